@@ -1,0 +1,35 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<project xmlns="http://maven.apache.org/POM/4.0.0" xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"
+         xsi:schemaLocation="http://maven.apache.org/POM/4.0.0 https://maven.apache.org/xsd/maven-4.0.0.xsd">
+  <modelVersion>4.0.0</modelVersion>
+
+  <parent>
+    <groupId>io.nvmf4j</groupId>
+    <artifactId>nvmf4j-parent</artifactId>
+    <version>0.1.0</version>
+  </parent>
+
+  <artifactId>nvmf4j-initiator</artifactId>
+  <name>nvmf4j-initiator</name>
+  <description>A remote NVMe block device for JVM programs</description>
+
+  <dependencies>
+    <dependency>
+      <groupId>io.nvmf4j</groupId>
+      <artifactId>nvmf4j-core</artifactId>
+      <version>${project.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>io.nvmf4j</groupId>
+      <artifactId>nvmf4j-rdma</artifactId>
+      <version>${project.version}</version>
+      <scope>runtime</scope>
+    </dependency>
+    <dependency>
+      <groupId>io.nvmf4j</groupId>
+      <artifactId>nvmf4j-tcp</artifactId>
+      <version>${project.version}</version>
+      <scope>runtime</scope>
+    </dependency>
+  </dependencies>
+</project>

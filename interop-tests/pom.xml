@@ -1,0 +1,24 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<project xmlns="http://maven.apache.org/POM/4.0.0" xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"
+         xsi:schemaLocation="http://maven.apache.org/POM/4.0.0 https://maven.apache.org/xsd/maven-4.0.0.xsd">
+  <modelVersion>4.0.0</modelVersion>
+
+  <parent>
+    <groupId>io.nvmf4j</groupId>
+    <artifactId>nvmf4j-parent</artifactId>
+    <version>0.1.0</version>
+  </parent>
+
+  <artifactId>nvmf4j-interop-tests</artifactId>
+  <name>nvmf4j-interop-tests</name>
+  <description>Tests of both ends together, and against Linux in a guest</description>
+
+  <dependencies>
+    <dependency>
+      <groupId>io.nvmf4j</groupId>
+      <artifactId>nvmf4j-cli</artifactId>
+      <version>${project.version}</version>
+      <scope>test</scope>
+    </dependency>
+  </dependencies>
+</project>
