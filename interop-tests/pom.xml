@@ -13,6 +13,10 @@
   <name>nvmf4j-interop-tests</name>
   <description>Tests of both ends together, and against Linux in a guest</description>
 
+  <properties>
+    <excluded.test.tags>lab</excluded.test.tags>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>io.nvmf4j</groupId>
@@ -21,4 +25,28 @@
       <scope>test</scope>
     </dependency>
   </dependencies>
+
+  <build>
+    <plugins>
+      <plugin>
+        <artifactId>maven-surefire-plugin</artifactId>
+        <configuration>
+          <excludedGroups>${excluded.test.tags}</excludedGroups>
+          <systemPropertyVariables>
+            <nvmf4j.checkout>${project.basedir}/..</nvmf4j.checkout>
+          </systemPropertyVariables>
+        </configuration>
+      </plugin>
+    </plugins>
+  </build>
+
+  <profiles>
+    <!-- Adds the tests that boot a Linux guest. ./check turns it on, and ./check with its quick option does not. -->
+    <profile>
+      <id>lab</id>
+      <properties>
+        <excluded.test.tags />
+      </properties>
+    </profile>
+  </profiles>
 </project>

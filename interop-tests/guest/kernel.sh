@@ -1,0 +1,86 @@
+# Fetches the guest's kernel from Debian into the user's cache. Sourced by interop-tests/lab.
+# shellcheck shell=bash
+#
+# A cache entry is made in a staging directory, under a lock, and then renamed into place. So an entry that
+# exists is whole and never changes, whoever else is preparing and wherever an earlier run was interrupted.
+
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/nvmf4j/lab
+
+# Sets $kernel (the unpacked package), $version and $siw (the directory of siw.ko, filled only for that driver).
+prepare_kernel() { # rxe|siw
+  mkdir -p "$cache"
+  cache=$(readlink -f "$cache")
+  kernel=$cache/kernel
+  fill_once "$kernel" fetch_kernel
+  version=$(ls "$kernel/lib/modules")
+  siw=$cache/siw-$version
+  if [[ $1 == siw ]]; then
+    require_debian_packages gcc make libelf1
+    fill_once "$siw" build_siw
+  fi
+}
+
+fill_once() { # ENTRY FUNCTION: the function fills the directory that it is given
+  [[ -d $1 ]] && return
+  (
+    flock -n 9 || { say "waiting for another lab to prepare the kernel"; flock 9; }
+    [[ -d $1 ]] && exit
+    trap 'rm -rf "$cache/staging"' EXIT
+    rm -rf "$cache/staging"
+    mkdir -p "$cache/staging/entry"
+    "$2" "$cache/staging/entry" < /dev/null >&2
+    sync -f "$cache/staging"
+    mv -T "$cache/staging/entry" "$1"
+  ) 9> "$cache/lock"
+}
+
+unpack() { # DIRECTORY PACKAGE...
+  mkdir -p "$1"
+  (
+    cd "$1" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" "${@:2}" || exit
+    for deb in *.deb; do
+      dpkg-deb -x "$deb" . && rm "$deb" || exit
+    done
+  )
+}
+
+unpack_current_kernel() { # DIRECTORY
+  local package
+  package=$(apt-cache depends linux-image-6.12-amd64 2> /dev/null | awk '/Depends: linux-image/ { print $2 }')
+  [[ -n $package ]] && unpack "$1" "$package"
+}
+
+fetch_kernel() { # DIRECTORY
+  say "fetching Debian's Linux 6.12 into $cache"
+  if ! unpack_current_kernel "$1"; then
+    update_package_lists
+    unpack_current_kernel "$1" || die "could not fetch linux-image-6.12-amd64, which is in Debian 12's security suite"
+  fi
+  depmod -b "$1" "$(ls "$1/lib/modules")"
+}
+
+# Debian leaves soft iWARP out of its kernels, so it is compiled from Debian's kernel source.
+build_siw() { # DIRECTORY
+  say "compiling the soft iWARP driver for Linux $version"
+  local work=$cache/staging/work base=${version%-amd64}
+  local headers=$work/usr/src/linux-headers-$version
+  unpack "$work" linux-source-6.12 "linux-headers-$version" "linux-headers-$base-common" "linux-kbuild-$base" ||
+    die "could not fetch the headers of Linux $version; if Debian has replaced that kernel, delete $cache"
+  tar -C "$work" -xf "$work/usr/src/linux-source-6.12.tar.xz" --strip-components=4 --occurrence \
+    linux-source-6.12/drivers/infiniband/sw/siw
+  echo "include $work/usr/src/linux-headers-$base-common/Makefile" > "$headers/Makefile"
+  make -s -j "$(nproc)" -C "$headers" M="$work/siw" CONFIG_RDMA_SIW=m CONFIG_DEBUG_INFO_BTF_MODULES= modules
+  cp "$work/siw/siw.ko" "$1"
+}
+
+# Writes DIRECTORY.cpio. It takes a moment, so it is made for each run and an edited init needs no cache reset.
+make_initrd() { # DIRECTORY INIT
+  mkdir -p "$1"/{bin,modules,host,changes,new}
+  cp /bin/busybox "$1/bin"
+  install -m 755 "$2" "$1/init"
+  local order module
+  modprobe -C /dev/null -d "$kernel" -S "$version" --show-depends -a virtio_pci 9p 9pnet_virtio overlay |
+    awk '/^insmod/ { sub(/^insmod /, ""); if (!seen[$0]++) printf "%02d %s\n", n++, $0 }' |
+    while read -r order module; do xz -dc "$module" > "$1/modules/$order.ko"; done
+  (cd "$1" && find . | cpio --quiet -o -H newc) > "$1.cpio"
+}
