@@ -66,7 +66,7 @@ build_siw() { # DIRECTORY
   local headers=$work/usr/src/linux-headers-$version
   unpack "$work" linux-source-6.12 "linux-headers-$version" "linux-headers-$base-common" "linux-kbuild-$base" ||
     die "could not fetch the headers of Linux $version; if Debian has replaced that kernel, delete $cache"
-  tar -C "$work" -xf "$work/usr/src/linux-source-6.12.tar.xz" --strip-components=4 --occurrence \
+  tar -C "$work" -xf "$work/usr/src/linux-source-6.12.tar.xz" --strip-components=4 \
     linux-source-6.12/drivers/infiniband/sw/siw
   echo "include $work/usr/src/linux-headers-$base-common/Makefile" > "$headers/Makefile"
   make -s -j "$(nproc)" -C "$headers" M="$work/siw" CONFIG_RDMA_SIW=m CONFIG_DEBUG_INFO_BTF_MODULES= modules
