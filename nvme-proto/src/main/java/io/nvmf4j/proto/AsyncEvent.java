@@ -1,0 +1,42 @@
+package io.nvmf4j.proto;
+
+import java.util.Arrays;
+import java.util.Optional;
+
+/** The notices that complete an Asynchronous Event Request. Each stays masked until the host reads its log. */
+public enum AsyncEvent {
+    NAMESPACES_CHANGED(1 << 8, 0x00, Admin.LOG_CHANGED_NAMESPACES),
+    ANA_CHANGED(1 << 11, 0x03, Admin.LOG_ANA),
+    DISCOVERY_CHANGED(1 << 31, 0xF0, Admin.LOG_DISCOVERY);
+
+    private static final int NOTICE = 2;
+
+    private final int bit;
+    private final int information;
+    private final int logId;
+
+    AsyncEvent(int bit, int information, int logId) {
+        this.bit = bit;
+        this.information = information;
+        this.logId = logId;
+    }
+
+    /** Its bit in OAES and in the Asynchronous Event Configuration feature. */
+    public int bit() {
+        return bit;
+    }
+
+    public int logId() {
+        return logId;
+    }
+
+    public int result() {
+        return logId << 16 | information << 8 | NOTICE;
+    }
+
+    public static Optional<AsyncEvent> ofResult(long result) {
+        return Arrays.stream(values())
+                .filter(event -> event.result() == (result & 0xFF_FF07))
+                .findFirst();
+    }
+}

@@ -1,0 +1,56 @@
+package io.nvmf4j.proto;
+
+import java.lang.foreign.MemorySegment;
+
+/**
+ * What an nvmf4j target adds in the vendor-specific parts of the protocol, so that a host can fence a write in doubt
+ * and know whether a cache survived. Other hosts ignore it.
+ */
+public final class Extension {
+    /**
+     * An admin command without data: ends a controller of the sender's own host and subsystem, and completes once none of
+     * that controller's commands can reach the storage. It succeeds at once for a controller that is already gone, and
+     * fails with Invalid Field for another instance, another host's controller or the sender's own.
+     */
+    public static final int END_CONTROLLER = 0xC0;
+
+    /** In Identify Controller: a random number that names this run of the target. */
+    public static final Field INSTANCE = new Field(3088, 8);
+
+    /** In Identify Controller: names the controller within the instance. Unlike a CNTLID, it is never reused. */
+    public static final Field CONTROLLER_SERIAL = new Field(3096, 8);
+
+    /**
+     * In Identify Namespace: names the exclusive lock that this instance holds on the storage, or is zero. Another instance
+     * that shows the same lock proves that the earlier one can no longer write.
+     */
+    public static final Field STORAGE_LOCK = new Field(384, 16);
+
+    /** In Identify Namespace: stays the same for as long as no acknowledged, unflushed write can have been lost. */
+    public static final Field CACHE_EPOCH = new Field(400, 16);
+
+    private static final Field SIGNATURE = new Field(3072, 16);
+    private static final String VERSION_1 = "io.nvmf4j/1";
+
+    private Extension() {}
+
+    public static void advertise(MemorySegment identifyController) {
+        SIGNATURE.setText(identifyController, VERSION_1);
+    }
+
+    public static boolean isAdvertised(MemorySegment identifyController) {
+        return SIGNATURE.getText(identifyController).equals(VERSION_1);
+    }
+
+    public static Command endController(Command command, long instance, long controllerSerial) {
+        return command.reset(END_CONTROLLER, 0).dwords10And11(instance).dwords12And13(controllerSerial);
+    }
+
+    public static long instance(Command endController) {
+        return endController.dwords10And11();
+    }
+
+    public static long controllerSerial(Command endController) {
+        return endController.dwords12And13();
+    }
+}

@@ -1,0 +1,50 @@
+package io.nvmf4j.proto;
+
+import java.lang.foreign.MemorySegment;
+
+/** The Identify Namespace data structure (CNS 00h), by the names in the specification. */
+public final class IdentifyNamespace {
+    public static final Field NSZE = new Field(0, 8);
+    public static final Field NCAP = new Field(8, 8);
+    public static final Field NUSE = new Field(16, 8);
+    public static final Field NSFEAT = new Field(24, 1);
+    public static final Field NLBAF = new Field(25, 1);
+    public static final Field FLBAS = new Field(26, 1);
+    public static final Field DPS = new Field(29, 1);
+    public static final Field NMIC = new Field(30, 1);
+    public static final Field RESCAP = new Field(31, 1);
+    public static final Field DLFEAT = new Field(33, 1);
+    public static final Field NVMCAP = new Field(48, 16);
+    public static final Field ANAGRPID = new Field(92, 4);
+    public static final Field NSATTR = new Field(99, 1);
+    public static final Field NGUID = new Field(104, 16);
+    public static final Field EUI64 = new Field(120, 8);
+
+    public static final int NMIC_SHARED = 1;
+    public static final int NSATTR_READ_ONLY = 1;
+
+    private static final int FORMATS_OFFSET = 128;
+
+    private IdentifyNamespace() {}
+
+    /** The block size of the format in use, or 0 if it is not a possible one. */
+    public static int blockSize(MemorySegment page) {
+        int exponent = new Field(formatOffset(page) + 2, 1).getInt(page);
+        return exponent < 9 || exponent > 30 ? 0 : 1 << exponent;
+    }
+
+    /** The metadata that each block of the format in use carries. */
+    public static int metadataBytes(MemorySegment page) {
+        return new Field(formatOffset(page), 2).getInt(page);
+    }
+
+    /** Describes a single format without metadata. */
+    public static void setBlockSize(MemorySegment page, int blockSize) {
+        new Field(FORMATS_OFFSET + 2, 1).set(page, Integer.numberOfTrailingZeros(blockSize));
+    }
+
+    private static int formatOffset(MemorySegment page) {
+        int selector = FLBAS.getInt(page);
+        return FORMATS_OFFSET + 4 * (selector & 0xF | selector >>> 1 & 0x30);
+    }
+}

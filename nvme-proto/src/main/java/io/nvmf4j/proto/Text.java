@@ -1,0 +1,38 @@
+package io.nvmf4j.proto;
+
+import java.util.Locale;
+
+/** Puts values into messages. */
+public final class Text {
+    private Text() {}
+
+    /** Escapes what could end a log line or steer a terminal, so that a peer's text stays text. */
+    public static String printable(String text) {
+        StringBuilder out = new StringBuilder(text.length());
+        text.codePoints().forEach(c -> {
+            switch (Character.getType(c)) {
+                case Character.CONTROL, Character.FORMAT, Character.LINE_SEPARATOR, Character.PARAGRAPH_SEPARATOR ->
+                    out.append(String.format(Locale.ROOT, "\\u%04x", c));
+                default -> out.appendCodePoint(c);
+            }
+        });
+        return out.toString();
+    }
+
+    public static String quote(String text) {
+        return "'" + printable(text) + "'";
+    }
+
+    /** A size such as {@code 512 B}, {@code 4 KiB} or {@code 1.5 GiB}. */
+    public static String bytes(long count) {
+        if (count < 1024) {
+            return count + " B";
+        }
+        int power = (63 - Long.numberOfLeadingZeros(count)) / 10;
+        long unit = 1L << 10 * power;
+        String number = count % unit == 0
+                ? Long.toString(count / unit)
+                : String.format(Locale.ROOT, "%.1f", (double) count / unit);
+        return number + " " + "KMGTPE".charAt(power - 1) + "iB";
+    }
+}
