@@ -1,0 +1,53 @@
+package io.nvmf4j.backends;
+
+import java.io.Closeable;
+import java.io.IOException;
+import java.lang.foreign.MemorySegment;
+
+/**
+ * The storage behind one namespace. Implement it to serve your own.
+ *
+ * <p>The target calls the I/O methods from several worker threads at once, and they may block. Offsets and lengths are
+ * whole blocks within the size. A segment is valid only during the call. An {@code IOException} fails that one command.
+ */
+public interface Backend extends Closeable {
+    /** The size, in whole blocks. It must not block. */
+    long sizeBytes();
+
+    /** A power of two from 512 to 4096. */
+    int blockSize();
+
+    /**
+     * Names this storage, and no other, for as long as its data lives. Unless they are configured, the namespace's UUID
+     * and NGUID are derived from it, and hosts know their disk by those. So never use a path, which a new disk can inherit.
+     */
+    String identity();
+
+    default boolean readOnly() {
+        return false;
+    }
+
+    /** Fills all of {@code into}. */
+    void read(long offsetBytes, MemorySegment into) throws IOException;
+
+    /** Stores all of {@code from}. Later reads see it, but it need not be durable before {@link #flush}. */
+    void write(long offsetBytes, MemorySegment from) throws IOException;
+
+    /** Makes durable every write that returned before this call began. Once it has lost data, it must keep failing. */
+    void flush() throws IOException;
+
+    /** A hint that the range is no longer needed. Afterwards each block reads as it did, or as zeroes. */
+    default void discard(long offsetBytes, long lengthBytes) throws IOException {}
+
+    /** Makes the range read as zeroes. By default it writes them. */
+    default void writeZeroes(long offsetBytes, long lengthBytes) throws IOException {
+        MemorySegment zeroes = MemorySegment.ofArray(new byte[(int) Math.min(lengthBytes, 1 << 17)]);
+        for (long done = 0; done < lengthBytes; done += zeroes.byteSize()) {
+            write(offsetBytes + done, zeroes.asSlice(0, Math.min(zeroes.byteSize(), lengthBytes - done)));
+        }
+    }
+
+    /** Called once, when no I/O is running. */
+    @Override
+    default void close() throws IOException {}
+}

@@ -1,0 +1,13 @@
+package io.nvmf4j.backends.channel;
+
+/** What a backend can vouch for across a restart of the target. A backend without it vouches for nothing. */
+public interface Continuity {
+    /**
+     * Names the exclusive lock that this process holds on the storage, or is empty. Two processes give the same name only
+     * if the second cannot get the lock while a write of the first can still land.
+     */
+    String lockIdentity();
+
+    /** Names the caches that hold unflushed writes. It changes with a reboot, and when the device is attached again. */
+    String cacheIdentity();
+}

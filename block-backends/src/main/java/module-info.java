@@ -1,0 +1,12 @@
+import org.jspecify.annotations.NullMarked;
+
+/** Storage for the target: the interface to implement, and files, block devices and memory. */
+@NullMarked
+module io.nvmf4j.backends {
+    requires static org.jspecify;
+    requires io.nvmf4j.core;
+
+    exports io.nvmf4j.backends;
+    exports io.nvmf4j.backends.channel to
+            io.nvmf4j.target;
+}

@@ -1,0 +1,96 @@
+package io.nvmf4j.core.memory;
+
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
+import io.nvmf4j.core.os.Errno;
+import io.nvmf4j.core.os.Libc;
+import io.nvmf4j.proto.Text;
+import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.nio.file.Files;
+import java.nio.file.Path;
+
+/**
+ * The one budget for memory that the kernel pins: RDMA registrations and io_uring's fixed buffers. Whoever registers
+ * reserves first; the two ends size their pools and queues from what is available. Thread-safe.
+ */
+public final class LockedMemory {
+    public static final long UNLIMITED = Long.MAX_VALUE;
+
+    private static final int RLIMIT_MEMLOCK = 8;
+    private static final int CAP_IPC_LOCK = 14;
+    private static final LockedMemory PROCESS = new LockedMemory(processLimit());
+
+    private final long limitBytes;
+    private long reservedBytes;
+
+    public LockedMemory(long limitBytes) {
+        this.limitBytes = limitBytes;
+    }
+
+    public static LockedMemory ofProcess() {
+        return PROCESS;
+    }
+
+    public long limitBytes() {
+        return limitBytes;
+    }
+
+    /** An eighth of the limit is held back for the queues that a device's own driver pins. */
+    public synchronized long availableBytes() {
+        return limitBytes - limitBytes / 8 - reservedBytes;
+    }
+
+    public synchronized boolean tryReserve(long bytes) {
+        if (bytes > availableBytes()) {
+            return false;
+        }
+        reservedBytes += bytes;
+        return true;
+    }
+
+    public void reserve(long bytes, String purpose) throws IOException {
+        if (!tryReserve(bytes)) {
+            throw new IOException(shortage(bytes, purpose));
+        }
+    }
+
+    public synchronized void release(long bytes) {
+        reservedBytes -= bytes;
+    }
+
+    /** Says that this much does not fit, and how to raise the limit. */
+    public String shortage(long bytes, String purpose) {
+        return "cannot lock " + Text.bytes(bytes) + " for " + purpose + ": the memlock limit is "
+                + Text.bytes(limitBytes)
+                + ", of which " + Text.bytes(availableBytes()) + " is left. Raise it with 'ulimit -l unlimited',"
+                + " LimitMEMLOCK=infinity in a systemd unit, or '--ulimit memlock=-1' for Docker";
+    }
+
+    private static long processLimit() {
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment limits = arena.allocate(JAVA_LONG, 2);
+            Libc.getrlimit(new Errno(), RLIMIT_MEMLOCK, limits.address());
+            long soft = limits.get(JAVA_LONG, 0);
+            return soft < 0 || mayExceedLimit() ? UNLIMITED : soft;
+        }
+    }
+
+    /** The capability counts only in the first user namespace, the one that maps every id. */
+    private static boolean mayExceedLimit() {
+        try {
+            Path userMap = Path.of("/proc/self/uid_map");
+            boolean firstNamespace =
+                    !Files.exists(userMap) || Files.readString(userMap).contains("4294967295");
+            return firstNamespace
+                    && Files.readAllLines(Path.of("/proc/self/status")).stream()
+                            .filter(line -> line.startsWith("CapEff:"))
+                            .map(line -> Long.parseUnsignedLong(
+                                    line.substring("CapEff:".length()).strip(), 16))
+                            .anyMatch(capabilities -> (capabilities >>> CAP_IPC_LOCK & 1) != 0);
+        } catch (IOException e) {
+            return false;
+        }
+    }
+}

@@ -1,0 +1,165 @@
+package io.nvmf4j.core.os;
+
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
+import java.lang.foreign.FunctionDescriptor;
+import java.lang.foreign.Linker;
+import java.lang.foreign.MemorySegment;
+import java.lang.invoke.MethodHandle;
+
+/**
+ * The C library calls that several modules need, on 64-bit Linux. Pointers are {@code long}s, a failure is the negated
+ * error number, and no call allocates.
+ */
+public final class Libc {
+    public static final int O_NONBLOCK = 0x800;
+    public static final int O_CLOEXEC = 0x8_0000;
+    public static final int F_GETFL = 3;
+    public static final int F_SETFL = 4;
+
+    /** All of memory, unchecked: for structures at addresses that this program or a C library chose, never a peer. */
+    public static final MemorySegment MEMORY = MemorySegment.NULL.reinterpret(Long.MAX_VALUE);
+
+    private static final MethodHandle CLOSE = link("close", FunctionDescriptor.of(JAVA_INT, JAVA_INT), Errno.CAPTURE);
+    private static final MethodHandle READ =
+            link("read", FunctionDescriptor.of(JAVA_LONG, JAVA_INT, JAVA_LONG, JAVA_LONG), Errno.CAPTURE);
+    private static final MethodHandle WRITE =
+            link("write", FunctionDescriptor.of(JAVA_LONG, JAVA_INT, JAVA_LONG, JAVA_LONG), Errno.CAPTURE);
+    private static final MethodHandle EVENTFD =
+            link("eventfd", FunctionDescriptor.of(JAVA_INT, JAVA_INT, JAVA_INT), Errno.CAPTURE);
+    private static final MethodHandle EPOLL_CREATE1 =
+            link("epoll_create1", FunctionDescriptor.of(JAVA_INT, JAVA_INT), Errno.CAPTURE);
+    private static final MethodHandle EPOLL_CTL =
+            link("epoll_ctl", FunctionDescriptor.of(JAVA_INT, JAVA_INT, JAVA_INT, JAVA_INT, JAVA_LONG), Errno.CAPTURE);
+    private static final MethodHandle EPOLL_WAIT =
+            link("epoll_wait", FunctionDescriptor.of(JAVA_INT, JAVA_INT, JAVA_LONG, JAVA_INT, JAVA_INT), Errno.CAPTURE);
+    private static final MethodHandle MMAP = link(
+            "mmap",
+            FunctionDescriptor.of(JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_INT, JAVA_INT, JAVA_INT, JAVA_LONG),
+            Errno.CAPTURE);
+    private static final MethodHandle MUNMAP =
+            link("munmap", FunctionDescriptor.of(JAVA_INT, JAVA_LONG, JAVA_LONG), Errno.CAPTURE);
+    private static final MethodHandle GETRLIMIT =
+            link("getrlimit", FunctionDescriptor.of(JAVA_INT, JAVA_INT, JAVA_LONG), Errno.CAPTURE);
+    private static final MethodHandle FCNTL = link(
+            "fcntl",
+            FunctionDescriptor.of(JAVA_INT, JAVA_INT, JAVA_INT, JAVA_LONG),
+            Errno.CAPTURE,
+            Linker.Option.firstVariadicArg(2));
+    private static final MethodHandle STRERROR = link("strerror", FunctionDescriptor.of(JAVA_LONG, JAVA_INT));
+
+    private Libc() {}
+
+    /** Links a function of the C library. */
+    public static MethodHandle link(String name, FunctionDescriptor descriptor, Linker.Option... options) {
+        Linker linker = Linker.nativeLinker();
+        return linker.downcallHandle(linker.defaultLookup().findOrThrow(name), descriptor, options);
+    }
+
+    /** For the {@code Throwable} that {@code invokeExact} declares and a downcall never throws. */
+    public static RuntimeException unexpected(Throwable cause) {
+        if (cause instanceof Error error) {
+            throw error;
+        }
+        return cause instanceof RuntimeException unchecked ? unchecked : new IllegalStateException(cause);
+    }
+
+    public static int close(Errno errno, int fd) {
+        try {
+            return errno.fold((int) CLOSE.invokeExact(errno.state(), fd));
+        } catch (Throwable e) {
+            throw unexpected(e);
+        }
+    }
+
+    public static long read(Errno errno, int fd, long address, long lengthBytes) {
+        try {
+            return errno.fold((long) READ.invokeExact(errno.state(), fd, address, lengthBytes));
+        } catch (Throwable e) {
+            throw unexpected(e);
+        }
+    }
+
+    public static long write(Errno errno, int fd, long address, long lengthBytes) {
+        try {
+            return errno.fold((long) WRITE.invokeExact(errno.state(), fd, address, lengthBytes));
+        } catch (Throwable e) {
+            throw unexpected(e);
+        }
+    }
+
+    public static int eventfd(Errno errno, int initial, int flags) {
+        try {
+            return errno.fold((int) EVENTFD.invokeExact(errno.state(), initial, flags));
+        } catch (Throwable e) {
+            throw unexpected(e);
+        }
+    }
+
+    public static int epollCreate1(Errno errno, int flags) {
+        try {
+            return errno.fold((int) EPOLL_CREATE1.invokeExact(errno.state(), flags));
+        } catch (Throwable e) {
+            throw unexpected(e);
+        }
+    }
+
+    public static int epollCtl(Errno errno, int epoll, int operation, int fd, long event) {
+        try {
+            return errno.fold((int) EPOLL_CTL.invokeExact(errno.state(), epoll, operation, fd, event));
+        } catch (Throwable e) {
+            throw unexpected(e);
+        }
+    }
+
+    public static int epollWait(Errno errno, int epoll, long events, int maxEvents, int timeoutMillis) {
+        try {
+            return errno.fold((int) EPOLL_WAIT.invokeExact(errno.state(), epoll, events, maxEvents, timeoutMillis));
+        } catch (Throwable e) {
+            throw unexpected(e);
+        }
+    }
+
+    public static long mmap(
+            Errno errno, long address, long lengthBytes, int protection, int flags, int fd, long offset) {
+        try {
+            return errno.fold(
+                    (long) MMAP.invokeExact(errno.state(), address, lengthBytes, protection, flags, fd, offset));
+        } catch (Throwable e) {
+            throw unexpected(e);
+        }
+    }
+
+    public static int munmap(Errno errno, long address, long lengthBytes) {
+        try {
+            return errno.fold((int) MUNMAP.invokeExact(errno.state(), address, lengthBytes));
+        } catch (Throwable e) {
+            throw unexpected(e);
+        }
+    }
+
+    public static int getrlimit(Errno errno, int resource, long limits) {
+        try {
+            return errno.fold((int) GETRLIMIT.invokeExact(errno.state(), resource, limits));
+        } catch (Throwable e) {
+            throw unexpected(e);
+        }
+    }
+
+    public static int fcntl(Errno errno, int fd, int command, long argument) {
+        try {
+            return errno.fold((int) FCNTL.invokeExact(errno.state(), fd, command, argument));
+        } catch (Throwable e) {
+            throw unexpected(e);
+        }
+    }
+
+    static String strerror(int number) {
+        try {
+            return MEMORY.getString((long) STRERROR.invokeExact(number));
+        } catch (Throwable e) {
+            throw unexpected(e);
+        }
+    }
+}

@@ -1,0 +1,275 @@
+package io.nvmf4j.core.reactor;
+
+import java.io.IOException;
+import java.lang.System.Logger.Level;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.PriorityQueue;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.Executor;
+import java.util.concurrent.atomic.AtomicBoolean;
+
+/**
+ * A run-to-completion event loop with no thread of its own: a {@link ReactorThread}, a library user's thread or a test
+ * calls {@link #turn} and {@link #sleep}. Whoever does owns it and everything on it. Other threads may call only
+ * {@link #execute}, {@link #wake} and {@link #stop}.
+ */
+public final class Reactor implements Executor {
+    private static final System.Logger LOG = System.getLogger(Reactor.class.getName());
+
+    /** A reactor too busy to sleep still looks at its descriptors this often. */
+    private static final long SELECT_PERIOD_NANOS = 1_000_000;
+
+    private static final int MAX_TASKS_PER_TURN = 256;
+
+    private record Staged(Poller.Stage stage, Poller poller) {}
+
+    private final String name;
+    private final Clock clock;
+    private final Selector selector;
+    private final Queue<Runnable> mailbox = new ConcurrentLinkedQueue<>();
+    private final PriorityQueue<Timer> timers = new PriorityQueue<>();
+    private final List<Staged> staged = new ArrayList<>();
+    private final Map<Object, Object> locals = new HashMap<>();
+    private final AtomicBoolean asleep = new AtomicBoolean();
+    private Poller[] pollers = new Poller[0];
+    private long nowNanos;
+    private long selectedNanos;
+    private long timersStarted;
+    private volatile boolean stopping;
+
+    public Reactor(String name, Clock clock, Selector selector) {
+        this.name = name;
+        this.clock = clock;
+        this.selector = selector;
+        this.nowNanos = clock.nanoTime();
+        this.selectedNanos = nowNanos;
+    }
+
+    public String name() {
+        return name;
+    }
+
+    /** The time at which this turn began. */
+    public long nowNanos() {
+        return nowNanos;
+    }
+
+    /** The time itself, for the rare check that a pause within the turn must not fool. */
+    public Clock clock() {
+        return clock;
+    }
+
+    /** Runs a task on the owning thread, in a later turn or later in this one. For the control path: it allocates. */
+    @Override
+    public void execute(Runnable task) {
+        mailbox.add(task);
+        wake();
+    }
+
+    /** Ends the sleep, if there is one. Publish the work with a volatile write first. */
+    public void wake() {
+        if (asleep.get() && asleep.compareAndSet(true, false)) {
+            selector.wake();
+        }
+    }
+
+    public Timer timer(Runnable action) {
+        return new Timer(this, action);
+    }
+
+    /** Makes a timer and starts it. */
+    public Timer after(Duration delay, Runnable action) {
+        Timer timer = timer(action);
+        timer.start(delay);
+        return timer;
+    }
+
+    public Selector.Watch watch(int fd, Selector.Ready handler) throws IOException {
+        return selector.watch(fd, handler);
+    }
+
+    public void add(Poller.Stage stage, Poller poller) {
+        staged.add(new Staged(stage, poller));
+        staged.sort(Comparator.comparing(Staged::stage));
+        pollers = staged.stream().map(Staged::poller).toArray(Poller[]::new);
+    }
+
+    /** Takes effect with the next pass over the pollers, so one that another removes may be polled once more. */
+    public void remove(Poller poller) {
+        staged.removeIf(entry -> entry.poller().equals(poller));
+        pollers = staged.stream().map(Staged::poller).toArray(Poller[]::new);
+    }
+
+    /** What the users of this reactor share, such as a completion queue or a ring, under keys of their choice. */
+    public Map<Object, Object> locals() {
+        return locals;
+    }
+
+    /** Runs the mailbox, the pollers and the timers, then flushes. Returns how much was done. */
+    public int turn() {
+        nowNanos = clock.nanoTime();
+        int work = runMailbox();
+        for (Poller poller : pollers) {
+            try {
+                work += poller.poll();
+            } catch (RuntimeException e) {
+                fail(poller, e);
+            }
+        }
+        if (nowNanos - selectedNanos >= SELECT_PERIOD_NANOS) {
+            work += selectNow();
+        }
+        work += runTimers();
+        flush();
+        return work;
+    }
+
+    /** Submits what was gathered, later stages first, since a backend's submit may complete work for the network. */
+    public void flush() {
+        Poller[] current = pollers;
+        for (int i = current.length - 1; i >= 0; i--) {
+            try {
+                current[i].flush();
+            } catch (RuntimeException e) {
+                fail(current[i], e);
+            }
+        }
+    }
+
+    /** Calls the handlers of ready descriptors without waiting: one system call. Not for use inside such a handler. */
+    public int selectNow() {
+        return select(0);
+    }
+
+    /** Arms notifications, looks once more, and waits until there is work or the time is up. Call {@link #turn} next. */
+    public void sleep(long maxNanos) {
+        long nanos = prepareSleep(maxNanos);
+        if (nanos > 0) {
+            finishSleep(nanos);
+        }
+    }
+
+    /**
+     * The first half of {@link #sleep}, for an owner that must not wait in native code. It returns how long the owner may
+     * wait for {@link #readinessFd}, or 0 if there is work. After such a wait, call {@code finishSleep(0)}.
+     */
+    public long prepareSleep(long maxNanos) {
+        asleep.set(true);
+        boolean armed = true;
+        for (Poller poller : pollers) {
+            try {
+                armed &= poller.arm();
+            } catch (RuntimeException e) {
+                fail(poller, e);
+            }
+        }
+        long nanos =
+                armed && turn() == 0 && mailbox.isEmpty() && !stopping ? Math.min(maxNanos, nanosToNextTimer()) : 0;
+        if (nanos <= 0) {
+            asleep.set(false);
+            return 0;
+        }
+        return nanos;
+    }
+
+    /** The second half of {@link #sleep}. */
+    public void finishSleep(long timeoutNanos) {
+        select(timeoutNanos);
+        asleep.set(false);
+    }
+
+    public int readinessFd() {
+        return selector.fd();
+    }
+
+    /** {@link Long#MAX_VALUE} when no timer runs. */
+    public long nanosToNextTimer() {
+        Timer next = timers.peek();
+        return next == null ? Long.MAX_VALUE : next.deadlineNanos - nowNanos;
+    }
+
+    /** Asks the thread that runs this reactor to close it, once the tasks that were sent before have run. */
+    public void stop() {
+        execute(() -> stopping = true);
+    }
+
+    public boolean isStopping() {
+        return stopping;
+    }
+
+    /** Releases the selector. Everything on the reactor must have ended. */
+    public void close() {
+        selector.close();
+    }
+
+    void start(Timer timer, long delayNanos) {
+        cancel(timer);
+        timer.deadlineNanos = nowNanos + Math.max(delayNanos, 1);
+        timer.order = timersStarted++;
+        timer.running = true;
+        timers.add(timer);
+    }
+
+    void cancel(Timer timer) {
+        if (timer.running) {
+            timer.running = false;
+            timers.remove(timer);
+        }
+    }
+
+    private int select(long timeoutNanos) {
+        selectedNanos = nowNanos;
+        try {
+            int ready = selector.await(timeoutNanos);
+            if (timeoutNanos > 0) {
+                selectedNanos = nowNanos = clock.nanoTime();
+            }
+            selector.dispatch();
+            return ready;
+        } catch (RuntimeException e) {
+            report(e);
+            return 1;
+        }
+    }
+
+    private int runMailbox() {
+        int count = 0;
+        for (Runnable task; count < MAX_TASKS_PER_TURN && (task = mailbox.poll()) != null; count++) {
+            run(task);
+        }
+        return count;
+    }
+
+    private int runTimers() {
+        int count = 0;
+        for (; nanosToNextTimer() <= 0; count++) {
+            Timer timer = timers.remove();
+            timer.running = false;
+            run(timer.action);
+        }
+        return count;
+    }
+
+    private void run(Runnable task) {
+        try {
+            task.run();
+        } catch (RuntimeException e) {
+            report(e);
+        }
+    }
+
+    private void fail(Poller poller, RuntimeException cause) {
+        report(cause);
+        run(() -> poller.fail(cause));
+    }
+
+    private void report(RuntimeException cause) {
+        LOG.log(Level.ERROR, "internal error on " + name + "; please report it", cause);
+    }
+}

@@ -1,0 +1,89 @@
+package io.nvmf4j.core.transport;
+
+import io.nvmf4j.core.memory.LockedMemory;
+import io.nvmf4j.core.reactor.Clock;
+import io.nvmf4j.core.reactor.EpollSelector;
+import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.core.reactor.ReactorThread;
+import io.nvmf4j.proto.Text;
+import io.nvmf4j.proto.TransportType;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.UnknownHostException;
+import java.security.SecureRandom;
+import java.util.EnumMap;
+import java.util.Map;
+import java.util.ServiceLoader;
+import java.util.concurrent.Executor;
+import java.util.concurrent.Executors;
+import java.util.random.RandomGenerator;
+
+/** Real threads, the real clock, and the transports on the class or module path. */
+final class SystemPlatform implements Platform {
+    static final SystemPlatform INSTANCE = new SystemPlatform();
+
+    private final Executor blocking = Executors.newCachedThreadPool(
+            Thread.ofPlatform().name("nvmf4j-setup-", 1).daemon().factory());
+    private final Map<TransportType, Transport> transports = new EnumMap<>(TransportType.class);
+
+    private SystemPlatform() {
+        ServiceLoader.load(Transport.class, Transport.class.getClassLoader())
+                .forEach(transport -> transports.put(transport.type(), transport));
+    }
+
+    @Override
+    public Reactor startControlReactor(String name) throws IOException {
+        Reactor reactor = newReactor(name);
+        ReactorThread.start(reactor, false);
+        return reactor;
+    }
+
+    @Override
+    public Reactor startDataReactor(String name) throws IOException {
+        Reactor reactor = newReactor(name);
+        ReactorThread.start(reactor, true);
+        return reactor;
+    }
+
+    @Override
+    public Reactor newReactor(String name) throws IOException {
+        if (!"Linux".equals(System.getProperty("os.name"))) {
+            throw new IOException("nvmf4j's transports need Linux, and this is " + System.getProperty("os.name"));
+        }
+        return new Reactor(name, Clock.SYSTEM, new EpollSelector());
+    }
+
+    @Override
+    public Executor blocking() {
+        return blocking;
+    }
+
+    @Override
+    public RandomGenerator random() {
+        return new SecureRandom();
+    }
+
+    @Override
+    public LockedMemory lockedMemory() {
+        return LockedMemory.ofProcess();
+    }
+
+    @Override
+    public InetAddress resolve(String host) throws IOException {
+        try {
+            return InetAddress.getAllByName(host)[0];
+        } catch (UnknownHostException e) {
+            throw new IOException(
+                    "cannot resolve the host name " + Text.quote(host) + ": check it, or give an IP address", e);
+        }
+    }
+
+    @Override
+    public Transport transport(TransportType type) throws IOException {
+        Transport transport = transports.get(type);
+        if (transport == null) {
+            throw new IOException(type.scheme() + " needs nvmf4j-" + type.label() + " on the class or module path");
+        }
+        return transport;
+    }
+}

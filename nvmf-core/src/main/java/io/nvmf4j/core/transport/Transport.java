@@ -1,0 +1,35 @@
+package io.nvmf4j.core.transport;
+
+import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.proto.TransportType;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+
+/**
+ * A fabric, for both ends. It moves a command and its data, and owns SGLs, keys, digests and credits. It is found as a
+ * service, so making one loads no native library. Thread-safe.
+ */
+public interface Transport {
+    TransportType type();
+
+    /** Whether regions are pinned, and so count against the locked-memory budget. */
+    boolean pinsMemory();
+
+    /** What one queue at a target pins, besides the pool. 0 unless the transport pins memory. */
+    long pinnedBytesPerTargetQueue(int entries, int inCapsuleBytes);
+
+    /**
+     * Binds and listens. It may block, so it is called off the reactors, and it never waits for one.
+     *
+     * @param control where connection events are handled and the acceptor is called
+     */
+    Listener listen(Platform platform, Reactor control, InetSocketAddress address, Acceptor acceptor)
+            throws IOException;
+
+    /**
+     * Prepares the connections of one controller. It does not block or touch the network.
+     *
+     * @param control where connection events are handled, and the session's methods are called
+     */
+    HostSession openSession(Platform platform, Reactor control, HostSession.Settings settings);
+}
