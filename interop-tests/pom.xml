@@ -31,6 +31,14 @@
       <plugin>
         <artifactId>maven-surefire-plugin</artifactId>
         <configuration>
+          <!-- A lab test is an abstract class with a nested subclass for each fabric, which Surefire skips by default. -->
+          <includes>
+            <include>**/*Test.java</include>
+            <include>**/*Test$*.java</include>
+          </includes>
+          <excludes>
+            <exclude />
+          </excludes>
           <excludedGroups>${excluded.test.tags}</excludedGroups>
           <systemPropertyVariables>
             <nvmf4j.checkout>${project.basedir}/..</nvmf4j.checkout>

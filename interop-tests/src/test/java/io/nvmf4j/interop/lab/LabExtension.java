@@ -1,0 +1,101 @@
+package io.nvmf4j.interop.lab;
+
+import java.lang.reflect.Method;
+import org.junit.jupiter.api.extension.ExtensionContext;
+import org.junit.jupiter.api.extension.ExtensionContext.Namespace;
+import org.junit.jupiter.api.extension.LifecycleMethodExecutionExceptionHandler;
+import org.junit.jupiter.api.extension.ParameterContext;
+import org.junit.jupiter.api.extension.ParameterResolver;
+import org.junit.jupiter.api.extension.TestExecutionExceptionHandler;
+import org.junit.platform.commons.support.AnnotationSupport;
+
+/**
+ * Hands a {@link Lab} to the methods of a {@link LabTest}, and adds the place of its logs to their failures. JUnit's
+ * thread owns it. JUnit's stores close each lab after its test or class, and the guest after the whole run.
+ */
+final class LabExtension
+        implements ParameterResolver, TestExecutionExceptionHandler, LifecycleMethodExecutionExceptionHandler {
+    private static final Namespace NAMESPACE = Namespace.create(LabExtension.class);
+
+    /** Holds the one guest that may be alive: two emulators would starve each other on a small machine. */
+    private static final class GuestSlot implements AutoCloseable {
+        private Guest guest;
+
+        Guest guestWith(Guest.Driver driver) {
+            if (guest == null || guest.driver() != driver || !guest.isAlive()) {
+                close();
+                guest = Guest.boot(driver);
+            }
+            return guest;
+        }
+
+        @Override
+        public void close() {
+            if (guest != null) {
+                guest.close();
+                guest = null;
+            }
+        }
+    }
+
+    @Override
+    public boolean supportsParameter(ParameterContext parameter, ExtensionContext context) {
+        return parameter.getParameter().getType() == Lab.class;
+    }
+
+    @Override
+    public Lab resolveParameter(ParameterContext parameter, ExtensionContext context) {
+        // Stores inherit, so the key is the context's own: a test must not be given its class's lab.
+        return context.getStore(NAMESPACE).getOrComputeIfAbsent(context.getUniqueId(), _ -> open(context), Lab.class);
+    }
+
+    private static Lab open(ExtensionContext context) {
+        Class<?> testClass = context.getRequiredTestClass();
+        Fabric fabric = AnnotationSupport.findAnnotation(testClass, LabTest.class, context.getEnclosingTestClasses())
+                .orElseThrow()
+                .value();
+        GuestSlot slot = context.getRoot()
+                .getStore(NAMESPACE)
+                .getOrComputeIfAbsent(GuestSlot.class, _ -> new GuestSlot(), GuestSlot.class);
+        String className =
+                testClass.getName().substring(testClass.getPackageName().length() + 1);
+        String name =
+                className + "." + context.getTestMethod().map(Method::getName).orElse("class");
+        return new Lab(slot.guestWith(fabric.driver()), fabric, name.replaceAll("[^\\w.]", "."));
+    }
+
+    @Override
+    public void handleTestExecutionException(ExtensionContext context, Throwable failure) throws Throwable {
+        throw withLogs(context, failure);
+    }
+
+    @Override
+    public void handleBeforeAllMethodExecutionException(ExtensionContext context, Throwable failure) throws Throwable {
+        throw withLogs(context, failure);
+    }
+
+    @Override
+    public void handleBeforeEachMethodExecutionException(ExtensionContext context, Throwable failure) throws Throwable {
+        throw withLogs(context, failure);
+    }
+
+    @Override
+    public void handleAfterEachMethodExecutionException(ExtensionContext context, Throwable failure) throws Throwable {
+        throw withLogs(context, failure);
+    }
+
+    @Override
+    public void handleAfterAllMethodExecutionException(ExtensionContext context, Throwable failure) throws Throwable {
+        throw withLogs(context, failure);
+    }
+
+    private static Throwable withLogs(ExtensionContext context, Throwable failure) {
+        for (var scope = context; scope != null; scope = scope.getParent().orElse(null)) {
+            Lab lab = scope.getStore(NAMESPACE).get(scope.getUniqueId(), Lab.class);
+            if (lab != null) {
+                return lab.withLogs(failure);
+            }
+        }
+        return failure;
+    }
+}
