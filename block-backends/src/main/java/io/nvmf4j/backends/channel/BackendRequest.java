@@ -33,6 +33,10 @@ public abstract class BackendRequest extends Handoff.Node {
     /** For the channel's own use, such as the progress of a short transfer or an error on its way back. */
     public long channelState;
 
+    /** Where a worker thread returns it. */
+    @Nullable
+    WorkerChannel origin;
+
     /** Called exactly once, on the channel's reactor, never inside submit, with 0 or a positive error number. */
     public abstract void onComplete(int errno);
 }

@@ -1,0 +1,39 @@
+package io.nvmf4j.backends;
+
+import io.nvmf4j.backends.memory.MemoryBackend;
+import io.nvmf4j.backends.memory.NullBackend;
+
+/** The backends that come with nvmf4j. All are thread-safe, and whoever makes one closes it or hands it to a target. */
+public final class Backends {
+    private static final int DEFAULT_BLOCK_SIZE = 4096;
+
+    private Backends() {}
+
+    /** The same as {@link #memory(long, int)} with blocks of 4096 bytes. */
+    public static Backend memory(long sizeBytes) {
+        return memory(sizeBytes, DEFAULT_BLOCK_SIZE);
+    }
+
+    /**
+     * A disk in native memory, with a random identity. It takes memory as it is written, and a discard gives it back.
+     *
+     * @throws IllegalArgumentException if the size is not whole blocks, or is more than this process can map
+     */
+    public static Backend memory(long sizeBytes, int blockSize) {
+        return new MemoryBackend(sizeBytes, blockSize);
+    }
+
+    /** The same as {@link #nullDevice(long, int)} with blocks of 4096 bytes. */
+    public static Backend nullDevice(long sizeBytes) {
+        return nullDevice(sizeBytes, DEFAULT_BLOCK_SIZE);
+    }
+
+    /**
+     * A disk that drops what is written and reads as zeroes, with a random identity.
+     *
+     * @throws IllegalArgumentException if the size is not whole blocks
+     */
+    public static Backend nullDevice(long sizeBytes, int blockSize) {
+        return new NullBackend(sizeBytes, blockSize);
+    }
+}

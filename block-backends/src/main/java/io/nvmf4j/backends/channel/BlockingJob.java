@@ -1,0 +1,93 @@
+package io.nvmf4j.backends.channel;
+
+import io.nvmf4j.backends.Backend;
+import io.nvmf4j.core.memory.Region;
+import io.nvmf4j.core.memory.Span;
+import io.nvmf4j.core.os.Errno;
+import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Runs requests on a backend's blocking methods. One worker thread owns it.
+ *
+ * <p>The backend sees only a copy of the data, in memory that the collector frees. So it may use the segment from any
+ * thread, and one that it keeps can reach neither unmapped memory nor another backend's data.
+ */
+final class BlockingJob implements Workers.Job {
+    private final Backend backend;
+    private final FailureLog failures;
+    private MemorySegment buffer = MemorySegment.NULL;
+
+    /** The start of the buffer, by length in sectors, since slicing allocates. */
+    private @Nullable MemorySegment[] views = new MemorySegment[0];
+
+    BlockingJob(Backend backend, FailureLog failures) {
+        this.backend = backend;
+        this.failures = failures;
+    }
+
+    @Override
+    public int run(BackendRequest request) {
+        try {
+            perform(request);
+            return 0;
+        } catch (IOException e) {
+            failures.record(request.operation.name(), e);
+            return errorNumber(e);
+        }
+    }
+
+    private void perform(BackendRequest request) throws IOException {
+        Span data = request.data;
+        switch (request.operation) {
+            case READ -> {
+                MemorySegment view = view(data.lengthBytes()).fill((byte) 0);
+                backend.read(request.offsetBytes, view);
+                MemorySegment.copy(view, 0, data.region().segment(), data.offsetBytes(), data.lengthBytes());
+            }
+            case WRITE -> {
+                MemorySegment view = view(data.lengthBytes());
+                MemorySegment.copy(data.region().segment(), data.offsetBytes(), view, 0, data.lengthBytes());
+                backend.write(request.offsetBytes, view);
+                flushIfDurable(request);
+            }
+            case WRITE_ZEROES -> {
+                backend.writeZeroes(request.offsetBytes, request.lengthBytes);
+                flushIfDurable(request);
+            }
+            case DISCARD -> backend.discard(request.offsetBytes, request.lengthBytes);
+            case FLUSH -> backend.flush();
+        }
+    }
+
+    private void flushIfDurable(BackendRequest request) throws IOException {
+        if (request.durable) {
+            backend.flush();
+        }
+    }
+
+    private MemorySegment view(int lengthBytes) {
+        int index = lengthBytes / Blocks.MIN_BYTES;
+        if (index >= views.length) {
+            long sizeBytes = Long.highestOneBit(2L * Math.max(lengthBytes, Region.PAGE_BYTES) - 1);
+            buffer = Arena.ofAuto().allocate(sizeBytes, Region.PAGE_BYTES);
+            views = new MemorySegment[(int) (sizeBytes / Blocks.MIN_BYTES) + 1];
+        }
+        MemorySegment view = views[index];
+        if (view == null) {
+            view = buffer.asSlice(0, lengthBytes);
+            views[index] = view;
+        }
+        return view;
+    }
+
+    /** The JDK tells of a full disk only in the system's words. */
+    private static int errorNumber(IOException failure) {
+        String message = String.valueOf(failure.getMessage());
+        return message.contains(Errno.describe(Errno.ENOSPC)) || message.contains(Errno.describe(Errno.EDQUOT))
+                ? Errno.ENOSPC
+                : Errno.EIO;
+    }
+}

@@ -1,0 +1,47 @@
+package io.nvmf4j.backends.channel;
+
+import io.nvmf4j.core.reactor.Handoff;
+import io.nvmf4j.core.reactor.Poller;
+import io.nvmf4j.core.reactor.Reactor;
+
+/** Lends requests to worker threads, and completes them on the reactor that owns it when they come back. */
+public final class WorkerChannel implements Poller {
+    private final Reactor reactor;
+    private final Handoff<BackendRequest> finished = new Handoff<>();
+    private int outstanding;
+
+    public WorkerChannel(Reactor reactor) {
+        this.reactor = reactor;
+        reactor.add(Stage.BACKEND, this);
+    }
+
+    public void submit(Workers workers, BackendRequest request) {
+        request.origin = this;
+        outstanding++;
+        workers.submit(request);
+    }
+
+    /** Completes a request in the next poll, with the error number in its state. Any thread may call it. */
+    void giveBack(BackendRequest request) {
+        finished.offer(request);
+        reactor.wake();
+    }
+
+    @Override
+    public int poll() {
+        int count = 0;
+        for (int limit = outstanding; count < limit; count++) {
+            BackendRequest request = finished.poll();
+            if (request == null) {
+                break;
+            }
+            outstanding--;
+            request.onComplete((int) request.channelState);
+        }
+        return count;
+    }
+
+    public void close() {
+        reactor.remove(this);
+    }
+}
