@@ -105,6 +105,7 @@ build_if_stale() {
     rm -rf cli/build/lib cli/build/launcher.stamp
     # The stamp bears the time at which the build began, so an edit made meanwhile is still newer.
     mkdir -p cli/build && touch cli/build/launcher.started || exit
+    export MAVEN_OPTS="-Djansi.noreset=true ${MAVEN_OPTS:-}" # or Debian's Maven prints escape codes even when quiet
     mvn -B -q -Dstyle.color=never -pl cli -am -Dmaven.test.skip package < /dev/null >&2 9<&- || die "the build failed"
     mv cli/build/launcher.started cli/build/launcher.stamp
   ) 9< "$root" || exit 1
