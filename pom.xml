@@ -35,7 +35,7 @@
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <project.build.outputTimestamp>2026-12-25T00:00:00Z</project.build.outputTimestamp>
     <test.jvm.flags>--enable-native-access=ALL-UNNAMED -XX:+UseSerialGC</test.jvm.flags>
-    <errorprone.flags>-Xplugin:ErrorProne -XepExcludedPaths:.*/generated/.* -Xep:EnumOrdinal:OFF -Xep:ThreadPriorityCheck:OFF -Xep:OperatorPrecedence:OFF</errorprone.flags>
+    <errorprone.flags>-Xplugin:ErrorProne -XepExcludedPaths:.*/generated/.* -Xep:EnumOrdinal:OFF -Xep:ReferenceEquality:OFF -Xep:ThreadPriorityCheck:OFF -Xep:OperatorPrecedence:OFF</errorprone.flags>
   </properties>
 
   <dependencyManagement>

@@ -11,6 +11,7 @@ public final class IdentifyController {
     public static final Field MDTS = new Field(77, 1);
     public static final Field CNTLID = new Field(78, 2);
     public static final Field VER = new Field(80, 4);
+    public static final Field RTD3E = new Field(88, 4);
     public static final Field OAES = new Field(92, 4);
     public static final Field CTRATT = new Field(96, 4);
     public static final Field CNTRLTYPE = new Field(111, 1);
@@ -58,6 +59,7 @@ public final class IdentifyController {
     public static final int ONCS_DATASET_MANAGEMENT = 1 << 2;
     public static final int ONCS_WRITE_ZEROES = 1 << 3;
     public static final int VWC_PRESENT = 1;
+    public static final int VWC_NO_BROADCAST_FLUSH = 2 << 1;
     public static final int SGLS_SUPPORTED = 1;
     public static final int SGLS_KEYED = 1 << 2;
     public static final int SGLS_IN_CAPSULE = 1 << 20;

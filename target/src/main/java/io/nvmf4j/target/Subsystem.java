@@ -1,0 +1,126 @@
+package io.nvmf4j.target;
+
+import io.nvmf4j.backends.Backend;
+import io.nvmf4j.proto.ConnectData;
+import io.nvmf4j.proto.IdentifyController;
+import io.nvmf4j.proto.Nqn;
+import io.nvmf4j.proto.Text;
+import io.nvmf4j.target.engine.DerivedIds;
+import io.nvmf4j.target.engine.Limits;
+import io.nvmf4j.target.engine.NamespaceSpec;
+import io.nvmf4j.target.engine.SubsystemSpec;
+import io.nvmf4j.target.engine.SubsystemSpec.Access;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.TreeMap;
+
+/** Describes a named set of namespaces, and the hosts that may use them. Immutable. */
+public final class Subsystem {
+    final SubsystemSpec spec;
+
+    private Subsystem(SubsystemSpec spec) {
+        this.spec = spec;
+    }
+
+    /** Starts a description. Until hosts are allowed, only listeners on loopback offer the subsystem. */
+    public static Builder builder(String nqn) {
+        return new Builder(nqn);
+    }
+
+    /** The name that hosts connect to. */
+    public String nqn() {
+        return spec.nqn();
+    }
+
+    /** Builds a {@link Subsystem}. A value that cannot work throws {@link IllegalArgumentException}. Not thread-safe. */
+    public static final class Builder {
+        private final String nqn;
+        private final TreeMap<Integer, NamespaceSpec> namespaces = new TreeMap<>();
+        private final Set<String> hosts = new HashSet<>();
+        private boolean anyHost;
+        private int minControllerId = 1;
+        private int maxControllerId = ConnectData.MAX_CONTROLLER_ID;
+        private String serial;
+        private String model = "nvmf4j";
+
+        private Builder(String nqn) {
+            if (Nqn.require(nqn).equals(Nqn.DISCOVERY)) {
+                throw new IllegalArgumentException(nqn + " is the discovery service's own name: choose another NQN");
+            }
+            this.nqn = nqn;
+            this.serial = DerivedIds.serial(nqn);
+        }
+
+        /** Adds a namespace with the next id and derived identifiers. The target that serves it closes the backend. */
+        public Builder namespace(Backend backend) {
+            return namespace(Namespace.builder(backend).build());
+        }
+
+        /** Adds a namespace. */
+        public Builder namespace(Namespace namespace) {
+            NamespaceSpec spec = namespace.toSpec(nqn, namespaces.isEmpty() ? 1 : namespaces.lastKey() + 1);
+            if (namespaces.putIfAbsent(spec.nsid(), spec) != null) {
+                throw new IllegalArgumentException(
+                        nqn + " has two namespaces with id " + spec.nsid() + ": renumber one");
+            }
+            return this;
+        }
+
+        /** Admits the host with this NQN. A name is a claim, not a proof: any machine that can connect may use it. */
+        public Builder allowHost(String hostNqn) {
+            hosts.add(Nqn.require(hostNqn));
+            return this;
+        }
+
+        /** Admits every host that can reach a listener. */
+        public Builder allowAnyHost() {
+            anyHost = true;
+            return this;
+        }
+
+        /** The controller ids to hand out, within 1 to 65519. Targets that serve one subsystem need ranges of their own. */
+        public Builder controllerIds(int min, int max) {
+            minControllerId = Limits.require("the lowest controller id", min, 1, ConnectData.MAX_CONTROLLER_ID);
+            maxControllerId = Limits.require("the highest controller id", max, min, ConnectData.MAX_CONTROLLER_ID);
+            return this;
+        }
+
+        /** Up to 20 ASCII characters. By default it is derived from the NQN. */
+        public Builder serial(String serial) {
+            this.serial = ascii("serial number", serial, IdentifyController.SN.sizeBytes());
+            return this;
+        }
+
+        /** Up to 40 ASCII characters. The default is {@code nvmf4j}. */
+        public Builder model(String model) {
+            this.model = ascii("model", model, IdentifyController.MN.sizeBytes());
+            return this;
+        }
+
+        /** Returns the description. */
+        public Subsystem build() {
+            if (anyHost && !hosts.isEmpty()) {
+                throw new IllegalArgumentException(nqn + " both lists hosts and allows any host: choose one");
+            }
+            Access access = anyHost ? Access.ANY_HOST : hosts.isEmpty() ? Access.LOOPBACK : Access.LISTED_HOSTS;
+            return new Subsystem(new SubsystemSpec(
+                    nqn,
+                    List.copyOf(namespaces.values()),
+                    access,
+                    Set.copyOf(hosts),
+                    minControllerId,
+                    maxControllerId,
+                    serial,
+                    model));
+        }
+
+        private static String ascii(String what, String text, int maxLength) {
+            if (text.isBlank() || text.length() > maxLength || !text.chars().allMatch(c -> c >= ' ' && c <= '~')) {
+                throw new IllegalArgumentException("the " + what + " " + Text.quote(text) + " must be 1 to " + maxLength
+                        + " printable ASCII characters");
+            }
+            return text;
+        }
+    }
+}

@@ -1,0 +1,183 @@
+package io.nvmf4j.target;
+
+import io.nvmf4j.core.transport.Platform;
+import io.nvmf4j.proto.Endpoint;
+import io.nvmf4j.proto.NvmeUri;
+import io.nvmf4j.proto.Text;
+import io.nvmf4j.proto.TransportType;
+import io.nvmf4j.target.engine.Engine;
+import io.nvmf4j.target.engine.Limits;
+import io.nvmf4j.target.engine.TargetSpec;
+import java.io.Closeable;
+import java.io.IOException;
+import java.io.InterruptedIOException;
+import java.net.URI;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A running NVMe over Fabrics target. Thread-safe; changes take effect one after another. Its threads are daemons, so
+ * it does not keep the JVM alive.
+ *
+ * {@snippet :
+ * try (Target target = Target.builder()
+ *         .listen(URI.create("nvme+tcp://127.0.0.1:4420"))
+ *         .subsystem(Subsystem.builder("nqn.2026-12.org.example:vol").namespace(Backends.memory(1 << 30)).build())
+ *         .start()) {
+ *     System.out.println(target.devices());
+ * }
+ * }
+ *
+ * <p>A call that has to wait for storage gives up after a minute with an {@code IOException}. What it began goes on, and
+ * ends when the storage answers.
+ */
+public final class Target implements Closeable {
+    private static final int WAIT_SECONDS = 60;
+
+    private final Engine engine;
+
+    private Target(Engine engine) {
+        this.engine = engine;
+    }
+
+    /** Starts a description of a target. */
+    public static Builder builder() {
+        return new Builder();
+    }
+
+    /** The listeners' addresses, with the real port where 0 was asked for. */
+    public List<URI> listeners() {
+        return engine.listeners().stream().map(NvmeUri::toUri).toList();
+    }
+
+    /** The address of each namespace on each listener. It names the namespace only where a subsystem has several. */
+    public List<URI> devices() {
+        return engine.devices().stream().map(NvmeUri::toUri).toList();
+    }
+
+    /**
+     * Adds a subsystem, or changes the one with this NQN. Namespaces whose backend object and settings stay the same are
+     * not disturbed, and hosts are told of the rest. When it returns, hosts that are no longer allowed are disconnected,
+     * and backends that are no longer used are flushed and closed.
+     *
+     * @throws IllegalArgumentException if it clashes with what is served; nothing has then changed
+     */
+    public void putSubsystem(Subsystem subsystem) throws IOException {
+        await(engine.putSubsystem(subsystem.spec), "change " + subsystem.nqn());
+    }
+
+    /** Disconnects the subsystem's hosts, then flushes and closes its backends. */
+    public void removeSubsystem(String nqn) throws IOException {
+        await(engine.removeSubsystem(nqn), "remove " + Text.printable(nqn));
+    }
+
+    /** Sets how one of the {@link #listeners()} reaches a group of namespaces, and tells the hosts. */
+    public void setAnaState(URI listener, int group, AnaState state) throws IOException {
+        Limits.require("the ANA group", group, 1, Limits.MAX_ANA_GROUP);
+        await(engine.setAnaState(NvmeUri.of(listener).endpoint(), group, state.code), "change the ANA state");
+    }
+
+    /** Disconnects the hosts, waits for the commands that are running, then flushes and closes the backends. */
+    @Override
+    public void close() throws IOException {
+        await(engine.close(), "stop the target");
+    }
+
+    private static void await(CompletableFuture<?> change, String attempt) throws IOException {
+        try {
+            change.get(WAIT_SECONDS, TimeUnit.SECONDS);
+        } catch (InterruptedException e) {
+            Thread.currentThread().interrupt();
+            throw new InterruptedIOException("interrupted while waiting to " + attempt);
+        } catch (TimeoutException e) {
+            throw new IOException(
+                    "cannot " + attempt + " within " + WAIT_SECONDS + " s: check for storage that hangs", e);
+        } catch (ExecutionException e) {
+            Throwable cause = Objects.requireNonNullElse(e.getCause(), e);
+            switch (cause) {
+                case IllegalArgumentException _ -> throw new IllegalArgumentException(cause.getMessage(), cause);
+                case IllegalStateException _ -> throw new IllegalStateException(cause.getMessage(), cause);
+                default -> throw new IOException(cause.getMessage(), cause);
+            }
+        }
+    }
+
+    /** Builds and starts a {@link Target}. A value that cannot work throws {@link IllegalArgumentException}. */
+    public static final class Builder {
+        private final List<Endpoint> listeners = new ArrayList<>();
+        private final List<Subsystem> subsystems = new ArrayList<>();
+        private int reactors = Math.clamp(Runtime.getRuntime().availableProcessors() / 2, 1, 4);
+        private int maxQueues = Limits.DEFAULT_MAX_QUEUES;
+        private @Nullable Path stateDirectory;
+
+        private Builder() {}
+
+        /** Listens on {@code nvme+rdma://HOST[:PORT]} or {@code nvme+tcp://HOST[:PORT]}. With none: TCP on 127.0.0.1:4420. */
+        public Builder listen(URI address) {
+            NvmeUri parsed = NvmeUri.of(address);
+            if (parsed.nqn() != null || parsed.nsid() != 0) {
+                throw new IllegalArgumentException("a listener's address names no subsystem: use " + parsed.endpoint());
+            }
+            listeners.add(parsed.endpoint());
+            return this;
+        }
+
+        /** Serves this subsystem on every listener. */
+        public Builder subsystem(Subsystem subsystem) {
+            subsystems.add(Objects.requireNonNull(subsystem));
+            return this;
+        }
+
+        /** The threads that serve I/O queues. By default one for every two processors, and at most four. */
+        public Builder reactors(int count) {
+            reactors = Limits.require("the number of reactors", count, 1, Limits.MAX_REACTORS);
+            return this;
+        }
+
+        /** The most queues, admin queues included, on each transport. The default is 4096; memlock may allow RDMA fewer. */
+        public Builder maxQueues(int count) {
+            maxQueues = Limits.require("the most queues", count, 2, 1 << 20);
+            return this;
+        }
+
+        /**
+         * Where the target keeps what must outlive it. Without one it cannot tell a host that unflushed writes survived a
+         * restart, so that host's next flush fails.
+         */
+        public Builder stateDirectory(Path directory) {
+            stateDirectory = Objects.requireNonNull(directory);
+            return this;
+        }
+
+        /** Returns once hosts can connect. From this call on the backends are the target's, which closes them if it fails. */
+        public Target start() throws IOException {
+            TargetSpec spec = new TargetSpec(
+                    listeners.isEmpty()
+                            ? List.of(new Endpoint(TransportType.TCP, "127.0.0.1", Endpoint.DEFAULT_PORT))
+                            : List.copyOf(listeners),
+                    subsystems.stream().map(subsystem -> subsystem.spec).toList(),
+                    reactors,
+                    maxQueues,
+                    stateDirectory);
+            Target target = new Target(Engine.create(Platform.system(), spec));
+            try {
+                await(target.engine.start(), "start the target");
+                return target;
+            } catch (IOException | RuntimeException e) {
+                try {
+                    target.close();
+                } catch (IOException alsoFailed) {
+                    e.addSuppressed(alsoFailed);
+                }
+                throw e;
+            }
+        }
+    }
+}

@@ -1,0 +1,162 @@
+package io.nvmf4j.target.engine;
+
+import static io.nvmf4j.proto.Status.DO_NOT_RETRY;
+
+import io.nvmf4j.core.transport.Acceptor;
+import io.nvmf4j.proto.Admin;
+import io.nvmf4j.proto.Command;
+import io.nvmf4j.proto.Extension;
+import io.nvmf4j.proto.Fabrics;
+import io.nvmf4j.proto.Opcode;
+import io.nvmf4j.proto.Property;
+import io.nvmf4j.proto.Status;
+import java.time.Duration;
+
+/** Properties and admin commands on one queue. The control reactor owns it. */
+final class AdminQueue extends ServedQueue {
+    /** A reset waits for the backend, so this is as long as a host waits for one command. */
+    private static final Duration READY_TIMEOUT = Duration.ofSeconds(30);
+
+    private final Registry registry;
+    final LogPages logs;
+
+    AdminQueue(Lane lane, Port port, Acceptor.Request origin, int capacity, Registry registry) {
+        super(lane, port, origin, capacity);
+        this.registry = registry;
+        this.logs = new LogPages(registry);
+    }
+
+    @Override
+    int check(Request request, Controller controller) {
+        Command command = request.slot.command;
+        if (command.isFabrics()) {
+            boolean known =
+                    command.fabricsType() == Fabrics.PROPERTY_GET || command.fabricsType() == Fabrics.PROPERTY_SET;
+            return known ? Status.SUCCESS : Status.INVALID_OPCODE | DO_NOT_RETRY;
+        }
+        // A host must be able to keep its controller while it waits for a slow reset or shutdown.
+        if (!controller.isReady() && command.opcode() != Opcode.KEEP_ALIVE) {
+            return Status.COMMAND_SEQUENCE_ERROR | DO_NOT_RETRY;
+        }
+        long bytes = switch (command.opcode()) {
+            case Opcode.IDENTIFY -> Admin.IDENTIFY_BYTES;
+            case Opcode.GET_LOG_PAGE -> Admin.logLengthBytes(command);
+            case Opcode.GET_FEATURES, Opcode.SET_FEATURES -> featureBytes(request);
+            case Opcode.ABORT, Opcode.ASYNC_EVENT_REQUEST, Opcode.KEEP_ALIVE, Extension.END_CONTROLLER -> 0;
+            default -> -1;
+        };
+        if (bytes < 0 || bytes > registry.sizing.maxTransferBytes()) {
+            return (bytes < 0 ? Status.INVALID_OPCODE : Status.INVALID_FIELD) | DO_NOT_RETRY;
+        }
+        request.transferBytes = (int) bytes;
+        return Status.SUCCESS;
+    }
+
+    /** A feature that we do not know may have data, and must fail for being unknown, not for its length. */
+    private static int featureBytes(Request request) {
+        return Math.max(Features.transferBytes(request.slot.command), request.slot.describedBytes);
+    }
+
+    @Override
+    void execute(Request request, Controller controller) {
+        Command command = request.slot.command;
+        switch (command.opcode()) {
+            case Opcode.FABRICS -> respond(request, property(command, controller));
+            case Opcode.IDENTIFY -> respond(request, Identify.answer(command, controller, registry));
+            case Opcode.GET_LOG_PAGE -> {
+                Reply reply = logs.answer(command, controller);
+                boolean acknowledges = reply.status() == Status.SUCCESS && !Admin.retainsEvent(command);
+                int logId = Admin.logId(command);
+                respond(request, reply);
+                if (acknowledges) {
+                    controller.events.onLogRead(logId);
+                }
+            }
+            case Opcode.GET_FEATURES -> respond(request, controller.features.get(command));
+            case Opcode.SET_FEATURES -> respond(request, controller.features.set(command));
+            case Opcode.ASYNC_EVENT_REQUEST -> controller.events.onRequest(request);
+            case Opcode.ABORT -> respond(request, abort(command, controller));
+            case Opcode.KEEP_ALIVE -> keepAlive(request, controller);
+            case Extension.END_CONTROLLER -> endController(request, controller);
+            default -> throw new IllegalStateException("unchecked " + command);
+        }
+    }
+
+    private Reply property(Command command, Controller controller) {
+        int offset = Fabrics.propertyOffset(command);
+        if (Fabrics.propertyBytes(command) != (offset == Property.CAP ? Long.BYTES : Integer.BYTES)) {
+            return Reply.refuse(Status.INVALID_FIELD);
+        }
+        if (command.fabricsType() == Fabrics.PROPERTY_SET) {
+            if (offset != Property.CC) {
+                return Reply.refuse(Status.INVALID_FIELD);
+            }
+            controller.configure((int) Fabrics.propertyValue(command));
+            return Reply.OK;
+        }
+        return switch (offset) {
+            case Property.CAP -> Reply.of(Property.capabilities(port.budget.maxEntries, READY_TIMEOUT));
+            case Property.VS -> Reply.of(Identify.VERSION);
+            case Property.CC -> Reply.of(Integer.toUnsignedLong(controller.configuration()));
+            case Property.CSTS -> Reply.of(controller.status());
+            default -> Reply.refuse(Status.INVALID_FIELD);
+        };
+    }
+
+    /** Only event requests can be taken back; anything else is with the backend, or about to be. Result 1 says "not aborted". */
+    private static Reply abort(Command command, Controller controller) {
+        boolean onAdminQueue = (command.dword10() & 0xFFFF) == 0;
+        return Reply.of(onAdminQueue && controller.events.abort(command.dword10() >>> 16) ? 0 : 1);
+    }
+
+    private void keepAlive(Request request, Controller controller) {
+        controller.onKeepAlive();
+        respond(
+                request,
+                controller.mayWrite(lane.reactor.nowNanos()) ? Reply.OK : Reply.refuse(Status.KEEP_ALIVE_EXPIRED));
+    }
+
+    private void endController(Request request, Controller sender) {
+        Command command = request.slot.command;
+        Controller old = registry.controllers()
+                .filter(controller -> controller.serial == Extension.controllerSerial(command))
+                .findFirst()
+                .orElse(null);
+        if (Extension.instance(command) != registry.instance || old != null && !mayEnd(sender, old)) {
+            respond(request, Reply.refuse(Status.INVALID_FIELD));
+        } else if (old == null) {
+            respond(request, Reply.OK);
+        } else {
+            request.state = Request.State.PARKED;
+            old.end("its host fenced it");
+            Futures.always(old.ended, lane.reactor, () -> {
+                if (!isEnding()) {
+                    respond(request, Reply.OK);
+                }
+            });
+        }
+    }
+
+    private static boolean mayEnd(Controller sender, Controller old) {
+        return old != sender
+                && old.subsystem.spec().nqn().equals(sender.subsystem.spec().nqn())
+                && old.hostNqn.equals(sender.hostNqn)
+                && old.hostId.equals(sender.hostId);
+    }
+
+    @Override
+    void abandon(Request request) {
+        if (controller != null) {
+            controller.events.forget(request);
+        }
+    }
+
+    /** Without its admin queue a controller is over, and its I/O must stop before this queue has drained. */
+    @Override
+    public void onDisconnected(String reason, boolean broken) {
+        super.onDisconnected(reason, broken);
+        if (controller != null && !broken) {
+            controller.end(reason);
+        }
+    }
+}

@@ -1,0 +1,101 @@
+package io.nvmf4j.target.engine;
+
+import io.nvmf4j.proto.Command;
+import io.nvmf4j.proto.ConnectData;
+import io.nvmf4j.proto.Fabrics;
+import io.nvmf4j.proto.Nqn;
+import io.nvmf4j.proto.Status;
+import io.nvmf4j.proto.Text;
+import org.jspecify.annotations.Nullable;
+
+/** Decides on Connect commands. The control reactor owns it. */
+final class Connector {
+    /** The controller is null unless the reply is a success. */
+    record Outcome(Reply reply, @Nullable Controller controller) {}
+
+    private final Registry registry;
+    private long lastSerial;
+
+    Connector(Registry registry) {
+        this.registry = registry;
+    }
+
+    Outcome connect(ServedQueue queue, Command command, ConnectData data) {
+        int entries = Fabrics.queueEntries(command);
+        ServedSubsystem subsystem = registry.find(data.subsystemNqn());
+        if (!queue.port.isAccepting()) {
+            // With Do Not Retry, a host that met a stopping target would give its disk up for good.
+            return new Outcome(Reply.tryLater(Status.CONNECT_CONTROLLER_BUSY), null);
+        } else if (Fabrics.recordFormat(command) != 0) {
+            return refuse(queue, Reply.refuse(Status.CONNECT_INCOMPATIBLE_FORMAT), "its Connect has an unknown format");
+        } else if (subsystem == null) {
+            return invalid(
+                    queue, Fabrics.BAD_SUBSYSTEM_NQN, "there is no subsystem " + Text.quote(data.subsystemNqn()));
+        } else if (!Nqn.isValid(data.hostNqn())) {
+            return invalid(queue, Fabrics.BAD_HOST_NQN, Text.quote(data.hostNqn()) + " is not a host NQN");
+        } else if (!subsystem.spec().allows(data.hostNqn(), queue.port)) {
+            return refuse(
+                    queue,
+                    Reply.refuse(Status.CONNECT_INVALID_HOST, Fabrics.BAD_HOST_NQN),
+                    data.subsystemNqn() + " does not allow the host " + Text.quote(data.hostNqn()));
+        } else if (entries < 2 || entries > queue.capacity) {
+            return invalid(
+                    queue, Fabrics.BAD_QUEUE_SIZE, "it asked for " + entries + " entries, not 2 to " + queue.capacity);
+        } else if ((Fabrics.queueId(command) == 0) != (queue instanceof AdminQueue)) {
+            return invalid(queue, Fabrics.BAD_QUEUE_ID, "its Connect is for another queue than its connection");
+        }
+        return switch (queue) {
+            case AdminQueue admin -> createController(admin, subsystem, command, data);
+            case IoQueue io -> joinController(io, subsystem, Fabrics.queueId(command), data);
+        };
+    }
+
+    private Outcome createController(AdminQueue queue, ServedSubsystem subsystem, Command command, ConnectData data) {
+        if (data.controllerId() != ConnectData.ANY_CONTROLLER) {
+            return invalid(queue, Fabrics.BAD_CONTROLLER_ID, "it asked for a fixed controller id");
+        }
+        int id = subsystem.nextControllerId();
+        if (id == 0) {
+            return refuse(
+                    queue,
+                    Reply.tryLater(Status.CONNECT_CONTROLLER_BUSY),
+                    "every controller id of " + data.subsystemNqn() + " is in use: widen their range");
+        }
+        Controller controller = new Controller(subsystem, id, ++lastSerial, data, queue, registry.lanes);
+        registry.add(controller);
+        controller.start(Fabrics.keepAliveMillis(command));
+        if (subsystem.isDiscovery()) {
+            queue.logs.refreshDiscovery(controller);
+        }
+        return new Outcome(Reply.of(id), controller);
+    }
+
+    private static Outcome joinController(IoQueue queue, ServedSubsystem subsystem, int queueId, ConnectData data) {
+        Controller controller = subsystem.controller(data.controllerId());
+        if (controller == null
+                || controller.port != queue.port
+                || !controller.hostNqn.equals(data.hostNqn())
+                || !controller.hostId.equals(data.hostId())) {
+            // It may just have ended, and then the host must be free to start over.
+            Reply reply = new Reply(Status.CONNECT_INVALID_PARAMETERS, Fabrics.BAD_CONTROLLER_ID, null);
+            return refuse(queue, reply, "it has no controller " + data.controllerId());
+        } else if (!controller.isReady()) {
+            return refuse(queue, Reply.tryLater(Status.COMMAND_SEQUENCE_ERROR), "its controller is not enabled");
+        } else if (subsystem.isDiscovery() || queueId > controller.grantQueues(Limits.MAX_IO_QUEUES_PER_CONTROLLER)) {
+            return invalid(queue, Fabrics.BAD_QUEUE_ID, "it was not granted queue " + queueId);
+        } else if (!controller.attach(queueId, queue)) {
+            // The queue's last connection may still be draining.
+            return new Outcome(Reply.tryLater(Status.COMMAND_SEQUENCE_ERROR), null);
+        }
+        return new Outcome(Reply.of(controller.id), controller);
+    }
+
+    private static Outcome invalid(ServedQueue queue, int field, String reason) {
+        return refuse(queue, Reply.refuse(Status.CONNECT_INVALID_PARAMETERS, field), reason);
+    }
+
+    private static Outcome refuse(ServedQueue queue, Reply reply, String reason) {
+        queue.port.onRejected(queue.origin.remote(), reason);
+        return new Outcome(reply, null);
+    }
+}

@@ -1,0 +1,264 @@
+package io.nvmf4j.target.engine;
+
+import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.core.reactor.Timer;
+import io.nvmf4j.proto.ConnectData;
+import io.nvmf4j.proto.IdentifyController;
+import io.nvmf4j.proto.Property;
+import io.nvmf4j.proto.Text;
+import java.lang.System.Logger.Level;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.TreeMap;
+import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
+
+/**
+ * One host's association with a subsystem: its queues, its enable and shutdown state, and its keep-alive. The control
+ * reactor owns it; lanes call only {@link #account}, {@link #mayWrite} and {@link #isWriteCacheEnabled}.
+ */
+final class Controller {
+    static final String KEEP_ALIVE_EXPIRED = "its keep-alive timer expired";
+
+    private static final System.Logger LOG = System.getLogger(Controller.class.getPackageName());
+
+    /** Far enough to be never, and near enough for differences of times not to overflow. */
+    private static final long NEVER_NANOS = Long.MAX_VALUE / 4;
+
+    final ServedSubsystem subsystem;
+    final int id;
+    final long serial;
+    final String hostNqn;
+    final UUID hostId;
+    final AdminQueue adminQueue;
+    final Port port;
+    final Events events;
+    final Features features = new Features(this);
+
+    /** Completes on the control reactor once no command of this controller can reach storage. */
+    final CompletableFuture<Void> ended = new CompletableFuture<>();
+
+    private final Reactor control;
+    private final Map<Integer, IoQueue> ioQueues = new TreeMap<>();
+    private final Map<Lane, BufferPool.Account> accounts;
+    private final Timer keepAliveTimer;
+    private volatile long deadlineNanos;
+    private volatile boolean writeCacheEnabled = true;
+    private long keepAliveMillis;
+    private int configuration;
+    private int status;
+    private int extraQueuesGranted;
+    private boolean queuesGranted;
+    private boolean usedIoQueues;
+    private boolean ending;
+
+    Controller(
+            ServedSubsystem subsystem, int id, long serial, ConnectData data, AdminQueue adminQueue, List<Lane> lanes) {
+        this.subsystem = subsystem;
+        this.id = id;
+        this.serial = serial;
+        this.hostNqn = data.hostNqn();
+        this.hostId = data.hostId();
+        this.adminQueue = adminQueue;
+        this.port = adminQueue.port;
+        this.control = port.control();
+        this.events = new Events(adminQueue);
+        this.keepAliveTimer = control.timer(() -> fail(KEEP_ALIVE_EXPIRED));
+        Map<Lane, BufferPool.Account> byLane = new HashMap<>();
+        lanes.forEach(lane -> byLane.put(lane, new BufferPool.Account()));
+        byLane.put(adminQueue.lane, new BufferPool.Account());
+        this.accounts = Map.copyOf(byLane);
+    }
+
+    void start(long requestedKeepAliveMillis) {
+        subsystem.add(this);
+        setKeepAlive(requestedKeepAliveMillis);
+        LOG.log(routineLevel(), this + " connected");
+        Futures.always(adminQueue.closed, Runnable::run, () -> end(adminQueue.closed.join()));
+    }
+
+    BufferPool.Account account(Lane lane) {
+        return Objects.requireNonNull(accounts.get(lane));
+    }
+
+    boolean mayWrite(long nowNanos) {
+        return nowNanos - deadlineNanos < 0;
+    }
+
+    boolean isWriteCacheEnabled() {
+        return writeCacheEnabled;
+    }
+
+    void setWriteCacheEnabled(boolean enabled) {
+        writeCacheEnabled = enabled;
+    }
+
+    long keepAliveMillis() {
+        return keepAliveMillis;
+    }
+
+    void setKeepAlive(long millis) {
+        int unit = IdentifyController.KEEP_ALIVE_UNIT_MILLIS;
+        keepAliveMillis = millis == 0 && subsystem.isDiscovery()
+                ? Limits.DISCOVERY_TIMEOUT.toMillis()
+                : Math.ceilDiv(millis, unit) * unit;
+        restartKeepAlive();
+    }
+
+    /** A Keep Alive that is read after the deadline, as after a pause of this process, revives nothing. */
+    void onKeepAlive() {
+        if (mayWrite(control.clock().nanoTime())) {
+            restartKeepAlive();
+        } else {
+            fail(KEEP_ALIVE_EXPIRED);
+        }
+    }
+
+    private void restartKeepAlive() {
+        long delayNanos = keepAliveMillis == 0 ? NEVER_NANOS : keepAliveMillis * 1_000_000;
+        deadlineNanos = control.nowNanos() + delayNanos;
+        keepAliveTimer.start(delayNanos);
+    }
+
+    /** CC. */
+    int configuration() {
+        return configuration;
+    }
+
+    /** CSTS. */
+    int status() {
+        return status;
+    }
+
+    /** Whether it takes commands other than those for its properties. */
+    boolean isReady() {
+        return status == Property.CSTS_READY && (configuration & Property.CC_ENABLE) != 0 && !ending;
+    }
+
+    void configure(int value) {
+        int before = configuration;
+        configuration = value;
+        if ((value & ~before & Property.CC_ENABLE) != 0) {
+            enable();
+        } else if ((before & ~value & Property.CC_ENABLE) != 0) {
+            reset();
+        }
+        if ((value & Property.CC_SHUTDOWN_MASK) != 0 && (before & Property.CC_SHUTDOWN_MASK) == 0) {
+            shutDown();
+        }
+    }
+
+    private void enable() {
+        boolean sizesFit =
+                subsystem.isDiscovery() || (configuration & Property.CC_ENTRY_SIZES_MASK) == Property.CC_ENTRY_SIZES;
+        boolean resetIsOver = (status & Property.CSTS_READY) == 0;
+        status = sizesFit && resetIsOver && (configuration & Property.CC_MODE_MASK) == 0
+                ? Property.CSTS_READY
+                : status | Property.CSTS_FATAL;
+    }
+
+    /** RDY clears only after the last command has ended, so that a host may take it as a fence. */
+    private void reset() {
+        events.reset();
+        features.reset();
+        Futures.always(endIoQueues("the controller was reset"), control, () -> {
+            if ((configuration & Property.CC_ENABLE) == 0) {
+                status = 0;
+                revokeQueues();
+            }
+        });
+    }
+
+    private void shutDown() {
+        status = status & ~Property.CSTS_SHUTDOWN_MASK | Property.CSTS_SHUTDOWN_RUNNING;
+        CompletableFuture<Void> flushed = endIoQueues("the controller was shut down")
+                .thenComposeAsync(
+                        _ -> usedIoQueues
+                                ? Futures.all(subsystem.namespaces().stream().map(ServedNamespace::flush))
+                                : Futures.DONE,
+                        control);
+        Futures.always(flushed, control, () -> {
+            if ((status & Property.CSTS_SHUTDOWN_MASK) == Property.CSTS_SHUTDOWN_RUNNING) {
+                status ^= Property.CSTS_SHUTDOWN_RUNNING | Property.CSTS_SHUTDOWN_COMPLETE;
+                status |= flushed.isCompletedExceptionally() ? Property.CSTS_FATAL : 0;
+            }
+        });
+    }
+
+    /** The I/O queues that it may connect. The first call after a reset settles the number. */
+    int grantQueues(int wanted) {
+        if (!queuesGranted) {
+            queuesGranted = true;
+            extraQueuesGranted = port.budget.grant(Math.min(wanted, Limits.MAX_IO_QUEUES_PER_CONTROLLER) - 1);
+        }
+        return 1 + extraQueuesGranted;
+    }
+
+    /** What {@link #grantQueues} gave, without settling it. */
+    int grantedQueues() {
+        return 1 + extraQueuesGranted;
+    }
+
+    private void revokeQueues() {
+        port.budget.revoke(extraQueuesGranted);
+        extraQueuesGranted = 0;
+        queuesGranted = false;
+    }
+
+    boolean hasIoQueues() {
+        return !ioQueues.isEmpty();
+    }
+
+    /** False if the id is in use. Losing an I/O queue leaves the controller alive, since Linux drops them first. */
+    boolean attach(int queueId, IoQueue queue) {
+        if (ioQueues.putIfAbsent(queueId, queue) != null) {
+            return false;
+        }
+        usedIoQueues = true;
+        Futures.always(queue.closed, Runnable::run, () -> ioQueues.remove(queueId));
+        return true;
+    }
+
+    /** Ends it for a reason that the operator should see. */
+    void fail(String reason) {
+        end(Level.WARNING, reason);
+    }
+
+    void end(String reason) {
+        end(routineLevel(), reason);
+    }
+
+    private void end(Level level, String reason) {
+        if (ending) {
+            return;
+        }
+        ending = true;
+        keepAliveTimer.cancel();
+        boolean orderly = (status & Property.CSTS_SHUTDOWN_MASK) == Property.CSTS_SHUTDOWN_COMPLETE;
+        LOG.log(level, this + " left: " + (orderly ? "it shut down" : Text.printable(reason)));
+        adminQueue.end(reason);
+        Futures.always(endIoQueues(reason), control, () -> {
+            revokeQueues();
+            subsystem.remove(this);
+            ended.complete(null);
+        });
+    }
+
+    private CompletableFuture<Void> endIoQueues(String reason) {
+        ioQueues.values().forEach(queue -> queue.end(reason));
+        return Futures.all(ioQueues.values().stream().map(queue -> queue.closed));
+    }
+
+    private Level routineLevel() {
+        return subsystem.isDiscovery() ? Level.DEBUG : Level.INFO;
+    }
+
+    @Override
+    public String toString() {
+        return "host " + Text.printable(hostNqn) + " at "
+                + adminQueue.origin.remote().getAddress().getHostAddress() + " (controller " + id + " of "
+                + subsystem.spec().nqn() + ", " + port.endpoint().transport().label() + ")";
+    }
+}

@@ -1,0 +1,56 @@
+package io.nvmf4j.target.engine;
+
+import io.nvmf4j.proto.DiscoveryLog.Entry;
+import io.nvmf4j.proto.Nqn;
+import java.net.Inet4Address;
+import java.net.Inet6Address;
+import java.net.InetAddress;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.Stream;
+
+/** What one host may discover: this service, then each subsystem that allows it, on each listener that it can name. */
+final class Discovery {
+    private Discovery() {}
+
+    static List<Entry> entriesFor(Controller controller, Registry registry) {
+        InetAddress reached = controller.adminQueue.origin.local().getAddress();
+        List<Entry> entries = new ArrayList<>();
+        entries.add(entry(controller.port, reached, Entry.THIS_DISCOVERY_SERVICE, Nqn.DISCOVERY));
+        List<Port> ownFirst = Stream.concat(Stream.of(controller.port), registry.ports.stream())
+                .distinct()
+                .toList();
+        for (Port port : ownFirst) {
+            addressOf(port, reached)
+                    .ifPresent(address -> registry.subsystems.values().stream()
+                            .map(ServedSubsystem::spec)
+                            .filter(subsystem -> subsystem.allows(controller.hostNqn, port))
+                            .forEach(subsystem ->
+                                    entries.add(entry(port, address, Entry.NVM_SUBSYSTEM, subsystem.nqn()))));
+        }
+        return List.copyOf(entries);
+    }
+
+    /** A wildcard stands for the address that the host reached. Loopback means another machine to a remote host. */
+    private static Optional<InetAddress> addressOf(Port port, InetAddress reached) {
+        InetAddress bound = port.address();
+        if (bound.isAnyLocalAddress()) {
+            return bound instanceof Inet6Address || reached instanceof Inet4Address
+                    ? Optional.of(reached)
+                    : Optional.empty();
+        }
+        return bound.isLoopbackAddress() && !reached.isLoopbackAddress() ? Optional.empty() : Optional.of(bound);
+    }
+
+    private static Entry entry(Port port, InetAddress address, int subtype, String nqn) {
+        return new Entry(
+                port.endpoint().transport().code(),
+                address instanceof Inet4Address ? Entry.IPV4 : Entry.IPV6,
+                subtype,
+                port.id,
+                address.getHostAddress().replaceFirst("%.*", ""), // A zone names one of our interfaces, not the host's.
+                Integer.toString(port.endpoint().port()),
+                nqn);
+    }
+}

@@ -1,0 +1,24 @@
+package io.nvmf4j.target.engine;
+
+import io.nvmf4j.core.memory.Region;
+import io.nvmf4j.core.reactor.Poller;
+import io.nvmf4j.core.reactor.Reactor;
+
+/** A reactor with its buffers. The I/O lanes are numbered from 0; the control reactor's lane serves admin queues. */
+final class Lane {
+    static final int CONTROL = -1;
+
+    final int index;
+    final Reactor reactor;
+    final BufferPool pool;
+
+    /** How many queues it serves. The control reactor owns this field. */
+    int queueCount;
+
+    Lane(int index, Reactor reactor, Region region) {
+        this.index = index;
+        this.reactor = reactor;
+        this.pool = new BufferPool(region);
+        reactor.execute(() -> reactor.add(Poller.Stage.NETWORK, pool));
+    }
+}

@@ -1,0 +1,32 @@
+package io.nvmf4j.target.engine;
+
+import java.time.Duration;
+
+/** The target's fixed bounds. Those that depend on the memlock limit are in {@link Sizing}. */
+public final class Limits {
+    public static final int MAX_NSID = 1024;
+    public static final int MAX_ANA_GROUP = 128;
+    public static final int MAX_REACTORS = 256;
+    public static final int DEFAULT_MAX_QUEUES = 4096;
+
+    static final int MAX_IO_QUEUES_PER_CONTROLLER = 128;
+    static final int MAX_EVENT_REQUESTS = 4;
+
+    /** Linux opens all its I/O connections before it sends the first Connect, so this is generous. */
+    static final Duration CONNECT_TIMEOUT = Duration.ofSeconds(60);
+
+    /** How long a host may leave a transfer, and so a buffer, hanging. */
+    static final Duration TRANSFER_TIMEOUT = Duration.ofSeconds(30);
+
+    /** The life of a discovery controller without keep-alive. */
+    static final Duration DISCOVERY_TIMEOUT = Duration.ofMinutes(2);
+
+    private Limits() {}
+
+    public static int require(String what, int value, int min, int max) {
+        if (value < min || value > max) {
+            throw new IllegalArgumentException(what + " must be from " + min + " to " + max + ", not " + value);
+        }
+        return value;
+    }
+}

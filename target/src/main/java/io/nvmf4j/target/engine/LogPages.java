@@ -1,0 +1,162 @@
+package io.nvmf4j.target.engine;
+
+import io.nvmf4j.proto.Admin;
+import io.nvmf4j.proto.AnaLog;
+import io.nvmf4j.proto.Command;
+import io.nvmf4j.proto.DiscoveryLog;
+import io.nvmf4j.proto.Extension;
+import io.nvmf4j.proto.Field;
+import io.nvmf4j.proto.HealthLog;
+import io.nvmf4j.proto.Opcode;
+import io.nvmf4j.proto.Status;
+import io.nvmf4j.proto.Wire;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.function.ToLongFunction;
+import org.jspecify.annotations.Nullable;
+
+/** Answers Get Log Page for one controller. The control reactor owns it. */
+final class LogPages {
+    private static final int ERROR_ENTRY_BYTES = 64;
+    private static final int FIRMWARE_BYTES = 512;
+    private static final Field ACTIVE_FIRMWARE_SLOT = new Field(0, 1);
+    private static final Field FIRST_FIRMWARE_SLOT = new Field(8, 8);
+    private static final int EFFECTS_BYTES = 4096;
+    private static final int FIRST_IO_EFFECT = 256;
+    private static final int SUPPORTED = 1;
+    private static final int CHANGES_DATA = 2;
+
+    private final Registry registry;
+    private @Nullable DiscoveryLog discoveryLog;
+
+    LogPages(Registry registry) {
+        this.registry = registry;
+    }
+
+    /** Any aligned piece of a log may be read, and zeroes follow its end. */
+    Reply answer(Command command, Controller controller) {
+        boolean aboutDiscovery = Admin.logId(command) == Admin.LOG_DISCOVERY;
+        if (aboutDiscovery != controller.subsystem.isDiscovery()) {
+            return Reply.refuse(Status.INVALID_FIELD);
+        }
+        Reply whole = switch (Admin.logId(command)) {
+            case Admin.LOG_DISCOVERY -> Reply.of(discovery(controller).encode());
+            // No completion sets More, so there is never an entry to point at.
+            case Admin.LOG_ERRORS -> Reply.of(zeroes(ERROR_ENTRY_BYTES));
+            case Admin.LOG_HEALTH -> health(command.nsid(), controller.subsystem);
+            case Admin.LOG_FIRMWARE -> Reply.of(firmware());
+            case Admin.LOG_CHANGED_NAMESPACES -> Reply.of(changedNamespaces(controller));
+            case Admin.LOG_COMMAND_EFFECTS -> Reply.of(effects());
+            case Admin.LOG_ANA -> Reply.of(ana(controller, Admin.logParameter(command)));
+            default -> Reply.refuse(Status.INVALID_FIELD);
+        };
+        MemorySegment page = whole.data();
+        long offsetBytes = Admin.logOffsetBytes(command);
+        if (page == null) {
+            return whole;
+        }
+        return offsetBytes < 0 || offsetBytes % 4 != 0 || offsetBytes > page.byteSize()
+                ? Reply.refuse(Status.INVALID_FIELD)
+                : Reply.of(page.asSlice(offsetBytes));
+    }
+
+    /** Returns whether this controller's discovery log has changed since it last looked. */
+    boolean refreshDiscovery(Controller controller) {
+        DiscoveryLog before = discoveryLog;
+        return !discovery(controller).equals(before);
+    }
+
+    private DiscoveryLog discovery(Controller controller) {
+        List<DiscoveryLog.Entry> entries = Discovery.entriesFor(controller, registry);
+        if (discoveryLog == null || !discoveryLog.entries().equals(entries)) {
+            discoveryLog = new DiscoveryLog(registry.generation(), entries);
+        }
+        return discoveryLog;
+    }
+
+    private static Reply health(int nsid, ServedSubsystem subsystem) {
+        ServedNamespace one = subsystem.namespace(nsid);
+        if (one == null && nsid != 0 && nsid != Command.ALL_NAMESPACES) {
+            return Reply.refuse(Status.INVALID_NAMESPACE);
+        }
+        List<ServedNamespace> all = one == null ? subsystem.namespaces() : List.of(one);
+        MemorySegment page = zeroes(HealthLog.BYTES);
+        HealthLog.AVAILABLE_SPARE.set(page, 100);
+        HealthLog.DATA_UNITS_READ.set(page, Math.ceilDiv(sum(all, here -> here.readBytes), HealthLog.DATA_UNIT_BYTES));
+        HealthLog.DATA_UNITS_WRITTEN.set(
+                page, Math.ceilDiv(sum(all, here -> here.writtenBytes), HealthLog.DATA_UNIT_BYTES));
+        HealthLog.READ_COMMANDS.set(page, sum(all, here -> here.reads));
+        HealthLog.WRITE_COMMANDS.set(page, sum(all, here -> here.writes));
+        HealthLog.MEDIA_ERRORS.set(page, sum(all, here -> here.failures));
+        return Reply.of(page);
+    }
+
+    private static long sum(List<ServedNamespace> namespaces, ToLongFunction<NamespaceLane> counter) {
+        return namespaces.stream()
+                .mapToLong(namespace -> namespace.sum(counter))
+                .sum();
+    }
+
+    private static MemorySegment firmware() {
+        MemorySegment page = zeroes(FIRMWARE_BYTES);
+        ACTIVE_FIRMWARE_SLOT.set(page, 1);
+        FIRST_FIRMWARE_SLOT.setSpacedText(page, Identify.FIRMWARE);
+        return page;
+    }
+
+    /** The list has room for every possible namespace, so it never overflows. */
+    private static MemorySegment changedNamespaces(Controller controller) {
+        MemorySegment page = zeroes(Limits.MAX_NSID * Integer.BYTES);
+        List<Integer> changed = controller.events.changedNamespaces();
+        for (int i = 0; i < changed.size(); i++) {
+            page.setAtIndex(Wire.LE32, i, changed.get(i));
+        }
+        return page;
+    }
+
+    private static MemorySegment effects() {
+        MemorySegment page = zeroes(EFFECTS_BYTES);
+        for (int opcode : List.of(
+                Opcode.GET_LOG_PAGE,
+                Opcode.IDENTIFY,
+                Opcode.ABORT,
+                Opcode.SET_FEATURES,
+                Opcode.GET_FEATURES,
+                Opcode.ASYNC_EVENT_REQUEST,
+                Opcode.KEEP_ALIVE,
+                Extension.END_CONTROLLER,
+                FIRST_IO_EFFECT + Opcode.FLUSH,
+                FIRST_IO_EFFECT + Opcode.READ)) {
+            page.setAtIndex(Wire.LE32, opcode, SUPPORTED);
+        }
+        for (int opcode : List.of(Opcode.WRITE, Opcode.WRITE_ZEROES, Opcode.DATASET_MANAGEMENT)) {
+            page.setAtIndex(Wire.LE32, (long) FIRST_IO_EFFECT + opcode, SUPPORTED | CHANGES_DATA);
+        }
+        return page;
+    }
+
+    /** Padded to the largest size that Identify implies, since a host may read that much in pieces. */
+    private MemorySegment ana(Controller controller, int parameter) {
+        Map<Integer, List<Integer>> members = new TreeMap<>();
+        members.put(1, new ArrayList<>());
+        for (ServedNamespace namespace : controller.subsystem.namespaces()) {
+            members.computeIfAbsent(namespace.anaGroup, _ -> new ArrayList<>()).add(namespace.spec.nsid());
+        }
+        boolean groupsOnly = (parameter & AnaLog.GROUPS_ONLY) != 0;
+        List<AnaLog.Group> groups = members.entrySet().stream()
+                .map(group -> new AnaLog.Group(
+                        group.getKey(),
+                        controller.port.anaState(group.getKey()),
+                        groupsOnly ? List.of() : group.getValue()))
+                .toList();
+        return zeroes((int) AnaLog.sizeBytes(Limits.MAX_ANA_GROUP, Limits.MAX_NSID))
+                .copyFrom(new AnaLog(registry.generation(), groups).encode());
+    }
+
+    private static MemorySegment zeroes(int sizeBytes) {
+        return MemorySegment.ofArray(new byte[sizeBytes]);
+    }
+}

@@ -1,0 +1,72 @@
+package io.nvmf4j.target.engine;
+
+import io.nvmf4j.core.transport.Platform;
+import io.nvmf4j.proto.AsyncEvent;
+import io.nvmf4j.proto.Nqn;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** What a target consists of at this moment. The control reactor owns it. */
+final class Registry {
+    final Platform platform;
+    final Sizing sizing;
+    final Lane controlLane;
+    final List<Lane> lanes;
+
+    /** Names this run of the target. */
+    final long instance;
+
+    final List<Port> ports = new ArrayList<>();
+    final Map<String, ServedSubsystem> subsystems = new LinkedHashMap<>();
+
+    /** Every controller with a command that may still run, those of removed subsystems too. */
+    private final Set<Controller> controllers = new LinkedHashSet<>();
+
+    private final ServedSubsystem discovery;
+    private long generation;
+
+    Registry(Platform platform, Sizing sizing, Lane controlLane, List<Lane> lanes) {
+        this.platform = platform;
+        this.sizing = sizing;
+        this.controlLane = controlLane;
+        this.lanes = lanes;
+        this.instance = platform.random().nextLong();
+        this.discovery =
+                ServedSubsystem.discovery(Long.toHexString(platform.random().nextLong()));
+    }
+
+    @Nullable
+    ServedSubsystem find(String nqn) {
+        return nqn.equals(Nqn.DISCOVERY) ? discovery : subsystems.get(nqn);
+    }
+
+    void add(Controller controller) {
+        controllers.add(controller);
+        Futures.always(controller.ended, Runnable::run, () -> controllers.remove(controller));
+    }
+
+    Stream<Controller> controllers() {
+        return List.copyOf(controllers).stream();
+    }
+
+    /** Grows with every change. */
+    long generation() {
+        return generation;
+    }
+
+    /** Notes a change, and tells each discovery controller whose log it altered. */
+    void onChanged() {
+        generation++;
+        for (Controller controller : discovery.controllers()) {
+            if (controller.adminQueue.logs.refreshDiscovery(controller)) {
+                controller.events.raise(AsyncEvent.DISCOVERY_CHANGED);
+            }
+        }
+    }
+}

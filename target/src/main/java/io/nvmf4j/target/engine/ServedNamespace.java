@@ -1,0 +1,136 @@
+package io.nvmf4j.target.engine;
+
+import io.nvmf4j.backends.Backend;
+import io.nvmf4j.backends.channel.BackendChannels;
+import io.nvmf4j.backends.channel.BackendRequest.Operation;
+import io.nvmf4j.backends.channel.Continuity;
+import io.nvmf4j.core.os.Errno;
+import java.lang.System.Logger.Level;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Locale;
+import java.util.Objects;
+import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.BiConsumer;
+import java.util.function.ToLongFunction;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** A namespace that is being served. The control reactor opens and closes it, and every lane reads it. */
+final class ServedNamespace {
+    private static final System.Logger LOG = System.getLogger(ServedNamespace.class.getPackageName());
+
+    final NamespaceSpec spec;
+    final int anaGroup;
+    final int blockShift;
+    final long blockCount;
+    final boolean readOnly;
+    final CacheEpoch epoch;
+
+    private final String name;
+    private final Executor blocking;
+    private final @Nullable NamespaceLane[] lanes;
+    private final AtomicInteger lastErrno = new AtomicInteger();
+
+    /**
+     * Writes that the backend still has although their connection is gone. Their host will send them again and then write
+     * newer data, which they must not overwrite, so no write starts until they have ended.
+     */
+    private final AtomicInteger orphans = new AtomicInteger();
+
+    ServedNamespace(String nqn, NamespaceSpec spec, CacheEpoch epoch, int laneCount, Executor blocking) {
+        Backend backend = spec.backend();
+        this.spec = spec;
+        this.anaGroup = spec.anaGroup();
+        this.blockShift = Integer.numberOfTrailingZeros(backend.blockSize());
+        this.blockCount = backend.sizeBytes() >>> blockShift;
+        this.readOnly = backend.readOnly();
+        this.epoch = epoch;
+        this.name = "namespace " + spec.nsid() + " of " + nqn;
+        this.blocking = blocking;
+        this.lanes = new NamespaceLane[laneCount];
+    }
+
+    /** Opens a channel on each lane. After a failure it must still be closed. */
+    CompletableFuture<Void> open(List<Lane> all) {
+        return Futures.all(all.stream()
+                .map(lane -> Futures.run(lane.reactor, () -> {
+                    lanes[lane.index] = new NamespaceLane(
+                            this, lane, BackendChannels.open(spec.backend(), lane.reactor, lane.pool.region));
+                })));
+    }
+
+    /** Closes the channels once their commands have ended. Call it when new commands can no longer find the namespace. */
+    CompletableFuture<Void> close() {
+        return Futures.all(openLanes().map(here -> onItsLane(here, NamespaceLane::close)));
+    }
+
+    CompletableFuture<Void> flush() {
+        return readOnly
+                ? Futures.DONE
+                : Futures.all(openLanes().limit(1).map(here -> onItsLane(here, NamespaceLane::flush)));
+    }
+
+    NamespaceLane on(Lane lane) {
+        return Objects.requireNonNull(lanes[lane.index]);
+    }
+
+    /** Whether a range lies inside. The first block is unsigned. */
+    boolean contains(long firstBlock, long count) {
+        return firstBlock >= 0 && firstBlock <= blockCount - count;
+    }
+
+    long sum(ToLongFunction<NamespaceLane> counter) {
+        return openLanes().mapToLong(counter).sum();
+    }
+
+    /** Names the lock that the backend holds, or is zero. */
+    UUID storageLock() {
+        String lock = spec.backend() instanceof Continuity storage ? storage.lockIdentity() : "";
+        return lock.isEmpty() ? new UUID(0, 0) : DerivedIds.of("lock", lock);
+    }
+
+    boolean hasOrphans() {
+        return orphans.get() != 0;
+    }
+
+    void onOrphaned() {
+        orphans.incrementAndGet();
+    }
+
+    void onOrphanEnded() {
+        if (orphans.decrementAndGet() == 0) {
+            openLanes().forEach(here -> here.lane.reactor.execute(here::resumeWrites));
+        }
+    }
+
+    /** Called on a lane. The future completes once a failed sync is on record, so that no restart can hide it. */
+    CompletableFuture<Void> onFailure(Operation operation, boolean wasSync, int errno) {
+        if (lastErrno.getAndSet(errno) != errno) {
+            String what = operation.name().toLowerCase(Locale.ROOT).replace('_', ' ');
+            blocking.execute(() -> LOG.log(
+                    Level.ERROR,
+                    name + ": a " + what + " failed: " + Errno.describe(errno) + " (repeats are not logged)"));
+        }
+        return wasSync ? Futures.run(blocking, epoch::end) : Futures.DONE;
+    }
+
+    private Stream<NamespaceLane> openLanes() {
+        return Arrays.stream(lanes).filter(Objects::nonNull);
+    }
+
+    private static CompletableFuture<Void> onItsLane(
+            NamespaceLane here, BiConsumer<NamespaceLane, CompletableFuture<Void>> action) {
+        CompletableFuture<Void> done = new CompletableFuture<>();
+        here.lane.reactor.execute(() -> action.accept(here, done));
+        return done;
+    }
+
+    @Override
+    public String toString() {
+        return name;
+    }
+}

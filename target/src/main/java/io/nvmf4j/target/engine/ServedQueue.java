@@ -1,0 +1,354 @@
+package io.nvmf4j.target.engine;
+
+import static io.nvmf4j.proto.Status.DO_NOT_RETRY;
+import static io.nvmf4j.proto.Status.SUCCESS;
+
+import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.core.reactor.Timer;
+import io.nvmf4j.core.transport.Acceptor;
+import io.nvmf4j.core.transport.Slot;
+import io.nvmf4j.core.transport.TargetQueue;
+import io.nvmf4j.proto.Command;
+import io.nvmf4j.proto.ConnectData;
+import io.nvmf4j.proto.Fabrics;
+import io.nvmf4j.proto.Status;
+import io.nvmf4j.target.engine.Request.State;
+import java.lang.foreign.MemorySegment;
+import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The life of a command on any queue and transport: check, get a buffer, fetch, execute, respond, release. It also runs
+ * the queue's Connect and its teardown. Its lane's reactor owns it; others reach it through {@link #end}.
+ */
+abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQueue, IoQueue {
+    private static final int NO_FLOW_CONTROL = 0xFFFF;
+
+    final Lane lane;
+    final Port port;
+    final Acceptor.Request origin;
+
+    /** The most entries that a Connect may ask for. */
+    final int capacity;
+
+    /** Completes on the control reactor, with the reason, once no command of this queue can reach storage or memory. */
+    final CompletableFuture<String> closed = new CompletableFuture<>();
+
+    /** Null until a Connect has succeeded. */
+    @Nullable
+    Controller controller;
+
+    private final Reactor reactor;
+    private final BufferPool pool;
+    private final BufferPool.Share noStorage = new BufferPool.Share();
+    private BufferPool.Account account = new BufferPool.Account();
+    private Request[] requests = new Request[0];
+    private @Nullable TargetQueue transport;
+    private @Nullable Timer watchdog;
+    private @Nullable String endReason;
+    private long openedNanos;
+    private boolean connecting;
+    private boolean drained;
+    private int executing;
+    private int queueId;
+    private int entries;
+    private int head;
+
+    ServedQueue(Lane lane, Port port, Acceptor.Request origin, int capacity) {
+        this.lane = lane;
+        this.port = port;
+        this.origin = origin;
+        this.capacity = capacity;
+        this.reactor = lane.reactor;
+        this.pool = lane.pool;
+        this.entries = Math.max(capacity, 2);
+    }
+
+    /** Checks a command of a connected queue, and sets its {@code transferBytes}. Returns a status. */
+    abstract int check(Request request, Controller controller);
+
+    /** Runs a checked command whose data or buffer is there. It leads to {@link #respond}, unless the queue ends. */
+    abstract void execute(Request request, Controller controller);
+
+    /** The queue is ending: lets go of a parked request, or notes one that is executing. */
+    abstract void abandon(Request request);
+
+    /** The command is over, however it ended. */
+    void onFinished(Request request) {}
+
+    @Override
+    public final void onOpened(TargetQueue opened) {
+        transport = opened;
+        requests = new Request[opened.slotCount()];
+        for (int i = 0; i < requests.length; i++) {
+            requests[i] = new Request(this, i, account, noStorage);
+        }
+        openedNanos = reactor.nowNanos();
+        watchdog = reactor.after(Limits.TRANSFER_TIMEOUT.dividedBy(3), this::watch);
+        if (endReason != null) {
+            opened.disconnect();
+        }
+    }
+
+    @Override
+    public final void onOpenFailed(String reason) {
+        port.control().execute(() -> {
+            port.onRejected(origin.remote(), reason);
+            closed.complete(reason);
+        });
+    }
+
+    @Override
+    public final void onCommand(Slot slot) {
+        Request request = requests[slot.index];
+        if (request.slot != slot) {
+            request.slot = slot;
+        }
+        int status = admit(request);
+        if (status != SUCCESS) {
+            respond(request, status, 0);
+        } else if (request.transferBytes == 0 || !slot.data.isEmpty()) {
+            run(request);
+        } else if (pool.acquire(account, request)) {
+            onBuffer(request);
+        } else {
+            request.state = State.AWAITING_BUFFER;
+        }
+    }
+
+    private int admit(Request request) {
+        Slot slot = request.slot;
+        Command command = slot.command;
+        request.transferBytes = 0;
+        if (!command.usesSgl() || command.fuse() != 0) {
+            return Status.INVALID_FIELD | DO_NOT_RETRY;
+        }
+        if (slot.transportStatus != SUCCESS) {
+            return slot.transportStatus;
+        }
+        Controller owner = controller;
+        int status = owner == null || Fabrics.isConnect(command) ? checkConnect(request) : check(request, owner);
+        if (status != SUCCESS) {
+            return status;
+        }
+        if (request.transferBytes != slot.describedBytes) {
+            return Status.SGL_LENGTH_INVALID | DO_NOT_RETRY;
+        }
+        return slot.data.isEmpty() || command.sendsData() ? SUCCESS : Status.INVALID_FIELD | DO_NOT_RETRY;
+    }
+
+    private int checkConnect(Request request) {
+        request.transferBytes = ConnectData.BYTES;
+        boolean expected = Fabrics.isConnect(request.slot.command) && controller == null;
+        return expected ? SUCCESS : Status.COMMAND_SEQUENCE_ERROR | DO_NOT_RETRY;
+    }
+
+    final void onBuffer(Request request) {
+        if (request.slot.command.sendsData()) {
+            request.state = State.FETCHING;
+            request.transferStartNanos = reactor.nowNanos();
+            transport().fetch(request.slot);
+        } else {
+            run(request);
+        }
+    }
+
+    @Override
+    public final void onFetched(Slot slot) {
+        Request request = requests[slot.index];
+        if (slot.transportStatus == SUCCESS) {
+            run(request);
+        } else {
+            respond(request, slot.transportStatus, 0);
+        }
+    }
+
+    private void run(Request request) {
+        request.state = State.IDLE;
+        Controller owner = controller;
+        if (owner == null || Fabrics.isConnect(request.slot.command)) {
+            connect(request);
+        } else {
+            execute(request, owner);
+        }
+    }
+
+    private void connect(Request request) {
+        if (connecting || controller != null) {
+            respond(request, Reply.refuse(Status.COMMAND_SEQUENCE_ERROR));
+            return;
+        }
+        connecting = true;
+        beginExecuting(request);
+        Command command = request.slot.command;
+        ConnectData data = ConnectData.readFrom(request.slot.data.slice());
+        port.control().execute(() -> {
+            Connector.Outcome outcome = port.connector().connect(this, command, data);
+            reactor.execute(() -> onConnectDecided(request, outcome));
+        });
+    }
+
+    private void onConnectDecided(Request request, Connector.Outcome outcome) {
+        Command command = request.slot.command;
+        connecting = false;
+        controller = outcome.controller();
+        if (controller != null) {
+            account = controller.account(lane);
+            queueId = Fabrics.queueId(command);
+            entries = Fabrics.queueEntries(command);
+            head = Fabrics.hasFlowControl(command) ? 0 : NO_FLOW_CONTROL;
+        }
+        respond(request, outcome.reply());
+    }
+
+    /** From here until its response, the queue is not torn down under the request. */
+    final void beginExecuting(Request request) {
+        request.state = State.EXECUTING;
+        executing++;
+    }
+
+    final void respond(Request request, Reply reply) {
+        if (reply.status() == SUCCESS && !request.slot.command.sendsData() && request.transferBytes != 0) {
+            MemorySegment buffer = request.slot.data.slice().fill((byte) 0);
+            MemorySegment data = reply.data();
+            if (data != null) {
+                MemorySegment.copy(data, 0, buffer, 0, Math.min(data.byteSize(), buffer.byteSize()));
+            }
+        }
+        respond(request, reply.status(), reply.result());
+    }
+
+    /** Completes the command, with its buffer's data if it is a read that succeeded. */
+    final void respond(Request request, int status, long result) {
+        if (request.state == State.EXECUTING) {
+            executing--;
+        }
+        if (endReason != null) {
+            finish(request);
+            closeIfIdle();
+            return;
+        }
+        Slot slot = request.slot;
+        if (head != NO_FLOW_CONTROL && ++head >= entries) {
+            head = 0;
+        }
+        slot.completion.set(result, head, queueId, slot.command.id(), status);
+        boolean withData = status == SUCCESS && request.transferBytes != 0 && !slot.command.sendsData();
+        if (withData) {
+            request.state = State.SENDING;
+            request.transferStartNanos = reactor.nowNanos();
+        } else {
+            finish(request);
+        }
+        transport().respond(slot, withData);
+    }
+
+    @Override
+    public final void onSent(Slot slot) {
+        finish(requests[slot.index]);
+    }
+
+    private void finish(Request request) {
+        request.state = State.IDLE;
+        pool.release(request);
+        onFinished(request);
+    }
+
+    final boolean isEnding() {
+        return endReason != null;
+    }
+
+    /** Starts the teardown, from any thread. */
+    final void end(String reason) {
+        reactor.execute(() -> endNow(reason));
+    }
+
+    final void endNow(String reason) {
+        if (endReason != null) {
+            return;
+        }
+        endReason = reason;
+        if (transport != null) {
+            transport.disconnect();
+        }
+        for (Request request : requests) {
+            switch (request.state) {
+                case AWAITING_BUFFER -> {
+                    pool.cancel(request);
+                    finish(request);
+                }
+                case PARKED -> {
+                    abandon(request);
+                    finish(request);
+                }
+                case EXECUTING -> abandon(request);
+                case IDLE, FETCHING, SENDING -> {}
+            }
+        }
+    }
+
+    /** Ends this queue at once, and the rest of its controller as soon as the control reactor can. */
+    final void failController(String reason) {
+        endNow(reason);
+        Controller owner = controller;
+        port.control().execute(() -> {
+            if (owner != null) {
+                owner.fail(reason);
+            } else {
+                port.onRejected(origin.remote(), reason);
+            }
+        });
+    }
+
+    @Override
+    public void onDisconnected(String reason, boolean broken) {
+        if (broken) {
+            failController(reason);
+        } else {
+            endNow(reason);
+        }
+    }
+
+    @Override
+    public final void onDrained() {
+        drained = true;
+        for (Request request : requests) {
+            if (request.state == State.FETCHING || request.state == State.SENDING) {
+                finish(request);
+            }
+        }
+        closeIfIdle();
+    }
+
+    private void closeIfIdle() {
+        if (drained && executing == 0) {
+            Objects.requireNonNull(watchdog).cancel();
+            String reason = Objects.requireNonNull(endReason);
+            Futures.always(transport().destroy(), port.control(), () -> closed.complete(reason));
+        }
+    }
+
+    private void watch() {
+        long nowNanos = reactor.nowNanos();
+        if (endReason != null) {
+            return;
+        }
+        if (controller == null && nowNanos - openedNanos > Limits.CONNECT_TIMEOUT.toNanos()) {
+            failController("no Connect succeeded within " + Limits.CONNECT_TIMEOUT.toSeconds() + " s");
+            return;
+        }
+        for (Request request : requests) {
+            if ((request.state == State.FETCHING || request.state == State.SENDING)
+                    && nowNanos - request.transferStartNanos > Limits.TRANSFER_TIMEOUT.toNanos()) {
+                failController("the host left a transfer unfinished for " + Limits.TRANSFER_TIMEOUT.toSeconds() + " s");
+                return;
+            }
+        }
+        Objects.requireNonNull(watchdog).start(Limits.TRANSFER_TIMEOUT.toNanos() / 3);
+    }
+
+    private TargetQueue transport() {
+        return Objects.requireNonNull(transport);
+    }
+}

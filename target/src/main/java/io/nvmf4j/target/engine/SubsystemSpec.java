@@ -1,0 +1,32 @@
+package io.nvmf4j.target.engine;
+
+import java.util.List;
+import java.util.Set;
+
+/** A subsystem as it was asked for. Its namespaces ascend by id. */
+public record SubsystemSpec(
+        String nqn,
+        List<NamespaceSpec> namespaces,
+        Access access,
+        Set<String> hosts,
+        int minControllerId,
+        int maxControllerId,
+        String serial,
+        String model) {
+
+    /** Who may connect. */
+    public enum Access {
+        /** Any host, through listeners on loopback alone. */
+        LOOPBACK,
+        LISTED_HOSTS,
+        ANY_HOST
+    }
+
+    boolean allows(String hostNqn, Port port) {
+        return switch (access) {
+            case LOOPBACK -> port.isLoopback();
+            case LISTED_HOSTS -> hosts.contains(hostNqn);
+            case ANY_HOST -> true;
+        };
+    }
+}

@@ -1,0 +1,126 @@
+package io.nvmf4j.target.engine;
+
+import io.nvmf4j.backends.Backend;
+import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.proto.AsyncEvent;
+import io.nvmf4j.proto.Text;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** Adds, changes and removes subsystems, one change at a time. The control reactor owns it. */
+final class Subsystems {
+    private final Registry registry;
+    private final @Nullable Path stateDirectory;
+    private final Reactor control;
+    private final Executor blocking;
+
+    Subsystems(Registry registry, @Nullable Path stateDirectory) {
+        this.registry = registry;
+        this.stateDirectory = stateDirectory;
+        this.control = registry.controlLane.reactor;
+        this.blocking = registry.platform.blocking();
+    }
+
+    /** Opens the new namespaces before it changes anything, so that a failure leaves all as it was. */
+    CompletableFuture<Void> put(SubsystemSpec spec) {
+        Conflicts.check(Stream.concat(
+                        registry.subsystems.values().stream()
+                                .map(ServedSubsystem::spec)
+                                .filter(other -> !other.nqn().equals(spec.nqn())),
+                        Stream.of(spec))
+                .toList());
+        ServedSubsystem subsystem = registry.subsystems.getOrDefault(spec.nqn(), new ServedSubsystem(spec));
+        List<ServedNamespace> kept = subsystem.namespaces().stream()
+                .filter(old -> spec.namespaces().contains(old.spec))
+                .toList();
+        List<NamespaceSpec> fresh = spec.namespaces().stream()
+                .filter(wanted -> kept.stream().noneMatch(old -> old.spec.equals(wanted)))
+                .toList();
+        return Futures.call(blocking, () -> prepare(spec.nqn(), fresh))
+                .thenCompose(this::open)
+                .thenComposeAsync(added -> switchOver(subsystem, spec, kept, added), control);
+    }
+
+    private List<ServedNamespace> prepare(String nqn, List<NamespaceSpec> specs) throws IOException {
+        List<ServedNamespace> namespaces = new ArrayList<>();
+        for (NamespaceSpec spec : specs) {
+            CacheEpoch epoch = CacheEpoch.load(spec.backend(), stateDirectory, registry.platform.random());
+            namespaces.add(new ServedNamespace(nqn, spec, epoch, registry.lanes.size(), blocking));
+        }
+        return namespaces;
+    }
+
+    private CompletableFuture<List<ServedNamespace>> open(List<ServedNamespace> namespaces) {
+        return Futures.all(namespaces.stream().map(namespace -> namespace.open(registry.lanes)))
+                .exceptionallyCompose(failure -> Futures.all(namespaces.stream().map(ServedNamespace::close))
+                        .thenCompose(_ -> CompletableFuture.failedFuture(failure)))
+                .thenApply(_ -> namespaces);
+    }
+
+    private CompletableFuture<Void> switchOver(
+            ServedSubsystem subsystem, SubsystemSpec spec, List<ServedNamespace> kept, List<ServedNamespace> added) {
+        List<ServedNamespace> removed = subsystem.namespaces().stream()
+                .filter(old -> !kept.contains(old))
+                .toList();
+        subsystem.update(spec, Stream.concat(kept.stream(), added.stream()).toList());
+        registry.subsystems.put(spec.nqn(), subsystem);
+        registry.onChanged();
+        List<CompletableFuture<Void>> waits = new ArrayList<>();
+        for (Controller controller : subsystem.controllers()) {
+            if (!spec.allows(controller.hostNqn, controller.port)) {
+                controller.end("it is no longer allowed");
+                waits.add(controller.ended);
+            }
+            Stream.concat(removed.stream(), added.stream())
+                    .forEach(changed -> controller.events.onNamespaceChanged(changed.spec.nsid()));
+            if (!added.isEmpty()) {
+                controller.events.raise(AsyncEvent.ANA_CHANGED);
+            }
+        }
+        for (ServedNamespace old : removed) {
+            boolean backendStays =
+                    added.stream().anyMatch(next -> next.spec.backend().equals(old.spec.backend()));
+            waits.add(backendStays ? old.close() : retire(old));
+        }
+        return Futures.all(waits.stream());
+    }
+
+    CompletableFuture<Void> remove(String nqn, String reason) {
+        ServedSubsystem subsystem = registry.subsystems.remove(nqn);
+        if (subsystem == null) {
+            throw new IllegalArgumentException("there is no subsystem " + Text.quote(nqn));
+        }
+        registry.onChanged();
+        List<Controller> controllers = subsystem.controllers();
+        controllers.forEach(controller -> controller.end(reason));
+        return Futures.all(controllers.stream().map(controller -> controller.ended))
+                .thenComposeAsync(
+                        _ -> {
+                            List<ServedNamespace> namespaces = subsystem.namespaces();
+                            subsystem.update(subsystem.spec(), List.of());
+                            return Futures.all(namespaces.stream().map(this::retire));
+                        },
+                        control);
+    }
+
+    private CompletableFuture<Void> retire(ServedNamespace namespace) {
+        return namespace
+                .close()
+                .thenCompose(_ -> Futures.run(blocking, () -> {
+                    try (Backend backend = namespace.spec.backend()) {
+                        if (!namespace.readOnly) {
+                            backend.flush();
+                        }
+                    } catch (IOException e) {
+                        namespace.epoch.end();
+                        throw new IOException("cannot flush and close " + namespace + ": " + e.getMessage(), e);
+                    }
+                }));
+    }
+}

@@ -1,0 +1,14 @@
+package io.nvmf4j.target.engine;
+
+import io.nvmf4j.proto.Endpoint;
+import java.nio.file.Path;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** A target as it was asked for. */
+public record TargetSpec(
+        List<Endpoint> listeners,
+        List<SubsystemSpec> subsystems,
+        int reactors,
+        int maxQueues,
+        @Nullable Path stateDirectory) {}
