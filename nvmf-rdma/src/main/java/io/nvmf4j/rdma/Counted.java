@@ -1,0 +1,34 @@
+package io.nvmf4j.rdma;
+
+import java.io.IOException;
+import java.util.concurrent.atomic.AtomicInteger;
+
+/** Something with several users, which the last of them closes. Its maker is the first. Thread-safe. */
+final class Counted<T> {
+    private final T value;
+    private final Step close;
+    private final AtomicInteger users = new AtomicInteger(1);
+
+    Counted(T value, Step close) {
+        this.value = value;
+        this.close = close;
+    }
+
+    T get() {
+        return value;
+    }
+
+    /** Adds a user, on behalf of one who still is. */
+    Counted<T> retain() {
+        if (users.getAndIncrement() <= 0) {
+            throw new IllegalStateException("already closed: " + value);
+        }
+        return this;
+    }
+
+    void release() throws IOException {
+        if (users.decrementAndGet() == 0) {
+            close.run();
+        }
+    }
+}

@@ -1,0 +1,118 @@
+package io.nvmf4j.rdma;
+
+import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.core.transport.Acceptor;
+import io.nvmf4j.proto.RdmaPrivateData;
+import io.nvmf4j.rdma.verbs.CmEvent;
+import io.nvmf4j.rdma.verbs.Device;
+import io.nvmf4j.rdma.verbs.ProtectionDomain;
+import java.io.IOException;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A target's connection as the control reactor sees it, which owns it. The queue is made and its receives are posted by
+ * its owner before the connection is accepted, so a command that beats the "established" event is served like any other.
+ */
+final class Inbound {
+    private final Context context;
+    private final TargetMemory memory;
+    private final Connection connection;
+    private final int hostReadDepth;
+    private @Nullable Reactor owner;
+    private @Nullable String lostReason;
+    private volatile boolean established;
+
+    /** Set on a blocking thread, and passed on through mailboxes. */
+    private @Nullable Prepared prepared;
+
+    /** Only the owner's thread touches it. */
+    private @Nullable RdmaTargetQueue queue;
+
+    private record Prepared(Equipment equipment, int poolKey, int readDepth) {}
+
+    Inbound(Context context, TargetMemory memory, Events events, CmEvent request) {
+        this.context = context;
+        this.memory = memory;
+        this.hostReadDepth = request.initiatorDepth();
+        this.connection = new Connection(context);
+        connection.adopt(events.adopt(request.id(), this::onEvent));
+    }
+
+    void reject(int status) {
+        connection.steps.run(() -> rejectAndRelease(status));
+    }
+
+    void open(Acceptor.Admitted admitted) {
+        connection.steps.run(() -> prepare(admitted), context.control(), failure -> {
+            String reason = failure != null ? String.valueOf(failure.getMessage()) : lostReason;
+            if (reason == null) {
+                owner = admitted.owner();
+                owner.execute(() -> attach(admitted, Objects.requireNonNull(prepared)));
+            } else {
+                connection.steps.run(
+                        () -> rejectAndRelease(RdmaPrivateData.NO_RESOURCES),
+                        admitted.owner(),
+                        _ -> admitted.handler().onOpenFailed(reason));
+            }
+        });
+    }
+
+    private void prepare(Acceptor.Admitted admitted) throws IOException {
+        Device device = connection.id().device();
+        ProtectionDomain domain = memory.domain(device, connection);
+        Registration pool =
+                memory.pool(device, admitted.pool(), context.platform().lockedMemory(), connection);
+        QueueShape shape = QueueShape.ofTarget(admitted.entries(), admitted.inCapsuleBytes());
+        prepared = new Prepared(
+                connection.equip(device, domain, shape, admitted.owner()),
+                pool.localKey(),
+                Math.min(hostReadDepth, device.limits().initiatorDepth()));
+    }
+
+    /** On the owner. */
+    private void attach(Acceptor.Admitted admitted, Prepared with) {
+        RdmaTargetQueue opened =
+                new RdmaTargetQueue(connection, with.equipment(), admitted, with.poolKey(), this::onFirstCommand);
+        queue = opened;
+        opened.open();
+        Step accept = () -> {
+            if (connection.isIntact()) {
+                connection.id().accept(RdmaPrivateData.accept(admitted.entries()), with.readDepth());
+            }
+        };
+        connection.steps.run(accept, admitted.owner(), failure -> {
+            if (failure != null) {
+                opened.fail("the host left before it was accepted (" + failure.getMessage() + ")", false);
+            }
+        });
+    }
+
+    /** On the owner. Without this, a connection whose last handshake packet was lost would time out while in use. */
+    private void onFirstCommand() {
+        if (!established) {
+            connection.steps.run(() -> {
+                if (!established && connection.isIntact()) {
+                    connection.id().notifyEstablished();
+                }
+            });
+        }
+    }
+
+    private void onEvent(CmEvent event) {
+        if (event.type() == CmEvent.Type.ESTABLISHED) {
+            established = true;
+            return;
+        }
+        String reason = Advice.onEnding(event, "host");
+        lostReason = reason;
+        if (owner != null) {
+            owner.execute(() -> Objects.requireNonNull(queue).onLost(reason));
+        }
+    }
+
+    private void rejectAndRelease(int status) throws IOException {
+        connection.id().reject(RdmaPrivateData.reject(status));
+        connection.release();
+    }
+}

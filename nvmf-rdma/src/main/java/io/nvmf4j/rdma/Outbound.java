@@ -1,0 +1,207 @@
+package io.nvmf4j.rdma;
+
+import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.core.reactor.Timer;
+import io.nvmf4j.core.transport.HostQueue;
+import io.nvmf4j.core.transport.HostSession;
+import io.nvmf4j.proto.RdmaPrivateData;
+import io.nvmf4j.rdma.verbs.CmEvent;
+import io.nvmf4j.rdma.verbs.Device;
+import io.nvmf4j.rdma.verbs.VerbsException;
+import java.io.IOException;
+import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A host's connection as the control reactor sees it: the handshake, and afterwards the events that end it. The control
+ * reactor owns it; the queue that it makes belongs to the queue's owner.
+ */
+final class Outbound {
+    /** A target that still remembers an earlier connection with the same numbers forgets it when it refuses. */
+    private static final int STALE_RETRIES = 5;
+
+    private enum Stage {
+        ADDRESS("resolving the address"),
+        ROUTE("resolving the route"),
+        HANDSHAKE("waiting for the target to accept"),
+        ESTABLISHED("connected"),
+        ENDED("ended");
+
+        final String words;
+
+        Stage(String words) {
+            this.words = words;
+        }
+    }
+
+    private final RdmaSession session;
+    private final Reactor control;
+    private final HostSession.QueueSettings settings;
+    private final Reactor owner;
+    private final HostQueue.Handler handler;
+    private final CompletableFuture<Void> connected = new CompletableFuture<>();
+    private final Timer deadline;
+    private Connection connection;
+    private Stage stage = Stage.ADDRESS;
+    private int staleCount;
+
+    /** Set on a blocking thread before the request is sent. */
+    private volatile @Nullable Equipment equipment;
+
+    /** Only the owner's thread touches it. */
+    private @Nullable RdmaHostQueue queue;
+
+    Outbound(RdmaSession session, HostSession.QueueSettings settings, Reactor owner, HostQueue.Handler handler) {
+        this.session = session;
+        this.control = session.context.control();
+        this.settings = settings;
+        this.owner = owner;
+        this.handler = handler;
+        this.connection = new Connection(session.context);
+        this.deadline =
+                control.timer(() -> lose("timed out after " + settings.timeout().toMillis() + " ms " + stage.words
+                        + ": check that the target runs, and that the network passes RDMA"));
+    }
+
+    CompletableFuture<Void> start() {
+        deadline.start(settings.timeout());
+        resolve();
+        return connected;
+    }
+
+    /** Fails the connect, or tells the queue. */
+    void lose(String reason) {
+        if (stage == Stage.ESTABLISHED) {
+            owner.execute(() -> Objects.requireNonNull(queue).onLost(reason));
+        } else if (stage != Stage.ENDED) {
+            deadline.cancel();
+            release();
+            connected.completeExceptionally(new IOException(
+                    "cannot connect to " + Advice.show(session.settings.target()) + " over RDMA: " + reason));
+        }
+    }
+
+    /** Ends the connection without its owner. A pending connect is not waited for, since it may be stuck in the kernel. */
+    void cut(Runnable then) {
+        boolean established = stage == Stage.ESTABLISHED;
+        lose(RdmaSession.CLOSED);
+        if (established) {
+            connection.steps.run(connection::cut, control, _ -> then.run());
+        } else {
+            then.run();
+        }
+    }
+
+    private void resolve() {
+        Connection attempt = connection;
+        HostSession.Settings route = session.settings;
+        stage = Stage.ADDRESS;
+        step(() -> {
+            attempt.adopt(session.createId(event -> {
+                if (attempt == connection) {
+                    onEvent(event);
+                }
+            }));
+            if (route.typeOfService() >= 0) {
+                attempt.id().typeOfService(route.typeOfService());
+            }
+            try {
+                attempt.id().resolveAddress(route.source(), route.target(), resolveMillis());
+            } catch (VerbsException e) {
+                throw new IOException(Advice.onResolving(e.errno(), route.source()), e);
+            }
+        });
+    }
+
+    private void onEvent(CmEvent event) {
+        Connection attempt = connection;
+        switch (event.type()) {
+            case ADDRESS_RESOLVED ->
+                advance(Stage.ADDRESS, Stage.ROUTE, () -> attempt.id().resolveRoute(resolveMillis()));
+            case ROUTE_RESOLVED -> advance(Stage.ROUTE, Stage.HANDSHAKE, () -> request(attempt));
+            case ESTABLISHED -> onEstablished(event);
+            case ADDRESS_ERROR, ROUTE_ERROR -> lose(Advice.onResolving(-event.status(), session.settings.source()));
+            case REJECTED -> onRejected(event);
+            case CONNECT_REQUEST, CONNECT_ERROR, UNREACHABLE, DISCONNECTED, DEVICE_REMOVAL, ADDRESS_CHANGE ->
+                lose(Advice.onEnding(event, "target"));
+        }
+    }
+
+    private void advance(Stage from, Stage to, Step step) {
+        if (stage == from) {
+            stage = to;
+            step(step);
+        }
+    }
+
+    private void request(Connection attempt) throws IOException {
+        Device device = attempt.id().device();
+        equipment = attempt.equip(
+                device, session.memory.domain(device, attempt), QueueShape.ofHost(settings.entries()), owner);
+        int controllerId = settings.queueId() == 0 ? 0 : settings.controllerId();
+        var request =
+                new RdmaPrivateData.Request(settings.queueId(), settings.entries(), settings.entries(), controllerId);
+        try {
+            attempt.id().connect(request.encode(), device.limits().responderResources());
+        } catch (VerbsException e) {
+            // siw opens its TCP connection inside the call.
+            throw new IOException(Advice.onRefusal(-e.errno(), new byte[0]), e);
+        }
+    }
+
+    private void onRejected(CmEvent event) {
+        if (stage == Stage.HANDSHAKE && event.status() == CmEvent.REJECTED_STALE && staleCount++ < STALE_RETRIES) {
+            connection.steps.run(connection::release);
+            connection = new Connection(session.context);
+            resolve();
+        } else {
+            lose(Advice.onRefusal(event.status(), event.privateData()));
+        }
+    }
+
+    /** Receives are posted only now, by the owner: a target sends nothing unasked, and a failed connect leaves no completions. */
+    private void onEstablished(CmEvent event) {
+        if (stage != Stage.HANDSHAKE) {
+            return;
+        }
+        stage = Stage.ESTABLISHED;
+        deadline.cancel();
+        Connection established = connection;
+        int slotCount = Math.min(
+                settings.entries() - 1,
+                RdmaPrivateData.acceptedEntries(event.privateData()).orElse(Integer.MAX_VALUE));
+        // In-capsule data on an admin queue is fatal to Linux's target.
+        var terms = new RdmaHostQueue.Terms(slotCount, settings.queueId() == 0 ? 0 : settings.inCapsuleBytes());
+        owner.execute(() -> {
+            queue = new RdmaHostQueue(
+                    established, Objects.requireNonNull(equipment), owner, handler, session.memory, terms, () -> {
+                        // Not by way of the control reactor, which may have ended.
+                        established.steps.run(established::release);
+                        control.execute(() -> session.forget(this));
+                    });
+            queue.open();
+        });
+        connected.complete(null);
+    }
+
+    private void release() {
+        stage = Stage.ENDED;
+        connection.steps.run(connection::release);
+        session.forget(this);
+    }
+
+    private void step(Step step) {
+        Connection attempt = connection;
+        attempt.steps.run(step, control, failure -> {
+            if (failure != null && attempt == connection) {
+                lose(String.valueOf(failure.getMessage()));
+            }
+        });
+    }
+
+    /** Less than the whole, so that the kernel's reason comes before our own deadline. */
+    private int resolveMillis() {
+        return Math.clamp(settings.timeout().toMillis() / 2, 1, Integer.MAX_VALUE);
+    }
+}

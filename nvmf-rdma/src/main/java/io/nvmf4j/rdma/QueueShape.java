@@ -1,0 +1,75 @@
+package io.nvmf4j.rdma;
+
+import io.nvmf4j.core.memory.Region;
+import io.nvmf4j.proto.Command;
+import io.nvmf4j.proto.Completion;
+import io.nvmf4j.rdma.verbs.Device;
+import io.nvmf4j.rdma.verbs.QueuePair;
+import java.io.IOException;
+
+/**
+ * The sizes of one queue, and the layout of the region that it registers: in-capsule data first, so that it is
+ * page-aligned, then the entries that arrive, then a ring of those that leave.
+ *
+ * @param inEntryBytes a command at a target, a completion at a host
+ * @param inDataBytes the room after each arriving entry
+ */
+record QueueShape(int receives, int inEntryBytes, int inDataBytes, int sends, int outEntryBytes, int sendGather) {
+    /** A command needs a WRITE and a Send; the third is for a READ, or for a response whose completion is overtaken. */
+    private static final int SENDS_PER_COMMAND = 3;
+
+    static QueueShape ofTarget(int entries, int inCapsuleBytes) {
+        return new QueueShape(entries, Command.BYTES, inCapsuleBytes, SENDS_PER_COMMAND * entries, Completion.BYTES, 1);
+    }
+
+    static QueueShape ofHost(int entries) {
+        return new QueueShape(entries, Completion.BYTES, 0, entries, Command.BYTES, 2);
+    }
+
+    /** Makes do with less on the sending side, where that only costs speed. */
+    QueueShape fitTo(Device device) throws IOException {
+        Device.Limits limits = device.limits();
+        int most = Math.min(limits.workRequests(), limits.completions() / 2);
+        if (receives > most) {
+            throw new IOException(device.name() + " takes queues of at most " + most + " entries, not " + receives
+                    + ": use a smaller --queue-size");
+        }
+        if (receiveScatter() > limits.gatherEntries()) {
+            throw new IOException(
+                    device.name() + " cannot receive a command and its data apart: turn in-capsule data off");
+        }
+        int fewerSends = Math.min(sends, Math.min(limits.workRequests(), limits.completions() - receives));
+        return new QueueShape(
+                receives,
+                inEntryBytes,
+                inDataBytes,
+                fewerSends,
+                outEntryBytes,
+                Math.min(sendGather, limits.gatherEntries()));
+    }
+
+    QueuePair.Sizes queuePairSizes() {
+        return new QueuePair.Sizes(sends, receives, sendGather, receiveScatter(), outEntryBytes);
+    }
+
+    int receiveScatter() {
+        return inDataBytes > 0 ? 2 : 1;
+    }
+
+    /** A power of two, so that a send's sequence number finds its place with a mask. */
+    int ringEntries() {
+        return Integer.highestOneBit(2 * sends - 1);
+    }
+
+    long inEntriesOffset() {
+        return (long) receives * inDataBytes;
+    }
+
+    long outEntriesOffset() {
+        return inEntriesOffset() + Math.ceilDiv((long) receives * inEntryBytes, 64) * 64;
+    }
+
+    long pinnedBytes() {
+        return Region.wholePages(outEntriesOffset() + (long) ringEntries() * outEntryBytes);
+    }
+}

@@ -1,0 +1,228 @@
+package io.nvmf4j.rdma;
+
+import io.nvmf4j.core.os.Errno;
+import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.core.reactor.Timer;
+import io.nvmf4j.rdma.verbs.Work;
+import java.io.IOException;
+import java.lang.System.Logger.Level;
+import java.time.Duration;
+
+/**
+ * What the two ends of a queue have in common: posting, completions and the one path of teardown. The owning reactor's
+ * thread makes it and owns it.
+ *
+ * <p>A queue is drained when its queue pair is in the error state and every request has come back. Software devices
+ * never flush what was posted just after the error, and a removed device flushes nothing, so after a while the queue pair
+ * is destroyed instead, which also ends DMA. If even that fails, the queue never reports that it is drained.
+ */
+abstract sealed class RdmaQueue permits RdmaHostQueue, RdmaTargetQueue {
+    private static final System.Logger LOG = System.getLogger(RdmaQueue.class.getName());
+    private static final Duration LINGER = Duration.ofMillis(50);
+    private static final Duration FLUSH_PATIENCE = Duration.ofMillis(100);
+
+    private enum State {
+        OPEN,
+        /** The last responses are on their way out, and the error state would overtake them. */
+        LINGERING,
+        CUTTING,
+        FLUSHING,
+        /** Only the report, or the destruction that must come before it, is still to come. */
+        ENDING,
+        DRAINED,
+        DESTROYED
+    }
+
+    final SendQueue sends;
+    final ReceiveQueue receives;
+    final Connection connection;
+
+    private final Reactor owner;
+    private final CompletionPoller poller;
+    private final int tag;
+    private final Timer timer;
+    private State state = State.OPEN;
+    private boolean dirty;
+
+    RdmaQueue(Connection connection, Equipment equipment, Reactor owner) {
+        this.connection = connection;
+        this.owner = owner;
+        this.poller = equipment.poller();
+        this.tag = poller.attach(this);
+        this.sends = new SendQueue(equipment, tag);
+        this.receives = new ReceiveQueue(equipment, tag);
+        this.timer = owner.timer(this::onTimer);
+    }
+
+    abstract void reportOpened();
+
+    /** A message is in this buffer, which stays the queue's until it is added to the receives again. */
+    abstract void onReceived(int buffer, int lengthBytes);
+
+    /** The send request with this note has ended well. */
+    abstract void onSendEnded(int note);
+
+    /** Follows the last {@link #onSendEnded} of a completion. */
+    void onSendRoom() {}
+
+    abstract void reportDisconnected(String reason, boolean broken);
+
+    abstract void reportDrained();
+
+    final int tag() {
+        return tag;
+    }
+
+    final boolean isOpen() {
+        return state == State.OPEN;
+    }
+
+    /** Reports the queue, and posts its receives. */
+    final void open() {
+        reportOpened();
+        try {
+            poller.watch();
+            post();
+        } catch (IOException e) {
+            fail(String.valueOf(e.getMessage()), false);
+        }
+    }
+
+    final void flushLater() {
+        if (!dirty) {
+            dirty = true;
+            poller.flushLater(tag);
+        }
+    }
+
+    final void flush() {
+        dirty = false;
+        post();
+    }
+
+    final void onCompletion(int work, int status, int lengthBytes) {
+        boolean receive = (work & 1) != 0;
+        if (status != Work.SUCCESS) {
+            boolean broken = receive ? status == Work.TOO_LONG : status == Work.REMOTE_ACCESS;
+            fail(Work.describe(status), broken);
+        }
+        if (receive) {
+            receives.onCompleted();
+            if (isOpen()) {
+                onReceived(work >>> 1, lengthBytes);
+            }
+        } else {
+            reap(sends.endedBy(work >>> 1));
+        }
+        if (!isOpen()) {
+            advanceTeardown();
+        }
+    }
+
+    /** The connection manager says that the connection is over. What arrived before that still counts. */
+    final void onLost(String reason) {
+        if (isOpen()) {
+            poller.catchUp();
+        }
+        fail(reason, false);
+    }
+
+    /** Ends the connection at once, and says why unless it was already ending. */
+    final void fail(String reason, boolean broken) {
+        boolean wasOpen = isOpen();
+        if (wasOpen || state == State.LINGERING) {
+            cut();
+        }
+        if (wasOpen) {
+            reportDisconnected(reason, broken);
+        }
+    }
+
+    /** Ends the connection at this side's wish. */
+    final void close(boolean sendGathered) {
+        if (!isOpen()) {
+            return;
+        }
+        if (sendGathered && receives.post() == 0 && sends.post() == 0 && !sends.isIdle()) {
+            state = State.LINGERING;
+            timer.start(LINGER);
+        } else {
+            cut();
+        }
+    }
+
+    /** Leaves the reactor. The caller then releases the connection. */
+    final void detach() {
+        if (state != State.DRAINED) {
+            throw new IllegalStateException(
+                    "a queue is destroyed once, after it has drained, and this one is " + state);
+        }
+        state = State.DESTROYED;
+        poller.detach(tag);
+    }
+
+    private void post() {
+        if (!isOpen()) {
+            return;
+        }
+        // Receives go first: what is sent lets the peer send more, and iWARP hangs up on a message that finds none.
+        int error = receives.post();
+        if (error == 0) {
+            error = sends.post();
+        }
+        if (error != 0) {
+            fail("the RDMA device refused a work request: " + Errno.describe(error), false);
+        }
+    }
+
+    private void reap(int count) {
+        for (int i = 0; i < count; i++) {
+            int note = sends.reap();
+            if (note != SendQueue.NO_NOTE && isOpen()) {
+                onSendEnded(note);
+            }
+        }
+        onSendRoom();
+    }
+
+    private void cut() {
+        state = State.CUTTING;
+        timer.cancel();
+        connection.steps.run(connection::cut, owner, _ -> {
+            state = State.FLUSHING;
+            timer.start(FLUSH_PATIENCE);
+            advanceTeardown();
+        });
+    }
+
+    private void advanceTeardown() {
+        if (state == State.LINGERING && sends.isIdle()) {
+            cut();
+        } else if (state == State.FLUSHING && sends.isIdle() && receives.isIdle()) {
+            state = State.ENDING;
+            timer.cancel();
+            owner.execute(this::drained);
+        }
+    }
+
+    private void onTimer() {
+        if (state == State.LINGERING) {
+            cut();
+            return;
+        }
+        state = State.ENDING;
+        connection.steps.run(connection::destroyQueuePair, owner, failure -> {
+            if (failure == null) {
+                poller.catchUp(); // Its room in the completion queue is about to be someone else's.
+                drained();
+            } else {
+                LOG.log(Level.ERROR, failure.getMessage());
+            }
+        });
+    }
+
+    private void drained() {
+        state = State.DRAINED;
+        reportDrained();
+    }
+}

@@ -1,0 +1,54 @@
+package io.nvmf4j.rdma;
+
+import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.core.transport.Acceptor;
+import io.nvmf4j.core.transport.HostSession;
+import io.nvmf4j.core.transport.Listener;
+import io.nvmf4j.core.transport.Platform;
+import io.nvmf4j.core.transport.Transport;
+import io.nvmf4j.proto.TransportType;
+import io.nvmf4j.rdma.verbs.Verbs;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+
+/** NVMe/RDMA, with one reliable-connected queue pair for each NVMe queue. Thread-safe. */
+public final class RdmaTransport implements Transport {
+    private final Verbs verbs;
+    private final CompletionPollers pollers = new CompletionPollers();
+    private final TargetMemory targetMemory = new TargetMemory();
+
+    /** On the system's libraries, which load at the first listen or connect. */
+    public RdmaTransport() {
+        this(Verbs.system());
+    }
+
+    public RdmaTransport(Verbs verbs) {
+        this.verbs = verbs;
+    }
+
+    @Override
+    public TransportType type() {
+        return TransportType.RDMA;
+    }
+
+    @Override
+    public boolean pinsMemory() {
+        return true;
+    }
+
+    @Override
+    public long pinnedBytesPerTargetQueue(int entries, int inCapsuleBytes) {
+        return QueueShape.ofTarget(entries, inCapsuleBytes).pinnedBytes();
+    }
+
+    @Override
+    public Listener listen(Platform platform, Reactor control, InetSocketAddress address, Acceptor acceptor)
+            throws IOException {
+        return RdmaListener.open(new Context(verbs, platform, control, pollers), targetMemory, address, acceptor);
+    }
+
+    @Override
+    public HostSession openSession(Platform platform, Reactor control, HostSession.Settings settings) {
+        return new RdmaSession(new Context(verbs, platform, control, pollers), settings);
+    }
+}

@@ -1,0 +1,133 @@
+package io.nvmf4j.rdma;
+
+import io.nvmf4j.core.memory.Span;
+import io.nvmf4j.proto.Command;
+import io.nvmf4j.rdma.verbs.QueuePair;
+import io.nvmf4j.rdma.verbs.Work;
+
+/**
+ * A queue's send requests. Its thread owns it. They are linked once, and each turn fills them from the start, since a
+ * request is free as soon as it is posted. Each has a sequence number and completes in that order, so a completion
+ * stands for all before it. The last of every chain is signalled: nothing stays unreclaimed when traffic stops, and a
+ * drain needs no marker, which siw would never flush.
+ */
+final class SendQueue {
+    /** The note of a request whose end nobody waits for. */
+    static final int NO_NOTE = -1;
+
+    private static final long STRIDE = Work.SEND_BYTES + 2 * Work.PIECE_BYTES;
+    private static final int SEQUENCE_MASK = 0x7FFF_FFFF;
+
+    private final QueuePair queuePair;
+    private final long requests;
+    private final long entries;
+    private final int entryBytes;
+    private final int entryKey;
+    private final int entryFlags;
+    private final int capacity;
+    private final long tagBits;
+    private final int[] notes;
+    private int nextSequence;
+    private int postedSequence;
+    private int reapedSequence;
+
+    SendQueue(Equipment equipment, int tag) {
+        QueueShape shape = equipment.shape();
+        queuePair = equipment.queuePair();
+        requests = equipment.requests().address();
+        entries = equipment.capsules().region().address() + shape.outEntriesOffset();
+        entryBytes = shape.outEntryBytes();
+        entryKey = equipment.capsules().localKey();
+        entryFlags = equipment.inline() ? Work.INLINE : 0;
+        capacity = shape.sends();
+        tagBits = (long) tag << 32;
+        notes = new int[shape.ringEntries()];
+        for (int i = 0; i < capacity; i++) {
+            long request = requests + i * STRIDE;
+            Work.putLong(request + Work.SEND_NEXT, request + STRIDE);
+            Work.putLong(request + Work.SEND_LIST, request + Work.SEND_BYTES);
+        }
+    }
+
+    static long requestBytes(QueueShape shape) {
+        return shape.sends() * STRIDE;
+    }
+
+    /** How many more requests fit. */
+    int room() {
+        return capacity - (nextSequence - reapedSequence);
+    }
+
+    /** Where to write the entry that the next Send carries. It stays untouched until that request is reaped. */
+    long nextEntryAddress() {
+        return entries + (long) (nextSequence & notes.length - 1) * entryBytes;
+    }
+
+    /** Adds a Send of the entry alone. */
+    void send(int note, boolean signalled) {
+        long entry = nextEntryAddress();
+        long request = add(Work.SEND, signalled ? entryFlags | Work.SIGNALLED : entryFlags, 1, note);
+        Work.putPiece(request + Work.SEND_BYTES, entry, entryBytes, entryKey);
+    }
+
+    /** Adds a Send of the entry and in-capsule data. */
+    void send(int note, Span data, int localKey) {
+        long entry = nextEntryAddress();
+        long pieces = add(Work.SEND, 0, 2, note) + Work.SEND_BYTES;
+        Work.putPiece(pieces, entry, entryBytes, entryKey);
+        Work.putPiece(pieces + Work.PIECE_BYTES, data.address(), data.lengthBytes(), localKey);
+    }
+
+    /** Adds an RDMA READ or WRITE between the data and the host's memory that the command describes. */
+    void transfer(int opcode, int flags, int note, Span data, int localKey, Command command) {
+        // To some devices a piece of length 0 means 2 GiB.
+        long request = add(opcode, flags, data.isEmpty() ? 0 : 1, note);
+        Work.putPiece(request + Work.SEND_BYTES, data.address(), data.lengthBytes(), localKey);
+        Work.putLong(request + Work.SEND_REMOTE_ADDRESS, command.sglAddress());
+        Work.putInt(request + Work.SEND_REMOTE_KEY, command.sglKey());
+    }
+
+    /** Returns 0 or an error number. */
+    int post() {
+        int count = nextSequence - postedSequence;
+        if (count == 0) {
+            return 0;
+        }
+        long last = requests + (count - 1) * STRIDE;
+        Work.putInt(last + Work.SEND_FLAGS, Work.getInt(last + Work.SEND_FLAGS) | Work.SIGNALLED);
+        Work.putLong(last + Work.SEND_NEXT, 0);
+        postedSequence = nextSequence;
+        int error = queuePair.postSend(requests);
+        Work.putLong(last + Work.SEND_NEXT, last + STRIDE);
+        return error;
+    }
+
+    /** How many requests the completion with this sequence number ends. The caller reaps them. */
+    int endedBy(int sequence) {
+        int count = sequence + 1 - reapedSequence & SEQUENCE_MASK;
+        return count <= postedSequence - reapedSequence ? count : 0;
+    }
+
+    /** Frees the oldest request, and returns its note. */
+    int reap() {
+        return notes[reapedSequence++ & notes.length - 1];
+    }
+
+    boolean isIdle() {
+        return reapedSequence == postedSequence;
+    }
+
+    private long add(int opcode, int flags, int pieces, int note) {
+        if (room() <= 0) {
+            throw new IllegalStateException("the send queue is full");
+        }
+        int sequence = nextSequence++;
+        long request = requests + (sequence - postedSequence) * STRIDE;
+        notes[sequence & notes.length - 1] = note;
+        Work.putLong(request + Work.SEND_ID, tagBits | Integer.toUnsignedLong(sequence << 1));
+        Work.putInt(request + Work.SEND_LIST_COUNT, pieces);
+        Work.putInt(request + Work.SEND_OPCODE, opcode);
+        Work.putInt(request + Work.SEND_FLAGS, flags);
+        return request;
+    }
+}

@@ -1,0 +1,97 @@
+package io.nvmf4j.rdma;
+
+import java.io.IOException;
+import java.lang.System.Logger.Level;
+import java.util.ArrayDeque;
+import java.util.Queue;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
+import org.jspecify.annotations.Nullable;
+
+/** Runs steps on the blocking executor, one at a time and in order. Thread-safe. */
+final class Serial {
+    private static final System.Logger LOG = System.getLogger(Serial.class.getName());
+
+    private final Executor blocking;
+    private final Queue<Runnable> waiting = new ArrayDeque<>();
+    private boolean running;
+
+    /** Hears how a step ended. */
+    @FunctionalInterface
+    interface Outcome {
+        void accept(@Nullable IOException failure);
+    }
+
+    Serial(Executor blocking) {
+        this.blocking = blocking;
+    }
+
+    /** For a step that nobody waits for. */
+    void run(Step step) {
+        run(step, Runnable::run, failure -> {
+            if (failure != null) {
+                LOG.log(Level.WARNING, "RDMA teardown failed: " + failure.getMessage());
+            }
+        });
+    }
+
+    /** The future completes on the given executor. */
+    CompletableFuture<Void> submit(Step step, Executor replyOn) {
+        CompletableFuture<Void> future = new CompletableFuture<>();
+        run(step, replyOn, failure -> complete(future, failure));
+        return future;
+    }
+
+    void run(Step step, Executor replyOn, Outcome outcome) {
+        synchronized (this) {
+            waiting.add(() -> {
+                IOException failure = attempt(step);
+                replyOn.execute(() -> outcome.accept(failure));
+            });
+            if (running) {
+                return;
+            }
+            running = true;
+        }
+        blocking.execute(this::runNext);
+    }
+
+    static void complete(CompletableFuture<Void> future, @Nullable IOException failure) {
+        if (failure == null) {
+            future.complete(null);
+        } else {
+            future.completeExceptionally(failure);
+        }
+    }
+
+    private void runNext() {
+        Runnable next;
+        synchronized (this) {
+            next = waiting.remove();
+        }
+        try {
+            next.run();
+        } finally {
+            if (hasMore()) {
+                blocking.execute(this::runNext);
+            }
+        }
+    }
+
+    private synchronized boolean hasMore() {
+        running = !waiting.isEmpty();
+        return running;
+    }
+
+    private static @Nullable IOException attempt(Step step) {
+        try {
+            step.run();
+            return null;
+        } catch (IOException e) {
+            return e;
+        } catch (RuntimeException | LinkageError e) {
+            LOG.log(Level.ERROR, "internal error in the RDMA transport; please report it", e);
+            return new IOException("internal error: " + e, e);
+        }
+    }
+}

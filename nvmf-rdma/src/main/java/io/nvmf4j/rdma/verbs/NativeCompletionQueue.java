@@ -1,0 +1,95 @@
+package io.nvmf4j.rdma.verbs;
+
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
+import io.nvmf4j.core.os.Errno;
+import io.nvmf4j.core.os.Libc;
+import io.nvmf4j.rdma.generated.ibv_comp_channel;
+import io.nvmf4j.rdma.generated.ibv_context;
+import io.nvmf4j.rdma.generated.ibv_context_ops;
+import io.nvmf4j.rdma.generated.rdma_functions;
+import io.nvmf4j.rdma.verbs.Library.Call;
+import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+
+/** An {@code ibv_cq} with its {@code ibv_comp_channel}. One thread at a time calls it. */
+final class NativeCompletionQueue implements CompletionQueue {
+    private static final Call CREATE_CHANNEL = new Call(
+            "ibv_create_comp_channel",
+            rdma_functions.ibv_create_comp_channel$address(),
+            rdma_functions.ibv_create_comp_channel$descriptor());
+    private static final Call CREATE = new Call(
+            "ibv_create_cq", rdma_functions.ibv_create_cq$address(), rdma_functions.ibv_create_cq$descriptor());
+
+    private final MemorySegment channel;
+    private final MemorySegment poll;
+    private final MemorySegment requestNotification;
+    private final MemorySegment scratch = Arena.ofAuto().allocate(JAVA_LONG, 2);
+    private final int fd;
+    private long queue;
+
+    private NativeCompletionQueue(MemorySegment channel, MemorySegment queue, MemorySegment operations) {
+        this.channel = channel;
+        this.queue = queue.address();
+        this.fd = ibv_comp_channel.fd(channel);
+        this.poll = ibv_context_ops.poll_cq(operations);
+        this.requestNotification = ibv_context_ops.req_notify_cq(operations);
+    }
+
+    static CompletionQueue create(MemorySegment context, int entries) throws IOException {
+        MemorySegment channel = CREATE_CHANNEL.create(ibv_comp_channel.sizeof(), context);
+        try {
+            Library.makeNonBlocking(ibv_comp_channel.fd(channel));
+            // Queues take turns at the device's interrupt vectors, by way of their descriptors' numbers.
+            int vector = ibv_comp_channel.fd(channel) % Math.max(ibv_context.num_comp_vectors(context), 1);
+            MemorySegment queue = CREATE.create(0, context, entries, MemorySegment.NULL, channel, vector);
+            return new NativeCompletionQueue(channel, queue, NativeDevice.operations(context));
+        } catch (IOException e) {
+            rdma_functions.ibv_destroy_comp_channel(channel);
+            throw e;
+        }
+    }
+
+    MemorySegment pointer() {
+        return MemorySegment.ofAddress(live());
+    }
+
+    @Override
+    public int poll(long arrayAddress, int maxEntries) {
+        return DataPath.poll(poll, live(), maxEntries, arrayAddress);
+    }
+
+    @Override
+    public boolean arm() {
+        return DataPath.requestNotification(requestNotification, live()) == 0;
+    }
+
+    @Override
+    public int fd() {
+        return fd;
+    }
+
+    @Override
+    public void takeNotification() {
+        DataPath.takeNotification(channel.address(), live(), scratch.address());
+    }
+
+    @Override
+    public void close() throws IOException {
+        MemorySegment pointer = pointer();
+        queue = 0;
+        Library.checkDestroyed("ibv_destroy_cq", rdma_functions.ibv_destroy_cq(pointer));
+        if (rdma_functions.ibv_destroy_comp_channel(channel) != 0) {
+            // After a device's removal the library still counts the queue, and would keep the descriptor for ever.
+            Libc.close(new Errno(), fd);
+        }
+    }
+
+    private long live() {
+        if (queue == 0) {
+            throw new IllegalStateException("the completion queue is closed");
+        }
+        return queue;
+    }
+}

@@ -1,0 +1,49 @@
+package io.nvmf4j.rdma.verbs;
+
+import io.nvmf4j.rdma.generated.ibv_context;
+import io.nvmf4j.rdma.generated.ibv_device;
+import io.nvmf4j.rdma.generated.ibv_device_attr;
+import io.nvmf4j.rdma.generated.rdma_functions;
+import io.nvmf4j.rdma.generated.rdma_h;
+import io.nvmf4j.rdma.verbs.Library.Call;
+import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+
+/** An {@code ibv_context}, which librdmacm opened and owns. Thread-safe. */
+record NativeDevice(MemorySegment context, String name, Limits limits) implements Device {
+    private static final Call ALLOCATE_DOMAIN =
+            new Call("ibv_alloc_pd", rdma_functions.ibv_alloc_pd$address(), rdma_functions.ibv_alloc_pd$descriptor());
+
+    static Device query(MemorySegment pointer) throws IOException {
+        MemorySegment context = pointer.reinterpret(ibv_context.sizeof());
+        MemorySegment device = ibv_context.device(context).reinterpret(ibv_device.sizeof());
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment attributes = ibv_device_attr.allocate(arena);
+            Library.check("ibv_query_device", rdma_functions.ibv_query_device(context, attributes));
+            Limits limits = new Limits(
+                    ibv_device.transport_type(device) == rdma_h.IBV_TRANSPORT_IWARP(),
+                    ibv_device_attr.max_qp_wr(attributes),
+                    ibv_device_attr.max_sge(attributes),
+                    ibv_device_attr.max_cqe(attributes),
+                    ibv_device_attr.max_qp_init_rd_atom(attributes),
+                    ibv_device_attr.max_qp_rd_atom(attributes));
+            return new NativeDevice(context, ibv_device.name(device).getString(0), limits);
+        }
+    }
+
+    /** The provider's table of functions, through which the header's inline data path calls. */
+    static MemorySegment operations(MemorySegment context) {
+        return ibv_context.ops(context.reinterpret(ibv_context.sizeof()));
+    }
+
+    @Override
+    public ProtectionDomain allocateDomain() throws IOException {
+        return new NativeDomain(ALLOCATE_DOMAIN.create(0, context));
+    }
+
+    @Override
+    public CompletionQueue createCompletionQueue(int entries) throws IOException {
+        return NativeCompletionQueue.create(context, entries);
+    }
+}
