@@ -1,0 +1,201 @@
+package io.nvmf4j.tcp;
+
+import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.core.reactor.Selector;
+import io.nvmf4j.tcp.socket.Socket;
+import java.io.IOException;
+import java.lang.foreign.MemorySegment;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What the two ends' queues share: a socket after its handshake, its framing, and the one way in which it ends. The
+ * reactor's thread owns it. Whatever ends it only marks it; the poller's next poll closes it and tells the handler.
+ */
+abstract sealed class Connection permits TcpHostQueue, TcpTargetQueue {
+    private enum State {
+        OPEN,
+        ENDING,
+        CLOSED
+    }
+
+    final Socket socket;
+    final Sender sender;
+    Receiver receiver;
+
+    /** Whether it is in the poller's line of that name. */
+    boolean inReadable;
+
+    boolean inUnsent;
+    boolean inReporting;
+
+    private final Reactor reactor;
+    private final Framing framing;
+    private final Framing.End end;
+    private TcpPoller poller;
+    private Selector.@Nullable Watch watch;
+    private State state = State.OPEN;
+    private boolean blocked;
+    private boolean broken;
+    private boolean sendsLastWords;
+    private long sendError;
+    private @Nullable String reason;
+
+    /** Any thread may make it, and the reactor's then calls {@link #attach}. If it throws, the socket is the caller's. */
+    @SuppressWarnings("NullAway.Init")
+    Connection(Reactor reactor, Socket socket, Framing framing, int slotCount) throws IOException {
+        this.reactor = reactor;
+        this.socket = socket;
+        this.framing = framing;
+        end = framing.end();
+        sender = new Sender(framing, slotCount);
+    }
+
+    /** Handles a checked header. If data follows, it tells the receiver where that goes. */
+    abstract void onHeader(MemorySegment pdu, long at, long dataBytes) throws Violation;
+
+    /** The data that was expected is all there. */
+    abstract void onData(int lengthBytes, boolean intact);
+
+    /** Whether something that waited for bytes to leave is due. */
+    abstract boolean hasSent();
+
+    /** Carries on with all such things. */
+    abstract void onSent();
+
+    /** The socket is closed. The reason is null if the queue's user asked for that. */
+    abstract void onClosed(@Nullable String reason, boolean broken);
+
+    /** Brackets each touch of the slots' data. False means that the memory is gone, and the connection ending. */
+    abstract boolean enterMemory();
+
+    abstract void leaveMemory();
+
+    final void attach() {
+        poller = TcpPoller.of(reactor);
+        poller.add(this);
+        receiver = new Receiver(this, framing, poller);
+        sender.use(poller.crc);
+        try {
+            watch = reactor.watch(socket.fd(), this::onReady);
+        } catch (IOException e) {
+            lose(String.valueOf(e.getMessage()));
+        }
+    }
+
+    final boolean isOpen() {
+        return state == State.OPEN;
+    }
+
+    /** Has what was queued sent when the reactor flushes. */
+    final void sendSoon() {
+        if (!inUnsent && !blocked) {
+            poller.addUnsent(this);
+        }
+    }
+
+    /** Ends it at the user's wish. */
+    final void end(boolean sendQueued) {
+        end(null, false, sendQueued);
+        reason = null;
+    }
+
+    final void lose(String why) {
+        end(why, false, false);
+    }
+
+    final void onTerminated(String why) {
+        end(why, true, false);
+    }
+
+    final void terminate(Violation violation, MemorySegment faulty) {
+        if (isOpen()) {
+            sender.terminate(violation, faulty);
+            end(end.broke(violation), true, true);
+        }
+    }
+
+    final void flush() {
+        if (!isOpen() || !enterMemory()) {
+            return;
+        }
+        long result = sender.send(socket, poller.vector);
+        leaveMemory();
+        if (result < 0) {
+            // What the peer sent before it left, such as a termination request, says more than this error.
+            poller.addReadable(this);
+            sendError = result;
+            return;
+        }
+        setBlocked(!sender.isEmpty());
+        if (hasSent()) {
+            poller.addReporting(this);
+        }
+    }
+
+    final boolean receive() {
+        if (!isOpen()) {
+            return false;
+        }
+        boolean progress = receiver.receive(socket);
+        if (sendError != 0 && !progress) {
+            lose(Messages.lost(end.peer, sendError));
+        }
+        return progress;
+    }
+
+    final void report() {
+        if (state == State.OPEN) {
+            onSent();
+        } else if (state == State.ENDING) {
+            close();
+        }
+    }
+
+    private void end(@Nullable String why, boolean peerBroke, boolean sendQueued) {
+        if (isOpen()) {
+            state = State.ENDING;
+            reason = why;
+            broken = peerBroke;
+            sendsLastWords = sendQueued;
+            poller.addReporting(this);
+        }
+    }
+
+    private void close() {
+        state = State.CLOSED;
+        if (sendsLastWords && enterMemory()) {
+            sender.send(socket, poller.vector);
+            leaveMemory();
+        }
+        if (watch != null) {
+            watch.cancel();
+        }
+        setBlocked(false);
+        if (end == Framing.End.HOST) {
+            socket.cut();
+        }
+        socket.close();
+        sender.free();
+        poller.remove(this);
+        onClosed(reason, broken);
+    }
+
+    private void setBlocked(boolean now) {
+        if (blocked != now) {
+            blocked = now;
+            poller.countBlocked(now ? 1 : -1);
+            if (isOpen() && watch != null) {
+                watch.interest(true, now);
+            }
+        }
+    }
+
+    private void onReady(boolean readable, boolean writable) {
+        if (readable) {
+            poller.addReadable(this);
+        }
+        if (writable && blocked) {
+            poller.addUnsent(this);
+        }
+    }
+}

@@ -1,0 +1,63 @@
+package io.nvmf4j.tcp;
+
+import io.nvmf4j.core.os.Errno;
+import io.nvmf4j.proto.Endpoint;
+import io.nvmf4j.proto.TransportType;
+import java.math.BigDecimal;
+import java.net.InetSocketAddress;
+import java.time.Duration;
+
+/** Puts socket errors into one line with the remedy. */
+final class Messages {
+    private static final int ENFILE = 23;
+    private static final int EAFNOSUPPORT = 97;
+
+    private Messages() {}
+
+    static String address(InetSocketAddress address) {
+        return new Endpoint(TransportType.TCP, address.getAddress().getHostAddress(), address.getPort()).toString();
+    }
+
+    static String seconds(Duration time) {
+        return BigDecimal.valueOf(time.toMillis(), 3).stripTrailingZeros().toPlainString() + " s";
+    }
+
+    static String listenFailure(int errno) {
+        return switch (errno) {
+            case Errno.EADDRINUSE ->
+                "the address is in use. Stop what listens there ('ss -ltnp' shows it), or choose another port";
+            case Errno.EADDRNOTAVAIL ->
+                "it is not a local address. Choose one that 'ip address' shows, or 0.0.0.0 for all";
+            case Errno.EACCES -> "permission denied. Choose a port above 1023, or grant CAP_NET_BIND_SERVICE";
+            default -> anyFailure(errno);
+        };
+    }
+
+    static String connectFailure(int errno) {
+        return switch (errno) {
+            case Errno.ECONNREFUSED ->
+                "connection refused. Check that the target is running, and listens for TCP on this address and port";
+            case Errno.ENETUNREACH, Errno.EHOSTUNREACH ->
+                "the address is unreachable. Check it, the route to it ('ip route get') and any firewall";
+            case Errno.ETIMEDOUT -> "no answer. Check the address, that the machine is up, and any firewall";
+            case Errno.EACCES, Errno.EPERM -> "this machine forbids the connection. Check its firewall and routes";
+            default -> anyFailure(errno);
+        };
+    }
+
+    static String anyFailure(int errno) {
+        return switch (errno) {
+            case Errno.EMFILE, ENFILE ->
+                "out of file descriptors. Raise the limit with 'ulimit -n', or LimitNOFILE in a systemd unit";
+            case EAFNOSUPPORT -> "IPv6 is switched off on this machine. Use an IPv4 address";
+            default -> Errno.describe(errno);
+        };
+    }
+
+    /** Why a transfer that returned this ended the connection. */
+    static String lost(String peer, long result) {
+        return result == 0 || result == -Errno.EPIPE
+                ? "the " + peer + " closed the connection"
+                : "the connection to the " + peer + " failed: " + Errno.describe((int) -result);
+    }
+}

@@ -1,0 +1,119 @@
+package io.nvmf4j.tcp;
+
+import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.core.transport.Acceptor;
+import io.nvmf4j.proto.Command;
+import io.nvmf4j.proto.Completion;
+import io.nvmf4j.proto.Fabrics;
+import io.nvmf4j.proto.Status;
+import io.nvmf4j.proto.TcpPdu;
+import io.nvmf4j.proto.Wire;
+import io.nvmf4j.tcp.socket.Socket;
+import java.time.Duration;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Answers an ICReq, and reads the header of the first capsule, which says what queue the host wants. Until then a
+ * connection costs a descriptor and a few hundred bytes. The control reactor owns it.
+ */
+final class TargetHandshake extends Handshake {
+    static final Duration REQUEST_TIMEOUT = Duration.ofSeconds(10);
+
+    /** Longer, since Linux shakes hands on all its I/O queues before it sends the first one's Connect. */
+    static final Duration CONNECT_TIMEOUT = Duration.ofSeconds(30);
+
+    private static final int TLS_HANDSHAKE_RECORD = 0x16;
+
+    private final TcpListener listener;
+    private final Acceptor acceptor;
+    private final Crc crc;
+    private @Nullable Framing agreed;
+
+    TargetHandshake(Reactor control, Socket socket, TcpListener listener, Acceptor acceptor, Crc crc) {
+        super(control, socket, Framing.End.TARGET);
+        this.listener = listener;
+        this.acceptor = acceptor;
+        this.crc = crc;
+    }
+
+    @Override
+    void onReceived(int lengthBytes) throws Violation {
+        Framing framing = agreed;
+        if (framing == null) {
+            onRequest(lengthBytes);
+        } else if (lengthBytes == TcpPdu.COMMON_BYTES) {
+            want(framing.checkStart(input, 0));
+        } else if (TcpPdu.type(input, 0) == TcpPdu.H2C_TERMINATE) {
+            fail(Framing.End.TARGET.terminated(input, 0));
+        } else {
+            framing.checkHeader(input, 0, lengthBytes, crc);
+            if (TcpPdu.type(input, 0) != TcpPdu.COMMAND) {
+                throw Violation.of(TcpPdu.SEQUENCE_ERROR, "data before any command");
+            }
+            admit(framing, input.asSlice(0, lengthBytes).toArray(Wire.U8));
+        }
+    }
+
+    @Override
+    void onFailed(String reason) {
+        listener.forget(this);
+        acceptor.onRejected(socket.remote(), reason);
+    }
+
+    @Override
+    String overdue() {
+        return agreed == null
+                ? "no NVMe/TCP handshake within " + Messages.seconds(REQUEST_TIMEOUT)
+                : "no command within " + Messages.seconds(CONNECT_TIMEOUT) + " of the handshake";
+    }
+
+    @Override
+    String lost(long result) {
+        return Messages.lost("host", result) + " before its first command";
+    }
+
+    private void onRequest(int lengthBytes) throws Violation {
+        if (lengthBytes == TcpPdu.IC_BYTES) {
+            checkInitialization();
+            int digests = TcpPdu.digests(input, 0);
+            agreed = new Framing(Framing.End.TARGET, digests, TcpPdu.alignmentBytes(input, 0));
+            TcpPdu.putIcResponse(output, 0, digests, TcpTargetQueue.MAX_DATA_BYTES);
+            send(TcpPdu.IC_BYTES);
+            allow(CONNECT_TIMEOUT);
+        } else if (startsAs(TcpPdu.IC_REQUEST)) {
+            want(TcpPdu.IC_BYTES);
+        } else if (TcpPdu.type(input, 0) == TLS_HANDSHAKE_RECORD) {
+            fail("the peer asks for TLS, which this target does not offer. Connect without --tls");
+        } else {
+            fail("the peer does not speak NVMe/TCP. Check which port it means to reach");
+        }
+    }
+
+    private void admit(Framing framing, byte[] header) {
+        release();
+        listener.forget(this);
+        Command command = new Command().readFrom(input, TcpPdu.COMMON_BYTES);
+        boolean connect = Fabrics.isConnect(command);
+        int queueId = connect ? Fabrics.queueId(command) : 0;
+        int entries = connect ? Fabrics.queueEntries(command) : Fabrics.ADMIN_QUEUE_ENTRIES;
+        Acceptor.Decision decision;
+        try {
+            decision = acceptor.admit(new Acceptor.Request(socket.local(), socket.remote(), queueId, entries));
+        } catch (RuntimeException e) {
+            socket.close();
+            throw e;
+        }
+        switch (decision) {
+            case Acceptor.Admitted admitted ->
+                admitted.owner().execute(() -> TcpTargetQueue.open(socket, framing, admitted, header));
+            case Acceptor.Refused _ -> {
+                // A status tells the host's user more than a closed connection does.
+                new Completion()
+                        .set(0, 0, queueId, command.id(), Status.CONNECT_CONTROLLER_BUSY)
+                        .writeTo(output, TcpPdu.COMMON_BYTES);
+                sendLastWords(framing.finishHeader(output, 0, TcpPdu.RESPONSE, 0, 0, crc));
+                socket.close();
+            }
+        }
+    }
+}

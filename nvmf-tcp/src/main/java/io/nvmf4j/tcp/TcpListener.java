@@ -1,0 +1,120 @@
+package io.nvmf4j.tcp;
+
+import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.core.reactor.Selector;
+import io.nvmf4j.core.reactor.Timer;
+import io.nvmf4j.core.transport.Acceptor;
+import io.nvmf4j.core.transport.Listener;
+import io.nvmf4j.tcp.socket.ServerSocket;
+import io.nvmf4j.tcp.socket.Socket;
+import io.nvmf4j.tcp.socket.SocketFailure;
+import java.io.IOException;
+import java.lang.System.Logger.Level;
+import java.net.InetSocketAddress;
+import java.time.Duration;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.SequencedSet;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+
+/** Accepts connections and keeps them until they have said what queue they want. The control reactor owns it. */
+final class TcpListener implements Listener {
+    /** Past this the oldest is dropped, not the newest, so that silent peers cannot keep a real host out. */
+    static final int MAX_HALF_OPEN = 1024;
+
+    /** A connection that cannot be accepted keeps the socket readable, so it is left alone for this long. */
+    static final Duration ACCEPT_PAUSE = Duration.ofMillis(100);
+
+    private static final System.Logger LOG = System.getLogger(TcpListener.class.getName());
+    private static final int MAX_ACCEPTS_PER_TURN = 64;
+    private static final long WARNING_PERIOD_NANOS = Duration.ofMinutes(1).toNanos();
+
+    private final Reactor control;
+    private final ServerSocket server;
+    private final Acceptor acceptor;
+    private final Timer pause;
+    private final Crc crc = new Crc();
+    private final SequencedSet<TargetHandshake> halfOpen = new LinkedHashSet<>();
+    private Selector.@Nullable Watch watch;
+    private long nextWarningNanos;
+    private boolean stopped;
+
+    TcpListener(Reactor control, ServerSocket server, Acceptor acceptor) {
+        this.control = control;
+        this.server = server;
+        this.acceptor = acceptor;
+        pause = control.timer(() -> setAccepting(true));
+    }
+
+    void start() {
+        if (stopped) {
+            return;
+        }
+        nextWarningNanos = control.nowNanos();
+        try {
+            watch = control.watch(server.fd(), (readable, writable) -> accept());
+        } catch (IOException e) {
+            acceptor.onListenerLost(String.valueOf(e.getMessage()));
+        }
+    }
+
+    void forget(TargetHandshake handshake) {
+        halfOpen.remove(handshake);
+    }
+
+    @Override
+    public InetSocketAddress address() {
+        return server.address();
+    }
+
+    @Override
+    public void stopAccepting() {
+        if (stopped) {
+            return;
+        }
+        stopped = true;
+        pause.cancel();
+        if (watch != null) {
+            watch.cancel();
+        }
+        server.close();
+        List.copyOf(halfOpen).forEach(handshake -> handshake.fail("the listener is closing"));
+    }
+
+    @Override
+    public CompletableFuture<Void> close() {
+        stopAccepting();
+        return CompletableFuture.completedFuture(null);
+    }
+
+    private void accept() {
+        try {
+            Socket socket;
+            for (int i = 0; i < MAX_ACCEPTS_PER_TURN && !stopped && (socket = server.accept()) != null; i++) {
+                if (halfOpen.size() == MAX_HALF_OPEN) {
+                    halfOpen.getFirst().fail("it was the oldest of " + MAX_HALF_OPEN + " unfinished handshakes");
+                }
+                TargetHandshake handshake = new TargetHandshake(control, socket, this, acceptor, crc);
+                halfOpen.add(handshake);
+                handshake.start(TargetHandshake.REQUEST_TIMEOUT);
+            }
+        } catch (SocketFailure e) {
+            setAccepting(false);
+            pause.start(ACCEPT_PAUSE);
+            if (control.nowNanos() - nextWarningNanos >= 0) {
+                nextWarningNanos = control.nowNanos() + WARNING_PERIOD_NANOS;
+                LOG.log(
+                        Level.WARNING,
+                        "cannot accept connections on " + Messages.address(address()) + ": "
+                                + Messages.anyFailure(e.errno()));
+            }
+        }
+    }
+
+    private void setAccepting(boolean accepting) {
+        if (watch != null) {
+            watch.interest(accepting, false);
+        }
+    }
+}

@@ -1,0 +1,352 @@
+package io.nvmf4j.tcp;
+
+import io.nvmf4j.core.memory.Region;
+import io.nvmf4j.core.reactor.Timer;
+import io.nvmf4j.core.transport.Acceptor;
+import io.nvmf4j.core.transport.Slot;
+import io.nvmf4j.core.transport.TargetQueue;
+import io.nvmf4j.proto.Command;
+import io.nvmf4j.proto.Fabrics;
+import io.nvmf4j.proto.Sgl;
+import io.nvmf4j.proto.Status;
+import io.nvmf4j.proto.TcpPdu;
+import io.nvmf4j.tcp.socket.Socket;
+import java.io.IOException;
+import java.lang.foreign.MemorySegment;
+import java.time.Duration;
+import java.util.Arrays;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A target's end of a connection. Its reactor's thread owns it and its in-capsule buffers. Slots and buffers are reused
+ * last in, first out, so a queue touches only as much memory as its depth needs. An R2T's tag is its slot's index.
+ */
+final class TcpTargetQueue extends Connection implements TargetQueue {
+    /** MAXH2CDATA. */
+    static final int MAX_DATA_BYTES = 4 << 20;
+
+    /** A host that moves no byte of a transfer for this long loses its connection, and so the buffers that it holds. */
+    static final Duration STALL_LIMIT = Duration.ofSeconds(30);
+
+    private static final int STALL_CHECKS = 3;
+    private static final int NO_BUFFER = -1;
+
+    private enum Phase {
+        FREE,
+        RECEIVING,
+        AT_TARGET,
+        FETCHING,
+        SENDING
+    }
+
+    private static final class TargetSlot extends Slot {
+        Phase phase = Phase.FREE;
+        int buffer = NO_BUFFER;
+        int fetchedBytes;
+
+        /** The sender's position after this slot's last PDU. */
+        long queuedUntil;
+
+        TargetSlot(int index) {
+            super(index);
+        }
+    }
+
+    private final Handler handler;
+    private final TargetSlot[] slots;
+    private final int[] freeSlots;
+    private final int[] freeBuffers;
+    private final Region buffers;
+    private final int bufferBytes;
+    private final Fifo sending;
+    private final Timer stallTimer;
+    private int freeSlotCount;
+    private int freeBufferCount;
+    private int receivingIndex;
+    private int fetchCount;
+    private boolean omitsResponses;
+    private long checkedSentBytes;
+    private long checkedReceivedBytes;
+    private int sendStalls;
+    private int receiveStalls;
+
+    private TcpTargetQueue(Socket socket, Framing framing, Acceptor.Admitted admitted, Region buffers)
+            throws IOException {
+        super(admitted.owner(), socket, framing, admitted.entries());
+        int count = admitted.entries();
+        this.handler = admitted.handler();
+        this.buffers = buffers;
+        bufferBytes = bufferBytes(admitted);
+        slots = new TargetSlot[count];
+        Arrays.setAll(slots, TargetSlot::new);
+        freeSlots = new int[count];
+        Arrays.setAll(freeSlots, i -> count - 1 - i);
+        freeBuffers = freeSlots.clone();
+        freeSlotCount = count;
+        freeBufferCount = count;
+        sending = new Fifo(count);
+        stallTimer = admitted.owner().timer(this::checkStall);
+    }
+
+    /** Takes the socket over, on the owning reactor, with the header of the first capsule. */
+    static void open(Socket socket, Framing framing, Acceptor.Admitted admitted, byte[] firstHeader) {
+        Region buffers = null;
+        TcpTargetQueue queue;
+        try {
+            buffers = Region.allocate((long) admitted.entries() * bufferBytes(admitted));
+            queue = new TcpTargetQueue(socket, framing, admitted, buffers);
+        } catch (IOException e) {
+            if (buffers != null) {
+                buffers.free();
+            }
+            socket.close();
+            admitted.handler().onOpenFailed(String.valueOf(e.getMessage()));
+            return;
+        }
+        queue.attach();
+        queue.stallTimer.start(STALL_LIMIT.toNanos() / STALL_CHECKS);
+        try {
+            admitted.handler().onOpened(queue);
+            queue.receiver.replay(firstHeader);
+        } catch (RuntimeException e) {
+            queue.lose("internal error: " + e);
+            throw e;
+        }
+    }
+
+    private static int bufferBytes(Acceptor.Admitted admitted) {
+        return (int) Region.wholePages(Math.max(admitted.inCapsuleBytes(), TcpPdu.ADMIN_IN_CAPSULE_BYTES));
+    }
+
+    @Override
+    public int slotCount() {
+        return slots.length;
+    }
+
+    @Override
+    public void fetch(Slot given) {
+        if (!isOpen()) {
+            return;
+        }
+        TargetSlot slot = take(given, true);
+        slot.phase = Phase.FETCHING;
+        slot.fetchedBytes = 0;
+        if (slot.data.isEmpty()) {
+            slot.queuedUntil = 0;
+            sending.add(slot.index);
+        } else {
+            fetchCount++;
+            sender.readyToTransfer(slot.command.id(), slot.index, slot.data.lengthBytes());
+            slot.queuedUntil = sender.queuedBytes();
+        }
+        sendSoon();
+    }
+
+    @Override
+    public void respond(Slot given, boolean withData) {
+        if (!isOpen()) {
+            return;
+        }
+        TargetSlot slot = take(given, withData);
+        boolean implied = false;
+        if (withData && !slot.data.isEmpty()) {
+            implied = omitsResponses && slot.completion.status() == Status.SUCCESS && slot.completion.result() == 0;
+            int flags = implied ? TcpPdu.LAST | TcpPdu.SUCCESS : TcpPdu.LAST;
+            sender.data(TcpPdu.C2H_DATA, flags, slot.command.id(), 0, slot.data, 0, slot.data.lengthBytes());
+        }
+        if (!implied) {
+            sender.response(slot.completion);
+        }
+        if (withData) {
+            slot.phase = Phase.SENDING;
+            slot.queuedUntil = sender.queuedBytes();
+            sending.add(slot.index);
+        } else {
+            release(slot);
+        }
+        sendSoon();
+    }
+
+    @Override
+    public void disconnect() {
+        end(true);
+    }
+
+    @Override
+    public CompletableFuture<Void> destroy() {
+        buffers.free();
+        return CompletableFuture.completedFuture(null);
+    }
+
+    @Override
+    void onHeader(MemorySegment pdu, long at, long dataBytes) throws Violation {
+        if (TcpPdu.type(pdu, at) == TcpPdu.COMMAND) {
+            onCapsule(pdu, at, dataBytes);
+        } else {
+            onHostData(pdu, at, dataBytes);
+        }
+    }
+
+    @Override
+    void onData(int lengthBytes, boolean intact) {
+        TargetSlot slot = slots[receivingIndex];
+        if (!intact) {
+            slot.transportStatus = Status.TRANSIENT_TRANSPORT_ERROR;
+        }
+        if (slot.phase == Phase.RECEIVING) {
+            deliver(slot);
+            return;
+        }
+        slot.fetchedBytes += lengthBytes;
+        if (slot.fetchedBytes == slot.data.lengthBytes()) {
+            fetchCount--;
+            slot.phase = Phase.AT_TARGET;
+            handler.onFetched(slot);
+        }
+    }
+
+    @Override
+    boolean hasSent() {
+        return !sending.isEmpty() && slots[sending.first()].queuedUntil <= sender.sentBytes();
+    }
+
+    @Override
+    void onSent() {
+        while (isOpen() && hasSent()) {
+            TargetSlot slot = slots[sending.remove()];
+            if (slot.phase == Phase.FETCHING) {
+                slot.phase = Phase.AT_TARGET;
+                handler.onFetched(slot);
+            } else {
+                handler.onSent(slot);
+                release(slot);
+            }
+        }
+    }
+
+    @Override
+    void onClosed(@Nullable String reason, boolean broken) {
+        stallTimer.cancel();
+        try {
+            if (reason != null) {
+                handler.onDisconnected(reason, broken);
+            }
+        } finally {
+            handler.onDrained();
+        }
+    }
+
+    /** A target's memory stays until the queue has drained. */
+    @Override
+    boolean enterMemory() {
+        return true;
+    }
+
+    @Override
+    void leaveMemory() {}
+
+    private void onCapsule(MemorySegment pdu, long at, long dataBytes) throws Violation {
+        if (freeSlotCount == 0 || sender.isOverrun()) {
+            throw Violation.of(TcpPdu.SEQUENCE_ERROR, "more commands than its queue of " + slots.length + " holds");
+        }
+        if (dataBytes > bufferBytes) {
+            throw Violation.of(
+                    TcpPdu.LIMIT_EXCEEDED, dataBytes + " bytes in a capsule, where the limit is " + bufferBytes);
+        }
+        TargetSlot slot = slots[freeSlots[--freeSlotCount]];
+        Command command = slot.command.readFrom(pdu, at + TcpPdu.COMMON_BYTES);
+        slot.describedBytes = (int) Math.min(command.sglLengthBytes(), Integer.MAX_VALUE);
+        slot.transportStatus = sglStatus(command, dataBytes);
+        slot.data.clear();
+        if (dataBytes == 0) {
+            deliver(slot);
+            return;
+        }
+        slot.phase = Phase.RECEIVING;
+        slot.buffer = freeBuffers[--freeBufferCount];
+        receivingIndex = slot.index;
+        long offsetBytes = (long) slot.buffer * bufferBytes;
+        receiver.expect(buffers, offsetBytes, (int) dataBytes);
+        if (slot.transportStatus == Status.SUCCESS) {
+            slot.data.set(buffers, offsetBytes, slot.describedBytes);
+        }
+    }
+
+    private static int sglStatus(Command command, long inCapsuleBytes) {
+        if (command.sglType() == Sgl.TRANSPORT && inCapsuleBytes == 0) {
+            return Status.SUCCESS;
+        }
+        if (command.sglType() != Sgl.IN_CAPSULE) {
+            return Status.SGL_TYPE_INVALID | Status.DO_NOT_RETRY;
+        }
+        if (command.sglAddress() != 0) {
+            return Status.SGL_OFFSET_INVALID | Status.DO_NOT_RETRY;
+        }
+        if (command.sglLengthBytes() > inCapsuleBytes) {
+            return Status.SGL_LENGTH_INVALID | Status.DO_NOT_RETRY;
+        }
+        return inCapsuleBytes == 0 || command.sendsData() ? Status.SUCCESS : Status.INVALID_FIELD | Status.DO_NOT_RETRY;
+    }
+
+    private void onHostData(MemorySegment pdu, long at, long dataBytes) throws Violation {
+        int tag = TcpPdu.tag(pdu, at);
+        if (tag >= slots.length || slots[tag].phase != Phase.FETCHING || slots[tag].queuedUntil > sender.sentBytes()) {
+            throw Violation.field(TcpPdu.TAG_AT, "data with the tag " + tag + ", which was not asked for");
+        }
+        TargetSlot slot = slots[tag];
+        if (TcpPdu.commandId(pdu, at) != slot.command.id()) {
+            throw Violation.field(TcpPdu.COMMAND_ID_AT, "data for one command under the tag of another");
+        }
+        if (dataBytes > MAX_DATA_BYTES) {
+            throw Violation.of(
+                    TcpPdu.LIMIT_EXCEEDED, dataBytes + " bytes in a data PDU, where the limit is " + MAX_DATA_BYTES);
+        }
+        Framing.checkData(pdu, at, dataBytes, slot.fetchedBytes, slot.data.lengthBytes());
+        receivingIndex = tag;
+        receiver.expect(slot.data, slot.fetchedBytes, (int) dataBytes);
+    }
+
+    private void deliver(TargetSlot slot) {
+        if (Fabrics.isConnect(slot.command)) {
+            // Without a response a host learns no queue head, so only one that has switched flow control off may miss
+            // it.
+            omitsResponses = !Fabrics.hasFlowControl(slot.command);
+        }
+        slot.phase = Phase.AT_TARGET;
+        handler.onCommand(slot);
+    }
+
+    private TargetSlot take(Slot given, boolean movesData) {
+        TargetSlot slot = slots[given.index];
+        if (slot.phase != Phase.AT_TARGET || movesData && slot.data.lengthBytes() > slot.describedBytes) {
+            throw new IllegalStateException("slot " + slot.index + " is " + slot.phase + ", with "
+                    + slot.data.lengthBytes() + " of " + slot.describedBytes + " bytes");
+        }
+        return slot;
+    }
+
+    private void release(TargetSlot slot) {
+        if (slot.buffer != NO_BUFFER) {
+            freeBuffers[freeBufferCount++] = slot.buffer;
+            slot.buffer = NO_BUFFER;
+        }
+        slot.phase = Phase.FREE;
+        freeSlots[freeSlotCount++] = slot.index;
+    }
+
+    private void checkStall() {
+        boolean owesData = fetchCount > 0 || receiver.isWithinPdu();
+        sendStalls = !sender.isEmpty() && sender.sentBytes() == checkedSentBytes ? sendStalls + 1 : 0;
+        receiveStalls = owesData && receiver.receivedBytes() == checkedReceivedBytes ? receiveStalls + 1 : 0;
+        checkedSentBytes = sender.sentBytes();
+        checkedReceivedBytes = receiver.receivedBytes();
+        if (sendStalls >= STALL_CHECKS) {
+            lose("the host has read nothing for " + Messages.seconds(STALL_LIMIT));
+        } else if (receiveStalls >= STALL_CHECKS) {
+            lose("the host has sent nothing for " + Messages.seconds(STALL_LIMIT) + " in the middle of a transfer");
+        } else {
+            stallTimer.start(STALL_LIMIT.toNanos() / STALL_CHECKS);
+        }
+    }
+}

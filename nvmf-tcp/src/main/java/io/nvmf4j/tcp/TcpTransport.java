@@ -1,0 +1,61 @@
+package io.nvmf4j.tcp;
+
+import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.core.transport.Acceptor;
+import io.nvmf4j.core.transport.HostSession;
+import io.nvmf4j.core.transport.Listener;
+import io.nvmf4j.core.transport.Platform;
+import io.nvmf4j.core.transport.Transport;
+import io.nvmf4j.proto.TransportType;
+import io.nvmf4j.tcp.socket.KernelSockets;
+import io.nvmf4j.tcp.socket.SocketFailure;
+import io.nvmf4j.tcp.socket.Sockets;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+
+/** NVMe/TCP. It starts no thread and reads no clock: all its work runs on the reactors that it is given. */
+public final class TcpTransport implements Transport {
+    private final Sockets sockets;
+
+    public TcpTransport() {
+        this(new KernelSockets());
+    }
+
+    /** The reactors' selectors must know these sockets' descriptors. */
+    public TcpTransport(Sockets sockets) {
+        this.sockets = sockets;
+    }
+
+    @Override
+    public TransportType type() {
+        return TransportType.TCP;
+    }
+
+    @Override
+    public boolean pinsMemory() {
+        return false;
+    }
+
+    @Override
+    public long pinnedBytesPerTargetQueue(int entries, int inCapsuleBytes) {
+        return 0;
+    }
+
+    @Override
+    public Listener listen(Platform platform, Reactor control, InetSocketAddress address, Acceptor acceptor)
+            throws IOException {
+        try {
+            TcpListener listener = new TcpListener(control, sockets.listen(address), acceptor);
+            control.execute(listener::start);
+            return listener;
+        } catch (SocketFailure e) {
+            throw new IOException(
+                    "cannot listen on " + Messages.address(address) + ": " + Messages.listenFailure(e.errno()), e);
+        }
+    }
+
+    @Override
+    public HostSession openSession(Platform platform, Reactor control, HostSession.Settings settings) {
+        return new TcpSession(sockets, control, settings);
+    }
+}

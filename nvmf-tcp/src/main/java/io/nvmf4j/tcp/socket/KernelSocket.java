@@ -1,0 +1,99 @@
+package io.nvmf4j.tcp.socket;
+
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
+import io.nvmf4j.core.os.Errno;
+import io.nvmf4j.core.os.Libc;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.net.InetSocketAddress;
+
+/** A connected Linux socket. The lock only keeps {@link #cut} from meeting a descriptor number that was reused. */
+final class KernelSocket implements Socket {
+    private static final int MSG_TRUNC = 0x20;
+    private static final int MSG_NOSIGNAL = 0x4000;
+    private static final int SHUT_RDWR = 2;
+    private static final long SIOCOUTQ = 0x5411;
+
+    /** struct msghdr. */
+    private static final int MESSAGE_BYTES = 56;
+
+    private static final int MESSAGE_RANGES_AT = 16;
+    private static final int MESSAGE_COUNT_AT = 24;
+
+    private final Errno errno = new Errno();
+    private final MemorySegment message = Arena.ofAuto().allocate(MESSAGE_BYTES, Long.BYTES);
+    private final int fd;
+    private final InetSocketAddress local;
+    private final InetSocketAddress remote;
+    private boolean closed;
+
+    KernelSocket(int fd, InetSocketAddress local, InetSocketAddress remote) {
+        this.fd = fd;
+        this.local = local;
+        this.remote = remote;
+    }
+
+    @Override
+    public int fd() {
+        return fd;
+    }
+
+    @Override
+    public InetSocketAddress local() {
+        return local;
+    }
+
+    @Override
+    public InetSocketAddress remote() {
+        return remote;
+    }
+
+    @Override
+    public long receive(IoVector into) {
+        return into.count() == 1
+                ? SocketCalls.recv(errno, fd, into.address(0), into.lengthBytes(0), 0)
+                : SocketCalls.recvmsg(errno, fd, message(into), 0);
+    }
+
+    @Override
+    public long send(IoVector from) {
+        return from.count() == 1
+                ? SocketCalls.send(errno, fd, from.address(0), from.lengthBytes(0), MSG_NOSIGNAL)
+                : SocketCalls.sendmsg(errno, fd, message(from), MSG_NOSIGNAL);
+    }
+
+    @Override
+    public synchronized void cut() {
+        if (closed) {
+            return;
+        }
+        Errno own = new Errno();
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment unsentBytes = arena.allocate(JAVA_INT);
+            SocketCalls.ioctl(own, fd, SIOCOUTQ, unsentBytes.address());
+            if (unsentBytes.get(JAVA_INT, 0) > 0) {
+                // Connecting to AF_UNSPEC resets. After a mere shutdown, an old write could arrive minutes later.
+                SocketCalls.connect(own, fd, new SocketAddress(arena).address(), SocketAddress.BYTES);
+            }
+            SocketCalls.shutdown(own, fd, SHUT_RDWR);
+        }
+    }
+
+    @Override
+    public synchronized void close() {
+        if (!closed) {
+            closed = true;
+            // Discards unread input, which would turn the close into a reset and could cost the peer our last PDU.
+            SocketCalls.recv(errno, fd, 0, Integer.MAX_VALUE, MSG_TRUNC);
+            Libc.close(errno, fd);
+        }
+    }
+
+    private long message(IoVector ranges) {
+        message.set(JAVA_LONG, MESSAGE_RANGES_AT, ranges.arrayAddress());
+        message.set(JAVA_LONG, MESSAGE_COUNT_AT, ranges.count());
+        return message.address();
+    }
+}

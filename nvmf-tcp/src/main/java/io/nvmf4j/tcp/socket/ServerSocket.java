@@ -1,0 +1,18 @@
+package io.nvmf4j.tcp.socket;
+
+import java.net.InetSocketAddress;
+import org.jspecify.annotations.Nullable;
+
+/** A listening socket. One thread at a time uses it. */
+public interface ServerSocket {
+    /** What a reactor watches. */
+    int fd();
+
+    InetSocketAddress address();
+
+    /** The next connection, or null if none waits. */
+    @Nullable
+    Socket accept() throws SocketFailure;
+
+    void close();
+}
