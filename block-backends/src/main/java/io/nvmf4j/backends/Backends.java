@@ -2,12 +2,18 @@ package io.nvmf4j.backends;
 
 import io.nvmf4j.backends.memory.MemoryBackend;
 import io.nvmf4j.backends.memory.NullBackend;
+import java.nio.file.Path;
 
 /** The backends that come with nvmf4j. All are thread-safe, and whoever makes one closes it or hands it to a target. */
 public final class Backends {
     private static final int DEFAULT_BLOCK_SIZE = 4096;
 
     private Backends() {}
+
+    /** Begins to describe a regular file or a block device. Nothing is touched until {@link FileBuilder#open}. */
+    public static FileBuilder file(Path path) {
+        return new FileBuilder(path);
+    }
 
     /** The same as {@link #memory(long, int)} with blocks of 4096 bytes. */
     public static Backend memory(long sizeBytes) {

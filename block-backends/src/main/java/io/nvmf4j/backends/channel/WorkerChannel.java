@@ -41,6 +41,10 @@ public final class WorkerChannel implements Poller {
         return count;
     }
 
+    public boolean isIdle() {
+        return outstanding == 0;
+    }
+
     public void close() {
         reactor.remove(this);
     }

@@ -1,0 +1,227 @@
+package io.nvmf4j.backends.file;
+
+import io.nvmf4j.backends.Engine;
+import io.nvmf4j.backends.channel.BackendChannel;
+import io.nvmf4j.backends.channel.Blocks;
+import io.nvmf4j.backends.channel.ChannelBackend;
+import io.nvmf4j.backends.channel.Continuity;
+import io.nvmf4j.backends.channel.FailureLog;
+import io.nvmf4j.backends.channel.Workers;
+import io.nvmf4j.core.memory.Region;
+import io.nvmf4j.core.os.Errno;
+import io.nvmf4j.core.os.Libc;
+import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.proto.Text;
+import java.io.IOException;
+import java.lang.foreign.MemorySegment;
+import java.nio.file.FileSystems;
+import java.util.function.ToIntFunction;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A regular file or a block device. Thread-safe. The descriptor, and the lock with it, stay until the backend is closed
+ * and its last call and channel have ended, so that no I/O can reach another file that has inherited the number.
+ */
+public final class FileBackend implements ChannelBackend, Continuity {
+    private final Storage storage;
+    private final Engine engine;
+    private final boolean engineWasNamed;
+    private final Identities identities;
+    private final FailureLog failures;
+    private final FileIo io;
+    private final Workers workers;
+    private final Workers syncer;
+    private int users = 1;
+    private boolean closed;
+
+    private FileBackend(Storage storage, Engine asked) throws IOException {
+        this.storage = storage;
+        this.engine = Engines.choose(storage, asked);
+        this.engineWasNamed = asked != Engine.AUTO;
+        this.identities = Identities.of(storage);
+        this.failures = new FailureLog(storage.name());
+        FileIo io = new FileIo(storage, failures);
+        this.io = io;
+        this.workers = new Workers("nvmf4j-file", Workers.MAX_THREADS, failures, () -> {
+            Errno errno = new Errno();
+            return request -> io.run(errno, request);
+        });
+        this.syncer = new Workers(
+                "nvmf4j-sync", 1, failures, () -> request -> io.durability().sync(request.channelState));
+    }
+
+    public static FileBackend open(FileOptions options) throws IOException {
+        if (!options.path().getFileSystem().equals(FileSystems.getDefault())) {
+            throw new IOException("cannot open " + options.name() + ": it is not a file of the operating system");
+        }
+        int fd = new Opener(options).openLocked();
+        try {
+            return new FileBackend(Storage.measure(fd, options), options.engine());
+        } catch (IOException | RuntimeException e) {
+            Libc.close(new Errno(), fd);
+            throw e;
+        }
+    }
+
+    @Override
+    public long sizeBytes() {
+        return storage.sizeBytes();
+    }
+
+    @Override
+    public int blockSize() {
+        return storage.blockSize();
+    }
+
+    @Override
+    public boolean readOnly() {
+        return storage.readOnly();
+    }
+
+    @Override
+    public String identity() {
+        return identities.storage();
+    }
+
+    @Override
+    public String lockIdentity() {
+        return identities.lock();
+    }
+
+    @Override
+    public String cacheIdentity() {
+        return identities.cache();
+    }
+
+    @Override
+    public void read(long offsetBytes, MemorySegment into) throws IOException {
+        Blocks.checkRange(this, offsetBytes, into.byteSize());
+        call("read", errno -> io.transferCopy(errno, false, into, offsetBytes));
+    }
+
+    @Override
+    public void write(long offsetBytes, MemorySegment from) throws IOException {
+        checkChange(offsetBytes, from.byteSize());
+        call("write to", errno -> io.transferCopy(errno, true, from, offsetBytes));
+    }
+
+    @Override
+    public void flush() throws IOException {
+        call("flush", _ -> io.flush());
+    }
+
+    @Override
+    public void discard(long offsetBytes, long lengthBytes) throws IOException {
+        checkChange(offsetBytes, lengthBytes);
+        call("discard in", errno -> io.discard(errno, offsetBytes, lengthBytes));
+    }
+
+    @Override
+    public void writeZeroes(long offsetBytes, long lengthBytes) throws IOException {
+        checkChange(offsetBytes, lengthBytes);
+        call("write zeroes to", errno -> io.writeZeroes(errno, offsetBytes, lengthBytes));
+    }
+
+    @Override
+    public BackendChannel openChannel(Reactor reactor, Region pool) throws IOException {
+        acquire();
+        try {
+            Ring ring = ringOf(reactor);
+            StorageChannel channel = new StorageChannel(this, reactor, pool, ring);
+            if (ring != null) {
+                ring.join(channel);
+            }
+            return channel;
+        } catch (IOException | RuntimeException e) {
+            release();
+            throw e;
+        }
+    }
+
+    @Override
+    public void close() {
+        synchronized (this) {
+            if (closed) {
+                return;
+            }
+            closed = true;
+        }
+        release();
+    }
+
+    @Override
+    public String toString() {
+        return (storage.stat().isDevice() ? "block device " : "file ") + storage.name() + ", " + Text.bytes(sizeBytes())
+                + (readOnly() ? ", read-only" : "") + ", engine " + engine
+                + (storage.direct() ? ", direct I/O" : ", buffered I/O");
+    }
+
+    Storage storage() {
+        return storage;
+    }
+
+    Engine engine() {
+        return engine;
+    }
+
+    FileIo io() {
+        return io;
+    }
+
+    Workers workers() {
+        return workers;
+    }
+
+    /** One thread, apart from the workers: a long discard must not delay a flush, and waiting flushes share a sync. */
+    Workers syncer() {
+        return syncer;
+    }
+
+    void release() {
+        synchronized (this) {
+            if (--users > 0) {
+                return;
+            }
+        }
+        Libc.close(new Errno(), storage.fd());
+    }
+
+    private synchronized void acquire() throws IOException {
+        if (closed) {
+            throw new IOException(storage.name() + " is closed");
+        }
+        users++;
+    }
+
+    /** A ring that could be made at opening can still fail here, once a limit on memory or contexts is reached. */
+    private @Nullable Ring ringOf(Reactor reactor) throws IOException {
+        try {
+            return engine == Engine.FILE ? null : Ring.of(reactor, engine);
+        } catch (IOException e) {
+            if (engineWasNamed) {
+                throw new IOException("cannot use " + engine + " for " + storage.name() + ": " + e.getMessage(), e);
+            }
+            failures.record("a reactor uses worker threads in place of " + engine, String.valueOf(e.getMessage()));
+            return null;
+        }
+    }
+
+    private void checkChange(long offsetBytes, long lengthBytes) throws IOException {
+        Blocks.checkRange(this, offsetBytes, lengthBytes);
+        if (readOnly()) {
+            throw new IOException("cannot change " + storage.name() + ": it was opened read-only");
+        }
+    }
+
+    private void call(String verb, ToIntFunction<Errno> operation) throws IOException {
+        acquire();
+        try {
+            int errno = operation.applyAsInt(new Errno());
+            if (errno != 0) {
+                throw new IOException("cannot " + verb + " " + storage.name() + ": " + Errno.describe(errno));
+            }
+        } finally {
+            release();
+        }
+    }
+}

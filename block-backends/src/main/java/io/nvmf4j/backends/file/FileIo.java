@@ -1,0 +1,214 @@
+package io.nvmf4j.backends.file;
+
+import io.nvmf4j.backends.channel.BackendRequest;
+import io.nvmf4j.backends.channel.BackendRequest.Operation;
+import io.nvmf4j.backends.channel.FailureLog;
+import io.nvmf4j.core.memory.Region;
+import io.nvmf4j.core.os.Errno;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.util.concurrent.atomic.AtomicInteger;
+
+/**
+ * The blocking operations on some storage, for any thread but a reactor. Each returns 0 or a positive error number, and
+ * allocates nothing unless it fails.
+ *
+ * <p>They are system calls on the one descriptor that holds the lock. A {@code FileChannel} would need a second one,
+ * would hide error numbers, and would be closed for all by one thread's interrupt.
+ */
+final class FileIo {
+    private static final int CHUNK_BYTES = 1 << 20;
+    private static final long ZEROES =
+            Arena.global().allocate(CHUNK_BYTES, Region.PAGE_BYTES).address();
+    private static final int PUNCH = Abi.FALLOC_FL_PUNCH_HOLE | Abi.FALLOC_FL_KEEP_SIZE;
+    private static final int ZERO = Abi.FALLOC_FL_ZERO_RANGE | Abi.FALLOC_FL_KEEP_SIZE;
+
+    private final Storage storage;
+    private final FailureLog failures;
+    private final Durability durability = new Durability(this::syncOnce);
+    private final Errno syncErrno = new Errno();
+    private final AtomicInteger rangeOperations = new AtomicInteger();
+
+    FileIo(Storage storage, FailureLog failures) {
+        this.storage = storage;
+        this.failures = failures;
+    }
+
+    Durability durability() {
+        return durability;
+    }
+
+    /** Whether a discard or a zeroing may be holding the inode's lock. */
+    boolean isChangingRanges() {
+        return rangeOperations.get() > 0;
+    }
+
+    boolean isAligned(long address) {
+        return !storage.direct() || (address & storage.blockSize() - 1) == 0;
+    }
+
+    /** Runs a request whose state says how many of its bytes are already transferred. */
+    int run(Errno errno, BackendRequest request) {
+        if (storage.readOnly() && request.operation != Operation.READ && request.operation != Operation.FLUSH) {
+            return Errno.EROFS;
+        }
+        int result = switch (request.operation) {
+            case READ, WRITE -> resume(errno, request);
+            case DISCARD -> discard(errno, request.offsetBytes, request.lengthBytes);
+            case WRITE_ZEROES -> writeZeroes(errno, request.offsetBytes, request.lengthBytes);
+            case FLUSH -> flush();
+        };
+        if (result != 0) {
+            return failed(request, result);
+        }
+        return needsSync(request) ? flush() : 0;
+    }
+
+    static boolean needsSync(BackendRequest request) {
+        return request.durable && (request.operation == Operation.WRITE || request.operation == Operation.WRITE_ZEROES);
+    }
+
+    /** Notes a request's failure, and returns it. A reactor may call this. */
+    int failed(BackendRequest request, int errno) {
+        failures.record(request.operation + " failed: " + Errno.describe(errno), "at offset " + request.offsetBytes);
+        // A write refused for want of room has lost nothing, and making room must be enough to go on.
+        if (needsSync(request) && errno != Errno.ENOSPC && errno != Errno.EDQUOT) {
+            lose(errno, "a durable write failed");
+        }
+        return errno;
+    }
+
+    int transfer(Errno errno, boolean write, long address, long offsetBytes, long lengthBytes) {
+        for (long done = 0; done < lengthBytes; ) {
+            long count = write
+                    ? Posix.pwrite(errno, storage.fd(), address + done, lengthBytes - done, offsetBytes + done)
+                    : Posix.pread(errno, storage.fd(), address + done, lengthBytes - done, offsetBytes + done);
+            if (count > 0) {
+                done += count;
+            } else if (count != -Errno.EINTR) {
+                return !write && hasShrunk(errno) || count == 0 ? Errno.EIO : number(count);
+            }
+        }
+        return 0;
+    }
+
+    /** The same for memory of any kind or alignment, through a buffer that it allocates. */
+    int transferCopy(Errno errno, boolean write, MemorySegment data, long offsetBytes) {
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment buffer = arena.allocate(Math.min(data.byteSize(), CHUNK_BYTES), Region.PAGE_BYTES);
+            for (long done = 0; done < data.byteSize(); done += CHUNK_BYTES) {
+                long lengthBytes = Math.min(data.byteSize() - done, CHUNK_BYTES);
+                if (write) {
+                    MemorySegment.copy(data, done, buffer, 0, lengthBytes);
+                }
+                int result = transfer(errno, write, buffer.address(), offsetBytes + done, lengthBytes);
+                if (result != 0) {
+                    return result;
+                }
+                if (!write) {
+                    MemorySegment.copy(buffer, 0, data, done, lengthBytes);
+                }
+            }
+            return 0;
+        }
+    }
+
+    int flush() {
+        return durability.sync(durability.ticket());
+    }
+
+    /**
+     * Storage that cannot punch a hole keeps its data, as a hint allows: writing zeroes would fill a sparse file. A
+     * device's plain discard is not used, since it leaves the contents undefined.
+     */
+    int discard(Errno errno, long offsetBytes, long lengthBytes) {
+        int result = fallocate(errno, PUNCH, offsetBytes, lengthBytes);
+        return isUnsupported(result) ? 0 : result;
+    }
+
+    int writeZeroes(Errno errno, long offsetBytes, long lengthBytes) {
+        int result = fallocate(errno, ZERO, offsetBytes, lengthBytes);
+        if (isUnsupported(result) || result == Errno.ENOSPC) {
+            result = fallocate(errno, PUNCH, offsetBytes, lengthBytes);
+        }
+        if (!isUnsupported(result)) {
+            return result;
+        }
+        result = 0;
+        for (long done = 0; done < lengthBytes && result == 0; done += CHUNK_BYTES) {
+            result = transfer(errno, true, ZEROES, offsetBytes + done, Math.min(lengthBytes - done, CHUNK_BYTES));
+        }
+        return result;
+    }
+
+    private int resume(Errno errno, BackendRequest request) {
+        boolean write = request.operation == Operation.WRITE;
+        long address = request.data.address();
+        long done = request.channelState;
+        return isAligned(address)
+                ? transfer(errno, write, address + done, request.offsetBytes + done, request.data.lengthBytes() - done)
+                : transferCopy(errno, write, request.data.slice(), request.offsetBytes);
+    }
+
+    /** In memory it goes in steps, since a write that a reactor has already begun waits for the same inode lock. */
+    private int fallocate(Errno errno, int mode, long offsetBytes, long lengthBytes) {
+        long stepBytes = storage.stat().isInMemory() ? 4L * CHUNK_BYTES : lengthBytes;
+        rangeOperations.incrementAndGet();
+        try {
+            for (long done = 0; done < lengthBytes; ) {
+                int result = Posix.fallocate(
+                        errno, storage.fd(), mode, offsetBytes + done, Math.min(stepBytes, lengthBytes - done));
+                if (result == 0) {
+                    done += stepBytes;
+                } else if (result != -Errno.EINTR) {
+                    return number(result);
+                }
+            }
+            return 0;
+        } finally {
+            rangeOperations.decrementAndGet();
+        }
+    }
+
+    private int syncOnce() {
+        if (storage.readOnly()) {
+            return 0;
+        }
+        int result;
+        do {
+            result = Posix.fdatasync(syncErrno, storage.fd());
+        } while (result == -Errno.EINTR);
+        if (result < 0) {
+            lose(number(result), "a sync failed");
+            return number(result);
+        }
+        return hasShrunk(syncErrno) ? Errno.EIO : 0;
+    }
+
+    /** What was cut off is lost, even if a later write makes the file long again. */
+    private boolean hasShrunk(Errno errno) {
+        long sizeBytes = Posix.lseek(errno, storage.fd(), 0, Abi.SEEK_END);
+        if (sizeBytes < 0 || sizeBytes >= storage.sizeBytes()) {
+            return false;
+        }
+        lose(Errno.EIO, "it shrank while it was served");
+        return true;
+    }
+
+    private void lose(int errno, String event) {
+        durability.fail(errno);
+        failures.record(
+                event,
+                Errno.describe(errno) + ". Data may be lost, so flushes and durable writes fail from now on."
+                        + " Repair the storage, then open it again");
+    }
+
+    /** A device says EINVAL of a range that is not whole blocks of its own. */
+    private static boolean isUnsupported(int errno) {
+        return errno == Errno.EOPNOTSUPP || errno == Errno.ENOSYS || errno == Errno.EINVAL;
+    }
+
+    private static int number(long result) {
+        return (int) -result;
+    }
+}

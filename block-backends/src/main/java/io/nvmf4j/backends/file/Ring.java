@@ -1,0 +1,189 @@
+package io.nvmf4j.backends.file;
+
+import io.nvmf4j.backends.Engine;
+import io.nvmf4j.backends.channel.BackendRequest;
+import io.nvmf4j.core.reactor.Poller;
+import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.core.reactor.Selector;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One reactor's queue of reads and writes in the kernel, shared by all its channels of one engine. That reactor owns
+ * it. A slot number names a request from when it is prepared until it is reaped, and its data is the kernel's so long.
+ */
+abstract class Ring implements Poller {
+    static final int SLOTS = 512;
+
+    private final Engine engine;
+    private final @Nullable BackendRequest[] requests = new BackendRequest[SLOTS];
+    private final @Nullable StorageChannel[] owners = new StorageChannel[SLOTS];
+    private final int[] free = IntStream.range(0, SLOTS).toArray();
+    private final int[] prepared = new int[SLOTS];
+    private final List<StorageChannel> channels = new ArrayList<>();
+    private int freeCount = SLOTS;
+    private int preparedCount;
+    private int reapedInFlush;
+    private boolean anyWaiting;
+    private @Nullable Reactor reactor;
+    private Selector.@Nullable Watch watch;
+
+    Ring(Engine engine) {
+        this.engine = engine;
+    }
+
+    /** Makes a ring that belongs to no reactor yet, or says why the system allows none. */
+    static Ring create(Engine engine) throws IOException {
+        return engine == Engine.IO_URING ? new UringRing() : new AioRing();
+    }
+
+    /** The reactor's ring for this engine. It lasts until the last channel that joins it leaves. */
+    static Ring of(Reactor reactor, Engine engine) throws IOException {
+        if (reactor.locals().get(engine) instanceof Ring existing) {
+            return existing;
+        }
+        Ring ring = create(engine);
+        try {
+            ring.watch = reactor.watch(ring.readinessFd(), (_, _) -> ring.onReady());
+        } catch (IOException e) {
+            ring.destroy();
+            throw e;
+        }
+        ring.reactor = reactor;
+        reactor.locals().put(engine, ring);
+        reactor.add(Stage.BACKEND, ring);
+        return ring;
+    }
+
+    /** Writes the kernel's entry for a request. */
+    abstract void prepare(int slot, StorageChannel channel, BackendRequest request);
+
+    /**
+     * Gives the kernel these slots, oldest first. Returns how many it took, or a negated error number if it will never
+     * take the first.
+     */
+    abstract int submit(int[] slots, int count);
+
+    /** Calls {@link #complete} for one finished request, or returns false. That call may destroy the ring. */
+    abstract boolean reapOne();
+
+    /** A descriptor that is readable when there is something to reap. */
+    abstract int readinessFd();
+
+    abstract void destroy();
+
+    void onReady() {}
+
+    /** False once the kernel has stopped taking entries for good. */
+    boolean isUsable() {
+        return true;
+    }
+
+    void join(StorageChannel channel) {
+        channels.add(channel);
+    }
+
+    void leave(StorageChannel channel) {
+        channels.remove(channel);
+        if (channels.isEmpty()) {
+            Objects.requireNonNull(watch).cancel();
+            Objects.requireNonNull(reactor).locals().remove(engine);
+            reactor.remove(this);
+            destroy();
+        }
+    }
+
+    final boolean isLastWithItsPool(StorageChannel channel) {
+        return channels.stream()
+                        .filter(other -> other.pool().equals(channel.pool()))
+                        .count()
+                == 1;
+    }
+
+    /** A channel may hold no more slots than it leaves free, so that hung storage cannot take them all. */
+    final boolean hasRoomFor(StorageChannel channel) {
+        boolean room = channel.slotsHeld() < freeCount;
+        anyWaiting |= !room;
+        return room;
+    }
+
+    final void start(StorageChannel channel, BackendRequest request) {
+        int slot = free[--freeCount];
+        requests[slot] = request;
+        owners[slot] = channel;
+        prepared[preparedCount++] = slot;
+        prepare(slot, channel, request);
+    }
+
+    /** The result is a count of bytes, or a negated error number. */
+    final void complete(int slot, long result) {
+        BackendRequest request = Objects.requireNonNull(requests[slot]);
+        StorageChannel owner = Objects.requireNonNull(owners[slot]);
+        requests[slot] = null;
+        owners[slot] = null;
+        free[freeCount++] = slot;
+        owner.onTransferred(request, result);
+    }
+
+    @Override
+    public final int poll() {
+        int count = reap() + reapedInFlush;
+        reapedInFlush = 0;
+        return count;
+    }
+
+    @Override
+    public final void flush() {
+        if (anyWaiting) {
+            anyWaiting = false;
+            for (int i = 0; i < channels.size(); i++) {
+                channels.get(i).admitWaiting();
+            }
+        }
+        if (preparedCount == 0) {
+            return;
+        }
+        submitPrepared();
+        // What the cache answered is complete already, and can be sent in this same turn.
+        int count = reap();
+        if (count > 0) {
+            reapedInFlush += count;
+            Objects.requireNonNull(reactor)
+                    .wake(); // The turn does not count this work, and may be the last before a sleep.
+        }
+    }
+
+    @Override
+    public final boolean arm() {
+        return preparedCount == 0;
+    }
+
+    private void submitPrepared() {
+        while (preparedCount > 0) {
+            int first = prepared[0];
+            int result = submit(prepared, preparedCount);
+            if (result == 0) {
+                return;
+            }
+            int taken = Math.max(result, 1);
+            preparedCount -= taken;
+            System.arraycopy(prepared, taken, prepared, 0, preparedCount);
+            if (result < 0) {
+                complete(first, 0); // As a transfer of nothing, it goes on to a worker.
+            }
+        }
+    }
+
+    /** A ring that a completion destroyed has no slot in use, so it is not touched again. */
+    private int reap() {
+        int count = 0;
+        while (freeCount + preparedCount < SLOTS && reapOne()) {
+            count++;
+        }
+        return count;
+    }
+}

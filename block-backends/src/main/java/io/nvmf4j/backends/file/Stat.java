@@ -1,0 +1,86 @@
+package io.nvmf4j.backends.file;
+
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+import static java.lang.foreign.ValueLayout.JAVA_SHORT;
+
+import io.nvmf4j.core.os.Errno;
+import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+
+/**
+ * What the kernel says of an open file and its filesystem.
+ *
+ * @param birthTime empty if the filesystem keeps none
+ * @param filesystemDevice as {@code major:minor}
+ * @param device as {@code major:minor}, for a device node
+ * @param directAlignment what direct I/O must be aligned to, 0 if there is none, or -1 if the kernel does not say
+ */
+record Stat(
+        int type,
+        long inode,
+        String birthTime,
+        String filesystemDevice,
+        String device,
+        int directAlignment,
+        long filesystemType,
+        long filesystemId) {
+
+    static Stat of(int fd, String name) throws IOException {
+        try (Arena arena = Arena.ofConfined()) {
+            Errno errno = new Errno();
+            MemorySegment file = arena.allocate(Abi.SIZEOF_STATX, 8);
+            MemorySegment filesystem = arena.allocate(Abi.SIZEOF_STATFS, 8);
+            int wanted = Abi.STATX_BASIC_STATS | Abi.STATX_BTIME | Abi.STATX_DIOALIGN;
+            long noPath = arena.allocateFrom("").address();
+            Errno.check(
+                    Posix.statx(errno, fd, noPath, Abi.AT_EMPTY_PATH, wanted, file.address()),
+                    "cannot examine " + name);
+            Errno.check(Posix.fstatfs(errno, fd, filesystem.address()), "cannot examine the filesystem of " + name);
+            int known = file.get(JAVA_INT, Abi.STATX__STX_MASK);
+            long seconds = file.get(JAVA_LONG, Abi.STATX__STX_BTIME);
+            int nanos = file.get(JAVA_INT, Abi.STATX__STX_BTIME + Abi.STATX_TIMESTAMP__TV_NSEC);
+            return new Stat(
+                    type(file),
+                    file.get(JAVA_LONG, Abi.STATX__STX_INO),
+                    (known & Abi.STATX_BTIME) == 0 || seconds == 0 ? "" : seconds + "+" + nanos,
+                    file.get(JAVA_INT, Abi.STATX__STX_DEV_MAJOR) + ":" + file.get(JAVA_INT, Abi.STATX__STX_DEV_MINOR),
+                    file.get(JAVA_INT, Abi.STATX__STX_RDEV_MAJOR) + ":" + file.get(JAVA_INT, Abi.STATX__STX_RDEV_MINOR),
+                    (known & Abi.STATX_DIOALIGN) == 0
+                            ? -1
+                            : Math.max(
+                                    file.get(JAVA_INT, Abi.STATX__STX_DIO_MEM_ALIGN),
+                                    file.get(JAVA_INT, Abi.STATX__STX_DIO_OFFSET_ALIGN)),
+                    filesystem.get(JAVA_LONG, Abi.STATFS__F_TYPE),
+                    filesystem.get(JAVA_LONG, Abi.STATFS__F_FSID));
+        }
+    }
+
+    /** The type of what is at a path, or a negated error number. Opening a pipe to find out would hang. */
+    static int typeAt(String path) {
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment file = arena.allocate(Abi.SIZEOF_STATX, 8);
+            int result = Posix.statx(
+                    new Errno(),
+                    Abi.AT_FDCWD,
+                    arena.allocateFrom(path).address(),
+                    0,
+                    Abi.STATX_BASIC_STATS,
+                    file.address());
+            return result < 0 ? result : type(file);
+        }
+    }
+
+    boolean isDevice() {
+        return type == Abi.S_IFBLK;
+    }
+
+    boolean isInMemory() {
+        return !isDevice() && (filesystemType == Abi.TMPFS_MAGIC || filesystemType == Abi.RAMFS_MAGIC);
+    }
+
+    private static int type(MemorySegment file) {
+        return file.get(JAVA_SHORT, Abi.STATX__STX_MODE) & Abi.S_IFMT;
+    }
+}

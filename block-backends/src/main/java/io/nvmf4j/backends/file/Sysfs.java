@@ -1,0 +1,115 @@
+package io.nvmf4j.backends.file;
+
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.Function;
+import java.util.stream.Stream;
+
+/** What sysfs says of block devices, which are named {@code major:minor}. Whatever it lacks is empty. */
+record Sysfs(Path root) {
+    static final Sysfs SYSTEM = new Sysfs(Path.of("/sys"));
+
+    /** Names that belong to the medium, best first. A bare serial number is all that virtio has. */
+    private static final List<String> NAMES =
+            List.of("dm/uuid", "md/uuid", "wwid", "device/wwid", "device/cid", "serial", "device/serial");
+
+    static Optional<String> read(Path file) {
+        try {
+            return Optional.of(new String(Files.readAllBytes(file), StandardCharsets.ISO_8859_1).strip())
+                    .filter(text -> !text.isEmpty());
+        } catch (IOException e) {
+            return Optional.empty();
+        }
+    }
+
+    Optional<Integer> blockSize(String device) {
+        return directory(device)
+                .flatMap(directory -> read(disk(directory).resolve("queue/logical_block_size")))
+                .map(Integer::valueOf);
+    }
+
+    /**
+     * A name that the device keeps through reboots and renumbering. A partition is named by where it starts, because
+     * its number can pass to another.
+     *
+     * @param loop names a loop device from the path of its backing file
+     */
+    Optional<String> lastingName(String device, Function<String, Optional<String>> loop) {
+        return directory(device).flatMap(directory -> {
+            Path disk = disk(directory);
+            return read(disk.resolve("loop/backing_file"))
+                    .flatMap(loop)
+                    .or(() -> NAMES.stream()
+                            .flatMap(name -> read(disk.resolve(name))
+                                    .filter(value -> !value.matches("(\\w+\\.)?[-0: ]*"))
+                                    .map(value -> Path.of(name).getFileName() + ":" + value)
+                                    .stream())
+                            .findFirst())
+                    .map(name -> name + start(directory));
+        });
+    }
+
+    /** Names this attachment of the device, and of the devices under it, within one boot. */
+    Optional<String> attachment(String device) {
+        return directory(device).map(Sysfs::attachment);
+    }
+
+    /** Names this mounting of the filesystem on the device, within one boot. A mount id would differ by namespace. */
+    Optional<String> mounting(String device) {
+        return directory(device)
+                .flatMap(directory -> Stream.of("ext4", "xfs", "f2fs")
+                        .flatMap(type ->
+                                inode(root.resolve("fs").resolve(type).resolve(directory.getFileName())).stream())
+                        .findFirst());
+    }
+
+    /** Before Linux 5.15 there is no sequence number, but sysfs does not reuse its inode numbers either. */
+    private static String attachment(Path directory) {
+        Path disk = disk(directory);
+        StringBuilder name = new StringBuilder(
+                read(disk.resolve("diskseq")).or(() -> inode(disk)).orElse(""));
+        try (Stream<Path> parts = Files.list(disk.resolve("slaves"))) {
+            parts.flatMap(part -> real(part).stream())
+                    .map(Sysfs::attachment)
+                    .sorted()
+                    .forEach(part -> name.append('(').append(part).append(')'));
+        } catch (IOException e) {
+            // Nothing lies under it.
+        }
+        return name + start(directory);
+    }
+
+    private Optional<Path> directory(String device) {
+        return real(root.resolve("dev/block").resolve(device));
+    }
+
+    private static Path disk(Path directory) {
+        return Files.exists(directory.resolve("partition"))
+                ? directory.resolve("..").normalize()
+                : directory;
+    }
+
+    private static String start(Path directory) {
+        return read(directory.resolve("start")).map(sector -> "@" + sector).orElse("");
+    }
+
+    private static Optional<Path> real(Path link) {
+        try {
+            return Optional.of(link.toRealPath());
+        } catch (IOException e) {
+            return Optional.empty();
+        }
+    }
+
+    private static Optional<String> inode(Path directory) {
+        try {
+            return Optional.of("i" + Files.getAttribute(directory, "unix:ino"));
+        } catch (IOException e) {
+            return Optional.empty();
+        }
+    }
+}
