@@ -8,5 +8,6 @@ module io.nvmf4j.backends {
 
     exports io.nvmf4j.backends;
     exports io.nvmf4j.backends.channel to
-            io.nvmf4j.target;
+            io.nvmf4j.target,
+            io.nvmf4j.cli;
 }

@@ -1,0 +1,135 @@
+package io.nvmf4j.cli;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.nvmf4j.proto.Text;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.PrintWriter;
+import java.io.UncheckedIOException;
+import java.util.List;
+import java.util.Objects;
+import picocli.CommandLine;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.ParameterException;
+import picocli.CommandLine.ParseResult;
+import picocli.CommandLine.UnmatchedArgumentException;
+
+/** The nvmf4j command: parses the arguments, runs a subcommand on the calling thread, and turns failures into words. */
+@Command(
+        name = "nvmf4j",
+        description = "NVMe over Fabrics, on RDMA and TCP: a target, and tools for the host's side.",
+        synopsisSubcommandLabel = "COMMAND",
+        exitCodeListHeading = "%nExit status:%n",
+        exitCodeList = {"0:Success.", "1:Failure.", "2:Bad usage or configuration."})
+public final class Main {
+    static final int OK = 0;
+    static final int FAILED = 1;
+    static final int USAGE = 2;
+
+    private static final List<String> COMMANDS = List.of("serve");
+
+    @Mixin
+    private CommonOptions common = new CommonOptions();
+
+    @Option(
+            names = {"-V", "--version"},
+            versionHelp = true,
+            description = "Print the version and exit.")
+    boolean versionWanted;
+
+    private Main() {}
+
+    public static void main(String[] args) {
+        // Picocli would load the classes of every converter that it has, and look for Groovy.
+        System.setProperty("picocli.converters.excludes", "java\\.(sql|time)\\..*");
+        System.setProperty("picocli.disable.closures", "true");
+        Console console = Console.ofProcess();
+        int status = FAILED;
+        try {
+            status = run(console, args);
+        } finally {
+            console.stop().finished(status);
+        }
+        System.exit(status);
+    }
+
+    /** The model of every command, from which man pages and shell completion are generated. */
+    public static CommandLine commandLine() {
+        return commandLine(Console.ofProcess(), COMMANDS);
+    }
+
+    static int run(Console console, String... args) {
+        if (args.length == 1 && args[0].equals("--version")) {
+            console.out().println(version());
+            return OK;
+        }
+        StderrLog.configure(console.err(), false);
+        // Picocli reads a command's annotations when it is added, which is most of the start-up time.
+        CommandLine line =
+                commandLine(console, args.length > 0 && COMMANDS.contains(args[0]) ? List.of(args[0]) : COMMANDS);
+        boolean verbose = false;
+        try {
+            ParseResult parsed = line.parseArgs(args);
+            if (parsed.isVersionHelpRequested()) {
+                console.out().println(version());
+                return OK;
+            }
+            if (CommandLine.printHelpIfRequested(parsed)) {
+                return OK;
+            }
+            if (!parsed.hasSubcommand()) {
+                line.usage(line.getErr());
+                return USAGE;
+            }
+            Subcommand command = (Subcommand) parsed.subcommand().commandSpec().userObject();
+            verbose = command.common.verbose || line.<Main>getCommand().common.verbose;
+            StderrLog.configure(console.err(), verbose);
+            int status = command.run();
+            if (console.out().checkError()) {
+                throw new IOException("cannot write the result to standard output");
+            }
+            return status;
+        } catch (ParameterException e) {
+            console.err().println("nvmf4j: " + Text.printable(Failures.describe(e)));
+            UnmatchedArgumentException.printSuggestions(e, console.err());
+            console.err().println("See '" + e.getCommandLine().getCommandSpec().qualifiedName() + " --help'.");
+            return USAGE;
+        } catch (IOException | InterruptedException | RuntimeException | OutOfMemoryError e) {
+            console.err().println("nvmf4j: " + Text.printable(Failures.describe(e)));
+            if (verbose) {
+                Failures.printTrace(e, console.err());
+            }
+            return e instanceof IllegalArgumentException ? USAGE : FAILED;
+        }
+    }
+
+    private static CommandLine commandLine(Console console, List<String> names) {
+        CommandLine line = new CommandLine(new Main());
+        for (String name : names) {
+            line.addSubcommand(
+                    switch (name) {
+                        case "serve" -> new ServeCommand(console);
+                        default -> throw new IllegalStateException(name);
+                    });
+        }
+        line.getCommandSpec().version(version());
+        // A file may well be named @disk.
+        return line.setExpandAtFiles(false)
+                .setCaseInsensitiveEnumValuesAllowed(true)
+                .setUsageHelpWidth(100)
+                .setUsageHelpLongOptionsMaxWidth(28)
+                .setOut(new PrintWriter(console.out(), true, UTF_8))
+                .setErr(new PrintWriter(console.err(), true, UTF_8));
+    }
+
+    private static String version() {
+        try (InputStream in = Objects.requireNonNull(Main.class.getResourceAsStream("version.txt"))) {
+            return "nvmf4j ".concat(new String(in.readAllBytes(), UTF_8).strip());
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+    }
+}

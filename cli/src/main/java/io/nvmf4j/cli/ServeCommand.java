@@ -1,0 +1,256 @@
+package io.nvmf4j.cli;
+
+import io.nvmf4j.backends.Backend;
+import io.nvmf4j.core.transport.Platform;
+import io.nvmf4j.proto.NvmeUri;
+import io.nvmf4j.proto.Text;
+import io.nvmf4j.target.Subsystem;
+import io.nvmf4j.target.Target;
+import java.io.IOException;
+import java.lang.System.Logger;
+import java.lang.System.Logger.Level;
+import java.net.URI;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+
+/** Runs a target until a signal stops it. The main thread owns the backends until the target has them. */
+@Command(
+        name = "serve",
+        header = "Serve files, block devices or memory as NVMe disks.",
+        description =
+                "Serves one subsystem, with a namespace for each BACKEND. Once hosts can connect, it prints a line"
+                        + " of the word 'ready' and each device's URI, and tells systemd if NOTIFY_SOCKET is set. SIGTERM and"
+                        + " SIGINT disconnect the hosts, flush the storage and exit with status 0.")
+final class ServeCommand extends Subcommand {
+    private static final Logger LOG = System.getLogger(ServeCommand.class.getName());
+
+    @Mixin
+    private BackendOptions storage = new BackendOptions();
+
+    @Mixin
+    private AddressOptions address = new AddressOptions();
+
+    @Option(
+            names = "--listen",
+            order = 1,
+            paramLabel = "URI",
+            description = "Listen on nvme+rdma://HOST[:PORT] or nvme+tcp://HOST[:PORT]; repeat it for more listeners."
+                    + " Port 0 takes a free port. The default is nvme+tcp://127.0.0.1:4420. Any address but loopback"
+                    + " needs --allow-host or --allow-any-host.")
+    private List<String> listen = new ArrayList<>();
+
+    @Option(
+            names = {"-n", "--nqn"},
+            order = 2,
+            paramLabel = "NQN",
+            description = "The subsystem's name. The default is nqn.2026-12.io.nvmf4j: and this machine's host name.")
+    private @Nullable String nqn;
+
+    @Option(
+            names = "--allow-host",
+            order = 3,
+            paramLabel = "NQN",
+            description = "Admit the host with this NQN, and no host that is not listed; repeat it for more hosts.")
+    private List<String> allowedHosts = new ArrayList<>();
+
+    @Option(
+            names = "--allow-any-host",
+            order = 4,
+            description = "Let every machine that can reach a listener read and write the storage.")
+    private boolean anyHost;
+
+    @Option(
+            names = "--reactors",
+            order = 20,
+            paramLabel = "N",
+            description = "The number of threads that serve I/O. The default is one for every two processors, up to 4.")
+    private @Nullable Integer reactors;
+
+    @Option(
+            names = "--cntlid-range",
+            order = 21,
+            paramLabel = "MIN-MAX",
+            description = "The controller ids to hand out. Targets that serve the same subsystem need ranges that do"
+                    + " not overlap. The default is 1-65519.")
+    private @Nullable String controllerIds;
+
+    @Option(
+            names = "--state-dir",
+            order = 22,
+            paramLabel = "DIR",
+            description = "Where to keep what must outlive a restart. The default is the first that is set of"
+                    + " $STATE_DIRECTORY, $XDG_STATE_HOME/nvmf4j and ~/.local/state/nvmf4j.")
+    private @Nullable Path stateDirectory;
+
+    @Option(names = "--json", order = 900, description = "Print the ready line as a JSON object.")
+    private boolean json;
+
+    ServeCommand(Console console) {
+        super(console);
+    }
+
+    @Override
+    int run() throws IOException {
+        // Everything is checked before any storage is opened, so that a mistake creates no file.
+        storage.check();
+        Subsystem.Builder subsystem = subsystem();
+        Target.Builder builder = Target.builder();
+        for (URI listener : listeners()) {
+            builder.listen(listener);
+            requireAccessRule(listener);
+        }
+        if (reactors != null) {
+            builder.reactors(reactors);
+        }
+        chooseStateDirectory(builder);
+
+        console.stop().intercept();
+        Subsystem served = withNamespaces(subsystem);
+        try (Target target = builder.subsystem(served).start()) {
+            printReady(target, served);
+            Systemd.announce(console, "READY=1");
+            console.stop().await();
+            Systemd.announce(console, "STOPPING=1");
+        }
+        LOG.log(Level.INFO, "stopped");
+        return Main.OK;
+    }
+
+    private List<URI> listeners() {
+        List<URI> listeners = new ArrayList<>();
+        listen.forEach(text -> listeners.add(AddressOptions.parse(text)));
+        if (address.given()) {
+            listeners.add(address.uri(null, 0));
+        }
+        return listeners;
+    }
+
+    private void requireAccessRule(URI listener) throws IOException {
+        if (!anyHost
+                && allowedHosts.isEmpty()
+                && !Platform.system()
+                        .resolve(NvmeUri.of(listener).endpoint().host())
+                        .isLoopbackAddress()) {
+            throw new IllegalArgumentException("other machines can reach " + listener
+                    + ": say who may use it, with --allow-host NQN or --allow-any-host");
+        }
+    }
+
+    private Subsystem.Builder subsystem() throws IOException {
+        if (anyHost && !allowedHosts.isEmpty()) {
+            throw new IllegalArgumentException("--allow-host and --allow-any-host contradict each other: choose one");
+        }
+        Subsystem.Builder subsystem = Subsystem.builder(nqn != null ? nqn : defaultNqn());
+        allowedHosts.forEach(subsystem::allowHost);
+        if (anyHost) {
+            subsystem.allowAnyHost();
+        }
+        if (controllerIds != null) {
+            Matcher range = Pattern.compile("(\\d{1,9})-(\\d{1,9})").matcher(controllerIds);
+            if (!range.matches()) {
+                throw new IllegalArgumentException(
+                        "--cntlid-range takes MIN-MAX, such as 1-999, not " + Text.quote(controllerIds));
+            }
+            subsystem.controllerIds(Integer.parseInt(range.group(1)), Integer.parseInt(range.group(2)));
+        }
+        return subsystem;
+    }
+
+    /** Asks the kernel, since {@code InetAddress.getLocalHost} would wait for DNS, and fail without an answer. */
+    private static String defaultNqn() throws IOException {
+        try {
+            return "nqn.2026-12.io.nvmf4j:"
+                    + Files.readString(Path.of("/proc/sys/kernel/hostname")).strip();
+        } catch (IOException e) {
+            throw new IOException("cannot read this machine's name (" + Failures.describe(e) + "): give --nqn", e);
+        }
+    }
+
+    /** A directory that was asked for must work. Without a default one the target is still safe, so it only warns. */
+    private void chooseStateDirectory(Target.Builder builder) {
+        if (!storage.hasFiles() || storage.readOnly) {
+            return;
+        }
+        Path directory = stateDirectory != null ? stateDirectory : defaultStateDirectory(console);
+        String problem;
+        try {
+            if (Files.isWritable(Files.isDirectory(directory) ? directory : Files.createDirectories(directory))) {
+                builder.stateDirectory(directory);
+                return;
+            }
+            problem = "it is not writable";
+        } catch (IOException e) {
+            problem = Files.exists(directory) ? "it is not a directory" : Failures.describe(e);
+        }
+        String message = "cannot keep state in " + directory + " (" + problem + ")";
+        if (stateDirectory != null) {
+            throw new IllegalArgumentException(message + ": choose another --state-dir");
+        }
+        LOG.log(
+                Level.WARNING,
+                message
+                        + ", so after a restart a host with unflushed writes sees its next flush fail: give --state-dir");
+    }
+
+    static Path defaultStateDirectory(Console console) {
+        // systemd joins several directories with colons.
+        String service = console.variable("STATE_DIRECTORY").split(":", -1)[0];
+        if (!service.isEmpty()) {
+            return Path.of(service);
+        }
+        String xdg = console.variable("XDG_STATE_HOME");
+        if (xdg.startsWith("/")) {
+            return Path.of(xdg, "nvmf4j");
+        }
+        String home = console.variable("HOME");
+        Path user = Path.of(home.startsWith("/") ? home : System.getProperty("user.home"));
+        return user.isAbsolute() ? user.resolve(".local/state/nvmf4j") : Path.of("/var/lib/nvmf4j");
+    }
+
+    private Subsystem withNamespaces(Subsystem.Builder subsystem) throws IOException {
+        List<Backend> opened = new ArrayList<>();
+        try {
+            for (String name : storage.names) {
+                Backend backend = storage.open(name);
+                opened.add(backend);
+                subsystem.namespace(backend);
+                LOG.log(Level.INFO, "namespace " + opened.size() + ": " + backend);
+            }
+            return subsystem.build();
+        } catch (IOException | RuntimeException e) {
+            for (Backend backend : opened) {
+                try {
+                    backend.close();
+                } catch (IOException alsoFailed) {
+                    e.addSuppressed(alsoFailed);
+                }
+            }
+            throw e;
+        }
+    }
+
+    private void printReady(Target target, Subsystem served) throws IOException {
+        if (json) {
+            new Json()
+                    .put("ready", true)
+                    .put("nqn", served.nqn())
+                    .put("listeners", target.listeners())
+                    .put("devices", target.devices())
+                    .print(console.out());
+        } else {
+            console.out()
+                    .println(target.devices().stream()
+                            .map(URI::toString)
+                            .collect(Collectors.joining(" ", "ready ", "")));
+        }
+    }
+}

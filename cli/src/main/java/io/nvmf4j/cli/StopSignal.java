@@ -1,0 +1,68 @@
+package io.nvmf4j.cli;
+
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Turns SIGTERM, SIGINT and SIGHUP into a request that a command may answer in its own time, with its own exit status.
+ * Any thread may ask for or look at the request; the rest is for the main thread.
+ */
+final class StopSignal {
+    /** Longer than the target waits for storage that hangs. */
+    private static final int GRACE_SECONDS = 75;
+
+    private final boolean hearsSignals;
+    private final CompletableFuture<Boolean> request = new CompletableFuture<>();
+    private final CompletableFuture<Integer> status = new CompletableFuture<>();
+    private @Nullable Thread hook;
+
+    private StopSignal(boolean hearsSignals) {
+        this.hearsSignals = hearsSignals;
+    }
+
+    static StopSignal ofProcess() {
+        return new StopSignal(true);
+    }
+
+    /** One that only {@link #request} sets off. */
+    static StopSignal manual() {
+        return new StopSignal(false);
+    }
+
+    /** From now on a signal is a request. Until this call it ends the process at once. */
+    void intercept() {
+        if (hearsSignals && hook == null) {
+            hook = new Thread(this::onShutdown, "nvmf4j-stop");
+            Runtime.getRuntime().addShutdownHook(hook);
+        }
+    }
+
+    void request() {
+        request.complete(true);
+    }
+
+    boolean requested() {
+        return request.isDone();
+    }
+
+    void await() {
+        request.join();
+    }
+
+    /** Says that the command has ended. */
+    void finished(int exitStatus) {
+        status.complete(exitStatus);
+    }
+
+    private void onShutdown() {
+        if (status.isDone()) {
+            return;
+        }
+        request();
+        // Only halt can replace the status of 128 plus the signal's number.
+        Runtime.getRuntime()
+                .halt(status.completeOnTimeout(Main.FAILED, GRACE_SECONDS, TimeUnit.SECONDS)
+                        .join());
+    }
+}

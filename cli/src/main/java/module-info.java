@@ -1,0 +1,17 @@
+import org.jspecify.annotations.NullMarked;
+
+/** The nvmf4j command. It exports nothing. */
+@NullMarked
+module io.nvmf4j.cli {
+    requires static org.jspecify;
+    requires com.fasterxml.jackson.core;
+    requires info.picocli;
+    requires io.nvmf4j.core;
+    requires io.nvmf4j.target;
+
+    opens io.nvmf4j.cli to
+            info.picocli;
+
+    provides System.LoggerFinder with
+            io.nvmf4j.cli.StderrLog;
+}
