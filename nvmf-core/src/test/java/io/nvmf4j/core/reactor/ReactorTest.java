@@ -1,0 +1,122 @@
+package io.nvmf4j.core.reactor;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.io.IOException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
+
+class ReactorTest {
+    private final List<String> seen = new ArrayList<>();
+    private final Reactor reactor;
+    private long nowNanos;
+
+    ReactorTest() throws IOException {
+        reactor = new Reactor("test", () -> nowNanos, new EpollSelector());
+    }
+
+    @AfterEach
+    void close() {
+        reactor.close();
+    }
+
+    private Poller recording(String name) {
+        return new Poller() {
+            @Override
+            public int poll() {
+                seen.add("poll " + name);
+                return 0;
+            }
+
+            @Override
+            public void flush() {
+                seen.add("flush " + name);
+            }
+        };
+    }
+
+    @Test
+    void aTurnPollsForwardsAndFlushesBackwards() {
+        reactor.add(Poller.Stage.BACKEND, recording("disk"));
+        reactor.add(Poller.Stage.NETWORK, recording("net"));
+        reactor.execute(() -> seen.add("mail"));
+        assertThat(reactor.turn()).isEqualTo(1);
+        assertThat(seen).containsExactly("mail", "poll net", "poll disk", "flush disk", "flush net");
+    }
+
+    @Test
+    void timersFireByDeadlineUnlessCancelledOrMoved() {
+        reactor.after(Duration.ofNanos(20), () -> seen.add("second"));
+        reactor.after(Duration.ofNanos(10), () -> seen.add("first"));
+        reactor.after(Duration.ofNanos(10), () -> seen.add("cancelled")).cancel();
+        reactor.after(Duration.ofNanos(10), () -> seen.add("moved")).start(21);
+        nowNanos = 20;
+        reactor.turn();
+        assertThat(seen).containsExactly("first", "second");
+        assertThat(reactor.nanosToNextTimer()).isEqualTo(1);
+    }
+
+    @Test
+    void aPollerThatThrowsIsToldAndTheOthersGoOn() {
+        reactor.add(Poller.Stage.NETWORK, new Poller() {
+            @Override
+            public int poll() {
+                throw new IllegalStateException("expected by this test");
+            }
+
+            @Override
+            public void fail(RuntimeException cause) {
+                seen.add(cause.getMessage());
+            }
+        });
+        reactor.add(Poller.Stage.BACKEND, recording("disk"));
+        reactor.turn();
+        assertThat(seen).containsExactly("expected by this test", "poll disk", "flush disk");
+    }
+
+    private static final class Item extends Handoff.Node {
+        final CompletableFuture<Boolean> taken = new CompletableFuture<>();
+    }
+
+    /** Each producer waits for its item, so one lost wake-up would hang it. */
+    @Test
+    void noHandoffIsLostWhileTheReactorSleeps() throws Exception {
+        Reactor sleeper = new Reactor("sleeper", Clock.SYSTEM, new EpollSelector());
+        Handoff<Item> handoff = new Handoff<>();
+        sleeper.add(Poller.Stage.INTAKE, () -> {
+            Item item = handoff.poll();
+            return item != null && item.taken.complete(true) ? 1 : 0;
+        });
+        Thread thread = ReactorThread.start(sleeper, false);
+        long taken = IntStream.range(0, 20_000)
+                .parallel()
+                .filter(_ -> {
+                    Item item = new Item();
+                    handoff.offer(item);
+                    sleeper.wake();
+                    return item.taken.join();
+                })
+                .count();
+        sleeper.stop();
+        thread.join();
+        assertThat(taken).isEqualTo(20_000);
+    }
+
+    @Test
+    void aHandoffKeepsOrder() {
+        Handoff<Item> handoff = new Handoff<>();
+        List<Item> items = List.of(new Item(), new Item(), new Item());
+        handoff.offer(items.get(0));
+        handoff.offer(items.get(1));
+        assertThat(handoff.poll()).isSameAs(items.get(0));
+        handoff.offer(items.get(2));
+        assertThat(handoff.poll()).isSameAs(items.get(1));
+        assertThat(handoff.poll()).isSameAs(items.get(2));
+        assertThat(handoff.poll()).isNull();
+    }
+}
