@@ -35,7 +35,7 @@ record Sizing(int maxTransferBytes, long poolBytes, long adminPoolBytes, long qu
         long leastPoolBytes = (long) TRANSFERS_PER_POOL * LEAST_TRANSFER_BYTES;
         if (transferBytes < LEAST_TRANSFER_BYTES) {
             throw new IOException(memory.shortage(
-                    4 * (reactors + 1) * leastPoolBytes, "an RDMA target with " + reactors + " reactors"));
+                    4L * (reactors + 1) * leastPoolBytes, "an RDMA target with " + reactors + " reactors"));
         }
         long adminBytes = (long) TRANSFERS_PER_POOL * transferBytes;
         long poolBytes = Math.min(FULL_POOL_BYTES, (availableBytes / 4 - adminBytes) / reactors);

@@ -1,0 +1,188 @@
+package io.nvmf4j.target.engine;
+
+import io.nvmf4j.core.memory.LockedMemory;
+import io.nvmf4j.core.reactor.EpollSelector;
+import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.core.transport.Acceptor;
+import io.nvmf4j.core.transport.HostSession;
+import io.nvmf4j.core.transport.Listener;
+import io.nvmf4j.core.transport.Platform;
+import io.nvmf4j.core.transport.Transport;
+import io.nvmf4j.proto.Endpoint;
+import io.nvmf4j.proto.NamespaceIds;
+import io.nvmf4j.proto.TransportType;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Random;
+import java.util.Set;
+import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
+import java.util.random.RandomGenerator;
+import java.util.stream.IntStream;
+
+/** A real target on one thread, with a clock and a transport that the test works by hand. */
+final class Bench implements Platform, Transport, AutoCloseable {
+    static final String NQN = "nqn.2026-12.org.example:vol";
+    static final Endpoint FIRST = new Endpoint(TransportType.RDMA, "127.0.0.1", 1);
+    static final Endpoint SECOND = new Endpoint(TransportType.RDMA, "127.0.0.1", 2);
+
+    private static final Random RANDOM = new Random(1);
+
+    final Map<Integer, Acceptor> acceptors = new HashMap<>();
+    final List<Reactor> reactors = new ArrayList<>();
+    long lockedBytes = LockedMemory.UNLIMITED;
+    int maxQueues = Limits.DEFAULT_MAX_QUEUES;
+    Path stateDirectory;
+    boolean addressIsGone;
+    Engine engine;
+    private long nowNanos;
+
+    static SubsystemSpec subsystem(String nqn, Set<String> hosts, Disk... disks) {
+        List<NamespaceSpec> namespaces = IntStream.range(0, disks.length)
+                .mapToObj(i -> new NamespaceSpec(
+                        i + 1, disks[i], new NamespaceIds(DerivedIds.of(disks[i].identity()), new UUID(0, 0), 0), 1))
+                .toList();
+        SubsystemSpec.Access access =
+                hosts.isEmpty() ? SubsystemSpec.Access.ANY_HOST : SubsystemSpec.Access.LISTED_HOSTS;
+        return new SubsystemSpec(nqn, namespaces, access, hosts, 1, 1000, "serial", "model");
+    }
+
+    Bench serve(Disk... disks) throws IOException {
+        return serve(subsystem(NQN, Set.of(), disks));
+    }
+
+    Bench serve(SubsystemSpec... subsystems) throws IOException {
+        engine = Engine.create(
+                this, new TargetSpec(List.of(FIRST, SECOND), List.of(subsystems), 2, maxQueues, stateDirectory));
+        await(engine.start());
+        return this;
+    }
+
+    void settle() {
+        while (reactors.stream().mapToInt(Reactor::turn).sum()
+                        + reactors.stream().mapToInt(Reactor::turn).sum()
+                > 0) {}
+    }
+
+    <T> T await(CompletableFuture<T> future) {
+        settle();
+        if (!future.isDone()) {
+            throw new AssertionError("it has not ended");
+        }
+        return future.join();
+    }
+
+    /** Lets time pass with no reactor running, as in a pause of the process. */
+    void pause(Duration time) {
+        nowNanos += time.toNanos();
+    }
+
+    void elapse(Duration time) {
+        pause(time);
+        settle();
+    }
+
+    int heldPages() {
+        return await(engine.heldPages());
+    }
+
+    @Override
+    public void close() {
+        await(engine.close());
+        reactors.forEach(Reactor::close);
+    }
+
+    @Override
+    public Reactor startControlReactor(String name) throws IOException {
+        return newReactor(name);
+    }
+
+    @Override
+    public Reactor startDataReactor(String name) throws IOException {
+        return newReactor(name);
+    }
+
+    @Override
+    public Reactor newReactor(String name) throws IOException {
+        reactors.add(new Reactor(name, () -> nowNanos, new EpollSelector()));
+        return reactors.getLast();
+    }
+
+    @Override
+    public Executor blocking() {
+        return reactors.getFirst();
+    }
+
+    @Override
+    public RandomGenerator random() {
+        return RANDOM;
+    }
+
+    @Override
+    public LockedMemory lockedMemory() {
+        return new LockedMemory(lockedBytes);
+    }
+
+    @Override
+    public InetAddress resolve(String host) {
+        return InetAddress.ofLiteral(host);
+    }
+
+    @Override
+    public Transport transport(TransportType type) {
+        return this;
+    }
+
+    @Override
+    public TransportType type() {
+        return TransportType.RDMA;
+    }
+
+    @Override
+    public boolean pinsMemory() {
+        return true;
+    }
+
+    @Override
+    public long pinnedBytesPerTargetQueue(int entries, int inCapsuleBytes) {
+        return entries * (inCapsuleBytes + 128L);
+    }
+
+    @Override
+    public Listener listen(Platform platform, Reactor control, InetSocketAddress address, Acceptor acceptor)
+            throws IOException {
+        if (addressIsGone) {
+            throw new IOException("no such address");
+        }
+        acceptors.put(address.getPort(), acceptor);
+        return new Listener() {
+            @Override
+            public InetSocketAddress address() {
+                return address;
+            }
+
+            @Override
+            public void stopAccepting() {
+                acceptors.remove(address.getPort());
+            }
+
+            @Override
+            public CompletableFuture<Void> close() {
+                return Futures.DONE;
+            }
+        };
+    }
+
+    @Override
+    public HostSession openSession(Platform platform, Reactor control, HostSession.Settings settings) {
+        throw new UnsupportedOperationException("the tests play the host");
+    }
+}

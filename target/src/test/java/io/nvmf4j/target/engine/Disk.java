@@ -1,0 +1,119 @@
+package io.nvmf4j.target.engine;
+
+import io.nvmf4j.backends.channel.BackendChannel;
+import io.nvmf4j.backends.channel.BackendRequest;
+import io.nvmf4j.backends.channel.ChannelBackend;
+import io.nvmf4j.backends.channel.Continuity;
+import io.nvmf4j.core.memory.Region;
+import io.nvmf4j.core.reactor.Reactor;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.List;
+
+/** Storage that records what it is asked, and that a test can stall or fail. */
+final class Disk implements ChannelBackend, Continuity {
+    static final int BLOCK = 512;
+    static final int BLOCKS = 8192;
+
+    final byte[] bytes = new byte[BLOCK * BLOCKS];
+    final List<String> log = new ArrayList<>();
+    final List<Runnable> stalled = new ArrayList<>();
+    boolean stalls;
+    boolean readOnly;
+    boolean closed;
+    int errno;
+    String caches = "first boot";
+    private final String identity;
+
+    Disk(String identity) {
+        this.identity = identity;
+    }
+
+    void resume() {
+        stalls = false;
+        stalled.forEach(Runnable::run);
+        stalled.clear();
+    }
+
+    @Override
+    public BackendChannel openChannel(Reactor reactor, Region pool) {
+        return new BackendChannel() {
+            @Override
+            public void submit(BackendRequest request) {
+                Runnable start = () -> reactor.execute(() -> request.onComplete(errno != 0 ? errno : run(request)));
+                if (stalls) {
+                    stalled.add(start);
+                } else {
+                    start.run();
+                }
+            }
+
+            @Override
+            public void close() {}
+        };
+    }
+
+    private int run(BackendRequest request) {
+        switch (request.operation) {
+            case READ -> read(request.offsetBytes, request.data.slice());
+            case WRITE -> write(request.offsetBytes, request.data.slice());
+            case WRITE_ZEROES, DISCARD ->
+                MemorySegment.ofArray(bytes)
+                        .asSlice(request.offsetBytes, request.lengthBytes)
+                        .fill((byte) 0);
+            case FLUSH -> {}
+        }
+        log.add(request.operation + (request.durable ? " durably" : ""));
+        return 0;
+    }
+
+    @Override
+    public long sizeBytes() {
+        return bytes.length;
+    }
+
+    @Override
+    public int blockSize() {
+        return BLOCK;
+    }
+
+    @Override
+    public String identity() {
+        return identity;
+    }
+
+    @Override
+    public boolean readOnly() {
+        return readOnly;
+    }
+
+    @Override
+    public void read(long offsetBytes, MemorySegment into) {
+        into.copyFrom(MemorySegment.ofArray(bytes).asSlice(offsetBytes, into.byteSize()));
+    }
+
+    @Override
+    public void write(long offsetBytes, MemorySegment from) {
+        MemorySegment.ofArray(bytes).asSlice(offsetBytes).copyFrom(from);
+    }
+
+    @Override
+    public void flush() {
+        log.add("FLUSH");
+    }
+
+    @Override
+    public void close() {
+        closed = true;
+    }
+
+    @Override
+    public String lockIdentity() {
+        return identity;
+    }
+
+    @Override
+    public String cacheIdentity() {
+        return caches;
+    }
+}

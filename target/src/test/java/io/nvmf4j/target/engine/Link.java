@@ -1,0 +1,159 @@
+package io.nvmf4j.target.engine;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.nvmf4j.core.transport.Acceptor;
+import io.nvmf4j.core.transport.Slot;
+import io.nvmf4j.core.transport.TargetQueue;
+import io.nvmf4j.proto.Command;
+import io.nvmf4j.proto.Completion;
+import io.nvmf4j.proto.Status;
+import io.nvmf4j.proto.Wire;
+import java.lang.foreign.MemorySegment;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.util.Arrays;
+import java.util.concurrent.CompletableFuture;
+
+/** One connection to the target on a {@link Bench}, on which a test sends whatever it likes. */
+final class Link implements TargetQueue {
+    /** A command that was sent, and its answer once there is one. */
+    static final class Call {
+        byte[] data;
+        Completion completion;
+
+        boolean isAnswered() {
+            return completion != null;
+        }
+
+        int status() {
+            assertThat(completion).as("the answer").isNotNull();
+            return completion.status();
+        }
+
+        long result() {
+            assertThat(Status.describe(status())).startsWith("Success");
+            return completion.result();
+        }
+
+        MemorySegment page() {
+            result();
+            return MemorySegment.ofArray(data);
+        }
+    }
+
+    private final Bench bench;
+    private final Acceptor.Admitted admitted;
+    private final Call[] calls;
+    private int lastId = 0xF000;
+
+    /** While set, transfers never end. */
+    boolean silent;
+
+    boolean disconnected;
+    boolean destroyed;
+
+    private Link(Bench bench, Acceptor.Admitted admitted) {
+        this.bench = bench;
+        this.admitted = admitted;
+        this.calls = new Call[admitted.entries()];
+    }
+
+    /** Null if the target turns the connection down. */
+    static Link open(Bench bench, int port, int queueId, int entries) {
+        InetSocketAddress address = new InetSocketAddress(InetAddress.ofLiteral("127.0.0.1"), port);
+        if (!(bench.acceptors.get(port).admit(new Acceptor.Request(address, address, queueId, entries))
+                instanceof Acceptor.Admitted admitted)) {
+            return null;
+        }
+        Link link = new Link(bench, admitted);
+        admitted.owner().execute(() -> admitted.handler().onOpened(link));
+        bench.settle();
+        return link;
+    }
+
+    Call send(Command command) {
+        return send(command, new byte[0]);
+    }
+
+    /** The data is what the host sends, or the room that it offers. */
+    Call send(Command command, byte[] data) {
+        Call call = post(command, data);
+        bench.settle();
+        return call;
+    }
+
+    Call post(Command command, byte[] data) {
+        int index = Arrays.asList(calls).indexOf(null);
+        Slot slot = new Slot(index);
+        slot.command.copyFrom(command.id(++lastId));
+        slot.describedBytes = data.length;
+        calls[index] = new Call();
+        calls[index].data = data;
+        report(() -> admitted.handler().onCommand(slot));
+        return calls[index];
+    }
+
+    void drop(boolean broken) {
+        report(() -> {
+            disconnect();
+            admitted.handler().onDisconnected("the test cut the link", broken);
+        });
+        bench.settle();
+    }
+
+    private void report(Runnable event) {
+        admitted.owner().execute(() -> {
+            if (!disconnected) {
+                event.run();
+            }
+        });
+    }
+
+    @Override
+    public int slotCount() {
+        return calls.length;
+    }
+
+    @Override
+    public void fetch(Slot slot) {
+        if (!silent) {
+            slot.data.slice().copyFrom(MemorySegment.ofArray(calls[slot.index].data));
+            report(() -> admitted.handler().onFetched(slot));
+        }
+    }
+
+    @Override
+    public void respond(Slot slot, boolean withData) {
+        if (disconnected || silent && withData) {
+            return;
+        }
+        Call call = calls[slot.index];
+        assertThat(slot.completion.commandId()).isEqualTo(slot.command.id());
+        call.completion = slot.completion;
+        if (withData) {
+            call.data = slot.data.slice().toArray(Wire.U8);
+            report(() -> {
+                admitted.handler().onSent(slot);
+                calls[slot.index] = null;
+            });
+        } else {
+            calls[slot.index] = null;
+        }
+    }
+
+    @Override
+    public void disconnect() {
+        if (!disconnected) {
+            disconnected = true;
+            admitted.owner().execute(admitted.handler()::onDrained);
+        }
+    }
+
+    @Override
+    public CompletableFuture<Void> destroy() {
+        assertThat(destroyed).as("destroyed before").isFalse();
+        destroyed = true;
+        return Futures.DONE;
+    }
+}

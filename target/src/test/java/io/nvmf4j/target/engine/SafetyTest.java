@@ -1,0 +1,150 @@
+package io.nvmf4j.target.engine;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.nvmf4j.core.os.Errno;
+import io.nvmf4j.proto.Admin;
+import io.nvmf4j.proto.Command;
+import io.nvmf4j.proto.Extension;
+import io.nvmf4j.proto.Io;
+import io.nvmf4j.proto.Opcode;
+import io.nvmf4j.proto.Status;
+import io.nvmf4j.target.engine.Link.Call;
+import java.io.IOException;
+import java.lang.foreign.MemorySegment;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import java.util.UUID;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+/** Stale writes, lost caches, and hosts or disks that stall. */
+class SafetyTest extends OnBench {
+    private static Command endController(Host victim) {
+        MemorySegment page = victim.identify(Admin.CNS_CONTROLLER, 0).page();
+        return Extension.endController(
+                new Command(), Extension.INSTANCE.get(page), Extension.CONTROLLER_SERIAL.get(page));
+    }
+
+    private static UUID epoch(Host host) {
+        return Extension.CACHE_EPOCH.getUuid(
+                host.identify(Admin.CNS_NAMESPACE, 1).page());
+    }
+
+    @Test
+    void aWriteFromALostConnectionCannotLandAfterANewerOne() throws IOException {
+        bench.serve(disk);
+        Host old = host().ready();
+        disk.stalls = true;
+        old.write(0, 1, 'A');
+        disk.stalls = false;
+        old.admin.drop(false);
+        Host host = host().ready();
+        Call newer = host.write(0, 1, 'B');
+        assertThat(newer.isAnswered()).isFalse();
+        assertThat(host.read(1, 1, 1).status()).isZero();
+        disk.resume();
+        bench.settle();
+        assertThat(newer.status()).isZero();
+        assertThat(host.read(1, 0, 1).data).containsOnly('B');
+    }
+
+    @Test
+    void endControllerCompletesAfterTheDrain() throws IOException {
+        bench.serve(disk);
+        Host old = host().ready();
+        Command fence = endController(old);
+        disk.stalls = true;
+        old.write(0, 1, 'A');
+        Host host = host().enable();
+        Call fencing = host.admin.send(fence);
+        assertThat(old.io.disconnected).isTrue();
+        assertThat(fencing.isAnswered()).isFalse();
+        disk.resume();
+        bench.settle();
+        assertThat(fencing.status()).isZero();
+        assertThat(host.admin.send(fence).status()).isZero();
+    }
+
+    @Test
+    void endControllerReachesOnlyOtherControllersOfTheSameHostAndInstance() throws IOException {
+        bench.serve(disk);
+        Host victim = host().ready();
+        Host other = host();
+        other.hostNqn = "other";
+        Command fence = endController(victim);
+        Command elsewhere = Extension.endController(new Command(), 1, Extension.controllerSerial(fence));
+        assertThat(List.of(
+                        other.enable().admin.send(fence),
+                        victim.admin.send(fence),
+                        host().enable().admin.send(elsewhere)))
+                .allMatch(call -> Status.code(call.status()) == Status.INVALID_FIELD);
+        assertThat(victim.flush().status()).isZero();
+    }
+
+    @Test
+    void afterAPauseNoWriteStartsAndNoLateKeepAliveCounts() throws IOException {
+        bench.serve(disk);
+        Host host = host();
+        host.keepAliveMillis = 5000;
+        host.ready();
+        Call write = host.io.post(Io.blocks(new Command(), Opcode.WRITE, 1, 0, 1, false), Host.filled(1, 1));
+        host.admin.post(new Command().reset(Opcode.KEEP_ALIVE, 0), new byte[0]);
+        bench.pause(Duration.ofSeconds(5));
+        bench.reactors.get(1).turn();
+        bench.settle();
+        assertThat(write.isAnswered()).isFalse();
+        assertThat(disk.log).isEmpty();
+        assertThat(host.admin.destroyed).isTrue();
+    }
+
+    @Test
+    void stalledHostsLeaveBuffersForOthersAndAreDropped() throws IOException {
+        bench.serve(disk);
+        List<Host> stalled = List.of(host().ready(), host().ready());
+        for (Host host : stalled) {
+            host.io.silent = true;
+            IntStream.range(0, 31).forEach(_ -> host.read(1, 0, 2048));
+        }
+        assertThat(host().ready().write(0, 2048, 1).status()).isZero();
+        bench.elapse(Duration.ofSeconds(31));
+        assertThat(stalled).allMatch(host -> host.admin.destroyed);
+    }
+
+    @Test
+    void aHungDiskLeavesBuffersForOthers() throws IOException {
+        bench.serve(disk, new Disk("healthy"));
+        disk.stalls = true;
+        for (int i = 0; i < 10; i++) {
+            Host host = host().ready();
+            IntStream.range(0, 31).forEach(_ -> host.read(1, 0, 2048));
+        }
+        assertThat(host().ready().read(2, 0, 2048).status()).isZero();
+    }
+
+    @Test
+    void theCacheEpochOutlivesOnlyAHarmlessRestart(@TempDir Path state) throws IOException {
+        UUID first = epochOfOneRun(state, false);
+        assertThat(epochOfOneRun(state, true)).as("after a restart").isEqualTo(first);
+        UUID afterFailure = epochOfOneRun(state, false);
+        assertThat(afterFailure).as("after a failed sync").isNotEqualTo(first);
+        disk.caches = "second boot";
+        assertThat(epochOfOneRun(state, false)).as("after a reboot").isNotIn(first, afterFailure);
+        assertThat(epochOfOneRun(null, false)).as("with no state").isNotEqualTo(epochOfOneRun(null, false));
+        bench.serve(disk);
+    }
+
+    private UUID epochOfOneRun(Path state, boolean failSync) throws IOException {
+        try (Bench run = new Bench()) {
+            run.stateDirectory = state;
+            Host host = new Host(run.serve(disk)).ready();
+            UUID epoch = epoch(host);
+            disk.errno = failSync ? Errno.EIO : 0;
+            assertThat(Status.isSuccess(host.flush().status())).isEqualTo(!failSync);
+            assertThat(epoch(host).equals(epoch)).isEqualTo(!failSync);
+            return epoch;
+        }
+    }
+}
