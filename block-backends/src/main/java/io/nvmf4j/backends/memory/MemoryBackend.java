@@ -31,7 +31,7 @@ public final class MemoryBackend implements ChannelBackend {
     private static final int MADV_DONTNEED = 4;
     private static final MethodHandle MADVISE =
             Libc.link("madvise", FunctionDescriptor.of(JAVA_INT, ADDRESS, JAVA_LONG, JAVA_INT));
-    private static final long PAGE_BYTES = pageBytes();
+    static final long PAGE_BYTES = pageBytes();
 
     private final Arena arena = Arena.ofShared();
     private final MemorySegment memory;

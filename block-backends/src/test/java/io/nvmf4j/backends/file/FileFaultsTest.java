@@ -1,0 +1,256 @@
+package io.nvmf4j.backends.file;
+
+import static io.nvmf4j.backends.Rig.pattern;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatIOException;
+
+import io.nvmf4j.backends.Backend;
+import io.nvmf4j.backends.Backends;
+import io.nvmf4j.backends.Engine;
+import io.nvmf4j.backends.Logs;
+import io.nvmf4j.backends.Rig;
+import io.nvmf4j.backends.Scratch;
+import io.nvmf4j.backends.channel.BackendRequest;
+import io.nvmf4j.backends.channel.BackendRequest.Operation;
+import io.nvmf4j.core.os.Errno;
+import java.io.IOException;
+import java.io.RandomAccessFile;
+import java.lang.foreign.MemorySegment;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Arrays;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+
+final class FileFaultsTest {
+    private static final int SIZE = 4 << 20;
+    private static final byte[] BLOCK = pattern(1, 4096);
+
+    @TempDir(factory = Scratch.OnDisk.class)
+    Path disk;
+
+    @TempDir(factory = Scratch.InMemory.class)
+    Path tmpfs;
+
+    @AutoClose
+    final Logs logs = new Logs();
+
+    @ParameterizedTest
+    @EnumSource
+    void afterAFailedSyncNothingClaimsToBeDurable(Engine engine) throws Throwable {
+        try (Backend backend = open(disk, engine);
+                Rig one = new Rig(backend);
+                Rig other = new Rig(backend)) {
+            assertThat(one.write(0, BLOCK, true)).isZero();
+            Faults.FDATASYNC.failWith(Errno.EIO, () -> assertThatIOException().isThrownBy(backend::flush));
+            for (Rig rig : new Rig[] {one, other}) {
+                assertThat(rig.flush()).isEqualTo(Errno.EIO);
+                assertThat(rig.write(0, BLOCK, true)).isEqualTo(Errno.EIO);
+                Rig.Request zeroes = rig.request(Operation.WRITE_ZEROES, 4096, 4096, 0);
+                zeroes.durable = true;
+                assertThat(rig.run(zeroes)).isEqualTo(Errno.EIO);
+                assertThat(rig.read(0, 4096)).isEqualTo(BLOCK);
+            }
+            assertThatIOException().isThrownBy(backend::flush);
+            assertThat(logs.lines)
+                    .filteredOn(line -> line.contains("a sync failed"))
+                    .hasSize(1);
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void aDurableWriteFailsWithItsSyncAndSoDoLaterFlushes(Engine engine) throws Throwable {
+        try (Backend backend = open(disk, engine)) {
+            Faults.FDATASYNC.failWith(Errno.EIO, () -> {
+                try (Rig rig = new Rig(backend)) {
+                    assertThat(rig.write(0, BLOCK, false)).isZero();
+                    assertThat(rig.write(0, BLOCK, true)).isEqualTo(Errno.EIO);
+                }
+            });
+            assertThatIOException().isThrownBy(backend::flush);
+        }
+    }
+
+    @Test
+    void aDurableWriteThatFailsItselfFailsLaterFlushes() throws Throwable {
+        try (Backend backend = open(disk, Engine.FILE)) {
+            failDurableWrite(backend, Errno.EIO);
+            assertThatIOException().isThrownBy(backend::flush);
+        }
+    }
+
+    @Test
+    void aFullDiskGivesEnospcAndLosesNothing() throws Throwable {
+        try (Backend backend = open(disk, Engine.FILE)) {
+            failDurableWrite(backend, Errno.ENOSPC);
+            backend.write(0, MemorySegment.ofArray(BLOCK));
+            backend.flush();
+            assertThat(Files.readAllBytes(disk.resolve("image"))).startsWith(BLOCK);
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void aFileThatShrankGivesErrors(Engine engine) throws IOException {
+        for (Path directory : new Path[] {disk, tmpfs}) {
+            try (Backend backend = open(directory, engine);
+                    Rig rig = new Rig(backend)) {
+                assertThat(rig.write(0, BLOCK, false)).isZero();
+                try (var file = new RandomAccessFile(directory.resolve("image").toFile(), "rw")) {
+                    file.setLength(5000);
+                }
+                assertThat(rig.flush()).isEqualTo(Errno.EIO);
+                assertThat(rig.read(0, 4096)).isEqualTo(BLOCK);
+                assertThat(rig.run(Operation.READ, 0, 16384)).isEqualTo(Errno.EIO);
+                assertThat(rig.run(Operation.READ, 16384, 4096)).isEqualTo(Errno.EIO);
+                assertThatIOException().isThrownBy(() -> backend.read(4096, MemorySegment.ofArray(new byte[4096])));
+            }
+        }
+        assertThat(logs.lines).anyMatch(line -> line.contains("shrank"));
+    }
+
+    @Test
+    void aShortTransferIsContinuedFromWhereItStopped() throws IOException {
+        try (FileBackend backend = (FileBackend) open(disk, Engine.FILE);
+                Rig rig = new Rig(backend)) {
+            byte[] bytes = pattern(2, 16384);
+            Rig.Request request = rig.request(Operation.WRITE, 4096, bytes.length, 0);
+            request.data.slice().copyFrom(MemorySegment.ofArray(bytes));
+            Ring halting = new ScriptedRing();
+            StorageChannel channel = new StorageChannel(backend, rig.reactor, rig.pool, halting);
+            channel.submit(request);
+            halting.complete(Ring.SLOTS - 1, 5000);
+            assertThat(rig.await(request)).isZero();
+            Arrays.fill(bytes, 0, 4096, (byte) 0); // The scripted ring only claimed to write these.
+            assertThat(rig.read(4096, bytes.length)).isEqualTo(bytes);
+        }
+    }
+
+    @Test
+    void hungStorageLeavesRoomInTheRing() throws IOException {
+        try (FileBackend backend = (FileBackend) open(disk, Engine.FILE);
+                Rig rig = new Rig(backend)) {
+            Ring hung = new ScriptedRing();
+            for (int i = 0; i < 4; i++) {
+                StorageChannel channel = new StorageChannel(backend, rig.reactor, rig.pool, hung);
+                for (int j = 0; j < 2 * Ring.SLOTS; j++) {
+                    channel.submit(rig.request(Operation.READ, 0, 4096, 0));
+                }
+                assertThat(channel.slotsHeld()).isEqualTo(Ring.SLOTS / 2 >> i);
+            }
+        }
+    }
+
+    @Test
+    void zeroingAndDiscardWorkWithoutFallocate() throws Throwable {
+        Faults.FALLOCATE.failWith(Errno.EOPNOTSUPP, () -> {
+            try (Backend backend = open(disk, Engine.AUTO);
+                    Rig rig = new Rig(backend)) {
+                byte[] bytes = pattern(3, 3 << 20);
+                assertThat(rig.write(0, bytes, false)).isZero();
+                assertThat(rig.run(Operation.DISCARD, 0, 4096)).isZero();
+                assertThat(rig.run(Operation.WRITE_ZEROES, 4096, bytes.length - 8192))
+                        .isZero();
+                Arrays.fill(bytes, 4096, bytes.length - 4096, (byte) 0);
+                assertThat(Arrays.mismatch(rig.read(0, bytes.length), bytes)).isEqualTo(-1);
+            }
+        });
+    }
+
+    @Test
+    void theDefaultPassesOverBlockedEnginesAndANamedOneFails() throws Throwable {
+        Faults.IO_URING_SETUP.failWith(Errno.EPERM, () -> {
+            assertServesWith("engine libaio");
+            assertThat(logs.lines).singleElement().asString().contains("not using io_uring", "seccomp");
+            assertThatIOException()
+                    .isThrownBy(() -> open(disk, Engine.IO_URING))
+                    .withMessageContaining("blocked");
+            Faults.IO_SETUP.failWith(Errno.ENOSYS, () -> {
+                assertServesWith("engine file, direct I/O");
+                assertThat(logs.lines.getLast()).contains("not using libaio");
+                assertThatIOException()
+                        .isThrownBy(() -> open(disk, Engine.LIBAIO))
+                        .withMessageContaining("blocked");
+            });
+        });
+    }
+
+    @Test
+    void ioGoesOnWhenOnlyPartOfAnEngineIsBlocked() throws Throwable {
+        Faults.IO_URING_REGISTER.failWith(Errno.EPERM, () -> assertServesWith("engine io_uring"));
+        Faults.IO_URING_ENTER.failWith(Errno.EPERM, () -> assertServesWith("engine io_uring"));
+        assertThat(logs.lines).singleElement().asString().contains("worker threads take over");
+        Faults.IO_URING_SETUP.failWith(
+                Errno.EPERM, () -> Faults.IO_SUBMIT.failWith(Errno.EAGAIN, () -> assertServesWith("engine libaio")));
+    }
+
+    @Test
+    void aReactorThatGetsNoRingUsesThreadsUnlessTheEngineWasNamed() throws Throwable {
+        try (Backend named = open(tmpfs, Engine.IO_URING);
+                Backend chosen = open(disk, Engine.AUTO)) {
+            Faults.IO_URING_SETUP.failWith(Errno.ENOMEM, () -> {
+                try (Rig rig = new Rig(chosen)) {
+                    assertThat(rig.write(0, BLOCK, true)).isZero();
+                    assertThatIOException().isThrownBy(() -> rig.open(named)).withMessageContaining("ulimit -l");
+                }
+            });
+        }
+    }
+
+    private static void failDurableWrite(Backend backend, int errno) throws Throwable {
+        Faults.PWRITE.failWith(errno, () -> {
+            try (Rig rig = new Rig(backend)) {
+                assertThat(rig.write(0, BLOCK, true)).isEqualTo(errno);
+            }
+        });
+    }
+
+    private void assertServesWith(String description) throws IOException {
+        try (Backend backend = open(disk, Engine.AUTO);
+                Rig rig = new Rig(backend)) {
+            assertThat(backend.toString()).contains(description);
+            assertThat(rig.write(0, BLOCK, true)).isZero();
+            assertThat(rig.read(0, 4096)).isEqualTo(BLOCK);
+        }
+        Files.delete(disk.resolve("image"));
+    }
+
+    private static Backend open(Path directory, Engine engine) throws IOException {
+        return Backends.file(directory.resolve("image"))
+                .createWithSize(SIZE)
+                .engine(engine)
+                .open();
+    }
+
+    /** Completes nothing by itself. */
+    private static final class ScriptedRing extends Ring {
+        ScriptedRing() {
+            super(Engine.IO_URING);
+        }
+
+        @Override
+        void prepare(int slot, StorageChannel channel, BackendRequest request) {}
+
+        @Override
+        int submit(int[] slots, int count) {
+            return count;
+        }
+
+        @Override
+        boolean reapOne() {
+            return false;
+        }
+
+        @Override
+        int readinessFd() {
+            return -1;
+        }
+
+        @Override
+        void destroy() {}
+    }
+}
