@@ -337,8 +337,11 @@ final class TcpTargetQueue extends Connection implements TargetQueue {
 
     private void checkStall() {
         boolean owesData = fetchCount > 0 || receiver.isWithinPdu();
-        sendStalls = !sender.isEmpty() && sender.sentBytes() == checkedSentBytes ? sendStalls + 1 : 0;
-        receiveStalls = owesData && receiver.receivedBytes() == checkedReceivedBytes ? receiveStalls + 1 : 0;
+        boolean sent = sender.sentBytes() != checkedSentBytes;
+        boolean received = receiver.receivedBytes() != checkedReceivedBytes;
+        sendStalls = !sender.isEmpty() && !sent ? sendStalls + 1 : 0;
+        // On a slow link, the R2T may still be behind data that is leaving.
+        receiveStalls = owesData && !received && !sent ? receiveStalls + 1 : 0;
         checkedSentBytes = sender.sentBytes();
         checkedReceivedBytes = receiver.receivedBytes();
         if (sendStalls >= STALL_CHECKS) {
