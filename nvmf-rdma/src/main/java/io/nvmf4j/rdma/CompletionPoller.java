@@ -16,8 +16,7 @@ import org.jspecify.annotations.Nullable;
  * Polls one completion queue for the queues that share it, and rings their doorbells at the end of the turn. The
  * reactor's thread owns it. It is on the reactor only while a queue is attached.
  *
- * <p>The upper half of a work request's id is its queue's tag: a generation above an index into {@code queues}. The lower
- * half is the queue's own.
+ * <p>A queue's tag, by which its completions find it, is a generation above an index into {@code queues}.
  */
 final class CompletionPoller implements Poller {
     private static final System.Logger LOG = System.getLogger(CompletionPoller.class.getName());
@@ -152,14 +151,14 @@ final class CompletionPoller implements Poller {
 
     private void dispatch(long completion) {
         long id = Work.getLong(completion + Work.COMPLETION_ID);
-        int tag = (int) (id >>> 32);
+        int tag = WorkIds.tag(id);
         RdmaQueue queue = queues[tag & INDEX_MASK];
         if (queue == null || queue.tag() != tag) {
             return;
         }
         try {
             queue.onCompletion(
-                    (int) id,
+                    id,
                     Work.getInt(completion + Work.COMPLETION_STATUS),
                     Work.getInt(completion + Work.COMPLETION_LENGTH));
         } catch (RuntimeException e) {

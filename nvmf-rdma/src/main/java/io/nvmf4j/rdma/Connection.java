@@ -78,7 +78,7 @@ final class Connection {
                 inline = false;
                 queuePair = id().createQueuePair(domain, poller.completions(), sizes.withoutInline());
             }
-            return new Equipment(shape, queuePair, inline, poller, capsules, requests);
+            return new Equipment(shape, queuePair, inline, device.limits().iwarp(), poller, capsules, requests);
         } catch (IOException e) {
             throw Advice.onPinning("create a queue pair on " + device.name(), e, budget);
         }

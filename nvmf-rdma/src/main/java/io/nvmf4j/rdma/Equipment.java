@@ -14,6 +14,7 @@ record Equipment(
         QueueShape shape,
         QueuePair queuePair,
         boolean inline,
+        boolean iwarp,
         CompletionPoller poller,
         Registration capsules,
         Region requests) {}

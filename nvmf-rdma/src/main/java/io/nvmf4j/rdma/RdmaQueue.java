@@ -59,7 +59,7 @@ abstract sealed class RdmaQueue permits RdmaHostQueue, RdmaTargetQueue {
     /** A message is in this buffer, which stays the queue's until it is added to the receives again. */
     abstract void onReceived(int buffer, int lengthBytes);
 
-    /** The send request with this note has ended well. */
+    /** The Send with this note, or the READ for this slot, has ended well. */
     abstract void onSendEnded(int note);
 
     /** Follows the last {@link #onSendEnded} of a completion. */
@@ -100,19 +100,25 @@ abstract sealed class RdmaQueue permits RdmaHostQueue, RdmaTargetQueue {
         post();
     }
 
-    final void onCompletion(int work, int status, int lengthBytes) {
-        boolean receive = (work & 1) != 0;
+    final void onCompletion(long id, int status, int lengthBytes) {
+        int kind = WorkIds.kind(id);
+        int number = WorkIds.number(id);
         if (status != Work.SUCCESS) {
-            boolean broken = receive ? status == Work.TOO_LONG : status == Work.REMOTE_ACCESS;
-            fail(Work.describe(status), broken);
+            fail(Work.describe(status), status == (kind == WorkIds.RECEIVE ? Work.TOO_LONG : Work.REMOTE_ACCESS));
         }
-        if (receive) {
+        if (kind == WorkIds.RECEIVE) {
             receives.onCompleted();
             if (isOpen()) {
-                onReceived(work >>> 1, lengthBytes);
+                onReceived(number, lengthBytes);
             }
+        } else if (kind == WorkIds.ORDERED) {
+            reap(sends.endedBy(number));
         } else {
-            reap(sends.endedBy(work >>> 1));
+            sends.reapRead();
+            if (isOpen()) {
+                onSendEnded(number);
+                onSendRoom();
+            }
         }
         if (!isOpen()) {
             advanceTeardown();

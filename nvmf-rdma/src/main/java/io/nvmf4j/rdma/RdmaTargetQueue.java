@@ -8,7 +8,6 @@ import io.nvmf4j.core.transport.TargetQueue;
 import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.Sgl;
 import io.nvmf4j.proto.Status;
-import io.nvmf4j.rdma.verbs.Work;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 import java.util.concurrent.CompletableFuture;
@@ -94,7 +93,7 @@ final class RdmaTargetQueue extends RdmaQueue implements TargetQueue {
         TargetSlot slot = held(given);
         checkTransfer(slot);
         slot.fetching = true;
-        sends.transfer(Work.READ, Work.SIGNALLED, slot.index, slot.data, poolKey, slot.command);
+        sends.read(slot.index, slot.data, poolKey, slot.command);
         flushLater();
     }
 
@@ -107,7 +106,7 @@ final class RdmaTargetQueue extends RdmaQueue implements TargetQueue {
         boolean signalled = false;
         if (withData && !slot.data.isEmpty()) {
             checkTransfer(slot);
-            sends.transfer(Work.WRITE, 0, SendQueue.NO_NOTE, slot.data, poolKey, slot.command);
+            sends.write(slot.data, poolKey, slot.command);
             unsignalledBytes += slot.data.lengthBytes();
             if (unsignalledBytes >= SIGNAL_PERIOD_BYTES) {
                 unsignalledBytes = 0;

@@ -16,7 +16,7 @@ final class ReceiveQueue {
     private int gatheredCount;
     private int postedCount;
 
-    /** Gathers every buffer. The low bit of an id marks it as a receive's. */
+    /** Gathers every buffer. */
     ReceiveQueue(Equipment equipment, int tag) {
         QueueShape shape = equipment.shape();
         long capsules = equipment.capsules().region().address();
@@ -28,7 +28,7 @@ final class ReceiveQueue {
         for (int buffer = 0; buffer < shape.receives(); buffer++) {
             long request = requests + buffer * STRIDE;
             long pieces = request + Work.RECEIVE_BYTES;
-            Work.putLong(request + Work.RECEIVE_ID, (long) tag << 32 | (long) buffer << 1 | 1);
+            Work.putLong(request + Work.RECEIVE_ID, WorkIds.of(tag, buffer, WorkIds.RECEIVE));
             Work.putLong(request + Work.RECEIVE_LIST, pieces);
             Work.putInt(request + Work.RECEIVE_LIST_COUNT, shape.receiveScatter());
             Work.putPiece(pieces, entryAddress(buffer), entryBytes, key);

@@ -7,16 +7,17 @@ import io.nvmf4j.rdma.verbs.Work;
 
 /**
  * A queue's send requests. Its thread owns it. They are linked once, and each turn fills them from the start, since a
- * request is free as soon as it is posted. Each has a sequence number and completes in that order, so a completion
- * stands for all before it. The last of every chain is signalled: nothing stays unreclaimed when traffic stops, and a
- * drain needs no marker, which siw would never flush.
+ * request is free as soon as it is posted.
+ *
+ * <p>Sends and WRITEs complete in sequence, so a completion stands for all before it. The last of every chain is
+ * signalled: nothing stays unreclaimed when traffic stops, and a drain needs no marker, which siw would never flush.
+ * READs are outside that sequence, because siw completes a later Send while a READ's data is still on its way.
  */
 final class SendQueue {
     /** The note of a request whose end nobody waits for. */
     static final int NO_NOTE = -1;
 
     private static final long STRIDE = Work.SEND_BYTES + 2 * Work.PIECE_BYTES;
-    private static final int SEQUENCE_MASK = 0x7FFF_FFFF;
 
     private final QueuePair queuePair;
     private final long requests;
@@ -24,9 +25,14 @@ final class SendQueue {
     private final int entryBytes;
     private final int entryKey;
     private final int entryFlags;
+    private final int writeFlags;
     private final int capacity;
-    private final long tagBits;
+    private final int tag;
     private final int[] notes;
+    private long nextRequest;
+    private long lastOrdered;
+    private int gatheredReads;
+    private int postedReads;
     private int nextSequence;
     private int postedSequence;
     private int reapedSequence;
@@ -39,8 +45,11 @@ final class SendQueue {
         entryBytes = shape.outEntryBytes();
         entryKey = equipment.capsules().localKey();
         entryFlags = equipment.inline() ? Work.INLINE : 0;
+        // siw lends an unsignalled WRITE's pages to TCP, which may read them after a later Send has completed.
+        writeFlags = equipment.iwarp() ? Work.SIGNALLED : 0;
         capacity = shape.sends();
-        tagBits = (long) tag << 32;
+        this.tag = tag;
+        nextRequest = requests;
         notes = new int[shape.ringEntries()];
         for (int i = 0; i < capacity; i++) {
             long request = requests + i * STRIDE;
@@ -55,7 +64,7 @@ final class SendQueue {
 
     /** How many more requests fit. */
     int room() {
-        return capacity - (nextSequence - reapedSequence);
+        return capacity - (nextSequence - reapedSequence) - gatheredReads - postedReads;
     }
 
     /** Where to write the entry that the next Send carries. It stays untouched until that request is reaped. */
@@ -78,25 +87,34 @@ final class SendQueue {
         Work.putPiece(pieces + Work.PIECE_BYTES, data.address(), data.lengthBytes(), localKey);
     }
 
-    /** Adds an RDMA READ or WRITE between the data and the host's memory that the command describes. */
-    void transfer(int opcode, int flags, int note, Span data, int localKey, Command command) {
+    /** Adds a WRITE of the data to the host's memory that the command describes. */
+    void write(Span data, int localKey, Command command) {
+        aim(add(Work.WRITE, writeFlags, 1, NO_NOTE), data, localKey, command);
+    }
+
+    /** Adds a READ the other way, which ends with a completion of its own. */
+    void read(int slotIndex, Span data, int localKey, Command command) {
         // To some devices a piece of length 0 means 2 GiB.
-        long request = add(opcode, flags, data.isEmpty() ? 0 : 1, note);
-        Work.putPiece(request + Work.SEND_BYTES, data.address(), data.lengthBytes(), localKey);
-        Work.putLong(request + Work.SEND_REMOTE_ADDRESS, command.sglAddress());
-        Work.putInt(request + Work.SEND_REMOTE_KEY, command.sglKey());
+        long request =
+                fill(WorkIds.of(tag, slotIndex, WorkIds.READ), Work.READ, Work.SIGNALLED, data.isEmpty() ? 0 : 1);
+        aim(request, data, localKey, command);
+        gatheredReads++;
     }
 
     /** Returns 0 or an error number. */
     int post() {
-        int count = nextSequence - postedSequence;
-        if (count == 0) {
+        if (nextRequest == requests) {
             return 0;
         }
-        long last = requests + (count - 1) * STRIDE;
-        Work.putInt(last + Work.SEND_FLAGS, Work.getInt(last + Work.SEND_FLAGS) | Work.SIGNALLED);
+        if (nextSequence != postedSequence) {
+            Work.putInt(lastOrdered + Work.SEND_FLAGS, Work.getInt(lastOrdered + Work.SEND_FLAGS) | Work.SIGNALLED);
+            postedSequence = nextSequence;
+        }
+        postedReads += gatheredReads;
+        gatheredReads = 0;
+        long last = nextRequest - STRIDE;
+        nextRequest = requests;
         Work.putLong(last + Work.SEND_NEXT, 0);
-        postedSequence = nextSequence;
         int error = queuePair.postSend(requests);
         Work.putLong(last + Work.SEND_NEXT, last + STRIDE);
         return error;
@@ -104,30 +122,45 @@ final class SendQueue {
 
     /** How many requests the completion with this sequence number ends. The caller reaps them. */
     int endedBy(int sequence) {
-        int count = sequence + 1 - reapedSequence & SEQUENCE_MASK;
+        int count = sequence + 1 - reapedSequence & WorkIds.NUMBER_MASK;
         return count <= postedSequence - reapedSequence ? count : 0;
     }
 
-    /** Frees the oldest request, and returns its note. */
+    /** Frees the oldest Send or WRITE, and returns its note. */
     int reap() {
         return notes[reapedSequence++ & notes.length - 1];
     }
 
+    void reapRead() {
+        postedReads--;
+    }
+
     boolean isIdle() {
-        return reapedSequence == postedSequence;
+        return reapedSequence == postedSequence && postedReads == 0;
     }
 
     private long add(int opcode, int flags, int pieces, int note) {
+        lastOrdered = fill(WorkIds.of(tag, nextSequence, WorkIds.ORDERED), opcode, flags, pieces);
+        notes[nextSequence++ & notes.length - 1] = note;
+        return lastOrdered;
+    }
+
+    private long fill(long id, int opcode, int flags, int pieces) {
         if (room() <= 0) {
             throw new IllegalStateException("the send queue is full");
         }
-        int sequence = nextSequence++;
-        long request = requests + (sequence - postedSequence) * STRIDE;
-        notes[sequence & notes.length - 1] = note;
-        Work.putLong(request + Work.SEND_ID, tagBits | Integer.toUnsignedLong(sequence << 1));
+        long request = nextRequest;
+        nextRequest += STRIDE;
+        Work.putLong(request + Work.SEND_ID, id);
         Work.putInt(request + Work.SEND_LIST_COUNT, pieces);
         Work.putInt(request + Work.SEND_OPCODE, opcode);
         Work.putInt(request + Work.SEND_FLAGS, flags);
         return request;
+    }
+
+    private static void aim(long request, Span data, int localKey, Command command) {
+        Work.putPiece(request + Work.SEND_BYTES, data.address(), data.lengthBytes(), localKey);
+        Work.putLong(request + Work.SEND_REMOTE_ADDRESS, command.sglAddress());
+        Work.putInt(request + Work.SEND_REMOTE_KEY, command.sglKey());
     }
 }
