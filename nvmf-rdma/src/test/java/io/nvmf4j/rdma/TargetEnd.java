@@ -1,0 +1,108 @@
+package io.nvmf4j.rdma;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.nvmf4j.core.memory.Region;
+import io.nvmf4j.core.transport.Slot;
+import io.nvmf4j.core.transport.TargetQueue;
+import io.nvmf4j.proto.Status;
+import java.util.concurrent.CompletableFuture;
+
+/** A target that checks what is written against the command's pattern, and answers reads with it. */
+final class TargetEnd implements TargetQueue.Handler {
+    TargetQueue queue;
+    String openFailure;
+    String reason;
+    boolean broken;
+    boolean drained;
+    CompletableFuture<Void> destroyed;
+    int commands;
+    int inCapsule;
+    int fetched;
+
+    /** Pool buffers that the transport has. */
+    int lent;
+
+    /** Runs after each response is handed over. */
+    Runnable afterResponse = () -> {};
+
+    private final Region pool;
+    private final long poolOffset;
+
+    TargetEnd(Region pool, long poolOffset) {
+        this.pool = pool;
+        this.poolOffset = poolOffset;
+    }
+
+    @Override
+    public void onOpened(TargetQueue opened) {
+        queue = opened;
+    }
+
+    @Override
+    public void onOpenFailed(String why) {
+        assertThat(queue).isNull();
+        openFailure = why;
+    }
+
+    @Override
+    public void onCommand(Slot slot) {
+        assertThat(reason).isNull();
+        commands++;
+        slot.completion.set(slot.command.dword10(), 0, 1, slot.command.id(), slot.transportStatus);
+        if (slot.transportStatus != Status.SUCCESS || slot.describedBytes == 0) {
+            assertThat(slot.data.isEmpty()).isTrue();
+            respond(slot, false);
+        } else if (!slot.data.isEmpty()) {
+            inCapsule++;
+            assertThat(slot.data.address() % Region.PAGE_BYTES).isZero();
+            Rig.checkPattern(slot);
+            respond(slot, false);
+        } else {
+            lent++;
+            slot.data.set(pool, poolOffset + (long) slot.index * Rig.BUFFER_BYTES, slot.describedBytes);
+            if (slot.command.sendsData()) {
+                queue.fetch(slot);
+            } else {
+                slot.data.slice().copyFrom(Rig.pattern(slot.command.dword10(), slot.describedBytes));
+                respond(slot, true);
+            }
+        }
+    }
+
+    @Override
+    public void onFetched(Slot slot) {
+        assertThat(reason).isNull();
+        lent--;
+        fetched++;
+        Rig.checkPattern(slot);
+        respond(slot, false);
+    }
+
+    @Override
+    public void onSent(Slot slot) {
+        assertThat(reason).isNull();
+        lent--;
+        slot.data.slice().fill((byte) 0xDD);
+    }
+
+    @Override
+    public void onDisconnected(String why, boolean byPeersFault) {
+        assertThat(reason).isNull();
+        assertThat(why).doesNotContain("internal error");
+        reason = why;
+        broken = byPeersFault;
+    }
+
+    @Override
+    public void onDrained() {
+        assertThat(drained).isFalse();
+        drained = true;
+        destroyed = queue.destroy();
+    }
+
+    private void respond(Slot slot, boolean withData) {
+        queue.respond(slot, withData);
+        afterResponse.run();
+    }
+}

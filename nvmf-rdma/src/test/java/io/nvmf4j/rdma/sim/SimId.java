@@ -1,0 +1,329 @@
+package io.nvmf4j.rdma.sim;
+
+import io.nvmf4j.core.os.Errno;
+import io.nvmf4j.rdma.verbs.CmEvent;
+import io.nvmf4j.rdma.verbs.CmId;
+import io.nvmf4j.rdma.verbs.CompletionQueue;
+import io.nvmf4j.rdma.verbs.Device;
+import io.nvmf4j.rdma.verbs.ProtectionDomain;
+import io.nvmf4j.rdma.verbs.QueuePair;
+import io.nvmf4j.rdma.verbs.VerbsException;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.util.ArrayDeque;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Queue;
+
+/** A connection id. What it hears waits on the wire, in order, until the fabric is stepped. */
+public final class SimId implements CmId {
+    private static final int REQUEST_PADDING = 56;
+    private static final int ACCEPT_PADDING = 196;
+    private static final int REJECT_PADDING = 148;
+    private static final int FIRST_FREE_PORT = 40_000;
+    private static final byte[] NONE = {};
+
+    final SimMachine.Channel channel;
+    SimDevice device;
+    SimQueuePair queuePair;
+
+    /** The listener, for as long as the request that made this id has not been read. */
+    SimId unclaimedBy;
+
+    private final SimMachine machine;
+    private final SimFabric fabric;
+    private final Queue<Runnable> arriving = new ArrayDeque<>();
+    private InetSocketAddress local;
+    private InetSocketAddress remote;
+    private SimId peer;
+    private int typeOfService = -1;
+    private int offeredReads;
+    private boolean listening;
+    private boolean routed;
+    private boolean accepted;
+    private boolean established;
+    private boolean ended;
+    private boolean held;
+
+    SimId(SimMachine machine, SimMachine.Channel channel) {
+        this.machine = machine;
+        this.fabric = machine.fabric;
+        this.channel = channel;
+    }
+
+    /** While set, this id hears nothing. */
+    public void holdEvents(boolean on) {
+        held = on;
+    }
+
+    /** Reports an event that the simulation would not cause by itself. */
+    public void inject(CmEvent.Type type, int status) {
+        report(type, status, NONE);
+    }
+
+    /** -1 unless it was set. */
+    public int typeOfService() {
+        return typeOfService;
+    }
+
+    public boolean isEstablished() {
+        return established;
+    }
+
+    @Override
+    public void typeOfService(int value) {
+        SimFabric.require(remote == null, "the type of service was set after resolving");
+        typeOfService = value;
+    }
+
+    @Override
+    public void listen(InetSocketAddress address) throws IOException {
+        fabric.requireOpen(this);
+        InetAddress host = address.getAddress();
+        if (!host.isAnyLocalAddress()) {
+            device = machine.devices()
+                    .filter(candidate -> candidate.addresses.contains(host))
+                    .findFirst()
+                    .orElseThrow(() -> new VerbsException("rdma_bind_addr", Errno.ENODEV));
+        }
+        InetSocketAddress bound = address.getPort() == 0 ? withFreePort(host) : address;
+        if (fabric.ids.stream().anyMatch(other -> other.machine == machine && other.overlaps(bound))) {
+            throw new VerbsException("rdma_bind_addr", Errno.EADDRINUSE);
+        }
+        local = bound;
+        listening = true;
+    }
+
+    @Override
+    public void resolveAddress(InetAddress source, InetSocketAddress target, int timeoutMillis) throws IOException {
+        fabric.requireOpen(this);
+        remote = target;
+        for (SimDevice candidate : machine.devices().toList()) {
+            for (InetAddress address : candidate.addresses) {
+                if (device == null
+                        && (source == null ? sameFamily(address, target.getAddress()) : source.equals(address))) {
+                    device = candidate;
+                    local = withFreePort(address);
+                }
+            }
+        }
+        if (device == null && source != null) {
+            throw new VerbsException("rdma_resolve_addr", Errno.EADDRNOTAVAIL);
+        }
+        boolean found = device != null && remoteDevice() != null;
+        arriving.add(() -> inject(
+                found ? CmEvent.Type.ADDRESS_RESOLVED : CmEvent.Type.ADDRESS_ERROR, found ? 0 : -Errno.EHOSTUNREACH));
+    }
+
+    @Override
+    public void resolveRoute(int timeoutMillis) throws IOException {
+        fabric.requireOpen(this);
+        device.call("rdma_resolve_route");
+        routed = true;
+        arriving.add(() -> inject(CmEvent.Type.ROUTE_RESOLVED, 0));
+    }
+
+    @Override
+    public InetSocketAddress localAddress() {
+        return local;
+    }
+
+    @Override
+    public InetSocketAddress remoteAddress() {
+        return remote;
+    }
+
+    @Override
+    public Device device() throws IOException {
+        fabric.requireOpen(this);
+        device.call("ibv_query_device");
+        return device;
+    }
+
+    @Override
+    public QueuePair createQueuePair(ProtectionDomain domain, CompletionQueue completions, QueuePair.Sizes sizes)
+            throws IOException {
+        List.of(this, domain, completions).forEach(fabric::requireOpen);
+        SimFabric.require(queuePair == null, "an id has one queue pair");
+        device.call("rdma_create_qp");
+        if (sizes.inlineBytes() > device.inlineBytes) {
+            throw new VerbsException("rdma_create_qp", Errno.EINVAL);
+        }
+        queuePair = fabric.opened(new SimQueuePair(this, domain, (SimCompletionQueue) completions, sizes));
+        fabric.queuePairs.add(queuePair);
+        return queuePair;
+    }
+
+    @Override
+    public void connect(byte[] privateData, int responderResources) throws IOException {
+        fabric.requireOpen(this);
+        SimFabric.require(routed && queuePair != null, "connecting needs a route and a queue pair");
+        SimFabric.require(
+                responderResources <= device.limits().responderResources(),
+                "more READs offered than the device serves");
+        device.call("rdma_connect");
+        byte[] data = padded(privateData, REQUEST_PADDING);
+        arriving.add(() -> reachListener(data, responderResources));
+    }
+
+    @Override
+    public void accept(byte[] privateData, int initiatorDepth) throws IOException {
+        fabric.requireOpen(this);
+        SimFabric.require(queuePair != null && !accepted, "accepting happens once, with a queue pair");
+        SimFabric.require(
+                initiatorDepth <= Math.min(offeredReads, device.limits().initiatorDepth()),
+                "more READs asked for than were offered");
+        device.call("rdma_accept");
+        if (peer.queuePair == null || peer.ended) {
+            throw new VerbsException("rdma_accept", Errno.ECONNRESET);
+        }
+        SimFabric.require(queuePair.hasReceives(), "a connection was accepted before its receives were posted");
+        accepted = true;
+        queuePair.connect(peer.queuePair, initiatorDepth);
+        byte[] data = padded(privateData, ACCEPT_PADDING);
+        peer.arriving.add(() -> peer.onAccepted(data));
+    }
+
+    @Override
+    public void reject(byte[] privateData) {
+        fabric.requireOpen(this);
+        SimFabric.require(!accepted, "an accepted connection was rejected");
+        leave(privateData);
+    }
+
+    @Override
+    public void notifyEstablished() {
+        fabric.requireOpen(this);
+        establish(NONE);
+    }
+
+    @Override
+    public void disconnect() {
+        fabric.requireOpen(this);
+        leave(NONE);
+    }
+
+    @Override
+    public void close() {
+        SimFabric.require(queuePair == null, "an id was closed before its queue pair");
+        leave(NONE);
+        fabric.closed(this);
+        fabric.ids.remove(this);
+        channel.events.removeIf(event -> event.id().equals(this));
+        fabric.ids.stream().filter(id -> id.unclaimedBy == this).toList().forEach(SimId::close);
+    }
+
+    void addChoices(List<Runnable> choices) {
+        boolean passes = device == null || !routed || (!device.blackHoled && !device.removed && !isRemoteBlackHoled());
+        if (!held && passes && !arriving.isEmpty()) {
+            choices.add(() -> arriving.remove().run());
+        }
+    }
+
+    void onDeviceRemoved() {
+        ended = true;
+        inject(CmEvent.Type.DEVICE_REMOVAL, 0);
+    }
+
+    private void reachListener(byte[] data, int responderResources) {
+        SimDevice far = remoteDevice();
+        SimId listener = fabric.ids.stream()
+                .filter(id -> far != null && id.machine == far.machine && id.overlaps(remote))
+                .findFirst()
+                .orElse(null);
+        if (ended) {
+            return;
+        } else if (listener == null) {
+            inject(CmEvent.Type.REJECTED, device.limits().iwarp() ? -Errno.ECONNREFUSED : CmEvent.REJECTED_NO_LISTENER);
+            return;
+        }
+        peer = listener.channel.createId();
+        peer.peer = this;
+        peer.device = far;
+        peer.local = remote;
+        peer.remote = local;
+        peer.routed = true;
+        peer.offeredReads = responderResources;
+        peer.unclaimedBy = listener;
+        listener.channel.events.add(new CmEvent(CmEvent.Type.CONNECT_REQUEST, peer, 0, data, responderResources));
+    }
+
+    private void onAccepted(byte[] data) {
+        if (!ended && queuePair != null) {
+            queuePair.connect(peer.queuePair, 0);
+            establish(data);
+            peer.arriving.add(() -> peer.establish(NONE));
+        }
+    }
+
+    private void establish(byte[] data) {
+        if (!established && !ended) {
+            established = true;
+            report(CmEvent.Type.ESTABLISHED, 0, data);
+        }
+    }
+
+    private void leave(byte[] privateData) {
+        if (!ended && peer != null) {
+            byte[] data = padded(privateData, REJECT_PADDING);
+            peer.arriving.add(() -> peer.onPeerLeft(data));
+        }
+        ended = true;
+    }
+
+    /** InfiniBand leaves the queue pair as it is. On iWARP it ends with its TCP connection. */
+    private void onPeerLeft(byte[] data) {
+        if (ended) {
+            return;
+        }
+        ended = true;
+        if (established) {
+            inject(CmEvent.Type.DISCONNECTED, 0);
+        } else {
+            report(CmEvent.Type.REJECTED, device.limits().iwarp() ? -Errno.ECONNRESET : CmEvent.REJECTED_BY_PEER, data);
+        }
+        if (queuePair != null && (device.limits().iwarp() || !established)) {
+            queuePair.enterError();
+        }
+    }
+
+    private void report(CmEvent.Type type, int status, byte[] data) {
+        channel.events.add(new CmEvent(type, this, status, data, 0));
+    }
+
+    private SimDevice remoteDevice() {
+        return fabric.devices.stream()
+                .filter(far -> far.addresses.contains(remote.getAddress()))
+                .findFirst()
+                .orElse(null);
+    }
+
+    private boolean isRemoteBlackHoled() {
+        SimDevice far = remoteDevice();
+        return far != null && far.blackHoled;
+    }
+
+    private boolean overlaps(InetSocketAddress address) {
+        InetAddress host = address.getAddress();
+        return listening
+                && local.getPort() == address.getPort()
+                && sameFamily(local.getAddress(), host)
+                && (local.getAddress().isAnyLocalAddress()
+                        || host.isAnyLocalAddress()
+                        || local.getAddress().equals(host));
+    }
+
+    private InetSocketAddress withFreePort(InetAddress host) {
+        return new InetSocketAddress(host, FIRST_FREE_PORT + fabric.nextNumber() % 20_000);
+    }
+
+    private byte[] padded(byte[] data, int lengthBytes) {
+        SimFabric.require(data.length <= lengthBytes, "too much private data");
+        return Arrays.copyOf(data, device.limits().iwarp() ? data.length : lengthBytes);
+    }
+
+    private static boolean sameFamily(InetAddress one, InetAddress other) {
+        return one.getAddress().length == other.getAddress().length;
+    }
+}
