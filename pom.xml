@@ -28,6 +28,7 @@
     <module>initiator</module>
     <module>cli</module>
     <module>interop-tests</module>
+    <module>benchmarks</module>
   </modules>
 
   <properties>

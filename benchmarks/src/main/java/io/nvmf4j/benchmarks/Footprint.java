@@ -1,0 +1,78 @@
+package io.nvmf4j.benchmarks;
+
+import java.io.IOException;
+import java.util.List;
+import java.util.Locale;
+
+/** The rows about what a target costs besides time: memory, idle processor time, and garbage collections. */
+record Footprint(Rig rig, Hosts hosts, Report report) {
+    private static final int IDLE_HOSTS = 8;
+    private static final int IDLE_SECONDS = 10;
+
+    /** Hosts that are connected and send nothing but keep-alives: each is a copy that waits for its input. */
+    void idle(Server ours, Server spdk) throws IOException {
+        for (Server server : List.of(spdk, ours)) {
+            hosts.nvmf4j(server, Load.small("randread", 128));
+            String figure = server.during(() -> {
+                Process waiting = rig.host()
+                        .start("exec 3<&0; for i in $(seq " + IDLE_HOSTS + "); do NVMF4J_NO_BUILD=1 " + rig.nvmf4j()
+                                + " copy - " + server.uri()
+                                + " <&3 & hosts=\"$hosts $!\"; done; for host in $hosts; do wait $host || exit; done");
+                rig.host().run("sleep 15");
+                double beforeSeconds = server.cpuSeconds();
+                rig.host().run("sleep " + IDLE_SECONDS);
+                double percent = 100 * (server.cpuSeconds() - beforeSeconds) / IDLE_SECONDS;
+                double residentMib = server.residentMib();
+                waiting.getOutputStream().close();
+                if (waiting.onExit().join().exitValue() != 0) {
+                    throw new IOException("an idle host failed: "
+                            + waiting.inputReader().lines().toList());
+                }
+                return String.format(Locale.ROOT, "%.2f%% of a core, %.0f MiB resident", percent, residentMib);
+            });
+            report.note(
+                    "idle",
+                    (server == ours ? "nvmf4j" : "SPDK") + " after load, with " + IDLE_HOSTS + " idle hosts",
+                    figure);
+        }
+    }
+
+    /** The most that is resident during a run, above what a warm target holds without hosts. */
+    void connections(Server ours) throws IOException {
+        Load load = Load.small("randread", 32);
+        hosts.nvmf4j(ours, load);
+        double baseMib = ours.residentMib();
+        for (int count : List.of(64, 640)) {
+            double peakMib = ours.during(() -> {
+                Process host =
+                        rig.host().start(hosts.nvmf4jCommand(ours, load, "--connections " + count + " --time 3"));
+                double mostMib = 0;
+                while (host.isAlive()) {
+                    mostMib = Math.max(mostMib, ours.residentMib());
+                    rig.host().run("sleep 0.25");
+                }
+                if (host.exitValue() != 0) {
+                    throw new IOException(
+                            "the host failed: " + host.inputReader().lines().toList());
+                }
+                return mostMib;
+            });
+            report.note(
+                    "tcp-640",
+                    "nvmf4j's resident memory for each of " + count + " controllers with one I/O queue",
+                    String.format(Locale.ROOT, "%.2f MiB", (peakMib - baseMib) / count));
+        }
+    }
+
+    void collections(Server ours) throws IOException {
+        Load load = Load.small("randrw", 128);
+        hosts.nvmf4j(ours, load);
+        int before = ours.collections();
+        double iops = hosts.nvmf4j(ours, load, "", 60).iops();
+        report.note(
+                "gc",
+                "collections in our target in a minute of reads and writes at "
+                        + Report.format(iops, Comparison.Unit.IOPS),
+                Integer.toString(ours.collections() - before));
+    }
+}

@@ -1,0 +1,39 @@
+package io.nvmf4j.benchmarks;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.IOException;
+import java.util.List;
+import java.util.stream.Stream;
+
+/**
+ * Runs shell commands here or on another machine.
+ *
+ * @param shell what takes a script as its last argument
+ */
+record Machine(List<String> shell) {
+    private static final int LIMIT_SECONDS = 1800;
+
+    static String quote(Object word) {
+        return "'" + word.toString().replace("'", "'\\''") + "'";
+    }
+
+    /** Starts a script whose standard error joins its output. */
+    Process start(String script) throws IOException {
+        return new ProcessBuilder(
+                        Stream.concat(shell.stream(), Stream.of(script)).toList())
+                .redirectErrorStream(true)
+                .start();
+    }
+
+    /** Returns the output of a script that must succeed. */
+    String run(String script) throws IOException {
+        Process process = start("exec timeout " + LIMIT_SECONDS + " sh -c " + quote(script));
+        process.getOutputStream().close();
+        String output = new String(process.getInputStream().readAllBytes(), UTF_8);
+        if (process.onExit().join().exitValue() != 0) {
+            throw new IOException(script + " failed:\n" + output);
+        }
+        return output;
+    }
+}

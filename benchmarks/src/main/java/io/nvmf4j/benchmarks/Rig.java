@@ -1,0 +1,44 @@
+package io.nvmf4j.benchmarks;
+
+import java.nio.file.Path;
+
+/** Where things are, and where they run. */
+record Rig(
+        Path checkout,
+        Path spdk,
+        Path out,
+        Machine host,
+        Machine target,
+        String address,
+        int hostCpu,
+        int targetCpu,
+        int seconds) {
+    /** The fabric of a row. */
+    enum Fabric {
+        RDMA,
+        TCP
+    }
+
+    boolean isOneMachine() {
+        return host.equals(target);
+    }
+
+    /** The start of a command line that runs a whole process, with all its threads, on one core. */
+    String pinned(int cpu, Fabric fabric) {
+        String standIn = fabric == Fabric.RDMA && isOneMachine()
+                ? "SHM_VERBS_DATA=skip LD_LIBRARY_PATH=" + Machine.quote(checkout.resolve("benchmarks/build/shm-verbs"))
+                        + " "
+                : "";
+        return "env NVMF4J_NO_BUILD=1 " + standIn + "taskset -c " + cpu + " ";
+    }
+
+    String nvmf4j() {
+        return Machine.quote(checkout.resolve("nvmf4j"));
+    }
+
+    String spdkProgram(String name, int cpu) {
+        // Without hugepages SPDK needs to be told how much memory to take.
+        return Machine.quote(spdk.resolve("build/bin/" + name)) + " --no-huge -s 1024 "
+                + (name.equals("nvmf_tgt") ? "-m" : "-c") + " '[" + cpu + "]'";
+    }
+}

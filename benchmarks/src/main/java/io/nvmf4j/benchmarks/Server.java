@@ -1,0 +1,145 @@
+package io.nvmf4j.benchmarks;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.nvmf4j.benchmarks.Rig.Fabric;
+import java.io.BufferedReader;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.Locale;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+
+/** A running target. Between its runs it is stopped by a signal, so that it takes nothing from the other's core. */
+final class Server implements AutoCloseable {
+    static final String NQN = "nqn.2026-12.io.nvmf4j:benchmark";
+
+    private static final Pattern RESIDENT = Pattern.compile("VmRSS:\\s+(\\d+) kB");
+    private static final AtomicInteger PORTS = new AtomicInteger(14420);
+
+    final Fabric fabric;
+    final int port;
+    private final Rig rig;
+    private final Process process;
+    private final String pid;
+    private final Thread cleanUp = new Thread(this::kill);
+    private final AtomicInteger collections = new AtomicInteger();
+
+    /** A measurement, which may fail. */
+    interface Run<T> {
+        T run() throws IOException;
+    }
+
+    private Server(Rig rig, Fabric fabric, int port, String command, String readyText) throws IOException {
+        this.rig = rig;
+        this.fabric = fabric;
+        this.port = port;
+        process = rig.target().start("echo $$; exec " + command);
+        BufferedReader output = process.inputReader(UTF_8);
+        pid = String.valueOf(output.readLine());
+        Runtime.getRuntime().addShutdownHook(cleanUp);
+        StringBuilder seen = new StringBuilder();
+        while (seen.indexOf(readyText) < 0) {
+            String line = output.readLine();
+            if (line == null) {
+                Runtime.getRuntime().removeShutdownHook(cleanUp);
+                throw new IOException(command + " ended before it listened:\n" + seen);
+            }
+            seen.append(line).append('\n');
+        }
+        Thread.ofPlatform()
+                .daemon()
+                .start(() -> output.lines()
+                        .filter(line -> line.contains("[gc] ") && line.contains("Pause"))
+                        .forEach(_ -> collections.incrementAndGet()));
+        signal("STOP");
+    }
+
+    static Server nvmf4j(Rig rig, Fabric fabric, Storage storage) throws IOException {
+        int port = PORTS.getAndIncrement();
+        String command = "env NVMF4J_JAVA_OPTS=-Xlog:gc " + rig.pinned(rig.targetCpu(), fabric) + rig.nvmf4j()
+                + " serve "
+                + storage.backend() + " --nqn " + NQN + " --allow-any-host --listen " + listener(rig, fabric, port)
+                + " --state-dir " + Machine.quote(rig.out().resolve("state"));
+        return new Server(rig, fabric, port, command, "\nready");
+    }
+
+    /** SPDK's defaults, except for queues deep enough that 128 commands are really outstanding, as they are with ours. */
+    static Server spdk(Rig rig, Fabric fabric, Storage storage) throws IOException {
+        int port = PORTS.getAndIncrement();
+        String configuration = """
+                {"subsystems": [
+                  {"subsystem": "bdev", "config": [%s]},
+                  {"subsystem": "nvmf", "config": [
+                    {"method": "nvmf_create_transport", "params": {"trtype": "%s", "max_queue_depth": 256}},
+                    {"method": "nvmf_create_subsystem", "params": {"nqn": "%s", "allow_any_host": true}},
+                    {"method": "nvmf_subsystem_add_ns", "params": {"nqn": "%3$s", "namespace": {"bdev_name": "disk"}}},
+                    {"method": "nvmf_subsystem_add_listener", "params": {"nqn": "%3$s",
+                      "listen_address": {"trtype": "%2$s", "adrfam": "IPv4", "traddr": "%s", "trsvcid": "%d"}}}]}]}
+                """.formatted(storage.bdev(), fabric, NQN, rig.address(), port);
+        Path file = rig.out().resolve("nvmf_tgt.json");
+        rig.target()
+                .run("mkdir -p " + Machine.quote(rig.out()) + " && printf %s " + Machine.quote(configuration) + " > "
+                        + Machine.quote(file));
+        String command = rig.pinned(rig.targetCpu(), fabric) + rig.spdkProgram("nvmf_tgt", rig.targetCpu())
+                + " --no-pci --no-rpc-server --disable-cpumask-locks -c " + Machine.quote(file);
+        return new Server(rig, fabric, port, command, "Target Listening");
+    }
+
+    private static String listener(Rig rig, Fabric fabric, int port) {
+        return "nvme+" + fabric.name().toLowerCase(Locale.ROOT) + "://" + rig.address() + ":" + port;
+    }
+
+    String uri() {
+        return listener(rig, fabric, port) + "/" + NQN;
+    }
+
+    /** Lets the target run for the length of a measurement. */
+    <T> T during(Run<T> measurement) throws IOException {
+        signal("CONT");
+        try {
+            return measurement.run();
+        } finally {
+            signal("STOP");
+        }
+    }
+
+    double residentMib() throws IOException {
+        Matcher resident = RESIDENT.matcher(rig.target().run("cat /proc/" + pid + "/status"));
+        if (!resident.find()) {
+            throw new IOException("the target has ended");
+        }
+        return Long.parseLong(resident.group(1)) / 1024.0;
+    }
+
+    /** The processor time of all its threads so far. */
+    double cpuSeconds() throws IOException {
+        String nanos = rig.target().run("cut -d' ' -f1 /proc/" + pid + "/task/*/schedstat");
+        return nanos.lines().mapToDouble(Double::parseDouble).sum() / 1e9;
+    }
+
+    /** The garbage collections that it has logged. */
+    int collections() {
+        return collections.get();
+    }
+
+    private void signal(String name) throws IOException {
+        rig.target().run("kill -" + name + " " + pid);
+    }
+
+    private void kill() {
+        try {
+            signal("KILL");
+        } catch (IOException e) {
+            System.err.println("cannot end the target with process id " + pid + ": " + e.getMessage());
+        }
+    }
+
+    @Override
+    public void close() {
+        Runtime.getRuntime().removeShutdownHook(cleanUp);
+        kill();
+        process.onExit().join();
+    }
+}

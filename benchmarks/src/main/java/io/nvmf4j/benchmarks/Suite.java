@@ -1,0 +1,217 @@
+package io.nvmf4j.benchmarks;
+
+import static io.nvmf4j.benchmarks.Comparison.Unit.GIB_PER_SECOND;
+import static io.nvmf4j.benchmarks.Comparison.Unit.IOPS;
+import static io.nvmf4j.benchmarks.Comparison.Unit.MICROSECONDS;
+
+import io.nvmf4j.benchmarks.Comparison.Unit;
+import io.nvmf4j.benchmarks.Hosts.Sample;
+import io.nvmf4j.benchmarks.Rig.Fabric;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Locale;
+import java.util.function.Predicate;
+import java.util.function.ToDoubleFunction;
+
+/** The rows of the benchmark. */
+final class Suite {
+    static final String SPDK_PAIR = "SPDK on SPDK";
+    static final String OUR_PAIR = "nvmf4j on nvmf4j";
+
+    private static final Load READS = Load.small("randread", 128);
+    private static final Load WRITES = Load.small("randwrite", 128);
+    private static final Load ONE_READ = Load.small("randread", 1);
+
+    private interface Rows {
+        void run(Server ours, Server spdk) throws IOException;
+    }
+
+    private final Rig rig;
+    private final Hosts hosts;
+    private final int rounds;
+    private final boolean crossed;
+    private final Predicate<String> wanted;
+    private final Report report;
+
+    Suite(Rig rig, int rounds, boolean crossed, Predicate<String> wanted, Report report) {
+        this.rig = rig;
+        this.hosts = new Hosts(rig);
+        this.rounds = rounds;
+        this.crossed = crossed;
+        this.wanted = wanted;
+        this.report = report;
+    }
+
+    void run() throws IOException {
+        smallIo("verbs", rig.isOneMachine() ? "Verbs stand-in" : "RDMA", Fabric.RDMA, new Storage.Null());
+        smallIo("tcp", "TCP", Fabric.TCP, new Storage.Memory());
+        Load large = new Load("randread", 128 << 10, 32, 1);
+        row(
+                "tcp-128k",
+                Fabric.TCP,
+                new Storage.Memory(),
+                (ours, spdk) ->
+                        measure(pairs("tcp-128k", "TCP, 128 KiB reads, depth 32", GIB_PER_SECOND, large, ours, spdk)));
+        row(
+                "tcp-64",
+                Fabric.TCP,
+                new Storage.Memory(),
+                (ours, spdk) -> measure(pairs(
+                        "tcp-64",
+                        "TCP, 64 connections, depth 32",
+                        IOPS,
+                        new Load("randread", 4096, 32, 64),
+                        ours,
+                        spdk)));
+        file("tcp-file", "TCP, a file with direct I/O, depth 128", rig.out(), true);
+        file("tcp-tmpfs", "TCP, a file on tmpfs, depth 128", Path.of("/dev/shm"), false);
+        row(
+                "api-deep",
+                Fabric.TCP,
+                new Storage.Memory(),
+                (ours, _) -> apis("api-deep", "TCP, 128 in flight", IOPS, READS, ours));
+        row(
+                "api-one",
+                Fabric.TCP,
+                new Storage.Memory(),
+                (ours, _) -> apis("api-one", "TCP, one caller", MICROSECONDS, ONE_READ, ours));
+        Footprint footprint = new Footprint(rig, hosts, report);
+        row("tcp-640", Fabric.TCP, new Storage.Memory(), (ours, _) -> {
+            footprint.connections(ours);
+            manyHosts(ours);
+        });
+        row("idle", Fabric.TCP, new Storage.Null(), footprint::idle);
+        row("gc", Fabric.RDMA, new Storage.Null(), (ours, _) -> footprint.collections(ours));
+        if (rig.isOneMachine() && wanted.test("softroce")) {
+            softRoce();
+        }
+    }
+
+    private void smallIo(String name, String title, Fabric fabric, Storage storage) throws IOException {
+        crossedRow(name + "-read", title + ", 4 KiB reads, depth 128", IOPS, READS, fabric, storage);
+        crossedRow(name + "-write", title + ", 4 KiB writes, depth 128", IOPS, WRITES, fabric, storage);
+        crossedRow(name + "-one", title + ", mean latency at depth 1", MICROSECONDS, ONE_READ, fabric, storage);
+        row(
+                name + "-tail",
+                fabric,
+                storage,
+                (ours, spdk) -> measure(new Comparison(
+                                name + "-tail", title + ", p99.9 latency at depth 128", MICROSECONDS)
+                        .with(SPDK_PAIR, () -> hosts.spdk(spdk, READS, true).p999Micros())
+                        .with(OUR_PAIR, () -> hosts.nvmf4j(ours, READS).p999Micros())));
+    }
+
+    private void crossedRow(String name, String title, Unit unit, Load load, Fabric fabric, Storage storage)
+            throws IOException {
+        row(name, fabric, storage, (ours, spdk) -> {
+            Comparison comparison = pairs(name, title, unit, load, ours, spdk);
+            if (crossed) {
+                comparison
+                        .with("SPDK on nvmf4j", () -> figure(unit, load).applyAsDouble(hosts.spdk(ours, load)))
+                        .with("nvmf4j on SPDK", () -> figure(unit, load).applyAsDouble(hosts.nvmf4j(spdk, load)));
+            }
+            measure(comparison);
+        });
+    }
+
+    /** One unmeasured run warms our target up, which a daemon does once in its life. */
+    private Comparison pairs(String name, String title, Unit unit, Load load, Server ours, Server spdk)
+            throws IOException {
+        hosts.nvmf4j(ours, load);
+        return new Comparison(name, title, unit)
+                .with(SPDK_PAIR, () -> figure(unit, load).applyAsDouble(hosts.spdk(spdk, load)))
+                .with(OUR_PAIR, () -> figure(unit, load).applyAsDouble(hosts.nvmf4j(ours, load)));
+    }
+
+    private static ToDoubleFunction<Sample> figure(Unit unit, Load load) {
+        return switch (unit) {
+            case IOPS -> Sample::iops;
+            case GIB_PER_SECOND -> sample -> sample.iops() * load.blockBytes() / (1 << 30);
+            // The two tools start and stop their clocks at different points; the time from one read to the next has no
+            // such choice.
+            case MICROSECONDS -> sample -> 1e6 * load.depth() / sample.iops();
+        };
+    }
+
+    private void file(String name, String title, Path directory, boolean withFio) throws IOException {
+        if (!wanted.test(name)) {
+            return;
+        }
+        Path file =
+                directory.resolve("nvmf4j-benchmark-" + ProcessHandle.current().pid() + ".img");
+        rig.target()
+                .run("mkdir -p " + Machine.quote(directory) + " && dd if=/dev/urandom of=" + Machine.quote(file)
+                        + " bs=1M count=" + Storage.SIZE_MIB + " conv=fsync");
+        try {
+            row(name, Fabric.TCP, new Storage.File(file), (ours, spdk) -> {
+                Comparison comparison = pairs(name, title, IOPS, READS, ours, spdk);
+                measure(
+                        withFio
+                                ? comparison.with("fio on the file itself", () -> hosts.fioIops(file, READS))
+                                : comparison);
+            });
+        } finally {
+            rig.target().run("rm -f " + Machine.quote(file));
+        }
+    }
+
+    private void apis(String name, String title, Unit unit, Load load, Server ours) throws IOException {
+        hosts.nvmf4j(ours, load);
+        Comparison comparison = new Comparison(name, title, unit);
+        for (String api : List.of("polled", "blocking", "async")) {
+            comparison.with(
+                    "nvmf4j, " + api,
+                    () -> figure(unit, load).applyAsDouble(hosts.nvmf4j(ours, load, "--api " + api, rig.seconds())));
+        }
+        measure(comparison);
+    }
+
+    private void manyHosts(Server ours) throws IOException {
+        Comparison comparison = new Comparison("tcp-640", "TCP, many controllers at depth 32", IOPS);
+        for (int count : List.of(64, 640)) {
+            comparison.with(
+                    "nvmf4j, " + count + " controllers",
+                    () -> hosts.nvmf4j(ours, Load.small("randread", 32), "--connections " + count, rig.seconds())
+                            .iops());
+        }
+        measure(comparison);
+    }
+
+    private void softRoce() throws IOException {
+        String output = rig.host()
+                .run("LIMIT_S=1700 " + Machine.quote(rig.checkout().resolve("interop-tests/lab")) + " "
+                        + Machine.quote(rig.checkout().resolve("benchmarks/softroce")) + " " + rounds + " "
+                        + 3 * rig.seconds());
+        Comparison comparison = new Comparison("softroce", "SoftRoCE in an emulated guest, depth 32", IOPS);
+        output.lines()
+                .filter(line -> line.startsWith("result "))
+                .map(line -> line.split(" ", -1))
+                .forEach(words -> comparison.record(
+                        words[1].replace("-", " on ").toLowerCase(Locale.ROOT), Double.parseDouble(words[2])));
+        report.add(comparison);
+    }
+
+    private void measure(Comparison comparison) throws IOException {
+        report.add(comparison.measure(rounds));
+    }
+
+    /** Runs a row on a new pair of targets. */
+    private void row(String name, Fabric fabric, Storage storage, Rows rows) throws IOException {
+        if (!wanted.test(name)) {
+            return;
+        }
+        try (Server ours = Server.nvmf4j(rig, fabric, storage);
+                Server spdk = Server.spdk(rig, fabric, storage)) {
+            if (storage instanceof Storage.Memory) {
+                // Unwritten memory is one shared page of zeroes, which is quicker to read than data.
+                for (Server server : List.of(ours, spdk)) {
+                    server.during(() -> rig.host()
+                            .run("head -c " + Storage.SIZE_MIB + "M /dev/zero | tr '\\0' x | NVMF4J_NO_BUILD=1 "
+                                    + rig.nvmf4j() + " copy - " + server.uri()));
+                }
+            }
+            rows.run(ours, spdk);
+        }
+    }
+}
