@@ -3,12 +3,11 @@ package io.nvmf4j.target.engine;
 import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.ConnectData;
 import io.nvmf4j.proto.Fabrics;
-import io.nvmf4j.proto.Nqn;
 import io.nvmf4j.proto.Status;
 import io.nvmf4j.proto.Text;
 import org.jspecify.annotations.Nullable;
 
-/** Decides on Connect commands. The control reactor owns it. */
+/** Decides on Connect commands. The control reactor owns it. A host NQN may be any text: spdk_nvme_perf sends none. */
 final class Connector {
     /** The controller is null unless the reply is a success. */
     record Outcome(Reply reply, @Nullable Controller controller) {}
@@ -31,8 +30,6 @@ final class Connector {
         } else if (subsystem == null) {
             return invalid(
                     queue, Fabrics.BAD_SUBSYSTEM_NQN, "there is no subsystem " + Text.quote(data.subsystemNqn()));
-        } else if (!Nqn.isValid(data.hostNqn())) {
-            return invalid(queue, Fabrics.BAD_HOST_NQN, Text.quote(data.hostNqn()) + " is not a host NQN");
         } else if (!subsystem.spec().allows(data.hostNqn(), queue.port)) {
             return refuse(
                     queue,

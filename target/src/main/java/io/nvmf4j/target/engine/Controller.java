@@ -257,7 +257,7 @@ final class Controller {
 
     @Override
     public String toString() {
-        return "host " + Text.printable(hostNqn) + " at "
+        return "host " + Text.quote(hostNqn) + " at "
                 + adminQueue.origin.remote().getAddress().getHostAddress() + " (controller " + id + " of "
                 + subsystem.spec().nqn() + ", " + port.endpoint().transport().label() + ")";
     }
