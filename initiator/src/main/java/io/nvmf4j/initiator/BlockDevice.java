@@ -1,0 +1,132 @@
+package io.nvmf4j.initiator;
+
+import io.nvmf4j.initiator.internal.Device;
+import io.nvmf4j.initiator.internal.Host;
+import io.nvmf4j.initiator.internal.MemoryDevice;
+import java.io.Closeable;
+import java.io.IOException;
+import java.lang.foreign.MemorySegment;
+import java.net.URI;
+import java.nio.ByteBuffer;
+import java.nio.channels.SeekableByteChannel;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+
+/**
+ * One NVMe namespace, as a disk. Thread-safe, and made to be shared by many virtual threads.
+ *
+ * <p>Offsets and lengths are bytes, in whole blocks within the device; anything else throws an
+ * {@link IllegalArgumentException}. There are no short transfers: large ones are split and pipelined. Operations that
+ * are pending at the same time may take effect in any order. Failures are {@link NvmeException}s, and a call on a closed
+ * device fails with a {@link java.nio.channels.ClosedChannelException}.
+ *
+ * <p>A call ends only when its memory is the caller's again. So an interrupt ends a call that is waiting for a path or
+ * for room, with an {@link java.io.InterruptedIOException}, but not one that a target is working on. Futures cannot be
+ * cancelled, and complete on virtual threads, where their dependent stages may block.
+ */
+public sealed interface BlockDevice extends Closeable permits Device {
+    /** Connects to {@code nvme+rdma://HOST[:PORT]/NQN[?nsid=N]}, or the same with {@code nvme+tcp}. */
+    static BlockDevice open(URI uri) throws IOException {
+        return open(uri, Options.defaults());
+    }
+
+    static BlockDevice open(URI uri, Options options) throws IOException {
+        return Host.system().open(uri, options);
+    }
+
+    /** Connects to an address in any form that {@link Addresses#parse} takes. */
+    static BlockDevice open(String address) throws IOException {
+        return open(Addresses.parse(address));
+    }
+
+    static BlockDevice open(String address, Options options) throws IOException {
+        return open(Addresses.parse(address), options);
+    }
+
+    /** A zeroed device on the heap, for tests. It keeps the same contract, needs no network and runs on any system. */
+    static BlockDevice inMemory(long sizeBytes, int blockSize) {
+        return new MemoryDevice(sizeBytes, blockSize);
+    }
+
+    /** The device's shape as of now. The size changes when the namespace is resized. */
+    Geometry geometry();
+
+    /** The state of each path, in the order in which they were given. */
+    List<PathStatus> paths();
+
+    void addListener(DeviceListener listener);
+
+    void removeListener(DeviceListener listener);
+
+    /** Fills the segment. Any memory will do; it is copied unless it is an {@link IoBuffer}'s. */
+    void read(long offset, MemorySegment into) throws IOException;
+
+    void read(long offset, byte[] into) throws IOException;
+
+    /** Fills the buffer from its position to its limit, and advances it. */
+    void read(long offset, ByteBuffer into) throws IOException;
+
+    /** Stores the segment. Later reads see it, but it may be lost in a crash until a {@link #flush}. */
+    void write(long offset, MemorySegment from) throws IOException;
+
+    void write(long offset, byte[] from) throws IOException;
+
+    /** Stores the buffer from its position to its limit, and advances it. */
+    void write(long offset, ByteBuffer from) throws IOException;
+
+    /** Writes with Force Unit Access: the data is durable when the call returns. */
+    void writeDurably(long offset, MemorySegment from) throws IOException;
+
+    void writeDurably(long offset, byte[] from) throws IOException;
+
+    void writeDurably(long offset, ByteBuffer from) throws IOException;
+
+    /**
+     * Makes durable every write that completed before this call began, on any front.
+     *
+     * @throws CacheLostException if some of those writes may be gone
+     */
+    void flush() throws IOException;
+
+    /** Tells the target that the range is no longer needed. What it reads as afterwards is up to the target. */
+    void discard(long offset, long length) throws IOException;
+
+    /** Makes the range read as zeroes, by writing them if the target has no faster way. */
+    void writeZeroes(long offset, long length) throws IOException;
+
+    /** Allocates zeroed memory that this device transfers without a copy. It is slow, so keep buffers for long. */
+    IoBuffer allocate(long sizeBytes) throws IOException;
+
+    CompletableFuture<Void> readAsync(long offset, IoBuffer into);
+
+    CompletableFuture<Void> readAsync(long offset, IoBuffer into, long bufferOffset, long length);
+
+    CompletableFuture<Void> writeAsync(long offset, IoBuffer from);
+
+    CompletableFuture<Void> writeAsync(long offset, IoBuffer from, long bufferOffset, long length);
+
+    CompletableFuture<Void> writeDurablyAsync(long offset, IoBuffer from);
+
+    CompletableFuture<Void> writeDurablyAsync(long offset, IoBuffer from, long bufferOffset, long length);
+
+    CompletableFuture<Void> flushAsync();
+
+    CompletableFuture<Void> discardAsync(long offset, long length);
+
+    CompletableFuture<Void> writeZeroesAsync(long offset, long length);
+
+    /** Opens a polled queue for up to {@code depth} pending operations, with a connection of its own on each path. */
+    IoQueue openQueue(int depth) throws IOException;
+
+    /**
+     * A view with its own position. It reads any range, and writes whole blocks only. Closing it leaves the device open.
+     */
+    SeekableByteChannel asChannel();
+
+    /**
+     * Waits for pending I/O, flushes what is unflushed, disconnects, and closes the device's queues and buffers. The
+     * device is closed even if the flush fails.
+     */
+    @Override
+    void close() throws IOException;
+}

@@ -1,0 +1,29 @@
+package io.nvmf4j.initiator;
+
+import io.nvmf4j.initiator.internal.Host;
+import java.io.IOException;
+import java.net.URI;
+import java.util.List;
+
+/** Asks a target what it offers. Each call connects an admin queue, reads, and disconnects. */
+public final class Discovery {
+    private Discovery() {}
+
+    /** The entries of the discovery service at {@code nvme+rdma://HOST[:PORT]}. Referrals are listed, not followed. */
+    public static List<DiscoveryEntry> list(URI service) throws IOException {
+        return list(service, Options.defaults());
+    }
+
+    public static List<DiscoveryEntry> list(URI service, Options options) throws IOException {
+        return Host.system().list(service, options);
+    }
+
+    /** A controller of the subsystem, with all its namespaces or the one that the address names. */
+    public static ControllerInfo describe(URI subsystem) throws IOException {
+        return describe(subsystem, Options.defaults());
+    }
+
+    public static ControllerInfo describe(URI subsystem, Options options) throws IOException {
+        return Host.system().describe(subsystem, options);
+    }
+}

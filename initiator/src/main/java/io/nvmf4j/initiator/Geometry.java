@@ -1,0 +1,16 @@
+package io.nvmf4j.initiator;
+
+import io.nvmf4j.initiator.internal.Shape;
+
+/** The shape of a device at one moment. Immutable. */
+public sealed interface Geometry permits Shape {
+    long sizeBytes();
+
+    /** Every offset and length is a multiple of this. */
+    int blockSize();
+
+    /** The most that one command carries. Longer transfers are split. */
+    int maxTransferBytes();
+
+    boolean readOnly();
+}

@@ -1,0 +1,26 @@
+package io.nvmf4j.initiator;
+
+import io.nvmf4j.initiator.internal.Buffer;
+import java.lang.foreign.MemorySegment;
+
+/**
+ * Memory that one device transfers without a copy. Thread-safe.
+ *
+ * <p>A range is busy from the call that takes it until its operation really ends, whatever was done to the future.
+ * Operations may use different ranges at once, and writes may share one. Any other reuse of a busy range throws an
+ * {@link IllegalStateException}.
+ */
+public sealed interface IoBuffer extends AutoCloseable permits Buffer {
+    /** The memory, page-aligned. Any access to it after {@link #close} throws. */
+    MemorySegment segment();
+
+    long sizeBytes();
+
+    /**
+     * Frees the memory. A second call does nothing.
+     *
+     * @throws IllegalStateException if any range is busy
+     */
+    @Override
+    void close();
+}

@@ -1,0 +1,43 @@
+package io.nvmf4j.initiator;
+
+import io.nvmf4j.initiator.internal.Outcome;
+
+/** Explains the status that a {@link CompletionHandler} receives. It says the same as an {@link NvmeException}. */
+public final class IoStatus {
+    public static final int OK = 0;
+
+    private IoStatus() {}
+
+    public static boolean isOk(int status) {
+        return status == OK;
+    }
+
+    /** Whether a failed operation may have changed some of its range. */
+    public static boolean mayHaveWritten(int status) {
+        return (status & Outcome.MAY_HAVE_WRITTEN) != 0;
+    }
+
+    /** The target's answer as {@code SCT << 8 | SC}, or -1 if the operation failed without one. */
+    public static int nvmeStatus(int status) {
+        return Outcome.nvmeStatus(status);
+    }
+
+    public static String describe(int status) {
+        return Outcome.describe(status);
+    }
+
+    /** The exception that the other fronts would give for a failure. */
+    public static NvmeException toException(int status) {
+        if (isOk(status)) {
+            throw new IllegalArgumentException("the status is OK, so there is no exception for it");
+        }
+        return Outcome.toException(status, describe(status));
+    }
+
+    /** Throws unless the status is {@link #OK}. */
+    public static void check(int status) throws NvmeException {
+        if (!isOk(status)) {
+            throw toException(status);
+        }
+    }
+}

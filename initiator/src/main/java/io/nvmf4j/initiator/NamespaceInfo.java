@@ -1,0 +1,46 @@
+package io.nvmf4j.initiator;
+
+import io.nvmf4j.initiator.internal.Namespace;
+import java.net.URI;
+import java.util.Map;
+import java.util.Optional;
+import java.util.UUID;
+
+/** What a controller says of one namespace. Immutable. */
+public sealed interface NamespaceInfo permits Namespace {
+    /** The address that opens this namespace. */
+    URI uri();
+
+    int nsid();
+
+    long sizeBytes();
+
+    /** 0 if the namespace states no possible one. */
+    int blockSize();
+
+    long blockCount();
+
+    /** The metadata of each block. A namespace that has any cannot be opened. */
+    int metadataBytes();
+
+    boolean readOnly();
+
+    /** Whether several controllers may reach it. */
+    boolean shared();
+
+    Optional<UUID> uuid();
+
+    /** In lower-case hexadecimal without separators. */
+    Optional<String> nguid();
+
+    /** In lower-case hexadecimal without separators. */
+    Optional<String> eui64();
+
+    int anaGroup();
+
+    /** {@code optimized}, {@code non-optimized}, {@code inaccessible}, {@code persistent-loss} or {@code change}. */
+    Optional<String> anaState();
+
+    /** Numbers from Identify Namespace, in their order there, under the names that {@code nvme id-ns} prints. */
+    Map<String, Long> fields();
+}

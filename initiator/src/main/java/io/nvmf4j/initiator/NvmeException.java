@@ -1,0 +1,29 @@
+package io.nvmf4j.initiator;
+
+import java.io.IOException;
+import java.util.OptionalInt;
+
+/** A failure of a device or of connecting to one. Its message has the NVMe status in words. */
+public sealed class NvmeException extends IOException
+        permits CacheLostException, CommandFailedException, ConnectFailedException, ConnectionLostException {
+    private static final long serialVersionUID = 1;
+
+    private final int nvmeStatus;
+    private final boolean mayHaveWritten;
+
+    NvmeException(String message, int nvmeStatus, boolean mayHaveWritten) {
+        super(message);
+        this.nvmeStatus = nvmeStatus;
+        this.mayHaveWritten = mayHaveWritten;
+    }
+
+    /** The target's answer as {@code SCT << 8 | SC}, if there was one. */
+    public OptionalInt nvmeStatus() {
+        return nvmeStatus < 0 ? OptionalInt.empty() : OptionalInt.of(nvmeStatus);
+    }
+
+    /** Whether the failed operation may have changed some of its range. */
+    public boolean mayHaveWritten() {
+        return mayHaveWritten;
+    }
+}

@@ -1,0 +1,312 @@
+package io.nvmf4j.initiator;
+
+import io.nvmf4j.proto.Nqn;
+import io.nvmf4j.proto.NvmeUri;
+import java.net.URI;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.UUID;
+import org.jspecify.annotations.Nullable;
+
+/** How to connect, and how long to wait. Immutable; {@link Builder} explains each setting. */
+public final class Options {
+    /** No limit: what nvme-cli writes as -1. */
+    public static final Duration FOREVER = Duration.ofNanos(Long.MAX_VALUE);
+
+    private final Builder settings;
+    private final HostIdentity identity;
+
+    private Options(Builder settings) {
+        this.settings = settings;
+        this.identity = HostIdentity.resolve(
+                settings.hostNqn, settings.hostId, Path.of("/"), System.getProperty("user.name", ""));
+    }
+
+    public static Options defaults() {
+        return builder().build();
+    }
+
+    public static Builder builder() {
+        return new Builder();
+    }
+
+    public Builder toBuilder() {
+        return settings.copy();
+    }
+
+    /** The name in use, whether it was set or is the default. */
+    public String hostNqn() {
+        return identity.nqn();
+    }
+
+    /** The id in use, whether it was set or is the default. */
+    public UUID hostId() {
+        return identity.id();
+    }
+
+    public Optional<String> sourceAddress() {
+        return Optional.ofNullable(settings.sourceAddress);
+    }
+
+    /** The paths besides the address that is opened. */
+    public List<URI> paths() {
+        return List.copyOf(settings.paths);
+    }
+
+    public Duration keepAliveTimeout() {
+        return settings.keepAliveTimeout;
+    }
+
+    public Duration reconnectDelay() {
+        return settings.reconnectDelay;
+    }
+
+    public Duration controllerLossTimeout() {
+        return settings.controllerLossTimeout;
+    }
+
+    public Duration fastIoFailTimeout() {
+        return settings.fastIoFailTimeout;
+    }
+
+    public Duration connectTimeout() {
+        return settings.connectTimeout;
+    }
+
+    public Duration commandTimeout() {
+        return settings.commandTimeout;
+    }
+
+    public int ioQueues() {
+        return settings.ioQueues;
+    }
+
+    public int polledQueues() {
+        return settings.polledQueues;
+    }
+
+    public int queueSize() {
+        return settings.queueSize;
+    }
+
+    public int typeOfService() {
+        return settings.typeOfService;
+    }
+
+    public boolean headerDigest() {
+        return settings.headerDigest;
+    }
+
+    public boolean dataDigest() {
+        return settings.dataDigest;
+    }
+
+    public PathPolicy pathPolicy() {
+        return settings.pathPolicy;
+    }
+
+    public boolean acceptLostCache() {
+        return settings.acceptLostCache;
+    }
+
+    /** Gathers settings, on one thread. A value out of range throws an {@link IllegalArgumentException} at once. */
+    public static final class Builder {
+        private static final Duration MILLISECOND = Duration.ofMillis(1);
+        private static final Duration DAY = Duration.ofDays(1);
+        private static final Duration DECADE = Duration.ofDays(3650);
+
+        private final List<URI> paths = new ArrayList<>();
+        private @Nullable String hostNqn;
+        private @Nullable UUID hostId;
+        private @Nullable String sourceAddress;
+        private Duration keepAliveTimeout = Duration.ofSeconds(5);
+        private Duration reconnectDelay = Duration.ofSeconds(10);
+        private Duration controllerLossTimeout = Duration.ofMinutes(10);
+        private Duration fastIoFailTimeout = FOREVER;
+        private Duration connectTimeout = Duration.ofSeconds(10);
+        private Duration commandTimeout = Duration.ofSeconds(30);
+        private int ioQueues = 1;
+        private int polledQueues = 32;
+        private int queueSize = 128;
+        private int typeOfService = -1;
+        private boolean headerDigest;
+        private boolean dataDigest;
+        private PathPolicy pathPolicy = PathPolicy.FAILOVER;
+        private boolean acceptLostCache;
+
+        private Builder() {}
+
+        /** Unless set, the name in nvme-cli's {@code /etc/nvme/hostnqn}, else one that is stable for the user and machine. */
+        public Builder hostNqn(String value) {
+            hostNqn = Nqn.require(value);
+            return this;
+        }
+
+        /** Unless set, the id in nvme-cli's {@code /etc/nvme/hostid}, else one that follows from the host's NQN. */
+        public Builder hostId(UUID value) {
+            if (value.equals(new UUID(0, 0))) {
+                throw new IllegalArgumentException("the host id must not be all zeroes");
+            }
+            hostId = value;
+            return this;
+        }
+
+        /** The local address to connect from, as nvme-cli's {@code --host-traddr}. Unless set, the route's. */
+        public Builder sourceAddress(String value) {
+            if (value.isBlank()) {
+                throw new IllegalArgumentException("the source address is empty: give an IP address of this machine");
+            }
+            sourceAddress = value;
+            return this;
+        }
+
+        /** Adds a path to the same namespace, on either transport. It may leave out the NQN and the namespace id. */
+        public Builder addPath(URI value) {
+            paths.add(NvmeUri.of(value).toUri());
+            return this;
+        }
+
+        /**
+         * How long either end waits for a silent peer; 5 s unless set. Zero turns keep-alive off, and with it the clock that
+         * fences writes in doubt.
+         */
+        public Builder keepAliveTimeout(Duration value) {
+            keepAliveTimeout = value.isZero() ? value : within("the keep-alive timeout", value, MILLISECOND, DAY);
+            return this;
+        }
+
+        /** The pause between attempts to reconnect; 10 s unless set. The first pauses after a loss are shorter. */
+        public Builder reconnectDelay(Duration value) {
+            reconnectDelay = within("the reconnect delay", value, MILLISECOND, DAY);
+            return this;
+        }
+
+        /**
+         * How long a lost path is tried before it is given up; 10 minutes unless set. With zero there is no reconnecting,
+         * and the loss of the last path fails pending calls at once. It may be {@link #FOREVER}.
+         */
+        public Builder controllerLossTimeout(Duration value) {
+            controllerLossTimeout = patience("the controller loss timeout", value);
+            return this;
+        }
+
+        /** How long I/O waits for a path before it fails, while reconnecting goes on; {@link #FOREVER} unless set. */
+        public Builder fastIoFailTimeout(Duration value) {
+            fastIoFailTimeout = patience("the fast I/O fail timeout", value);
+            return this;
+        }
+
+        /** The deadline of each stage of connecting; 10 s unless set. */
+        public Builder connectTimeout(Duration value) {
+            connectTimeout = within("the connect timeout", value, MILLISECOND, DAY);
+            return this;
+        }
+
+        /** How long a command may go unanswered before its controller counts as lost; 30 s unless set. */
+        public Builder commandTimeout(Duration value) {
+            commandTimeout = within("the command timeout", value, MILLISECOND, DAY);
+            return this;
+        }
+
+        /** The queues behind the blocking and future fronts; 1 unless set. A target may grant fewer. */
+        public Builder ioQueues(int value) {
+            ioQueues = within("the number of I/O queues", value, 1, 1024);
+            return this;
+        }
+
+        /** How many more queues to ask the target for, which bounds the open {@link IoQueue}s; 32 unless set. */
+        public Builder polledQueues(int value) {
+            polledQueues = within("the number of polled queues", value, 0, 4096);
+            return this;
+        }
+
+        /** The entries of each queue behind the blocking and future fronts; 128 unless set. A target may allow fewer. */
+        public Builder queueSize(int value) {
+            queueSize = within("the queue size", value, 2, 4096);
+            return this;
+        }
+
+        /** The IP type of service of every connection, or -1 for the system's default. */
+        public Builder typeOfService(int value) {
+            typeOfService = within("the type of service", value, -1, 255);
+            return this;
+        }
+
+        /** Whether NVMe/TCP headers carry a checksum; off unless set. */
+        public Builder headerDigest(boolean value) {
+            headerDigest = value;
+            return this;
+        }
+
+        /** Whether NVMe/TCP data carries a checksum; off unless set. */
+        public Builder dataDigest(boolean value) {
+            dataDigest = value;
+            return this;
+        }
+
+        /** How commands are spread over paths; {@link PathPolicy#FAILOVER} unless set. */
+        public Builder pathPolicy(PathPolicy value) {
+            pathPolicy = Objects.requireNonNull(value);
+            return this;
+        }
+
+        /** Waives the {@link CacheLostException}, for a target whose cache is known to outlive connections; off unless set. */
+        public Builder acceptLostCache(boolean value) {
+            acceptLostCache = value;
+            return this;
+        }
+
+        public Options build() {
+            return new Options(copy());
+        }
+
+        private Builder copy() {
+            Builder copy = new Builder();
+            copy.paths.addAll(paths);
+            copy.hostNqn = hostNqn;
+            copy.hostId = hostId;
+            copy.sourceAddress = sourceAddress;
+            copy.keepAliveTimeout = keepAliveTimeout;
+            copy.reconnectDelay = reconnectDelay;
+            copy.controllerLossTimeout = controllerLossTimeout;
+            copy.fastIoFailTimeout = fastIoFailTimeout;
+            copy.connectTimeout = connectTimeout;
+            copy.commandTimeout = commandTimeout;
+            copy.ioQueues = ioQueues;
+            copy.polledQueues = polledQueues;
+            copy.queueSize = queueSize;
+            copy.typeOfService = typeOfService;
+            copy.headerDigest = headerDigest;
+            copy.dataDigest = dataDigest;
+            copy.pathPolicy = pathPolicy;
+            copy.acceptLostCache = acceptLostCache;
+            return copy;
+        }
+
+        private static Duration patience(String name, Duration value) {
+            if (value.isNegative()) {
+                throw new IllegalArgumentException(name + " must not be negative; Options.FOREVER means no limit");
+            }
+            return value.compareTo(DECADE) > 0 ? FOREVER : value;
+        }
+
+        private static Duration within(String name, Duration value, Duration least, Duration most) {
+            if (value.compareTo(least) < 0 || value.compareTo(most) > 0) {
+                throw new IllegalArgumentException(name + " must be from " + least.toMillis() + " ms to "
+                        + most.toHours() + " hours, not " + value);
+            }
+            return value;
+        }
+
+        private static int within(String name, int value, int least, int most) {
+            if (value < least || value > most) {
+                throw new IllegalArgumentException(name + " must be from " + least + " to " + most + ", not " + value);
+            }
+            return value;
+        }
+    }
+}

@@ -1,0 +1,38 @@
+package io.nvmf4j.initiator.internal;
+
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicLong;
+
+/** Counts the calls that are inside a device, so that closing can shut new ones out and wait for the rest. Thread-safe. */
+final class CallGate {
+    private static final long SHUT = Long.MIN_VALUE;
+
+    private final AtomicLong state = new AtomicLong();
+    private final CompletableFuture<Void> empty = new CompletableFuture<>();
+
+    boolean tryEnter() {
+        if (state.getAndIncrement() < 0) {
+            exit();
+            return false;
+        }
+        return true;
+    }
+
+    void exit() {
+        if (state.decrementAndGet() == SHUT) {
+            Futures.complete(empty);
+        }
+    }
+
+    boolean isShut() {
+        return state.get() < 0;
+    }
+
+    /** The future completes on the thread of the last call to leave. */
+    CompletableFuture<Void> shut() {
+        if (state.updateAndGet(calls -> calls | SHUT) == SHUT) {
+            Futures.complete(empty);
+        }
+        return empty;
+    }
+}

@@ -1,0 +1,103 @@
+package io.nvmf4j.initiator.internal;
+
+import java.io.IOException;
+import java.util.Queue;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.Executor;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicReference;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Completes the futures of one device, off the reactors. Thread-safe. One task works through all that is ready, which is
+ * much cheaper than a task for each. Since a user's stage may block, it first makes sure that a relief is on its way.
+ */
+final class Completer {
+    /** A virtual thread for each task. */
+    static final Executor VIRTUAL_THREADS = task -> Thread.ofVirtual()
+            .name("nvmf4j-callback")
+            .inheritInheritableThreadLocals(false)
+            .start(task);
+
+    private final Device device;
+    private final Executor executor;
+    private final Queue<Call> ready = new ConcurrentLinkedQueue<>();
+    private final AtomicBoolean reliefComing = new AtomicBoolean();
+    private final Set<AtomicReference<@Nullable Call>> inHand = ConcurrentHashMap.newKeySet();
+
+    Completer(Device device, Executor executor) {
+        this.device = device;
+        this.executor = executor;
+    }
+
+    /** The future of a request that has entered the device's gate. */
+    CompletableFuture<Void> futureOf(Request request) {
+        Call call = new Call(request);
+        request.whenFinished = call;
+        return call;
+    }
+
+    /**
+     * Once the gate is empty, waits the moment until the last futures show their results. A call leaves the gate before
+     * its future completes, so that a dependent stage may close the device.
+     */
+    void awaitResults() {
+        for (AtomicReference<@Nullable Call> hand : inHand) {
+            for (Call call = hand.get(); call != null && !call.isDone(); call = hand.get()) {
+                Thread.yield();
+            }
+        }
+    }
+
+    private void callRelief() {
+        if (!reliefComing.get() && reliefComing.compareAndSet(false, true)) {
+            executor.execute(this::work);
+        }
+    }
+
+    private void work() {
+        reliefComing.set(false);
+        AtomicReference<@Nullable Call> hand = new AtomicReference<>();
+        inHand.add(hand);
+        for (Call call; (call = ready.poll()) != null; ) {
+            if (!ready.isEmpty()) {
+                callRelief();
+            }
+            hand.setRelease(call);
+            call.finish();
+        }
+        inHand.remove(hand);
+    }
+
+    private final class Call extends CompletableFuture<Void> implements Runnable {
+        private final Request request;
+
+        Call(Request request) {
+            this.request = request;
+        }
+
+        /** A command cannot be called back, and its buffer stays busy. */
+        @Override
+        public boolean cancel(boolean mayInterruptIfRunning) {
+            return false;
+        }
+
+        @Override
+        public void run() {
+            ready.add(this);
+            callRelief();
+        }
+
+        void finish() {
+            IOException failure = request.outcome == Outcome.OK
+                    ? null
+                    : device.failure(request.kind, request.offsetBytes, request.lengthBytes, request.outcome);
+            Buffer.releaseShared(request);
+            device.gate.exit();
+            Futures.settle(this, failure);
+        }
+    }
+}

@@ -1,0 +1,310 @@
+package io.nvmf4j.initiator.internal;
+
+import static java.util.concurrent.CompletableFuture.failedFuture;
+
+import io.nvmf4j.core.memory.Region;
+import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.core.reactor.Timer;
+import io.nvmf4j.core.transport.HostSession;
+import io.nvmf4j.core.transport.Platform;
+import io.nvmf4j.initiator.ConnectFailedException;
+import io.nvmf4j.initiator.Options;
+import io.nvmf4j.proto.Admin;
+import io.nvmf4j.proto.Completion;
+import io.nvmf4j.proto.ConnectData;
+import io.nvmf4j.proto.Fabrics;
+import io.nvmf4j.proto.NvmeUri;
+import io.nvmf4j.proto.Opcode;
+import io.nvmf4j.proto.Property;
+import io.nvmf4j.proto.Status;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.time.Duration;
+import java.util.Objects;
+import java.util.concurrent.Callable;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One controller, from the first packet to the last: its session, its admin queue and its keep-alive. It is used once.
+ * The control reactor owns it.
+ */
+final class Connection {
+    /** Where the data of an I/O queue's Connect lies in the region. The admin queue's comes first. */
+    static final int IO_CONNECT_OFFSET = ConnectData.BYTES;
+
+    /** A transport keeps the deadline itself, and its message says more, so ours comes a little later. */
+    static final Duration TRANSPORT_GRACE = Duration.ofSeconds(1);
+
+    private static final Duration POLL_PERIOD = Duration.ofMillis(2);
+    private static final Duration SHUTDOWN_TIMEOUT = Duration.ofSeconds(2);
+    private static final Duration RESET_TIMEOUT = Duration.ofSeconds(1);
+    private static final int ENABLED = Property.CC_ENTRY_SIZES | Property.CC_ENABLE;
+
+    final NvmeUri uri;
+    final String nqn;
+    final Options options;
+    final Reactor control;
+    final Region region;
+    final AdminQueue admin;
+
+    /** Completes when the target can reach no memory. If it fails, the memory must never be freed. */
+    final CompletableFuture<Void> closed = new CompletableFuture<>();
+
+    private final Platform platform;
+    private final Consumer<String> onLost;
+    private final Timer keepAlive;
+    private @Nullable HostSession session;
+    private boolean closing;
+    private int regionUsers = 1;
+    private int controllerId;
+    private long capabilities;
+
+    /** {@code onLost} hears why the admin queue failed, perhaps more than once, but never after {@link #close}. */
+    Connection(Threads threads, NvmeUri uri, Options options, Consumer<String> onLost) throws IOException {
+        this.uri = uri;
+        this.nqn = Objects.requireNonNull(uri.nqn());
+        this.options = options;
+        this.platform = threads.platform;
+        this.control = threads.control;
+        this.onLost = onLost;
+        this.region = Region.allocate(AdminQueue.REGION_BYTES);
+        this.admin = new AdminQueue(region, onLost);
+        this.keepAlive = control.timer(this::sendKeepAlive);
+    }
+
+    /** Connects, enables and identifies the controller. The caller closes the connection, also after a failure. */
+    CompletableFuture<ControllerReport> open() {
+        Duration transportTimeout = options.connectTimeout().plus(TRANSPORT_GRACE);
+        return stage("resolving the address", () -> Futures.offload(platform.blocking(), control, this::resolve))
+                .thenCompose(settings -> stage("opening the connection", transportTimeout, () -> connect(settings)))
+                .thenCompose(_ -> stage("registering memory", () -> session().register(region)))
+                .thenCompose(_ -> stage("connecting the admin queue", this::sendConnect))
+                .thenCompose(_ -> stage("enabling the controller", this::enable))
+                .thenCompose(_ -> stage("identifying the controller", this::identify));
+    }
+
+    HostSession session() {
+        return Objects.requireNonNull(session);
+    }
+
+    boolean isClosing() {
+        return closing;
+    }
+
+    <T> CompletableFuture<T> stage(String name, Callable<CompletableFuture<T>> step) {
+        return stage(name, options.connectTimeout(), step);
+    }
+
+    /** Runs a step under a deadline. Any failure is a {@link ConnectFailedException} that names the stage. */
+    <T> CompletableFuture<T> stage(String name, Duration timeout, Callable<CompletableFuture<T>> step) {
+        if (closing) {
+            return failedFuture(failure(name, new IOException("the connection was closed")));
+        }
+        CompletableFuture<T> result = new CompletableFuture<>();
+        Timer deadline = control.after(
+                timeout,
+                () -> result.completeExceptionally(failure(
+                        name,
+                        new IOException("no answer within " + Words.of(timeout)
+                                + ": check the network, and that the target is running"))));
+        CompletableFuture<T> running = Futures.attempt(step);
+        Futures.when(running, cause -> {
+            deadline.cancel();
+            if (cause == null) {
+                result.complete(running.resultNow());
+            } else {
+                result.completeExceptionally(failure(name, cause));
+            }
+        });
+        return result;
+    }
+
+    ConnectFailedException failure(String stage, Throwable cause) {
+        if (cause instanceof ConnectFailedException inner) {
+            return inner;
+        }
+        var failure = new ConnectFailedException(
+                uri + ": " + stage + " failed: " + Futures.message(cause), stage, Refusal.codeOf(cause));
+        failure.initCause(cause);
+        return failure;
+    }
+
+    /** Succeeds if the controller confirms that it is reset, and so takes no more commands. */
+    CompletableFuture<Void> reset() {
+        keepAlive.cancel();
+        return stage(
+                "resetting the controller",
+                RESET_TIMEOUT,
+                () -> configure(Property.CC_ENTRY_SIZES, Property.CSTS_READY, 0));
+    }
+
+    /** Takes leave of the controller, and closes. */
+    CompletableFuture<Void> shutDown() {
+        keepAlive.cancel();
+        CompletableFuture<Void> farewell = stage(
+                "shutting down",
+                SHUTDOWN_TIMEOUT,
+                () -> configure(
+                        ENABLED | Property.CC_SHUTDOWN_NORMAL,
+                        Property.CSTS_SHUTDOWN_MASK,
+                        Property.CSTS_SHUTDOWN_COMPLETE));
+        return Futures.ended(farewell).thenCompose(_ -> close());
+    }
+
+    /** Cuts every queue. Idempotent. */
+    CompletableFuture<Void> close() {
+        if (!closing) {
+            closing = true;
+            keepAlive.cancel();
+            admin.end("the connection was closed");
+            CompletableFuture<Void> cut =
+                    session == null ? Futures.done() : session.close().thenCompose(_ -> admin.ended);
+            Futures.when(cut, failure -> {
+                if (failure == null) {
+                    releaseRegion();
+                }
+                Futures.settle(closed, failure);
+            });
+        }
+        return closed;
+    }
+
+    /** Keeps the Connect data mapped for an I/O queue, which lives on another thread. */
+    void retainRegion() {
+        regionUsers++;
+    }
+
+    void releaseRegion() {
+        if (--regionUsers == 0) {
+            region.free();
+        }
+    }
+
+    private HostSession.Settings resolve() throws IOException {
+        InetAddress target = platform.resolve(uri.endpoint().host());
+        String source = options.sourceAddress().orElse(null);
+        return new HostSession.Settings(
+                new InetSocketAddress(target, uri.endpoint().port()),
+                source == null ? null : platform.resolve(source),
+                options.typeOfService(),
+                options.headerDigest(),
+                options.dataDigest());
+    }
+
+    private CompletableFuture<Void> connect(HostSession.Settings settings) throws IOException {
+        HostSession opened = platform.transport(uri.endpoint().transport()).openSession(platform, control, settings);
+        session = opened;
+        var queue = new HostSession.QueueSettings(
+                0, Fabrics.ADMIN_QUEUE_ENTRIES, ConnectData.ANY_CONTROLLER, 0, options.connectTimeout());
+        return Futures.orUndo(Futures.attempt(() -> opened.connect(queue, control, admin)), () -> {
+            Futures.complete(admin.ended);
+            return Futures.done();
+        });
+    }
+
+    private CompletableFuture<Void> sendConnect() {
+        writeConnectData(0, ConnectData.ANY_CONTROLLER);
+        return admin.exchange(slot -> {
+                    Fabrics.connect(
+                            slot.command,
+                            0,
+                            admin.slotCount() + 1,
+                            (int) options.keepAliveTimeout().toMillis(),
+                            true);
+                    slot.data.set(region, 0, ConnectData.BYTES);
+                })
+                .thenCompose(this::onConnected);
+    }
+
+    private CompletableFuture<Void> onConnected(Completion answer) {
+        if (!Status.isSuccess(answer.status())) {
+            return failedFuture(Refusal.ofConnect(answer, 0, nqn, options));
+        }
+        if ((answer.result() & (Fabrics.AUTHENTICATION_REQUIRED | Fabrics.SECURE_CHANNEL_REQUIRED)) != 0) {
+            return failedFuture(
+                    Refusal.forGood("the target demands authentication, which this version does not support"));
+        }
+        controllerId = (int) answer.result() & 0xFFFF;
+        writeConnectData(IO_CONNECT_OFFSET, controllerId);
+        return Futures.done();
+    }
+
+    private void writeConnectData(int offsetBytes, int controller) {
+        new ConnectData(options.hostId(), controller, nqn, options.hostNqn())
+                .writeTo(region.segment().asSlice(offsetBytes));
+    }
+
+    private CompletableFuture<Void> enable() {
+        return admin.call(command -> Fabrics.propertyGet(command, Property.CAP))
+                .thenCompose(value -> {
+                    capabilities = value;
+                    return configure(ENABLED, Property.CSTS_READY, Property.CSTS_READY);
+                })
+                .thenRun(this::scheduleKeepAlive);
+    }
+
+    /** Writes CC, and waits until CSTS has these bits. */
+    private CompletableFuture<Void> configure(int configuration, int mask, int wanted) {
+        CompletableFuture<Void> reached = new CompletableFuture<>();
+        Futures.when(admin.call(command -> Fabrics.propertySet(command, Property.CC, configuration)), failure -> {
+            if (failure != null) {
+                reached.completeExceptionally(failure);
+            } else {
+                pollStatus(mask, wanted, reached);
+            }
+        });
+        return reached;
+    }
+
+    private void pollStatus(int mask, int wanted, CompletableFuture<Void> reached) {
+        CompletableFuture<Long> status = admin.call(command -> Fabrics.propertyGet(command, Property.CSTS));
+        Futures.when(status, failure -> {
+            if (failure != null) {
+                reached.completeExceptionally(failure);
+            } else if ((status.resultNow() & Property.CSTS_FATAL) != 0) {
+                reached.completeExceptionally(
+                        new IOException("the controller reports a fatal error: see the target's log"));
+            } else if ((status.resultNow() & mask) == wanted) {
+                Futures.complete(reached);
+            } else {
+                control.after(POLL_PERIOD, () -> pollStatus(mask, wanted, reached));
+            }
+        });
+    }
+
+    private CompletableFuture<ControllerReport> identify() {
+        return admin.read(Admin.IDENTIFY_BYTES, command -> Admin.identify(command, Admin.CNS_CONTROLLER, 0))
+                .thenApply(page -> new ControllerReport(uri, controllerId, capabilities, page));
+    }
+
+    /** A third of the timeout, so that a pause of this JVM can last more than half of it. */
+    private void scheduleKeepAlive() {
+        if (!closing && !options.keepAliveTimeout().isZero()) {
+            keepAlive.start(options.keepAliveTimeout().dividedBy(3));
+        }
+    }
+
+    private void sendKeepAlive() {
+        CompletableFuture<Long> answer = stage(
+                "keep-alive",
+                options.keepAliveTimeout(),
+                () -> admin.call(command -> command.reset(Opcode.KEEP_ALIVE, 0)));
+        Futures.when(answer, failure -> {
+            if (failure == null) {
+                scheduleKeepAlive();
+            } else if (!closing) {
+                onLost.accept(reason(failure));
+            }
+        });
+    }
+
+    /** A failure's message without the address, for a report that names the path already. */
+    String reason(Throwable failure) {
+        String message = Futures.message(failure);
+        String prefix = uri + ": ";
+        return message.startsWith(prefix) ? message.substring(prefix.length()) : message;
+    }
+}

@@ -1,0 +1,128 @@
+package io.nvmf4j.initiator.internal;
+
+import io.nvmf4j.core.memory.Region;
+import java.io.IOException;
+import java.lang.System.Logger.Level;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+
+/** Keeps every region of a device registered with each of its controllers. The control reactor owns it. */
+final class DeviceMemory {
+    /** What is written where a target has no Write Zeroes. It is also the largest block size that can be used. */
+    static final int ZEROES_BYTES = 64 * 1024;
+
+    private static final System.Logger LOG = System.getLogger(DeviceMemory.class.getName());
+
+    private final Threads threads;
+    private final Set<Region> regions = new LinkedHashSet<>();
+    private final Map<Connection, Map<Region, CompletableFuture<Void>>> registered = new LinkedHashMap<>();
+    private @Nullable Region zeroes;
+
+    /** Set once a transport has failed to take its keys back. From then on nothing is freed. */
+    private boolean quarantined;
+
+    DeviceMemory(Threads threads) {
+        this.threads = threads;
+    }
+
+    Region zeroes() {
+        return Objects.requireNonNull(zeroes);
+    }
+
+    void reserveZeroes() throws IOException {
+        zeroes = reserve(ZEROES_BYTES);
+    }
+
+    /** Maps a region before any controller is attached. */
+    Region reserve(long sizeBytes) throws IOException {
+        Region region = Region.allocate(sizeBytes);
+        regions.add(region);
+        return region;
+    }
+
+    /** Gives a zeroed region that every controller can use, now and later. */
+    CompletableFuture<Region> allocate(long sizeBytes) throws IOException {
+        Region region = reserve(sizeBytes);
+        List<CompletableFuture<Void>> steps = List.copyOf(registered.keySet()).stream()
+                .filter(connection -> !connection.isClosing())
+                .map(connection -> register(connection, region)
+                        .exceptionallyCompose(failure ->
+                                connection.isClosing() ? Futures.done() : CompletableFuture.failedFuture(failure)))
+                .toList();
+        return Futures.orUndo(Futures.all(steps).thenApply(_ -> region), () -> free(region));
+    }
+
+    /** No command may use the region any more. The future never fails. */
+    CompletableFuture<Void> free(Region region) {
+        regions.remove(region);
+        List<CompletableFuture<Void>> steps = new ArrayList<>();
+        for (var entry : List.copyOf(registered.entrySet())) {
+            CompletableFuture<Void> registration = entry.getValue().remove(region);
+            Connection connection = entry.getKey();
+            if (registration != null) {
+                steps.add(Futures.ended(registration)
+                        .thenCompose(_ -> connection.isClosing()
+                                ? connection.closed
+                                : connection.session().unregister(region)));
+            }
+        }
+        return Futures.all(steps)
+                .handle((_, failure) -> failure == null)
+                .thenCompose(safe -> safe ? unmap(List.of(region)) : Futures.done());
+    }
+
+    CompletableFuture<Void> attach(Connection connection) {
+        registered.put(connection, new LinkedHashMap<>());
+        CompletableFuture<Void> attached = Futures.all(List.copyOf(regions).stream()
+                .map(region -> register(connection, region))
+                .toList());
+        Futures.when(connection.closed, failure -> {
+            registered.remove(connection);
+            if (failure != null) {
+                quarantined = true;
+                LOG.log(
+                        Level.ERROR,
+                        () -> "the memory of " + connection.uri
+                                + " will never be freed, because the target may still reach it: "
+                                + Futures.message(failure));
+            }
+        });
+        return attached;
+    }
+
+    /** Keeps a region mapped for ever, because its user still holds it. */
+    void abandon(Region region) {
+        regions.remove(region);
+    }
+
+    /** Every controller must be closed. */
+    CompletableFuture<Void> freeAll() {
+        List<Region> all = List.copyOf(regions);
+        regions.clear();
+        return unmap(all);
+    }
+
+    private CompletableFuture<Void> register(Connection connection, Region region) {
+        CompletableFuture<Void> registration =
+                Futures.attempt(() -> connection.session().register(region));
+        Objects.requireNonNull(registered.get(connection)).put(region, registration);
+        return registration;
+    }
+
+    private CompletableFuture<Void> unmap(List<Region> unused) {
+        if (quarantined) {
+            return Futures.done();
+        }
+        return Futures.ended(Futures.offload(threads.platform.blocking(), threads.control, () -> {
+            unused.forEach(Region::free);
+            return unused;
+        }));
+    }
+}

@@ -1,0 +1,30 @@
+package io.nvmf4j.initiator.internal;
+
+/** Whether a controller's writes can still land. The control reactor decides once, and lanes read it. */
+final class Fence {
+    enum State {
+        /** They can, so a write in doubt is held. */
+        OPEN,
+
+        /** They cannot, so a write in doubt may be retried or failed. */
+        FENCED,
+
+        /** We will never know, so a write in doubt fails and says so. */
+        UNKNOWN
+    }
+
+    private volatile State state = State.OPEN;
+
+    State state() {
+        return state;
+    }
+
+    /** True if this was the decision. */
+    boolean decide(State decided) {
+        if (state != State.OPEN) {
+            return false;
+        }
+        state = decided;
+        return true;
+    }
+}

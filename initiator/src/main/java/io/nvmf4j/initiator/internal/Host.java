@@ -1,0 +1,114 @@
+package io.nvmf4j.initiator.internal;
+
+import io.nvmf4j.core.transport.Platform;
+import io.nvmf4j.initiator.BlockDevice;
+import io.nvmf4j.initiator.ControllerInfo;
+import io.nvmf4j.initiator.DiscoveryEntry;
+import io.nvmf4j.initiator.Options;
+import io.nvmf4j.proto.NvmeUri;
+import java.io.IOException;
+import java.net.URI;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Where devices are opened, on one platform. All of them share its threads, which run only while something is open.
+ * Thread-safe. The methods that return futures never block, so a simulator can call them on its only thread.
+ */
+public final class Host {
+    /**
+     * What a simulator sets differently.
+     *
+     * @param fencing false retries a write in doubt at once, which is unsafe and exists to prove that a test notices
+     * @param callersDrive whether a blocking caller may step a worker's reactor; if not, workers are plain data reactors
+     * @param callbacks where futures complete and listeners are called
+     */
+    public record Tuning(boolean fencing, boolean callersDrive, int maxWorkers, Executor callbacks) {
+        public static Tuning standard() {
+            int workers = Math.clamp(Runtime.getRuntime().availableProcessors() / 2, 1, 8);
+            return new Tuning(true, true, workers, Completer.VIRTUAL_THREADS);
+        }
+
+        public Tuning withoutFencing() {
+            return new Tuning(false, callersDrive, maxWorkers, callbacks);
+        }
+    }
+
+    private static final class Default {
+        static final Host INSTANCE = new Host(Platform.system(), Tuning.standard());
+    }
+
+    private final Platform platform;
+    private final Tuning tuning;
+    private @Nullable Threads threads;
+    private int users;
+
+    public Host(Platform platform, Tuning tuning) {
+        this.platform = platform;
+        this.tuning = tuning;
+    }
+
+    public static Host system() {
+        return Default.INSTANCE;
+    }
+
+    public BlockDevice open(URI uri, Options options) throws IOException {
+        return Futures.await(openAsync(uri, options), "open " + uri, device -> Futures.detach(device.closeAsync()));
+    }
+
+    public List<DiscoveryEntry> list(URI service, Options options) throws IOException {
+        return Futures.await(listAsync(service, options), "read the discovery log of " + service, _ -> {});
+    }
+
+    public ControllerInfo describe(URI subsystem, Options options) throws IOException {
+        return Futures.await(describeAsync(subsystem, options), "describe " + subsystem, _ -> {});
+    }
+
+    public CompletableFuture<RemoteDevice> openAsync(URI uri, Options options) {
+        NvmeUri address = NvmeUri.of(uri);
+        return Futures.attempt(() -> {
+            Threads shared = acquire();
+            CompletableFuture<RemoteDevice> opened = Futures.on(shared.control, () -> {
+                PathGroup group = new PathGroup(shared, address, options);
+                return group.open().thenApply(_ -> new RemoteDevice(group, this::release));
+            });
+            return Futures.orUndo(opened, this::release);
+        });
+    }
+
+    public CompletableFuture<List<DiscoveryEntry>> listAsync(URI service, Options options) {
+        NvmeUri address = NvmeUri.of(service);
+        return briefly(shared -> new Inspector(shared, options).list(address));
+    }
+
+    public CompletableFuture<ControllerInfo> describeAsync(URI subsystem, Options options) {
+        NvmeUri address = NvmeUri.of(subsystem);
+        return briefly(shared -> new Inspector(shared, options).describe(address));
+    }
+
+    private <T> CompletableFuture<T> briefly(Function<Threads, CompletableFuture<T>> job) {
+        return Futures.attempt(() -> {
+            Threads shared = acquire();
+            return Futures.andFinally(Futures.on(shared.control, () -> job.apply(shared)), this::release);
+        });
+    }
+
+    private synchronized Threads acquire() throws IOException {
+        if (threads == null) {
+            threads = new Threads(platform, tuning);
+        }
+        users++;
+        return threads;
+    }
+
+    private synchronized CompletableFuture<Void> release() {
+        if (--users == 0 && threads != null) {
+            threads.stop();
+            threads = null;
+        }
+        return Futures.done();
+    }
+}

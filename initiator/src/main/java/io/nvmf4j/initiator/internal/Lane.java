@@ -1,0 +1,280 @@
+package io.nvmf4j.initiator.internal;
+
+import io.nvmf4j.core.memory.Region;
+import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.core.reactor.Timer;
+import io.nvmf4j.initiator.PathPolicy;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.Executor;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The data path of one reactor for one device: a link on each path, and the backlog of what they have no room for. The
+ * thread that steps the reactor owns it; others may only {@link #post}.
+ */
+final class Lane {
+    /** How often a command is sent before its operation fails. */
+    static final int MAX_ATTEMPTS = 6;
+
+    /** Commands carry a tick rather than a time, so one times out after 1 to 1.25 command timeouts. */
+    private static final int TICKS_PER_TIMEOUT = 4;
+
+    final Reactor reactor;
+    final Reactor control;
+    final CacheLedger ledger;
+    final Recovery recovery;
+    final int entries;
+
+    /** A discard's range for each slot on each path. */
+    final Region ranges;
+
+    final Region zeroes;
+    int tick;
+
+    private final Executor mailbox;
+    private final PathPolicy policy;
+    private final Duration commandTimeout;
+    private final Timer watchdog;
+    private final List<Link> links = new ArrayList<>();
+    private Routes routes = Routes.NONE;
+    private Link[] usable = new Link[0];
+    private int turn;
+    private @Nullable Extent first;
+    private @Nullable Extent last;
+    private int pending;
+    private int strandedTicks;
+
+    Lane(PathGroup group, Reactor reactor, Executor mailbox, int entries, Region ranges) {
+        this.reactor = reactor;
+        this.control = group.threads.control;
+        this.ledger = group.ledger;
+        this.zeroes = group.memory.zeroes();
+        this.mailbox = mailbox;
+        this.entries = entries;
+        this.ranges = ranges;
+        this.policy = group.options.pathPolicy();
+        this.commandTimeout = group.options.commandTimeout();
+        this.watchdog = reactor.timer(this::watch);
+        this.recovery = new Recovery(this);
+    }
+
+    /** Runs a task on the lane's thread. */
+    void post(Runnable task) {
+        mailbox.execute(task);
+    }
+
+    /** The operations that were submitted and have not finished. */
+    int pending() {
+        return pending;
+    }
+
+    void submit(Operation operation) {
+        operation.nextBytes = 0;
+        operation.endBytes = operation.lengthBytes;
+        operation.outcome = Outcome.OK;
+        operation.touched = false;
+        operation.parts = 1;
+        pending++;
+        if (!watchdog.isRunning()) {
+            startWatchdog();
+        }
+        if (operation.kind == Kind.FLUSH) {
+            operation.flushNumber = ledger.beginFlush();
+        } else if (operation.lengthBytes == 0) {
+            endPart(operation);
+            return;
+        }
+        if (first == null && advance(operation, operation)) {
+            endPart(operation);
+        } else {
+            putLast(operation);
+            if (usable.length == 0 && (routes.failing() || operation.isAbandoned())) {
+                failStranded();
+            }
+        }
+    }
+
+    /** Sends as much of the backlog as there is room for. */
+    void dispatch() {
+        for (Extent extent; (extent = first) != null && advance(extent, extent.operation()); ) {
+            takeFirst(extent);
+            endPart(extent.operation());
+        }
+    }
+
+    void endPart(Operation operation) {
+        if (--operation.parts == 0) {
+            if (operation.outcome != Outcome.OK && operation.touched) {
+                operation.outcome |= Outcome.MAY_HAVE_WRITTEN;
+            }
+            pending--;
+            operation.finished();
+        }
+    }
+
+    /** Puts a retry at the head of the backlog. It must already count as a part. */
+    void putFirst(Extent extent) {
+        extent.behind = first;
+        first = extent;
+        if (last == null) {
+            last = extent;
+        }
+    }
+
+    void add(Link link) {
+        links.add(link);
+    }
+
+    void remove(Link link) {
+        links.remove(link);
+        reroute();
+    }
+
+    /** The ready link to the controller that has this cache, whatever its ANA state. */
+    @Nullable
+    Link linkTo(CacheLedger.Cache cache) {
+        for (int i = 0; i < links.size(); i++) {
+            if (links.get(i).isReady() && links.get(i).association.cache == cache) {
+                return links.get(i);
+            }
+        }
+        return null;
+    }
+
+    void follow(Routes published) {
+        routes = published;
+        for (Link link : links) {
+            link.suspect = false;
+            if (link.association.cache.isDisconnected()) {
+                link.close(new IOException("the controller was lost"));
+            }
+        }
+        reroute();
+    }
+
+    /** Chooses the links to use, after any change, and gives everything that waits its turn. */
+    void reroute() {
+        usable = usableAmong(routes.optimized());
+        if (usable.length == 0) {
+            usable = usableAmong(routes.nonOptimized());
+        }
+        recovery.releaseFenced();
+        dispatch();
+        failStranded();
+    }
+
+    /** Fails what has no path and may not wait for one. */
+    void failStranded() {
+        if (usable.length == 0) {
+            failBacklog(routes.failing());
+        }
+    }
+
+    /** Lets go of the reactor, which other lanes may share. */
+    void stop() {
+        watchdog.cancel();
+    }
+
+    /** Sends commands until the extent is used up or pointless, and returns true, or until there is no room. */
+    private boolean advance(Extent extent, Operation operation) {
+        while (operation.outcome == Outcome.OK) {
+            Link link = pick();
+            if (link == null) {
+                return false;
+            }
+            link.send(extent, operation);
+            if (extent.nextBytes == extent.endBytes) {
+                break;
+            }
+        }
+        return true;
+    }
+
+    private @Nullable Link pick() {
+        Link[] candidates = usable;
+        if (candidates.length == 0) {
+            return null;
+        } else if (candidates.length == 1 || policy == PathPolicy.FAILOVER) {
+            return candidates[0].hasRoom() ? candidates[0] : null;
+        }
+        Link best = null;
+        turn = (turn + 1) % candidates.length;
+        for (int i = 0; i < candidates.length; i++) {
+            Link link = candidates[(turn + i) % candidates.length];
+            boolean better =
+                    best == null || (policy == PathPolicy.LEAST_QUEUE_DEPTH && link.outstanding() < best.outstanding());
+            if (link.hasRoom() && better) {
+                best = link;
+            }
+        }
+        return best;
+    }
+
+    private Link[] usableAmong(List<Association> associations) {
+        return associations.stream()
+                .flatMap(association -> links.stream().filter(link -> link.association == association))
+                .filter(link -> link.isReady() && !link.suspect)
+                .toArray(Link[]::new);
+    }
+
+    private void putLast(Extent extent) {
+        extent.behind = null;
+        if (last == null) {
+            first = extent;
+        } else {
+            last.behind = extent;
+        }
+        last = extent;
+    }
+
+    private void takeFirst(Extent extent) {
+        first = extent.behind;
+        extent.behind = null;
+        if (first == null) {
+            last = null;
+        }
+    }
+
+    /** Fails the whole backlog, or only what was abandoned or has failed already. */
+    private void failBacklog(boolean whole) {
+        Extent extent = first;
+        first = last = null;
+        while (extent != null) {
+            Extent behind = extent.behind;
+            Operation operation = extent.operation();
+            if (whole || operation.isAbandoned() || operation.outcome != Outcome.OK) {
+                operation.fail(whole ? Outcome.NO_PATH : Outcome.INTERRUPTED);
+                endPart(operation);
+            } else {
+                putLast(extent);
+            }
+            extent = behind;
+        }
+    }
+
+    private void startWatchdog() {
+        watchdog.start(commandTimeout.toNanos() / TICKS_PER_TIMEOUT);
+    }
+
+    private void watch() {
+        tick++;
+        for (int i = 0; i < links.size(); i++) {
+            Link link = links.get(i);
+            if (link.isReady() && link.hasCommandOlderThan(TICKS_PER_TIMEOUT)) {
+                link.fail(
+                        "a command on I/O queue " + link.queueId + " got no answer within " + Words.of(commandTimeout));
+            }
+        }
+        // The device has a path, so none of its timers runs, but this lane may be unable to get a queue there.
+        strandedTicks = first != null && usable.length == 0 && routes.hasUsable() ? strandedTicks + 1 : 0;
+        if (strandedTicks > TICKS_PER_TIMEOUT) {
+            failBacklog(true);
+        }
+        if (pending > 0) {
+            startWatchdog();
+        }
+    }
+}

@@ -1,0 +1,299 @@
+package io.nvmf4j.initiator.internal;
+
+import io.nvmf4j.core.memory.Region;
+import io.nvmf4j.core.transport.HostQueue;
+import io.nvmf4j.core.transport.Slot;
+import io.nvmf4j.proto.ConnectData;
+import io.nvmf4j.proto.Fabrics;
+import io.nvmf4j.proto.Io;
+import io.nvmf4j.proto.Opcode;
+import io.nvmf4j.proto.Status;
+import java.io.IOException;
+import java.util.ArrayDeque;
+import java.util.Arrays;
+import java.util.Objects;
+import java.util.Queue;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One NVMe I/O queue of a lane: it turns extents into commands, straight in the transport's slots. It is made on the
+ * control reactor, where its two futures complete; all else belongs to the lane's thread.
+ */
+final class Link implements HostQueue.Handler {
+    private enum State {
+        OPENING,
+        CONNECTING,
+        READY,
+        DRAINING,
+        ENDED
+    }
+
+    /** What a slot's command is for. */
+    static final class Flight {
+        final Slot slot;
+
+        @Nullable
+        Operation operation;
+
+        long startBytes;
+        int lengthBytes;
+        int attempts;
+        int sentTick;
+
+        Flight(Slot slot) {
+            this.slot = slot;
+        }
+    }
+
+    final Association association;
+    final int queueId;
+    final CompletableFuture<Void> connected = new CompletableFuture<>();
+    final CompletableFuture<Void> ended = new CompletableFuture<>();
+
+    /** Set by a path error, until the control reactor has looked at the path again. */
+    boolean suspect;
+
+    private final Lane lane;
+    private final CacheLedger ledger;
+    private final CacheLedger.Cache cache;
+    private final int nsid;
+    private final int blockShift;
+    private final int transferBytes;
+    private final Queue<Extent> waitingFlushes = new ArrayDeque<>(1);
+    private int zeroesBytes;
+    private int discardBytes;
+    private State state = State.OPENING;
+    private @Nullable HostQueue queue;
+    private Flight[] flights = new Flight[0];
+    private int[] free = new int[0];
+    private int freeCount;
+
+    Link(Lane lane, Association association, int queueId) {
+        this.lane = lane;
+        this.association = association;
+        this.queueId = queueId;
+        this.ledger = lane.ledger;
+        this.cache = association.cache;
+        this.nsid = association.namespace.nsid();
+        this.blockShift = Integer.numberOfTrailingZeros(association.namespace.blockSize());
+        this.transferBytes = association.limits.transferBytes();
+        this.zeroesBytes = association.limits.zeroesBytes();
+        this.discardBytes = association.limits.discardBytes();
+    }
+
+    boolean isReady() {
+        return state == State.READY;
+    }
+
+    boolean hasRoom() {
+        return freeCount > 0;
+    }
+
+    int outstanding() {
+        return flights.length - freeCount;
+    }
+
+    /** Sends the next command of an extent, and advances the extent. There must be room. */
+    void send(Extent extent, Operation operation) {
+        Flight flight = flights[free[freeCount - 1]];
+        Slot slot = flight.slot;
+        Kind kind = operation.kind;
+        long startBytes = extent.nextBytes;
+        int lengthBytes;
+        if (kind == Kind.READ || kind == Kind.WRITE || kind == Kind.WRITE_DURABLY) {
+            lengthBytes = (int) Math.min(extent.endBytes - startBytes, transferBytes);
+            Io.blocks(
+                    slot.command,
+                    kind == Kind.READ ? Opcode.READ : Opcode.WRITE,
+                    nsid,
+                    operation.offsetBytes + startBytes >> blockShift,
+                    lengthBytes >> blockShift,
+                    kind == Kind.WRITE_DURABLY);
+            slot.data.set(
+                    Objects.requireNonNull(operation.region), operation.memoryOffsetBytes + startBytes, lengthBytes);
+        } else if (kind == Kind.DISCARD && discardBytes == 0) {
+            extent.nextBytes = extent.endBytes; // A hint that this target cannot take.
+            return;
+        } else {
+            lengthBytes =
+                    buildWithoutData(slot, kind, operation.offsetBytes + startBytes, extent.endBytes - startBytes);
+        }
+        freeCount--;
+        flight.operation = operation;
+        flight.startBytes = startBytes;
+        flight.lengthBytes = lengthBytes;
+        flight.attempts = extent.attempts;
+        flight.sentTick = lane.tick;
+        extent.nextBytes = startBytes + lengthBytes;
+        operation.parts++;
+        Objects.requireNonNull(queue).send(slot);
+    }
+
+    /** Sends a flush that must go to this controller, ahead of the lane's backlog. The extent counts as a part. */
+    void flushHere(Extent extent) {
+        if (hasRoom()) {
+            send(extent, extent.operation());
+            lane.endPart(extent.operation());
+        } else {
+            waitingFlushes.add(extent);
+        }
+    }
+
+    /**
+     * Does without a command that the target advertised and then refused, as Linux does on some filesystems.
+     *
+     * @return false if the command cannot be done without
+     */
+    boolean doWithout(int opcode) {
+        zeroesBytes = opcode == Opcode.WRITE_ZEROES ? 0 : zeroesBytes;
+        discardBytes = opcode == Opcode.DATASET_MANAGEMENT ? 0 : discardBytes;
+        return opcode == Opcode.WRITE_ZEROES || opcode == Opcode.DATASET_MANAGEMENT;
+    }
+
+    boolean hasCommandOlderThan(int ticks) {
+        for (Flight flight : flights) {
+            if (flight.operation != null && lane.tick - flight.sentTick > ticks) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    /** Ends the queue, and its controller if the queue was in use. */
+    void fail(String reason) {
+        if (state == State.READY) {
+            lane.control.execute(() -> association.path.lose(association, reason, true));
+        }
+        close(new IOException(reason));
+        lane.reroute();
+    }
+
+    /** Ends the queue. The lane must be rerouted if it was in use. Idempotent. */
+    void close(IOException reason) {
+        if (state == State.DRAINING || state == State.ENDED) {
+            return;
+        }
+        if (state != State.READY) {
+            lane.control.execute(() -> connected.completeExceptionally(reason));
+        }
+        state = State.DRAINING;
+        if (queue != null) {
+            queue.disconnect();
+        }
+    }
+
+    @Override
+    public void onOpened(HostQueue opened) {
+        queue = opened;
+        lane.add(this);
+        if (state != State.OPENING) {
+            opened.disconnect();
+            return;
+        }
+        state = State.CONNECTING;
+        flights = new Flight[Math.min(opened.slotCount(), lane.entries - 1)];
+        Arrays.setAll(flights, i -> new Flight(opened.slot(i)));
+        free = new int[flights.length];
+        Arrays.setAll(free, i -> free.length - 1 - i);
+        Slot slot = opened.slot(0);
+        Fabrics.connect(slot.command, queueId, flights.length + 1, 0, true);
+        slot.data.set(association.connection.region, Connection.IO_CONNECT_OFFSET, ConnectData.BYTES);
+        opened.send(slot);
+    }
+
+    @Override
+    public void onResponse(Slot slot) {
+        Flight flight = flights[slot.index];
+        Operation operation = flight.operation;
+        if (operation == null) {
+            onConnectResponse(slot);
+            return;
+        }
+        flight.operation = null;
+        free[freeCount++] = slot.index;
+        int status = slot.completion.status();
+        Kind kind = operation.kind;
+        if (!Status.isSuccess(status)) {
+            lane.recovery.onRefused(this, flight, operation, status);
+        } else if (kind == Kind.FLUSH) {
+            lane.recovery.onFlushed(this, flight, operation);
+        } else {
+            if (kind != Kind.READ) {
+                operation.touched = true;
+                if (kind != Kind.WRITE_DURABLY) {
+                    ledger.onWritten(cache);
+                }
+            }
+            lane.endPart(operation);
+        }
+        if (!waitingFlushes.isEmpty() && hasRoom()) {
+            flushHere(waitingFlushes.remove());
+        }
+        lane.dispatch();
+    }
+
+    @Override
+    public void onDisconnected(String reason) {
+        fail("I/O queue " + queueId + ": " + reason);
+    }
+
+    @Override
+    public void onDrained() {
+        state = State.ENDED;
+        Objects.requireNonNull(queue).destroy();
+        for (Flight flight : flights) {
+            Operation operation = flight.operation;
+            if (operation != null) {
+                flight.operation = null;
+                lane.recovery.onUnanswered(this, flight, operation);
+            }
+        }
+        waitingFlushes.forEach(lane::putFirst);
+        waitingFlushes.clear();
+        lane.remove(this);
+        lane.control.execute(() -> Futures.complete(ended));
+    }
+
+    private void onConnectResponse(Slot slot) {
+        if (state != State.CONNECTING) {
+            throw new IllegalStateException("a response for slot " + slot.index + ", which has no command");
+        } else if (Status.isSuccess(slot.completion.status())) {
+            state = State.READY;
+            freeCount = flights.length;
+            lane.reroute();
+            lane.control.execute(() -> Futures.complete(connected));
+        } else {
+            close(Refusal.ofConnect(
+                    slot.completion, queueId, association.connection.nqn, association.connection.options));
+        }
+    }
+
+    /** Returns how many bytes the command covers. */
+    private int buildWithoutData(Slot slot, Kind kind, long offsetBytes, long wantedBytes) {
+        slot.data.clear();
+        if (kind == Kind.FLUSH) {
+            slot.command.reset(Opcode.FLUSH, nsid);
+            return 0;
+        }
+        long firstBlock = offsetBytes >> blockShift;
+        if (kind == Kind.DISCARD) {
+            int lengthBytes = (int) Math.min(wantedBytes, discardBytes);
+            long rangeOffset = ((long) association.path.index * lane.entries + slot.index) * Io.RANGE_BYTES;
+            Io.putRange(lane.ranges.segment(), rangeOffset, firstBlock, lengthBytes >> blockShift);
+            Io.deallocate(slot.command, nsid, 1);
+            slot.data.set(lane.ranges, rangeOffset, Io.RANGE_BYTES);
+            return lengthBytes;
+        }
+        if (zeroesBytes > 0) {
+            int lengthBytes = (int) Math.min(wantedBytes, zeroesBytes);
+            Io.blocks(slot.command, Opcode.WRITE_ZEROES, nsid, firstBlock, lengthBytes >> blockShift, false);
+            return lengthBytes;
+        }
+        Region zeroes = lane.zeroes;
+        int lengthBytes = (int) Math.min(wantedBytes, Math.min(zeroes.sizeBytes(), transferBytes));
+        Io.blocks(slot.command, Opcode.WRITE, nsid, firstBlock, lengthBytes >> blockShift, false);
+        slot.data.set(zeroes, 0, lengthBytes);
+        return lengthBytes;
+    }
+}

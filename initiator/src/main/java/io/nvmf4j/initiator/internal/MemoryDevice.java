@@ -1,0 +1,221 @@
+package io.nvmf4j.initiator.internal;
+
+import io.nvmf4j.initiator.DeviceListener;
+import io.nvmf4j.initiator.IoBuffer;
+import io.nvmf4j.initiator.IoQueue;
+import io.nvmf4j.initiator.PathStatus;
+import io.nvmf4j.proto.Text;
+import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
+
+/** A device on the heap that makes no native call. Only what was written takes memory. Thread-safe. */
+public final class MemoryDevice extends Device {
+    private static final int CHUNK_BYTES = 1 << 16;
+    private static final int PAGE_BYTES = 4096;
+
+    private final Shape shape;
+    private final Map<Long, byte[]> chunks = new ConcurrentHashMap<>();
+    private final Set<Queue> queues = ConcurrentHashMap.newKeySet();
+
+    public MemoryDevice(long sizeBytes, int blockSize) {
+        super(Completer.VIRTUAL_THREADS);
+        if (blockSize < 512 || blockSize > CHUNK_BYTES || Integer.bitCount(blockSize) != 1) {
+            throw new IllegalArgumentException(
+                    "the block size must be a power of two from 512 to " + CHUNK_BYTES + ", not " + blockSize);
+        }
+        if (sizeBytes <= 0 || sizeBytes % blockSize != 0) {
+            throw new IllegalArgumentException("the size must be a positive multiple of the block size, " + blockSize
+                    + " bytes, not " + sizeBytes);
+        }
+        this.shape = new Shape(sizeBytes, blockSize, Limits.MAX_TRANSFER_BYTES, false);
+    }
+
+    @Override
+    public Shape geometry() {
+        return shape;
+    }
+
+    @Override
+    public List<PathStatus> paths() {
+        return List.of();
+    }
+
+    /** This device has no path and keeps its size, so there is nothing to hear of. */
+    @Override
+    public void addListener(DeviceListener listener) {
+        Objects.requireNonNull(listener);
+    }
+
+    @Override
+    public void removeListener(DeviceListener listener) {}
+
+    @Override
+    @SuppressWarnings("MustBeClosedChecker") // The buffer closes its arena.
+    public IoBuffer allocate(long sizeBytes) throws IOException {
+        checkBufferSize(sizeBytes);
+        enter();
+        Arena arena = Arena.ofShared();
+        try {
+            return adopt(new Buffer(this, null, arena, arena.allocate(sizeBytes, PAGE_BYTES)));
+        } catch (OutOfMemoryError e) {
+            arena.close();
+            throw new IOException("cannot allocate " + Text.bytes(sizeBytes) + ": " + e.getMessage(), e);
+        } finally {
+            gate.exit();
+        }
+    }
+
+    @Override
+    public IoQueue openQueue(int depth) throws IOException {
+        checkDepth(depth);
+        enter();
+        try {
+            Queue queue = new Queue(depth);
+            queues.add(queue);
+            return queue;
+        } finally {
+            gate.exit();
+        }
+    }
+
+    @Override
+    public void close() {
+        gate.shut().join();
+        completer.awaitResults();
+        queues.forEach(Queue::close);
+        buffers.values().removeIf(Buffer::revoke);
+        chunks.clear();
+    }
+
+    @Override
+    public String toString() {
+        return "an in-memory device of " + Text.bytes(shape.sizeBytes());
+    }
+
+    @Override
+    void execute(Request request) {
+        perform(request);
+    }
+
+    @Override
+    void start(Request request) {
+        perform(request);
+        request.finished();
+    }
+
+    @Override
+    int copy(Kind kind, long offsetBytes, MemorySegment memory) {
+        for (long done = 0; done < memory.byteSize(); ) {
+            long index = (offsetBytes + done) / CHUNK_BYTES;
+            long within = (offsetBytes + done) % CHUNK_BYTES;
+            MemorySegment part = memory.asSlice(done, Math.min(memory.byteSize() - done, CHUNK_BYTES - within));
+            byte[] chunk =
+                    kind == Kind.READ ? chunks.get(index) : chunks.computeIfAbsent(index, _ -> new byte[CHUNK_BYTES]);
+            if (chunk == null) {
+                part.fill((byte) 0);
+            } else {
+                MemorySegment stored = MemorySegment.ofArray(chunk).asSlice(within, part.byteSize());
+                synchronized (chunk) { // As on a disk, a block is never torn.
+                    MemorySegment.copy(
+                            kind == Kind.READ ? stored : part,
+                            0,
+                            kind == Kind.READ ? part : stored,
+                            0,
+                            part.byteSize());
+                }
+            }
+            done += part.byteSize();
+        }
+        return Outcome.OK;
+    }
+
+    @Override
+    CompletableFuture<Void> release(Buffer buffer) {
+        buffers.remove(buffer.segment().scope());
+        return Futures.done();
+    }
+
+    private void perform(Operation operation) {
+        operation.outcome = Outcome.OK;
+        if (operation.claims != null) {
+            MemorySegment memory = operation.claims.buffer.segment();
+            copy(
+                    operation.kind,
+                    operation.offsetBytes,
+                    memory.asSlice(operation.memoryOffsetBytes, operation.lengthBytes));
+        } else if (operation.kind.mutates) {
+            zero(operation.offsetBytes, operation.offsetBytes + operation.lengthBytes);
+        }
+    }
+
+    private void zero(long startBytes, long endBytes) {
+        long first = startBytes / CHUNK_BYTES;
+        long end = Math.ceilDiv(endBytes, CHUNK_BYTES);
+        if (end - first > chunks.size()) {
+            chunks.keySet().forEach(index -> zeroChunk(index, startBytes, endBytes));
+        } else {
+            for (long index = first; index < end; index++) {
+                zeroChunk(index, startBytes, endBytes);
+            }
+        }
+    }
+
+    private void zeroChunk(long index, long startBytes, long endBytes) {
+        int from = Math.clamp(startBytes - index * CHUNK_BYTES, 0, CHUNK_BYTES);
+        int to = Math.clamp(endBytes - index * CHUNK_BYTES, 0, CHUNK_BYTES);
+        byte[] chunk = chunks.get(index);
+        if (to - from == CHUNK_BYTES) {
+            chunks.remove(index);
+        } else if (chunk != null) {
+            synchronized (chunk) {
+                MemorySegment.ofArray(chunk).asSlice(from, to - from).fill((byte) 0);
+            }
+        }
+    }
+
+    /** Does each operation in the poll that submits it. */
+    public final class Queue extends PolledQueue {
+        private Queue(int depth) {
+            super(MemoryDevice.this, depth);
+        }
+
+        @Override
+        void start(Operation operation) {
+            perform(operation);
+            operation.finished();
+        }
+
+        @Override
+        void send() {}
+
+        @Override
+        void receive() {}
+
+        @Override
+        void idle(long idleNanos, long maxNanos) {}
+
+        @Override
+        long nanoTime() {
+            return System.nanoTime();
+        }
+
+        @Override
+        public synchronized void close() {
+            if (markClosed()) {
+                while (!tryHoldEngine()) {
+                    Thread.yield();
+                }
+                startAccepted();
+                markDrained();
+                queues.remove(this);
+            }
+        }
+    }
+}

@@ -1,0 +1,135 @@
+package io.nvmf4j.initiator.internal;
+
+import static java.util.concurrent.CompletableFuture.completedFuture;
+import static java.util.concurrent.CompletableFuture.failedFuture;
+import static java.util.stream.Collectors.joining;
+
+import io.nvmf4j.proto.Admin;
+import io.nvmf4j.proto.AnaLog;
+import io.nvmf4j.proto.Command;
+import io.nvmf4j.proto.IdentifyController;
+import io.nvmf4j.proto.IdentifyNamespace;
+import io.nvmf4j.proto.NamespaceIds;
+import io.nvmf4j.proto.NvmeUri;
+import io.nvmf4j.proto.Property;
+import io.nvmf4j.proto.Status;
+import io.nvmf4j.proto.Wire;
+import java.io.IOException;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+
+/** Asks one controller about its namespaces. The control reactor owns it. */
+record Namespaces(Connection connection, ControllerReport controller) {
+    private static final int MAX_LISTED = 1 << 14;
+    private static final int MAX_NAMED = 16;
+    private static final String STAGE = "identifying the namespace";
+
+    /** The active namespaces' ids, ascending. */
+    CompletableFuture<List<Integer>> list() {
+        return connection.stage("listing the namespaces", () -> listAfter(0, new ArrayList<>()));
+    }
+
+    /** The namespace with this id, or the only one for 0. A failure lists those that exist. */
+    CompletableFuture<Namespace> choose(int nsid) {
+        if (nsid != 0) {
+            return read(nsid)
+                    .thenCompose(found -> found.map(CompletableFuture::completedFuture)
+                            .orElseGet(() -> list().thenCompose(ids ->
+                                    missing("there is no namespace " + Integer.toUnsignedString(nsid), ids))));
+        }
+        return list().thenCompose(ids -> ids.size() == 1
+                ? choose(ids.getFirst())
+                : missing(
+                        ids.isEmpty()
+                                ? "there is no namespace to open"
+                                : "add ?nsid=N to the address to choose a namespace",
+                        ids));
+    }
+
+    /** Empty if the namespace is not active. */
+    CompletableFuture<Optional<Namespace>> read(int nsid) {
+        return connection.stage(
+                STAGE,
+                () -> identify(Admin.CNS_NAMESPACE, nsid)
+                        .thenCompose(page -> IdentifyNamespace.NCAP.get(page) == 0
+                                ? completedFuture(Optional.<Namespace>empty())
+                                : describe(nsid, page).thenApply(Optional::of))
+                        .exceptionallyCompose(failure -> Refusal.codeOf(failure) == Status.INVALID_NAMESPACE
+                                ? completedFuture(Optional.empty())
+                                : failedFuture(failure)));
+    }
+
+    /** The NVM command set's limits. A controller that does not know the question has none. */
+    CompletableFuture<MemorySegment> commandSetLimits() {
+        return connection.stage(
+                "identifying the controller",
+                () -> identify(Admin.CNS_COMMAND_SET_CONTROLLER, 0).exceptionallyCompose(Namespaces::blankIfRefused));
+    }
+
+    private CompletableFuture<Namespace> describe(int nsid, MemorySegment page) {
+        NvmeUri uri = new NvmeUri(connection.uri.endpoint(), connection.nqn, nsid);
+        CompletableFuture<MemorySegment> descriptors = identify(Admin.CNS_NAMESPACE_IDS, nsid);
+        if (IdentifyController.VER.get(controller.page) < Property.version(1, 3)) {
+            descriptors = descriptors.exceptionallyCompose(Namespaces::blankIfRefused);
+        }
+        return descriptors.thenCombine(
+                anaState(IdentifyNamespace.ANAGRPID.getInt(page)),
+                (ids, state) -> new Namespace(uri, page, NamespaceIds.readFrom(ids), state));
+    }
+
+    /** Reading the log also lets the next change be reported. */
+    private CompletableFuture<Integer> anaState(int groupId) {
+        if (!controller.reportsAna()) {
+            return completedFuture(Namespace.NO_ANA);
+        }
+        long logBytes = AnaLog.sizeBytes(IdentifyController.NANAGRPID.get(controller.page), 0);
+        int lengthBytes =
+                (int) Math.min(logBytes, Math.min(AdminQueue.MAX_READ_BYTES, Limits.transferBytes(controller)));
+        return connection
+                .admin
+                .read(lengthBytes, command -> {
+                    Admin.getLog(command, Admin.LOG_ANA, Command.ALL_NAMESPACES, 0, lengthBytes, false);
+                    command.dwords10And11(command.dwords10And11() | AnaLog.GROUPS_ONLY << 8);
+                })
+                .thenApply(page -> AnaLog.readFrom(page).groups().stream()
+                        .filter(group -> group.id() == groupId)
+                        .map(AnaLog.Group::state)
+                        .findFirst()
+                        .orElse(Namespace.NO_ANA));
+    }
+
+    private CompletableFuture<List<Integer>> listAfter(int lastId, List<Integer> ids) {
+        return identify(Admin.CNS_ACTIVE_NAMESPACES, lastId).thenCompose(page -> {
+            int last = lastId;
+            for (long at = 0; at < page.byteSize(); at += Integer.BYTES) {
+                int nsid = page.get(Wire.LE32, at);
+                if (Integer.compareUnsigned(nsid, last) <= 0 || nsid == Command.ALL_NAMESPACES) {
+                    return completedFuture(ids);
+                }
+                ids.add(nsid);
+                last = nsid;
+            }
+            return ids.size() >= MAX_LISTED ? completedFuture(ids) : listAfter(last, ids);
+        });
+    }
+
+    private CompletableFuture<MemorySegment> identify(int cns, int nsid) {
+        return connection.admin.read(Admin.IDENTIFY_BYTES, command -> Admin.identify(command, cns, nsid));
+    }
+
+    private CompletableFuture<Namespace> missing(String problem, List<Integer> ids) {
+        String named =
+                ids.stream().limit(MAX_NAMED).map(Integer::toUnsignedString).collect(joining(", "));
+        String existing = ids.isEmpty() ? "none" : ids.size() > MAX_NAMED ? named + " and more" : named;
+        return failedFuture(connection.failure(STAGE, new IOException(problem + "; the subsystem has " + existing)));
+    }
+
+    private static CompletableFuture<MemorySegment> blankIfRefused(Throwable failure) {
+        return Refusal.codeOf(failure) < 0
+                ? failedFuture(failure)
+                : completedFuture(MemorySegment.ofArray(new byte[Admin.IDENTIFY_BYTES]));
+    }
+}

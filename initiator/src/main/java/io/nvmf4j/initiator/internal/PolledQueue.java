@@ -1,0 +1,278 @@
+package io.nvmf4j.initiator.internal;
+
+import io.nvmf4j.initiator.CompletionHandler;
+import io.nvmf4j.initiator.IoBuffer;
+import io.nvmf4j.initiator.IoQueue;
+import java.io.InterruptedIOException;
+import java.time.Duration;
+import java.util.Arrays;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicInteger;
+
+/**
+ * The polled front. It has two sides, joined by two rings of indexes. The user's side checks calls and runs the handler,
+ * and touches nothing but the heap. The engine's side does the I/O, and belongs to whoever holds the engine: usually the
+ * user's thread, once for each batch. So another thread can reconnect or close a queue whose user is busy elsewhere.
+ */
+public abstract sealed class PolledQueue implements IoQueue permits MemoryDevice.Queue, RemoteQueue {
+    private final Device device;
+    private final Entry[] entries;
+    private final int[] free;
+    private final int[] accepted;
+    private final int[] ended;
+    private final int ringMask;
+    private final AtomicInteger acceptedTail = new AtomicInteger();
+    private final AtomicBoolean engineHeld = new AtomicBoolean();
+    private final AtomicBoolean closed = new AtomicBoolean();
+    private volatile boolean drained;
+
+    // The user's side.
+    private int freeCount;
+    private int endedHead;
+    private int endedLimit;
+
+    // The engine's side.
+    private int acceptedHead;
+    private int endedTail;
+
+    PolledQueue(Device device, int depth) {
+        this.device = device;
+        this.entries = new Entry[depth];
+        this.free = new int[depth];
+        this.ringMask = Integer.highestOneBit(2 * depth - 1) - 1;
+        this.accepted = new int[ringMask + 1];
+        this.ended = new int[ringMask + 1];
+        this.freeCount = depth;
+        Arrays.setAll(entries, Entry::new);
+        Arrays.setAll(free, i -> depth - 1 - i);
+    }
+
+    /** Begins an operation. Like the next three, it is called with the engine held. */
+    abstract void start(Operation operation);
+
+    /** Sends what was begun. */
+    abstract void send();
+
+    /** Takes what has arrived. */
+    abstract void receive();
+
+    /** Waits a little or until there may be news, but no longer than this. */
+    abstract void idle(long idleNanos, long maxNanos);
+
+    abstract long nanoTime();
+
+    @Override
+    public final int depth() {
+        return entries.length;
+    }
+
+    @Override
+    public final int pending() {
+        return drained ? 0 : entries.length - freeCount;
+    }
+
+    @Override
+    public final boolean tryRead(long offset, IoBuffer buffer, long bufferOffset, int length, long tag) {
+        return tryTransfer(Kind.READ, offset, buffer, bufferOffset, length, tag);
+    }
+
+    @Override
+    public final boolean tryWrite(long offset, IoBuffer buffer, long bufferOffset, int length, long tag) {
+        return tryTransfer(Kind.WRITE, offset, buffer, bufferOffset, length, tag);
+    }
+
+    @Override
+    public final boolean tryWriteDurably(long offset, IoBuffer buffer, long bufferOffset, int length, long tag) {
+        return tryTransfer(Kind.WRITE_DURABLY, offset, buffer, bufferOffset, length, tag);
+    }
+
+    @Override
+    public final boolean tryFlush(long tag) {
+        return tryWithoutData(Kind.FLUSH, 0, 0, tag);
+    }
+
+    @Override
+    public final boolean tryDiscard(long offset, long length, long tag) {
+        return tryWithoutData(Kind.DISCARD, offset, length, tag);
+    }
+
+    @Override
+    public final boolean tryWriteZeroes(long offset, long length, long tag) {
+        return tryWithoutData(Kind.WRITE_ZEROES, offset, length, tag);
+    }
+
+    @Override
+    public final int poll(CompletionHandler handler) {
+        requireOpen();
+        runEngine(true);
+        int count = 0;
+        for (; endedHead != endedLimit && !closed.get(); count++) {
+            Entry entry = entries[ended[endedHead++ & ringMask]];
+            if (entry.claims != null) {
+                entry.claims.release(entry);
+            }
+            free[freeCount++] = entry.index;
+            handler.onComplete(entry.tag, entry.outcome);
+        }
+        if (count > 0 && acceptedHead != acceptedTail.getPlain()) {
+            runEngine(false);
+        }
+        return count;
+    }
+
+    @Override
+    public final int await(CompletionHandler handler, Duration timeout) throws InterruptedIOException {
+        int count = poll(handler);
+        if (count > 0 || pending() == 0) {
+            return count;
+        }
+        long timeoutNanos = TimeUnit.NANOSECONDS.convert(timeout);
+        long startNanos = nanoTime();
+        for (long idleNanos = 0; count == 0 && idleNanos < timeoutNanos; idleNanos = nanoTime() - startNanos) {
+            if (Thread.currentThread().isInterrupted()) {
+                throw new InterruptedIOException("interrupted while waiting; the queue's operations are still pending");
+            }
+            idle(idleNanos, timeoutNanos - idleNanos);
+            count = poll(handler);
+        }
+        return count;
+    }
+
+    final boolean tryHoldEngine() {
+        return !engineHeld.get() && engineHeld.compareAndSet(false, true);
+    }
+
+    /** Waits for the engine, which others hold only for a moment. False, and not held, once the queue is closed. */
+    final boolean holdEngineIfOpen() {
+        while (!tryHoldEngine()) {
+            if (closed.get()) {
+                return false;
+            }
+            Thread.yield();
+        }
+        if (closed.get()) {
+            releaseEngine();
+            return false;
+        }
+        return true;
+    }
+
+    final void releaseEngine() {
+        engineHeld.setRelease(false);
+    }
+
+    /** Begins the accepted operations, and says whether there were any. Taking the engine was the fence for buffers. */
+    final boolean startAccepted() {
+        int tail = acceptedTail.getAcquire();
+        if (acceptedHead == tail) {
+            return false;
+        }
+        while (tail - acceptedHead > 0) {
+            Entry entry = entries[accepted[acceptedHead++ & ringMask]];
+            if (entry.parts != 0) {
+                throw new IllegalStateException("two threads used the queue at once: give each thread its own");
+            } else if (entry.claims != null && entry.claims.buffer.isClosed()) {
+                entry.outcome = Outcome.BUFFER_CLOSED;
+                entry.finished();
+            } else {
+                start(entry);
+            }
+        }
+        return true;
+    }
+
+    /** Whether the engine has results that the user has not yet seen. */
+    final boolean hasNews() {
+        return endedTail != endedLimit;
+    }
+
+    /** Shuts the user out. True for the first caller. */
+    final boolean markClosed() {
+        return closed.compareAndSet(false, true);
+    }
+
+    final boolean isClosed() {
+        return closed.get();
+    }
+
+    /** Declares that the closed queue will touch no buffer again. */
+    final void markDrained() {
+        drained = true;
+    }
+
+    final boolean isDrained() {
+        return drained;
+    }
+
+    private void runEngine(boolean receive) {
+        if (holdEngineIfOpen()) {
+            try {
+                if (startAccepted()) {
+                    send();
+                }
+                if (receive) {
+                    receive();
+                    endedLimit = endedTail;
+                }
+            } finally {
+                releaseEngine();
+            }
+        }
+    }
+
+    private boolean tryTransfer(
+            Kind kind, long offsetBytes, IoBuffer memory, long bufferOffsetBytes, int lengthBytes, long tag) {
+        requireOpen();
+        device.geometry().check(offsetBytes, lengthBytes);
+        Buffer buffer = device.own(memory, bufferOffsetBytes, lengthBytes);
+        if (freeCount == 0) {
+            return false;
+        }
+        Claims claims = buffer.claim(this, kind, bufferOffsetBytes, lengthBytes);
+        Entry entry = entries[free[--freeCount]];
+        entry.use(claims, bufferOffsetBytes);
+        accept(entry, kind, offsetBytes, lengthBytes, tag);
+        return true;
+    }
+
+    private boolean tryWithoutData(Kind kind, long offsetBytes, long lengthBytes, long tag) {
+        requireOpen();
+        device.geometry().check(offsetBytes, lengthBytes);
+        if (freeCount == 0) {
+            return false;
+        }
+        Entry entry = entries[free[--freeCount]];
+        entry.claims = null;
+        accept(entry, kind, offsetBytes, lengthBytes, tag);
+        return true;
+    }
+
+    private void accept(Entry entry, Kind kind, long offsetBytes, long lengthBytes, long tag) {
+        entry.describe(kind, offsetBytes, lengthBytes);
+        entry.tag = tag;
+        int tail = acceptedTail.getPlain();
+        accepted[tail & ringMask] = entry.index;
+        acceptedTail.setRelease(tail + 1);
+    }
+
+    private void requireOpen() {
+        if (closed.get()) {
+            throw new IllegalStateException("the queue is closed");
+        }
+    }
+
+    private final class Entry extends Operation {
+        final int index;
+        long tag;
+
+        Entry(int index) {
+            this.index = index;
+        }
+
+        @Override
+        void finished() {
+            ended[endedTail++ & ringMask] = index;
+        }
+    }
+}

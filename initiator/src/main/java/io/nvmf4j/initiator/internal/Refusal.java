@@ -1,0 +1,77 @@
+package io.nvmf4j.initiator.internal;
+
+import io.nvmf4j.initiator.Options;
+import io.nvmf4j.proto.Completion;
+import io.nvmf4j.proto.Fabrics;
+import io.nvmf4j.proto.Status;
+import io.nvmf4j.proto.Text;
+import java.io.IOException;
+
+/** A step of the control path that the target answered, but not as we need. */
+final class Refusal extends IOException {
+    private static final long serialVersionUID = 1;
+
+    /** The target's status, or -1 if we are the ones who refuse. */
+    final int status;
+
+    /** Whether connecting again would be pointless or unsafe. */
+    final boolean isFinal;
+
+    private Refusal(String message, int status, boolean isFinal) {
+        super(message);
+        this.status = status;
+        this.isFinal = isFinal;
+    }
+
+    static Refusal ofStatus(int status) {
+        return new Refusal("the target answered " + Status.describe(status), status, false);
+    }
+
+    static Refusal forGood(String message) {
+        return new Refusal(message, -1, true);
+    }
+
+    /** Explains a failed Connect. Only the admin queue's can be final: an I/O queue's may merely have lost its controller. */
+    static Refusal ofConnect(Completion completion, int queueId, String nqn, Options options) {
+        int status = completion.status();
+        int field = (int) completion.result() & 0x1_FFFF;
+        String reason = switch (Status.code(status)) {
+            case Status.CONNECT_INVALID_HOST -> unlisted(nqn, options);
+            case Status.CONNECT_CONTROLLER_BUSY -> "the target has no room for another controller or queue";
+            case Status.CONNECT_INVALID_PARAMETERS ->
+                switch (field) {
+                    case Fabrics.BAD_SUBSYSTEM_NQN ->
+                        "the target has no subsystem " + Text.quote(nqn)
+                                + " at this address: 'nvmf4j discover' lists those that it has";
+                    case Fabrics.BAD_HOST_NQN -> unlisted(nqn, options);
+                    case Fabrics.BAD_HOST_ID -> "the target rejects the host id " + options.hostId();
+                    case Fabrics.BAD_CONTROLLER_ID -> "the target no longer knows this controller";
+                    case Fabrics.BAD_QUEUE_ID -> "the target rejects the queue id " + queueId;
+                    case Fabrics.BAD_QUEUE_SIZE -> "the target rejects the queue size: try a smaller one";
+                    default -> "the target rejects the field at 0x" + Integer.toHexString(field);
+                };
+            default -> "the target refuses queue " + queueId;
+        };
+        return new Refusal(
+                reason + ". It answered " + Status.describe(status), status, queueId == 0 && !Status.mayRetry(status));
+    }
+
+    static boolean isFinal(Throwable failure) {
+        return failure instanceof Refusal refusal
+                ? refusal.isFinal
+                : failure.getCause() != null && isFinal(failure.getCause());
+    }
+
+    /** The status code behind a failure, or -1. */
+    static int codeOf(Throwable failure) {
+        if (failure instanceof Refusal refusal) {
+            return refusal.status < 0 ? -1 : Status.code(refusal.status);
+        }
+        return failure.getCause() == null ? -1 : codeOf(failure.getCause());
+    }
+
+    private static String unlisted(String nqn, Options options) {
+        return "the host " + Text.quote(options.hostNqn()) + " is not allowed to use " + Text.quote(nqn)
+                + ": add it to the subsystem's allowed hosts, or connect under a host NQN that is listed";
+    }
+}

@@ -1,0 +1,231 @@
+package io.nvmf4j.initiator.internal;
+
+import io.nvmf4j.core.memory.Region;
+import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.core.reactor.Selector;
+import io.nvmf4j.core.reactor.Timer;
+import io.nvmf4j.core.transport.CommandIds;
+import java.io.IOException;
+import java.io.InterruptedIOException;
+import java.lang.System.Logger.Level;
+import java.time.Duration;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.locks.LockSupport;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A polled queue on a target: a lane on a reactor of its own, which the user's thread steps. While the lane is
+ * connecting, draining or closing, the control reactor tends it too, so that none of this waits for the user.
+ */
+public final class RemoteQueue extends PolledQueue {
+    private static final System.Logger LOG = System.getLogger(RemoteQueue.class.getName());
+    private static final Duration TEND_PERIOD = Duration.ofMillis(1);
+    private static final int MAX_TURNS_PER_TENDING = 64;
+
+    /** So that a large transfer is pipelined even at depth 1. */
+    private static final int MIN_ENTRIES = 16;
+
+    /** A thread in epoll does not see an interrupt, so it looks this often. */
+    private static final long MAX_SLEEP_NANOS = 50_000_000;
+
+    /** Completes on the control reactor when the queue is gone. */
+    final CompletableFuture<Void> ended = new CompletableFuture<>();
+
+    private final PathGroup group;
+    private final Reactor reactor;
+    private final Reactor control;
+    private final Lane lane;
+    private final LaneKeeper keeper;
+    private final Timer tender;
+    private final Runnable watchForSleeper = this::watchForSleeper;
+    private final Runnable tendSoon = this::tendSoon;
+    private volatile @Nullable Thread sleeper;
+
+    // The control reactor's.
+    private Selector.@Nullable Watch watch;
+    private boolean unlinking;
+    private boolean unlinked;
+    private boolean gone;
+
+    private RemoteQueue(RemoteDevice device, PathGroup group, int depth, Reactor reactor, Region ranges) {
+        super(device, depth);
+        this.group = group;
+        this.reactor = reactor;
+        this.control = group.threads.control;
+        this.lane = new Lane(group, reactor, this::post, entries(depth), ranges);
+        this.keeper = new LaneKeeper(lane);
+        this.tender = control.timer(this::tend);
+    }
+
+    /** Called on the control reactor. */
+    static CompletableFuture<RemoteQueue> open(RemoteDevice device, PathGroup group, int depth) throws IOException {
+        return group.memory.allocate(group.rangeBytes(entries(depth))).thenCompose(ranges -> {
+            try {
+                RemoteQueue queue = new RemoteQueue(
+                        device, group, depth, group.threads.platform.newReactor("nvmf4j-queue"), ranges);
+                return Futures.orUndo(group.add(queue.keeper).thenApply(_ -> queue), queue::closeAsync);
+            } catch (IOException e) {
+                return group.memory.free(ranges).thenCompose(_ -> CompletableFuture.failedFuture(e));
+            }
+        });
+    }
+
+    /** After an interrupt the queue goes on closing, and its buffers stay busy until it has. */
+    @Override
+    public void close() throws IOException {
+        boolean interrupted = Thread.interrupted();
+        try {
+            closeAsync().get();
+        } catch (InterruptedException e) {
+            interrupted = true;
+            throw new InterruptedIOException("interrupted while waiting for the queue's pending operations");
+        } catch (ExecutionException e) {
+            throw new IOException("cannot close the queue", e.getCause());
+        } finally {
+            if (interrupted) {
+                Thread.currentThread().interrupt();
+            }
+        }
+    }
+
+    public CompletableFuture<Void> closeAsync() {
+        if (markClosed()) {
+            post(() -> {});
+            LockSupport.unpark(sleeper);
+        }
+        return ended;
+    }
+
+    @Override
+    void start(Operation operation) {
+        lane.submit(operation);
+    }
+
+    @Override
+    void send() {
+        reactor.flush();
+    }
+
+    @Override
+    void receive() {
+        reactor.turn();
+    }
+
+    @Override
+    long nanoTime() {
+        return reactor.clock().nanoTime();
+    }
+
+    @Override
+    void idle(long idleNanos, long maxNanos) {
+        if (idleNanos < Pause.SPIN_NANOS) {
+            Pause.briefly(idleNanos);
+        } else if (holdEngineIfOpen()) {
+            try {
+                sleep(Math.min(maxNanos, MAX_SLEEP_NANOS));
+            } finally {
+                releaseEngine();
+            }
+        }
+    }
+
+    private void sleep(long maxNanos) {
+        long nanos = reactor.prepareSleep(maxNanos);
+        if (nanos == 0) {
+            return;
+        } else if (hasNews() || isClosed()) {
+            nanos = 0;
+        } else if (Thread.currentThread().isVirtual()) {
+            sleeper = Thread.currentThread();
+            control.execute(watchForSleeper);
+            LockSupport.parkNanos(this, nanos);
+            sleeper = null;
+            nanos = 0;
+        }
+        reactor.finishSleep(nanos);
+    }
+
+    /** A virtual thread must not wait in epoll, so the control reactor does that for it, once. */
+    private void watchForSleeper() {
+        try {
+            if (watch != null) {
+                watch.interest(true, false);
+            } else if (!gone) {
+                watch = control.watch(reactor.readinessFd(), (_, _) -> wakeSleeper());
+            }
+        } catch (IOException e) {
+            LOG.log(Level.DEBUG, "cannot watch a queue, so its thread wakes by the clock", e);
+        }
+    }
+
+    private void wakeSleeper() {
+        if (watch != null) {
+            watch.interest(false, false);
+        }
+        LockSupport.unpark(sleeper);
+    }
+
+    private void post(Runnable task) {
+        reactor.execute(task);
+        control.execute(tendSoon);
+    }
+
+    private void tendSoon() {
+        if (!gone) {
+            tender.start(0);
+        }
+    }
+
+    private void tend() {
+        if (!tryHoldEngine()) {
+            // The user's thread is stepping the reactor, or will be woken by it, but may stop at any time.
+            tender.start(TEND_PERIOD);
+            return;
+        }
+        boolean busy;
+        try {
+            busy = step();
+        } finally {
+            releaseEngine();
+        }
+        if (unlinked) {
+            finish();
+        } else if (busy || isClosed() || keeper.isChanging()) {
+            tender.start(TEND_PERIOD);
+        }
+    }
+
+    /** True if the reactor has more to do at once. */
+    private boolean step() {
+        boolean closed = isClosed();
+        if (closed) {
+            startAccepted();
+        }
+        int turns = 0;
+        while (turns < MAX_TURNS_PER_TENDING && reactor.selectNow() + reactor.turn() > 0) {
+            turns++;
+        }
+        if (closed && lane.pending() == 0 && !unlinking) {
+            unlinking = true;
+            markDrained();
+            group.remove(keeper);
+            Futures.when(keeper.close(), _ -> unlinked = true);
+        }
+        return turns == MAX_TURNS_PER_TENDING;
+    }
+
+    private void finish() {
+        gone = true;
+        if (watch != null) {
+            watch.cancel();
+            watch = null;
+        }
+        reactor.close();
+        Futures.when(group.memory.free(lane.ranges), _ -> Futures.complete(ended));
+    }
+
+    private static int entries(int depth) {
+        return Math.clamp(depth + 1L, MIN_ENTRIES, CommandIds.MAX_SLOTS);
+    }
+}

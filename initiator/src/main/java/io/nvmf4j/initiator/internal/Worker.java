@@ -1,0 +1,193 @@
+package io.nvmf4j.initiator.internal;
+
+import io.nvmf4j.core.reactor.Handoff;
+import io.nvmf4j.core.reactor.Poller;
+import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.core.reactor.Spinner;
+import io.nvmf4j.core.transport.Platform;
+import java.io.IOException;
+import java.util.Objects;
+import java.util.concurrent.Executor;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.locks.LockSupport;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A reactor that serves the blocking and future fronts of any number of devices. Thread-safe.
+ *
+ * <p>Its own thread steps it while it has several callers. A lone blocking caller borrows it and steps it itself, which
+ * saves two thread switches for each call. Meanwhile the worker's thread stands by; anyone else who brings work calls it
+ * back. Whoever steps the reactor holds it for one turn at a time.
+ */
+final class Worker implements Executor {
+    /** How long the thread stands by for the next lone call. Nothing is pending then, so it delays no I/O. */
+    private static final long STANDBY_NANOS = 10_000_000;
+
+    /** A lone virtual thread never parks, so it offers its carrier this often. */
+    private static final long FAIR_SHARE_NANOS = 1_000_000;
+
+    final Reactor reactor;
+
+    private final boolean lends;
+    private final Handoff<Request> intake = new Handoff<>();
+    private final AtomicInteger callers = new AtomicInteger();
+    private final AtomicBoolean held = new AtomicBoolean();
+    private final AtomicInteger loans = new AtomicInteger();
+    private volatile boolean lent;
+    private volatile @Nullable Thread thread;
+
+    /** Only the lone caller uses it. */
+    private long yieldedNanos;
+
+    private Worker(Reactor reactor, boolean lends) {
+        this.reactor = reactor;
+        this.lends = lends;
+    }
+
+    static Worker start(Platform platform, String name, boolean lends) throws IOException {
+        Worker worker = new Worker(lends ? platform.newReactor(name) : platform.startDataReactor(name), lends);
+        worker.execute(() -> worker.reactor.add(Poller.Stage.INTAKE, worker::takeRequests));
+        if (lends) {
+            platform.blocking().execute(worker::run);
+        }
+        return worker;
+    }
+
+    @Override
+    public void execute(Runnable task) {
+        reactor.execute(task);
+        summon();
+    }
+
+    void stop() {
+        reactor.stop();
+        summon();
+    }
+
+    /** Begins a request whose caller does not wait here. */
+    void submit(Request request) {
+        request.countedBy = this;
+        callers.incrementAndGet();
+        intake.offer(request);
+        summon();
+    }
+
+    /** Returns when the request is done. */
+    void call(Request request) {
+        boolean alone = callers.incrementAndGet() == 1 && lends;
+        try {
+            intake.offer(request);
+            if (!alone || !drive(request)) {
+                summon();
+                request.await();
+            }
+        } finally {
+            if (callers.decrementAndGet() > 0 && alone) {
+                summon(); // Another caller's summons may have come just before this one borrowed the reactor.
+            }
+        }
+    }
+
+    void leave() {
+        callers.decrementAndGet();
+    }
+
+    /** Steps the reactor until the request is done, unless that takes long or others arrive. */
+    private boolean drive(Request request) {
+        loans.setOpaque(loans.getPlain() + 1);
+        if (!lent) {
+            lent = true;
+            reactor.wake();
+        }
+        long startNanos = reactor.clock().nanoTime();
+        for (long idleNanos = 0;
+                lent && idleNanos < Pause.SPIN_NANOS;
+                idleNanos = reactor.clock().nanoTime() - startNanos) {
+            if (tryHold()) {
+                try {
+                    if (takeRequests() > 0) {
+                        reactor.flush();
+                    } else {
+                        reactor.turn();
+                    }
+                } finally {
+                    held.setRelease(false);
+                }
+            }
+            if (request.isDone()) {
+                return true;
+            } else if (Math.abs(startNanos - yieldedNanos) > FAIR_SHARE_NANOS
+                    && Thread.currentThread().isVirtual()) {
+                yieldedNanos = startNanos;
+                Thread.yield();
+            } else {
+                Pause.briefly(idleNanos);
+            }
+        }
+        return false;
+    }
+
+    private void summon() {
+        if (lent) {
+            lent = false;
+            LockSupport.unpark(thread);
+        }
+        reactor.wake();
+    }
+
+    private boolean tryHold() {
+        return !held.get() && held.compareAndSet(false, true);
+    }
+
+    private int takeRequests() {
+        int count = 0;
+        for (Request request; (request = intake.poll()) != null; count++) {
+            Objects.requireNonNull(request.lane).submit(request);
+        }
+        return count;
+    }
+
+    private void run() {
+        Thread current = Thread.currentThread();
+        String pooledName = current.getName();
+        current.setName(reactor.name());
+        thread = current;
+        Spinner spinner = new Spinner();
+        while (!reactor.isStopping()) {
+            if (lent) {
+                standBy();
+            } else if (tryHold()) {
+                try {
+                    step(spinner);
+                } finally {
+                    held.setRelease(false);
+                }
+            } else {
+                Thread.yield();
+            }
+        }
+        reactor.close();
+        current.setName(pooledName);
+    }
+
+    private void step(Spinner spinner) {
+        if (reactor.turn() > 0) {
+            spinner.onWork();
+        } else if (!spinner.spin(reactor.nowNanos())) {
+            long nanos = reactor.prepareSleep(Long.MAX_VALUE);
+            if (nanos > 0) {
+                reactor.finishSleep(lent ? 0 : nanos);
+            }
+            spinner.onWork();
+        }
+    }
+
+    private void standBy() {
+        int seen = loans.getOpaque();
+        LockSupport.parkNanos(this, STANDBY_NANOS);
+        if (loans.getOpaque() == seen) {
+            lent = false;
+        }
+    }
+}
