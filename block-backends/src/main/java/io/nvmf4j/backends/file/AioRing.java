@@ -113,7 +113,7 @@ final class AioRing extends Ring {
     /** The reactor counts a ready descriptor as work, so a poll follows before any sleep. */
     @Override
     void onReady() {
-        Libc.read(errno, signalFd, signalCount.address(), Long.BYTES);
+        Libc.read(signalFd, signalCount.address(), Long.BYTES);
     }
 
     /** io_destroy waits tens of milliseconds for the kernel's readers, which a reactor must not. */

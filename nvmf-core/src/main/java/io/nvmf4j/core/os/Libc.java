@@ -9,8 +9,9 @@ import java.lang.foreign.MemorySegment;
 import java.lang.invoke.MethodHandle;
 
 /**
- * The C library calls that several modules need, on 64-bit Linux. Pointers are {@code long}s, a failure is the negated
- * error number, and no call allocates.
+ * The C library calls that several modules need, on 64-bit Linux. Pointers are {@code long}s, and a failure is the
+ * negated error number. Capturing errno allocates until the caller is compiled, so the calls that a reactor makes only now
+ * and then do without, and fail with -1.
  */
 public final class Libc {
     public static final int O_NONBLOCK = 0x800;
@@ -23,9 +24,9 @@ public final class Libc {
 
     private static final MethodHandle CLOSE = link("close", FunctionDescriptor.of(JAVA_INT, JAVA_INT), Errno.CAPTURE);
     private static final MethodHandle READ =
-            link("read", FunctionDescriptor.of(JAVA_LONG, JAVA_INT, JAVA_LONG, JAVA_LONG), Errno.CAPTURE);
+            link("read", FunctionDescriptor.of(JAVA_LONG, JAVA_INT, JAVA_LONG, JAVA_LONG));
     private static final MethodHandle WRITE =
-            link("write", FunctionDescriptor.of(JAVA_LONG, JAVA_INT, JAVA_LONG, JAVA_LONG), Errno.CAPTURE);
+            link("write", FunctionDescriptor.of(JAVA_LONG, JAVA_INT, JAVA_LONG, JAVA_LONG));
     private static final MethodHandle EVENTFD =
             link("eventfd", FunctionDescriptor.of(JAVA_INT, JAVA_INT, JAVA_INT), Errno.CAPTURE);
     private static final MethodHandle EPOLL_CREATE1 =
@@ -33,7 +34,7 @@ public final class Libc {
     private static final MethodHandle EPOLL_CTL =
             link("epoll_ctl", FunctionDescriptor.of(JAVA_INT, JAVA_INT, JAVA_INT, JAVA_INT, JAVA_LONG), Errno.CAPTURE);
     private static final MethodHandle EPOLL_WAIT =
-            link("epoll_wait", FunctionDescriptor.of(JAVA_INT, JAVA_INT, JAVA_LONG, JAVA_INT, JAVA_INT), Errno.CAPTURE);
+            link("epoll_wait", FunctionDescriptor.of(JAVA_INT, JAVA_INT, JAVA_LONG, JAVA_INT, JAVA_INT));
     private static final MethodHandle MMAP = link(
             "mmap",
             FunctionDescriptor.of(JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_INT, JAVA_INT, JAVA_INT, JAVA_LONG),
@@ -73,17 +74,19 @@ public final class Libc {
         }
     }
 
-    public static long read(Errno errno, int fd, long address, long lengthBytes) {
+    /** For an eventfd. */
+    public static long read(int fd, long address, long lengthBytes) {
         try {
-            return errno.fold((long) READ.invokeExact(errno.state(), fd, address, lengthBytes));
+            return (long) READ.invokeExact(fd, address, lengthBytes);
         } catch (Throwable e) {
             throw unexpected(e);
         }
     }
 
-    public static long write(Errno errno, int fd, long address, long lengthBytes) {
+    /** For an eventfd. */
+    public static long write(int fd, long address, long lengthBytes) {
         try {
-            return errno.fold((long) WRITE.invokeExact(errno.state(), fd, address, lengthBytes));
+            return (long) WRITE.invokeExact(fd, address, lengthBytes);
         } catch (Throwable e) {
             throw unexpected(e);
         }
@@ -113,9 +116,10 @@ public final class Libc {
         }
     }
 
-    public static int epollWait(Errno errno, int epoll, long events, int maxEvents, int timeoutMillis) {
+    /** With valid arguments, only a signal makes it fail. */
+    public static int epollWait(int epoll, long events, int maxEvents, int timeoutMillis) {
         try {
-            return errno.fold((int) EPOLL_WAIT.invokeExact(errno.state(), epoll, events, maxEvents, timeoutMillis));
+            return (int) EPOLL_WAIT.invokeExact(epoll, events, maxEvents, timeoutMillis);
         } catch (Throwable e) {
             throw unexpected(e);
         }

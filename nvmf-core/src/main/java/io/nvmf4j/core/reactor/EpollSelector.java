@@ -30,9 +30,6 @@ public final class EpollSelector implements Selector {
     private static final int EVENT_BYTES = DATA_OFFSET + 8;
     private static final MemorySegment ONE = Arena.global().allocateFrom(JAVA_LONG, 1);
 
-    /** Shared by all wakers, since none reads it: a write to an eventfd cannot fail. */
-    private static final Errno IGNORED = new Errno();
-
     private final Errno errno = new Errno();
     private final MemorySegment events = Arena.ofAuto().allocate((long) EVENT_BYTES * MAX_EVENTS, 8);
     private final MemorySegment change = Arena.ofAuto().allocate(EVENT_BYTES, 8);
@@ -70,11 +67,7 @@ public final class EpollSelector implements Selector {
     @Override
     public int await(long timeoutNanos) {
         int millis = (int) Math.min(Math.ceilDiv(timeoutNanos, 1_000_000), Integer.MAX_VALUE);
-        int count = Libc.epollWait(errno, epoll, events.address(), MAX_EVENTS, millis);
-        if (count < 0 && count != -Errno.EINTR) {
-            throw new IllegalStateException("epoll_wait: " + Errno.describe(-count));
-        }
-        readyCount = Math.max(count, 0);
+        readyCount = Math.max(Libc.epollWait(epoll, events.address(), MAX_EVENTS, millis), 0);
         return readyCount;
     }
 
@@ -93,7 +86,7 @@ public final class EpollSelector implements Selector {
     @Override
     public void wake() {
         if (wakers.getAndIncrement() >= 0) {
-            Libc.write(IGNORED, wakeFd, ONE.address(), Long.BYTES);
+            Libc.write(wakeFd, ONE.address(), Long.BYTES);
         }
         wakers.decrementAndGet();
     }
