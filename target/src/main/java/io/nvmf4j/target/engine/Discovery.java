@@ -3,7 +3,6 @@ package io.nvmf4j.target.engine;
 import io.nvmf4j.proto.DiscoveryLog.Entry;
 import io.nvmf4j.proto.Nqn;
 import java.net.Inet4Address;
-import java.net.Inet6Address;
 import java.net.InetAddress;
 import java.util.ArrayList;
 import java.util.List;
@@ -36,7 +35,7 @@ final class Discovery {
     private static Optional<InetAddress> addressOf(Port port, InetAddress reached) {
         InetAddress bound = port.address();
         if (bound.isAnyLocalAddress()) {
-            return bound instanceof Inet6Address || reached instanceof Inet4Address
+            return (bound instanceof Inet4Address) == (reached instanceof Inet4Address)
                     ? Optional.of(reached)
                     : Optional.empty();
         }
