@@ -1,6 +1,7 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <project xmlns="http://maven.apache.org/POM/4.0.0" xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"
-         xsi:schemaLocation="http://maven.apache.org/POM/4.0.0 https://maven.apache.org/xsd/maven-4.0.0.xsd">
+         xsi:schemaLocation="http://maven.apache.org/POM/4.0.0 https://maven.apache.org/xsd/maven-4.0.0.xsd"
+         child.project.url.inherit.append.path="false">
   <modelVersion>4.0.0</modelVersion>
 
   <groupId>io.nvmf4j</groupId>
@@ -10,6 +11,8 @@
 
   <name>nvmf4j</name>
   <description>NVMe over Fabrics for Java: a client library and a target</description>
+  <!-- The release.* properties are given at release time, and the release profile writes them into the POMs. -->
+  <url>${release.url}</url>
 
   <licenses>
     <license>
@@ -17,6 +20,18 @@
       <url>https://www.apache.org/licenses/LICENSE-2.0.txt</url>
     </license>
   </licenses>
+
+  <developers>
+    <developer>
+      <name>${release.developer}</name>
+      <url>${release.url}</url>
+    </developer>
+  </developers>
+
+  <scm child.scm.connection.inherit.append.path="false" child.scm.url.inherit.append.path="false">
+    <connection>scm:git:${release.git}</connection>
+    <url>${release.url}</url>
+  </scm>
 
   <modules>
     <module>nvme-proto</module>
@@ -35,6 +50,8 @@
     <maven.compiler.release>25</maven.compiler.release>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <project.build.outputTimestamp>2026-12-25T00:00:00Z</project.build.outputTimestamp>
+    <!-- A module that is not a library sets this, which keeps it out of a release. -->
+    <unpublished>false</unpublished>
     <test.jvm.flags>--enable-native-access=ALL-UNNAMED -XX:+UseSerialGC</test.jvm.flags>
     <errorprone.flags>-Xplugin:ErrorProne -XepExcludedPaths:.*/generated/.* -Xep:EnumOrdinal:OFF -Xep:ReferenceEquality:OFF -Xep:ThreadPriorityCheck:OFF -Xep:OperatorPrecedence:OFF</errorprone.flags>
   </properties>
@@ -96,6 +113,13 @@
         <plugin>
           <artifactId>maven-install-plugin</artifactId>
           <version>3.2.0</version>
+        </plugin>
+        <plugin>
+          <artifactId>maven-deploy-plugin</artifactId>
+          <version>3.2.0</version>
+          <configuration>
+            <skip>${unpublished}</skip>
+          </configuration>
         </plugin>
         <plugin>
           <artifactId>maven-dependency-plugin</artifactId>
@@ -210,6 +234,116 @@
                   <compilerArgs combine.children="append">
                     <arg>${errorprone.flags} -Xep:NullAway:OFF</arg>
                   </compilerArgs>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+
+    <!-- Sources, Javadoc and self-contained POMs for the libraries. A profile, so that other builds pay nothing for it. -->
+    <profile>
+      <id>release</id>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-enforcer-plugin</artifactId>
+            <version>3.6.3</version>
+            <executions>
+              <execution>
+                <goals>
+                  <goal>enforce</goal>
+                </goals>
+                <configuration>
+                  <rules>
+                    <requireProperty>
+                      <property>release.url</property>
+                      <message>Give the project's web page with -Drelease.url=URL</message>
+                    </requireProperty>
+                    <requireProperty>
+                      <property>release.git</property>
+                      <message>Give the URL that clones the project with -Drelease.git=URL</message>
+                    </requireProperty>
+                    <requireProperty>
+                      <property>release.developer</property>
+                      <message>Say who publishes the release with -Drelease.developer=NAME</message>
+                    </requireProperty>
+                  </rules>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+          <plugin>
+            <groupId>org.codehaus.mojo</groupId>
+            <artifactId>flatten-maven-plugin</artifactId>
+            <version>1.7.3</version>
+            <executions>
+              <execution>
+                <phase>process-resources</phase>
+                <goals>
+                  <goal>flatten</goal>
+                </goals>
+                <configuration>
+                  <flattenMode>ossrh</flattenMode>
+                  <updatePomFile>true</updatePomFile>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+          <plugin>
+            <artifactId>maven-source-plugin</artifactId>
+            <version>3.4.0</version>
+            <executions>
+              <execution>
+                <goals>
+                  <goal>jar-no-fork</goal>
+                </goals>
+                <configuration>
+                  <skipSource>${unpublished}</skipSource>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+          <plugin>
+            <artifactId>maven-javadoc-plugin</artifactId>
+            <version>3.12.0</version>
+            <executions>
+              <execution>
+                <goals>
+                  <goal>jar</goal>
+                </goals>
+                <configuration>
+                  <skip>${unpublished}</skip>
+                  <doclint>all,-missing</doclint>
+                  <quiet>true</quiet>
+                  <!-- The default credits an organization, which the POM does not name. -->
+                  <bottom>nvmf4j ${project.version}, under the Apache License 2.0</bottom>
+                  <additionalOptions>--no-fonts</additionalOptions>
+                  <additionalJOption>-J-XX:TieredStopAtLevel=1</additionalJOption>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+
+    <!-- Signs a release with the default GnuPG key. -->
+    <profile>
+      <id>sign</id>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-gpg-plugin</artifactId>
+            <version>3.2.8</version>
+            <executions>
+              <execution>
+                <goals>
+                  <goal>sign</goal>
+                </goals>
+                <configuration>
+                  <skip>${unpublished}</skip>
                 </configuration>
               </execution>
             </executions>

@@ -13,6 +13,10 @@
   <name>nvmf4j-cli</name>
   <description>The nvmf4j command</description>
 
+  <properties>
+    <unpublished>true</unpublished>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>io.nvmf4j</groupId>
