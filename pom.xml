@@ -51,7 +51,7 @@
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <project.build.outputTimestamp>2026-12-25T00:00:00Z</project.build.outputTimestamp>
     <!-- A module that is not a library sets this, which keeps it out of a release. -->
-    <unpublished>false</unpublished>
+    <maven.deploy.skip>false</maven.deploy.skip>
     <test.jvm.flags>--enable-native-access=ALL-UNNAMED -XX:+UseSerialGC</test.jvm.flags>
     <errorprone.flags>-Xplugin:ErrorProne -XepExcludedPaths:.*/generated/.* -Xep:EnumOrdinal:OFF -Xep:ReferenceEquality:OFF -Xep:ThreadPriorityCheck:OFF -Xep:OperatorPrecedence:OFF</errorprone.flags>
   </properties>
@@ -117,9 +117,6 @@
         <plugin>
           <artifactId>maven-deploy-plugin</artifactId>
           <version>3.2.0</version>
-          <configuration>
-            <skip>${unpublished}</skip>
-          </configuration>
         </plugin>
         <plugin>
           <artifactId>maven-dependency-plugin</artifactId>
@@ -300,7 +297,7 @@
                   <goal>jar-no-fork</goal>
                 </goals>
                 <configuration>
-                  <skipSource>${unpublished}</skipSource>
+                  <skipSource>${maven.deploy.skip}</skipSource>
                 </configuration>
               </execution>
             </executions>
@@ -314,7 +311,7 @@
                   <goal>jar</goal>
                 </goals>
                 <configuration>
-                  <skip>${unpublished}</skip>
+                  <skip>${maven.deploy.skip}</skip>
                   <doclint>all,-missing</doclint>
                   <quiet>true</quiet>
                   <!-- The default credits an organization, which the POM does not name. -->
@@ -343,7 +340,7 @@
                   <goal>sign</goal>
                 </goals>
                 <configuration>
-                  <skip>${unpublished}</skip>
+                  <skip>${maven.deploy.skip}</skip>
                 </configuration>
               </execution>
             </executions>

@@ -14,7 +14,7 @@
   <description>The nvmf4j command</description>
 
   <properties>
-    <unpublished>true</unpublished>
+    <maven.deploy.skip>true</maven.deploy.skip>
   </properties>
 
   <dependencies>

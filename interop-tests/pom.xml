@@ -14,7 +14,7 @@
   <description>Tests of both ends together, and against Linux in a guest</description>
 
   <properties>
-    <unpublished>true</unpublished>
+    <maven.deploy.skip>true</maven.deploy.skip>
     <excluded.test.tags>lab</excluded.test.tags>
   </properties>
 
