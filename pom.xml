@@ -42,6 +42,7 @@
     <module>target</module>
     <module>initiator</module>
     <module>cli</module>
+    <module>examples</module>
     <module>interop-tests</module>
     <module>benchmarks</module>
   </modules>
