@@ -50,18 +50,16 @@ final class KernelSocket implements Socket {
         return remote;
     }
 
+    // One call serves any number of ranges, here and in send. Capturing errno allocates unless the compiler inlines
+    // the whole call, which it declines to do on the rarer of two branches.
     @Override
     public long receive(IoVector into) {
-        return into.count() == 1
-                ? SocketCalls.recv(errno, fd, into.address(0), into.lengthBytes(0), 0)
-                : SocketCalls.recvmsg(errno, fd, message(into), 0);
+        return SocketCalls.recvmsg(errno, fd, message(into), 0);
     }
 
     @Override
     public long send(IoVector from) {
-        return from.count() == 1
-                ? SocketCalls.send(errno, fd, from.address(0), from.lengthBytes(0), MSG_NOSIGNAL)
-                : SocketCalls.sendmsg(errno, fd, message(from), MSG_NOSIGNAL);
+        return SocketCalls.sendmsg(errno, fd, message(from), MSG_NOSIGNAL);
     }
 
     @Override

@@ -36,8 +36,6 @@ final class SocketCalls {
             Linker.Option.firstVariadicArg(2));
     private static final MethodHandle RECV = Libc.link(
             "recv", FunctionDescriptor.of(JAVA_LONG, JAVA_INT, JAVA_LONG, JAVA_LONG, JAVA_INT), Errno.CAPTURE);
-    private static final MethodHandle SEND = Libc.link(
-            "send", FunctionDescriptor.of(JAVA_LONG, JAVA_INT, JAVA_LONG, JAVA_LONG, JAVA_INT), Errno.CAPTURE);
     private static final MethodHandle RECVMSG =
             Libc.link("recvmsg", FunctionDescriptor.of(JAVA_LONG, JAVA_INT, JAVA_LONG, JAVA_INT), Errno.CAPTURE);
     private static final MethodHandle SENDMSG =
@@ -120,14 +118,6 @@ final class SocketCalls {
     static long recv(Errno errno, int fd, long address, long lengthBytes, int flags) {
         try {
             return errno.fold((long) RECV.invokeExact(errno.state(), fd, address, lengthBytes, flags));
-        } catch (Throwable e) {
-            throw Libc.unexpected(e);
-        }
-    }
-
-    static long send(Errno errno, int fd, long address, long lengthBytes, int flags) {
-        try {
-            return errno.fold((long) SEND.invokeExact(errno.state(), fd, address, lengthBytes, flags));
         } catch (Throwable e) {
             throw Libc.unexpected(e);
         }
