@@ -5,8 +5,10 @@ import org.jspecify.annotations.NullMarked;
 module io.nvmf4j.cli {
     requires static org.jspecify;
     requires com.fasterxml.jackson.core;
+    requires HdrHistogram;
     requires info.picocli;
     requires io.nvmf4j.core;
+    requires io.nvmf4j.initiator;
     requires io.nvmf4j.target;
 
     opens io.nvmf4j.cli to

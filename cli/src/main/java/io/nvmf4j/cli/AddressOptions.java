@@ -35,11 +35,6 @@ final class AddressOptions {
     @Nullable
     Integer port;
 
-    /** Reads a URI or SPDK's transport id. */
-    static URI parse(String text) {
-        return NvmeUri.parse(text).toUri();
-    }
-
     boolean given() {
         return transport != null || host != null || port != null;
     }

@@ -29,7 +29,7 @@ public final class Main {
     static final int FAILED = 1;
     static final int USAGE = 2;
 
-    private static final List<String> COMMANDS = List.of("serve");
+    private static final List<String> COMMANDS = List.of("serve", "discover", "info", "copy", "perf", "demo");
 
     @Mixin
     private CommonOptions common = new CommonOptions();
@@ -112,6 +112,11 @@ public final class Main {
             line.addSubcommand(
                     switch (name) {
                         case "serve" -> new ServeCommand(console);
+                        case "discover" -> new DiscoverCommand(console);
+                        case "info" -> new InfoCommand(console);
+                        case "copy" -> new CopyCommand(console);
+                        case "perf" -> new PerfCommand(console);
+                        case "demo" -> new DemoCommand(console, RdmaAddresses.SYSFS);
                         default -> throw new IllegalStateException(name);
                     });
         }

@@ -2,6 +2,7 @@ package io.nvmf4j.cli;
 
 import io.nvmf4j.backends.Backend;
 import io.nvmf4j.core.transport.Platform;
+import io.nvmf4j.initiator.Addresses;
 import io.nvmf4j.proto.NvmeUri;
 import io.nvmf4j.proto.Text;
 import io.nvmf4j.target.Subsystem;
@@ -127,7 +128,7 @@ final class ServeCommand extends Subcommand {
 
     private List<URI> listeners() {
         List<URI> listeners = new ArrayList<>();
-        listen.forEach(text -> listeners.add(AddressOptions.parse(text)));
+        listen.forEach(text -> listeners.add(Addresses.parse(text)));
         if (address.given()) {
             listeners.add(address.uri(null, 0));
         }

@@ -1,0 +1,48 @@
+package io.nvmf4j.cli.copy;
+
+import io.nvmf4j.initiator.BlockDevice;
+import java.io.IOException;
+import java.net.URI;
+import java.nio.ByteBuffer;
+
+/** Reads a range of a device ahead of its user, which is one thread. It owns the device. */
+public final class DeviceSource implements Source {
+    private final Pipeline pipeline;
+    private final long sizeBytes;
+    private final long chunkCount;
+    private long started;
+    private long delivered;
+
+    /** An {@link #UNKNOWN} length reads to the device's end. */
+    public DeviceSource(BlockDevice device, URI uri, long offsetBytes, long lengthBytes) throws IOException {
+        this.pipeline = new Pipeline(device, uri, offsetBytes, lengthBytes);
+        this.sizeBytes = lengthBytes == UNKNOWN ? pipeline.roomBytes : lengthBytes;
+        this.chunkCount = Math.ceilDiv(sizeBytes, pipeline.chunkBytes);
+    }
+
+    @Override
+    public long sizeBytes() {
+        return sizeBytes;
+    }
+
+    @Override
+    public ByteBuffer next() throws IOException {
+        for (; started < Math.min(chunkCount, delivered + Pipeline.DEPTH); started++) {
+            pipeline.read(started, lengthOf(started));
+        }
+        if (delivered == chunkCount) {
+            return ByteBuffer.allocate(0);
+        }
+        long chunk = delivered++;
+        return pipeline.await(chunk).asSlice(0, lengthOf(chunk)).asByteBuffer();
+    }
+
+    @Override
+    public void close() throws IOException {
+        pipeline.close();
+    }
+
+    private int lengthOf(long chunk) {
+        return (int) Math.min(pipeline.chunkBytes, sizeBytes - chunk * pipeline.chunkBytes);
+    }
+}

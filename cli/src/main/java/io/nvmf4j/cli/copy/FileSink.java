@@ -1,0 +1,130 @@
+package io.nvmf4j.cli.copy;
+
+import static java.nio.file.StandardOpenOption.CREATE;
+import static java.nio.file.StandardOpenOption.WRITE;
+
+import java.io.FileOutputStream;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.nio.ByteBuffer;
+import java.nio.channels.Channels;
+import java.nio.channels.FileChannel;
+import java.nio.channels.WritableByteChannel;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.concurrent.locks.LockSupport;
+import org.jspecify.annotations.Nullable;
+
+/** Writes a file, a local block device, a pipe or standard output. One thread uses it. */
+public final class FileSink implements Sink {
+    public static final Path STANDARD_OUTPUT = Path.of("/proc/self/fd/1");
+
+    private static final int S_IFMT = 0xF000;
+    private static final int S_IFBLK = 0x6000;
+    private static final int S_IFREG = 0x8000;
+
+    private final WritableByteChannel channel;
+    private final int type;
+
+    /** Null for standard output, which stays open. */
+    private final @Nullable Path path;
+
+    private FileSink(WritableByteChannel channel, int type, @Nullable Path path) {
+        this.channel = channel;
+        this.type = type;
+        this.path = path;
+    }
+
+    /** Creates or empties a regular file, unless a target is serving it. */
+    public static FileSink open(Path path) throws IOException {
+        FileChannel file = FileChannel.open(path, WRITE, CREATE);
+        try {
+            int type = typeOf(path);
+            if ((type == S_IFREG || type == S_IFBLK) && isLocked(file)) {
+                throw new IOException(path + " is locked, as by a target that serves it: nothing was written."
+                        + " Stop that program, or copy to the target's URI");
+            }
+            if (type == S_IFREG) {
+                file.truncate(0);
+            }
+            return new FileSink(file, type, path);
+        } catch (IOException | RuntimeException e) {
+            try (file) {
+                throw e;
+            }
+        }
+    }
+
+    public static FileSink ofStandardOutput(OutputStream out) throws IOException {
+        return out instanceof FileOutputStream file
+                ? new FileSink(file.getChannel(), typeOf(STANDARD_OUTPUT), null)
+                : new FileSink(Channels.newChannel(out), 0, null);
+    }
+
+    private static int typeOf(Path path) throws IOException {
+        return (int) Files.getAttribute(path, "unix:mode") & S_IFMT;
+    }
+
+    /** If it is free, the lock is held until the file is closed. */
+    private static boolean isLocked(FileChannel file) {
+        try {
+            return file.tryLock() == null;
+        } catch (IOException filesystemHasNoLocks) {
+            return false;
+        }
+    }
+
+    @Override
+    public long capacityBytes() throws IOException {
+        return type == S_IFBLK && channel instanceof FileChannel disk ? disk.size() - disk.position() : Long.MAX_VALUE;
+    }
+
+    @Override
+    public void write(ByteBuffer data) throws IOException {
+        try {
+            while (data.hasRemaining()) {
+                if (channel.write(data) == 0) {
+                    LockSupport.parkNanos(1_000_000); // a full pipe that another process made non-blocking
+                }
+            }
+        } catch (IOException e) {
+            throw new IOException("cannot write " + this + ": " + e.getMessage(), e);
+        }
+    }
+
+    @Override
+    public void finish() throws IOException {
+        try {
+            if ((type == S_IFREG || type == S_IFBLK) && channel instanceof FileChannel file) {
+                file.force(true);
+            }
+            if (type == S_IFREG && path != null) {
+                syncName(path);
+            }
+        } catch (IOException e) {
+            throw new IOException("cannot flush " + this + ": " + e.getMessage(), e);
+        }
+    }
+
+    /** A new file's name is durable only once its directory is. */
+    private static void syncName(Path file) throws IOException {
+        Path parent = file.toRealPath().getParent();
+        if (parent != null && Files.isReadable(parent)) {
+            try (FileChannel directory = FileChannel.open(parent)) {
+                directory.force(true);
+            }
+        }
+    }
+
+    @Override
+    public void close() throws IOException {
+        if (path != null) {
+            channel.close();
+        }
+    }
+
+    @Override
+    public String toString() {
+        return path == null ? "standard output" : path.toString();
+    }
+}

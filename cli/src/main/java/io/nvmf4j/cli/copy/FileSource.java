@@ -1,0 +1,82 @@
+package io.nvmf4j.cli.copy;
+
+import java.io.FileInputStream;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.ByteBuffer;
+import java.nio.channels.Channels;
+import java.nio.channels.FileChannel;
+import java.nio.channels.ReadableByteChannel;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.concurrent.locks.LockSupport;
+
+/** Reads a file, a local block device, a pipe or standard input to its end. One thread uses it. */
+public final class FileSource implements Source {
+    private final ReadableByteChannel channel;
+    private final String name;
+    private final boolean owned;
+    private final long sizeBytes;
+    private final ByteBuffer buffer = ByteBuffer.allocateDirect(256 << 10);
+    private long allowedBytes;
+
+    private FileSource(ReadableByteChannel channel, String name, boolean owned, long limitBytes) {
+        this.channel = channel;
+        this.name = name;
+        this.owned = owned;
+        this.allowedBytes = limitBytes == UNKNOWN ? Long.MAX_VALUE : limitBytes;
+        this.sizeBytes = Math.min(remainingBytes(channel), allowedBytes);
+    }
+
+    /** The limit may be {@link #UNKNOWN}. */
+    public static FileSource open(Path path, long limitBytes) throws IOException {
+        if (Files.isDirectory(path)) {
+            throw new IOException(path + " is a directory: name a file");
+        }
+        return new FileSource(FileChannel.open(path), path.toString(), true, limitBytes);
+    }
+
+    /** It leaves the stream open. */
+    public static FileSource ofStandardInput(InputStream in, long limitBytes) {
+        ReadableByteChannel channel = in instanceof FileInputStream file ? file.getChannel() : Channels.newChannel(in);
+        return new FileSource(channel, "standard input", false, limitBytes);
+    }
+
+    /** Pipes cannot seek, and character devices and the files in /proc claim to be empty. */
+    private static long remainingBytes(ReadableByteChannel channel) {
+        try {
+            return channel instanceof FileChannel file && file.size() > 0
+                    ? Math.max(0, file.size() - file.position())
+                    : UNKNOWN;
+        } catch (IOException cannotSeek) {
+            return UNKNOWN;
+        }
+    }
+
+    @Override
+    public long sizeBytes() {
+        return sizeBytes;
+    }
+
+    @Override
+    public ByteBuffer next() throws IOException {
+        buffer.clear().limit((int) Math.min(buffer.capacity(), allowedBytes));
+        try {
+            // Nothing but the end may come back empty, even from a pipe that another process made non-blocking.
+            while (buffer.hasRemaining() && channel.read(buffer) == 0) {
+                LockSupport.parkNanos(1_000_000);
+            }
+        } catch (IOException e) {
+            throw new IOException("cannot read " + name + ": " + e.getMessage(), e);
+        }
+        allowedBytes -= buffer.position();
+        return buffer.flip();
+    }
+
+    @Override
+    public void close() throws IOException {
+        if (owned) {
+            channel.close();
+        }
+    }
+}

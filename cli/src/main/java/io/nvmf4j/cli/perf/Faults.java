@@ -1,0 +1,40 @@
+package io.nvmf4j.cli.perf;
+
+import java.io.IOException;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+
+/** What went wrong in a run. The first fault ends the run. Thread-safe. */
+public final class Faults {
+    private volatile @Nullable Throwable first;
+    private long count;
+    private long mismatches;
+
+    synchronized void add(Throwable failure) {
+        if (count++ == 0) {
+            first = failure;
+        }
+    }
+
+    synchronized void mismatch(String message) {
+        mismatches++;
+        add(new IOException(message));
+    }
+
+    boolean any() {
+        return first != null;
+    }
+
+    /** Mismatches included. */
+    public synchronized long count() {
+        return count;
+    }
+
+    public synchronized long mismatches() {
+        return mismatches;
+    }
+
+    public Optional<Throwable> first() {
+        return Optional.ofNullable(first);
+    }
+}
