@@ -5,6 +5,7 @@ import io.nvmf4j.core.reactor.Timer;
 import io.nvmf4j.initiator.Options;
 import io.nvmf4j.proto.Extension;
 import io.nvmf4j.proto.IdentifyController;
+import java.lang.System.Logger.Level;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -22,6 +23,8 @@ import java.util.concurrent.CompletableFuture;
 final class Fencer {
     /** For commands that a target had already begun when it ended the controller. */
     static final Duration QUIESCE = Duration.ofSeconds(2);
+
+    private static final System.Logger LOG = System.getLogger(Fencer.class.getName());
 
     /** Leaves most of the admin queue to keep-alive. */
     private static final int MAX_QUESTIONS = 8;
@@ -93,6 +96,7 @@ final class Fencer {
         if (!suspects.contains(suspect)) {
             return;
         }
+        suspect.wasReset = wasReset;
         if (wasReset || !options.keepAliveTimeout().isZero()) {
             Duration wait = wasReset ? QUIESCE : clock(suspect.lost.controller, options.keepAliveTimeout());
             suspect.clock.start(wait);
@@ -116,14 +120,14 @@ final class Fencer {
                 .filter(witness -> !witness.connection.isClosing())
                 .toList();
         if (live.stream().anyMatch(witness -> succeeds(witness, lost))) {
-            confirm(suspect);
+            confirm(suspect, "a new instance's lock");
             return;
         }
         List<Association> askable = live.stream()
                 .filter(witness -> !suspect.answered.isDone() && witness.isSameInstance(lost))
                 .toList();
         if (askable.isEmpty() && suspect.clockRanOut) {
-            decide(lost, Fence.State.FENCED);
+            declareFenced(lost, suspect.wasReset ? "a confirmed reset" : "the keep-alive clock");
             if (!lost.isOurs || suspect.answered.isDone()) {
                 forget(suspect);
             }
@@ -159,7 +163,7 @@ final class Fencer {
                 failure -> control.execute(() -> {
                     suspect.asked.remove(witness);
                     if (failure == null) {
-                        confirm(suspect);
+                        confirm(suspect, "the target's word");
                     } else if (Refusal.codeOf(failure) >= 0) {
                         Futures.complete(suspect.answered);
                     } else {
@@ -169,9 +173,16 @@ final class Fencer {
                 }));
     }
 
-    private void confirm(Suspect suspect) {
-        decide(suspect.lost, Fence.State.FENCED);
+    private void confirm(Suspect suspect, String proof) {
+        declareFenced(suspect.lost, proof);
         forget(suspect);
+    }
+
+    private void declareFenced(Association lost, String proof) {
+        if (lost.fence.state() == Fence.State.OPEN) {
+            LOG.log(Level.DEBUG, () -> lost.controller + " is fenced by " + proof);
+        }
+        decide(lost, Fence.State.FENCED);
     }
 
     private void forget(Suspect suspect) {
@@ -194,6 +205,7 @@ final class Fencer {
         final CompletableFuture<Void> answered = new CompletableFuture<>();
         final Timer clock = control.timer(this::onClock);
         final Timer patience = control.timer(this::onImpatience);
+        boolean wasReset;
         boolean clockRanOut;
 
         Suspect(Association lost) {
