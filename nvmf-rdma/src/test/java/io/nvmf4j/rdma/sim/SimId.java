@@ -215,8 +215,11 @@ public final class SimId implements CmId {
     }
 
     void addChoices(List<Runnable> choices) {
+        if (arriving.isEmpty()) {
+            return;
+        }
         boolean passes = device == null || !routed || (!device.blackHoled && !device.removed && !isRemoteBlackHoled());
-        if (!held && passes && !arriving.isEmpty()) {
+        if (!held && passes) {
             choices.add(() -> arriving.remove().run());
         }
     }

@@ -39,6 +39,11 @@ public final class SimLink {
         server.reset(Errno.ECONNRESET);
     }
 
+    /** Resets the host's end alone, as a middlebox can. What the host has sent still arrives. */
+    public void cutAtHost() {
+        client.cut();
+    }
+
     /** While on, neither end hears from the other, not even of a close. */
     public void blackHole(boolean on) {
         toTarget().hold(on);

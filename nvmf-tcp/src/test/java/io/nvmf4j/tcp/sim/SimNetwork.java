@@ -88,6 +88,11 @@ public final class SimNetwork implements Sockets {
         return nextFd++;
     }
 
+    /** For a selector of another make. Null unless it is open. */
+    public Descriptor descriptor(int fd) {
+        return descriptors.get(fd);
+    }
+
     public void close(int fd) {
         descriptors.remove(fd);
     }
