@@ -26,6 +26,12 @@ final class CacheLedger {
         /** The writes up to this flush cannot be flushed here, because the namespace has moved to other paths. */
         private long movedUntil;
 
+        /** The latest flush that was refused for that reason. */
+        private long refusedFlush;
+
+        /** The first flush to begin after this controller was connected. */
+        private long firstFlush = Long.MAX_VALUE;
+
         private volatile boolean disconnected;
 
         Cache(boolean isVolatile, @Nullable UUID epoch) {
@@ -53,6 +59,11 @@ final class CacheLedger {
         this.acceptsLoss = acceptsLoss;
     }
 
+    /** Called before the controller carries any I/O. */
+    synchronized void onConnected(Cache cache) {
+        cache.firstFlush = nextFlush;
+    }
+
     /** Called before the write's caller learns of its success. */
     void onWritten(Cache cache) {
         if (cache.dirtyUntil < nextFlush && cache.isVolatile) {
@@ -69,7 +80,8 @@ final class CacheLedger {
     }
 
     /** The controller is alive, and refused a flush because of its ANA state. */
-    synchronized void onMoved(Cache cache) {
+    synchronized void onMoved(Cache cache, long flush) {
+        cache.refusedFlush = Math.max(cache.refusedFlush, flush);
         cache.movedUntil = cache.dirtyUntil;
     }
 
@@ -83,8 +95,10 @@ final class CacheLedger {
         for (int i = dirty.size() - 1; i >= 0; i--) {
             Cache cache = dirty.get(i);
             boolean moved = cache.movedUntil >= Math.min(flush, cache.dirtyUntil);
-            // Without epochs, a subsystem that moves a namespace in good order answers for its cache.
-            if (cache == through || (cache.epoch != null ? cache.epoch.equals(through.epoch) : moved)) {
+            // Without epochs, a subsystem that moves a namespace in good order answers for its cache, but only
+            // through a controller that it had by then. A later one may have come after a reboot.
+            boolean inherited = moved && through.firstFlush <= cache.refusedFlush;
+            if (cache == through || (cache.epoch != null ? cache.epoch.equals(through.epoch) : inherited)) {
                 cache.flushed = Math.max(cache.flushed, flush);
             } else if (cache.flushed < flush && (cache.disconnected || moved)) {
                 cache.flushed = advance();

@@ -164,6 +164,7 @@ final class PathGroup {
     /** Makes a new controller fit to carry I/O. */
     CompletableFuture<Void> equip(Association association) {
         Connection connection = association.connection;
+        ledger.onConnected(association.cache);
         return connection
                 .stage("allocating memory", () -> prepare(association))
                 .thenCompose(_ -> connection.stage("fencing the previous controller", () -> fencer.admit(association)))

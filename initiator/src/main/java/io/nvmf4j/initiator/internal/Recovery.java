@@ -35,7 +35,7 @@ final class Recovery {
         boolean retries = Status.mayRetry(status) && retry.attempts < Lane.MAX_ATTEMPTS;
         if (retries && Status.isPathError(status)) {
             if (operation.kind == Kind.FLUSH && isAnaError(code)) {
-                lane.ledger.onMoved(link.association.cache);
+                lane.ledger.onMoved(link.association.cache, operation.flushNumber);
             }
             lane.putFirst(retry);
             distrust(link);
