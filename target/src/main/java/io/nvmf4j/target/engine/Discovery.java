@@ -1,6 +1,7 @@
 package io.nvmf4j.target.engine;
 
 import io.nvmf4j.proto.DiscoveryLog.Entry;
+import io.nvmf4j.proto.Endpoint;
 import io.nvmf4j.proto.Nqn;
 import java.net.Inet4Address;
 import java.net.InetAddress;
@@ -48,7 +49,7 @@ final class Discovery {
                 address instanceof Inet4Address ? Entry.IPV4 : Entry.IPV6,
                 subtype,
                 port.id,
-                address.getHostAddress().replaceFirst("%.*", ""), // A zone names one of our interfaces, not the host's.
+                Endpoint.hostOf(address), // No zone, which would name our interface and not the host's.
                 Integer.toString(port.endpoint().port()),
                 nqn);
     }
