@@ -13,6 +13,11 @@ public record Endpoint(String transport, String address, int port) {
         return URI.create(uri() + "/" + nqn);
     }
 
+    /** Returns the same address and port on "rdma" or "tcp". */
+    public Endpoint over(String otherTransport) {
+        return new Endpoint(otherTransport, address, port);
+    }
+
     /** Returns the options that name this endpoint to nvme-cli. */
     public String nvmeOptions() {
         return "-t " + transport + " -a " + address + " -s " + port;

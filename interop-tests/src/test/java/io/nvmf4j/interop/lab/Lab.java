@@ -102,7 +102,10 @@ public final class Lab implements Shell, AutoCloseable {
         return nvmet;
     }
 
-    /** Connects Linux's host to any target. The options are added to {@code nvme connect}, unquoted. */
+    /**
+     * Connects Linux's host to any target. The options are added to {@code nvme connect}, unquoted. Unless they say
+     * otherwise the keep-alive timeout is two minutes, since an emulated JVM's first connection can outlast Linux's 5 s.
+     */
     public LinuxHost connect(Endpoint endpoint, String nqn, String... options) {
         LinuxHost host = LinuxHost.connect(this, endpoint, nqn, options);
         cleanUps.push(host::close);

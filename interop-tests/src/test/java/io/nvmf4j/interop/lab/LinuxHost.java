@@ -16,7 +16,7 @@ public final class LinuxHost implements AutoCloseable {
                 shopt -s nullglob
                 cd /sys/class/nvme
                 before=" $(echo nvme*) "
-                nvme connect %s -n %s %s >&2
+                nvme connect %s -n %s --keep-alive-tmo 120 %s >&2
                 for name in nvme*; do
                   [[ $before == *" $name "* ]] || echo "$name"
                 done
