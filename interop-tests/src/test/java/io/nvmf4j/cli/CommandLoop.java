@@ -1,0 +1,25 @@
+package io.nvmf4j.cli;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.BufferedReader;
+import java.io.IOException;
+import java.io.InputStreamReader;
+
+/**
+ * Runs each line of its input as an nvmf4j command, on the main thread, because starting a JVM in the emulated guest
+ * takes longer than most commands. After each it prints a line of "end", its number and its status.
+ */
+public final class CommandLoop {
+    private CommandLoop() {}
+
+    public static void main(String[] args) throws IOException {
+        BufferedReader input = new BufferedReader(new InputStreamReader(System.in, UTF_8));
+        int number = 0;
+        for (String line = input.readLine(); line != null; line = input.readLine()) {
+            int status = Main.run(Console.ofProcess(), line.strip().split(" +"));
+            number++;
+            System.out.println("end " + number + " " + status);
+        }
+    }
+}

@@ -1,0 +1,39 @@
+package io.nvmf4j.interop.linux;
+
+import io.nvmf4j.cli.CommandLoop;
+import io.nvmf4j.interop.lab.GuestProcess;
+import io.nvmf4j.interop.lab.Lab;
+import io.nvmf4j.interop.lab.Result;
+import io.nvmf4j.interop.lab.Shell;
+
+/** Runs nvmf4j's commands in one JVM that lasts as long as its lab. The test's thread owns it. */
+final class Commands {
+    /** For the host's commands. Emulated, a JVM's first connection can take longer than the defaults allow. */
+    static final String PATIENCE = " --connect-timeout 120 --keep-alive-tmo 120";
+
+    private final Lab lab;
+    private final GuestProcess loop;
+    private int count;
+    private int stdoutSeen;
+    private int stderrSeen;
+
+    Commands(Lab lab) {
+        this.lab = lab;
+        lab.output("mkfifo commands");
+        // Opened for writing too, so that the input does not end after each command.
+        this.loop = lab.start("exec " + Programs.script(CommandLoop.class) + " <> commands");
+    }
+
+    /** Runs a command that must succeed. Spaces separate its words, and its paths must be absolute. */
+    Result run(String command) {
+        count++;
+        lab.output("echo " + Shell.quote(command) + " > commands");
+        String mark = loop.awaitLine("^end " + count + " ") + "\n";
+        String stdout = loop.stdout().substring(stdoutSeen);
+        String stderr = loop.stderr().substring(stderrSeen);
+        stdoutSeen += stdout.length();
+        stderrSeen += stderr.length();
+        int status = Integer.parseInt(mark.substring(mark.lastIndexOf(' ')).strip());
+        return new Result("nvmf4j " + command, status, stdout.replace(mark, ""), stderr).orFail();
+    }
+}

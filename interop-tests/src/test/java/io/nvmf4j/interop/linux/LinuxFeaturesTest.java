@@ -1,0 +1,338 @@
+package io.nvmf4j.interop.linux;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import io.nvmf4j.interop.lab.Endpoint;
+import io.nvmf4j.interop.lab.Fabric;
+import io.nvmf4j.interop.lab.Lab;
+import io.nvmf4j.interop.lab.LabTest;
+import io.nvmf4j.interop.lab.LinuxHost;
+import io.nvmf4j.interop.lab.Result;
+import io.nvmf4j.interop.lab.Shell;
+import java.util.List;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.TestInstance;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/**
+ * What Linux makes of one target with three namespaces, four listeners and an allow-list. The controller is the same
+ * on every fabric, so SoftRoCE stands for all.
+ */
+@LabTest(Fabric.SOFT_ROCE)
+@TestInstance(TestInstance.Lifecycle.PER_CLASS)
+class LinuxFeaturesTest {
+    private static final String STRANGER =
+            " --hostnqn nqn.2026-12.org.example:stranger --hostid 99999999-2222-4333-8444-555555555555";
+    private static final String TMPFS_FILE = "/dev/shm/features.img";
+
+    private Serve target;
+    private String file;
+    private Endpoint rdma;
+    private Endpoint tcp;
+    private Endpoint rdma6;
+    private Endpoint tcp6;
+
+    @BeforeAll
+    void serve(Lab lab) {
+        file = lab.scratch() + "/disk.img";
+        rdma = lab.newEndpoint();
+        tcp = lab.newEndpoint().over("tcp");
+        rdma6 = lab.newEndpoint(Lab.IPV6_ADDRESS);
+        tcp6 = lab.newEndpoint(Lab.IPV6_ADDRESS).over("tcp");
+        lab.afterwards("rm -f " + TMPFS_FILE);
+        lab.output("truncate -s 4M %s; truncate -s 16M %s".formatted(file, TMPFS_FILE));
+        target = Serve.start(
+                lab,
+                rdma,
+                "%s %s mem:2M --reactors 2 --allow-host %s --listen %s --listen %s --listen %s"
+                        .formatted(
+                                file,
+                                TMPFS_FILE,
+                                Lab.HOST_NQN,
+                                tcp.uri(),
+                                Shell.quote(rdma6.uri()),
+                                Shell.quote(tcp6.uri())));
+    }
+
+    @AfterAll
+    void stop() {
+        target.stop();
+        assertThat(target.complaints()).allMatch(line -> line.contains("stranger"));
+    }
+
+    @Test
+    void eachNamespaceIsADiskOfItsOwn(Lab lab) {
+        LinuxHost host = lab.connect(rdma, target.nqn());
+        String devices = String.join(" ", host.device(1), host.device(2), host.device(3));
+
+        assertThat(lab.output("blockdev --getsize64 " + devices).lines())
+                .containsExactly("4194304", "16777216", "2097152");
+        assertThat(lab.output("for d in " + devices + "; do cat /sys/block/${d#/dev/}/{uuid,nguid}; done")
+                        .lines()
+                        .distinct())
+                .hasSizeGreaterThanOrEqualTo(3)
+                .doesNotContain("00000000-0000-0000-0000-000000000000");
+        lab.output("""
+                set -- %s
+                for n in 1 2 3; do
+                  head -c 64K /dev/urandom > data$n
+                  dd if=data$n of=${!n} oflag=direct bs=64K status=none
+                done
+                for n in 1 2 3; do dd if=${!n} iflag=direct bs=64K count=1 status=none | cmp - data$n; done
+                cmp -n 64K data1 %s
+                cmp -n 64K data2 %s
+                """.formatted(devices, file, TMPFS_FILE));
+        Linux.assertQuietKernel(lab);
+    }
+
+    @Test
+    void aHostThatIsNotListedSeesNothingAndIsRefused(Lab lab) {
+        assertThat(lab.output("nvme discover -k 120 " + rdma.nvmeOptions())).contains(target.nqn());
+        assertThat(lab.output("nvme discover -k 120 " + rdma.nvmeOptions() + STRANGER)).doesNotContain(target.nqn());
+
+        Result refused = lab.run("nvme connect " + rdma.nvmeOptions() + " -n " + target.nqn() + STRANGER);
+
+        assertThat(refused.status()).isNotZero();
+        assertThat(lab.kernelLog().lines()).anyMatch(line -> line.contains("is not allowed"));
+        assertThat(target.log()).contains("nqn.2026-12.org.example:stranger");
+    }
+
+    @Test
+    void linuxMergesRdmaAndTcpIntoOneDisk(Lab lab) {
+        LinuxHost overRdma = lab.connect(rdma, target.nqn());
+        LinuxHost overTcp = lab.connect(tcp, target.nqn());
+        String device = overRdma.device();
+        assertThat(overTcp.device()).isEqualTo(device);
+
+        lab.output("echo round-robin > /sys/block/%s/device/iopolicy".formatted(device.substring("/dev/".length())));
+        Linux.writeAndVerify(lab, device, 4 << 20);
+
+        for (LinuxHost path : List.of(overRdma, overTcp)) {
+            // The disk's last number is not its namespace's id, since the kernel scans them all at once.
+            String hidden = path.sysfsDirectory() + "/nvme*c*" + device.substring(device.lastIndexOf('n'));
+            String writes = lab.output("read -ra stat < " + hidden + "/stat; echo ${stat[4]}");
+            assertThat(Long.parseLong(writes))
+                    .as("writes through " + path.controller())
+                    .isPositive();
+        }
+        overRdma.close();
+        Linux.assertSameBytes(lab, device, file);
+        Linux.assertQuietKernel(lab);
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"rdma", "tcp"})
+    void ipv6CarriesDiscoveryAndData(String transport, Lab lab) {
+        Endpoint endpoint = transport.equals("rdma") ? rdma6 : tcp6;
+
+        assertThat(Json.from(lab, "nvme discover -k 120 -o json " + endpoint.nvmeOptions())
+                        .required("records"))
+                .anySatisfy(entry -> {
+                    assertThat(entry.required("subnqn").asText()).isEqualTo(target.nqn());
+                    assertThat(entry.required("trtype").asText()).isEqualTo(transport);
+                    assertThat(entry.required("adrfam").asText()).isEqualTo("ipv6");
+                    assertThat(entry.required("traddr").asText()).isEqualTo(Lab.IPV6_ADDRESS);
+                    assertThat(entry.required("trsvcid").asInt()).isEqualTo(endpoint.port());
+                });
+        String device = lab.connect(endpoint, target.nqn()).device();
+        fill(lab, device);
+
+        Linux.assertSameBytes(lab, device, "expected");
+        Linux.assertSameBytes(lab, file, "expected");
+        Linux.assertQuietKernel(lab);
+    }
+
+    @Test
+    void discardFreesItsRangeAndNoOther(Lab lab) {
+        String device = lab.connect(rdma, target.nqn()).device();
+        fill(lab, device);
+        long before = allocatedBytes(lab);
+
+        lab.output("blkdiscard -f -o 1M -l 2M %s; %s".formatted(device, expectZeroes(256, 512)));
+
+        assertThat(allocatedBytes(lab)).isLessThanOrEqualTo(before - (2 << 20) + 4096);
+        Linux.assertSameBytes(lab, device, "expected");
+        Linux.assertQuietKernel(lab);
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {1, 2})
+    void writeZeroesClearsItsRangeAndNoOther(int nsid, Lab lab) {
+        String device = lab.connect(rdma, target.nqn()).device(nsid);
+        fill(lab, device);
+
+        // fallocate fails where the kernel would have to write the zeroes itself.
+        lab.output("""
+                nvme write-zeroes %s --start-block 3 --block-count 4
+                nvme write-zeroes %1$s --start-block 20 --block-count 0 --deac --force-unit-access
+                fallocate --punch-hole -o 1M -l 1M %1$s
+                """.formatted(device) + expectZeroes(3, 5) + expectZeroes(20, 1) + expectZeroes(256, 256));
+
+        Linux.assertSameBytes(lab, device, "expected");
+        Linux.assertQuietKernel(lab);
+    }
+
+    @Test
+    void fuaAndFlushReachTheDiskUnderTheFile(Lab lab) {
+        String device = lab.connect(rdma, target.nqn()).device();
+        fill(lab, device);
+        assertThat(lab.output("cat /sys/block/%s/queue/{fua,write_cache}".formatted(device.substring(5))))
+                .isEqualTo("1\nwrite back");
+        String write = "nvme write " + device + " --start-block 0 --block-count 0 --data-size 4096 --data block";
+        lab.output("head -c 4K /dev/urandom > block; sync");
+
+        assertThat(flushesDuring(lab, write + " --force-unit-access")).isPositive();
+        lab.output("dd if=%s iflag=direct bs=4K count=1 status=none | cmp - block".formatted(file));
+        assertThat(flushesDuring(lab, write + "; nvme flush " + device)).isPositive();
+        Linux.assertQuietKernel(lab);
+    }
+
+    /** mkfs.ext4 zeroes ranges, which tmpfs cannot do in place. */
+    @Test
+    void ext4OnATmpfsFileLeavesNoErrorInTheKernelLog(Lab lab) {
+        String device = lab.connect(rdma, target.nqn()).device(2);
+
+        lab.output("""
+                mkfs.ext4 -q -F -E nodiscard,lazy_itable_init=0,lazy_journal_init=0 %s
+                e2fsck -f -n %1$s
+                mkfs.ext4 -q -F %1$s
+                e2fsck -f -n %s
+                """.formatted(device, TMPFS_FILE));
+
+        Linux.assertQuietKernel(lab);
+    }
+
+    @Test
+    void nvmeCliReadsTheMandatoryLogs(Lab lab) {
+        LinuxHost host = lab.connect(rdma, target.nqn());
+        String controller = host.controller();
+        JsonNode before = Json.from(lab, "nvme smart-log -o json " + controller);
+        lab.output("dd if=/dev/zero of=%s oflag=direct bs=64K count=32 status=none".formatted(host.device()));
+        JsonNode after = Json.from(lab, "nvme smart-log -o json " + controller);
+
+        assertThat(after.required("critical_warning").asInt()).isZero();
+        assertThat(growth(before, after, "host_write_commands")).isEqualTo(32);
+        assertThat(growth(before, after, "data_units_written"))
+                .as("2 MiB in units of 512,000 bytes")
+                .isBetween(4L, 5L);
+        assertThat(Json.from(lab, "nvme error-log -o json " + controller).required("errors"))
+                .isNotEmpty()
+                .allMatch(entry -> entry.required("error_count").asLong() == 0);
+        assertThat(lab.output("nvme fw-log " + controller))
+                .contains(lab.output("cat " + host.sysfsDirectory() + "/firmware_rev"));
+        assertThat(lab.output("nvme effects-log --csi 0 " + controller)).contains("Identify", "Write Zeroes");
+        assertThat(lab.output("nvme ana-log " + controller)).containsPattern("state\\s*:\\s*optimized");
+        Linux.assertQuietKernel(lab);
+    }
+
+    @Test
+    void nvmeCliGetsAndSetsTheMandatoryFeatures(Lab lab) {
+        String controller =
+                lab.connect(rdma, target.nqn(), "--keep-alive-tmo 90").controller();
+        String get = "nvme get-feature " + controller + " -f ";
+
+        assertThat(lab.output("for id in 1 2 4 5 6 7 0xa 0xb 0xf; do " + get + "$id; done")
+                        .lines())
+                .filteredOn(line -> line.contains("Current value"))
+                .hasSize(9);
+        assertThat(featureValue(lab, get + "0xf")).isEqualTo(90_000);
+        assertThat(featureValue(lab, get + "7")).as("two queues, zero-based").isEqualTo(0x1_0001);
+        assertThat(featureValue(lab, get + "6")).isOne();
+        lab.output("nvme set-feature %s -f 6 -v 0; nvme set-feature %1$s -f 4 -v 350".formatted(controller));
+        assertThat(featureValue(lab, get + "6")).isZero();
+        assertThat(featureValue(lab, get + "4")).isEqualTo(350);
+        Linux.assertQuietKernel(lab);
+    }
+
+    @Test
+    void keepAlivesHoldAnIdleConnectionBeyondItsTimeout(Lab lab) {
+        // The first connection loads the target's code, so that the second is quick.
+        lab.connect(rdma, target.nqn()).close();
+        LinuxHost host = lab.connect(rdma, target.nqn(), "--keep-alive-tmo 10");
+
+        // The passing of time is what is tested.
+        assertThat(lab.output("sleep 13; cat " + host.sysfsDirectory() + "/state"))
+                .isEqualTo("live");
+        Linux.assertQuietKernel(lab);
+    }
+
+    @Test
+    void aWrongCommandGetsItsStatusAndChangesNothing(Lab lab) {
+        LinuxHost host = lab.connect(rdma, target.nqn());
+        String device = host.device();
+        fill(lab, device);
+
+        assertRefused(lab, "nvme write " + device + " -s 1023 -c 1 -z 8192 -d /dev/urandom", "LBA Out of Range");
+        assertRefused(lab, "nvme admin-passthru " + host.controller() + " --opcode 0x7c", "Invalid Command Opcode");
+        assertRefused(lab, "nvme get-feature " + host.controller() + " -f 0x33", "Invalid Field");
+
+        Linux.assertSameBytes(lab, device, "expected");
+    }
+
+    @Test
+    void aReadOnlyNamespaceRefusesEveryChange(Lab lab) {
+        lab.output("head -c 1M /dev/urandom | tee expected > fixed.img");
+        Serve readOnly = Serve.start(lab, lab.newEndpoint(), "fixed.img --read-only --allow-any-host");
+        String device = lab.connect(readOnly.endpoint(), readOnly.nqn()).device();
+        assertThat(lab.output("blockdev --getro " + device)).isEqualTo("1");
+
+        // These go past the kernel's own check.
+        for (String command :
+                List.of("write -s 0 -c 0 -z 4096 -d /dev/zero", "write-zeroes -s 0 -c 0", "dsm -d -s 0 -b 1")) {
+            assertRefused(lab, "nvme " + command + " " + device, "Write Protected");
+        }
+
+        Linux.assertSameBytes(lab, device, "expected");
+        Linux.assertSameBytes(lab, "fixed.img", "expected");
+    }
+
+    /** Fills the device with random bytes, which the file "expected" holds too. */
+    private static void fill(Lab lab, String device) {
+        lab.output("""
+                head -c "$(blockdev --getsize64 %s)" /dev/urandom > expected
+                dd if=expected of=%1$s oflag=direct conv=fsync bs=1M status=none
+                """.formatted(device));
+    }
+
+    private static String expectZeroes(int firstBlock, int blockCount) {
+        return "dd if=/dev/zero of=expected bs=4K seek=%d count=%d conv=notrunc status=none\n"
+                .formatted(firstBlock, blockCount);
+    }
+
+    private long allocatedBytes(Lab lab) {
+        return 512 * Long.parseLong(lab.output("stat -c %b " + file));
+    }
+
+    /** Counts the cache flushes of the disk under /scratch, which are the 16th number of its statistics. */
+    private static long flushesDuring(Lab lab, String script) {
+        return Long.parseLong(lab.output("""
+                read -ra before < /sys/block/vda/stat
+                { %s; } >&2
+                read -ra after < /sys/block/vda/stat
+                echo $((after[15] - before[15]))
+                """.formatted(script)));
+    }
+
+    private static long growth(JsonNode before, JsonNode after, String counter) {
+        return count(after, counter) - count(before, counter);
+    }
+
+    private static long count(JsonNode log, String counter) {
+        return Long.parseLong(log.required(counter).asText().replace(",", ""));
+    }
+
+    private static long featureValue(Lab lab, String command) {
+        return Long.parseLong(
+                lab.output(command).replaceFirst("(?s).*Current value:(?:0x)?(\\p{XDigit}+).*", "$1"), 16);
+    }
+
+    private static void assertRefused(Lab lab, String command, String status) {
+        Result result = lab.run(command);
+        assertThat(result.status()).as(result.toString()).isNotZero();
+        assertThat(result.stderr()).contains(status);
+    }
+}

@@ -1,0 +1,137 @@
+package io.nvmf4j.interop.linux;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import io.nvmf4j.interop.lab.Fabric;
+import io.nvmf4j.interop.lab.Lab;
+import io.nvmf4j.interop.lab.LabTest;
+import io.nvmf4j.interop.lab.LinuxHost;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.TestInstance;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** Linux uses {@code nvmf4j serve FILE} as a disk. The tests of one fabric share a target. */
+@TestInstance(TestInstance.Lifecycle.PER_CLASS)
+abstract class LinuxHostTest {
+    private static final long SIZE_BYTES = 24 << 20;
+
+    @LabTest(Fabric.SOFT_ROCE)
+    static class OnSoftRoce extends LinuxHostTest {}
+
+    @LabTest(Fabric.SOFT_IWARP)
+    static class OnSoftIwarp extends LinuxHostTest {}
+
+    @LabTest(Fabric.TCP)
+    static class OnTcp extends LinuxHostTest {
+        /** The other tests have the fourth setting. Linux refuses a target that does not grant what it asked for. */
+        @ParameterizedTest
+        @ValueSource(strings = {"--hdr-digest", "--data-digest", "--hdr-digest --data-digest"})
+        void dataSurvivesDigests(String digests, Lab lab) {
+            String device =
+                    lab.connect(target.endpoint(), target.nqn(), digests).device();
+
+            Linux.writeAndVerify(lab, device, 8 << 20);
+
+            Linux.assertSameBytes(lab, device, file);
+        }
+    }
+
+    Serve target;
+    String file;
+
+    @BeforeAll
+    void serve(Lab lab) {
+        file = lab.scratch() + "/disk.img";
+        lab.output("truncate -s " + SIZE_BYTES + " " + file);
+        target = Serve.start(lab, lab.newEndpoint(), file + " --allow-any-host");
+    }
+
+    @AfterEach
+    void theKernelSawNoError(Lab lab) {
+        Linux.assertQuietKernel(lab);
+    }
+
+    @AfterAll
+    void stop() {
+        target.stopWithoutComplaints();
+    }
+
+    @Test
+    void discoveryListsTheSubsystem(Lab lab) {
+        JsonNode log =
+                Json.from(lab, "nvme discover -k 120 -o json " + target.endpoint().nvmeOptions());
+
+        assertThat(log.required("records"))
+                .filteredOn(entry -> entry.required("subtype").asText().equals("nvme subsystem"))
+                .singleElement()
+                .satisfies(entry -> {
+                    assertThat(entry.required("subnqn").asText()).isEqualTo(target.nqn());
+                    assertThat(entry.required("trtype").asText())
+                            .isEqualTo(lab.fabric().transport());
+                    assertThat(entry.required("adrfam").asText()).isEqualTo("ipv4");
+                    assertThat(entry.required("traddr").asText()).isEqualTo(Lab.ADDRESS);
+                    assertThat(entry.required("trsvcid").asInt())
+                            .isEqualTo(target.endpoint().port());
+                });
+    }
+
+    @Test
+    void fioVerifiesOnSeveralQueuesAndTheFileEqualsTheDevice(Lab lab) {
+        LinuxHost host = lab.connect(target.endpoint(), target.nqn());
+        assertThat(lab.output("cat " + host.sysfsDirectory() + "/queue_count"))
+                .as("the admin queue, and one for each processor")
+                .isEqualTo("3");
+
+        Linux.writeAndVerify(lab, host.device(), SIZE_BYTES);
+
+        Linux.assertSameBytes(lab, host.device(), file);
+    }
+
+    @Test
+    void ext4IsMadeAndFilledAndPassesFsck(Lab lab) {
+        String device = lab.connect(target.endpoint(), target.nqn()).device();
+        lab.afterwards("! mountpoint -q mnt || umount mnt");
+
+        lab.output("""
+                mkfs.ext4 -q -F -m 0 %s
+                mkdir mnt tree
+                head -c 3000001 /dev/urandom > tree/large
+                head -c 500000 /dev/urandom | split -b 5003 - tree/small-
+                mount %1$s mnt
+                cp -r tree mnt/
+                cat /dev/urandom > mnt/filler 2> full || grep -q 'No space left' full
+                umount mnt
+                e2fsck -f -n %1$s
+                mount -o ro %1$s mnt
+                diff -r tree mnt/tree
+                umount mnt
+                """.formatted(device));
+
+        Linux.assertSameBytes(lab, device, file);
+    }
+
+    @Test
+    void dataOutlivesAResetAndADisconnect(Lab lab) {
+        LinuxHost first = lab.connect(target.endpoint(), target.nqn());
+        String readBack = "dd if=%s iflag=direct bs=1M count=2 status=none | cmp - data";
+        lab.output("""
+                head -c 2M /dev/urandom > data
+                dd if=data of=%s oflag=direct bs=1M count=1 status=none
+                nvme reset %s
+                dd if=data of=%1$s oflag=direct bs=1M skip=1 seek=1 status=none
+                """.formatted(first.device(), first.controller()));
+        assertThat(lab.output("cat " + first.sysfsDirectory() + "/state")).isEqualTo("live");
+        lab.output(readBack.formatted(first.device()));
+
+        first.close();
+
+        assertThat(lab.run("test -e " + first.controller()).status()).isEqualTo(1);
+        lab.output(
+                readBack.formatted(lab.connect(target.endpoint(), target.nqn()).device()));
+    }
+}

@@ -1,0 +1,34 @@
+package io.nvmf4j.interop.linux;
+
+import static java.util.stream.Collectors.joining;
+
+import io.nvmf4j.interop.lab.Shell;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+
+/** Starts this module's own programs, with the tests' JDK and class path, which the guest sees too. */
+final class Programs {
+    private Programs() {}
+
+    static List<String> command(Class<?> main, Object... arguments) {
+        List<String> command = new ArrayList<>(List.of(
+                Path.of(System.getProperty("java.home"), "bin/java").toString(),
+                "--enable-native-access=ALL-UNNAMED",
+                "-XX:+UseSerialGC",
+                "-XX:-UsePerfData",
+                "-cp",
+                System.getProperty("java.class.path"),
+                main.getName()));
+        for (Object argument : arguments) {
+            command.add(argument.toString());
+        }
+        return command;
+    }
+
+    /** Returns the command as a script for the guest, with the JVM flags that the launcher has there. */
+    static String script(Class<?> main, Object... arguments) {
+        return "env JDK_JAVA_OPTIONS=\"$NVMF4J_JAVA_OPTS\" "
+                + command(main, arguments).stream().map(Shell::quote).collect(joining(" "));
+    }
+}

@@ -1,0 +1,87 @@
+package io.nvmf4j.interop.linux;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import io.nvmf4j.interop.lab.Fabric;
+import io.nvmf4j.interop.lab.Lab;
+import io.nvmf4j.interop.lab.LabTest;
+import io.nvmf4j.interop.lab.Result;
+import io.nvmf4j.interop.lab.Shell;
+import org.junit.jupiter.api.Test;
+
+/** The launcher in the hands of an ordinary user, who has a memlock limit of 8 MiB and perhaps no io_uring. */
+@LabTest(Fabric.SOFT_ROCE)
+class UnprivilegedTest {
+    private static final String DISK = "disk.img --size 8M --allow-any-host";
+
+    @Test
+    void bothEndsFitTheMemlockLimitAndSaySo(Lab lab) {
+        Shell user = lab.unprivileged();
+        Serve target = Serve.start(user, lab.newEndpoint(), DISK);
+        assertThat(target.log()).containsPattern("sized to the memlock limit of 8 MiB: up to \\d+ queues");
+
+        user.output("head -c 8M /dev/urandom > in; nvmf4j copy in " + target.uri() + Commands.PATIENCE);
+        Linux.assertSameBytes(lab, "disk.img", "in");
+
+        // More than fits, so that the host has something to choose.
+        Result perf = user.run("nvmf4j perf " + target.uri() + " --api async --queues 8 --depth 8 --queue-size 1024"
+                        + " --rw randrw --verify --overwrite --warmup 0 --time 1 --json" + Commands.PATIENCE)
+                .orFail();
+        JsonNode result = Json.parse(perf.stdout());
+        assertThat(result.required("errors").asLong()).isZero();
+        assertThat(result.required("verified").asLong()).isPositive();
+        assertThat(perf.stderr()).containsPattern("using .+, to fit the memlock limit of 8 MiB");
+
+        String device = lab.connect(target.endpoint(), target.nqn()).device();
+        Linux.writeAndVerify(lab, device, 8 << 20);
+        Linux.assertSameBytes(lab, device, "disk.img");
+        Linux.assertQuietKernel(lab);
+        assertThat(target.complaints()).isEmpty();
+    }
+
+    @Test
+    void withoutIoUringTheTargetPicksAnotherEngineAndSaysSo(Lab lab) {
+        blockIoUring(lab);
+
+        Serve target = Serve.start(lab.unprivileged(), lab.newEndpoint(), DISK);
+
+        assertThat(target.log()).contains("not using io_uring", "kernel.io_uring_disabled", "engine libaio");
+        String device = lab.connect(target.endpoint(), target.nqn()).device();
+        Linux.writeAndVerify(lab, device, 4 << 20);
+        Linux.assertSameBytes(lab, device, "disk.img");
+        Linux.assertQuietKernel(lab);
+    }
+
+    @Test
+    void anEngineThatWasNamedFailsInstead(Lab lab) {
+        blockIoUring(lab);
+
+        Result result = lab.unprivileged()
+                .run("nvmf4j serve " + DISK + " --engine io_uring --listen "
+                        + lab.newEndpoint().uri());
+
+        assertThat(result.status()).isEqualTo(1);
+        assertThat(result.stdout()).isEmpty();
+        assertThat(result.stderr().lines())
+                .singleElement()
+                .asString()
+                .contains("cannot use io_uring", "kernel.io_uring_disabled");
+    }
+
+    @Test
+    void theDemoUsesRdmaAndSaysSo(Lab lab) {
+        String output = lab.unprivileged().output("nvmf4j demo");
+
+        assertThat(output)
+                .containsPattern("(?m)^transport +RDMA, because rxe0 ")
+                .containsPattern("(?m)^verified +16 MiB")
+                .contains("IOPS", "BlockDevice.open(URI.create(\"nvme+rdma://", "nvme connect -t rdma");
+        Linux.assertQuietKernel(lab);
+    }
+
+    private static void blockIoUring(Lab lab) {
+        lab.afterwards("sysctl kernel.io_uring_disabled=0");
+        lab.output("sysctl kernel.io_uring_disabled=2");
+    }
+}
