@@ -37,6 +37,7 @@ final class Lane {
     private final Executor mailbox;
     private final PathPolicy policy;
     private final Duration commandTimeout;
+    private final long maxStrandedTicks;
     private final Timer watchdog;
     private final List<Link> links = new ArrayList<>();
     private Routes routes = Routes.NONE;
@@ -45,7 +46,7 @@ final class Lane {
     private @Nullable Extent first;
     private @Nullable Extent last;
     private int pending;
-    private int strandedTicks;
+    private long strandedTicks;
 
     Lane(PathGroup group, Reactor reactor, Executor mailbox, int entries, Region ranges) {
         this.reactor = reactor;
@@ -57,6 +58,11 @@ final class Lane {
         this.ranges = ranges;
         this.policy = group.options.pathPolicy();
         this.commandTimeout = group.options.commandTimeout();
+        long patienceNanos = Math.min(
+                group.options.fastIoFailTimeout().toNanos(),
+                group.options.controllerLossTimeout().toNanos());
+        this.maxStrandedTicks =
+                Math.max(patienceNanos / (commandTimeout.toNanos() / TICKS_PER_TIMEOUT), TICKS_PER_TIMEOUT);
         this.watchdog = reactor.timer(this::watch);
         this.recovery = new Recovery(this);
     }
@@ -269,8 +275,9 @@ final class Lane {
             }
         }
         // The device has a path, so none of its timers runs, but this lane may be unable to get a queue there.
+        // It waits as long as it would for a path, since the cause may be an outage that keep-alive has yet to notice.
         strandedTicks = first != null && usable.length == 0 && routes.hasUsable() ? strandedTicks + 1 : 0;
-        if (strandedTicks > TICKS_PER_TIMEOUT) {
+        if (strandedTicks > maxStrandedTicks) {
             failBacklog(true);
         }
         if (pending > 0) {
