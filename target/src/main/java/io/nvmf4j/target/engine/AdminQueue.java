@@ -76,7 +76,7 @@ final class AdminQueue extends ServedQueue {
             case Opcode.SET_FEATURES -> respond(request, controller.features.set(command));
             case Opcode.ASYNC_EVENT_REQUEST -> controller.events.onRequest(request);
             case Opcode.ABORT -> respond(request, abort(command, controller));
-            case Opcode.KEEP_ALIVE -> keepAlive(request, controller);
+            case Opcode.KEEP_ALIVE -> respond(request, keepAlive(controller));
             case Extension.END_CONTROLLER -> endController(request, controller);
             default -> throw new IllegalStateException("unchecked " + command);
         }
@@ -109,11 +109,8 @@ final class AdminQueue extends ServedQueue {
         return Reply.of(onAdminQueue && controller.events.abort(command.dword10() >>> 16) ? 0 : 1);
     }
 
-    private void keepAlive(Request request, Controller controller) {
-        controller.onKeepAlive();
-        respond(
-                request,
-                controller.mayWrite(lane.reactor.nowNanos()) ? Reply.OK : Reply.refuse(Status.KEEP_ALIVE_EXPIRED));
+    private static Reply keepAlive(Controller controller) {
+        return controller.renew(controller.keepAliveMillis()) ? Reply.OK : Reply.refuse(Status.KEEP_ALIVE_EXPIRED);
     }
 
     private void endController(Request request, Controller sender) {

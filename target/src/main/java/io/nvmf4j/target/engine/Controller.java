@@ -99,24 +99,26 @@ final class Controller {
         return keepAliveMillis;
     }
 
-    void setKeepAlive(long millis) {
+    /**
+     * Starts the keep-alive timer again with this timeout, or returns false if it has expired. A command that is read after
+     * the deadline, as after a pause of this process, revives nothing.
+     */
+    boolean renew(long millis) {
+        if (!mayWrite(control.clock().nanoTime())) {
+            fail(KEEP_ALIVE_EXPIRED);
+            return false;
+        }
+        if (!ending) { // Its timer is cancelled, and would keep it in memory.
+            setKeepAlive(millis);
+        }
+        return true;
+    }
+
+    private void setKeepAlive(long millis) {
         int unit = IdentifyController.KEEP_ALIVE_UNIT_MILLIS;
         keepAliveMillis = millis == 0 && subsystem.isDiscovery()
                 ? Limits.DISCOVERY_TIMEOUT.toMillis()
                 : Math.ceilDiv(millis, unit) * unit;
-        restartKeepAlive();
-    }
-
-    /** A Keep Alive that is read after the deadline, as after a pause of this process, revives nothing. */
-    void onKeepAlive() {
-        if (mayWrite(control.clock().nanoTime())) {
-            restartKeepAlive();
-        } else {
-            fail(KEEP_ALIVE_EXPIRED);
-        }
-    }
-
-    private void restartKeepAlive() {
         long delayNanos = keepAliveMillis == 0 ? NEVER_NANOS : keepAliveMillis * 1_000_000;
         deadlineNanos = control.nowNanos() + delayNanos;
         keepAliveTimer.start(delayNanos);

@@ -67,7 +67,11 @@ final class Features {
             }
             case Admin.FEATURE_WRITE_CACHE -> controller.setWriteCacheEnabled((value & 1) != 0);
             case Admin.FEATURE_ASYNC_EVENTS -> controller.events.enable(value);
-            case Admin.FEATURE_KEEP_ALIVE -> controller.setKeepAlive(Integer.toUnsignedLong(value));
+            case Admin.FEATURE_KEEP_ALIVE -> {
+                if (!controller.renew(Integer.toUnsignedLong(value))) {
+                    return Reply.refuse(Status.KEEP_ALIVE_EXPIRED);
+                }
+            }
             default -> remembered.put(id, value);
         }
         return Reply.OK;

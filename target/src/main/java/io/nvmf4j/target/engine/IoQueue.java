@@ -113,7 +113,8 @@ final class IoQueue extends ServedQueue {
     }
 
     private void startChange(Request request, Controller controller, NamespaceLane here) {
-        if (!controller.mayWrite(lane.reactor.nowNanos())) {
+        // Not the time of the turn: a pause within it lets in commands that were sent long after it began.
+        if (!controller.mayWrite(lane.reactor.clock().nanoTime())) {
             // The host may have fenced this controller by the clock, and written here since.
             failController(Controller.KEEP_ALIVE_EXPIRED);
             respond(request, Status.KEEP_ALIVE_EXPIRED, 0);

@@ -101,6 +101,31 @@ class SafetyTest extends OnBench {
     }
 
     @Test
+    void aPauseWithinATurnLetsNoWriteIn() throws IOException {
+        bench.serve(disk);
+        Host host = host();
+        host.keepAliveMillis = 5000;
+        host.ready();
+        bench.reactors.get(1).execute(() -> bench.pause(Duration.ofSeconds(5)));
+        host.io.post(Io.blocks(new Command(), Opcode.WRITE, 1, 0, 1, false), Host.filled(1, 1));
+        bench.reactors.get(1).turn();
+        bench.settle();
+        assertThat(disk.log).isEmpty();
+    }
+
+    @Test
+    void aLateChangeOfTheKeepAliveTimeoutRevivesNothing() throws IOException {
+        bench.serve(disk);
+        Host host = host();
+        host.keepAliveMillis = 5000;
+        host.ready();
+        bench.pause(Duration.ofSeconds(5));
+        Call change = host.setFeature(Admin.FEATURE_KEEP_ALIVE, 60_000);
+        assertThat(Status.code(change.status())).isEqualTo(Status.KEEP_ALIVE_EXPIRED);
+        assertThat(host.io.destroyed).isTrue();
+    }
+
+    @Test
     void stalledHostsLeaveBuffersForOthersAndAreDropped() throws IOException {
         bench.serve(disk);
         List<Host> stalled = List.of(host().ready(), host().ready());
