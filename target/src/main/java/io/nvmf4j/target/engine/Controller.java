@@ -14,6 +14,7 @@ import java.util.Objects;
 import java.util.TreeMap;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One host's association with a subsystem: its queues, its enable and shutdown state, and its keep-alive. The control
@@ -53,6 +54,9 @@ final class Controller {
     private boolean queuesGranted;
     private boolean usedIoQueues;
     private boolean ending;
+
+    /** The drain and flush that cover every I/O queue so far, once a shutdown has asked for them. */
+    private @Nullable CompletableFuture<Void> shutdown;
 
     Controller(
             ServedSubsystem subsystem, int id, long serial, ConnectData data, AdminQueue adminQueue, List<Lane> lanes) {
@@ -175,18 +179,27 @@ final class Controller {
 
     private void shutDown() {
         status = status & ~Property.CSTS_SHUTDOWN_MASK | Property.CSTS_SHUTDOWN_RUNNING;
-        CompletableFuture<Void> flushed = endIoQueues("the controller was shut down")
+        if (shutdown != null) {
+            reportShutdown();
+            return;
+        }
+        shutdown = endIoQueues("the controller was shut down")
                 .thenComposeAsync(
                         _ -> usedIoQueues
                                 ? Futures.all(subsystem.namespaces().stream().map(ServedNamespace::flush))
                                 : Futures.DONE,
                         control);
-        Futures.always(flushed, control, () -> {
-            if ((status & Property.CSTS_SHUTDOWN_MASK) == Property.CSTS_SHUTDOWN_RUNNING) {
-                status ^= Property.CSTS_SHUTDOWN_RUNNING | Property.CSTS_SHUTDOWN_COMPLETE;
-                status |= flushed.isCompletedExceptionally() ? Property.CSTS_FATAL : 0;
-            }
-        });
+        Futures.always(shutdown, control, this::reportShutdown);
+    }
+
+    /** An earlier shutdown that ends late says nothing of the writes since. */
+    private void reportShutdown() {
+        if (shutdown != null
+                && shutdown.isDone()
+                && (status & Property.CSTS_SHUTDOWN_MASK) == Property.CSTS_SHUTDOWN_RUNNING) {
+            status ^= Property.CSTS_SHUTDOWN_RUNNING | Property.CSTS_SHUTDOWN_COMPLETE;
+            status |= shutdown.isCompletedExceptionally() ? Property.CSTS_FATAL : 0;
+        }
     }
 
     /** The I/O queues that it may connect. The first call after a reset settles the number. */
@@ -219,6 +232,7 @@ final class Controller {
             return false;
         }
         usedIoQueues = true;
+        shutdown = null;
         Futures.always(queue.closed, Runnable::run, () -> ioQueues.remove(queueId));
         return true;
     }

@@ -8,6 +8,7 @@ import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.Extension;
 import io.nvmf4j.proto.Io;
 import io.nvmf4j.proto.Opcode;
+import io.nvmf4j.proto.Property;
 import io.nvmf4j.proto.Status;
 import io.nvmf4j.target.engine.Link.Call;
 import java.io.IOException;
@@ -123,6 +124,31 @@ class SafetyTest extends OnBench {
         Call change = host.setFeature(Admin.FEATURE_KEEP_ALIVE, 60_000);
         assertThat(Status.code(change.status())).isEqualTo(Status.KEEP_ALIVE_EXPIRED);
         assertThat(host.io.destroyed).isTrue();
+    }
+
+    @Test
+    void aShutdownWaitsForItsOwnFlushAndRepeatsShareIt() throws IOException {
+        bench.serve(disk);
+        Host host = host().ready();
+        disk.stalls = true;
+        for (int i = 0; i < 3; i++) {
+            host.configure(Host.ENABLED | Property.CC_SHUTDOWN_MASK);
+            host.configure(Host.ENABLED);
+        }
+        assertThat(disk.stalled).hasSize(1);
+        host.configure(0);
+        host.configure(Host.ENABLED);
+        host.connectIo(1).result();
+        disk.stalls = false;
+        host.write(0, 1, 'A').result();
+        disk.stalls = true;
+        host.configure(Host.ENABLED | Property.CC_SHUTDOWN_MASK);
+        disk.stalled.removeFirst().run();
+        bench.settle();
+        assertThat(host.status() & Property.CSTS_SHUTDOWN_MASK).isEqualTo(Property.CSTS_SHUTDOWN_RUNNING);
+        disk.resume();
+        bench.settle();
+        assertThat(host.status() & Property.CSTS_SHUTDOWN_MASK).isEqualTo(Property.CSTS_SHUTDOWN_COMPLETE);
     }
 
     @Test
