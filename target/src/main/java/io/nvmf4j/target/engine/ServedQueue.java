@@ -47,8 +47,11 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
     private @Nullable TargetQueue transport;
     private @Nullable Timer watchdog;
     private @Nullable String endReason;
+
+    /** The one Connect under way. More would let a host that nobody has admitted hold a buffer for each slot. */
+    private @Nullable Request connecting;
+
     private long openedNanos;
-    private boolean connecting;
     private boolean drained;
     private int executing;
     private int queueId;
@@ -140,8 +143,11 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
 
     private int checkConnect(Request request) {
         request.transferBytes = ConnectData.BYTES;
-        boolean expected = Fabrics.isConnect(request.slot.command) && controller == null;
-        return expected ? SUCCESS : Status.COMMAND_SEQUENCE_ERROR | DO_NOT_RETRY;
+        if (!Fabrics.isConnect(request.slot.command) || controller != null || connecting != null) {
+            return Status.COMMAND_SEQUENCE_ERROR | DO_NOT_RETRY;
+        }
+        connecting = request;
+        return SUCCESS;
     }
 
     final void onBuffer(Request request) {
@@ -167,7 +173,7 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
     private void run(Request request) {
         request.state = State.IDLE;
         Controller owner = controller;
-        if (owner == null || Fabrics.isConnect(request.slot.command)) {
+        if (owner == null) {
             connect(request);
         } else {
             execute(request, owner);
@@ -175,11 +181,6 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
     }
 
     private void connect(Request request) {
-        if (connecting || controller != null) {
-            respond(request, Reply.refuse(Status.COMMAND_SEQUENCE_ERROR));
-            return;
-        }
-        connecting = true;
         beginExecuting(request);
         Command command = request.slot.command;
         ConnectData data = ConnectData.readFrom(request.slot.data.slice());
@@ -191,7 +192,6 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
 
     private void onConnectDecided(Request request, Connector.Outcome outcome) {
         Command command = request.slot.command;
-        connecting = false;
         controller = outcome.controller();
         if (controller != null) {
             account = controller.account(lane);
@@ -251,6 +251,9 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
 
     private void finish(Request request) {
         request.state = State.IDLE;
+        if (request == connecting) {
+            connecting = null;
+        }
         pool.release(request);
         onFinished(request);
     }

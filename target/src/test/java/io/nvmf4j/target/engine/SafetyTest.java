@@ -5,7 +5,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.proto.Admin;
 import io.nvmf4j.proto.Command;
+import io.nvmf4j.proto.ConnectData;
 import io.nvmf4j.proto.Extension;
+import io.nvmf4j.proto.Fabrics;
 import io.nvmf4j.proto.Io;
 import io.nvmf4j.proto.Opcode;
 import io.nvmf4j.proto.Property;
@@ -162,6 +164,18 @@ class SafetyTest extends OnBench {
         assertThat(host().ready().write(0, 2048, 1).status()).isZero();
         bench.elapse(Duration.ofSeconds(31));
         assertThat(stalled).allMatch(host -> host.admin.destroyed);
+    }
+
+    @Test
+    void aQueueThatHasNotConnectedHoldsOneBuffer() throws IOException {
+        bench.serve(disk);
+        Link link = Link.open(bench, 1, 1, 32);
+        link.silent = true;
+        for (int i = 0; i < 31; i++) {
+            link.send(Fabrics.connect(new Command(), 1, 32, 0, true), new byte[ConnectData.BYTES]);
+        }
+        assertThat(bench.heldPages()).isOne();
+        link.drop(false);
     }
 
     @Test
