@@ -168,7 +168,7 @@ final class IoQueue extends ServedQueue {
         }
         if (request.orphaned) {
             request.orphaned = false;
-            here.namespace.onOrphanEnded();
+            here.namespace.orphans.remove();
         }
         if (errno == 0) {
             here.count(request);
@@ -204,7 +204,7 @@ final class IoQueue extends ServedQueue {
             here.forget(request);
         } else if (request.inBackend && changesData(request)) {
             request.orphaned = true;
-            here.namespace.onOrphaned();
+            here.namespace.orphans.add();
         }
     }
 

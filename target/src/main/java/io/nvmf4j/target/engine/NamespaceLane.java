@@ -42,6 +42,7 @@ final class NamespaceLane {
             CompletableFuture<Void> closed = closing;
             // Not from inside the channel's own completion.
             lane.reactor.execute(() -> {
+                namespace.orphans.unwatch(this);
                 channel.close();
                 closed.complete(null);
             });
@@ -54,7 +55,7 @@ final class NamespaceLane {
     }
 
     boolean mustHoldWrites() {
-        return namespace.hasOrphans();
+        return namespace.orphans.exist();
     }
 
     void hold(Request request) {

@@ -29,19 +29,14 @@ final class ServedNamespace {
     final long blockCount;
     final boolean readOnly;
     final CacheEpoch epoch;
+    final Orphans orphans;
 
     private final String name;
     private final Executor blocking;
     private final @Nullable NamespaceLane[] lanes;
     private final AtomicInteger lastErrno = new AtomicInteger();
 
-    /**
-     * Writes that the backend still has although their connection is gone. Their host will send them again and then write
-     * newer data, which they must not overwrite, so no write starts until they have ended.
-     */
-    private final AtomicInteger orphans = new AtomicInteger();
-
-    ServedNamespace(String nqn, NamespaceSpec spec, CacheEpoch epoch, int laneCount, Executor blocking) {
+    ServedNamespace(String nqn, NamespaceSpec spec, CacheEpoch epoch, Orphans orphans, int laneCount, Executor blocking) {
         Backend backend = spec.backend();
         this.spec = spec;
         this.anaGroup = spec.anaGroup();
@@ -49,6 +44,7 @@ final class ServedNamespace {
         this.blockCount = backend.sizeBytes() >>> blockShift;
         this.readOnly = backend.readOnly();
         this.epoch = epoch;
+        this.orphans = orphans;
         this.name = "namespace " + spec.nsid() + " of " + nqn;
         this.blocking = blocking;
         this.lanes = new NamespaceLane[laneCount];
@@ -60,6 +56,7 @@ final class ServedNamespace {
                 .map(lane -> Futures.run(lane.reactor, () -> {
                     lanes[lane.index] = new NamespaceLane(
                             this, lane, BackendChannels.open(spec.backend(), lane.reactor, lane.pool.region));
+                    orphans.watch(on(lane));
                 })));
     }
 
@@ -91,20 +88,6 @@ final class ServedNamespace {
     UUID storageLock() {
         String lock = spec.backend() instanceof Continuity storage ? storage.lockIdentity() : "";
         return lock.isEmpty() ? new UUID(0, 0) : DerivedIds.of("lock", lock);
-    }
-
-    boolean hasOrphans() {
-        return orphans.get() != 0;
-    }
-
-    void onOrphaned() {
-        orphans.incrementAndGet();
-    }
-
-    void onOrphanEnded() {
-        if (orphans.decrementAndGet() == 0) {
-            openLanes().forEach(here -> here.lane.reactor.execute(here::resumeWrites));
-        }
     }
 
     /** Called on a lane. The future completes once a failed sync is on record, so that no restart can hide it. */

@@ -42,16 +42,23 @@ final class Subsystems {
         List<NamespaceSpec> fresh = spec.namespaces().stream()
                 .filter(wanted -> kept.stream().noneMatch(old -> old.spec.equals(wanted)))
                 .toList();
-        return Futures.call(blocking, () -> prepare(spec.nqn(), fresh))
+        List<ServedNamespace> before = subsystem.namespaces();
+        return Futures.call(blocking, () -> prepare(spec.nqn(), fresh, before))
                 .thenCompose(this::open)
                 .thenComposeAsync(added -> switchOver(subsystem, spec, kept, added), control);
     }
 
-    private List<ServedNamespace> prepare(String nqn, List<NamespaceSpec> specs) throws IOException {
+    private List<ServedNamespace> prepare(String nqn, List<NamespaceSpec> specs, List<ServedNamespace> before)
+            throws IOException {
         List<ServedNamespace> namespaces = new ArrayList<>();
         for (NamespaceSpec spec : specs) {
             CacheEpoch epoch = CacheEpoch.load(spec.backend(), stateDirectory, registry.platform.random());
-            namespaces.add(new ServedNamespace(nqn, spec, epoch, registry.lanes.size(), blocking));
+            Orphans orphans = before.stream()
+                    .filter(old -> old.spec.backend().equals(spec.backend()))
+                    .map(old -> old.orphans)
+                    .findFirst()
+                    .orElseGet(Orphans::new);
+            namespaces.add(new ServedNamespace(nqn, spec, epoch, orphans, registry.lanes.size(), blocking));
         }
         return namespaces;
     }

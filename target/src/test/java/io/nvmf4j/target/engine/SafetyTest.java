@@ -18,7 +18,9 @@ import java.lang.foreign.MemorySegment;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
+import java.util.Set;
 import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -50,6 +52,28 @@ class SafetyTest extends OnBench {
         assertThat(host.read(1, 1, 1).status()).isZero();
         disk.resume();
         bench.settle();
+        assertThat(newer.status()).isZero();
+        assertThat(host.read(1, 0, 1).data).containsOnly('B');
+    }
+
+    @Test
+    void aLostWriteHoldsNewerOnesBackAcrossAChangeOfItsNamespace() throws IOException {
+        SubsystemSpec first = Bench.subsystem(Bench.NQN, Set.of(), disk);
+        bench.serve(first);
+        Host old = host().ready();
+        disk.stalls = true;
+        old.write(0, 1, 'A');
+        disk.stalls = false;
+        NamespaceSpec regrouped =
+                new NamespaceSpec(1, disk, first.namespaces().getFirst().ids(), 2);
+        CompletableFuture<Void> change = bench.engine.putSubsystem(
+                new SubsystemSpec(Bench.NQN, List.of(regrouped), first.access(), Set.of(), 1, 1000, "serial", "model"));
+        bench.settle();
+        old.admin.drop(false);
+        Host host = host().ready();
+        Call newer = host.write(0, 1, 'B');
+        disk.resume();
+        bench.await(change);
         assertThat(newer.status()).isZero();
         assertThat(host.read(1, 0, 1).data).containsOnly('B');
     }
