@@ -36,6 +36,7 @@ final class Port implements Acceptor {
     private final InetAddress address;
     private final Set<ServedQueue> queues = new LinkedHashSet<>();
     private final Timer retry;
+    private final RefusalLevels refusals = new RefusalLevels();
     private Endpoint endpoint;
     private volatile byte[] anaStates = new byte[Limits.MAX_ANA_GROUP + 1];
     private @Nullable Listener listener;
@@ -45,7 +46,6 @@ final class Port implements Acceptor {
 
     private boolean accepting;
     private boolean closed;
-    private String lastRejection = "";
 
     Port(
             int id,
@@ -156,13 +156,11 @@ final class Port implements Acceptor {
                 .orElseThrow();
     }
 
-    /** A host that retries meets the same refusal again and again, so only a new one is a warning. */
     @Override
     public void onRejected(InetSocketAddress remote, String reason) {
         String message =
                 "refused " + remote.getAddress().getHostAddress() + " on " + endpoint + ": " + Text.printable(reason);
-        LOG.log(message.equals(lastRejection) ? Level.DEBUG : Level.WARNING, message);
-        lastRejection = message;
+        LOG.log(refusals.of(message, control().nowNanos()), message);
     }
 
     @Override

@@ -7,13 +7,14 @@ import io.nvmf4j.backends.channel.Continuity;
 import io.nvmf4j.core.os.Errno;
 import java.lang.System.Logger.Level;
 import java.util.Arrays;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Locale;
 import java.util.Objects;
+import java.util.Set;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
-import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.BiConsumer;
 import java.util.function.ToLongFunction;
 import java.util.stream.Stream;
@@ -34,9 +35,11 @@ final class ServedNamespace {
     private final String name;
     private final Executor blocking;
     private final @Nullable NamespaceLane[] lanes;
-    private final AtomicInteger lastErrno = new AtomicInteger();
+    private final Set<Integer> loggedErrnos = new HashSet<>();
+    private CompletableFuture<Void> endingEpoch = Futures.DONE;
 
-    ServedNamespace(String nqn, NamespaceSpec spec, CacheEpoch epoch, Orphans orphans, int laneCount, Executor blocking) {
+    ServedNamespace(
+            String nqn, NamespaceSpec spec, CacheEpoch epoch, Orphans orphans, int laneCount, Executor blocking) {
         Backend backend = spec.backend();
         this.spec = spec;
         this.anaGroup = spec.anaGroup();
@@ -91,14 +94,17 @@ final class ServedNamespace {
     }
 
     /** Called on a lane. The future completes once a failed sync is on record, so that no restart can hide it. */
-    CompletableFuture<Void> onFailure(Operation operation, boolean wasSync, int errno) {
-        if (lastErrno.getAndSet(errno) != errno) {
+    synchronized CompletableFuture<Void> onFailure(Operation operation, boolean wasSync, int errno) {
+        if (loggedErrnos.add(errno)) {
             String what = operation.name().toLowerCase(Locale.ROOT).replace('_', ' ');
             blocking.execute(() -> LOG.log(
                     Level.ERROR,
                     name + ": a " + what + " failed: " + Errno.describe(errno) + " (repeats are not logged)"));
         }
-        return wasSync ? Futures.run(blocking, epoch::end) : Futures.DONE;
+        if (wasSync && endingEpoch.isDone()) { // Failures that come together share one, or each would take a thread.
+            endingEpoch = Futures.run(blocking, epoch::end);
+        }
+        return wasSync ? endingEpoch : Futures.DONE;
     }
 
     private Stream<NamespaceLane> openLanes() {
