@@ -49,6 +49,9 @@ final class AdminQueue extends ServedQueue {
             return (bytes < 0 ? Status.INVALID_OPCODE : Status.INVALID_FIELD) | DO_NOT_RETRY;
         }
         request.transferBytes = (int) bytes;
+        if (controller.subsystem.isDiscovery()) {
+            request.storageShare = registry.discoveryShare;
+        }
         return Status.SUCCESS;
     }
 

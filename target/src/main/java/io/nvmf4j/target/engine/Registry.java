@@ -22,6 +22,9 @@ final class Registry {
     /** Names this run of the target. */
     final long instance;
 
+    /** Anyone may have a discovery controller, so together they get no more of the admin pool than a namespace would. */
+    final BufferPool.Share discoveryShare = new BufferPool.Share();
+
     final List<Port> ports = new ArrayList<>();
     final Map<String, ServedSubsystem> subsystems = new LinkedHashMap<>();
 

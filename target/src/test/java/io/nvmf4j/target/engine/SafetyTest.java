@@ -9,6 +9,7 @@ import io.nvmf4j.proto.ConnectData;
 import io.nvmf4j.proto.Extension;
 import io.nvmf4j.proto.Fabrics;
 import io.nvmf4j.proto.Io;
+import io.nvmf4j.proto.Nqn;
 import io.nvmf4j.proto.Opcode;
 import io.nvmf4j.proto.Property;
 import io.nvmf4j.proto.Status;
@@ -200,6 +201,18 @@ class SafetyTest extends OnBench {
         }
         assertThat(bench.heldPages()).isOne();
         link.drop(false);
+    }
+
+    @Test
+    void stalledDiscoveryLeavesBuffersForOtherControllers() throws IOException {
+        bench.serve(disk);
+        for (int i = 0; i < 4; i++) {
+            Host host = host();
+            host.subsystem = Nqn.DISCOVERY;
+            host.enable().admin.silent = true;
+            host.log(Admin.LOG_DISCOVERY, 0, 1 << 20);
+        }
+        assertThat(host().ready().identify(Admin.CNS_CONTROLLER, 0).status()).isZero();
     }
 
     @Test
