@@ -50,7 +50,10 @@ public final class AllocationProbe implements CompletionHandler {
                         .open())
                 .build();
         // Emulated, a JVM's first connection can take longer than the defaults allow.
-        Options options = Options.builder().connectTimeout(PATIENCE).keepAliveTimeout(PATIENCE).build();
+        Options options = Options.builder()
+                .connectTimeout(PATIENCE)
+                .keepAliveTimeout(PATIENCE)
+                .build();
         try (Target target = Target.builder()
                         .listen(URI.create(args[0]))
                         .reactors(1)

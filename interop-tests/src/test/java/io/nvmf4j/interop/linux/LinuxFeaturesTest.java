@@ -92,7 +92,8 @@ class LinuxFeaturesTest {
     @Test
     void aHostThatIsNotListedSeesNothingAndIsRefused(Lab lab) {
         assertThat(lab.output("nvme discover -k 120 " + rdma.nvmeOptions())).contains(target.nqn());
-        assertThat(lab.output("nvme discover -k 120 " + rdma.nvmeOptions() + STRANGER)).doesNotContain(target.nqn());
+        assertThat(lab.output("nvme discover -k 120 " + rdma.nvmeOptions() + STRANGER))
+                .doesNotContain(target.nqn());
 
         Result refused = lab.run("nvme connect " + rdma.nvmeOptions() + " -n " + target.nqn() + STRANGER);
 

@@ -63,8 +63,8 @@ abstract class LinuxHostTest {
 
     @Test
     void discoveryListsTheSubsystem(Lab lab) {
-        JsonNode log =
-                Json.from(lab, "nvme discover -k 120 -o json " + target.endpoint().nvmeOptions());
+        JsonNode log = Json.from(
+                lab, "nvme discover -k 120 -o json " + target.endpoint().nvmeOptions());
 
         assertThat(log.required("records"))
                 .filteredOn(entry -> entry.required("subtype").asText().equals("nvme subsystem"))
