@@ -17,10 +17,20 @@ public final class Spinner {
 
     private static final long MAX_BACK_OFF_NANOS = 250_000_000;
 
+    private final Runnable offerCore;
     private boolean idle;
     private long idleSinceNanos;
     private long contendedAtNanos;
     private long backOffNanos;
+
+    public Spinner() {
+        this(Thread::yield);
+    }
+
+    /** For an owner that may be a virtual thread, whose {@link Thread#yield} keeps the core. */
+    public Spinner(Runnable offerCore) {
+        this.offerCore = offerCore;
+    }
 
     public void onWork() {
         idle = false;
@@ -41,7 +51,7 @@ public final class Spinner {
             return false;
         }
         long beforeNanos = System.nanoTime();
-        Thread.yield();
+        offerCore.run();
         long lostNanos = System.nanoTime() - beforeNanos;
         if (lostNanos > SPIN_NANOS) {
             contendedAtNanos = nowNanos;
