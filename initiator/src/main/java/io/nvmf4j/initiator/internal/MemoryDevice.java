@@ -199,7 +199,7 @@ public final class MemoryDevice extends Device {
         void receive() {}
 
         @Override
-        void idle(long idleNanos, long maxNanos) {}
+        void idle(boolean first, long nowNanos, long maxNanos) {}
 
         @Override
         long nanoTime() {

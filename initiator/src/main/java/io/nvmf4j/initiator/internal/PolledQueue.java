@@ -57,8 +57,8 @@ public abstract sealed class PolledQueue implements IoQueue permits MemoryDevice
     /** Takes what has arrived. */
     abstract void receive();
 
-    /** Waits a little or until there may be news, but no longer than this. */
-    abstract void idle(long idleNanos, long maxNanos);
+    /** Waits a little, or until there may be news, but no longer than this. {@code first} begins a wait. */
+    abstract void idle(boolean first, long nowNanos, long maxNanos);
 
     abstract long nanoTime();
 
@@ -129,12 +129,17 @@ public abstract sealed class PolledQueue implements IoQueue permits MemoryDevice
         }
         long timeoutNanos = TimeUnit.NANOSECONDS.convert(timeout);
         long startNanos = nanoTime();
-        for (long idleNanos = 0; count == 0 && idleNanos < timeoutNanos; idleNanos = nanoTime() - startNanos) {
+        long nowNanos = startNanos;
+        for (boolean first = true; nowNanos - startNanos < timeoutNanos; first = false) {
             if (Thread.currentThread().isInterrupted()) {
                 throw new InterruptedIOException("interrupted while waiting; the queue's operations are still pending");
             }
-            idle(idleNanos, timeoutNanos - idleNanos);
+            idle(first, nowNanos, timeoutNanos - (nowNanos - startNanos));
             count = poll(handler);
+            if (count > 0) {
+                break;
+            }
+            nowNanos = nanoTime();
         }
         return count;
     }

@@ -3,6 +3,7 @@ package io.nvmf4j.initiator.internal;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Selector;
+import io.nvmf4j.core.reactor.Spinner;
 import io.nvmf4j.core.reactor.Timer;
 import io.nvmf4j.core.transport.CommandIds;
 import java.io.IOException;
@@ -38,6 +39,7 @@ public final class RemoteQueue extends PolledQueue {
     private final Lane lane;
     private final LaneKeeper keeper;
     private final Timer tender;
+    private final Spinner spinner = new Spinner(Scheduler::offerCore);
     private final Runnable watchForSleeper = this::watchForSleeper;
     private final Runnable tendSoon = this::tendSoon;
     private volatile @Nullable Thread sleeper;
@@ -118,10 +120,11 @@ public final class RemoteQueue extends PolledQueue {
     }
 
     @Override
-    void idle(long idleNanos, long maxNanos) {
-        if (idleNanos < Pause.SPIN_NANOS) {
-            Pause.briefly(idleNanos);
-        } else if (holdEngineIfOpen()) {
+    void idle(boolean first, long nowNanos, long maxNanos) {
+        if (first) {
+            spinner.onWork();
+        }
+        if (!spinner.spin(nowNanos) && holdEngineIfOpen()) {
             try {
                 sleep(Math.min(maxNanos, MAX_SLEEP_NANOS));
             } finally {

@@ -37,7 +37,8 @@ final class Worker implements Executor {
     private volatile boolean lent;
     private volatile @Nullable Thread thread;
 
-    /** Only the lone caller uses it. */
+    // Only the lone caller uses these.
+    private final Spinner callerSpinner = new Spinner(Scheduler::offerCore);
     private long yieldedNanos;
 
     private Worker(Reactor reactor, boolean lends) {
@@ -100,32 +101,36 @@ final class Worker implements Executor {
             lent = true;
             reactor.wake();
         }
-        long startNanos = reactor.clock().nanoTime();
-        for (long idleNanos = 0;
-                lent && idleNanos < Pause.SPIN_NANOS;
-                idleNanos = reactor.clock().nanoTime() - startNanos) {
-            if (tryHold()) {
-                try {
-                    if (takeRequests() > 0) {
-                        reactor.flush();
-                    } else {
-                        reactor.turn();
-                    }
-                } finally {
-                    held.setRelease(false);
-                }
-            }
+        callerSpinner.onWork();
+        while (lent) {
+            stepAsCaller();
             if (request.isDone()) {
                 return true;
-            } else if (Math.abs(startNanos - yieldedNanos) > FAIR_SHARE_NANOS
+            }
+            long nowNanos = reactor.clock().nanoTime();
+            if (Math.abs(nowNanos - yieldedNanos) > FAIR_SHARE_NANOS
                     && Thread.currentThread().isVirtual()) {
-                yieldedNanos = startNanos;
+                yieldedNanos = nowNanos;
                 Thread.yield();
-            } else {
-                Pause.briefly(idleNanos);
+            } else if (!callerSpinner.spin(nowNanos)) {
+                break;
             }
         }
         return false;
+    }
+
+    private void stepAsCaller() {
+        if (tryHold()) {
+            try {
+                if (takeRequests() > 0) {
+                    reactor.flush();
+                } else {
+                    reactor.turn();
+                }
+            } finally {
+                held.setRelease(false);
+            }
+        }
     }
 
     private void summon() {
