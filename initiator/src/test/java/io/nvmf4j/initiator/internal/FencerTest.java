@@ -1,0 +1,163 @@
+package io.nvmf4j.initiator.internal;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.nvmf4j.initiator.ConnectionLostException;
+import io.nvmf4j.proto.Extension;
+import io.nvmf4j.proto.IdentifyController;
+import io.nvmf4j.proto.Opcode;
+import io.nvmf4j.proto.Property;
+import java.time.Duration;
+import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** When a write in doubt is sent again, or failed. */
+class FencerTest extends OnFakeMachine {
+    private static final UUID LOCK = new UUID(7, 7);
+    private static final UUID NONE = new UUID(0, 0);
+
+    private FakeTarget.Call stalled;
+    private Buffer spare;
+
+    @ParameterizedTest
+    @CsvSource({"10, false, 12", "10, true, 17", "100, false, 22", "100, true, 32"})
+    void waitsForTheClockOnAForeignTarget(int granularity, boolean trafficBased, int seconds) {
+        IdentifyController.KAS.set(target.controller, granularity);
+        IdentifyController.CTRATT.set(
+                target.controller, trafficBased ? IdentifyController.CTRATT_TRAFFIC_KEEPS_ALIVE : 0);
+        CompletableFuture<Void> write = stall();
+        target.cut();
+        assertThat(timeOf(read())).as("a read, which does not wait").isLessThan(Duration.ofSeconds(1));
+        machine.result(write);
+        assertThat(machine.now()).isEqualTo(Duration.ofSeconds(seconds));
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {true, false})
+    void keepsTheLaterWriteOnlyWithFencing(boolean fences) {
+        fencing = fences;
+        CompletableFuture<Void> later = stall().thenCompose(_ -> device.writeAsync(0, spare));
+        target.cut();
+        machine.run(Duration.ofSeconds(4));
+        stalled.run();
+        machine.result(later);
+        assertThat(disk[0]).isEqualTo((byte) (fences ? 'B' : 'A'));
+    }
+
+    @Test
+    void takesAConfirmedResetAsAFence() {
+        CompletableFuture<Void> write = stall();
+        stalled.line.cut();
+        assertThat(timeOf(write)).isEqualTo(Fencer.QUIESCE);
+        assertThat(stalled.session.configuration & Property.CC_ENABLE).isZero();
+    }
+
+    @Test
+    void doesNotFailAWriteBeforeItsFence() {
+        options.fastIoFailTimeout(Duration.ZERO);
+        CompletableFuture<Void> write = stall();
+        target.listening = false;
+        target.cut();
+        assertThat(timeOf(write)).isEqualTo(Duration.ofSeconds(12));
+        assertThat(machine.failure(write, ConnectionLostException.class).outcomeUnknown())
+                .isFalse();
+    }
+
+    @Test
+    void hasNoClockWithoutKeepAlive() {
+        options.keepAliveTimeout(Duration.ZERO);
+        CompletableFuture<Void> write = stall();
+        target.cut();
+        assertThat(machine.failure(write, ConnectionLostException.class).outcomeUnknown())
+                .isTrue();
+        assertThat(target.io(Opcode.WRITE)).hasSize(1);
+    }
+
+    @Test
+    void takesOurTargetsWordAndNotTheClock() {
+        target.pose(1, LOCK, NONE);
+        Extension.CONTROLLER_SERIAL.set(target.controller, 42);
+        CompletableFuture<Void> write = stall();
+        target.script = call -> call.isAdmin(Extension.END_CONTROLLER);
+        target.cut();
+        machine.run(Duration.ofSeconds(30));
+        assertThat(write).isNotDone();
+        assertThat(Extension.controllerSerial(question().command)).isEqualTo(42);
+        question().run();
+        assertThat(timeOf(write)).isZero();
+        machine.result(write);
+    }
+
+    @Test
+    void givesUpOnADiskThatHangsForEver() {
+        target.pose(1, LOCK, NONE);
+        CompletableFuture<Void> write = stall();
+        target.script = call -> call.isAdmin(Extension.END_CONTROLLER);
+        target.cut();
+        assertThat(timeOf(write)).isEqualTo(Duration.ofSeconds(12 + 30));
+        assertThat(machine.failure(write, ConnectionLostException.class).outcomeUnknown())
+                .isTrue();
+    }
+
+    @Test
+    void asksOurTargetEvenAfterTheClockRanOut() {
+        target.pose(1, LOCK, NONE);
+        CompletableFuture<Void> write = stall();
+        target.script = call -> call.isAdmin(Extension.END_CONTROLLER);
+        target.listening = false;
+        target.cut();
+        machine.run(Duration.ofSeconds(20));
+        target.listening = true;
+        machine.run(Duration.ofSeconds(60));
+        assertThat(target.io(Opcode.WRITE)).hasSize(1);
+        target.script = _ -> false;
+        machine.result(write);
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void takesANewInstanceAsAFenceOnlyWithTheLock(boolean locked) {
+        target.pose(1, locked ? LOCK : NONE, NONE);
+        CompletableFuture<Void> write = stall();
+        target.pose(2, locked ? LOCK : NONE, NONE);
+        target.cut();
+        assertThat(timeOf(write).toSeconds()).isEqualTo(locked ? 0 : 12);
+    }
+
+    @Test
+    void ignoresTheLockOfAnEarlierInstance() {
+        options.addPath(SECOND);
+        target.pose(1, LOCK, NONE);
+        second.pose(1, LOCK, NONE);
+        open();
+        target.pose(2, LOCK, NONE);
+        target.cut();
+        machine.run(Duration.ofSeconds(1));
+        CompletableFuture<Void> write = stall();
+        target.listening = false;
+        target.cut();
+        assertThat(timeOf(write)).isEqualTo(Duration.ofSeconds(12));
+    }
+
+    private CompletableFuture<Void> stall() {
+        if (device == null) {
+            open();
+        }
+        spare = buffer(BLOCK, 'B');
+        CompletableFuture<FakeTarget.Call> held = target.holdNext(Opcode.WRITE);
+        CompletableFuture<Void> write = write('A');
+        stalled = machine.result(held);
+        return write;
+    }
+
+    private FakeTarget.Call question() {
+        return target.calls.stream()
+                .filter(call -> call.isAdmin(Extension.END_CONTROLLER))
+                .toList()
+                .getLast();
+    }
+}

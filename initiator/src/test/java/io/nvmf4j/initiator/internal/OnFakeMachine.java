@@ -1,0 +1,79 @@
+package io.nvmf4j.initiator.internal;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.nvmf4j.core.memory.LockedMemory;
+import io.nvmf4j.initiator.Options;
+import io.nvmf4j.initiator.PathStatus.State;
+import java.net.URI;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import org.junit.jupiter.api.AfterEach;
+
+/** Two fake targets on one disk. After each test, everything that the host took must have been given back. */
+abstract class OnFakeMachine {
+    static final int BLOCK = FakeTarget.BLOCK;
+    static final URI FIRST = URI.create("nvme+rdma://first/nqn.a");
+    static final URI SECOND = URI.create("nvme+rdma://second");
+
+    final FakeMachine machine = new FakeMachine();
+    final byte[] disk = new byte[1 << 20];
+    final FakeTarget target = new FakeTarget(disk);
+    final FakeTarget second = new FakeTarget(disk);
+    final Options.Builder options = Options.builder().hostNqn("nqn.host");
+    boolean fencing = true;
+    RemoteDevice device;
+
+    CompletableFuture<RemoteDevice> opening() {
+        machine.targets.putAll(Map.of("first", target, "second", second));
+        return machine.host(fencing).openAsync(FIRST, options.build());
+    }
+
+    void open() {
+        device = machine.result(opening());
+    }
+
+    Buffer buffer(int lengthBytes, int value) {
+        Buffer buffer = machine.result(device.allocateAsync(lengthBytes));
+        buffer.segment().fill((byte) value);
+        return buffer;
+    }
+
+    CompletableFuture<Void> write(int value) {
+        return device.writeAsync(0, buffer(BLOCK, value));
+    }
+
+    CompletableFuture<Void> read() {
+        return device.readAsync(0, buffer(BLOCK, 0));
+    }
+
+    State state() {
+        return device.paths().getFirst().state();
+    }
+
+    /** How long it takes from now until the future is done. */
+    Duration timeOf(CompletableFuture<?> future) {
+        Duration start = machine.now();
+        machine.until(future::isDone);
+        return machine.now().minus(start);
+    }
+
+    @AfterEach
+    void leavesNothingBehind() {
+        if (device != null) {
+            machine.until(device.closeAsync()::isDone);
+        }
+        machine.until(machine.running::isEmpty);
+        assertThat(machine.openReactors).isZero();
+        assertThat(machine.lockedMemory.availableBytes())
+                .isEqualTo(new LockedMemory(machine.lockedMemory.limitBytes()).availableBytes());
+        for (FakeTarget each : List.of(target, second)) {
+            assertThat(each.breaches).isEmpty();
+            assertThat(each.sessions)
+                    .allMatch(
+                            session -> session.closed && session.lines.stream().allMatch(line -> line.destroyed));
+        }
+    }
+}
