@@ -1,0 +1,100 @@
+package io.nvmf4j.interop.host;
+
+import static io.nvmf4j.interop.host.Fixtures.BLOCK;
+import static io.nvmf4j.interop.host.Fixtures.failureOf;
+import static io.nvmf4j.interop.host.Fixtures.filled;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.nvmf4j.core.transport.Platform;
+import io.nvmf4j.initiator.BlockDevice;
+import io.nvmf4j.initiator.ConnectionLostException;
+import io.nvmf4j.initiator.IoBuffer;
+import io.nvmf4j.initiator.Options;
+import io.nvmf4j.initiator.internal.Host;
+import io.nvmf4j.target.Target;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.concurrent.CompletableFuture;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** Write A stalls in the target's disk, and only the host sees its connection end. A must not land on top of the later write B. */
+class FencingTest {
+    private final ScriptedDisk disk = new ScriptedDisk(1 << 20);
+    private final Options.Builder options =
+            Options.builder().keepAliveTimeout(Duration.ofMinutes(10)).reconnectDelay(Duration.ofMillis(20));
+    private Target target;
+    private Relay relay;
+
+    @BeforeEach
+    void serve() throws IOException {
+        target = Fixtures.serve(Fixtures.LOOPBACK, disk);
+        relay = new Relay(target.listeners().getFirst());
+    }
+
+    @AfterEach
+    void stop() throws IOException {
+        relay.close();
+        target.close();
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void holdsTheRetryUntilTheStalledWriteHasLanded(boolean secondPath) throws Exception {
+        if (secondPath) {
+            options.addPath(target.devices().getFirst());
+        }
+        try (BlockDevice device = BlockDevice.open(relay.uri(), options.build());
+                IoBuffer a = Fixtures.buffer(device, filled(BLOCK, 'A'))) {
+            CompletableFuture<Void> write;
+            try (ScriptedDisk.Stall stall = disk.stallNextWrite()) {
+                write = device.writeAsync(0, a);
+                stall.awaitArrival();
+                relay.cutUnnoticed(secondPath ? Relay.Mode.DOWN : Relay.Mode.UP);
+                for (int i = 0; i < 50; i++) {
+                    device.read(BLOCK, new byte[BLOCK]);
+                }
+                assertThat(write).isNotDone();
+                assertThat(disk.writes).hasValue(1);
+            }
+            write.get();
+            device.write(0, filled(BLOCK, 'B'));
+            assertThat(Fixtures.read(device, 0, BLOCK)).containsOnly('B');
+        }
+    }
+
+    @Test
+    void losesTheLaterWriteWithoutFencing() throws Exception {
+        Host unsafe = new Host(Platform.system(), Host.Tuning.standard().withoutFencing());
+        try (BlockDevice device = unsafe.open(relay.uri(), options.build());
+                IoBuffer a = Fixtures.buffer(device, filled(BLOCK, 'A'));
+                ScriptedDisk.Stall stall = disk.stallNextWrite()) {
+            CompletableFuture<Void> write = device.writeAsync(0, a);
+            stall.awaitArrival();
+            relay.cutUnnoticed(Relay.Mode.UP);
+            write.get();
+            device.write(0, filled(BLOCK, 'B'));
+            stall.close();
+            stall.landed.get();
+            assertThat(Fixtures.read(device, 0, BLOCK)).containsOnly('A');
+        }
+    }
+
+    @Test
+    void saysThatTheOutcomeIsUnknownWithoutAClock() throws IOException {
+        options.keepAliveTimeout(Duration.ZERO).connectTimeout(Duration.ofSeconds(2));
+        try (BlockDevice device = BlockDevice.open(relay.uri(), options.build());
+                IoBuffer a = device.allocate(BLOCK);
+                ScriptedDisk.Stall stall = disk.stallNextWrite()) {
+            CompletableFuture<Void> write = device.writeAsync(0, a);
+            stall.awaitArrival();
+            relay.cutUnnoticed(Relay.Mode.UP);
+            assertThat(failureOf(write, ConnectionLostException.class).outcomeUnknown())
+                    .isTrue();
+            assertThat(disk.writes).hasValue(1);
+        }
+    }
+}
