@@ -148,6 +148,7 @@ class RecoveryTest extends OnFakeMachine {
 
     @Test
     void boundsTheWaitOfAQueueThatCannotBeConnectedAgain() {
+        options.fastIoFailTimeout(Duration.ofSeconds(20));
         open();
         RemoteQueue queue = machine.result(device.openQueueAsync(1));
         target.grantedQueues = 1;

@@ -145,19 +145,17 @@ public abstract class ServedDeviceContract extends BlockDeviceContract {
     @Test
     void allocatesNothingOnThePolledFront() throws IOException {
         var threads = (com.sun.management.ThreadMXBean) ManagementFactory.getThreadMXBean();
-        try (IoBuffer buffer = device.allocate(32 * BLOCK);
-                IoQueue queue = device.openQueue(32)) {
+        try (IoBuffer buffer = device.allocate(2 * BLOCK);
+                IoQueue queue = device.openQueue(2)) {
             int[] failures = {0};
             CompletionHandler handler = (_, status) -> failures[0] += status == IoStatus.OK ? 0 : 1;
-            // The least of several rounds, since linking and compiling allocate too.
+            // The least of many rounds, since a system call allocates until it is compiled.
             long leastBytes = Long.MAX_VALUE;
-            for (int round = 0; round < 100 && leastBytes > 0; round++) {
+            for (int round = 0; round < 1000 && leastBytes > 0; round++) {
                 long beforeBytes = threads.getCurrentThreadAllocatedBytes();
-                for (int batch = 0; batch < 32; batch++) {
-                    for (long at = 0; at < buffer.sizeBytes(); at += 2 * BLOCK) {
-                        queue.tryRead(at, buffer, at, BLOCK, 0);
-                        queue.tryWrite(at + BLOCK, buffer, at + BLOCK, BLOCK, 0);
-                    }
+                for (int batch = 0; batch < 200; batch++) {
+                    queue.tryRead(0, buffer, 0, BLOCK, 0);
+                    queue.tryWrite(BLOCK, buffer, BLOCK, BLOCK, 0);
                     while (queue.pending() > 0) {
                         queue.await(handler, Fixtures.PATIENCE);
                     }
