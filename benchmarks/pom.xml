@@ -33,7 +33,7 @@
     <dependency>
       <groupId>com.fasterxml.jackson.core</groupId>
       <artifactId>jackson-databind</artifactId>
-      <version>2.23.1</version>
+      <version>2.22.4</version>
     </dependency>
     <dependency>
       <groupId>org.openjdk.jmh</groupId>
