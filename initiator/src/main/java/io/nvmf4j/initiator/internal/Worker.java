@@ -18,7 +18,7 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>Its own thread steps it while it has several callers. A lone blocking caller borrows it and steps it itself, which
  * saves two thread switches for each call. Meanwhile the worker's thread stands by; anyone else who brings work calls it
- * back. Whoever steps the reactor holds it for one turn at a time.
+ * back. Whoever steps the reactor holds it for one turn or sleep at a time.
  */
 final class Worker implements Executor {
     /** How long the thread stands by for the next lone call. Nothing is pending then, so it delays no I/O. */
@@ -26,6 +26,8 @@ final class Worker implements Executor {
 
     /** A lone virtual thread never parks, so it offers its carrier this often. */
     private static final long FAIR_SHARE_NANOS = 1_000_000;
+
+    private static final int MAX_CALLS_TO_SKIP = 256;
 
     final Reactor reactor;
 
@@ -40,6 +42,8 @@ final class Worker implements Executor {
     // Only the lone caller uses these.
     private final Spinner callerSpinner = new Spinner(Scheduler::offerCore);
     private long yieldedNanos;
+    private int skipPenalty;
+    private int callsToSkip;
 
     private Worker(Reactor reactor, boolean lends) {
         this.reactor = reactor;
@@ -96,6 +100,10 @@ final class Worker implements Executor {
 
     /** Steps the reactor until the request is done, unless that takes long or others arrive. */
     private boolean drive(Request request) {
+        if (callsToSkip > 0) {
+            callsToSkip--;
+            return false;
+        }
         loans.setOpaque(loans.getPlain() + 1);
         if (!lent) {
             lent = true;
@@ -105,6 +113,7 @@ final class Worker implements Executor {
         while (lent) {
             stepAsCaller();
             if (request.isDone()) {
+                skipPenalty /= 2;
                 return true;
             }
             long nowNanos = reactor.clock().nanoTime();
@@ -112,7 +121,10 @@ final class Worker implements Executor {
                     && Thread.currentThread().isVirtual()) {
                 yieldedNanos = nowNanos;
                 Thread.yield();
-            } else if (!callerSpinner.spin(nowNanos)) {
+            } else if (!callerSpinner.spin(nowNanos) && !sleepAsCaller(request)) {
+                // Borrowing and giving back costs more than a plain hand-off, so do that for a while.
+                callsToSkip = skipPenalty;
+                skipPenalty = Math.min(2 * skipPenalty + 1, MAX_CALLS_TO_SKIP);
                 break;
             }
         }
@@ -131,6 +143,22 @@ final class Worker implements Executor {
                 held.setRelease(false);
             }
         }
+    }
+
+    /** False for a virtual thread, which must not wait in native code. */
+    private boolean sleepAsCaller(Request request) {
+        if (Thread.currentThread().isVirtual() || !tryHold()) {
+            return false;
+        }
+        try {
+            long nanos = reactor.prepareSleep(STANDBY_NANOS);
+            if (nanos > 0) {
+                reactor.finishSleep(lent && !request.isDone() ? nanos : 0);
+            }
+        } finally {
+            held.setRelease(false);
+        }
+        return true;
     }
 
     private void summon() {
@@ -193,6 +221,7 @@ final class Worker implements Executor {
         LockSupport.parkNanos(this, STANDBY_NANOS);
         if (loans.getOpaque() == seen) {
             lent = false;
+            reactor.wake(); // A slow call's thread may be asleep in the reactor.
         }
     }
 }
