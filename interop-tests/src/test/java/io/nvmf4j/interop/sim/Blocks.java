@@ -1,0 +1,47 @@
+package io.nvmf4j.interop.sim;
+
+import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
+
+import java.lang.foreign.MemorySegment;
+
+/** What blocks hold: one number, repeated, that names the call that wrote it and the block that it was meant for. */
+final class Blocks {
+    /** Few, so that calls collide. */
+    static final int COUNT = 12;
+
+    static final long ZEROES = 0;
+
+    /** What a block that does not repeat one number reads as. */
+    static final long GARBAGE = -1;
+
+    private Blocks() {}
+
+    /** Call 0 stands for what the disk held at first. */
+    static long value(int call, int block) {
+        return (long) call << 16 | 0x100 | block;
+    }
+
+    static boolean belongsAt(long value, int block) {
+        return value == ZEROES || (value > 0 && (value & 0xFFFF) == (0x100 | block));
+    }
+
+    static void fill(MemorySegment block, long value) {
+        block.set(JAVA_LONG_UNALIGNED, 0, value);
+        for (long done = Long.BYTES; done < block.byteSize(); done *= 2) {
+            MemorySegment.copy(block, 0, block, done, Math.min(done, block.byteSize() - done));
+        }
+    }
+
+    static long read(MemorySegment block) {
+        long size = block.byteSize();
+        boolean repeats = MemorySegment.mismatch(block, 0, size - Long.BYTES, block, Long.BYTES, size) < 0;
+        return repeats ? block.get(JAVA_LONG_UNALIGNED, 0) : GARBAGE;
+    }
+
+    static String describe(long value) {
+        if (value < 0) {
+            return value == GARBAGE ? "garbage" : "the contents of a returned buffer";
+        }
+        return value == ZEROES ? "zeroes" : "the data of call " + (value >> 16) + " for block " + (value & 0xFF);
+    }
+}

@@ -1,0 +1,107 @@
+package io.nvmf4j.interop.sim;
+
+import io.nvmf4j.core.memory.Region;
+import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.core.transport.Acceptor;
+import io.nvmf4j.core.transport.HostQueue;
+import io.nvmf4j.core.transport.HostSession;
+import io.nvmf4j.core.transport.Listener;
+import io.nvmf4j.core.transport.Platform;
+import io.nvmf4j.core.transport.Slot;
+import io.nvmf4j.core.transport.Transport;
+import io.nvmf4j.proto.Admin;
+import io.nvmf4j.proto.IdentifyController;
+import io.nvmf4j.proto.Opcode;
+import io.nvmf4j.proto.TransportType;
+import java.io.IOException;
+import java.lang.foreign.MemorySegment;
+import java.net.InetSocketAddress;
+import java.util.concurrent.CompletableFuture;
+
+/**
+ * A host's real transport, with one change: it edits Identify Controller as it arrives. The transfer limit becomes 8 KiB,
+ * so that small transfers are split, and a foreign target loses the vendor's part of the page.
+ *
+ * @param onSession hears of each attempt to connect
+ */
+record Disguise(Transport real, boolean foreign, Runnable onSession) implements Transport {
+    private static final int VENDOR_OFFSET = 3072;
+
+    @Override
+    public TransportType type() {
+        return real.type();
+    }
+
+    @Override
+    public boolean pinsMemory() {
+        return real.pinsMemory();
+    }
+
+    @Override
+    public long pinnedBytesPerTargetQueue(int entries, int inCapsuleBytes) {
+        return real.pinnedBytesPerTargetQueue(entries, inCapsuleBytes);
+    }
+
+    @Override
+    public Listener listen(Platform platform, Reactor control, InetSocketAddress address, Acceptor acceptor)
+            throws IOException {
+        return real.listen(platform, control, address, acceptor);
+    }
+
+    @Override
+    public HostSession openSession(Platform platform, Reactor control, HostSession.Settings settings) {
+        onSession.run();
+        return new Session(real.openSession(platform, control, settings), foreign);
+    }
+
+    private record Session(HostSession real, boolean foreign) implements HostSession {
+        @Override
+        public CompletableFuture<Void> connect(QueueSettings settings, Reactor owner, HostQueue.Handler handler) {
+            return real.connect(settings, owner, settings.queueId() == 0 ? new Editor(handler, foreign) : handler);
+        }
+
+        @Override
+        public CompletableFuture<Void> register(Region region) {
+            return real.register(region);
+        }
+
+        @Override
+        public CompletableFuture<Void> unregister(Region region) {
+            return real.unregister(region);
+        }
+
+        @Override
+        public CompletableFuture<Void> close() {
+            return real.close();
+        }
+    }
+
+    private record Editor(HostQueue.Handler real, boolean foreign) implements HostQueue.Handler {
+        @Override
+        public void onOpened(HostQueue queue) {
+            real.onOpened(queue);
+        }
+
+        @Override
+        public void onResponse(Slot slot) {
+            if (slot.command.opcode() == Opcode.IDENTIFY && Admin.cns(slot.command) == Admin.CNS_CONTROLLER) {
+                MemorySegment page = slot.data.slice();
+                IdentifyController.MDTS.set(page, 1);
+                if (foreign) {
+                    page.asSlice(VENDOR_OFFSET).fill((byte) 0);
+                }
+            }
+            real.onResponse(slot);
+        }
+
+        @Override
+        public void onDisconnected(String reason) {
+            real.onDisconnected(reason);
+        }
+
+        @Override
+        public void onDrained() {
+            real.onDrained();
+        }
+    }
+}

@@ -1,0 +1,125 @@
+package io.nvmf4j.interop.sim;
+
+import io.nvmf4j.core.memory.LockedMemory;
+import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.core.transport.Platform;
+import io.nvmf4j.core.transport.Transport;
+import io.nvmf4j.proto.TransportType;
+import java.net.InetAddress;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.Executor;
+import java.util.random.RandomGenerator;
+
+/** One process: its threads, its memlock limit and its transports. The world's thread owns it. */
+final class Node implements Platform {
+    final List<Loop> loops = new ArrayList<>();
+
+    /** How many faults keep the whole process stopped. */
+    int pauses;
+
+    private final World world;
+    private final String name;
+    private final LockedMemory lockedMemory;
+    private final long unlockedBytes;
+    private final List<Transport> transports;
+    private final List<Runnable> tasks = new ArrayList<>();
+    private final Runnable runOneTask = this::runOneTask;
+
+    Node(World world, String name, long memlockBytes, Transport... transports) {
+        this.world = world;
+        this.name = name;
+        this.lockedMemory = new LockedMemory(memlockBytes);
+        this.unlockedBytes = lockedMemory.availableBytes();
+        this.transports = List.of(transports);
+        world.nodes.add(this);
+    }
+
+    void addRunnable(List<Runnable> runnable) {
+        if (pauses > 0) {
+            return;
+        }
+        for (Loop loop : loops) {
+            if (loop.canRun()) {
+                runnable.add(loop);
+            }
+        }
+        for (int i = 0; i < tasks.size(); i++) {
+            runnable.add(runOneTask);
+        }
+    }
+
+    long wakeNanos() {
+        long earliest = Long.MAX_VALUE;
+        for (int i = 0; pauses == 0 && i < loops.size(); i++) {
+            earliest = Math.min(earliest, loops.get(i).wakeNanos());
+        }
+        return earliest;
+    }
+
+    boolean hasEnded() {
+        return tasks.isEmpty() && loops.stream().allMatch(Loop::isClosed);
+    }
+
+    long lockedBytes() {
+        return unlockedBytes - lockedMemory.availableBytes();
+    }
+
+    /** Leaves the world, once it has ended. */
+    void exit() {
+        world.nodes.remove(this);
+        if (lockedBytes() != 0) {
+            world.fail("the " + name + " leaked " + lockedBytes() + " bytes of locked memory");
+        }
+    }
+
+    @Override
+    public Reactor startControlReactor(String reactorName) {
+        Reactor reactor = newReactor(reactorName);
+        loops.getLast().drive(() -> true, reactor::turn);
+        return reactor;
+    }
+
+    @Override
+    public Reactor startDataReactor(String reactorName) {
+        return startControlReactor(reactorName);
+    }
+
+    @Override
+    public Reactor newReactor(String reactorName) {
+        loops.add(new Loop(world, reactorName));
+        return loops.getLast().reactor;
+    }
+
+    @Override
+    public Executor blocking() {
+        return tasks::add;
+    }
+
+    @Override
+    public RandomGenerator random() {
+        return world.random;
+    }
+
+    @Override
+    public LockedMemory lockedMemory() {
+        return lockedMemory;
+    }
+
+    @Override
+    public InetAddress resolve(String host) {
+        return InetAddress.ofLiteral(host);
+    }
+
+    @Override
+    public Transport transport(TransportType type) {
+        return transports.stream()
+                .filter(transport -> transport.type() == type)
+                .findFirst()
+                .orElseThrow();
+    }
+
+    private void runOneTask() {
+        tasks.remove(world.random.nextInt(tasks.size())).run();
+    }
+}

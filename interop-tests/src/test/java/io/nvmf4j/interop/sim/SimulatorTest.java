@@ -1,0 +1,83 @@
+package io.nvmf4j.interop.sim;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import java.io.IOException;
+import java.util.stream.LongStream;
+import org.junit.jupiter.api.Test;
+
+class SimulatorTest {
+    private static final int SEEDS = 1000;
+
+    @Test
+    void nothingIsLostWhateverFails() throws IOException {
+        try (Simulator simulator = new Simulator(true, null)) {
+            LongStream.range(0, SEEDS).forEach(simulator::run);
+
+            assertThat(Faults.Kind.values())
+                    .allSatisfy(kind -> assertThat(simulator.tally.of(kind.label()))
+                            .as(kind.label())
+                            .isPositive());
+            assertThat(new String[] {
+                        "fence: a confirmed reset",
+                        "fence: the target's word",
+                        "fence: a new instance's lock",
+                        "fence: the keep-alive clock",
+                        "disk: unflushed data lost",
+                        "disk: sync failed",
+                        "call: reported a lost cache",
+                        "call: ended with its outcome unknown",
+                        "call: found no path",
+                        "failover: a call succeeded while another path was down"
+                    })
+                    .allSatisfy(outcome ->
+                            assertThat(simulator.tally.of(outcome)).as(outcome).isPositive());
+        }
+    }
+
+    @Test
+    void aSeedReplaysExactly() throws IOException {
+        try (Simulator simulator = new Simulator(true, null)) {
+            long[] hashes = LongStream.range(0, 100).map(simulator::run).toArray();
+
+            assertThat(hashes).doesNotHaveDuplicates();
+            for (int seed = hashes.length - 1; seed >= 0; seed--) {
+                assertThat(simulator.run(seed)).as("seed %d", seed).isEqualTo(hashes[seed]);
+            }
+        }
+    }
+
+    @Test
+    void withoutFencingAStaleWriteIsFound() throws IOException {
+        try (Simulator simulator = new Simulator(false, null)) {
+            assertThatThrownBy(() -> LongStream.range(0, SEEDS).forEach(simulator::run))
+                    .hasMessageMatching("seed \\d+: wrong data: .* in block \\d+, although call .* succeeded");
+        }
+    }
+
+    @Test
+    void afterAHundredRestartsTheSameHandleWorksAndItsPoolsAreFull() throws IOException {
+        try (Simulator simulator = new Simulator(true, null)) {
+            for (int seed = 0; seed < 8; seed++) {
+                simulator.run(seed, true, SimulatorTest::restartAHundredTimes);
+            }
+
+            assertThat(simulator.tally.of(Faults.Kind.KILL.label())).isEqualTo(8 * 50);
+            assertThat(simulator.tally.of(Faults.Kind.CLEAN_RESTART.label())).isEqualTo(8 * 50);
+        }
+    }
+
+    private static void restartAHundredTimes(Run run) {
+        String before = run.holdings();
+        for (int i = 0; i < 100; i++) {
+            Faults.Kind kind = i % 2 == 0 ? Faults.Kind.KILL : Faults.Kind.CLEAN_RESTART;
+            run.faults.injectWithin(kind, 300 * World.MICROSECOND);
+            run.work(10, 0);
+            run.checkProgress();
+        }
+        run.pass(Run.HEALING_NANOS);
+        run.checkPools();
+        assertThat(run.holdings()).isEqualTo(before);
+    }
+}

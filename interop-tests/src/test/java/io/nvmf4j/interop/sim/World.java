@@ -1,0 +1,179 @@
+package io.nvmf4j.interop.sim;
+
+import io.nvmf4j.rdma.sim.SimFabric;
+import io.nvmf4j.tcp.sim.SimNetwork;
+import java.io.PrintStream;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Locale;
+import java.util.PriorityQueue;
+import java.util.SplittableRandom;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.BooleanSupplier;
+
+/**
+ * The clock, the networks and the only source of chance in one run. One thread owns it and everything in it. Each round
+ * runs some of what could run, in any order. When nothing can, the clock jumps.
+ */
+final class World {
+    static final long MICROSECOND = 1000;
+    static final long MILLISECOND = 1000 * MICROSECOND;
+    static final long SECOND = 1000 * MILLISECOND;
+
+    /** How late a timer may fire. It also keeps the timers that poll every millisecond cheap. */
+    private static final long TIMER_SLACK_NANOS = 20 * MILLISECOND;
+
+    private static final int MAX_ROUNDS_PER_WAIT = 2_000_000;
+
+    private record Event(long atNanos, long order, Runnable action) {}
+
+    final SplittableRandom random;
+    final SimFabric fabric = new SimFabric();
+    final SimNetwork network;
+    final List<Node> nodes = new ArrayList<>();
+    final Tally tally;
+    long nowNanos;
+
+    private final PrintStream trace;
+    private final PriorityQueue<Event> events =
+            new PriorityQueue<>(Comparator.comparingLong(Event::atNanos).thenComparingLong(Event::order));
+    private final List<Runnable> runnable = new ArrayList<>();
+    private long order;
+    private long hash;
+    private AssertionError failure;
+
+    /** The trace may be null. */
+    World(long seed, Tally tally, PrintStream trace) {
+        this.random = new SplittableRandom(seed);
+        this.network = new SimNetwork(random);
+        this.tally = tally;
+        this.trace = trace;
+    }
+
+    /** Stands for every round and every note so far. */
+    long hash() {
+        return hash;
+    }
+
+    /** Orders what happens, also within one instant. */
+    long nextOrder() {
+        return ++order;
+    }
+
+    boolean oneIn(int count) {
+        return random.nextInt(count) == 0;
+    }
+
+    int pick(int... choices) {
+        return choices[random.nextInt(choices.length)];
+    }
+
+    <T> T pick(List<T> choices) {
+        return choices.get(random.nextInt(choices.size()));
+    }
+
+    /** A time in which each order of magnitude is equally likely. */
+    long span(long leastNanos, long mostNanos) {
+        return (long) (leastNanos * StrictMath.pow((double) mostNanos / leastNanos, random.nextDouble()));
+    }
+
+    void after(long delayNanos, Runnable action) {
+        events.add(new Event(nowNanos + delayNanos, nextOrder(), action));
+    }
+
+    void note(String text) {
+        mix(text.hashCode());
+        show(text);
+    }
+
+    /** For text that is in the trace but not in its hash. */
+    void show(String text) {
+        if (trace != null) {
+            trace.printf(Locale.ROOT, "%12.6f  %s%n", (double) nowNanos / SECOND, text);
+        }
+    }
+
+    boolean isTraced() {
+        return trace != null;
+    }
+
+    /** Ends the run after this round. It does not throw, because a future would swallow that. */
+    void fail(String violation, Throwable cause) {
+        show("VIOLATION: " + violation);
+        failure = failure == null ? new AssertionError(violation, cause) : failure;
+    }
+
+    void fail(String violation) {
+        fail(violation, null);
+    }
+
+    /** Runs until the future ends, however it does. */
+    <T> CompletableFuture<T> finish(String what, CompletableFuture<T> future) {
+        await(what, 300 * SECOND, future::isDone);
+        return future;
+    }
+
+    void await(String what, long withinNanos, BooleanSupplier condition) {
+        long deadlineNanos = nowNanos + withinNanos;
+        for (int rounds = 0; failure == null && !condition.getAsBoolean(); rounds++) {
+            if (rounds == MAX_ROUNDS_PER_WAIT) {
+                fail("something spins while waiting for " + what);
+            } else if (!round() && !condition.getAsBoolean() && !jump(deadlineNanos)) {
+                fail("waited in vain for " + what);
+            }
+        }
+        if (failure != null) {
+            throw failure;
+        }
+    }
+
+    /** False if nothing could happen. */
+    private boolean round() {
+        nowNanos += 1 + random.nextLong(20 * MICROSECOND);
+        boolean busy = false;
+        while (!events.isEmpty() && events.element().atNanos() <= nowNanos) {
+            events.remove().action().run();
+            busy = true;
+        }
+        int fabricSteps = 1 + random.nextInt(8);
+        while (fabricSteps-- > 0 && fabric.step(random)) {
+            busy = true;
+        }
+        busy |= network.step();
+        runnable.clear();
+        for (Node node : nodes) {
+            node.addRunnable(runnable);
+        }
+        Collections.shuffle(runnable, random);
+        for (Runnable step : runnable) {
+            if (!oneIn(4)) {
+                step.run();
+            }
+        }
+        mix(nowNanos + runnable.size());
+        return busy || !runnable.isEmpty();
+    }
+
+    private boolean jump(long deadlineNanos) {
+        long timerNanos = Long.MAX_VALUE;
+        for (Node node : nodes) {
+            timerNanos = Math.min(timerNanos, node.wakeNanos());
+        }
+        if (timerNanos <= deadlineNanos && timerNanos - nowNanos > MILLISECOND / 2) {
+            timerNanos += random.nextLong(TIMER_SLACK_NANOS);
+        }
+        long nextNanos = Math.min(
+                timerNanos, events.isEmpty() ? Long.MAX_VALUE : events.element().atNanos());
+        if (nextNanos > deadlineNanos) {
+            return false;
+        }
+        nowNanos = Math.max(nowNanos, nextNanos);
+        return true;
+    }
+
+    private void mix(long value) {
+        hash = Long.rotateLeft(hash ^ value, 23) * 0x9E3779B97F4A7C15L;
+    }
+}
