@@ -229,6 +229,9 @@ final class Path {
                     ? options.commandTimeout()
                     : options.controllerLossTimeout();
             startPatience(most.compareTo(options.fastIoFailTimeout()) < 0 ? most : options.fastIoFailTimeout());
+            if (watcher != null && options.keepAliveTimeout().isZero()) {
+                watcher.lookLater();
+            }
         } else {
             patienceTimer.cancel();
             exhausted = false;

@@ -16,12 +16,15 @@ final class Watcher {
     /** Paces the commands that keep failing with a path error while the log says that all is well. */
     private static final Duration LOOK_DELAY = Duration.ofMillis(100);
 
+    private static final Duration RECHECK_DELAY = Duration.ofSeconds(10);
+
     private static final int CHANGED_LIST_BYTES = 4096;
 
     private final Connection connection;
     private final Namespaces namespaces;
     private final int events;
     private final Timer lookTimer;
+    private final Timer recheckTimer;
     private @Nullable Association association;
     private boolean looking;
     private boolean lookAgain;
@@ -33,6 +36,7 @@ final class Watcher {
         this.events = IdentifyController.OAES.getInt(controller.page)
                 & (AsyncEvent.NAMESPACES_CHANGED.bit() | AsyncEvent.ANA_CHANGED.bit());
         this.lookTimer = connection.control.timer(this::look);
+        this.recheckTimer = connection.control.timer(this::look);
     }
 
     /** Asks for the events. A target that refuses is used without them. */
@@ -62,6 +66,12 @@ final class Watcher {
     void stop() {
         association = null;
         lookTimer.cancel();
+        recheckTimer.cancel();
+    }
+
+    /** For a path that carries no I/O. Without keep-alive, nothing else would show that its connection died in silence. */
+    void lookLater() {
+        recheckTimer.start(RECHECK_DELAY);
     }
 
     void lookSoon() {
