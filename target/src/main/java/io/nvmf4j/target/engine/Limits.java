@@ -7,7 +7,7 @@ public final class Limits {
     public static final int MAX_NSID = 1024;
     public static final int MAX_ANA_GROUP = 128;
     public static final int MAX_REACTORS = 256;
-    public static final int DEFAULT_MAX_QUEUES = 4096;
+    public static final int DEFAULT_MAX_QUEUES = 16384;
 
     static final int MAX_IO_QUEUES_PER_CONTROLLER = 128;
     static final int MAX_EVENT_REQUESTS = 4;
