@@ -48,6 +48,11 @@ final class Lane {
     private int pending;
     private long strandedTicks;
 
+    /** For a shared lane but the first: the first, which has a queue on every controller, and this one's place. */
+    private @Nullable Lane standIn;
+
+    private int rank;
+
     Lane(PathGroup group, Reactor reactor, Executor mailbox, int entries, Region ranges) {
         this.reactor = reactor;
         this.control = group.threads.control;
@@ -72,24 +77,43 @@ final class Lane {
         mailbox.execute(task);
     }
 
+    /** Has the first shared lane take the operations for which this one has no queue. Call it before any I/O. */
+    void standBehind(Lane firstLane, int place) {
+        standIn = firstLane;
+        rank = place;
+    }
+
+    /** From any thread: an operation that was submitted here would rather fail than wait for a path. */
+    void onAbandoned() {
+        post(this::failStranded);
+        if (standIn != null) {
+            standIn.onAbandoned();
+        }
+    }
+
     /** The operations that were submitted and have not finished. */
     int pending() {
         return pending;
     }
 
     void submit(Operation operation) {
+        operation.touched = false;
+        if (operation.kind == Kind.FLUSH) {
+            operation.flushNumber = ledger.beginFlush();
+        }
+        begin(operation);
+    }
+
+    private void begin(Operation operation) {
         operation.nextBytes = 0;
         operation.endBytes = operation.lengthBytes;
         operation.outcome = Outcome.OK;
-        operation.touched = false;
         operation.parts = 1;
         pending++;
         if (!watchdog.isRunning()) {
             startWatchdog();
         }
-        if (operation.kind == Kind.FLUSH) {
-            operation.flushNumber = ledger.beginFlush();
-        } else if (operation.lengthBytes == 0) {
+        if (operation.lengthBytes == 0 && operation.kind != Kind.FLUSH) {
             endPart(operation);
             return;
         }
@@ -97,7 +121,7 @@ final class Lane {
             endPart(operation);
         } else {
             putLast(operation);
-            if (usable.length == 0 && (routes.failing() || operation.isAbandoned())) {
+            if (usable.length == 0 && (mayNotWait() || operation.isAbandoned())) {
                 failStranded();
             }
         }
@@ -113,10 +137,22 @@ final class Lane {
 
     void endPart(Operation operation) {
         if (--operation.parts == 0) {
-            if (operation.outcome != Outcome.OK && operation.touched) {
-                operation.outcome |= Outcome.MAY_HAVE_WRITTEN;
-            }
             pending--;
+            if (operation.outcome == Outcome.OK) {
+                operation.finished();
+            } else {
+                endFailed(operation);
+            }
+        }
+    }
+
+    /** None of its commands is under way or in doubt by now, so another lane can safely do it all again. */
+    private void endFailed(Operation operation) {
+        Lane other = standIn;
+        if (other != null && operation.outcome == Outcome.NO_PATH) {
+            other.post(() -> other.begin(operation));
+        } else {
+            operation.outcome |= operation.touched ? Outcome.MAY_HAVE_WRITTEN : 0;
             operation.finished();
         }
     }
@@ -175,8 +211,12 @@ final class Lane {
     /** Fails what has no path and may not wait for one. */
     void failStranded() {
         if (usable.length == 0) {
-            failBacklog(routes.failing());
+            failBacklog(mayNotWait());
         }
+    }
+
+    private boolean mayNotWait() {
+        return routes.failing() || routes.fewestQueues() <= rank;
     }
 
     /** Lets go of the reactor, which other lanes may share. */

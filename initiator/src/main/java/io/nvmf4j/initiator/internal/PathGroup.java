@@ -42,6 +42,9 @@ final class PathGroup {
     volatile Shape shape = new Shape(0, 512, 0, true);
     volatile List<PathStatus> statuses = List.of();
 
+    /** How many of the shared lanes, from the first on, have a queue on every usable controller. */
+    volatile int linkedLanes = 1;
+
     private final List<NvmeUri> addresses;
     private final List<Path> paths = new ArrayList<>();
     private final List<LaneKeeper> polled = new ArrayList<>();
@@ -170,6 +173,7 @@ final class PathGroup {
                 .thenCompose(_ -> connection.stage("fencing the previous controller", () -> fencer.admit(association)))
                 .thenCompose(_ -> connection.stage("registering memory", () -> memory.attach(connection)))
                 .thenCompose(_ -> Futures.all(shared.stream()
+                        .limit(association.queueCount)
                         .map(lane -> lane.keeper().link(association))
                         .toList()));
     }
@@ -214,6 +218,7 @@ final class PathGroup {
     /** Tells every lane how things stand. */
     void publish() {
         Routes routes = new Routes(liveIn(State.OPTIMIZED), liveIn(State.NON_OPTIMIZED), isFailing());
+        linkedLanes = Math.max(Math.min(routes.fewestQueues(), shared.size()), 1);
         keepers().forEach(keeper -> keeper.lane.post(() -> keeper.lane.follow(routes)));
     }
 
@@ -291,8 +296,11 @@ final class PathGroup {
         while (shared.size() < Math.min(sizing.queueCount(), first.queueCount)) {
             Worker worker = threads.nextWorker();
             Region ranges = memory.reserve(rangeBytes(sizing.queueEntries()));
-            shared.add(new SharedLane(
-                    new LaneKeeper(new Lane(this, worker.reactor, worker, sizing.queueEntries(), ranges)), worker));
+            Lane lane = new Lane(this, worker.reactor, worker, sizing.queueEntries(), ranges);
+            if (!shared.isEmpty()) {
+                lane.standBehind(shared.getFirst().keeper().lane, shared.size());
+            }
+            shared.add(new SharedLane(new LaneKeeper(lane), worker));
         }
         original = first;
         return Futures.done();

@@ -174,7 +174,7 @@ public final class RemoteDevice extends Device {
     }
 
     private Worker assign(Request request, int choice) {
-        PathGroup.SharedLane lane = lanes[lanes.length == 1 ? 0 : Math.floorMod(choice, lanes.length)];
+        PathGroup.SharedLane lane = lanes[lanes.length == 1 ? 0 : Math.floorMod(choice, group.linkedLanes)];
         request.lane = lane.keeper().lane;
         return lane.worker();
     }

@@ -57,7 +57,7 @@ final class Request extends Operation {
                 interrupted = true;
                 abandoned = true;
                 if (lane != null) {
-                    lane.post(lane::failStranded);
+                    lane.onAbandoned();
                 }
             }
         }

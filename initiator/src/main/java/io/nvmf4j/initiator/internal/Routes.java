@@ -1,6 +1,7 @@
 package io.nvmf4j.initiator.internal;
 
 import java.util.List;
+import java.util.stream.Stream;
 
 /**
  * What the control reactor tells the lanes of a device. Immutable.
@@ -10,6 +11,14 @@ import java.util.List;
  */
 record Routes(List<Association> optimized, List<Association> nonOptimized, boolean failing) {
     static final Routes NONE = new Routes(List.of(), List.of(), false);
+
+    /** The least that any of these controllers granted. */
+    int fewestQueues() {
+        return Stream.concat(optimized.stream(), nonOptimized.stream())
+                .mapToInt(association -> association.queueCount)
+                .min()
+                .orElse(Integer.MAX_VALUE);
+    }
 
     boolean hasUsable() {
         return !optimized.isEmpty() || !nonOptimized.isEmpty();

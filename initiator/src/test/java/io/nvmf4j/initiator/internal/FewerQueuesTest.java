@@ -1,0 +1,118 @@
+package io.nvmf4j.initiator.internal;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.nvmf4j.initiator.CacheLostException;
+import io.nvmf4j.initiator.ConnectionLostException;
+import io.nvmf4j.initiator.PathStatus;
+import io.nvmf4j.initiator.PathStatus.State;
+import io.nvmf4j.proto.Opcode;
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+
+/** A device with four queues meets a controller that grants fewer. */
+class FewerQueuesTest extends OnFakeMachine {
+    private static final int QUEUES = 4;
+
+    @BeforeEach
+    void askForQueues() {
+        options.ioQueues(QUEUES);
+    }
+
+    @Test
+    void writesInDoubtMoveToTheQueueThatIsLeftOnceTheyAreFenced() {
+        open();
+        List<CompletableFuture<Void>> writes = unansweredWrites();
+        target.grantedQueues = 1;
+        target.cut();
+
+        machine.run(Duration.ofSeconds(5));
+        assertThat(state()).isEqualTo(State.OPTIMIZED);
+        assertThat(target.io(Opcode.WRITE)).as("before the fence").hasSize(QUEUES);
+
+        writes.forEach(machine::result);
+        assertThat(IntStream.range(0, QUEUES)).allMatch(i -> disk[i * BLOCK] == i + 1);
+        assertThat(queuesUsed()).containsOnly(1);
+    }
+
+    @Test
+    void usesEveryQueueAgainOnceTheyAreGranted() {
+        open();
+        target.grantedQueues = 2;
+        target.cut();
+        machine.run(Duration.ofSeconds(1));
+        assertThat(queuesUsed()).containsOnly(1, 2);
+
+        target.grantedQueues = QUEUES;
+        target.cut();
+        machine.run(Duration.ofSeconds(1));
+        assertThat(queuesUsed()).containsOnly(1, 2, 3, 4);
+    }
+
+    @Test
+    void failsOverToASecondPathThatGrantsFewer() {
+        second.grantedQueues = 1;
+        options.addPath(SECOND);
+        open();
+        assertThat(device.paths()).extracting(PathStatus::state).containsOnly(State.OPTIMIZED);
+
+        target.listening = false;
+        target.cut();
+
+        IntStream.range(0, QUEUES).forEach(_ -> machine.result(read()));
+        assertThat(second.io(Opcode.READ)).hasSize(QUEUES);
+    }
+
+    @Test
+    void everyFlushThatMovesStillReportsALostCache() {
+        open();
+        machine.result(write(1));
+        target.listening = false;
+        target.cut();
+        machine.run(Duration.ofSeconds(1));
+        List<CompletableFuture<Void>> flushes =
+                IntStream.range(0, QUEUES).mapToObj(_ -> device.flushAsync()).toList();
+        machine.run(Duration.ZERO);
+
+        target.grantedQueues = 1;
+        target.listening = true;
+
+        flushes.forEach(flush -> machine.failure(flush, CacheLostException.class));
+    }
+
+    @Test
+    void withoutAPathEachQueueStillSaysThatItMayHaveWritten() {
+        options.controllerLossTimeout(Duration.ofSeconds(30));
+        open();
+        List<CompletableFuture<Void>> writes = unansweredWrites();
+        target.listening = false;
+        target.cut();
+
+        assertThat(writes)
+                .allMatch(write ->
+                        machine.failure(write, ConnectionLostException.class).mayHaveWritten());
+    }
+
+    /** One on each queue. */
+    private List<CompletableFuture<Void>> unansweredWrites() {
+        target.script = call -> call.isIo(Opcode.WRITE);
+        List<CompletableFuture<Void>> writes = IntStream.range(0, QUEUES)
+                .mapToObj(i -> device.writeAsync((long) i * BLOCK, buffer(BLOCK, i + 1)))
+                .toList();
+        machine.run(Duration.ZERO);
+        target.script = _ -> false;
+        return writes;
+    }
+
+    private List<Integer> queuesUsed() {
+        target.calls.clear();
+        IntStream.range(0, 2 * QUEUES).forEach(_ -> machine.result(read()));
+        return target.io(Opcode.READ).stream()
+                .map(call -> call.line.settings.queueId())
+                .toList();
+    }
+}
