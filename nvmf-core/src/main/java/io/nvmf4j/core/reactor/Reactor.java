@@ -118,7 +118,7 @@ public final class Reactor implements Executor {
         for (Poller poller : pollers) {
             try {
                 work += poller.poll();
-            } catch (RuntimeException e) {
+            } catch (RuntimeException | VirtualMachineError | LinkageError e) {
                 fail(poller, e);
             }
         }
@@ -136,7 +136,7 @@ public final class Reactor implements Executor {
         for (int i = current.length - 1; i >= 0; i--) {
             try {
                 current[i].flush();
-            } catch (RuntimeException e) {
+            } catch (RuntimeException | VirtualMachineError | LinkageError e) {
                 fail(current[i], e);
             }
         }
@@ -165,7 +165,7 @@ public final class Reactor implements Executor {
         for (Poller poller : pollers) {
             try {
                 armed &= poller.arm();
-            } catch (RuntimeException e) {
+            } catch (RuntimeException | VirtualMachineError | LinkageError e) {
                 fail(poller, e);
             }
         }
@@ -232,7 +232,7 @@ public final class Reactor implements Executor {
             }
             selector.dispatch();
             return ready;
-        } catch (RuntimeException e) {
+        } catch (RuntimeException | VirtualMachineError | LinkageError e) {
             report(e);
             return 1;
         }
@@ -259,17 +259,26 @@ public final class Reactor implements Executor {
     private void run(Runnable task) {
         try {
             task.run();
-        } catch (RuntimeException e) {
+        } catch (RuntimeException | VirtualMachineError | LinkageError e) {
             report(e);
         }
     }
 
-    private void fail(Poller poller, RuntimeException cause) {
+    private void fail(Poller poller, Throwable cause) {
         report(cause);
-        run(() -> poller.fail(cause));
+        try {
+            poller.fail(cause instanceof RuntimeException plain ? plain : new IllegalStateException(cause));
+        } catch (RuntimeException | VirtualMachineError | LinkageError e) {
+            report(e);
+        }
     }
 
-    private void report(RuntimeException cause) {
-        LOG.log(Level.ERROR, "internal error on " + name + "; please report it", cause);
+    /** A full heap or a class that cannot load may pass, and if this thread ended, every call on it would hang. */
+    private void report(Throwable cause) {
+        try {
+            LOG.log(Level.ERROR, "internal error on " + name + "; please report it", cause);
+        } catch (RuntimeException | VirtualMachineError | LinkageError _) {
+            // The log fails too, so there is nobody left to tell.
+        }
     }
 }

@@ -79,6 +79,30 @@ class ReactorTest {
         assertThat(seen).containsExactly("expected by this test", "poll disk", "flush disk");
     }
 
+    @Test
+    void outlivesAFullHeapAndAMissingClass() {
+        reactor.execute(() -> {
+            throw new NoClassDefFoundError("expected by this test");
+        });
+        reactor.add(Poller.Stage.NETWORK, new Poller() {
+            @Override
+            public int poll() {
+                throw new OutOfMemoryError("expected by this test");
+            }
+
+            @Override
+            public void fail(RuntimeException cause) {
+                seen.add(cause.getCause().getClass().getSimpleName());
+                throw new StackOverflowError("expected by this test");
+            }
+        });
+        reactor.add(Poller.Stage.BACKEND, recording("disk"));
+
+        reactor.turn();
+
+        assertThat(seen).containsExactly("OutOfMemoryError", "poll disk", "flush disk");
+    }
+
     private static final class Item extends Handoff.Node {
         final CompletableFuture<Boolean> taken = new CompletableFuture<>();
     }
