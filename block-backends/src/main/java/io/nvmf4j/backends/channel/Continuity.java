@@ -10,4 +10,9 @@ public interface Continuity {
 
     /** Names the caches that hold unflushed writes. It changes with a reboot, and when the device is attached again. */
     String cacheIdentity();
+
+    /** False only if no sync has failed since the storage was opened. It must not block. */
+    default boolean mayHaveLostWrites() {
+        return true;
+    }
 }

@@ -35,6 +35,10 @@ final class Durability {
         return failure.get();
     }
 
+    boolean hasFailed() {
+        return failure.get() != 0;
+    }
+
     void fail(int errno) {
         failure.compareAndSet(0, errno);
     }

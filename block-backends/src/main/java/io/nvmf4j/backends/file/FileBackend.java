@@ -94,6 +94,11 @@ public final class FileBackend implements ChannelBackend, Continuity {
     }
 
     @Override
+    public boolean mayHaveLostWrites() {
+        return io.durability().hasFailed();
+    }
+
+    @Override
     public void read(long offsetBytes, MemorySegment into) throws IOException {
         Blocks.checkRange(this, offsetBytes, into.byteSize());
         call("read", errno -> io.transferCopy(errno, false, into, offsetBytes));

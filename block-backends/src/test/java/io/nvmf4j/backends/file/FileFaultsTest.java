@@ -79,6 +79,7 @@ final class FileFaultsTest {
     void aDurableWriteThatFailsItselfFailsLaterFlushes() throws Throwable {
         try (Backend backend = open(disk, Engine.FILE)) {
             failDurableWrite(backend, Errno.EIO);
+            assertThat(((FileBackend) backend).mayHaveLostWrites()).isTrue();
             assertThatIOException().isThrownBy(backend::flush);
         }
     }
@@ -87,6 +88,7 @@ final class FileFaultsTest {
     void aFullDiskGivesEnospcAndLosesNothing() throws Throwable {
         try (Backend backend = open(disk, Engine.FILE)) {
             failDurableWrite(backend, Errno.ENOSPC);
+            assertThat(((FileBackend) backend).mayHaveLostWrites()).isFalse();
             backend.write(0, MemorySegment.ofArray(BLOCK));
             backend.flush();
             assertThat(Files.readAllBytes(disk.resolve("image"))).startsWith(BLOCK);

@@ -217,5 +217,10 @@ final class Disk {
         public String cacheIdentity() {
             return "boot " + boots;
         }
+
+        @Override
+        public boolean mayHaveLostWrites() {
+            return syncFailed;
+        }
     }
 }

@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import io.nvmf4j.backends.Backend;
 import io.nvmf4j.backends.channel.Continuity;
 import java.io.IOException;
+import java.lang.System.Logger.Level;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.UUID;
@@ -21,6 +22,7 @@ import org.jspecify.annotations.Nullable;
  * too. A file that is missing, damaged or about other caches starts a new epoch, so the file itself needs no sync.
  */
 final class CacheEpoch {
+    private static final System.Logger LOG = System.getLogger(CacheEpoch.class.getPackageName());
     private static final String FORMAT = "nvmf4j cache epoch 1";
     private static final Pattern LINE =
             Pattern.compile(FORMAT + " (\\S+) (\\p{XDigit}{8}(?:-\\p{XDigit}{4}){3}-\\p{XDigit}{12})\n");
@@ -65,10 +67,18 @@ final class CacheEpoch {
     }
 
     /** Notes that a sync failed. The backend fails every later one, so one new value is enough. It may block. */
-    void end() throws IOException {
+    void end() {
+        boolean first = !value.equals(next);
         value = next;
-        if (file != null) {
-            Files.deleteIfExists(file);
+        try {
+            if (file != null) {
+                Files.deleteIfExists(file);
+            }
+        } catch (IOException e) {
+            LOG.log(
+                    first ? Level.ERROR : Level.DEBUG,
+                    "cannot record a failed sync (" + e + "): delete " + file
+                            + " before the next start, or hosts will not learn that writes were lost");
         }
     }
 }

@@ -101,10 +101,22 @@ final class ServedNamespace {
                     Level.ERROR,
                     name + ": a " + what + " failed: " + Errno.describe(errno) + " (repeats are not logged)"));
         }
-        if (wasSync && endingEpoch.isDone()) { // Failures that come together share one, or each would take a thread.
+        if (!wasSync || operation != Operation.FLUSH && onlyLackedRoom(errno)) {
+            return Futures.DONE;
+        }
+        if (endingEpoch.isDone()) { // Failures that come together share one, or each would take a thread.
             endingEpoch = Futures.run(blocking, epoch::end);
         }
-        return wasSync ? endingEpoch : Futures.DONE;
+        return endingEpoch;
+    }
+
+    /**
+     * Whether a durable write was refused before its sync, which can lack room too. A backend that cannot say has no epoch
+     * that outlives it, and must itself keep failing flushes once it has lost data.
+     */
+    private boolean onlyLackedRoom(int errno) {
+        return (errno == Errno.ENOSPC || errno == Errno.EDQUOT)
+                && !(spec.backend() instanceof Continuity storage && storage.mayHaveLostWrites());
     }
 
     private Stream<NamespaceLane> openLanes() {

@@ -21,6 +21,7 @@ final class Disk implements ChannelBackend, Continuity {
     boolean stalls;
     boolean readOnly;
     boolean closed;
+    boolean syncFailed;
     int errno;
     String caches = "first boot";
     private final String identity;
@@ -115,5 +116,10 @@ final class Disk implements ChannelBackend, Continuity {
     @Override
     public String cacheIdentity() {
         return caches;
+    }
+
+    @Override
+    public boolean mayHaveLostWrites() {
+        return syncFailed;
     }
 }

@@ -238,6 +238,23 @@ class SafetyTest extends OnBench {
         bench.serve(disk);
     }
 
+    @Test
+    void aFullDiskEndsTheCacheEpochOnlyIfItFailedASync() throws IOException {
+        bench.serve(disk);
+        Host host = host().ready();
+        UUID before = epoch(host);
+        Command durable = Io.blocks(new Command(), Opcode.WRITE, 1, 0, 1, true);
+        disk.errno = Errno.ENOSPC;
+
+        assertThat(Status.code(host.io.send(durable, Host.filled(1, 1)).status()))
+                .isEqualTo(Status.CAPACITY_EXCEEDED);
+        assertThat(epoch(host)).isEqualTo(before);
+
+        disk.syncFailed = true;
+        host.io.send(durable, Host.filled(1, 1));
+        assertThat(epoch(host)).isNotEqualTo(before);
+    }
+
     private UUID epochOfOneRun(Path state, boolean failSync) throws IOException {
         try (Bench run = new Bench()) {
             run.stateDirectory = state;
