@@ -2,6 +2,7 @@ package io.nvmf4j.rdma;
 
 import io.nvmf4j.core.transport.Acceptor;
 import io.nvmf4j.core.transport.Listener;
+import io.nvmf4j.core.transport.Transport;
 import io.nvmf4j.proto.RdmaPrivateData;
 import io.nvmf4j.rdma.verbs.CmEvent;
 import io.nvmf4j.rdma.verbs.CmId;
@@ -36,7 +37,7 @@ final class RdmaListener implements Listener {
             id.get().listen(wanted);
         } catch (VerbsException e) {
             id.release();
-            throw new IOException(Advice.onListening(e), e);
+            throw Transport.listenFailure(Advice.onListening(e), e.errno(), e);
         }
         this.address = new InetSocketAddress(
                 wanted.getAddress(), id.get().localAddress().getPort());

@@ -49,8 +49,8 @@ public final class TcpTransport implements Transport {
             control.execute(listener::start);
             return listener;
         } catch (SocketFailure e) {
-            throw new IOException(
-                    "cannot listen on " + Messages.address(address) + ": " + Messages.listenFailure(e.errno()), e);
+            String message = "cannot listen on " + Messages.address(address) + ": " + Messages.listenFailure(e.errno());
+            throw Transport.listenFailure(message, e.errno(), e);
         }
     }
 

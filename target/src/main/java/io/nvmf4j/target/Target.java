@@ -5,14 +5,17 @@ import io.nvmf4j.proto.Endpoint;
 import io.nvmf4j.proto.NvmeUri;
 import io.nvmf4j.proto.Text;
 import io.nvmf4j.proto.TransportType;
+import io.nvmf4j.target.engine.Change;
 import io.nvmf4j.target.engine.Engine;
 import io.nvmf4j.target.engine.Limits;
+import io.nvmf4j.target.engine.ListenerSpec;
 import io.nvmf4j.target.engine.TargetSpec;
 import java.io.Closeable;
 import java.io.IOException;
 import java.io.InterruptedIOException;
 import java.net.URI;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
@@ -36,15 +39,18 @@ import org.jspecify.annotations.Nullable;
  * }
  *
  * <p>A call that has to wait for storage gives up after a minute with an {@code IOException}. What it began goes on, and
- * ends when the storage answers.
+ * ends when the storage answers. Other calls do not wait for it.
  */
 public final class Target implements Closeable {
+    private static final System.Logger LOG = System.getLogger(Target.class.getName());
     private static final int WAIT_SECONDS = 60;
 
     private final Engine engine;
+    private final @Nullable Duration drainTime;
 
-    private Target(Engine engine) {
+    private Target(Engine engine, @Nullable Duration drainTime) {
         this.engine = engine;
+        this.drainTime = drainTime;
     }
 
     /** Starts a description of a target. */
@@ -57,7 +63,7 @@ public final class Target implements Closeable {
         return engine.listeners().stream().map(NvmeUri::toUri).toList();
     }
 
-    /** The address of each namespace on each listener. It names the namespace only where a subsystem has several. */
+    /** The address of each namespace on each listener that offers it now. It names the namespace only where a subsystem has several. */
     public List<URI> devices() {
         return engine.devices().stream().map(NvmeUri::toUri).toList();
     }
@@ -65,17 +71,35 @@ public final class Target implements Closeable {
     /**
      * Adds a subsystem, or changes the one with this NQN. Namespaces whose backend object and settings stay the same are
      * not disturbed, and hosts are told of the rest. When it returns, hosts that are no longer allowed are disconnected,
-     * and backends that are no longer used are flushed and closed.
+     * and backends that are no longer used are flushed and closed. A namespace whose backend has grown takes the new size.
      *
-     * @throws IllegalArgumentException if it clashes with what is served; nothing has then changed
+     * @throws IllegalArgumentException if it clashes with what is served or shrinks a namespace; nothing has then changed
      */
     public void putSubsystem(Subsystem subsystem) throws IOException {
-        await(engine.putSubsystem(subsystem.spec), "change " + subsystem.nqn());
+        apply(engine.putSubsystem(subsystem.spec), "change " + subsystem.nqn());
     }
 
     /** Disconnects the subsystem's hosts, then flushes and closes its backends. */
     public void removeSubsystem(String nqn) throws IOException {
-        await(engine.removeSubsystem(nqn), "remove " + Text.printable(nqn));
+        apply(engine.removeSubsystem(nqn), "remove " + Text.printable(nqn));
+    }
+
+    /**
+     * Adds a listener, or changes the one with this address, as it was given or as {@link #listeners()} has it. Hosts are
+     * told of changes to ANA states and to discovery. Those of a subsystem that it no longer offers are disconnected.
+     */
+    public void putListener(Listener listener) throws IOException {
+        apply(engine.putListener(listener.spec), "change " + listener.spec.endpoint());
+    }
+
+    /** Disconnects the hosts that came through this listener, and releases its address. */
+    public void removeListener(URI listener) throws IOException {
+        apply(engine.removeListener(NvmeUri.of(listener).endpoint()), "remove " + listener);
+    }
+
+    /** The listeners, namespaces and hosts with their counters. It waits neither for storage nor for a change. */
+    public TargetStatus status() throws IOException {
+        return await(engine.status(), "read the status");
     }
 
     /** Sets how one of the {@link #listeners()} reaches a group of namespaces, and tells the hosts. */
@@ -90,9 +114,26 @@ public final class Target implements Closeable {
         await(engine.close(), "stop the target");
     }
 
-    private static void await(CompletableFuture<?> change, String attempt) throws IOException {
+    @SuppressWarnings("FutureReturnValueIgnored")
+    private void apply(Change change, String attempt) throws IOException {
+        if (drainTime == null) {
+            await(change, attempt);
+            return;
+        }
+        await(change.inForce(), attempt);
+        CompletableFuture<Boolean> drained = change.handle((_, failure) -> {
+            if (failure != null) {
+                Throwable cause = Objects.requireNonNullElse(failure.getCause(), failure);
+                LOG.log(System.Logger.Level.ERROR, String.valueOf(cause.getMessage()));
+            }
+            return true;
+        });
+        await(drained.copy().completeOnTimeout(false, drainTime.toNanos(), TimeUnit.NANOSECONDS), attempt);
+    }
+
+    private static <T> T await(CompletableFuture<T> change, String attempt) throws IOException {
         try {
-            change.get(WAIT_SECONDS, TimeUnit.SECONDS);
+            return change.get(WAIT_SECONDS, TimeUnit.SECONDS);
         } catch (InterruptedException e) {
             Thread.currentThread().interrupt();
             throw new InterruptedIOException("interrupted while waiting to " + attempt);
@@ -111,25 +152,28 @@ public final class Target implements Closeable {
 
     /** Builds and starts a {@link Target}. A value that cannot work throws {@link IllegalArgumentException}. */
     public static final class Builder {
-        private final List<Endpoint> listeners = new ArrayList<>();
+        private final List<ListenerSpec> listeners = new ArrayList<>();
         private final List<Subsystem> subsystems = new ArrayList<>();
         private int reactors = Math.clamp(Runtime.getRuntime().availableProcessors() / 2, 1, 4);
         private int maxQueues = Limits.DEFAULT_MAX_QUEUES;
+        private int maxTransferBytes = Limits.DEFAULT_TRANSFER_BYTES;
         private @Nullable Path stateDirectory;
+        private @Nullable Duration drainTime;
 
         private Builder() {}
 
         /** Listens on {@code nvme+rdma://HOST[:PORT]} or {@code nvme+tcp://HOST[:PORT]}. With none: TCP on 127.0.0.1:4420. */
         public Builder listen(URI address) {
-            NvmeUri parsed = NvmeUri.of(address);
-            if (parsed.nqn() != null || parsed.nsid() != 0) {
-                throw new IllegalArgumentException("a listener's address names no subsystem: use " + parsed.endpoint());
-            }
-            listeners.add(parsed.endpoint());
+            return listen(Listener.builder(address).build());
+        }
+
+        /** The same with ANA states, referrals or a choice of subsystems. */
+        public Builder listen(Listener listener) {
+            listeners.add(listener.spec);
             return this;
         }
 
-        /** Serves this subsystem on every listener. */
+        /** Serves this subsystem on every listener that offers it. */
         public Builder subsystem(Subsystem subsystem) {
             subsystems.add(Objects.requireNonNull(subsystem));
             return this;
@@ -147,6 +191,27 @@ public final class Target implements Closeable {
             return this;
         }
 
+        /** The largest read or write (MDTS): a power of two from 32 KiB to 4 MiB. The default is 1 MiB; memlock may allow less. */
+        public Builder maxTransferBytes(int bytes) {
+            if (Integer.bitCount(Limits.require("the largest transfer", bytes, 32 << 10, 4 << 20)) != 1) {
+                throw new IllegalArgumentException("the largest transfer must be a power of two, not " + bytes);
+            }
+            maxTransferBytes = bytes;
+            return this;
+        }
+
+        /**
+         * Has a change return at most this long after it is in force, even if storage that it displaced is still busy.
+         * The rest goes on by itself, and a failure to flush or close is logged, not thrown.
+         */
+        public Builder drainTime(Duration time) {
+            if (time.isNegative() || time.toSeconds() >= WAIT_SECONDS) {
+                throw new IllegalArgumentException("the drain time must be from 0 to under a minute, not " + time);
+            }
+            drainTime = time;
+            return this;
+        }
+
         /**
          * Where the target keeps what must outlive it. Without one it cannot tell a host that unflushed writes survived a
          * restart, so that host's next flush fails.
@@ -160,13 +225,15 @@ public final class Target implements Closeable {
         public Target start() throws IOException {
             TargetSpec spec = new TargetSpec(
                     listeners.isEmpty()
-                            ? List.of(new Endpoint(TransportType.TCP, "127.0.0.1", Endpoint.DEFAULT_PORT))
+                            ? List.of(ListenerSpec.of(
+                                    new Endpoint(TransportType.TCP, "127.0.0.1", Endpoint.DEFAULT_PORT)))
                             : List.copyOf(listeners),
                     subsystems.stream().map(subsystem -> subsystem.spec).toList(),
                     reactors,
                     maxQueues,
+                    maxTransferBytes,
                     stateDirectory);
-            Target target = new Target(Engine.create(Platform.system(), spec));
+            Target target = new Target(Engine.create(Platform.system(), spec), drainTime);
             try {
                 await(target.engine.start(), "start the target");
                 return target;

@@ -1,8 +1,10 @@
 package io.nvmf4j.core.transport;
 
+import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.proto.TransportType;
 import java.io.IOException;
+import java.net.BindException;
 import java.net.InetSocketAddress;
 
 /**
@@ -25,6 +27,15 @@ public interface Transport {
      */
     Listener listen(Platform platform, Reactor control, InetSocketAddress address, Acceptor acceptor)
             throws IOException;
+
+    /** A port that is taken or forbidden gives a {@link BindException}, which tells it from an address that is late. */
+    static IOException listenFailure(String message, int errno, Exception cause) {
+        IOException failure = errno == Errno.EADDRINUSE || errno == Errno.EACCES
+                ? new BindException(message)
+                : new IOException(message);
+        failure.initCause(cause);
+        return failure;
+    }
 
     /**
      * Prepares the connections of one controller. It does not block or touch the network.

@@ -128,7 +128,7 @@ final class AdminQueue extends ServedQueue {
             respond(request, Reply.OK);
         } else {
             request.state = Request.State.PARKED;
-            old.end("its host fenced it");
+            old.end(Cause.FENCED, "its host fenced it");
             Futures.always(old.ended, lane.reactor, () -> {
                 if (!isEnding()) {
                     respond(request, Reply.OK);

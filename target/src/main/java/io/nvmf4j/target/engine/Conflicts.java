@@ -29,6 +29,25 @@ final class Conflicts {
         }
     }
 
+    /** Throws if a namespace would be smaller than hosts know it, or would use storage that is about to be closed. */
+    static void checkSuccession(NamespaceSpec wanted, List<ServedNamespace> served, List<ServedNamespace> closing) {
+        long sizeBytes = wanted.backend().sizeBytes();
+        for (ServedNamespace old : served) {
+            boolean sameDisk =
+                    old.spec.nsid() == wanted.nsid() && old.spec.ids().equals(wanted.ids());
+            if (sameDisk && sizeBytes < old.sizeBytes()) {
+                throw new IllegalArgumentException(old + " cannot shrink from " + old.sizeBytes() + " to " + sizeBytes
+                        + " bytes, since hosts may have data there: remove it first, then add the smaller one");
+            }
+        }
+        for (ServedNamespace old : closing) {
+            if (old.spec.backend().equals(wanted.backend())) {
+                throw new IllegalArgumentException("the backend of namespace " + wanted.nsid()
+                        + " is being closed, as that of " + old + ": open the storage again once that has ended");
+            }
+        }
+    }
+
     private static void claim(Map<String, String> owners, String name, String kind, @Nullable Object value) {
         String other = value == null ? null : owners.put(kind + value, name);
         if (other != null) {

@@ -3,10 +3,14 @@ package io.nvmf4j.target.engine;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Timer;
 import io.nvmf4j.proto.ConnectData;
+import io.nvmf4j.proto.Endpoint;
 import io.nvmf4j.proto.IdentifyController;
 import io.nvmf4j.proto.Property;
 import io.nvmf4j.proto.Text;
+import io.nvmf4j.target.TargetStatus;
 import java.lang.System.Logger.Level;
+import java.time.Instant;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -18,7 +22,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * One host's association with a subsystem: its queues, its enable and shutdown state, and its keep-alive. The control
- * reactor owns it; lanes call only {@link #account}, {@link #mayWrite} and {@link #isWriteCacheEnabled}.
+ * reactor owns it; lanes call only {@link #account}, {@link #meter}, {@link #mayWrite} and {@link #isWriteCacheEnabled}.
  */
 final class Controller {
     static final String KEEP_ALIVE_EXPIRED = "its keep-alive timer expired";
@@ -44,6 +48,8 @@ final class Controller {
     private final Reactor control;
     private final Map<Integer, IoQueue> ioQueues = new TreeMap<>();
     private final Map<Lane, BufferPool.Account> accounts;
+    private final QueueMeter[] meters;
+    private final Instant connectedAt = Instant.now();
     private final Timer keepAliveTimer;
     private volatile long deadlineNanos;
     private volatile boolean writeCacheEnabled = true;
@@ -74,6 +80,8 @@ final class Controller {
         lanes.forEach(lane -> byLane.put(lane, new BufferPool.Account()));
         byLane.put(adminQueue.lane, new BufferPool.Account());
         this.accounts = Map.copyOf(byLane);
+        this.meters =
+                lanes.stream().map(lane -> new QueueMeter(lane.reactor.clock())).toArray(QueueMeter[]::new);
     }
 
     void start(long requestedKeepAliveMillis) {
@@ -85,6 +93,25 @@ final class Controller {
 
     BufferPool.Account account(Lane lane) {
         return Objects.requireNonNull(accounts.get(lane));
+    }
+
+    QueueMeter meter(Lane lane) {
+        return meters[lane.index];
+    }
+
+    Tally total() {
+        Tally total = new Tally();
+        Arrays.stream(meters).forEach(meter -> total.add(meter.tally));
+        return total;
+    }
+
+    TargetStatus.ControllerStatus snapshot() {
+        String address = Endpoint.hostOf(adminQueue.origin.remote().getAddress());
+        return new Snapshot.OfController(id, address, port.uri(), ioQueues.size(), connectedAt);
+    }
+
+    boolean isEnding() {
+        return ending;
     }
 
     boolean mayWrite(long nowNanos) {
@@ -239,21 +266,27 @@ final class Controller {
 
     /** Ends it for a reason that the operator should see. */
     void fail(String reason) {
-        end(Level.WARNING, reason);
+        end(Level.WARNING, reason.equals(KEEP_ALIVE_EXPIRED) ? Cause.KEEP_ALIVE : Cause.ERROR, reason);
     }
 
     void end(String reason) {
-        end(routineLevel(), reason);
+        end(Cause.DISCONNECTED, reason);
     }
 
-    private void end(Level level, String reason) {
+    void end(Cause cause, String reason) {
+        end(routineLevel(), cause, reason);
+    }
+
+    private void end(Level level, Cause cause, String reason) {
         if (ending) {
             return;
         }
         ending = true;
         keepAliveTimer.cancel();
         boolean orderly = (status & Property.CSTS_SHUTDOWN_MASK) == Property.CSTS_SHUTDOWN_COMPLETE;
-        LOG.log(level, this + " left: " + (orderly ? "it shut down" : Text.printable(reason)));
+        String why = orderly ? "it shut down" : Text.printable(reason);
+        LOG.log(level, this + " left: " + why);
+        port.visitors().onLeaving(this, orderly ? Cause.SHUTDOWN : cause, why);
         adminQueue.end(reason);
         Futures.always(endIoQueues(reason), control, () -> {
             revokeQueues();

@@ -10,7 +10,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.stream.Stream;
 
-/** What one host may discover: this service, then each subsystem that allows it, on each listener that it can name. */
+/** What one host may discover: this service, each subsystem that allows it on each listener that it can name, and referrals. */
 final class Discovery {
     private Discovery() {}
 
@@ -20,15 +20,18 @@ final class Discovery {
         entries.add(entry(controller.port, reached, Entry.THIS_DISCOVERY_SERVICE, Nqn.DISCOVERY));
         List<Port> ownFirst = Stream.concat(Stream.of(controller.port), registry.ports.stream())
                 .distinct()
+                .filter(Port::isListening)
                 .toList();
         for (Port port : ownFirst) {
             addressOf(port, reached)
                     .ifPresent(address -> registry.subsystems.values().stream()
                             .map(ServedSubsystem::spec)
-                            .filter(subsystem -> subsystem.allows(controller.hostNqn, port))
+                            .filter(subsystem ->
+                                    port.offers(subsystem.nqn()) && subsystem.allows(controller.hostNqn, port))
                             .forEach(subsystem ->
                                     entries.add(entry(port, address, Entry.NVM_SUBSYSTEM, subsystem.nqn()))));
         }
+        entries.addAll(controller.port.spec().referrals());
         return List.copyOf(entries);
     }
 
@@ -48,7 +51,7 @@ final class Discovery {
                 port.endpoint().transport().code(),
                 address instanceof Inet4Address ? Entry.IPV4 : Entry.IPV6,
                 subtype,
-                port.id,
+                port.id(),
                 Endpoint.hostOf(address), // No zone, which would name our interface and not the host's.
                 Integer.toString(port.endpoint().port()),
                 nqn);

@@ -2,28 +2,23 @@ package io.nvmf4j.target.engine;
 
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.core.reactor.Timer;
 import io.nvmf4j.core.transport.Platform;
-import io.nvmf4j.core.transport.Transport;
-import io.nvmf4j.proto.AsyncEvent;
 import io.nvmf4j.proto.Endpoint;
 import io.nvmf4j.proto.NvmeUri;
-import io.nvmf4j.proto.Text;
-import io.nvmf4j.proto.TransportType;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
-import java.net.InetAddress;
 import java.util.ArrayList;
-import java.util.EnumMap;
+import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Supplier;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
  * A whole target behind calls that never block, so that a simulator can run it too. Thread-safe: changes run on the
- * control reactor, each after the one before has ended.
+ * control reactor, each after the one before is in force.
  */
 public final class Engine {
     private static final System.Logger LOG = System.getLogger(Engine.class.getPackageName());
@@ -34,16 +29,17 @@ public final class Engine {
     private final Registry registry;
     private final Reactor control;
     private final Subsystems subsystems;
-    private final Connector connector;
-    private final Map<TransportType, QueueBudget> budgets = new EnumMap<>(TransportType.class);
+    private final Ports ports;
+    private final Timer watchdog;
+
+    /** What earlier changes displaced, until it has drained and closed. */
+    private final Set<Drain> draining = new LinkedHashSet<>();
 
     /** Those of the first configuration that are not yet served, and whose backends {@link #close} must still close. */
     private final List<SubsystemSpec> notStarted;
 
     private CompletableFuture<?> lastChange = Futures.DONE;
     private @Nullable CompletableFuture<Void> closing;
-    private volatile List<NvmeUri> listeners = List.of();
-    private volatile List<NvmeUri> devices = List.of();
 
     private Engine(Platform platform, TargetSpec spec, Registry registry) {
         this.platform = platform;
@@ -51,7 +47,8 @@ public final class Engine {
         this.registry = registry;
         this.control = registry.controlLane.reactor;
         this.subsystems = new Subsystems(registry, spec.stateDirectory());
-        this.connector = new Connector(registry);
+        this.ports = new Ports(registry, spec);
+        this.watchdog = control.timer(this::watchStorage);
         this.notStarted = new ArrayList<>(spec.subsystems());
     }
 
@@ -61,10 +58,10 @@ public final class Engine {
         try {
             Conflicts.check(spec.subsystems());
             boolean pinned = false;
-            for (Endpoint listener : spec.listeners()) {
-                pinned |= platform.transport(listener.transport()).pinsMemory();
+            for (ListenerSpec listener : spec.listeners()) {
+                pinned |= platform.transport(listener.endpoint().transport()).pinsMemory();
             }
-            Sizing sizing = Sizing.fit(platform.lockedMemory(), pinned, spec.reactors());
+            Sizing sizing = Sizing.fit(platform.lockedMemory(), pinned, spec.reactors(), spec.maxTransferBytes());
             Region adminPool = Region.allocate(sizing.adminPoolBytes());
             lanes.add(new Lane(Lane.CONTROL, platform.startControlReactor("nvmf4j-target-control"), adminPool));
             for (int i = 0; i < spec.reactors(); i++) {
@@ -83,88 +80,60 @@ public final class Engine {
     }
 
     /** Listens only once the subsystems exist: a host that is refused one while it reconnects gives it up for good. */
-    public CompletableFuture<Void> start() {
+    public Change start() {
         return change(() -> {
+            watchStorage();
             CompletableFuture<Void> steps = Futures.DONE;
             for (SubsystemSpec subsystem : spec.subsystems()) {
                 steps = steps.thenComposeAsync(_ -> subsystems.put(subsystem), control)
                         .thenRunAsync(notStarted::removeFirst, control);
             }
-            for (Endpoint endpoint : spec.listeners()) {
-                steps = steps.thenCompose(
-                                _ -> Futures.call(platform.blocking(), () -> platform.resolve(endpoint.host())))
-                        .thenComposeAsync(address -> listen(endpoint, address), control);
+            for (ListenerSpec listener : spec.listeners()) {
+                steps = steps.thenComposeAsync(_ -> ports.add(listener, true), control);
             }
-            return steps;
+            return steps.thenApply(_ -> Drain.NONE);
         });
     }
 
-    private CompletableFuture<Void> listen(Endpoint endpoint, InetAddress address) {
-        Transport transport;
-        try {
-            transport = platform.transport(endpoint.transport());
-        } catch (IOException e) {
-            return CompletableFuture.failedFuture(e);
-        }
-        QueueBudget budget = budgets.computeIfAbsent(endpoint.transport(), _ -> newBudget(transport));
-        Port port = new Port(registry.ports.size() + 1, endpoint, address, transport, budget, registry, connector);
-        registry.subsystems.values().forEach(subsystem -> requireHosts(subsystem.spec(), port));
-        registry.ports.add(port);
-        return port.listen().thenRunAsync(registry::onChanged, control);
-    }
-
-    private QueueBudget newBudget(Transport transport) {
-        QueueBudget budget = registry.sizing.queues(transport, spec.maxQueues());
-        if (transport.pinsMemory() && registry.sizing.isReduced()) {
-            LOG.log(
-                    Level.INFO,
-                    "sized to the memlock limit of "
-                            + Text.bytes(platform.lockedMemory().limitBytes()) + ": "
-                            + registry.sizing.describe(budget));
-        }
-        return budget;
-    }
-
-    private static void requireHosts(SubsystemSpec subsystem, Port port) {
-        if (subsystem.access() == SubsystemSpec.Access.LOOPBACK && !port.isLoopback()) {
-            throw new IllegalArgumentException(port.endpoint() + " is not on loopback, so " + subsystem.nqn()
-                    + " must say who may connect: allow its hosts by NQN, or allow any host");
-        }
+    private void watchStorage() {
+        registry.namespaces().forEach(namespace -> namespace.usage.logChange(namespace, control.nowNanos()));
+        watchdog.start(Usage.HUNG_AFTER);
     }
 
     public List<NvmeUri> listeners() {
-        return listeners;
+        return registry.listenerUris();
     }
 
     public List<NvmeUri> devices() {
-        return devices;
+        return registry.deviceUris();
     }
 
-    public CompletableFuture<Void> putSubsystem(SubsystemSpec subsystem) {
+    public synchronized CompletableFuture<Snapshot> status() {
+        return closing != null ? closed() : Futures.call(control, () -> Snapshot.take(registry, subsystems.closing()));
+    }
+
+    public Change putSubsystem(SubsystemSpec subsystem) {
         return change(() -> {
-            registry.ports.forEach(port -> requireHosts(subsystem, port));
+            registry.ports.forEach(port -> port.requireHosts(subsystem, port.spec()));
             return subsystems.put(subsystem);
         });
     }
 
-    public CompletableFuture<Void> removeSubsystem(String nqn) {
-        return change(() -> subsystems.remove(nqn, "its subsystem was removed"));
+    public Change removeSubsystem(String nqn) {
+        return changeAtOnce(() -> subsystems.remove(nqn, "its subsystem was removed"));
     }
 
-    public CompletableFuture<Void> setAnaState(Endpoint listener, int group, int state) {
-        return change(() -> {
-            Port port = registry.ports.stream()
-                    .filter(candidate -> candidate.endpoint().equals(listener))
-                    .findFirst()
-                    .orElseThrow(
-                            () -> new IllegalArgumentException(listener + " is not one of the listeners " + listeners));
-            if (port.anaState(group) != state) {
-                port.setAnaState(group, state);
-                registry.onChanged();
-                registry.controllers()
-                        .filter(controller -> controller.port == port && !controller.subsystem.isDiscovery())
-                        .forEach(controller -> controller.events.raise(AsyncEvent.ANA_CHANGED));
-            }
+    public Change putListener(ListenerSpec listener) {
+        return change(() -> ports.put(listener));
+    }
+
+    public Change removeListener(Endpoint listener) {
+        return changeAtOnce(() -> ports.remove(listener));
+    }
+
+    public Change setAnaState(Endpoint listener, int group, int state) {
+        return changeAtOnce(() -> {
+            ports.require(listener).setAnaState(group, state);
             return Futures.DONE;
         });
     }
@@ -176,19 +145,20 @@ public final class Engine {
                 .reduce(CompletableFuture.completedFuture(0), (sum, next) -> sum.thenCombine(next, Integer::sum));
     }
 
+    /** Subsystems do not wait for each other, so that hung storage keeps no other from being flushed. */
     public synchronized CompletableFuture<Void> close() {
         if (closing == null) {
-            CompletableFuture<Void> stopped = change(() -> Futures.all(
-                            registry.ports.stream().map(port -> port.close(STOPPING)))
-                    .thenComposeAsync(
-                            _ -> {
-                                registry.ports.clear();
-                                return Futures.all(Stream.concat(
-                                        List.copyOf(registry.subsystems.keySet()).stream()
-                                                .map(nqn -> subsystems.remove(nqn, STOPPING)),
-                                        Stream.of(Futures.run(platform.blocking(), () -> closeBackends(notStarted)))));
-                            },
-                            control));
+            CompletableFuture<Void> stopped = changeAtOnce(() -> {
+                watchdog.cancel();
+                List<CompletableFuture<Void>> waits = new ArrayList<>();
+                draining.forEach(drain -> waits.add(drain.done()));
+                registry.ports.forEach(port -> waits.add(port.close(STOPPING)));
+                registry.ports.clear();
+                registry.onChanged();
+                List.copyOf(registry.subsystems.keySet()).forEach(nqn -> waits.add(subsystems.remove(nqn, STOPPING)));
+                waits.add(Futures.run(platform.blocking(), () -> closeBackends(notStarted)));
+                return Futures.all(waits.stream());
+            });
             closing = stopped.whenComplete((_, _) -> {
                 registry.lanes.forEach(Engine::stop);
                 stop(registry.controlLane);
@@ -197,31 +167,35 @@ public final class Engine {
         return closing;
     }
 
-    private synchronized CompletableFuture<Void> change(Supplier<CompletableFuture<Void>> action) {
-        if (closing != null) {
-            return CompletableFuture.failedFuture(new IllegalStateException("the target is closed"));
-        }
-        CompletableFuture<Void> done = lastChange
-                .handle((_, _) -> true)
-                .thenComposeAsync(_ -> action.get(), control)
-                .whenCompleteAsync((_, _) -> publishAddresses(), control);
-        lastChange = done;
-        return done;
+    /** For a change that is in force when the action returns. */
+    private Change changeAtOnce(Supplier<CompletableFuture<Void>> action) {
+        return change(() -> CompletableFuture.completedFuture(new Drain(action.get())));
     }
 
-    private void publishAddresses() {
-        List<NvmeUri> all = new ArrayList<>();
-        for (Port port : registry.ports) {
-            for (ServedSubsystem subsystem : registry.subsystems.values()) {
-                List<NamespaceSpec> namespaces = subsystem.spec().namespaces();
-                namespaces.forEach(namespace -> all.add(new NvmeUri(
-                        port.endpoint(), subsystem.spec().nqn(), namespaces.size() == 1 ? 0 : namespace.nsid())));
-            }
+    private synchronized Change change(Supplier<CompletableFuture<Drain>> action) {
+        if (closing != null) {
+            return new Change(closed());
         }
-        listeners = registry.ports.stream()
-                .map(port -> new NvmeUri(port.endpoint(), null, 0))
-                .toList();
-        devices = List.copyOf(all);
+        Change change = new Change(lastChange
+                .handle((_, _) -> true)
+                .thenComposeAsync(_ -> action.get(), control)
+                .thenComposeAsync(this::onSwitched, control));
+        lastChange = change.inForce();
+        return change;
+    }
+
+    /** A lane runs its tasks in order, so once each has run one more, the queues that were told to end have stopped. */
+    private CompletableFuture<Drain> onSwitched(Drain drain) {
+        if (!drain.done().isDone()) {
+            draining.add(drain);
+            Futures.always(drain.done().exceptionally(_ -> null), control, () -> draining.remove(drain));
+        }
+        return Futures.all(registry.lanes.stream().map(lane -> Futures.run(lane.reactor, () -> {})))
+                .thenApply(_ -> drain);
+    }
+
+    private static <T> CompletableFuture<T> closed() {
+        return CompletableFuture.failedFuture(new IllegalStateException("the target is closed"));
     }
 
     private static void stop(Lane lane) {

@@ -8,8 +8,9 @@ public final class Limits {
     public static final int MAX_ANA_GROUP = 128;
     public static final int MAX_REACTORS = 256;
     public static final int DEFAULT_MAX_QUEUES = 16384;
+    public static final int DEFAULT_TRANSFER_BYTES = 1 << 20;
+    public static final int MAX_IO_QUEUES_PER_CONTROLLER = 128;
 
-    static final int MAX_IO_QUEUES_PER_CONTROLLER = 128;
     static final int MAX_EVENT_REQUESTS = 4;
 
     /** Linux opens all its I/O connections before it sends the first Connect, so this is generous. */

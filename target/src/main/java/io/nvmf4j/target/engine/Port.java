@@ -6,17 +6,27 @@ import io.nvmf4j.core.transport.Acceptor;
 import io.nvmf4j.core.transport.Listener;
 import io.nvmf4j.core.transport.Transport;
 import io.nvmf4j.proto.AnaLog;
+import io.nvmf4j.proto.AsyncEvent;
 import io.nvmf4j.proto.Endpoint;
+import io.nvmf4j.proto.Nqn;
+import io.nvmf4j.proto.NvmeUri;
 import io.nvmf4j.proto.Text;
+import io.nvmf4j.target.TargetStatus;
 import java.lang.System.Logger.Level;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.net.URI;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.Comparator;
 import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -27,43 +37,57 @@ final class Port implements Acceptor {
     private static final System.Logger LOG = System.getLogger(Port.class.getPackageName());
     private static final Duration RETRY_DELAY = Duration.ofSeconds(1);
 
-    final int id;
     final QueueBudget budget;
 
+    /** Of the controllers that have ended. */
+    final Tally past = new Tally();
+
+    private final int defaultId;
     private final Registry registry;
     private final Connector connector;
     private final Transport transport;
-    private final InetAddress address;
     private final Set<ServedQueue> queues = new LinkedHashSet<>();
     private final Timer retry;
     private final RefusalLevels refusals = new RefusalLevels();
+    private ListenerSpec spec;
     private Endpoint endpoint;
-    private volatile byte[] anaStates = new byte[Limits.MAX_ANA_GROUP + 1];
+    private volatile byte[] anaStates;
+    private @Nullable InetAddress address;
     private @Nullable Listener listener;
+    private String problem = "it is starting";
+    private long refusalCount;
+    private @Nullable String lastRefusal;
 
     /** The last attempt to listen or to stop. It never fails. */
-    private CompletableFuture<?> settled = Futures.DONE;
+    private CompletableFuture<Void> settled = Futures.DONE;
 
     private boolean accepting;
     private boolean closed;
 
     Port(
-            int id,
-            Endpoint endpoint,
-            InetAddress address,
+            int defaultId,
+            ListenerSpec spec,
             Transport transport,
             QueueBudget budget,
             Registry registry,
             Connector connector) {
-        this.id = id;
-        this.endpoint = endpoint;
-        this.address = address;
+        this.defaultId = defaultId;
+        this.spec = spec;
+        this.endpoint = spec.endpoint();
         this.transport = transport;
         this.budget = budget;
         this.registry = registry;
         this.connector = connector;
         this.retry = control().timer(this::listenAgain);
-        Arrays.fill(anaStates, (byte) AnaLog.OPTIMIZED);
+        this.anaStates = anaStatesOf(spec);
+    }
+
+    int id() {
+        return spec.portId() == ListenerSpec.ANY_ID ? defaultId : spec.portId();
+    }
+
+    ListenerSpec spec() {
+        return spec;
     }
 
     /** With the real port, once it listens. */
@@ -71,12 +95,31 @@ final class Port implements Acceptor {
         return endpoint;
     }
 
+    /** Known once it has listened. */
     InetAddress address() {
-        return address;
+        return Objects.requireNonNull(address);
     }
 
     boolean isLoopback() {
-        return address.isLoopbackAddress();
+        return address != null && address.isLoopbackAddress();
+    }
+
+    boolean offers(String nqn) {
+        return nqn.equals(Nqn.DISCOVERY) || spec.offers(nqn);
+    }
+
+    void requireHosts(SubsystemSpec subsystem, ListenerSpec wanted) {
+        if (subsystem.access() == SubsystemSpec.Access.LOOPBACK
+                && wanted.offers(subsystem.nqn())
+                && address != null
+                && !isLoopback()) {
+            throw new IllegalArgumentException(endpoint + " is not on loopback, so " + subsystem.nqn()
+                    + " must say who may connect: allow its hosts by NQN, or allow any host");
+        }
+    }
+
+    boolean isListening() {
+        return accepting && listener != null;
     }
 
     boolean isAccepting() {
@@ -98,25 +141,105 @@ final class Port implements Acceptor {
     void setAnaState(int group, int state) {
         byte[] states = anaStates.clone();
         states[group] = (byte) state;
-        anaStates = states;
+        setAnaStates(states);
     }
 
+    private void setAnaStates(byte[] states) {
+        if (!Arrays.equals(states, anaStates)) {
+            anaStates = states;
+            registry.onChanged();
+            controllers()
+                    .filter(controller -> !controller.subsystem.isDiscovery())
+                    .forEach(controller -> controller.events.raise(AsyncEvent.ANA_CHANGED));
+        }
+    }
+
+    private static byte[] anaStatesOf(ListenerSpec spec) {
+        byte[] states = new byte[Limits.MAX_ANA_GROUP + 1];
+        Arrays.fill(states, (byte) AnaLog.OPTIMIZED);
+        spec.anaStates().forEach((group, state) -> states[group] = state.byteValue());
+        return states;
+    }
+
+    /** The future completes when the hosts of the subsystems that it no longer offers have gone. */
+    CompletableFuture<Void> update(ListenerSpec wanted) {
+        registry.subsystems.values().forEach(subsystem -> requireHosts(subsystem.spec(), wanted));
+        spec = wanted;
+        setAnaStates(anaStatesOf(wanted));
+        registry.onChanged();
+        List<Controller> shutOut = controllers()
+                .filter(controller -> !offers(controller.subsystem.spec().nqn()))
+                .toList();
+        shutOut.forEach(controller -> controller.end(Cause.REMOVED, "its listener no longer offers the subsystem"));
+        return Futures.all(shutOut.stream().map(controller -> controller.ended));
+    }
+
+    /** One attempt. It looks the name up each time, since that too may be what comes late. */
     CompletableFuture<Void> listen() {
-        InetSocketAddress local = new InetSocketAddress(address, endpoint.port());
-        accepting = true;
-        CompletableFuture<Void> listening = Futures.call(
-                        registry.platform.blocking(), () -> transport.listen(registry.platform, control(), local, this))
+        Endpoint wanted = endpoint;
+        Executor blocking = registry.platform.blocking();
+        CompletableFuture<Void> listening = Futures.call(blocking, () -> {
+                    if (transport.pinsMemory()) {
+                        registry.sizing.requirePinnable(registry.platform.lockedMemory(), registry.lanes.size());
+                    }
+                    return registry.platform.resolve(wanted.host());
+                })
+                .thenComposeAsync(
+                        resolved -> {
+                            address = resolved;
+                            registry.subsystems.values().forEach(subsystem -> requireHosts(subsystem.spec(), spec));
+                            accepting = !closed;
+                            InetSocketAddress local = new InetSocketAddress(resolved, wanted.port());
+                            return Futures.call(
+                                    blocking, () -> transport.listen(registry.platform, control(), local, this));
+                        },
+                        control())
                 .thenAcceptAsync(
                         bound -> {
                             listener = bound;
                             endpoint = new Endpoint(
-                                    endpoint.transport(),
-                                    endpoint.host(),
+                                    wanted.transport(),
+                                    wanted.host(),
                                     bound.address().getPort());
+                            registry.onChanged();
                         },
                         control());
-        settled = listening.handle((_, _) -> true);
+        settled = listening.exceptionally(_ -> null);
         return listening;
+    }
+
+    /** Notes why an attempt failed, and plans the next. */
+    void waitAfter(Throwable failure) {
+        String reason = Futures.rootMessage(failure);
+        if (!reason.equals(problem) && !closed) {
+            LOG.log(Level.WARNING, "waiting for " + endpoint + ": " + reason);
+        }
+        problem = reason;
+        retryLater();
+    }
+
+    TargetStatus.ListenerStatus snapshot() {
+        Tally total = new Tally().add(past);
+        controllers().forEach(controller -> total.add(controller.total()));
+        return new Snapshot.OfListener(
+                uri(),
+                isListening() ? Optional.empty() : Optional.of(problem),
+                (int) controllers().filter(controller -> !controller.isEnding()).count(),
+                refusalCount,
+                Optional.ofNullable(lastRefusal),
+                total.snapshot());
+    }
+
+    URI uri() {
+        return new NvmeUri(endpoint, null, 0).toUri();
+    }
+
+    Visitors visitors() {
+        return registry.visitors;
+    }
+
+    private Stream<Controller> controllers() {
+        return registry.controllers().filter(controller -> controller.port == this);
     }
 
     @Override
@@ -160,6 +283,8 @@ final class Port implements Acceptor {
     public void onRejected(InetSocketAddress remote, String reason) {
         String message =
                 "refused " + remote.getAddress().getHostAddress() + " on " + endpoint + ": " + Text.printable(reason);
+        refusalCount++;
+        lastRefusal = message;
         LOG.log(refusals.of(message, control().nowNanos()), message);
     }
 
@@ -167,7 +292,9 @@ final class Port implements Acceptor {
     public void onListenerLost(String reason) {
         if (accepting) {
             LOG.log(Level.WARNING, "lost " + endpoint + ": " + reason + ". It listens again when it can");
+            problem = reason;
             Futures.always(stopListening(reason), control(), this::retryLater);
+            registry.onChanged();
         }
     }
 
@@ -181,22 +308,23 @@ final class Port implements Acceptor {
         CompletableFuture<Void> attempt = listen();
         Futures.always(settled, control(), () -> {
             if (attempt.isCompletedExceptionally()) {
-                retryLater();
-            } else {
-                LOG.log(Level.INFO, "listening on " + endpoint + " again");
+                waitAfter(attempt.exceptionNow());
+            } else if (!closed) {
+                LOG.log(Level.INFO, "listening on " + endpoint);
             }
         });
     }
 
     /** Ends every queue, and then releases the address. */
-    CompletableFuture<?> close(String reason) {
+    CompletableFuture<Void> close(String reason) {
         closed = true;
         retry.cancel();
         return stopListening(reason);
     }
 
-    private CompletableFuture<?> stopListening(String reason) {
+    private CompletableFuture<Void> stopListening(String reason) {
         accepting = false;
+        controllers().forEach(controller -> controller.end(Cause.REMOVED, reason));
         settled = settled.thenComposeAsync(_ -> release(reason), control());
         return settled;
     }
@@ -208,9 +336,6 @@ final class Port implements Acceptor {
         }
         listener = null;
         bound.stopAccepting();
-        registry.controllers()
-                .filter(controller -> controller.port == this)
-                .forEach(controller -> controller.end(reason));
         queues.forEach(queue -> queue.end(reason));
         CompletableFuture<Void> released = new CompletableFuture<>();
         Futures.always(

@@ -24,13 +24,19 @@ import org.jspecify.annotations.Nullable;
 final class ServedNamespace {
     private static final System.Logger LOG = System.getLogger(ServedNamespace.class.getPackageName());
 
+    final String subsystemNqn;
     final NamespaceSpec spec;
     final int anaGroup;
     final int blockShift;
-    final long blockCount;
     final boolean readOnly;
     final CacheEpoch epoch;
     final Orphans orphans;
+
+    /** It only grows, and the backend has the room before it does. */
+    volatile long blockCount;
+
+    /** Set before the namespace opens. */
+    Usage usage;
 
     private final String name;
     private final Executor blocking;
@@ -41,7 +47,9 @@ final class ServedNamespace {
     ServedNamespace(
             String nqn, NamespaceSpec spec, CacheEpoch epoch, Orphans orphans, int laneCount, Executor blocking) {
         Backend backend = spec.backend();
+        this.subsystemNqn = nqn;
         this.spec = spec;
+        this.usage = new Usage(laneCount);
         this.anaGroup = spec.anaGroup();
         this.blockShift = Integer.numberOfTrailingZeros(backend.blockSize());
         this.blockCount = backend.sizeBytes() >>> blockShift;
@@ -76,6 +84,20 @@ final class ServedNamespace {
 
     NamespaceLane on(Lane lane) {
         return Objects.requireNonNull(lanes[lane.index]);
+    }
+
+    long sizeBytes() {
+        return blockCount << blockShift;
+    }
+
+    /** Takes the backend's size if that is larger, and says whether it was. */
+    boolean grow() {
+        long blocks = spec.backend().sizeBytes() >>> blockShift;
+        if (blocks <= blockCount) {
+            return false;
+        }
+        blockCount = blocks;
+        return true;
     }
 
     /** Whether a range lies inside. The first block is unsigned. */

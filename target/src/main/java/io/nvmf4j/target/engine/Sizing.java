@@ -17,7 +17,6 @@ import java.io.IOException;
 record Sizing(int maxTransferBytes, long poolBytes, long adminPoolBytes, long queueBudgetBytes) {
     static final int IN_CAPSULE_BYTES = Region.PAGE_BYTES;
 
-    private static final int FULL_TRANSFER_BYTES = 1 << 20;
     private static final int LEAST_TRANSFER_BYTES = 32 << 10;
     private static final long FULL_POOL_BYTES = 32 << 20;
     private static final int FULL_ENTRIES = 256;
@@ -28,10 +27,10 @@ record Sizing(int maxTransferBytes, long poolBytes, long adminPoolBytes, long qu
     /** A host may hold a quarter of a pool, and that must cover its largest transfer. */
     private static final int TRANSFERS_PER_POOL = 4;
 
-    static Sizing fit(LockedMemory memory, boolean pinned, int reactors) throws IOException {
+    static Sizing fit(LockedMemory memory, boolean pinned, int reactors, int wantedBytes) throws IOException {
         long availableBytes = pinned ? memory.availableBytes() : LockedMemory.UNLIMITED;
         long shareBytes = availableBytes / 4 / (reactors + 1);
-        int transferBytes = (int) Long.highestOneBit(Math.min(FULL_TRANSFER_BYTES, shareBytes / TRANSFERS_PER_POOL));
+        int transferBytes = (int) Long.highestOneBit(Math.min(wantedBytes, shareBytes / TRANSFERS_PER_POOL));
         long leastPoolBytes = (long) TRANSFERS_PER_POOL * LEAST_TRANSFER_BYTES;
         if (transferBytes < LEAST_TRANSFER_BYTES) {
             throw new IOException(memory.shortage(
@@ -53,6 +52,14 @@ record Sizing(int maxTransferBytes, long poolBytes, long adminPoolBytes, long qu
             entries /= 2;
         }
         return new QueueBudget((int) Math.min(maxQueues, queuesThatFit(transport, entries)), entries);
+    }
+
+    /** Sizes that were chosen with no RDMA in sight may be too large for it. */
+    void requirePinnable(LockedMemory memory, int reactors) throws IOException {
+        if (adminPoolBytes + reactors * poolBytes > memory.limitBytes() / 4) {
+            throw new IOException("the buffers were sized without RDMA, and do not fit the memlock limit of "
+                    + Text.bytes(memory.limitBytes()) + ": start the target again with this listener");
+        }
     }
 
     boolean isReduced() {

@@ -7,7 +7,10 @@ import io.nvmf4j.proto.Text;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.stream.Stream;
@@ -20,6 +23,12 @@ final class Subsystems {
     private final Reactor control;
     private final Executor blocking;
 
+    /** Those that were removed, until their backends are closed. */
+    private final List<ServedNamespace> closing = new ArrayList<>();
+
+    /** For a backend whose namespace was replaced: the end of the old namespaces' commands. */
+    private final Map<Backend, CompletableFuture<Void>> replaced = new HashMap<>();
+
     Subsystems(Registry registry, @Nullable Path stateDirectory) {
         this.registry = registry;
         this.stateDirectory = stateDirectory;
@@ -27,8 +36,12 @@ final class Subsystems {
         this.blocking = registry.platform.blocking();
     }
 
+    List<ServedNamespace> closing() {
+        return closing;
+    }
+
     /** Opens the new namespaces before it changes anything, so that a failure leaves all as it was. */
-    CompletableFuture<Void> put(SubsystemSpec spec) {
+    CompletableFuture<Drain> put(SubsystemSpec spec) {
         Conflicts.check(Stream.concat(
                         registry.subsystems.values().stream()
                                 .map(ServedSubsystem::spec)
@@ -36,6 +49,7 @@ final class Subsystems {
                         Stream.of(spec))
                 .toList());
         ServedSubsystem subsystem = registry.subsystems.getOrDefault(spec.nqn(), new ServedSubsystem(spec));
+        spec.namespaces().forEach(wanted -> Conflicts.checkSuccession(wanted, subsystem.namespaces(), closing));
         List<ServedNamespace> kept = subsystem.namespaces().stream()
                 .filter(old -> spec.namespaces().contains(old.spec))
                 .toList();
@@ -45,7 +59,7 @@ final class Subsystems {
         List<ServedNamespace> before = subsystem.namespaces();
         return Futures.call(blocking, () -> prepare(spec.nqn(), fresh, before))
                 .thenCompose(this::open)
-                .thenComposeAsync(added -> switchOver(subsystem, spec, kept, added), control);
+                .thenApplyAsync(added -> new Drain(switchOver(subsystem, spec, kept, added)), control);
     }
 
     private List<ServedNamespace> prepare(String nqn, List<NamespaceSpec> specs, List<ServedNamespace> before)
@@ -58,7 +72,11 @@ final class Subsystems {
                     .map(old -> old.orphans)
                     .findFirst()
                     .orElseGet(Orphans::new);
-            namespaces.add(new ServedNamespace(nqn, spec, epoch, orphans, registry.lanes.size(), blocking));
+            ServedNamespace namespace = new ServedNamespace(nqn, spec, epoch, orphans, registry.lanes.size(), blocking);
+            before.stream()
+                    .filter(old -> old.spec.backend().equals(spec.backend()))
+                    .forEach(old -> namespace.usage = old.usage);
+            namespaces.add(namespace);
         }
         return namespaces;
     }
@@ -75,16 +93,19 @@ final class Subsystems {
         List<ServedNamespace> removed = subsystem.namespaces().stream()
                 .filter(old -> !kept.contains(old))
                 .toList();
+        List<ServedNamespace> grown =
+                kept.stream().filter(ServedNamespace::grow).toList();
         subsystem.update(spec, Stream.concat(kept.stream(), added.stream()).toList());
         registry.subsystems.put(spec.nqn(), subsystem);
         registry.onChanged();
         List<CompletableFuture<Void>> waits = new ArrayList<>();
         for (Controller controller : subsystem.controllers()) {
             if (!spec.allows(controller.hostNqn, controller.port)) {
-                controller.end("it is no longer allowed");
+                controller.end(Cause.REVOKED, "it is no longer allowed");
                 waits.add(controller.ended);
             }
-            Stream.concat(removed.stream(), added.stream())
+            Stream.of(removed, added, grown)
+                    .flatMap(List::stream)
                     .forEach(changed -> controller.events.onNamespaceChanged(changed.spec.nsid()));
             if (!added.isEmpty()) {
                 controller.events.raise(AsyncEvent.ANA_CHANGED);
@@ -93,7 +114,12 @@ final class Subsystems {
         for (ServedNamespace old : removed) {
             boolean backendStays =
                     added.stream().anyMatch(next -> next.spec.backend().equals(old.spec.backend()));
-            waits.add(backendStays ? old.close() : retire(old));
+            if (backendStays) {
+                waits.add(replaced.merge(old.spec.backend(), old.close(), CompletableFuture::allOf));
+            } else {
+                closing.add(old);
+                waits.add(retire(old));
+            }
         }
         return Futures.all(waits.stream());
     }
@@ -105,7 +131,8 @@ final class Subsystems {
         }
         registry.onChanged();
         List<Controller> controllers = subsystem.controllers();
-        controllers.forEach(controller -> controller.end(reason));
+        controllers.forEach(controller -> controller.end(Cause.REMOVED, reason));
+        closing.addAll(subsystem.namespaces());
         return Futures.all(controllers.stream().map(controller -> controller.ended))
                 .thenComposeAsync(
                         _ -> {
@@ -117,8 +144,9 @@ final class Subsystems {
     }
 
     private CompletableFuture<Void> retire(ServedNamespace namespace) {
-        return namespace
-                .close()
+        CompletableFuture<Void> earlier =
+                Objects.requireNonNullElse(replaced.remove(namespace.spec.backend()), Futures.DONE);
+        return CompletableFuture.allOf(earlier, namespace.close())
                 .thenCompose(_ -> Futures.run(blocking, () -> {
                     try (Backend backend = namespace.spec.backend()) {
                         if (!namespace.readOnly) {
@@ -128,6 +156,7 @@ final class Subsystems {
                         namespace.epoch.end();
                         throw new IOException("cannot flush and close " + namespace + ": " + e.getMessage(), e);
                     }
-                }));
+                }))
+                .whenCompleteAsync((_, _) -> closing.remove(namespace), control);
     }
 }

@@ -7,8 +7,26 @@ import org.jspecify.annotations.Nullable;
 
 /** A target as it was asked for. */
 public record TargetSpec(
-        List<Endpoint> listeners,
+        List<ListenerSpec> listeners,
         List<SubsystemSpec> subsystems,
         int reactors,
         int maxQueues,
-        @Nullable Path stateDirectory) {}
+        int maxTransferBytes,
+        @Nullable Path stateDirectory) {
+
+    /** With plain listeners and the default transfer size. */
+    public TargetSpec(
+            List<Endpoint> listeners,
+            List<SubsystemSpec> subsystems,
+            int reactors,
+            int maxQueues,
+            @Nullable Path stateDirectory) {
+        this(
+                listeners.stream().map(ListenerSpec::of).toList(),
+                subsystems,
+                reactors,
+                maxQueues,
+                Limits.DEFAULT_TRANSFER_BYTES,
+                stateDirectory);
+    }
+}

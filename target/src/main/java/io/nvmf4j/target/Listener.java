@@ -1,0 +1,100 @@
+package io.nvmf4j.target;
+
+import io.nvmf4j.proto.DiscoveryLog;
+import io.nvmf4j.proto.Endpoint;
+import io.nvmf4j.proto.Nqn;
+import io.nvmf4j.proto.NvmeUri;
+import io.nvmf4j.proto.Text;
+import io.nvmf4j.target.engine.Limits;
+import io.nvmf4j.target.engine.ListenerSpec;
+import java.net.Inet4Address;
+import java.net.InetAddress;
+import java.net.URI;
+import java.util.HashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+
+/** Describes an address that a target listens on, and what hosts find there. NVMe calls it a port. Immutable. */
+public final class Listener {
+    final ListenerSpec spec;
+
+    private Listener(ListenerSpec spec) {
+        this.spec = spec;
+    }
+
+    /** Starts a description for {@code nvme+rdma://HOST[:PORT]} or {@code nvme+tcp://HOST[:PORT]}. */
+    public static Builder builder(URI address) {
+        return new Builder(endpointOf(address, "a listener's"));
+    }
+
+    private static Endpoint endpointOf(URI address, String whose) {
+        NvmeUri parsed = NvmeUri.of(address);
+        if (parsed.nqn() != null || parsed.nsid() != 0) {
+            throw new IllegalArgumentException(whose + " address names no subsystem: use " + parsed.endpoint());
+        }
+        return parsed.endpoint();
+    }
+
+    /** Builds a {@link Listener}. A value that cannot work throws {@link IllegalArgumentException}. Not thread-safe. */
+    public static final class Builder {
+        private final Endpoint endpoint;
+        private final Map<Integer, Integer> anaStates = new HashMap<>();
+        private final Set<DiscoveryLog.Entry> referrals = new LinkedHashSet<>();
+        private int portId = ListenerSpec.ANY_ID;
+        private boolean waits;
+
+        private Builder(Endpoint endpoint) {
+            this.endpoint = endpoint;
+        }
+
+        /** The id in the discovery log, from 0 to 65535. By default, the lowest from 1 that is free. */
+        public Builder portId(int id) {
+            portId = Limits.require("the port id", id, 0, 0xFFFF);
+            return this;
+        }
+
+        /** How well this listener reaches a group of namespaces. A group that is not named is optimized. */
+        public Builder anaState(int group, AnaState state) {
+            anaStates.put(Limits.require("the ANA group", group, 1, Limits.MAX_ANA_GROUP), state.code);
+            return this;
+        }
+
+        /** Points hosts that discover here to another discovery service. Its host must be an IP address. */
+        public Builder referral(URI address) {
+            Endpoint other = endpointOf(address, "a referral's");
+            InetAddress host;
+            try {
+                host = InetAddress.ofLiteral(other.host());
+            } catch (IllegalArgumentException e) {
+                throw new IllegalArgumentException(
+                        "hosts look up no names in a referral: give an IP address for " + Text.quote(other.host()), e);
+            }
+            referrals.add(new DiscoveryLog.Entry(
+                    other.transport().code(),
+                    host instanceof Inet4Address ? DiscoveryLog.Entry.IPV4 : DiscoveryLog.Entry.IPV6,
+                    DiscoveryLog.Entry.REFERRAL,
+                    0,
+                    Endpoint.hostOf(host),
+                    Integer.toString(other.port()),
+                    Nqn.DISCOVERY));
+            return this;
+        }
+
+        /**
+         * If it cannot listen yet, it tries again every second, and {@link Target#status} says why. Only a port that is
+         * taken or forbidden when the target starts is still a failure.
+         */
+        public Builder waitForAddress() {
+            waits = true;
+            return this;
+        }
+
+        /** Returns the description. */
+        public Listener build() {
+            return new Listener(
+                    new ListenerSpec(endpoint, portId, null, Map.copyOf(anaStates), List.copyOf(referrals), waits));
+        }
+    }
+}

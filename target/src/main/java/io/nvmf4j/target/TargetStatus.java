@@ -1,0 +1,137 @@
+package io.nvmf4j.target;
+
+import java.net.URI;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+
+/**
+ * What a {@link Target} was doing at one moment. Immutable. A host's NQN is text that the host chose. Do not implement these
+ * interfaces: they will gain methods.
+ */
+public interface TargetStatus {
+    List<ListenerStatus> listeners();
+
+    /** Those that are served, then those that were removed and still wait for their storage. */
+    List<NamespaceStatus> namespaces();
+
+    /** One for each host and subsystem: all that are connected, and the last 1024 that no longer are. */
+    List<HostStatus> hosts();
+
+    /** The last 256 controllers that ended, oldest first. Discovery controllers are left out. */
+    List<Departure> departures();
+
+    /** One listener. */
+    interface ListenerStatus {
+        URI address();
+
+        /** Why it does not listen. Empty while it does. */
+        Optional<String> problem();
+
+        int controllers();
+
+        /** How many connections and Connect commands it has refused. */
+        long refusals();
+
+        Optional<String> lastRefusal();
+
+        Counters counters();
+    }
+
+    /** One namespace. */
+    interface NamespaceStatus {
+        String subsystem();
+
+        int nsid();
+
+        long sizeBytes();
+
+        int blockSize();
+
+        /** Whether it was removed, and waits for its last commands or its flush. */
+        boolean closing();
+
+        /** Whether its storage has had commands for five seconds and has ended none. */
+        boolean hung();
+
+        Counters counters();
+    }
+
+    /** One host's use of one subsystem, over all its connections. */
+    interface HostStatus {
+        String subsystem();
+
+        String hostNqn();
+
+        /** The controllers that it has now. */
+        List<ControllerStatus> controllers();
+
+        /** How many of its controllers have ended, by {@link Departure#cause}. */
+        Map<String, Long> departures();
+
+        Counters counters();
+    }
+
+    /** One connection of a host to a subsystem. */
+    interface ControllerStatus {
+        int id();
+
+        /** The host's IP address. */
+        String address();
+
+        URI listener();
+
+        int ioQueues();
+
+        Instant connectedAt();
+    }
+
+    /** The end of a controller. */
+    interface Departure {
+        Instant time();
+
+        String subsystem();
+
+        String hostNqn();
+
+        ControllerStatus controller();
+
+        /**
+         * One word for programs: {@code shutdown}, {@code disconnected}, {@code keep_alive}, {@code fenced}, {@code
+         * revoked}, {@code removed} or {@code error}.
+         */
+        String cause();
+
+        /** The same for people, with details. */
+        String reason();
+    }
+
+    /** I/O commands that reached storage. No value ever falls. */
+    interface Counters {
+        long reads();
+
+        long writes();
+
+        /** The other commands that succeeded, such as flushes and discards. */
+        long otherCommands();
+
+        long readBytes();
+
+        long writtenBytes();
+
+        /** The commands that the storage failed. */
+        long errors();
+
+        /**
+         * Element i counts the timed commands that took more than 2<sup>i-1</sup> and at most 2<sup>i</sup> microseconds
+         * from their arrival until the storage was done; the first has no lower bound and the last no upper one. One
+         * command in 17 is timed, and every one of a host that sends few.
+         */
+        List<Long> latencyHistogram();
+
+        /** The sum of those times. */
+        Duration latencyTotal();
+    }
+}

@@ -1,0 +1,82 @@
+package io.nvmf4j.target.engine;
+
+import io.nvmf4j.target.TargetStatus;
+import java.net.URI;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.stream.Stream;
+
+/** The records behind {@link TargetStatus}, which users cannot name, so that they may grow. */
+public record Snapshot(
+        List<ListenerStatus> listeners,
+        List<NamespaceStatus> namespaces,
+        List<HostStatus> hosts,
+        List<Departure> departures)
+        implements TargetStatus {
+
+    /** On the control reactor. It waits for no lane, so it works whatever the storage does. */
+    static Snapshot take(Registry registry, List<ServedNamespace> closing) {
+        long nowNanos = registry.controlLane.reactor.nowNanos();
+        return new Snapshot(
+                registry.ports.stream().map(Port::snapshot).toList(),
+                Stream.concat(
+                                registry.namespaces().map(namespace -> of(namespace, false, nowNanos)),
+                                closing.stream().map(namespace -> of(namespace, true, nowNanos)))
+                        .toList(),
+                registry.visitors.hosts(),
+                registry.visitors.departures());
+    }
+
+    private static NamespaceStatus of(ServedNamespace namespace, boolean closing, long nowNanos) {
+        return new OfNamespace(
+                namespace.subsystemNqn,
+                namespace.spec.nsid(),
+                namespace.sizeBytes(),
+                1 << namespace.blockShift,
+                closing,
+                namespace.usage.isHung(nowNanos),
+                namespace.usage.total().snapshot());
+    }
+
+    public record OfListener(
+            URI address,
+            Optional<String> problem,
+            int controllers,
+            long refusals,
+            Optional<String> lastRefusal,
+            Counters counters)
+            implements ListenerStatus {}
+
+    public record OfNamespace(
+            String subsystem, int nsid, long sizeBytes, int blockSize, boolean closing, boolean hung, Counters counters)
+            implements NamespaceStatus {}
+
+    public record OfHost(
+            String subsystem,
+            String hostNqn,
+            List<ControllerStatus> controllers,
+            Map<String, Long> departures,
+            Counters counters)
+            implements HostStatus {}
+
+    public record OfController(int id, String address, URI listener, int ioQueues, Instant connectedAt)
+            implements ControllerStatus {}
+
+    public record OfDeparture(
+            Instant time, String subsystem, String hostNqn, ControllerStatus controller, String cause, String reason)
+            implements Departure {}
+
+    public record Counts(
+            long reads,
+            long writes,
+            long otherCommands,
+            long readBytes,
+            long writtenBytes,
+            long errors,
+            List<Long> latencyHistogram,
+            Duration latencyTotal)
+            implements Counters {}
+}
