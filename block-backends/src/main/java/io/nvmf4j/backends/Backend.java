@@ -27,6 +27,14 @@ public interface Backend extends Closeable {
         return false;
     }
 
+    /**
+     * Whether a reservation that the target enforces would protect this storage. Return false if other targets write to
+     * it too, since they would know nothing of the reservation.
+     */
+    default boolean supportsReservations() {
+        return true;
+    }
+
     /** Fills all of {@code into}. */
     void read(long offsetBytes, MemorySegment into) throws IOException;
 

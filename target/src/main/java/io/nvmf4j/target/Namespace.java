@@ -4,6 +4,7 @@ import io.nvmf4j.backends.Backend;
 import io.nvmf4j.proto.NamespaceIds;
 import io.nvmf4j.target.engine.DerivedIds;
 import io.nvmf4j.target.engine.Limits;
+import io.nvmf4j.target.engine.NamespacePolicy;
 import io.nvmf4j.target.engine.NamespaceSpec;
 import java.util.Objects;
 import java.util.UUID;
@@ -16,6 +17,7 @@ public final class Namespace {
     private final @Nullable UUID uuid;
     private final @Nullable UUID nguid;
     private final int anaGroup;
+    private final NamespacePolicy policy;
 
     private Namespace(Builder builder) {
         backend = builder.backend;
@@ -23,6 +25,7 @@ public final class Namespace {
         uuid = builder.uuid;
         nguid = builder.nguid;
         anaGroup = builder.anaGroup;
+        policy = new NamespacePolicy(builder.reservations, builder.maxIops, builder.maxBytesPerSecond);
     }
 
     /** Starts a description of a namespace on this storage. The target that serves it closes the backend. */
@@ -35,7 +38,7 @@ public final class Namespace {
                 uuid != null ? uuid : DerivedIds.of("uuid", nqn, backend.identity()),
                 nguid != null ? nguid : DerivedIds.of("nguid", nqn, backend.identity()),
                 0);
-        return new NamespaceSpec(nsid != 0 ? nsid : nextNsid, backend, ids, anaGroup);
+        return new NamespaceSpec(nsid != 0 ? nsid : nextNsid, backend, ids, anaGroup, policy);
     }
 
     /** Builds a {@link Namespace}. A value out of range throws {@link IllegalArgumentException}. Not thread-safe. */
@@ -45,9 +48,13 @@ public final class Namespace {
         private @Nullable UUID uuid;
         private @Nullable UUID nguid;
         private int anaGroup = 1;
+        private boolean reservations;
+        private long maxIops;
+        private long maxBytesPerSecond;
 
         private Builder(Backend backend) {
             this.backend = Objects.requireNonNull(backend);
+            this.reservations = backend.supportsReservations();
         }
 
         /** The namespace id, from 1 to 1024. By default, one more than the highest before it in the subsystem. */
@@ -74,9 +81,39 @@ public final class Namespace {
             return this;
         }
 
+        /** Whether hosts may reserve the namespace. By default they may, if the backend can support it. */
+        public Builder reservations(boolean offered) {
+            if (offered && !backend.supportsReservations()) {
+                throw new IllegalArgumentException(
+                        backend + " cannot support reservations: switch them off for its namespace");
+            }
+            this.reservations = offered;
+            return this;
+        }
+
+        /** The most commands a second, for all hosts together. Those beyond it wait. The default, 0, is no limit. */
+        public Builder maxIops(long commandsPerSecond) {
+            this.maxIops = requireRate("IOPS", commandsPerSecond, 1);
+            return this;
+        }
+
+        /** The most bytes a second to read, write, compare and copy: at least 4096. The default, 0, is no limit. */
+        public Builder maxBytesPerSecond(long bytesPerSecond) {
+            this.maxBytesPerSecond = requireRate("bytes a second", bytesPerSecond, 4096);
+            return this;
+        }
+
         /** Returns the description. */
         public Namespace build() {
             return new Namespace(this);
+        }
+
+        private static long requireRate(String unit, long rate, long least) {
+            if (rate != 0 && rate < least) {
+                throw new IllegalArgumentException(
+                        "the limit in " + unit + " must be at least " + least + ", or 0 for none, not " + rate);
+            }
+            return rate;
         }
     }
 }
