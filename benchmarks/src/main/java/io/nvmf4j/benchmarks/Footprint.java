@@ -12,7 +12,7 @@ record Footprint(Rig rig, Hosts hosts, Report report) {
     /** Hosts that are connected and send nothing but keep-alives: each is a copy that waits for its input. */
     void idle(Server ours, Server spdk) throws IOException {
         for (Server server : List.of(spdk, ours)) {
-            hosts.nvmf4j(server, Load.small("randread", 128));
+            hosts.nvmf4j(server, Load.small("randread", 128), "", 5);
             String figure = server.during(() -> {
                 Process waiting = rig.host()
                         .start("exec 3<&0; for i in $(seq " + IDLE_HOSTS + "); do NVMF4J_NO_BUILD=1 " + rig.nvmf4j()
@@ -40,12 +40,13 @@ record Footprint(Rig rig, Hosts hosts, Report report) {
     /** The most that is resident during a run, above what a warm target holds without hosts. */
     void connections(Server ours) throws IOException {
         Load load = Load.small("randread", 32);
-        hosts.nvmf4j(ours, load);
+        hosts.warmUp(ours, load);
         double baseMib = ours.residentMib();
         for (int count : List.of(64, 640)) {
             double peakMib = ours.during(() -> {
-                Process host =
-                        rig.host().start(hosts.nvmf4jCommand(ours, load, "--connections " + count + " --time 3"));
+                Process host = rig.host()
+                        .start(rig.pinned(rig.hostCpu(), ours.fabric) + rig.nvmf4j() + " "
+                                + Hosts.perfArguments(ours, load, "--connections " + count + " --time 3"));
                 double mostMib = 0;
                 while (host.isAlive()) {
                     mostMib = Math.max(mostMib, ours.residentMib());
@@ -66,7 +67,7 @@ record Footprint(Rig rig, Hosts hosts, Report report) {
 
     void collections(Server ours) throws IOException {
         Load load = Load.small("randrw", 128);
-        hosts.nvmf4j(ours, load);
+        hosts.warmUp(ours, load);
         int before = ours.collections();
         double iops = hosts.nvmf4j(ours, load, "", 60).iops();
         report.note(

@@ -7,10 +7,13 @@ import java.nio.file.Path;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
-/** Runs each of the load generators once, as a new process on the host's core. */
-record Hosts(Rig rig) {
-    /** A new JVM shares its one core with the JIT compiler for about this long. */
-    private static final int JVM_WARM_UP_SECONDS = 3;
+/**
+ * The load generators of one row, on the host's core. SPDK's is a new process for each run. Ours is {@code nvmf4j perf},
+ * run again and again in one JVM, because a new JVM shares its one core with the JIT compiler for several seconds.
+ */
+final class Hosts implements AutoCloseable {
+    private static final int WARM_UP_RUNS = 3;
+    private static final int WARM_UP_RUN_SECONDS = 3;
 
     private static final Pattern SPDK_TOTAL = Pattern.compile("(?m)^Total\\s*:\\s*([\\d.]+)\\s+[\\d.]+\\s+([\\d.]+)");
     private static final Pattern SPDK_TAIL = Pattern.compile("99\\.90000% :\\s*([\\d.]+)us");
@@ -18,10 +21,29 @@ record Hosts(Rig rig) {
     /** One run. The tail is NaN where it was not asked for. */
     record Sample(double iops, double meanMicros, double p999Micros) {}
 
-    String nvmf4jCommand(Server server, Load load, String more) {
-        return rig.pinned(rig.hostCpu(), server.fabric) + rig.nvmf4j() + " perf " + server.uri()
-                + " --overwrite --json --rw " + load.pattern() + " --bs " + load.blockBytes() + " --depth "
-                + load.depth() + " --queues " + load.queues() + " " + more;
+    private final Rig rig;
+    private final Paused jvm;
+    private int runCount;
+
+    Hosts(Rig rig, Rig.Fabric fabric) throws IOException {
+        this.rig = rig;
+        jvm = new Paused(rig.host(), rig.pinned(rig.hostCpu(), fabric) + rig.commandLoop());
+    }
+
+    static String perfArguments(Server server, Load load, String more) {
+        return "perf " + server.uri() + " --overwrite --json --rw " + load.pattern() + " --bs " + load.blockBytes()
+                + " --depth " + load.depth() + " --queues " + load.queues() + " " + more;
+    }
+
+    /** Unmeasured runs, in which both JVMs compile. There are several, since connecting anew discards some code. */
+    void warmUp(Server server, Load load, String more) throws IOException {
+        for (int i = 0; i < WARM_UP_RUNS; i++) {
+            nvmf4j(server, load, more, WARM_UP_RUN_SECONDS - 1);
+        }
+    }
+
+    void warmUp(Server server, Load load) throws IOException {
+        warmUp(server, load, "--threads 1");
     }
 
     Sample nvmf4j(Server server, Load load) throws IOException {
@@ -29,8 +51,16 @@ record Hosts(Rig rig) {
     }
 
     Sample nvmf4j(Server server, Load load, String more, int seconds) throws IOException {
-        String command = nvmf4jCommand(server, load, more + " --warmup " + JVM_WARM_UP_SECONDS + " --time " + seconds);
-        JsonNode result = json(server.during(() -> rig.host().run(command)));
+        String end = "end " + ++runCount + " ";
+        String output = server.during(() -> jvm.during(() -> {
+            jvm.input.write(perfArguments(server, load, more + " --warmup 1 --time " + seconds) + "\n");
+            jvm.input.flush();
+            return jvm.readThrough(end);
+        }));
+        if (!output.endsWith(end + "0\n")) {
+            throw new IOException("nvmf4j perf failed:\n" + output);
+        }
+        JsonNode result = json(output);
         JsonNode latency = result.required("latency_us");
         return new Sample(
                 result.required("iops").asDouble(),
@@ -76,6 +106,11 @@ record Hosts(Rig rig) {
                 + " --ioengine=io_uring --direct=1 --norandommap"
                 + " --time_based --ramp_time=1 --runtime=" + rig.seconds() + " --output-format=json";
         return json(rig.target().run(command)).requiredAt("/jobs/0/read/iops").asDouble();
+    }
+
+    @Override
+    public void close() {
+        jvm.close();
     }
 
     /** Log lines may come before the result. */

@@ -36,6 +36,15 @@ record Rig(
         return Machine.quote(checkout.resolve("nvmf4j"));
     }
 
+    /** A JVM with the flags of {@code nvmf4j}, which runs each line of its input as that command's arguments. */
+    String commandLoop() {
+        return Machine.quote(Path.of(System.getProperty("java.home"), "bin/java")) + " "
+                + Machine.quote("@" + checkout.resolve("cli/src/main/jvm.options")) + " --module-path "
+                + Machine.quote(checkout.resolve("cli/build/lib")) + " --add-modules ALL-MODULE-PATH --patch-module "
+                + Machine.quote("io.nvmf4j.cli=" + checkout.resolve("benchmarks/build/loop"))
+                + " --module io.nvmf4j.cli/io.nvmf4j.cli.CommandLoop";
+    }
+
     String spdkProgram(String name, int cpu) {
         // Without hugepages SPDK needs to be told how much memory to take.
         return Machine.quote(spdk.resolve("build/bin/" + name)) + " --no-huge -s 1024 "

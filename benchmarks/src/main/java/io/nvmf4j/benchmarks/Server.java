@@ -1,9 +1,6 @@
 package io.nvmf4j.benchmarks;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import io.nvmf4j.benchmarks.Rig.Fabric;
-import java.io.BufferedReader;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.Locale;
@@ -11,7 +8,7 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
-/** A running target. Between its runs it is stopped by a signal, so that it takes nothing from the other's core. */
+/** A target, which lasts for a row. */
 final class Server implements AutoCloseable {
     static final String NQN = "nqn.2026-12.io.nvmf4j:benchmark";
 
@@ -21,39 +18,21 @@ final class Server implements AutoCloseable {
     final Fabric fabric;
     final int port;
     private final Rig rig;
-    private final Process process;
-    private final String pid;
-    private final Thread cleanUp = new Thread(this::kill);
+    private final Paused process;
     private final AtomicInteger collections = new AtomicInteger();
-
-    /** A measurement, which may fail. */
-    interface Run<T> {
-        T run() throws IOException;
-    }
 
     private Server(Rig rig, Fabric fabric, int port, String command, String readyText) throws IOException {
         this.rig = rig;
         this.fabric = fabric;
         this.port = port;
-        process = rig.target().start("echo $$; exec " + command);
-        BufferedReader output = process.inputReader(UTF_8);
-        pid = String.valueOf(output.readLine());
-        Runtime.getRuntime().addShutdownHook(cleanUp);
-        StringBuilder seen = new StringBuilder();
-        while (seen.indexOf(readyText) < 0) {
-            String line = output.readLine();
-            if (line == null) {
-                Runtime.getRuntime().removeShutdownHook(cleanUp);
-                throw new IOException(command + " ended before it listened:\n" + seen);
-            }
-            seen.append(line).append('\n');
-        }
+        process = new Paused(rig.target(), command);
+        process.during(() -> process.readThrough(readyText));
         Thread.ofPlatform()
                 .daemon()
-                .start(() -> output.lines()
+                .start(() -> process.output
+                        .lines()
                         .filter(line -> line.contains("[gc] ") && line.contains("Pause"))
                         .forEach(_ -> collections.incrementAndGet()));
-        signal("STOP");
     }
 
     static Server nvmf4j(Rig rig, Fabric fabric, Storage storage) throws IOException {
@@ -96,17 +75,12 @@ final class Server implements AutoCloseable {
     }
 
     /** Lets the target run for the length of a measurement. */
-    <T> T during(Run<T> measurement) throws IOException {
-        signal("CONT");
-        try {
-            return measurement.run();
-        } finally {
-            signal("STOP");
-        }
+    <T> T during(Paused.Run<T> measurement) throws IOException {
+        return process.during(measurement);
     }
 
     double residentMib() throws IOException {
-        Matcher resident = RESIDENT.matcher(rig.target().run("cat /proc/" + pid + "/status"));
+        Matcher resident = RESIDENT.matcher(rig.target().run("cat /proc/" + process.pid + "/status"));
         if (!resident.find()) {
             throw new IOException("the target has ended");
         }
@@ -115,7 +89,7 @@ final class Server implements AutoCloseable {
 
     /** The processor time of all its threads so far. */
     double cpuSeconds() throws IOException {
-        String nanos = rig.target().run("cut -d' ' -f1 /proc/" + pid + "/task/*/schedstat");
+        String nanos = rig.target().run("cut -d' ' -f1 /proc/" + process.pid + "/task/*/schedstat");
         return nanos.lines().mapToDouble(Double::parseDouble).sum() / 1e9;
     }
 
@@ -124,22 +98,8 @@ final class Server implements AutoCloseable {
         return collections.get();
     }
 
-    private void signal(String name) throws IOException {
-        rig.target().run("kill -" + name + " " + pid);
-    }
-
-    private void kill() {
-        try {
-            signal("KILL");
-        } catch (IOException e) {
-            System.err.println("cannot end the target with process id " + pid + ": " + e.getMessage());
-        }
-    }
-
     @Override
     public void close() {
-        Runtime.getRuntime().removeShutdownHook(cleanUp);
-        kill();
-        process.onExit().join();
+        process.close();
     }
 }

@@ -24,11 +24,10 @@ final class Suite {
     private static final Load ONE_READ = Load.small("randread", 1);
 
     private interface Rows {
-        void run(Server ours, Server spdk) throws IOException;
+        void run(Hosts hosts, Server ours, Server spdk) throws IOException;
     }
 
     private final Rig rig;
-    private final Hosts hosts;
     private final int rounds;
     private final boolean crossed;
     private final Predicate<String> wanted;
@@ -36,7 +35,6 @@ final class Suite {
 
     Suite(Rig rig, int rounds, boolean crossed, Predicate<String> wanted, Report report) {
         this.rig = rig;
-        this.hosts = new Hosts(rig);
         this.rounds = rounds;
         this.crossed = crossed;
         this.wanted = wanted;
@@ -51,13 +49,14 @@ final class Suite {
                 "tcp-128k",
                 Fabric.TCP,
                 new Storage.Memory(),
-                (ours, spdk) ->
-                        measure(pairs("tcp-128k", "TCP, 128 KiB reads, depth 32", GIB_PER_SECOND, large, ours, spdk)));
+                (hosts, ours, spdk) -> measure(
+                        pairs(hosts, "tcp-128k", "TCP, 128 KiB reads, depth 32", GIB_PER_SECOND, large, ours, spdk)));
         row(
                 "tcp-64",
                 Fabric.TCP,
                 new Storage.Memory(),
-                (ours, spdk) -> measure(pairs(
+                (hosts, ours, spdk) -> measure(pairs(
+                        hosts,
                         "tcp-64",
                         "TCP, 64 connections, depth 32",
                         IOPS,
@@ -70,19 +69,26 @@ final class Suite {
                 "api-deep",
                 Fabric.TCP,
                 new Storage.Memory(),
-                (ours, _) -> apis("api-deep", "TCP, 128 in flight", IOPS, READS, ours));
+                (hosts, ours, _) -> apis(hosts, "api-deep", "TCP, 128 in flight", IOPS, READS, ours));
         row(
                 "api-one",
                 Fabric.TCP,
                 new Storage.Memory(),
-                (ours, _) -> apis("api-one", "TCP, one caller", MICROSECONDS, ONE_READ, ours));
-        Footprint footprint = new Footprint(rig, hosts, report);
-        row("tcp-640", Fabric.TCP, new Storage.Memory(), (ours, _) -> {
-            footprint.connections(ours);
-            manyHosts(ours);
+                (hosts, ours, _) -> apis(hosts, "api-one", "TCP, one caller", MICROSECONDS, ONE_READ, ours));
+        row("tcp-640", Fabric.TCP, new Storage.Memory(), (hosts, ours, _) -> {
+            new Footprint(rig, hosts, report).connections(ours);
+            manyHosts(hosts, ours);
         });
-        row("idle", Fabric.TCP, new Storage.Null(), footprint::idle);
-        row("gc", Fabric.RDMA, new Storage.Null(), (ours, _) -> footprint.collections(ours));
+        row(
+                "idle",
+                Fabric.TCP,
+                new Storage.Null(),
+                (hosts, ours, spdk) -> new Footprint(rig, hosts, report).idle(ours, spdk));
+        row(
+                "gc",
+                Fabric.RDMA,
+                new Storage.Null(),
+                (hosts, ours, _) -> new Footprint(rig, hosts, report).collections(ours));
         if (rig.isOneMachine() && wanted.test("softroce")) {
             softRoce();
         }
@@ -92,20 +98,18 @@ final class Suite {
         crossedRow(name + "-read", title + ", 4 KiB reads, depth 128", IOPS, READS, fabric, storage);
         crossedRow(name + "-write", title + ", 4 KiB writes, depth 128", IOPS, WRITES, fabric, storage);
         crossedRow(name + "-one", title + ", mean latency at depth 1", MICROSECONDS, ONE_READ, fabric, storage);
-        row(
-                name + "-tail",
-                fabric,
-                storage,
-                (ours, spdk) -> measure(new Comparison(
-                                name + "-tail", title + ", p99.9 latency at depth 128", MICROSECONDS)
-                        .with(SPDK_PAIR, () -> hosts.spdk(spdk, READS, true).p999Micros())
-                        .with(OUR_PAIR, () -> hosts.nvmf4j(ours, READS).p999Micros())));
+        row(name + "-tail", fabric, storage, (hosts, ours, spdk) -> {
+            hosts.warmUp(ours, READS);
+            measure(new Comparison(name + "-tail", title + ", p99.9 latency at depth 128", MICROSECONDS)
+                    .with(SPDK_PAIR, () -> hosts.spdk(spdk, READS, true).p999Micros())
+                    .with(OUR_PAIR, () -> hosts.nvmf4j(ours, READS).p999Micros()));
+        });
     }
 
     private void crossedRow(String name, String title, Unit unit, Load load, Fabric fabric, Storage storage)
             throws IOException {
-        row(name, fabric, storage, (ours, spdk) -> {
-            Comparison comparison = pairs(name, title, unit, load, ours, spdk);
+        row(name, fabric, storage, (hosts, ours, spdk) -> {
+            Comparison comparison = pairs(hosts, name, title, unit, load, ours, spdk);
             if (crossed) {
                 comparison
                         .with("SPDK on nvmf4j", () -> figure(unit, load).applyAsDouble(hosts.spdk(ours, load)))
@@ -115,10 +119,9 @@ final class Suite {
         });
     }
 
-    /** One unmeasured run warms our target up, which a daemon does once in its life. */
-    private Comparison pairs(String name, String title, Unit unit, Load load, Server ours, Server spdk)
+    private Comparison pairs(Hosts hosts, String name, String title, Unit unit, Load load, Server ours, Server spdk)
             throws IOException {
-        hosts.nvmf4j(ours, load);
+        hosts.warmUp(ours, load);
         return new Comparison(name, title, unit)
                 .with(SPDK_PAIR, () -> figure(unit, load).applyAsDouble(hosts.spdk(spdk, load)))
                 .with(OUR_PAIR, () -> figure(unit, load).applyAsDouble(hosts.nvmf4j(ours, load)));
@@ -144,8 +147,8 @@ final class Suite {
                 .run("mkdir -p " + Machine.quote(directory) + " && dd if=/dev/urandom of=" + Machine.quote(file)
                         + " bs=1M count=" + Storage.SIZE_MIB + " conv=fsync");
         try {
-            row(name, Fabric.TCP, new Storage.File(file), (ours, spdk) -> {
-                Comparison comparison = pairs(name, title, IOPS, READS, ours, spdk);
+            row(name, Fabric.TCP, new Storage.File(file), (hosts, ours, spdk) -> {
+                Comparison comparison = pairs(hosts, name, title, IOPS, READS, ours, spdk);
                 measure(
                         withFio
                                 ? comparison.with("fio on the file itself", () -> hosts.fioIops(file, READS))
@@ -156,10 +159,10 @@ final class Suite {
         }
     }
 
-    private void apis(String name, String title, Unit unit, Load load, Server ours) throws IOException {
-        hosts.nvmf4j(ours, load);
+    private void apis(Hosts hosts, String name, String title, Unit unit, Load load, Server ours) throws IOException {
         Comparison comparison = new Comparison(name, title, unit);
         for (String api : List.of("polled", "blocking", "async")) {
+            hosts.warmUp(ours, load, "--api " + api);
             comparison.with(
                     "nvmf4j, " + api,
                     () -> figure(unit, load).applyAsDouble(hosts.nvmf4j(ours, load, "--api " + api, rig.seconds())));
@@ -167,7 +170,7 @@ final class Suite {
         measure(comparison);
     }
 
-    private void manyHosts(Server ours) throws IOException {
+    private void manyHosts(Hosts hosts, Server ours) throws IOException {
         Comparison comparison = new Comparison("tcp-640", "TCP, many controllers at depth 32", IOPS);
         for (int count : List.of(64, 640)) {
             comparison.with(
@@ -196,13 +199,14 @@ final class Suite {
         report.add(comparison.measure(rounds));
     }
 
-    /** Runs a row on a new pair of targets. */
+    /** Runs a row on new targets and hosts. */
     private void row(String name, Fabric fabric, Storage storage, Rows rows) throws IOException {
         if (!wanted.test(name)) {
             return;
         }
         try (Server ours = Server.nvmf4j(rig, fabric, storage);
-                Server spdk = Server.spdk(rig, fabric, storage)) {
+                Server spdk = Server.spdk(rig, fabric, storage);
+                Hosts hosts = new Hosts(rig, fabric)) {
             if (storage instanceof Storage.Memory) {
                 // Unwritten memory is one shared page of zeroes, which is quicker to read than data.
                 for (Server server : List.of(ours, spdk)) {
@@ -211,7 +215,7 @@ final class Suite {
                                     + rig.nvmf4j() + " copy - " + server.uri()));
                 }
             }
-            rows.run(ours, spdk);
+            rows.run(hosts, ours, spdk);
         }
     }
 }

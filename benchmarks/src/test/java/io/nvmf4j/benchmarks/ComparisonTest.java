@@ -12,7 +12,7 @@ import org.junit.jupiter.api.Test;
 class ComparisonTest {
     private final List<String> order = new ArrayList<>();
 
-    private Server.Run<Double> giving(String name, Double... values) {
+    private Paused.Run<Double> giving(String name, Double... values) {
         ArrayDeque<Double> left = new ArrayDeque<>(List.of(values));
         return () -> {
             order.add(name);

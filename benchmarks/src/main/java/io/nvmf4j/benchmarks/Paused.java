@@ -1,0 +1,81 @@
+package io.nvmf4j.benchmarks;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.BufferedReader;
+import java.io.IOException;
+import java.io.Writer;
+
+/** A process that lasts for a row. Between its runs it is stopped by a signal, so that it takes nothing from a rival. */
+final class Paused implements AutoCloseable {
+    /** A measurement, which may fail. */
+    interface Run<T> {
+        T run() throws IOException;
+    }
+
+    final String pid;
+    final BufferedReader output;
+    final Writer input;
+    private final Machine machine;
+    private final String command;
+    private final Process process;
+    private final Thread cleanUp = new Thread(this::kill);
+
+    /** It runs until the end of the first {@link #during}. */
+    Paused(Machine machine, String command) throws IOException {
+        this.machine = machine;
+        this.command = command;
+        process = machine.start("echo $$; exec " + command);
+        output = process.inputReader(UTF_8);
+        input = process.outputWriter(UTF_8);
+        pid = String.valueOf(output.readLine());
+        Runtime.getRuntime().addShutdownHook(cleanUp);
+    }
+
+    /** Lets it run for the length of a measurement. */
+    <T> T during(Run<T> measurement) throws IOException {
+        signal("CONT");
+        try {
+            return measurement.run();
+        } finally {
+            if (process.isAlive()) {
+                signal("STOP");
+            }
+        }
+    }
+
+    /** Its output, up to the end of the line that has this text. */
+    String readThrough(String text) throws IOException {
+        StringBuilder seen = new StringBuilder();
+        while (seen.indexOf(text) < 0) {
+            String line = output.readLine();
+            if (line == null) {
+                process.onExit().join();
+                throw new IOException(command + " ended:\n" + seen);
+            }
+            seen.append(line).append('\n');
+        }
+        return seen.toString();
+    }
+
+    @Override
+    public void close() {
+        Runtime.getRuntime().removeShutdownHook(cleanUp);
+        kill();
+        process.onExit().join();
+    }
+
+    private void signal(String name) throws IOException {
+        machine.run("kill -" + name + " " + pid);
+    }
+
+    private void kill() {
+        try {
+            if (process.isAlive()) {
+                signal("KILL");
+            }
+        } catch (IOException e) {
+            System.err.println("cannot end process " + pid + ": " + e.getMessage());
+        }
+    }
+}
