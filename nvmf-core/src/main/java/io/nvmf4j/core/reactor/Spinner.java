@@ -6,22 +6,29 @@ package io.nvmf4j.core.reactor;
  * <p>Sleeping and waking cost some tens of microseconds, so it spins for a while. Most of that while it offers its core
  * between looks, since on a small machine the peer, or the kernel behind a software RDMA device, needs that core to produce
  * the next request. If someone takes the offer and keeps the core, spinning is a loss: a thread that yields waits out the
- * other's whole time slice, where one that sleeps is woken ahead of it. So it then sleeps at once for a while.
+ * other's whole time slice, where one that sleeps is woken ahead of it. So it keeps an account of such losses, and sleeps
+ * at once while that is overdrawn.
  */
 public final class Spinner {
     private static final long BUSY_NANOS = 5_000;
     private static final long SPIN_NANOS = 200_000;
 
-    /** It stays off the core for this many times what the last offer cost, which bounds the share that offers can waste. */
-    private static final int BACK_OFF_FACTOR = 32;
+    /** A loss is paid off in this many times its length, which bounds the share of time that offers can waste. */
+    private static final int REPAYMENT_FACTOR = 32;
 
-    private static final long MAX_BACK_OFF_NANOS = 250_000_000;
+    /** The debt that it may run, so that a kernel thread which takes the core now and then changes nothing. */
+    private static final long CREDIT_NANOS = 10_000_000L * REPAYMENT_FACTOR;
+
+    /** The most that one loss adds, since it may have been a pause of the whole process. */
+    private static final long MAX_DEBT_STEP_NANOS = 250_000_000;
 
     private final Runnable offerCore;
     private boolean idle;
     private long idleSinceNanos;
-    private long contendedAtNanos;
-    private long backOffNanos;
+    private long lastLossNanos;
+
+    /** As it stood at the last loss. */
+    private long debtNanos;
 
     public Spinner() {
         this(Thread::yield);
@@ -47,15 +54,16 @@ public final class Spinner {
             Thread.onSpinWait();
             return true;
         }
-        if (idleNanos >= SPIN_NANOS || backOffNanos != 0 && nowNanos - contendedAtNanos < backOffNanos) {
+        long owedNanos = debtNanos == 0 ? 0 : Math.max(debtNanos - (nowNanos - lastLossNanos), 0);
+        if (idleNanos >= SPIN_NANOS || owedNanos > CREDIT_NANOS) {
             return false;
         }
         long beforeNanos = System.nanoTime();
         offerCore.run();
         long lostNanos = System.nanoTime() - beforeNanos;
         if (lostNanos > SPIN_NANOS) {
-            contendedAtNanos = nowNanos;
-            backOffNanos = Math.min(lostNanos * BACK_OFF_FACTOR, MAX_BACK_OFF_NANOS);
+            lastLossNanos = nowNanos;
+            debtNanos = owedNanos + Math.min(lostNanos * REPAYMENT_FACTOR, MAX_DEBT_STEP_NANOS);
         }
         return true;
     }
