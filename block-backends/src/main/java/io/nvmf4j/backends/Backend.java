@@ -11,8 +11,24 @@ import java.lang.foreign.MemorySegment;
  * whole blocks within the size. A segment is valid only during the call. An {@code IOException} fails that one command.
  */
 public interface Backend extends Closeable {
-    /** The size, in whole blocks. It must not block. */
+    /** The size, in whole blocks. It must not block, and may only grow. */
     long sizeBytes();
+
+    /** Looks how large the storage is now, in whole blocks, since others may have resized it. It changes nothing. */
+    default long measureBytes() throws IOException {
+        return sizeBytes();
+    }
+
+    /**
+     * Raises {@link #sizeBytes} to this, and extends the storage if that is smaller. Hosts see it once the subsystem is put
+     * again. I/O may run meanwhile.
+     */
+    default void grow(long sizeBytes) throws IOException {
+        if (sizeBytes != sizeBytes()) {
+            throw new IOException(
+                    "this kind of storage cannot be resized from " + sizeBytes() + " to " + sizeBytes + " bytes");
+        }
+    }
 
     /** A power of two from 512 to 4096. */
     int blockSize();

@@ -69,6 +69,31 @@ public final class FileBackend implements ChannelBackend, Continuity {
     }
 
     @Override
+    public long measureBytes() throws IOException {
+        acquire();
+        try {
+            return storage.measureBytes();
+        } finally {
+            release();
+        }
+    }
+
+    @Override
+    public void grow(long sizeBytes) throws IOException {
+        acquire();
+        try {
+            synchronized (storage) {
+                if (storage.makeRoom(sizeBytes)) {
+                    flush(); // Hosts must not learn of a size that a crash can take back.
+                }
+                storage.size().set(sizeBytes);
+            }
+        } finally {
+            release();
+        }
+    }
+
+    @Override
     public int blockSize() {
         return storage.blockSize();
     }

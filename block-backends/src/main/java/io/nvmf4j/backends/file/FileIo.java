@@ -187,8 +187,9 @@ final class FileIo {
 
     /** What was cut off is lost, even if a later write makes the file long again. */
     private boolean hasShrunk(Errno errno) {
+        long servedBytes = storage.sizeBytes(); // First, because it may grow between the two.
         long sizeBytes = Posix.lseek(errno, storage.fd(), 0, Abi.SEEK_END);
-        if (sizeBytes < 0 || sizeBytes >= storage.sizeBytes()) {
+        if (sizeBytes < 0 || sizeBytes >= servedBytes) {
             return false;
         }
         lose(Errno.EIO, "it shrank while it was served");

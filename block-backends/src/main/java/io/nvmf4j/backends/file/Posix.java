@@ -30,6 +30,8 @@ final class Posix {
             Libc.link("fdatasync", FunctionDescriptor.of(JAVA_INT, JAVA_INT), Errno.CAPTURE);
     private static final MethodHandle FALLOCATE = Libc.link(
             "fallocate", FunctionDescriptor.of(JAVA_INT, JAVA_INT, JAVA_INT, JAVA_LONG, JAVA_LONG), Errno.CAPTURE);
+    private static final MethodHandle FTRUNCATE =
+            Libc.link("ftruncate", FunctionDescriptor.of(JAVA_INT, JAVA_INT, JAVA_LONG), Errno.CAPTURE);
     private static final MethodHandle LSEEK =
             Libc.link("lseek", FunctionDescriptor.of(JAVA_LONG, JAVA_INT, JAVA_LONG, JAVA_INT), Errno.CAPTURE);
     private static final MethodHandle IOCTL = Libc.link(
@@ -91,6 +93,14 @@ final class Posix {
     static int fallocate(Errno errno, int fd, int mode, long offsetBytes, long lengthBytes) {
         try {
             return errno.fold((int) FALLOCATE.invokeExact(errno.state(), fd, mode, offsetBytes, lengthBytes));
+        } catch (Throwable e) {
+            throw Libc.unexpected(e);
+        }
+    }
+
+    static int ftruncate(Errno errno, int fd, long sizeBytes) {
+        try {
+            return errno.fold((int) FTRUNCATE.invokeExact(errno.state(), fd, sizeBytes));
         } catch (Throwable e) {
             throw Libc.unexpected(e);
         }

@@ -11,10 +11,47 @@ import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.util.concurrent.atomic.AtomicLong;
 
 /** An open, locked file or block device, as it was measured. Its backend owns the descriptor. */
-record Storage(String name, int fd, Stat stat, long sizeBytes, int blockSize, boolean readOnly, boolean direct) {
+record Storage(String name, int fd, Stat stat, AtomicLong size, int blockSize, boolean readOnly, boolean direct) {
     private static final System.Logger LOG = System.getLogger(Storage.class.getName());
+
+    Storage(String name, int fd, Stat stat, long sizeBytes, int blockSize, boolean readOnly, boolean direct) {
+        this(name, fd, stat, new AtomicLong(sizeBytes), blockSize, readOnly, direct);
+    }
+
+    /** What is served. It only grows. */
+    long sizeBytes() {
+        return size.get();
+    }
+
+    /** What is there now, in whole blocks. */
+    long measureBytes() throws IOException {
+        long bytes = Posix.lseek(new Errno(), fd, 0, Abi.SEEK_END);
+        Errno.check((int) Math.min(bytes, 0), "cannot find the size of " + name);
+        return bytes - bytes % blockSize;
+    }
+
+    /** Makes room for a larger size, and returns whether it had to extend the file. */
+    boolean makeRoom(long wantedBytes) throws IOException {
+        Blocks.checkSize(wantedBytes, blockSize);
+        long foundBytes = measureBytes();
+        // Extending a file that was cut short would hide the loss.
+        if (Math.min(wantedBytes, foundBytes) < sizeBytes()) {
+            throw new IOException(name + " cannot shrink from " + sizeBytes() + " to "
+                    + Math.min(wantedBytes, foundBytes) + " bytes while it is served");
+        }
+        if (wantedBytes <= foundBytes) {
+            return false;
+        }
+        if (stat.isDevice() || readOnly) {
+            throw new IOException(name + " has " + foundBytes + " bytes, not " + wantedBytes
+                    + ", and is a device or read-only. Enlarge it first");
+        }
+        Errno.check(Posix.ftruncate(new Errno(), fd, wantedBytes), "cannot extend " + name);
+        return true;
+    }
 
     /** Finds the geometry, and turns on direct I/O where it can. */
     static Storage measure(int fd, FileOptions options) throws IOException {
