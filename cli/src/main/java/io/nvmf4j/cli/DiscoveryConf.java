@@ -78,8 +78,8 @@ final class DiscoveryConf {
             LOG.log(Level.WARNING, where + "skipped, since nvmf4j has no " + transport + " transport");
             return null;
         }
-        if (unknown.stream().anyMatch(flag -> flag.matches("--(tls|dhchap|concat|keyring).*|-[SC]"))) {
-            LOG.log(Level.WARNING, where + "skipped, since this version has neither TLS nor authentication");
+        if (unknown.stream().anyMatch(flag -> flag.matches("--(tls|concat|keyring).*"))) {
+            LOG.log(Level.WARNING, where + "skipped, since nvmf4j has no TLS");
             return null;
         }
         if (!unknown.isEmpty()) {

@@ -5,6 +5,7 @@ import io.nvmf4j.proto.Text;
 import java.time.Duration;
 import java.util.UUID;
 import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
 /** How to connect, under nvme-cli's names and in its units. The main thread owns it. */
@@ -109,6 +110,9 @@ final class HostOptions {
             description = "The deadline of each stage of connecting. The default is 10.")
     private @Nullable Duration connectTimeout;
 
+    @Mixin
+    private SecretOptions secrets = new SecretOptions();
+
     /** Sets what was given, and leaves the rest as it is. */
     Options.Builder applyTo(Options.Builder options) {
         if (hostNqn != null) {
@@ -150,6 +154,7 @@ final class HostOptions {
         if (connectTimeout != null) {
             options.connectTimeout(connectTimeout);
         }
+        secrets.applyTo(options);
         return options;
     }
 

@@ -70,7 +70,7 @@ class DiscoverAndInfoTest {
 
                     -t tcp -a 127.0.0.1 -s %d
                     --transport=fc --traddr=nn-0x1:pn-0x2
-                    -t tcp -a 127.0.0.1 -s %2$d --dhchap-secret=hush
+                    -t tcp -a 127.0.0.1 -s %2$d --tls_key=hush
                     --transport=tcp --traddr=127.0.0.1 --trsvcid=%2$d --persistent  # ours
                     """.formatted(deaf.getLocalPort(), port));
             Cli cli = Cli.of("discover", "--discovery-conf", conf)

@@ -1,7 +1,9 @@
 package io.nvmf4j.initiator;
 
+import io.nvmf4j.initiator.internal.Secrets;
 import io.nvmf4j.proto.Nqn;
 import io.nvmf4j.proto.NvmeUri;
+import io.nvmf4j.proto.chap.Secret;
 import java.net.URI;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -10,6 +12,7 @@ import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.UUID;
+import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 
 /** How to connect, and how long to wait. Immutable; {@link Builder} explains each setting. */
@@ -46,6 +49,16 @@ public final class Options {
     /** The id in use, whether it was set or is the default. */
     public UUID hostId() {
         return identity.id();
+    }
+
+    /** What gives the host's secret. Calling it reads the secret's file, if it has one. */
+    public Optional<Callable<String>> dhchapSecret() {
+        return Optional.ofNullable(settings.dhchapSecret);
+    }
+
+    /** The same for the controller's secret. */
+    public Optional<Callable<String>> dhchapControllerSecret() {
+        return Optional.ofNullable(settings.dhchapControllerSecret);
     }
 
     public Optional<String> sourceAddress() {
@@ -122,6 +135,8 @@ public final class Options {
         private final List<URI> paths = new ArrayList<>();
         private @Nullable String hostNqn;
         private @Nullable UUID hostId;
+        private @Nullable Callable<String> dhchapSecret;
+        private @Nullable Callable<String> dhchapControllerSecret;
         private @Nullable String sourceAddress;
         private Duration keepAliveTimeout = Duration.ofSeconds(5);
         private Duration reconnectDelay = Duration.ofSeconds(10);
@@ -152,6 +167,34 @@ public final class Options {
                 throw new IllegalArgumentException("the host id must not be all zeroes");
             }
             hostId = value;
+            return this;
+        }
+
+        /** The key with which this host authenticates when a target asks, as {@code nvme gen-dhchap-key} prints it. */
+        public Builder dhchapSecret(String value) {
+            Secret.parse(Secrets.HOST, value);
+            dhchapSecret = () -> value;
+            return this;
+        }
+
+        /** The same from a file, which is read at each connect and reconnect. So it can change while a device is open. */
+        public Builder dhchapSecret(Path file) {
+            Objects.requireNonNull(file);
+            dhchapSecret = () -> Secret.read(Secrets.HOST, file);
+            return this;
+        }
+
+        /** The key that the target must prove it has; a target that does not is refused. It needs the host's secret too. */
+        public Builder dhchapControllerSecret(String value) {
+            Secret.parse(Secrets.CONTROLLER, value);
+            dhchapControllerSecret = () -> value;
+            return this;
+        }
+
+        /** The same from a file, which is read at each connect and reconnect. */
+        public Builder dhchapControllerSecret(Path file) {
+            Objects.requireNonNull(file);
+            dhchapControllerSecret = () -> Secret.read(Secrets.CONTROLLER, file);
             return this;
         }
 
@@ -261,6 +304,10 @@ public final class Options {
         }
 
         public Options build() {
+            if (dhchapControllerSecret != null && dhchapSecret == null) {
+                throw new IllegalArgumentException("a target proves the controller's secret only to a host that has"
+                        + " authenticated: give the host's secret too (--dhchap-secret)");
+            }
             return new Options(copy());
         }
 
@@ -269,6 +316,8 @@ public final class Options {
             copy.paths.addAll(paths);
             copy.hostNqn = hostNqn;
             copy.hostId = hostId;
+            copy.dhchapSecret = dhchapSecret;
+            copy.dhchapControllerSecret = dhchapControllerSecret;
             copy.sourceAddress = sourceAddress;
             copy.keepAliveTimeout = keepAliveTimeout;
             copy.reconnectDelay = reconnectDelay;

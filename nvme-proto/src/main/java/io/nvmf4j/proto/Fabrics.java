@@ -5,6 +5,8 @@ public final class Fabrics {
     public static final int PROPERTY_SET = 0;
     public static final int CONNECT = 1;
     public static final int PROPERTY_GET = 4;
+    public static final int AUTHENTICATION_SEND = 5;
+    public static final int AUTHENTICATION_RECEIVE = 6;
 
     /** The most that Linux accepts for an admin queue. */
     public static final int ADMIN_QUEUE_ENTRIES = 32;
@@ -24,6 +26,9 @@ public final class Fabrics {
     public static final int SECURE_CHANNEL_REQUIRED = 1 << 18;
 
     private static final int NO_FLOW_CONTROL = 1 << 18;
+
+    /** SECP, SPSP1 and SPSP0, above a reserved byte. */
+    private static final int DH_HMAC_CHAP = 0xE9_01_01;
 
     private Fabrics() {}
 
@@ -60,6 +65,30 @@ public final class Fabrics {
     /** KATO. */
     public static long keepAliveMillis(Command connect) {
         return Integer.toUnsignedLong(connect.dword12());
+    }
+
+    /** The type is {@link #AUTHENTICATION_SEND} or {@link #AUTHENTICATION_RECEIVE}. */
+    public static Command authentication(Command command, int type, int lengthBytes) {
+        return command.reset(Opcode.FABRICS, type).dwords10And11(DH_HMAC_CHAP << 8, lengthBytes);
+    }
+
+    public static boolean isAuthentication(Command command) {
+        return command.isFabrics()
+                && (command.fabricsType() == AUTHENTICATION_SEND || command.fabricsType() == AUTHENTICATION_RECEIVE);
+    }
+
+    /** Whether it is a Connect, an Authentication Send or an Authentication Receive. */
+    public static boolean isHandshake(Command command) {
+        return command.isFabrics() && (isConnect(command) || isAuthentication(command));
+    }
+
+    public static boolean usesDhHmacChap(Command authentication) {
+        return authentication.dword10() >>> 8 == DH_HMAC_CHAP;
+    }
+
+    /** TL or AL. */
+    public static long authenticationBytes(Command authentication) {
+        return Integer.toUnsignedLong(authentication.dword11());
     }
 
     public static Command propertyGet(Command command, int offset) {

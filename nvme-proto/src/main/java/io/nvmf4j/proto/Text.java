@@ -1,12 +1,18 @@
 package io.nvmf4j.proto;
 
 import java.util.Locale;
+import java.util.regex.Pattern;
 
 /** Puts values into messages. */
 public final class Text {
+    private static final Pattern KEY = Pattern.compile("(?i)(DHHC-\\d:)(\\w*:)?[a-z0-9+/=]{8,}:?");
+
     private Text() {}
 
-    /** Escapes what could end a log line or steer a terminal, so that a peer's text stays text. */
+    /**
+     * Escapes what could end a log line or steer a terminal, so that a peer's text stays text. It also hides a DH-HMAC-CHAP
+     * key, which gets into a message when it is given in the wrong place.
+     */
     public static String printable(String text) {
         StringBuilder out = new StringBuilder(text.length());
         text.codePoints().forEach(c -> {
@@ -16,7 +22,7 @@ public final class Text {
                 default -> out.appendCodePoint(c);
             }
         });
-        return out.toString();
+        return KEY.matcher(out).replaceAll("$1(hidden)");
     }
 
     public static String quote(String text) {

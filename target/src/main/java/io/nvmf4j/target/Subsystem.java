@@ -5,13 +5,16 @@ import io.nvmf4j.proto.ConnectData;
 import io.nvmf4j.proto.IdentifyController;
 import io.nvmf4j.proto.Nqn;
 import io.nvmf4j.proto.Text;
+import io.nvmf4j.target.engine.Credentials;
 import io.nvmf4j.target.engine.DerivedIds;
 import io.nvmf4j.target.engine.Limits;
 import io.nvmf4j.target.engine.NamespaceSpec;
 import io.nvmf4j.target.engine.SubsystemSpec;
 import io.nvmf4j.target.engine.SubsystemSpec.Access;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
 
@@ -38,6 +41,7 @@ public final class Subsystem {
         private final String nqn;
         private final TreeMap<Integer, NamespaceSpec> namespaces = new TreeMap<>();
         private final Set<String> hosts = new HashSet<>();
+        private final Map<String, Credentials> credentials = new HashMap<>();
         private boolean anyHost;
         private int minControllerId = 1;
         private int maxControllerId = ConnectData.MAX_CONTROLLER_ID;
@@ -71,6 +75,18 @@ public final class Subsystem {
         public Builder allowHost(String hostNqn) {
             hosts.add(Nqn.require(hostNqn));
             return this;
+        }
+
+        /**
+         * Admits the host with this NQN once it has proved that it has its key. Changing the keys of a running target disturbs
+         * no connection; a host that connected without any is disconnected, so that it has to authenticate.
+         */
+        public Builder allowHost(String hostNqn, HostKeys keys) {
+            Credentials earlier = credentials.putIfAbsent(Nqn.require(hostNqn), keys.credentials);
+            if (earlier != null && !earlier.equals(keys.credentials)) {
+                throw new IllegalArgumentException(nqn + " has two sets of keys for " + hostNqn + ": keep one");
+            }
+            return allowHost(hostNqn);
         }
 
         /** Admits every host that can reach a listener. */
@@ -112,7 +128,8 @@ public final class Subsystem {
                     minControllerId,
                     maxControllerId,
                     serial,
-                    model));
+                    model,
+                    Map.copyOf(credentials)));
         }
 
         private static String ascii(String what, String text, int maxLength) {

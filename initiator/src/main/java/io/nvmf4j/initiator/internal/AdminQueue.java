@@ -77,6 +77,22 @@ final class AdminQueue implements HostQueue.Handler {
         return page;
     }
 
+    /** Runs a command that sends data. */
+    CompletableFuture<Void> write(byte[] data, Consumer<Command> build) {
+        CompletableFuture<Void> sent = bufferFree
+                .thenCompose(_ -> exchange(slot -> {
+                    build.accept(slot.command);
+                    slot.data
+                            .set(region, Region.PAGE_BYTES, data.length)
+                            .slice()
+                            .copyFrom(MemorySegment.ofArray(data));
+                }))
+                .thenCompose(AdminQueue::result)
+                .thenRun(() -> {});
+        bufferFree = Futures.ended(sent);
+        return sent;
+    }
+
     /** Fails every command, now and from now on. */
     void end(String reason) {
         if (endReason != null) {

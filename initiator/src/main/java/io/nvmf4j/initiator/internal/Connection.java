@@ -13,6 +13,7 @@ import io.nvmf4j.proto.Admin;
 import io.nvmf4j.proto.Completion;
 import io.nvmf4j.proto.ConnectData;
 import io.nvmf4j.proto.Fabrics;
+import io.nvmf4j.proto.Nqn;
 import io.nvmf4j.proto.NvmeUri;
 import io.nvmf4j.proto.Opcode;
 import io.nvmf4j.proto.Property;
@@ -46,6 +47,7 @@ final class Connection {
     final NvmeUri uri;
     final String nqn;
     final Options options;
+    final Platform platform;
     final Reactor control;
     final Region region;
     final AdminQueue admin;
@@ -53,10 +55,10 @@ final class Connection {
     /** Completes when the target can reach no memory. If it fails, the memory must never be freed. */
     final CompletableFuture<Void> closed = new CompletableFuture<>();
 
-    private final Platform platform;
     private final Consumer<String> onLost;
     private final Timer keepAlive;
     private @Nullable HostSession session;
+    private Secrets secrets = Secrets.NONE;
     private boolean closing;
     private int regionUsers = 1;
     private int controllerId;
@@ -78,16 +80,23 @@ final class Connection {
     /** Connects, enables and identifies the controller. The caller closes the connection, also after a failure. */
     CompletableFuture<ControllerReport> open() {
         Duration transportTimeout = options.connectTimeout().plus(TRANSPORT_GRACE);
-        return stage("resolving the address", () -> Futures.offload(platform.blocking(), control, this::resolve))
+        return readSecrets()
+                .thenCompose(_ -> stage(
+                        "resolving the address", () -> Futures.offload(platform.blocking(), control, this::resolve)))
                 .thenCompose(settings -> stage("opening the connection", transportTimeout, () -> connect(settings)))
                 .thenCompose(_ -> stage("registering memory", () -> session().register(region)))
                 .thenCompose(_ -> stage("connecting the admin queue", this::sendConnect))
+                .thenCompose(demanded -> stage("authenticating", () -> authenticate(demanded)))
                 .thenCompose(_ -> stage("enabling the controller", this::enable))
                 .thenCompose(_ -> stage("identifying the controller", this::identify));
     }
 
     HostSession session() {
         return Objects.requireNonNull(session);
+    }
+
+    Secrets secrets() {
+        return secrets;
     }
 
     boolean isClosing() {
@@ -183,6 +192,16 @@ final class Connection {
         }
     }
 
+    private CompletableFuture<Void> readSecrets() {
+        if (options.dhchapSecret().isEmpty()) {
+            return Futures.done();
+        }
+        return stage(
+                        "reading the secrets",
+                        () -> Futures.offload(platform.blocking(), control, () -> Secrets.read(options)))
+                .thenAccept(read -> secrets = read);
+    }
+
     private HostSession.Settings resolve() throws IOException {
         InetAddress target = platform.resolve(uri.endpoint().host());
         String source = options.sourceAddress().orElse(null);
@@ -205,7 +224,8 @@ final class Connection {
         });
     }
 
-    private CompletableFuture<Void> sendConnect() {
+    /** Gives whether the target demands authentication. */
+    private CompletableFuture<Boolean> sendConnect() {
         writeConnectData(0, ConnectData.ANY_CONTROLLER);
         return admin.exchange(slot -> {
                     Fabrics.connect(
@@ -219,16 +239,27 @@ final class Connection {
                 .thenCompose(this::onConnected);
     }
 
-    private CompletableFuture<Void> onConnected(Completion answer) {
+    private CompletableFuture<Boolean> onConnected(Completion answer) {
         if (!Status.isSuccess(answer.status())) {
             return failedFuture(Refusal.ofConnect(answer, 0, nqn, options));
         }
-        if ((answer.result() & (Fabrics.AUTHENTICATION_REQUIRED | Fabrics.SECURE_CHANNEL_REQUIRED)) != 0) {
-            return failedFuture(
-                    Refusal.forGood("the target demands authentication, which this version does not support"));
+        if ((answer.result() & Fabrics.SECURE_CHANNEL_REQUIRED) != 0) {
+            return failedFuture(Refusal.forGood(
+                    "the target demands TLS after authentication, which nvmf4j lacks: use a port without TLS"));
         }
         controllerId = (int) answer.result() & 0xFFFF;
         writeConnectData(IO_CONNECT_OFFSET, controllerId);
+        return CompletableFuture.completedFuture((answer.result() & Fabrics.AUTHENTICATION_REQUIRED) != 0);
+    }
+
+    /** An impostor would simply not ask. No target authenticates the well-known discovery service, though. */
+    private CompletableFuture<Void> authenticate(boolean demanded) throws IOException {
+        if (demanded) {
+            return new Authenticator(this, 0, new AdminChannel(admin)).run();
+        } else if (secrets.controller() != null && !nqn.equals(Nqn.DISCOVERY)) {
+            throw new IOException("the target does not authenticate, so it cannot prove that it has the controller's"
+                    + " secret: give it both keys for this host, or leave --dhchap-ctrl-secret out");
+        }
         return Futures.done();
     }
 

@@ -65,6 +65,7 @@ final class Link implements HostQueue.Handler {
     private int discardBytes;
     private State state = State.OPENING;
     private @Nullable HostQueue queue;
+    private @Nullable LinkAuthentication authentication;
     private Flight[] flights = new Flight[0];
     private int[] free = new int[0];
     private int freeCount;
@@ -84,6 +85,19 @@ final class Link implements HostQueue.Handler {
 
     boolean isReady() {
         return state == State.READY;
+    }
+
+    boolean isConnecting() {
+        return state == State.CONNECTING;
+    }
+
+    /** Ends connecting. */
+    void becomeReady() {
+        state = State.READY;
+        authentication = null;
+        freeCount = flights.length;
+        lane.reroute();
+        lane.control.execute(() -> Futures.complete(connected));
     }
 
     boolean hasRoom() {
@@ -258,14 +272,16 @@ final class Link implements HostQueue.Handler {
     private void onConnectResponse(Slot slot) {
         if (state != State.CONNECTING) {
             throw new IllegalStateException("a response for slot " + slot.index + ", which has no command");
-        } else if (Status.isSuccess(slot.completion.status())) {
-            state = State.READY;
-            freeCount = flights.length;
-            lane.reroute();
-            lane.control.execute(() -> Futures.complete(connected));
-        } else {
+        } else if (authentication != null) {
+            authentication.onResponse(slot);
+        } else if (!Status.isSuccess(slot.completion.status())) {
             close(Refusal.ofConnect(
                     slot.completion, queueId, association.connection.nqn, association.connection.options));
+        } else if ((slot.completion.result() & Fabrics.AUTHENTICATION_REQUIRED) != 0) {
+            authentication = new LinkAuthentication(this, lane, Objects.requireNonNull(queue));
+            authentication.start();
+        } else {
+            becomeReady();
         }
     }
 

@@ -5,18 +5,33 @@ import io.nvmf4j.proto.ConnectData;
 import io.nvmf4j.proto.Fabrics;
 import io.nvmf4j.proto.Status;
 import io.nvmf4j.proto.Text;
+import java.util.concurrent.Executor;
+import java.util.random.RandomGenerator;
 import org.jspecify.annotations.Nullable;
 
-/** Decides on Connect commands. The control reactor owns it. A host NQN may be any text: spdk_nvme_perf sends none. */
+/**
+ * Decides on Connect commands. The control reactor owns it; any thread may use {@link #cryptography} and {@link #random}.
+ * A host NQN may be any text: spdk_nvme_perf sends none.
+ */
 final class Connector {
     /** The controller is null unless the reply is a success. */
     record Outcome(Reply reply, @Nullable Controller controller) {}
+
+    private static final int CRYPTOGRAPHY_THREADS = 2;
+
+    /** Whoever knows a host's name can make the target compute, so that gets few threads. */
+    final Executor cryptography;
 
     private final Registry registry;
     private long lastSerial;
 
     Connector(Registry registry) {
         this.registry = registry;
+        this.cryptography = new FewAtATime(registry.platform.blocking(), CRYPTOGRAPHY_THREADS);
+    }
+
+    RandomGenerator random() {
+        return registry.platform.random();
     }
 
     Outcome connect(ServedQueue queue, Command command, ConnectData data) {
@@ -64,7 +79,7 @@ final class Connector {
         if (subsystem.isDiscovery()) {
             queue.logs.refreshDiscovery(controller);
         }
-        return new Outcome(Reply.of(id), controller);
+        return accept(controller);
     }
 
     private static Outcome joinController(IoQueue queue, ServedSubsystem subsystem, int queueId, ConnectData data) {
@@ -84,7 +99,12 @@ final class Connector {
             // The queue's last connection may still be draining.
             return new Outcome(Reply.tryLater(Status.COMMAND_SEQUENCE_ERROR), null);
         }
-        return new Outcome(Reply.of(controller.id), controller);
+        return accept(controller);
+    }
+
+    private static Outcome accept(Controller controller) {
+        int demand = controller.credentials() == null ? 0 : Fabrics.AUTHENTICATION_REQUIRED;
+        return new Outcome(Reply.of(controller.id | demand), controller);
     }
 
     private static Outcome invalid(ServedQueue queue, int field, String reason) {

@@ -22,7 +22,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * One host's association with a subsystem: its queues, its enable and shutdown state, and its keep-alive. The control
- * reactor owns it; lanes call only {@link #account}, {@link #meter}, {@link #mayWrite} and {@link #isWriteCacheEnabled}.
+ * reactor owns it; lanes call only {@link #account}, {@link #credentials}, {@link #meter}, {@link #mayWrite} and
+ * {@link #isWriteCacheEnabled}.
  */
 final class Controller {
     static final String KEEP_ALIVE_EXPIRED = "its keep-alive timer expired";
@@ -33,6 +34,7 @@ final class Controller {
     private static final long NEVER_NANOS = Long.MAX_VALUE / 4;
 
     final ServedSubsystem subsystem;
+    final String subsystemNqn;
     final int id;
     final long serial;
     final String hostNqn;
@@ -53,6 +55,8 @@ final class Controller {
     private final Timer keepAliveTimer;
     private volatile long deadlineNanos;
     private volatile boolean writeCacheEnabled = true;
+    private volatile @Nullable Credentials credentials;
+    private boolean admitted;
     private long keepAliveMillis;
     private int configuration;
     private int status;
@@ -67,6 +71,8 @@ final class Controller {
     Controller(
             ServedSubsystem subsystem, int id, long serial, ConnectData data, AdminQueue adminQueue, List<Lane> lanes) {
         this.subsystem = subsystem;
+        this.subsystemNqn = data.subsystemNqn();
+        this.credentials = subsystem.spec().credentials().get(data.hostNqn());
         this.id = id;
         this.serial = serial;
         this.hostNqn = data.hostNqn();
@@ -86,9 +92,40 @@ final class Controller {
 
     void start(long requestedKeepAliveMillis) {
         subsystem.add(this);
-        setKeepAlive(requestedKeepAliveMillis);
-        LOG.log(routineLevel(), this + " connected");
+        keepAliveMillis = requestedKeepAliveMillis;
+        if (credentials == null) {
+            admit(" connected");
+        }
         Futures.always(adminQueue.closed, Runnable::run, () -> end(adminQueue.closed.join()));
+    }
+
+    /** Keep-alive starts only here, since a host can send none while it authenticates. */
+    private void admit(String news) {
+        admitted = true;
+        port.visitors().onConnected(this);
+        setKeepAlive(keepAliveMillis);
+        LOG.log(routineLevel(), this + news);
+    }
+
+    /** False while its host is no more than a name: until the admin queue has authenticated, if it must. */
+    boolean isAdmitted() {
+        return admitted;
+    }
+
+    /** What its I/O queues must authenticate with, or null if they need not. */
+    @Nullable
+    Credentials credentials() {
+        return credentials;
+    }
+
+    /** The admin queue has passed, for the first time or again. */
+    void onAuthenticated(Credentials proven) {
+        credentials = proven;
+        if (admitted) {
+            LOG.log(Level.INFO, this + " authenticated again");
+        } else if (!ending) {
+            admit(" authenticated and connected");
+        }
     }
 
     BufferPool.Account account(Lane lane) {
@@ -286,7 +323,9 @@ final class Controller {
         boolean orderly = (status & Property.CSTS_SHUTDOWN_MASK) == Property.CSTS_SHUTDOWN_COMPLETE;
         String why = orderly ? "it shut down" : Text.printable(reason);
         LOG.log(level, this + " left: " + why);
-        port.visitors().onLeaving(this, orderly ? Cause.SHUTDOWN : cause, why);
+        if (admitted) {
+            port.visitors().onLeaving(this, orderly ? Cause.SHUTDOWN : cause, why);
+        }
         adminQueue.end(reason);
         Futures.always(endIoQueues(reason), control, () -> {
             revokeQueues();
@@ -301,7 +340,7 @@ final class Controller {
     }
 
     private Level routineLevel() {
-        return subsystem.isDiscovery() ? Level.DEBUG : Level.INFO;
+        return subsystem.isDiscovery() || !admitted ? Level.DEBUG : Level.INFO;
     }
 
     @Override

@@ -224,7 +224,9 @@ final class Port implements Acceptor {
         return new Snapshot.OfListener(
                 uri(),
                 isListening() ? Optional.empty() : Optional.of(problem),
-                (int) controllers().filter(controller -> !controller.isEnding()).count(),
+                (int) controllers()
+                        .filter(controller -> controller.isAdmitted() && !controller.isEnding())
+                        .count(),
                 refusalCount,
                 Optional.ofNullable(lastRefusal),
                 total.snapshot());

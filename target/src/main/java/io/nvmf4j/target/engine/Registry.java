@@ -55,7 +55,6 @@ final class Registry {
 
     void add(Controller controller) {
         controllers.add(controller);
-        visitors.onConnected(controller);
         Futures.always(controller.ended, Runnable::run, () -> controllers.remove(controller));
     }
 

@@ -35,7 +35,7 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
     /** Completes on the control reactor, with the reason, once no command of this queue can reach storage or memory. */
     final CompletableFuture<String> closed = new CompletableFuture<>();
 
-    /** Null until a Connect has succeeded. */
+    /** Null until a Connect has succeeded, and the queue has authenticated if it must. */
     @Nullable
     Controller controller;
 
@@ -48,8 +48,14 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
     private @Nullable Timer watchdog;
     private @Nullable String endReason;
 
-    /** The one Connect under way. More would let a host that nobody has admitted hold a buffer for each slot. */
+    /**
+     * The one Connect or authentication command under way. More would let a host that nobody has admitted hold a buffer
+     * for each slot.
+     */
     private @Nullable Request connecting;
+
+    /** Set by a Connect for a host that has a key. */
+    private @Nullable Authentication authentication;
 
     private long openedNanos;
     private boolean drained;
@@ -131,7 +137,7 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
             return slot.transportStatus;
         }
         Controller owner = controller;
-        int status = owner == null || Fabrics.isConnect(command) ? checkConnect(request) : check(request, owner);
+        int status = owner == null || Fabrics.isHandshake(command) ? checkHandshake(request) : check(request, owner);
         if (status != SUCCESS) {
             return status;
         }
@@ -141,13 +147,20 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
         return slot.data.isEmpty() || command.sendsData() ? SUCCESS : Status.INVALID_FIELD | DO_NOT_RETRY;
     }
 
-    private int checkConnect(Request request) {
-        request.transferBytes = ConnectData.BYTES;
-        if (!Fabrics.isConnect(request.slot.command) || controller != null || connecting != null) {
+    private int checkHandshake(Request request) {
+        Command command = request.slot.command;
+        if (authentication != null && !Fabrics.isHandshake(command)) {
+            return Status.AUTHENTICATION_REQUIRED | DO_NOT_RETRY;
+        }
+        boolean inTurn = authentication != null
+                ? Fabrics.isAuthentication(command)
+                : Fabrics.isConnect(command) && controller == null;
+        if (!inTurn || connecting != null) {
             return Status.COMMAND_SEQUENCE_ERROR | DO_NOT_RETRY;
         }
         connecting = request;
-        return SUCCESS;
+        request.transferBytes = ConnectData.BYTES;
+        return authentication != null ? authentication.check(request) : SUCCESS;
     }
 
     final void onBuffer(Request request) {
@@ -173,10 +186,12 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
     private void run(Request request) {
         request.state = State.IDLE;
         Controller owner = controller;
-        if (owner == null) {
-            connect(request);
-        } else {
+        if (owner != null && request != connecting) {
             execute(request, owner);
+        } else if (authentication != null) {
+            authentication.execute(request);
+        } else {
+            connect(request);
         }
     }
 
@@ -192,14 +207,25 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
 
     private void onConnectDecided(Request request, Connector.Outcome outcome) {
         Command command = request.slot.command;
-        controller = outcome.controller();
-        if (controller != null) {
-            account = controller.account(lane);
+        Controller joined = outcome.controller();
+        if (joined != null) {
+            if (joined.credentials() == null) {
+                controller = joined;
+            } else {
+                authentication = new Authentication(this, joined);
+            }
+            account = joined.account(lane);
             queueId = Fabrics.queueId(command);
             entries = Fabrics.queueEntries(command);
             head = Fabrics.hasFlowControl(command) ? 0 : NO_FLOW_CONTROL;
         }
         respond(request, outcome.reply());
+    }
+
+    /** Answers an authentication command. The next may come before the transport has reported this one's data as sent. */
+    final void endHandshake(Request request, Reply reply) {
+        connecting = null;
+        respond(request, reply);
     }
 
     /** From here until its response, the queue is not torn down under the request. */
@@ -328,6 +354,9 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
         if (drained && executing == 0) {
             Objects.requireNonNull(watchdog).cancel();
             String reason = Objects.requireNonNull(endReason);
+            if (authentication != null) {
+                authentication.onClosed(reason);
+            }
             Futures.always(transport().destroy(), port.control(), () -> closed.complete(reason));
         }
     }
@@ -337,7 +366,7 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
         if (endReason != null) {
             return;
         }
-        if (controller == null && nowNanos - openedNanos > Limits.CONNECT_TIMEOUT.toNanos()) {
+        if (controller == null && authentication == null && nowNanos - openedNanos > Limits.CONNECT_TIMEOUT.toNanos()) {
             failController("no Connect succeeded within " + Limits.CONNECT_TIMEOUT.toSeconds() + " s");
             return;
         }

@@ -1,9 +1,10 @@
 package io.nvmf4j.target.engine;
 
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 
-/** A subsystem as it was asked for. Its namespaces ascend by id. */
+/** A subsystem as it was asked for. Its namespaces ascend by id, and its credentials are by host NQN. */
 public record SubsystemSpec(
         String nqn,
         List<NamespaceSpec> namespaces,
@@ -12,7 +13,21 @@ public record SubsystemSpec(
         int minControllerId,
         int maxControllerId,
         String serial,
-        String model) {
+        String model,
+        Map<String, Credentials> credentials) {
+
+    /** One where no host authenticates. */
+    public SubsystemSpec(
+            String nqn,
+            List<NamespaceSpec> namespaces,
+            Access access,
+            Set<String> hosts,
+            int minControllerId,
+            int maxControllerId,
+            String serial,
+            String model) {
+        this(nqn, namespaces, access, hosts, minControllerId, maxControllerId, serial, model, Map.of());
+    }
 
     /** Who may connect. */
     public enum Access {

@@ -103,6 +103,9 @@ final class Subsystems {
             if (!spec.allows(controller.hostNqn, controller.port)) {
                 controller.end(Cause.REVOKED, "it is no longer allowed");
                 waits.add(controller.ended);
+            } else if (controller.credentials() == null && spec.credentials().containsKey(controller.hostNqn)) {
+                controller.end(Cause.REVOKED, "it must now authenticate");
+                waits.add(controller.ended);
             }
             Stream.of(removed, added, grown)
                     .flatMap(List::stream)

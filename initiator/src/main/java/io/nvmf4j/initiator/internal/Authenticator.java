@@ -1,0 +1,143 @@
+package io.nvmf4j.initiator.internal;
+
+import static java.util.concurrent.CompletableFuture.completedFuture;
+import static java.util.concurrent.CompletableFuture.failedFuture;
+
+import io.nvmf4j.proto.Text;
+import io.nvmf4j.proto.chap.ChapException;
+import io.nvmf4j.proto.chap.Group;
+import io.nvmf4j.proto.chap.Hash;
+import io.nvmf4j.proto.chap.KeyExchange;
+import io.nvmf4j.proto.chap.Message;
+import io.nvmf4j.proto.chap.Message.Challenge;
+import io.nvmf4j.proto.chap.Message.Failure1;
+import io.nvmf4j.proto.chap.Message.Failure2;
+import io.nvmf4j.proto.chap.Message.Negotiate;
+import io.nvmf4j.proto.chap.Message.Reply;
+import io.nvmf4j.proto.chap.Message.Success1;
+import io.nvmf4j.proto.chap.Message.Success2;
+import io.nvmf4j.proto.chap.Messages;
+import io.nvmf4j.proto.chap.Reason;
+import io.nvmf4j.proto.chap.Secret;
+import io.nvmf4j.proto.chap.Transcript;
+import java.io.IOException;
+import java.security.MessageDigest;
+import java.util.Arrays;
+import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
+import java.util.random.RandomGenerator;
+
+/** The host's side of one DH-HMAC-CHAP transaction. The control reactor owns it, and the cryptography runs elsewhere. */
+final class Authenticator {
+    /** Authentication Send and Receive on one queue, one at a time. The futures complete on the control reactor. */
+    interface Channel {
+        CompletableFuture<Void> send(byte[] message);
+
+        CompletableFuture<byte[]> receive();
+    }
+
+    /** The proof is what the controller must answer: nothing, unless it is challenged. */
+    @SuppressWarnings("ArrayRecordComponent")
+    private record Answer(Reply reply, byte[] proof) {}
+
+    private final Connection connection;
+    private final Channel channel;
+    private final Secrets secrets;
+    private final String hostNqn;
+    private final int transaction;
+
+    /** A queue authenticates once, so its id will do for the transaction's. */
+    Authenticator(Connection connection, int queueId, Channel channel) {
+        this.connection = connection;
+        this.channel = channel;
+        this.secrets = connection.secrets();
+        this.hostNqn = connection.options.hostNqn();
+        this.transaction = queueId + 1;
+    }
+
+    CompletableFuture<Void> run() {
+        if (secrets.host() == null) {
+            return failedFuture(Refusal.forGood("the target demands authentication, and the host " + Text.quote(hostNqn)
+                    + " has no secret: give it with --dhchap-secret or Options.Builder.dhchapSecret"));
+        }
+        Negotiate offer = new Negotiate(
+                transaction,
+                0,
+                Arrays.stream(Hash.values()).map(hash -> hash.id).toList(),
+                Arrays.stream(Group.values()).map(group -> group.id).toList());
+        return ask(offer, Challenge.class)
+                .thenCompose(challenge ->
+                        Futures.offload(connection.platform.blocking(), connection.control, () -> answer(challenge)))
+                .thenCompose(answer ->
+                        ask(answer.reply(), Success1.class).thenCompose(success -> conclude(success, answer.proof())))
+                .exceptionallyCompose(this::giveUp);
+    }
+
+    private <T extends Message> CompletableFuture<T> ask(Message question, Class<T> expected) {
+        return channel.send(Messages.encode(question))
+                .thenCompose(_ -> channel.receive())
+                .thenCompose(bytes -> Futures.attempt(() -> {
+                    Message message = Messages.decode(bytes);
+                    if (message instanceof Failure1 failure) {
+                        throw new IOException(explain(failure.reason()));
+                    } else if (!expected.isInstance(message) || message.transaction() != transaction) {
+                        throw new ChapException(Reason.INCORRECT_MESSAGE, "it sent a message out of turn");
+                    }
+                    return completedFuture(expected.cast(message));
+                }));
+    }
+
+    private Answer answer(Challenge asked) throws ChapException {
+        Hash hash = Hash.of(asked.hashId())
+                .filter(chosen -> chosen.sizeBytes == asked.challenge().length)
+                .orElseThrow(() -> new ChapException(Reason.HASH_UNUSABLE, "it chose a hash that was not offered"));
+        Group group = Group.of(asked.groupId())
+                .orElseThrow(() -> new ChapException(Reason.GROUP_UNUSABLE, "it chose a group that was not offered"));
+        RandomGenerator random = connection.platform.random();
+        KeyExchange exchange = new KeyExchange(group, random);
+        Transcript transcript =
+                new Transcript(hash, transaction, exchange.sharedSecret(asked.publicValue()), hostNqn, connection.nqn);
+        byte[] response =
+                transcript.hostResponse(Objects.requireNonNull(secrets.host()), asked.challenge(), asked.sequence());
+        Secret controller = secrets.controller();
+        if (controller == null) {
+            return new Answer(new Reply(transaction, response, 0, new byte[0], exchange.publicValue()), new byte[0]);
+        }
+        int sequence = Transcript.newSequence(random);
+        byte[] challenge = Transcript.newChallenge(hash, random);
+        return new Answer(
+                new Reply(transaction, response, sequence, challenge, exchange.publicValue()),
+                transcript.controllerResponse(controller, challenge, sequence));
+    }
+
+    private CompletableFuture<Void> conclude(Success1 success, byte[] proof) {
+        if (proof.length == 0) {
+            return Futures.done();
+        } else if (MessageDigest.isEqual(proof, success.response())) {
+            return channel.send(Messages.encode(new Success2(transaction)));
+        }
+        return failedFuture(new ChapException(
+                Reason.FAILED,
+                "it did not prove that it has the controller's secret. Check that --dhchap-ctrl-secret is the controller"
+                        + " key that it has for the host " + Text.quote(hostNqn) + "; if so, this is not your target"));
+    }
+
+    /** Tells the target, if the failure is ours to declare. */
+    private CompletableFuture<Void> giveUp(Throwable failure) {
+        if (!(Futures.cause(failure) instanceof ChapException problem)) {
+            return failedFuture(failure);
+        }
+        return Futures.ended(channel.send(Messages.encode(new Failure2(transaction, problem.reason))))
+                .thenCompose(_ -> failedFuture(new IOException("the target is not accepted: " + problem.getMessage())));
+    }
+
+    /** A target gives one reason for a wrong host key and for a controller key that it lacks. */
+    private String explain(int reason) {
+        if (reason != Reason.FAILED) {
+            return "the target answered '" + Reason.describe(reason) + "': see its log, and check its hash and group";
+        }
+        return "the target rejects the secret of the host " + Text.quote(hostNqn)
+                + ": check that --dhchap-secret is the key that the target has for this host"
+                + (secrets.controller() == null ? "" : ", and that the target has a controller key for it too");
+    }
+}
