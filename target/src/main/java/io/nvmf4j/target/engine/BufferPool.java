@@ -5,7 +5,6 @@ import static io.nvmf4j.core.memory.Region.PAGE_BYTES;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.reactor.Poller;
 import java.util.ArrayDeque;
-import java.util.BitSet;
 
 /**
  * One reactor's data buffers, and the line for them. That reactor owns it. A buffer is charged to the controller that
@@ -26,9 +25,8 @@ final class BufferPool implements Poller {
 
     final Region region;
     private final int pageCount;
-    private final BitSet used;
+    private final PageMap map;
     private final ArrayDeque<Account> line = new ArrayDeque<>();
-    private int lowestFreePage;
 
     /** The first in line found no room. Nobody overtakes it, or small requests would starve a large one. */
     private boolean exhausted;
@@ -38,7 +36,7 @@ final class BufferPool implements Poller {
     BufferPool(Region region) {
         this.region = region;
         this.pageCount = (int) (region.sizeBytes() / PAGE_BYTES);
-        this.used = new BitSet(pageCount);
+        this.map = new PageMap(pageCount);
     }
 
     /** Puts a buffer in the request's slot and returns true, or calls its queue's {@code onBuffer} in a later poll. */
@@ -69,14 +67,13 @@ final class BufferPool implements Poller {
             request.heldPages = 0;
             request.account.heldPages -= pages;
             request.storageShare.heldPages -= pages;
-            used.clear(request.firstPage, request.firstPage + pages);
-            lowestFreePage = Math.min(lowestFreePage, request.firstPage);
+            map.release(request.firstPage, pages);
             lineMayMove = true;
         }
     }
 
     int heldPages() {
-        return used.cardinality();
+        return map.takenCount();
     }
 
     @Override
@@ -121,20 +118,12 @@ final class BufferPool implements Poller {
                 && request.storageShare.heldPages + pages <= pageCount - pageCount / 4;
     }
 
-    /** First fit from the bottom, which keeps the pages in use few and warm. */
     private boolean take(Request request) {
         int pages = pagesOf(request);
-        int first = used.nextClearBit(lowestFreePage);
-        lowestFreePage = first;
-        int nextUsed = pages == 1 ? -1 : used.nextSetBit(first);
-        while (nextUsed >= 0 && nextUsed - first < pages) {
-            first = used.nextClearBit(nextUsed);
-            nextUsed = used.nextSetBit(first);
-        }
-        if (first + pages > pageCount) {
+        int first = map.take(pages);
+        if (first == PageMap.NO_ROOM) {
             return false;
         }
-        used.set(first, first + pages);
         request.firstPage = first;
         request.heldPages = pages;
         request.account.heldPages += pages;
