@@ -19,13 +19,37 @@ import java.net.InetSocketAddress;
 import java.util.concurrent.CompletableFuture;
 
 /**
- * A host's real transport, with one change: it edits Identify Controller as it arrives. The transfer limit becomes 8 KiB,
- * so that small transfers are split, and a foreign target loses the vendor's part of the page.
+ * A host's real transport, with one change: answers are edited as they arrive.
  *
  * @param onSession hears of each attempt to connect
  */
-record Disguise(Transport real, boolean foreign, Runnable onSession) implements Transport {
+public record Disguise(Transport real, Edit edit, Runnable onSession) implements Transport {
     private static final int VENDOR_OFFSET = 3072;
+
+    /** Changes a slot's completion or data. */
+    public interface Edit {
+        void apply(int queueId, Slot slot);
+    }
+
+    /**
+     * Edits Identify Controller. The transfer limit becomes 8 KiB, so that small transfers are split, and a foreign target
+     * loses the vendor's part of the page.
+     */
+    Disguise(Transport real, boolean foreign, Runnable onSession) {
+        this(real, (queueId, slot) -> editIdentify(queueId, slot, foreign), onSession);
+    }
+
+    private static void editIdentify(int queueId, Slot slot, boolean foreign) {
+        if (queueId == 0
+                && slot.command.opcode() == Opcode.IDENTIFY
+                && Admin.cns(slot.command) == Admin.CNS_CONTROLLER) {
+            MemorySegment page = slot.data.slice();
+            IdentifyController.MDTS.set(page, 1);
+            if (foreign) {
+                page.asSlice(VENDOR_OFFSET).fill((byte) 0);
+            }
+        }
+    }
 
     @Override
     public TransportType type() {
@@ -51,13 +75,13 @@ record Disguise(Transport real, boolean foreign, Runnable onSession) implements 
     @Override
     public HostSession openSession(Platform platform, Reactor control, HostSession.Settings settings) {
         onSession.run();
-        return new Session(real.openSession(platform, control, settings), foreign);
+        return new Session(real.openSession(platform, control, settings), edit);
     }
 
-    private record Session(HostSession real, boolean foreign) implements HostSession {
+    private record Session(HostSession real, Edit edit) implements HostSession {
         @Override
         public CompletableFuture<Void> connect(QueueSettings settings, Reactor owner, HostQueue.Handler handler) {
-            return real.connect(settings, owner, settings.queueId() == 0 ? new Editor(handler, foreign) : handler);
+            return real.connect(settings, owner, new Editor(handler, settings.queueId(), edit));
         }
 
         @Override
@@ -76,7 +100,7 @@ record Disguise(Transport real, boolean foreign, Runnable onSession) implements 
         }
     }
 
-    private record Editor(HostQueue.Handler real, boolean foreign) implements HostQueue.Handler {
+    private record Editor(HostQueue.Handler real, int queueId, Edit edit) implements HostQueue.Handler {
         @Override
         public void onOpened(HostQueue queue) {
             real.onOpened(queue);
@@ -84,13 +108,7 @@ record Disguise(Transport real, boolean foreign, Runnable onSession) implements 
 
         @Override
         public void onResponse(Slot slot) {
-            if (slot.command.opcode() == Opcode.IDENTIFY && Admin.cns(slot.command) == Admin.CNS_CONTROLLER) {
-                MemorySegment page = slot.data.slice();
-                IdentifyController.MDTS.set(page, 1);
-                if (foreign) {
-                    page.asSlice(VENDOR_OFFSET).fill((byte) 0);
-                }
-            }
+            edit.apply(queueId, slot);
             real.onResponse(slot);
         }
 

@@ -6,14 +6,14 @@ import java.util.ResourceBundle;
 
 /** Hands the process's log to the simulator while one is open, and to the command's own log otherwise. Thread-safe. */
 public final class LogTap extends System.LoggerFinder {
-    interface Listener {
+    public interface Listener {
         boolean wants(String loggerName, Logger.Level level);
 
         void onLog(Logger.Level level, String message, Throwable thrown);
     }
 
     /** For each thread, so that what other tests left running does not reach the simulator. */
-    static final ThreadLocal<Listener> LISTENER = new ThreadLocal<>();
+    public static final ThreadLocal<Listener> LISTENER = new ThreadLocal<>();
 
     @Override
     public Logger getLogger(String name, Module module) {

@@ -12,7 +12,7 @@ import java.util.concurrent.Executor;
 import java.util.random.RandomGenerator;
 
 /** One process: its threads, its memlock limit and its transports. The world's thread owns it. */
-final class Node implements Platform {
+public final class Node implements Platform {
     final List<Loop> loops = new ArrayList<>();
 
     /** How many faults keep the whole process stopped. */
@@ -26,7 +26,7 @@ final class Node implements Platform {
     private final List<Runnable> tasks = new ArrayList<>();
     private final Runnable runOneTask = this::runOneTask;
 
-    Node(World world, String name, long memlockBytes, Transport... transports) {
+    public Node(World world, String name, long memlockBytes, Transport... transports) {
         this.world = world;
         this.name = name;
         this.lockedMemory = new LockedMemory(memlockBytes);
@@ -57,7 +57,7 @@ final class Node implements Platform {
         return earliest;
     }
 
-    boolean hasEnded() {
+    public boolean hasEnded() {
         return tasks.isEmpty() && loops.stream().allMatch(Loop::isClosed);
     }
 
@@ -66,7 +66,7 @@ final class Node implements Platform {
     }
 
     /** Leaves the world, once it has ended. */
-    void exit() {
+    public void exit() {
         world.nodes.remove(this);
         if (lockedBytes() != 0) {
             world.fail("the " + name + " leaked " + lockedBytes() + " bytes of locked memory");

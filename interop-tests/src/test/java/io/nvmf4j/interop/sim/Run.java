@@ -3,7 +3,6 @@ package io.nvmf4j.interop.sim;
 import static io.nvmf4j.interop.sim.World.MILLISECOND;
 import static io.nvmf4j.interop.sim.World.SECOND;
 
-import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.initiator.NvmeException;
 import io.nvmf4j.initiator.PathStatus;
 import io.nvmf4j.initiator.PathStatus.State;
@@ -12,10 +11,7 @@ import io.nvmf4j.initiator.internal.RemoteDevice;
 import io.nvmf4j.interop.sim.Call.Kind;
 import io.nvmf4j.rdma.RdmaTransport;
 import io.nvmf4j.tcp.TcpTransport;
-import java.lang.reflect.Field;
 import java.nio.file.Path;
-import java.util.BitSet;
-import java.util.List;
 import java.util.concurrent.CompletableFuture;
 
 /** One seed from start to end: open, work under faults, heal, work again, close, judge. The world's thread owns it. */
@@ -40,7 +36,6 @@ final class Run {
     boolean isClosing;
 
     private final Path stateDirectory;
-    private final int regionsBefore = liveRegions();
     private final Churn churn;
     private RemoteDevice device;
     private boolean stirs;
@@ -157,12 +152,7 @@ final class Run {
         world.await("the target to stop", HEALING_NANOS, world.nodes::isEmpty);
         history.lookAt(disk, "at the end");
         history.judge();
-        List<String> open = world.fabric.openObjects();
-        int regions = liveRegions() - regionsBefore;
-        if (!open.isEmpty() || world.network.openDescriptors() != 0 || regions != 0) {
-            throw new AssertionError(
-                    "leaked " + world.network.openDescriptors() + " sockets, " + regions + " regions and " + open);
-        }
+        world.checkNothingIsLeft();
     }
 
     Daemon startDaemon() {
@@ -172,7 +162,7 @@ final class Run {
 
     /** What both ends hold now, less the verbs objects whose number varies with the reactors that queues land on. */
     String holdings() {
-        return liveRegions() - regionsBefore + " regions, " + world.network.openDescriptors() + " sockets, "
+        return world.regions() + " regions, " + world.network.openDescriptors() + " sockets, "
                 + wires.queuePairs().size() + " queue pairs, " + hostNode.lockedBytes() + " locked bytes";
     }
 
@@ -183,9 +173,7 @@ final class Run {
     }
 
     void pass(long nanos) {
-        CompletableFuture<Void> over = new CompletableFuture<>();
-        world.after(nanos, () -> over.complete(null));
-        result("time to pass", over);
+        world.pass(nanos);
     }
 
     private void awaitCalm() {
@@ -225,15 +213,5 @@ final class Run {
 
     private <T> T result(String what, CompletableFuture<T> future) {
         return world.finish(what, future).join();
-    }
-
-    private static int liveRegions() {
-        try {
-            Field ids = Region.class.getDeclaredField("IDS");
-            ids.setAccessible(true);
-            return ((BitSet) ids.get(null)).cardinality();
-        } catch (ReflectiveOperationException e) {
-            throw new LinkageError("cannot count the regions", e);
-        }
     }
 }

@@ -5,7 +5,7 @@ import java.util.TreeMap;
 import java.util.stream.Collectors;
 
 /** How often each thing really happened, over any number of runs on one thread. */
-final class Tally {
+public final class Tally {
     private final Map<String, Long> counts = new TreeMap<>();
 
     void count(String what) {

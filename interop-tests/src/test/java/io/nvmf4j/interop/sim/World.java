@@ -1,9 +1,12 @@
 package io.nvmf4j.interop.sim;
 
+import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.rdma.sim.SimFabric;
 import io.nvmf4j.tcp.sim.SimNetwork;
 import java.io.PrintStream;
+import java.lang.reflect.Field;
 import java.util.ArrayList;
+import java.util.BitSet;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
@@ -17,10 +20,10 @@ import java.util.function.BooleanSupplier;
  * The clock, the networks and the only source of chance in one run. One thread owns it and everything in it. Each round
  * runs some of what could run, in any order. When nothing can, the clock jumps.
  */
-final class World {
-    static final long MICROSECOND = 1000;
-    static final long MILLISECOND = 1000 * MICROSECOND;
-    static final long SECOND = 1000 * MILLISECOND;
+public final class World {
+    public static final long MICROSECOND = 1000;
+    public static final long MILLISECOND = 1000 * MICROSECOND;
+    public static final long SECOND = 1000 * MILLISECOND;
 
     /** How late a timer may fire. It also keeps the timers that poll every millisecond cheap. */
     private static final long TIMER_SLACK_NANOS = 20 * MILLISECOND;
@@ -30,8 +33,8 @@ final class World {
     private record Event(long atNanos, long order, Runnable action) {}
 
     final SplittableRandom random;
-    final SimFabric fabric = new SimFabric();
-    final SimNetwork network;
+    public final SimFabric fabric = new SimFabric();
+    public final SimNetwork network;
     final List<Node> nodes = new ArrayList<>();
     final Tally tally;
     long nowNanos;
@@ -40,12 +43,13 @@ final class World {
     private final PriorityQueue<Event> events =
             new PriorityQueue<>(Comparator.comparingLong(Event::atNanos).thenComparingLong(Event::order));
     private final List<Runnable> runnable = new ArrayList<>();
+    private final int regionsBefore = liveRegions();
     private long order;
     private long hash;
     private AssertionError failure;
 
     /** The trace may be null. */
-    World(long seed, Tally tally, PrintStream trace) {
+    public World(long seed, Tally tally, PrintStream trace) {
         this.random = new SplittableRandom(seed);
         this.network = new SimNetwork(random);
         this.tally = tally;
@@ -79,7 +83,7 @@ final class World {
         return (long) (leastNanos * StrictMath.pow((double) mostNanos / leastNanos, random.nextDouble()));
     }
 
-    void after(long delayNanos, Runnable action) {
+    public void after(long delayNanos, Runnable action) {
         events.add(new Event(nowNanos + delayNanos, nextOrder(), action));
     }
 
@@ -89,33 +93,33 @@ final class World {
     }
 
     /** For text that is in the trace but not in its hash. */
-    void show(String text) {
+    public void show(String text) {
         if (trace != null) {
             trace.printf(Locale.ROOT, "%12.6f  %s%n", (double) nowNanos / SECOND, text);
         }
     }
 
-    boolean isTraced() {
+    public boolean isTraced() {
         return trace != null;
     }
 
     /** Ends the run after this round. It does not throw, because a future would swallow that. */
-    void fail(String violation, Throwable cause) {
+    public void fail(String violation, Throwable cause) {
         show("VIOLATION: " + violation);
         failure = failure == null ? new AssertionError(violation, cause) : failure;
     }
 
-    void fail(String violation) {
+    public void fail(String violation) {
         fail(violation, null);
     }
 
     /** Runs until the future ends, however it does. */
-    <T> CompletableFuture<T> finish(String what, CompletableFuture<T> future) {
+    public <T> CompletableFuture<T> finish(String what, CompletableFuture<T> future) {
         await(what, 300 * SECOND, future::isDone);
         return future;
     }
 
-    void await(String what, long withinNanos, BooleanSupplier condition) {
+    public void await(String what, long withinNanos, BooleanSupplier condition) {
         long deadlineNanos = nowNanos + withinNanos;
         for (int rounds = 0; failure == null && !condition.getAsBoolean(); rounds++) {
             if (rounds == MAX_ROUNDS_PER_WAIT) {
@@ -126,6 +130,25 @@ final class World {
         }
         if (failure != null) {
             throw failure;
+        }
+    }
+
+    public void pass(long nanos) {
+        CompletableFuture<Void> over = new CompletableFuture<>();
+        after(nanos, () -> over.complete(null));
+        await("time to pass", nanos + SECOND, over::isDone);
+    }
+
+    /** Those that were allocated in this world and not freed. */
+    int regions() {
+        return liveRegions() - regionsBefore;
+    }
+
+    public void checkNothingIsLeft() {
+        List<String> open = fabric.openObjects();
+        if (!open.isEmpty() || network.openDescriptors() != 0 || regions() != 0) {
+            throw new AssertionError(
+                    "leaked " + network.openDescriptors() + " sockets, " + regions() + " regions and " + open);
         }
     }
 
@@ -171,6 +194,16 @@ final class World {
         }
         nowNanos = Math.max(nowNanos, nextNanos);
         return true;
+    }
+
+    private static int liveRegions() {
+        try {
+            Field ids = Region.class.getDeclaredField("IDS");
+            ids.setAccessible(true);
+            return ((BitSet) ids.get(null)).cardinality();
+        } catch (ReflectiveOperationException e) {
+            throw new LinkageError("cannot count the regions", e);
+        }
     }
 
     private void mix(long value) {

@@ -1,0 +1,256 @@
+package io.nvmf4j.interop.fuzz;
+
+import io.nvmf4j.core.memory.LockedMemory;
+import io.nvmf4j.initiator.ControllerInfo;
+import io.nvmf4j.initiator.Geometry;
+import io.nvmf4j.initiator.IoBuffer;
+import io.nvmf4j.initiator.Options;
+import io.nvmf4j.initiator.internal.Host;
+import io.nvmf4j.initiator.internal.RemoteDevice;
+import io.nvmf4j.interop.sim.Disguise;
+import io.nvmf4j.interop.sim.Node;
+import io.nvmf4j.interop.sim.World;
+import io.nvmf4j.proto.AnaLog;
+import io.nvmf4j.proto.NvmeUri;
+import io.nvmf4j.rdma.RdmaTransport;
+import io.nvmf4j.tcp.TcpTransport;
+import io.nvmf4j.tcp.sim.SimLink;
+import java.io.IOException;
+import java.lang.foreign.MemorySegment;
+import java.lang.reflect.Method;
+import java.net.URI;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
+
+/**
+ * Has the real host do one job on a target whose replies an input edits. Each call must end in time, with a result or an
+ * {@link IOException} that no other exception caused, and must write to no memory but its own.
+ */
+final class HostRun {
+    /** An input's second byte is one of these, plus perhaps {@link #DIGESTS}. */
+    enum Job {
+        DISCOVER,
+        DESCRIBE,
+        TRANSFER,
+        RECOVER
+    }
+
+    static final int DIGESTS = 4;
+
+    private static final int GUARD_BYTES = 4096;
+    private static final int DATA_BYTES = 8192;
+    private static final byte GUARD = 0x5A;
+
+    private final Bench bench;
+    private final World world;
+    private final Job job;
+    private final Meddler meddler;
+    private final Options options;
+    private final List<String> failures = new ArrayList<>();
+
+    HostRun(Bench bench, int choice, Edits edits) {
+        this.bench = bench;
+        this.world = bench.world;
+        this.job = Job.values()[choice % Job.values().length];
+        this.meddler = new Meddler(bench, edits);
+        Options.Builder builder = Options.builder()
+                .hostNqn(Bench.HOST_NQN)
+                .hostId(new UUID(1, 1))
+                .headerDigest((choice & DIGESTS) != 0)
+                .dataDigest((choice & DIGESTS) != 0)
+                .ioQueues(1)
+                .queueSize(4)
+                .keepAliveTimeout(Duration.ofSeconds(3))
+                .commandTimeout(Duration.ofSeconds(1))
+                .connectTimeout(Duration.ofMillis(100))
+                .reconnectDelay(Duration.ofSeconds(1))
+                .controllerLossTimeout(Duration.ofSeconds(2));
+        if (!bench.credentials.isEmpty()) {
+            builder.dhchapSecret(Bench.KEY).dhchapControllerSecret(Bench.CONTROLLER_KEY);
+        }
+        this.options = builder.build();
+    }
+
+    /** For each transport, an input for each kind of message, which edits it into what it is anyway. */
+    static List<byte[]> seeds() {
+        List<byte[]> seeds = new ArrayList<>();
+        for (int transport : new int[] {0, Bench.RDMA}) {
+            Set<Integer> seen = new HashSet<>();
+            for (Job job : Job.values()) {
+                seeds.add(start(transport | Bench.IWARP_OR_FRAGMENTS, job.ordinal() | DIGESTS)
+                        .toBytes());
+                record(transport, job).forEach((kind, message) -> {
+                    // Answers are the same on both transports, so each takes half of them.
+                    boolean wire = kind < Meddler.IDENTIFY_PAGE;
+                    boolean page = !wire && kind < Meddler.FABRICS_ANSWER;
+                    if (page || ((wire || kind % 2 == transport) && (seen.add(kind) || job == Job.RECOVER))) {
+                        Input.Writer out = start(transport, job.ordinal());
+                        Edits.writeUnchanged(
+                                out, kind, 0, wire ? Arrays.copyOf(message, Math.min(message.length, 24)) : message);
+                        seeds.add(out.toBytes());
+                    }
+                });
+            }
+            int keyed = transport | Bench.KEYS | (transport == 0 ? 0 : Bench.DIFFIE_HELLMAN);
+            Map<Integer, byte[]> messages = record(keyed, Job.TRANSFER);
+            for (int kind : new int[] {Meddler.CHALLENGE, Meddler.PROOF}) {
+                Input.Writer out = start(keyed, Job.TRANSFER.ordinal());
+                Edits.writeUnchanged(out, kind, 0, Arrays.copyOf(messages.get(kind), 16));
+                seeds.add(out.toBytes());
+            }
+        }
+        return seeds;
+    }
+
+    private static Map<Integer, byte[]> record(int setup, Job job) {
+        Edits none = new Edits(new Input(new byte[0]));
+        try (Bench bench = new Bench(Fuzzer.HOST, setup, null)) {
+            new HostRun(bench, job.ordinal(), none).run();
+        }
+        return none.firsts;
+    }
+
+    static Input.Writer start(int setup, int choice) {
+        return new Input.Writer().u8(setup).u8(choice);
+    }
+
+    List<String> run() {
+        bench.start(meddler.targetSockets());
+        Node node = new Node(
+                world,
+                "host",
+                LockedMemory.UNLIMITED,
+                new Disguise(new RdmaTransport(meddler.hostVerbs()), meddler::onResponse, () -> {}),
+                new Disguise(new TcpTransport(world.network), meddler::onResponse, () -> {}));
+        Host host = new Host(node, new Host.Tuning(true, false, 1, node.blocking()));
+        switch (job) {
+            case DISCOVER ->
+                outcome("discover", host.listAsync(uri(null), options))
+                        .ifPresent(entries -> entries.forEach(HostRun::askEverything));
+            case DESCRIBE -> {
+                bench.toggleNamespace();
+                outcome("describe", host.describeAsync(uri(null), options)).ifPresent(HostRun::askController);
+            }
+            case TRANSFER, RECOVER ->
+                outcome("open", host.openAsync(uri(Bench.NQN), options)).ifPresent(this::use);
+        }
+        world.await("the host's threads to end", Bench.PATIENCE_NANOS, node::hasEnded);
+        node.exit();
+        bench.stop();
+        return failures;
+    }
+
+    private void use(RemoteDevice device) {
+        int length = Math.max(DATA_BYTES, device.geometry().blockSize());
+        outcome("allocate", device.allocateAsync(length + 2L * GUARD_BYTES)).ifPresent(buffer -> {
+            MemorySegment memory = buffer.segment();
+            memory.fill(GUARD);
+            transfer(device, buffer, length);
+            if (job == Job.RECOVER) {
+                bench.toggleNamespace();
+                bench.setAnaState(AnaLog.NON_OPTIMIZED);
+                world.pass(1100 * World.MILLISECOND);
+                recover(device, buffer, length);
+            }
+            byte[] guard = new byte[GUARD_BYTES];
+            Arrays.fill(guard, GUARD);
+            for (long at : new long[] {0, GUARD_BYTES + length}) {
+                if (memory.asSlice(at, GUARD_BYTES).mismatch(MemorySegment.ofArray(guard)) >= 0) {
+                    throw new AssertionError("memory beside a read was written");
+                }
+            }
+        });
+        device.paths().forEach(HostRun::askEverything);
+        outcome("close", device.closeAsync());
+    }
+
+    private void transfer(RemoteDevice device, IoBuffer buffer, int length) {
+        if (holds(device, length)) {
+            List<CompletableFuture<Void>> calls = List.of(
+                    device.writeAsync(0, buffer, GUARD_BYTES, length),
+                    device.writeDurablyAsync(
+                            0, buffer, GUARD_BYTES, device.geometry().blockSize()),
+                    device.writeZeroesAsync(0, length),
+                    device.discardAsync(0, length));
+            calls.forEach(call -> outcome("write", call));
+        }
+        outcome("flush", device.flushAsync());
+        if (holds(device, length)) {
+            outcome("read", device.readAsync(0, buffer, GUARD_BYTES, length));
+        }
+    }
+
+    /** Cuts the connections under a write, which must then be fenced and sent again. */
+    private void recover(RemoteDevice device, IoBuffer buffer, int length) {
+        if (holds(device, length)) {
+            bench.storage.delayNanos = 20 * World.MILLISECOND;
+            CompletableFuture<Void> write = device.writeAsync(0, buffer, GUARD_BYTES, length);
+            world.pass(5 * World.MILLISECOND);
+            bench.storage.delayNanos = 0;
+            world.network.links().forEach(SimLink::cut);
+            bench.targetDevice.cutLinks();
+            outcome("write in doubt", write);
+        }
+    }
+
+    private static boolean holds(RemoteDevice device, int length) {
+        Geometry geometry = device.geometry();
+        if (Integer.bitCount(geometry.blockSize()) != 1
+                || geometry.sizeBytes() < 0
+                || geometry.maxTransferBytes() < geometry.blockSize()) {
+            throw new AssertionError("an impossible geometry: " + geometry);
+        }
+        return geometry.sizeBytes() >= length;
+    }
+
+    private <T> Optional<T> outcome(String what, CompletableFuture<T> call) {
+        if (!world.finish(what, call).isCompletedExceptionally()) {
+            return Optional.ofNullable(call.resultNow());
+        }
+        Throwable failure = call.exceptionNow();
+        for (Throwable cause = failure; cause != null; cause = cause.getCause()) {
+            if (!(cause instanceof IOException) || cause.getMessage() == null) {
+                throw new AssertionError(what + " failed with " + cause, failure);
+            }
+        }
+        if (failure.getMessage().chars().anyMatch(Character::isISOControl)) {
+            throw new AssertionError("a peer's control character reached a message", failure);
+        }
+        world.show(what + ": " + failure.getMessage());
+        failures.add(what + ": " + failure.getMessage());
+        return Optional.empty();
+    }
+
+    private URI uri(String nqn) {
+        return new NvmeUri(bench.endpoint, nqn, 0).toUri();
+    }
+
+    private static void askController(ControllerInfo controller) {
+        askEverything(controller);
+        controller.namespaces().forEach(HostRun::askEverything);
+    }
+
+    /** Reports parse their page when they are asked. */
+    private static void askEverything(Object report) {
+        try {
+            for (Method question : report.getClass().getInterfaces()[0].getMethods()) {
+                if (question.getParameterCount() == 0) {
+                    question.invoke(report);
+                }
+            }
+        } catch (ReflectiveOperationException e) {
+            throw new LinkageError("a report cannot answer", e);
+        }
+        if (report.toString().chars().anyMatch(Character::isISOControl)) {
+            throw new AssertionError("a peer's control character reached a report's text");
+        }
+    }
+}

@@ -1,0 +1,209 @@
+package io.nvmf4j.interop.fuzz;
+
+import io.nvmf4j.interop.fuzz.RawHost.Flip;
+import io.nvmf4j.interop.sim.World;
+import io.nvmf4j.proto.AnaLog;
+import io.nvmf4j.proto.Command;
+import io.nvmf4j.proto.Completion;
+import io.nvmf4j.proto.Opcode;
+import io.nvmf4j.proto.Status;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Objects;
+import java.util.function.BooleanSupplier;
+import java.util.stream.Stream;
+
+/**
+ * Plays an input to the target, as steps on up to four connections. Afterwards each command must have an answer or a
+ * closed connection, and a host that behaves must still be served.
+ */
+final class TargetRun {
+    /** A step is this, then a byte with its connection and {@link #HURRY}, and then its own arguments. */
+    enum Step {
+        COMMAND,
+        OPEN,
+        DATA,
+        REPEAT,
+        RAW,
+        STALL,
+        CLOSE,
+        CUT,
+        WAIT,
+        SLOW_DISK,
+        ANA_CHANGE,
+        NAMESPACE_CHANGE
+    }
+
+    /** The next step follows before the target has had a turn. */
+    static final int HURRY = 4;
+
+    private static final int CONNECTIONS = 4;
+    private static final int MAX_STEPS = 64;
+    private static final int RESERVATION_CONFLICT = 0x083;
+    private static final Integer[] ANA_STATES = {
+        AnaLog.OPTIMIZED, AnaLog.NON_OPTIMIZED, AnaLog.INACCESSIBLE, AnaLog.PERSISTENT_LOSS, AnaLog.CHANGING
+    };
+
+    private final Bench bench;
+    private final World world;
+    private final Input input;
+
+    /** The last two are those of the host that behaves. */
+    private final RawHost[] hosts = new RawHost[CONNECTIONS + 2];
+
+    private final List<String> refusals = new ArrayList<>();
+    private final Command command = new Command();
+    private byte[] data = {};
+
+    TargetRun(Bench bench, Input input) {
+        this.bench = bench;
+        this.world = bench.world;
+        this.input = input;
+    }
+
+    List<String> run() {
+        bench.start(world.network);
+        for (int steps = 0; steps < MAX_STEPS && input.hasMore(); steps++) {
+            Step step = input.oneOf(Step.values());
+            int where = input.u8();
+            if (world.isTraced()) {
+                world.show(step + " on connection " + where % CONNECTIONS);
+            }
+            take(step, where % CONNECTIONS);
+            if ((where & HURRY) == 0) {
+                settle();
+            }
+        }
+        bench.storage.delayNanos = 0;
+        bench.setAnaState(AnaLog.OPTIMIZED);
+        checkAnotherHostIsServed();
+        open().forEach(host -> host.stall(false));
+        await("an answer to every command", () -> open().allMatch(TargetRun::isAnswered));
+        for (int i = 0; i < hosts.length; i++) {
+            close(i);
+        }
+        bench.stop();
+        return refusals;
+    }
+
+    private void take(Step step, int connection) {
+        if (hosts[connection] == null && step != Step.OPEN && step.compareTo(Step.CUT) <= 0) {
+            open(connection, TargetSeeds.greeting(bench.rdma, connection, 1, 0), TargetSeeds.READS);
+        }
+        RawHost host = hosts[connection];
+        switch (step) {
+            case OPEN -> open(connection, input.sparse(), input.u8());
+            case COMMAND -> {
+                command.readFrom(MemorySegment.ofArray(input.bytes(Command.BYTES)), 0);
+                data = input.sparse();
+                send(host, flip());
+            }
+            case REPEAT -> {
+                for (int count = input.u8() % 48; count > 0; count--) {
+                    command.id(command.id() + 1);
+                    send(host, Flip.NONE);
+                }
+            }
+            case DATA -> host.data(input.u16(), flip());
+            case RAW -> host.raw(input.sparse());
+            case STALL -> host.stall(input.u8() % 2 == 1);
+            case CLOSE -> close(connection);
+            case CUT -> host.cut();
+            case WAIT -> world.pass(World.MILLISECOND << input.u8() % 18);
+            case SLOW_DISK -> bench.storage.delayNanos = World.MICROSECOND << input.u8() % 21;
+            case ANA_CHANGE -> bench.setAnaState(input.oneOf(ANA_STATES));
+            case NAMESPACE_CHANGE -> bench.toggleNamespace();
+        }
+    }
+
+    private Flip flip() {
+        return new Flip(input.u8(), input.u8());
+    }
+
+    private void send(RawHost host, Flip flip) {
+        if (world.isTraced()) {
+            world.show(command + " with " + data.length + " bytes, " + flip);
+        }
+        host.mayWait += command.opcode() == Opcode.ASYNC_EVENT_REQUEST || command.fuse() == 1 ? 1 : 0;
+        host.command(command, data, flip);
+    }
+
+    private void checkAnotherHostIsServed() {
+        int controllerId = 0;
+        for (int queueId = 0; queueId < 2; queueId++) {
+            open(CONNECTIONS + queueId, TargetSeeds.greeting(bench.rdma, queueId, controllerId, 0), TargetSeeds.READS);
+            RawHost host = hosts[CONNECTIONS + queueId];
+            for (TargetSeeds.Capsule capsule : TargetSeeds.probe(bench.rdma, queueId, controllerId)) {
+                int before = host.answers.size();
+                host.command(capsule.command(), capsule.data(), Flip.NONE);
+                await("an answer to a host that behaves", () -> host.answers.size() > before);
+                int status = host.answers.getLast().status();
+                if (!Status.isSuccess(status) && Status.code(status) != RESERVATION_CONFLICT) {
+                    throw new AssertionError("a host that behaves was told " + Status.describe(status));
+                }
+            }
+            controllerId = (int) host.answers.getFirst().result();
+        }
+    }
+
+    private void open(int connection, byte[] greeting, int reads) {
+        close(connection);
+        hosts[connection] = bench.rdma ? new RawRdmaHost(bench, greeting, reads) : new RawTcpHost(world, greeting);
+    }
+
+    private void close(int connection) {
+        RawHost host = hosts[connection];
+        if (host != null) {
+            for (Completion answer : host.answers) {
+                if (!Status.isSuccess(answer.status())) {
+                    refusals.add("command " + answer.commandId() + ": " + Status.describe(answer.status()));
+                }
+            }
+            if (host.ended) {
+                refusals.add("connection " + connection + " ended");
+            }
+            host.close();
+            hosts[connection] = null;
+        }
+    }
+
+    private static boolean isAnswered(RawHost host) {
+        if (!host.muddled && !host.ended && host.answers.size() > host.sent) {
+            throw new AssertionError(host.sent + " commands got " + host.answers.size() + " answers");
+        }
+        return host.muddled || host.ended || host.answers.size() >= host.sent - host.mayWait;
+    }
+
+    private Stream<RawHost> open() {
+        return Arrays.stream(hosts).filter(Objects::nonNull);
+    }
+
+    private void await(String what, BooleanSupplier condition) {
+        settle();
+        for (long pause = World.MILLISECOND; !condition.getAsBoolean(); pause *= 2) {
+            if (pause > 4 * Bench.PATIENCE_NANOS) {
+                throw new AssertionError("waited in vain for " + what);
+            }
+            world.pass(pause);
+            settle();
+        }
+    }
+
+    /** Runs until the hosts have nothing more to do without waiting. */
+    private void settle() {
+        pump();
+        do {
+            world.pass(World.MILLISECOND);
+        } while (pump());
+    }
+
+    private boolean pump() {
+        boolean moved = false;
+        for (RawHost host : hosts) {
+            moved |= host != null && host.pump();
+        }
+        return moved;
+    }
+}
