@@ -18,6 +18,7 @@ public final class Admin {
     public static final int LOG_COMMAND_EFFECTS = 0x05;
     public static final int LOG_ANA = 0x0C;
     public static final int LOG_DISCOVERY = 0x70;
+    public static final int LOG_RESERVATIONS = 0x80;
 
     public static final int FEATURE_ARBITRATION = 0x01;
     public static final int FEATURE_POWER = 0x02;
@@ -29,6 +30,8 @@ public final class Admin {
     public static final int FEATURE_ASYNC_EVENTS = 0x0B;
     public static final int FEATURE_KEEP_ALIVE = 0x0F;
     public static final int FEATURE_HOST_ID = 0x81;
+    public static final int FEATURE_RESERVATION_MASK = 0x82;
+    public static final int FEATURE_RESERVATION_PERSISTENCE = 0x83;
 
     private static final int RETAIN_EVENT = 1 << 15;
 

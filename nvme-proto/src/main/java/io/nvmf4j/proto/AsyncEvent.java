@@ -7,9 +7,11 @@ import java.util.Optional;
 public enum AsyncEvent {
     NAMESPACES_CHANGED(1 << 8, 0x00, Admin.LOG_CHANGED_NAMESPACES),
     ANA_CHANGED(1 << 11, 0x03, Admin.LOG_ANA),
-    DISCOVERY_CHANGED(1 << 31, 0xF0, Admin.LOG_DISCOVERY);
+    DISCOVERY_CHANGED(1 << 31, 0xF0, Admin.LOG_DISCOVERY),
+    RESERVATION_NOTICE(0, 0x00, Admin.LOG_RESERVATIONS);
 
     private static final int NOTICE = 2;
+    private static final int COMMAND_SET_STATUS = 6;
 
     private final int bit;
     private final int information;
@@ -21,7 +23,7 @@ public enum AsyncEvent {
         this.logId = logId;
     }
 
-    /** Its bit in OAES and in the Asynchronous Event Configuration feature. */
+    /** Its bit in OAES and in the Asynchronous Event Configuration feature, or 0 if it is always enabled. */
     public int bit() {
         return bit;
     }
@@ -31,7 +33,7 @@ public enum AsyncEvent {
     }
 
     public int result() {
-        return logId << 16 | information << 8 | NOTICE;
+        return logId << 16 | information << 8 | (this == RESERVATION_NOTICE ? COMMAND_SET_STATUS : NOTICE);
     }
 
     public static Optional<AsyncEvent> ofResult(long result) {

@@ -13,6 +13,8 @@ import java.util.Locale;
 public final class Command {
     public static final int BYTES = 64;
     public static final int ALL_NAMESPACES = 0xFFFF_FFFF;
+    public static final int FUSE_FIRST = 1;
+    public static final int FUSE_SECOND = 2;
 
     /** PSDT 01b: the data pointer is an SGL, as it must be on a fabric. */
     private static final long USES_SGL = 0x40L << 8;
@@ -74,6 +76,11 @@ public final class Command {
     /** FUSE: 0 for an ordinary command, 1 and 2 for the halves of a fused pair. */
     public int fuse() {
         return (int) header >>> 8 & 0x3;
+    }
+
+    public Command fuse(int half) {
+        header = header & ~0x300L | (half & 0x3L) << 8;
+        return this;
     }
 
     public boolean usesSgl() {

@@ -32,6 +32,8 @@ public final class IdentifyController {
     public static final Field ONCS = new Field(520, 2);
     public static final Field FUSES = new Field(522, 2);
     public static final Field VWC = new Field(525, 1);
+    public static final Field ACWU = new Field(532, 2);
+    public static final Field OCFS = new Field(534, 2);
     public static final Field SGLS = new Field(536, 4);
     public static final Field MNAN = new Field(540, 4);
     public static final Field SUBNQN = new Field(768, 256);
@@ -56,8 +58,13 @@ public final class IdentifyController {
     public static final int LPA_HEALTH_PER_NAMESPACE = 1;
     public static final int LPA_COMMAND_EFFECTS = 1 << 1;
     public static final int LPA_OFFSETS = 1 << 2;
+    public static final int ONCS_COMPARE = 1;
     public static final int ONCS_DATASET_MANAGEMENT = 1 << 2;
     public static final int ONCS_WRITE_ZEROES = 1 << 3;
+    public static final int ONCS_RESERVATIONS = 1 << 5;
+    public static final int ONCS_COPY = 1 << 8;
+    public static final int FUSES_COMPARE_AND_WRITE = 1;
+    public static final int OCFS_FORMAT_0 = 1;
     public static final int VWC_PRESENT = 1;
     public static final int VWC_NO_BROADCAST_FLUSH = 2 << 1;
     public static final int SGLS_SUPPORTED = 1;

@@ -14,13 +14,21 @@ public final class IdentifyNamespace {
     public static final Field NMIC = new Field(30, 1);
     public static final Field RESCAP = new Field(31, 1);
     public static final Field DLFEAT = new Field(33, 1);
+    public static final Field NACWU = new Field(38, 2);
     public static final Field NVMCAP = new Field(48, 16);
+    public static final Field MSSRL = new Field(74, 2);
+    public static final Field MCL = new Field(76, 4);
+    public static final Field MSRC = new Field(80, 1);
     public static final Field ANAGRPID = new Field(92, 4);
     public static final Field NSATTR = new Field(99, 1);
     public static final Field NGUID = new Field(104, 16);
     public static final Field EUI64 = new Field(120, 8);
 
+    public static final int NSFEAT_OWN_ATOMIC_UNITS = 1 << 1;
     public static final int NMIC_SHARED = 1;
+    public static final int RESCAP_PERSISTENCE = 1;
+    public static final int RESCAP_ALL_TYPES = 0x7E;
+    public static final int RESCAP_KEYS_AS_IN_1_3 = 1 << 7;
     public static final int NSATTR_READ_ONLY = 1;
 
     private static final int FORMATS_OFFSET = 128;

@@ -13,4 +13,9 @@ public interface ChannelBackend extends Backend {
      * @param pool where most data will lie, in case the engine gains by registering it; it outlives the channel
      */
     BackendChannel openChannel(Reactor reactor, Region pool) throws IOException;
+
+    /** Whether its data is gone once this process is, so that nothing about it is worth storing. */
+    default boolean endsWithProcess() {
+        return false;
+    }
 }

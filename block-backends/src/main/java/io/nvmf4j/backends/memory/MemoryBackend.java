@@ -66,6 +66,11 @@ public final class MemoryBackend implements ChannelBackend {
     }
 
     @Override
+    public boolean endsWithProcess() {
+        return true;
+    }
+
+    @Override
     public void read(long offsetBytes, MemorySegment into) throws IOException {
         check(offsetBytes, into.byteSize());
         MemorySegment.copy(memory, offsetBytes, into, 0, into.byteSize());

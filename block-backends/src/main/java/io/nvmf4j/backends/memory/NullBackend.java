@@ -49,6 +49,11 @@ public final class NullBackend implements ChannelBackend {
     }
 
     @Override
+    public boolean endsWithProcess() {
+        return true;
+    }
+
+    @Override
     public void read(long offsetBytes, MemorySegment into) {
         Blocks.checkRange(this, offsetBytes, into.byteSize());
         into.fill((byte) 0);

@@ -75,13 +75,23 @@ final class AdminQueue extends ServedQueue {
                     controller.events.onLogRead(logId);
                 }
             }
-            case Opcode.GET_FEATURES -> respond(request, controller.features.get(command));
-            case Opcode.SET_FEATURES -> respond(request, controller.features.set(command));
+            case Opcode.GET_FEATURES, Opcode.SET_FEATURES -> feature(request, controller);
             case Opcode.ASYNC_EVENT_REQUEST -> controller.events.onRequest(request);
             case Opcode.ABORT -> respond(request, abort(command, controller));
             case Opcode.KEEP_ALIVE -> respond(request, keepAlive(controller));
             case Extension.END_CONTROLLER -> endController(request, controller);
             default -> throw new IllegalStateException("unchecked " + command);
+        }
+    }
+
+    private void feature(Request request, Controller controller) {
+        Command command = request.slot.command;
+        if (ReservationCommands.isFeature(command)) {
+            ReservationCommands.executeFeature(request, controller);
+        } else if (command.opcode() == Opcode.GET_FEATURES) {
+            respond(request, controller.features.get(command));
+        } else {
+            respond(request, controller.features.set(command));
         }
     }
 

@@ -286,6 +286,10 @@ final class Controller {
         queuesGranted = false;
     }
 
+    List<IoQueue> ioQueues() {
+        return List.copyOf(ioQueues.values());
+    }
+
     boolean hasIoQueues() {
         return !ioQueues.isEmpty();
     }

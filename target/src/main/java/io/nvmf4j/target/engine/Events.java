@@ -13,6 +13,8 @@ import java.util.TreeSet;
  * host reads its log. The control reactor owns it.
  */
 final class Events {
+    final ReservationNotices reservationNotices = new ReservationNotices(this);
+
     private final AdminQueue queue;
     private final ArrayDeque<Request> requests = new ArrayDeque<>();
     private final Set<AsyncEvent> pending = EnumSet.noneOf(AsyncEvent.class);
@@ -93,6 +95,7 @@ final class Events {
         enabledBits = 0;
         pending.clear();
         masked.clear();
+        reservationNotices.reset();
         while (!requests.isEmpty()) {
             queue.respond(requests.remove(), Reply.tryLater(Status.ABORTED_QUEUE_DELETED));
         }
@@ -101,7 +104,7 @@ final class Events {
     private void deliver() {
         for (AsyncEvent event : AsyncEvent.values()) {
             if (!requests.isEmpty()
-                    && (enabledBits & event.bit()) != 0
+                    && (enabledBits & event.bit()) == event.bit()
                     && !masked.contains(event)
                     && pending.remove(event)) {
                 masked.add(event);

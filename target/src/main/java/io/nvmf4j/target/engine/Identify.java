@@ -107,7 +107,14 @@ final class Identify {
         IdentifyController.NN.set(page, Limits.MAX_NSID);
         IdentifyController.MNAN.set(page, Limits.MAX_NSID);
         IdentifyController.ONCS.set(
-                page, IdentifyController.ONCS_DATASET_MANAGEMENT | IdentifyController.ONCS_WRITE_ZEROES);
+                page,
+                IdentifyController.ONCS_COMPARE
+                        | IdentifyController.ONCS_DATASET_MANAGEMENT
+                        | IdentifyController.ONCS_WRITE_ZEROES
+                        | IdentifyController.ONCS_RESERVATIONS
+                        | IdentifyController.ONCS_COPY);
+        IdentifyController.FUSES.set(page, IdentifyController.FUSES_COMPARE_AND_WRITE);
+        IdentifyController.OCFS.set(page, IdentifyController.OCFS_FORMAT_0);
         IdentifyController.VWC.set(page, IdentifyController.VWC_PRESENT | IdentifyController.VWC_NO_BROADCAST_FLUSH);
         IdentifyController.IOCCSZ.set(
                 page, (Command.BYTES + Sizing.IN_CAPSULE_BYTES) / IdentifyController.CAPSULE_UNIT_BYTES);
@@ -135,6 +142,10 @@ final class Identify {
         IdentifyNamespace.NUSE.set(page, namespace.blockCount);
         IdentifyNamespace.NVMCAP.set(page, namespace.blockCount << namespace.blockShift);
         IdentifyNamespace.NMIC.set(page, IdentifyNamespace.NMIC_SHARED);
+        IdentifyNamespace.RESCAP.set(page, namespace.sharing.reservations().capabilities());
+        IdentifyNamespace.MSSRL.set(page, CopyJob.MAX_BYTES >> namespace.blockShift);
+        IdentifyNamespace.MCL.set(page, CopyJob.MAX_BYTES >> namespace.blockShift);
+        IdentifyNamespace.MSRC.set(page, CopyJob.MAX_RANGES - 1);
         IdentifyNamespace.ANAGRPID.set(page, namespace.anaGroup);
         IdentifyNamespace.NSATTR.set(page, namespace.readOnly ? IdentifyNamespace.NSATTR_READ_ONLY : 0);
         IdentifyNamespace.setBlockSize(page, 1 << namespace.blockShift);

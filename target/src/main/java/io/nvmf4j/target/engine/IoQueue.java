@@ -3,6 +3,7 @@ package io.nvmf4j.target.engine;
 import static io.nvmf4j.proto.Status.DO_NOT_RETRY;
 import static io.nvmf4j.proto.Status.SUCCESS;
 
+import io.nvmf4j.backends.channel.BackendRequest;
 import io.nvmf4j.backends.channel.BackendRequest.Operation;
 import io.nvmf4j.core.memory.Span;
 import io.nvmf4j.core.os.Errno;
@@ -16,16 +17,23 @@ import java.util.Objects;
 
 /** The NVM command set on one queue: the target's data path. Its lane's reactor owns it. */
 final class IoQueue extends ServedQueue {
+    private static final int ABORTED = Status.PREEMPTED_AND_ABORTED | DO_NOT_RETRY;
+
     private final int maxTransferBytes;
+    private final FusedPairs pairs;
 
     IoQueue(Lane lane, Port port, Acceptor.Request origin, int capacity, int maxTransferBytes) {
         super(lane, port, origin, capacity);
         this.maxTransferBytes = maxTransferBytes;
+        this.pairs = new FusedPairs(this);
     }
 
     @Override
     int check(Request request, Controller controller) {
         Command command = request.slot.command;
+        request.arrivedNanos = lane.reactor.nowNanos();
+        request.composite = false;
+        request.aborted = false;
         switch (command.opcode()) {
             case Opcode.READ -> request.operation = Operation.READ;
             case Opcode.WRITE -> request.operation = Operation.WRITE;
@@ -33,7 +41,9 @@ final class IoQueue extends ServedQueue {
             case Opcode.WRITE_ZEROES -> request.operation = Operation.WRITE_ZEROES;
             case Opcode.DATASET_MANAGEMENT -> request.operation = Operation.DISCARD;
             default -> {
-                return Status.INVALID_OPCODE | DO_NOT_RETRY;
+                if (!classifyComposite(request)) {
+                    return Status.INVALID_OPCODE | DO_NOT_RETRY;
+                }
             }
         }
         ServedNamespace namespace = controller.subsystem.namespace(command.nsid());
@@ -53,6 +63,20 @@ final class IoQueue extends ServedQueue {
         return status;
     }
 
+    private static boolean classifyComposite(Request request) {
+        request.composite = true;
+        switch (request.slot.command.opcode()) {
+            case Opcode.COMPARE -> request.operation = Operation.READ;
+            case Opcode.COPY -> request.operation = Operation.WRITE;
+            case Opcode.RESERVATION_REGISTER,
+                    Opcode.RESERVATION_REPORT,
+                    Opcode.RESERVATION_ACQUIRE,
+                    Opcode.RESERVATION_RELEASE -> request.operation = Operation.FLUSH;
+            default -> request.composite = false;
+        }
+        return request.composite;
+    }
+
     /** These lack Do Not Retry, or a host would not try another path. */
     private static int accessStatus(int anaState) {
         return switch (anaState) {
@@ -68,7 +92,7 @@ final class IoQueue extends ServedQueue {
         Operation operation = request.operation;
         request.durable = false;
         if (operation == Operation.FLUSH) {
-            return SUCCESS;
+            return request.composite ? ReservationCommands.check(request, namespace, maxTransferBytes) : SUCCESS;
         }
         if (operation != Operation.READ && namespace.readOnly) {
             return Status.WRITE_PROTECTED | DO_NOT_RETRY;
@@ -79,7 +103,12 @@ final class IoQueue extends ServedQueue {
                     request.slot.describedBytes,
                     Io.rangeCount(command) * Io.RANGE_BYTES,
                     Io.MAX_RANGES * Io.RANGE_BYTES);
+            request.offsetBytes = 0; // Until it starts, it counts as a write to every block.
+            request.lengthBytes = Long.MAX_VALUE;
             return SUCCESS;
+        }
+        if (command.opcode() == Opcode.COPY) {
+            return CopyJob.check(request);
         }
         request.offsetBytes = Io.firstBlock(command) << namespace.blockShift;
         request.lengthBytes = (long) Io.blockCount(command) << namespace.blockShift;
@@ -95,36 +124,126 @@ final class IoQueue extends ServedQueue {
     }
 
     @Override
+    void onChecked(Request request, int status) {
+        if ((request.isFused() || pairs.awaitsSecond()) && controller != null && pairs.take(request, status)) {
+            return;
+        }
+        if (status == SUCCESS) {
+            pace(request);
+        } else {
+            respond(request, status, 0);
+        }
+    }
+
+    /** Lets a command go on now, or when its namespace's rate limit allows. */
+    void pace(Request request) {
+        NamespaceLane here = request.namespace;
+        if (here == null || !here.throttle.delays(request)) {
+            proceed(request);
+        }
+    }
+
+    @Override
+    void answer(Request request, int status) {
+        if (request.partner == null) {
+            respond(request, status, 0);
+        } else {
+            pairs.answer(request, status);
+        }
+    }
+
+    @Override
     void execute(Request request, Controller controller) {
         NamespaceLane here = namespaceOf(request);
         if (request.transferBytes != 0) {
             Span data = request.slot.data;
             request.data.set(data.region(), data.offsetBytes(), request.transferBytes);
         }
-        if (!changesData(request)) {
-            beginExecuting(request);
-            here.submit(request);
-        } else if (here.mustHoldWrites()) {
-            request.state = Request.State.PARKED;
-            here.hold(request);
-        } else {
-            startChange(request, controller, here);
+        if (request.aborted) {
+            answer(request, ABORTED);
+        } else if (!request.composite || prepareComposite(request, controller, here)) {
+            if (request.changesData()) {
+                change(request, controller, here);
+            } else if (here.reservations.allows(controller, request.operation == Operation.READ)) {
+                start(request, here);
+            } else {
+                answer(request, Status.RESERVATION_CONFLICT | DO_NOT_RETRY);
+            }
         }
     }
 
-    private void startChange(Request request, Controller controller, NamespaceLane here) {
-        // Not the time of the turn: a pause within it lets in commands that were sent long after it began.
-        if (!controller.mayWrite(lane.reactor.clock().nanoTime())) {
-            // The host may have fenced this controller by the clock, and written here since.
-            failController(Controller.KEEP_ALIVE_EXPIRED);
-            respond(request, Status.KEEP_ALIVE_EXPIRED, 0);
+    /** Returns true if the command goes on to the storage as a read or write would. */
+    private boolean prepareComposite(Request request, Controller controller, NamespaceLane here) {
+        Command command = request.slot.command;
+        int status = command.opcode() == Opcode.COPY ? CopyJob.checkRanges(request, here.namespace) : SUCCESS;
+        if (status != SUCCESS) {
+            answer(request, status);
+        } else if (request.operation == Operation.FLUSH) {
+            ReservationCommands.execute(request, controller, here.reservations);
+        } else if (command.fuse() == Command.FUSE_FIRST) {
+            pairs.handOver(request);
+        } else {
+            return true;
+        }
+        return false;
+    }
+
+    private void change(Request request, Controller controller, NamespaceLane here) {
+        if (here.mustHoldWrites()) {
+            request.state = Request.State.PARKED;
+            here.hold(request);
+            return;
+        }
+        if (here.gate.blocks(request) && !request.isFused()) { // A fused one waits by its own claim.
+            request.state = Request.State.PARKED;
+            here.gate.hold(request);
+            return;
+        }
+        int status = permitWrite(request);
+        if (status != SUCCESS) {
+            answer(request, status);
         } else if (request.operation == Operation.DISCARD) {
             startDiscards(request, here);
         } else {
             request.durable = Io.isDurable(request.slot.command) || !controller.isWriteCacheEnabled();
+            if (!request.composite) {
+                here.gate.beginWrite(request);
+            }
+            start(request, here);
+        }
+    }
+
+    private void start(Request request, NamespaceLane here) {
+        if (request.composite) {
+            here.jobs.start(request);
+        } else {
             beginExecuting(request);
             here.submit(request);
         }
+    }
+
+    /** Success if a command may begin to write now, and else the status that it ends with. */
+    int permitWrite(Request request) {
+        int status = interruption(request);
+        return status != SUCCESS || namespaceOf(request).reservations.allows(Objects.requireNonNull(controller), false)
+                ? status
+                : Status.RESERVATION_CONFLICT | DO_NOT_RETRY;
+    }
+
+    /** Success if a command may take its next step, and else the status that it ends with. */
+    int interruption(Request request) {
+        if (request.aborted || isEnding()) {
+            return request.aborted ? ABORTED : Status.ABORTED_QUEUE_DELETED;
+        }
+        // Not the time of the turn: a pause within it lets in commands that were sent long after it began.
+        if (request.changesData()
+                && !Objects.requireNonNull(controller)
+                        .mayWrite(lane.reactor.clock().nanoTime())) {
+            // The host may have fenced this controller by the clock, and written here since.
+            failController(Controller.KEEP_ALIVE_EXPIRED);
+            return Status.KEEP_ALIVE_EXPIRED;
+        }
+        return SUCCESS;
     }
 
     /** Checks every range before it touches the first, so that a wrong command changes nothing. */
@@ -141,7 +260,9 @@ final class IoQueue extends ServedQueue {
         }
         request.rangeIndex = 0;
         beginExecuting(request);
-        if (!Io.deallocatesRanges(request.slot.command) || !discardNextRange(request, here)) {
+        if (Io.deallocatesRanges(request.slot.command) && discardNextRange(request, here)) {
+            here.gate.beginWrite(request);
+        } else {
             respond(request, SUCCESS, 0);
         }
     }
@@ -162,21 +283,30 @@ final class IoQueue extends ServedQueue {
 
     void onBackendDone(Request request, int errno) {
         NamespaceLane here = namespaceOf(request);
-        request.inBackend = false;
-        if (errno == 0 && request.operation == Operation.DISCARD && !isEnding() && discardNextRange(request, here)) {
+        here.onReturned();
+        boolean discardsOn = errno == 0 && request.operation == Operation.DISCARD && !isEnding() && !request.aborted;
+        if (discardsOn && discardNextRange(request, here)) {
             return;
         }
-        if (request.orphaned) {
-            request.orphaned = false;
-            here.namespace.orphans.remove();
+        here.onLeftBackend(request);
+        if (request.changesData()) {
+            here.gate.endWrite(request);
         }
-        if (errno == 0) {
+        if (errno != 0) {
+            onBackendFailure(request, request, errno);
+        } else if (request.aborted && request.operation == Operation.READ) {
+            respond(request, ABORTED, 0); // It may have read what the preempting host has written since.
+        } else {
             here.count(request);
             respond(request, SUCCESS, 0);
-        } else {
-            int status = failureStatus(request.operation, errno);
-            Futures.always(here.onFailure(request, errno), lane.reactor, () -> respond(request, status, 0));
         }
+    }
+
+    /** The step is the command's own request, or its job. */
+    void onBackendFailure(Request request, BackendRequest step, int errno) {
+        int status = failureStatus(step.operation, errno);
+        Objects.requireNonNull(controller).meter(lane).tally.errors++;
+        Futures.always(namespaceOf(request).onFailure(step, errno), lane.reactor, () -> answer(request, status));
     }
 
     private static int failureStatus(Operation operation, int errno) {
@@ -188,21 +318,35 @@ final class IoQueue extends ServedQueue {
         return status | DO_NOT_RETRY;
     }
 
-    /** Runs a write that was held back. */
+    /** Runs a command that was held back. */
     void resume(Request request) {
         request.state = Request.State.IDLE;
         execute(request, Objects.requireNonNull(controller));
     }
 
+    /** Keeps the commands that have come so far from starting on a namespace, and answers those that wait for it. */
+    void abortCommandsUnder(Reservations reservations) {
+        for (Request request : requests()) {
+            NamespaceLane here = request.namespace;
+            if (here != null && here.reservations == reservations) {
+                request.aborted = true;
+                if (request.state == Request.State.PARKED && here.forget(request)) {
+                    answer(request, ABORTED);
+                }
+            }
+        }
+    }
+
     @Override
     void abandon(Request request) {
+        pairs.forget(request);
         NamespaceLane here = request.namespace;
         if (here == null) {
             return;
         }
         if (request.state == Request.State.PARKED) {
             here.forget(request);
-        } else if (request.inBackend && changesData(request)) {
+        } else if (request.inBackend && request.changesData()) {
             request.orphaned = true;
             here.namespace.orphans.add();
         }
@@ -215,10 +359,6 @@ final class IoQueue extends ServedQueue {
             request.namespace = null;
             here.leave();
         }
-    }
-
-    private static boolean changesData(Request request) {
-        return request.operation != Operation.READ && request.operation != Operation.FLUSH;
     }
 
     private static NamespaceLane namespaceOf(Request request) {

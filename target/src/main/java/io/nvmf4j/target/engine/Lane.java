@@ -11,6 +11,7 @@ final class Lane {
     final int index;
     final Reactor reactor;
     final BufferPool pool;
+    final Claim.Inbox claims;
 
     /** How many queues it serves. The control reactor owns this field. */
     int queueCount;
@@ -19,6 +20,7 @@ final class Lane {
         this.index = index;
         this.reactor = reactor;
         this.pool = new BufferPool(region);
+        this.claims = new Claim.Inbox(reactor);
         reactor.execute(() -> reactor.add(Poller.Stage.NETWORK, pool));
     }
 }

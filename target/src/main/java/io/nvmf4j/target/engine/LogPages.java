@@ -15,7 +15,6 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
-import java.util.function.ToLongFunction;
 import org.jspecify.annotations.Nullable;
 
 /** Answers Get Log Page for one controller. The control reactor owns it. */
@@ -51,6 +50,10 @@ final class LogPages {
             case Admin.LOG_CHANGED_NAMESPACES -> Reply.of(changedNamespaces(controller));
             case Admin.LOG_COMMAND_EFFECTS -> Reply.of(effects());
             case Admin.LOG_ANA -> Reply.of(ana(controller, Admin.logParameter(command)));
+            case Admin.LOG_RESERVATIONS ->
+                Admin.logOffsetBytes(command) == 0
+                        ? Reply.of(controller.events.reservationNotices.takePage())
+                        : Reply.refuse(Status.INVALID_FIELD);
             default -> Reply.refuse(Status.INVALID_FIELD);
         };
         MemorySegment page = whole.data();
@@ -83,21 +86,16 @@ final class LogPages {
             return Reply.refuse(Status.INVALID_NAMESPACE);
         }
         List<ServedNamespace> all = one == null ? subsystem.namespaces() : List.of(one);
+        Tally total = new Tally();
+        all.forEach(namespace -> total.add(namespace.usage.total()));
         MemorySegment page = zeroes(HealthLog.BYTES);
         HealthLog.AVAILABLE_SPARE.set(page, 100);
-        HealthLog.DATA_UNITS_READ.set(page, Math.ceilDiv(sum(all, here -> here.readBytes), HealthLog.DATA_UNIT_BYTES));
-        HealthLog.DATA_UNITS_WRITTEN.set(
-                page, Math.ceilDiv(sum(all, here -> here.writtenBytes), HealthLog.DATA_UNIT_BYTES));
-        HealthLog.READ_COMMANDS.set(page, sum(all, here -> here.reads));
-        HealthLog.WRITE_COMMANDS.set(page, sum(all, here -> here.writes));
-        HealthLog.MEDIA_ERRORS.set(page, sum(all, here -> here.failures));
+        HealthLog.DATA_UNITS_READ.set(page, Math.ceilDiv(total.readBytes, HealthLog.DATA_UNIT_BYTES));
+        HealthLog.DATA_UNITS_WRITTEN.set(page, Math.ceilDiv(total.writtenBytes, HealthLog.DATA_UNIT_BYTES));
+        HealthLog.READ_COMMANDS.set(page, total.reads);
+        HealthLog.WRITE_COMMANDS.set(page, total.writes);
+        HealthLog.MEDIA_ERRORS.set(page, total.errors);
         return Reply.of(page);
-    }
-
-    private static long sum(List<ServedNamespace> namespaces, ToLongFunction<NamespaceLane> counter) {
-        return namespaces.stream()
-                .mapToLong(namespace -> namespace.sum(counter))
-                .sum();
     }
 
     private static MemorySegment firmware() {
@@ -129,10 +127,15 @@ final class LogPages {
                 Opcode.KEEP_ALIVE,
                 Extension.END_CONTROLLER,
                 FIRST_IO_EFFECT + Opcode.FLUSH,
-                FIRST_IO_EFFECT + Opcode.READ)) {
+                FIRST_IO_EFFECT + Opcode.READ,
+                FIRST_IO_EFFECT + Opcode.COMPARE,
+                FIRST_IO_EFFECT + Opcode.RESERVATION_REGISTER,
+                FIRST_IO_EFFECT + Opcode.RESERVATION_REPORT,
+                FIRST_IO_EFFECT + Opcode.RESERVATION_ACQUIRE,
+                FIRST_IO_EFFECT + Opcode.RESERVATION_RELEASE)) {
             page.setAtIndex(Wire.LE32, opcode, SUPPORTED);
         }
-        for (int opcode : List.of(Opcode.WRITE, Opcode.WRITE_ZEROES, Opcode.DATASET_MANAGEMENT)) {
+        for (int opcode : List.of(Opcode.WRITE, Opcode.WRITE_ZEROES, Opcode.DATASET_MANAGEMENT, Opcode.COPY)) {
             page.setAtIndex(Wire.LE32, (long) FIRST_IO_EFFECT + opcode, SUPPORTED | CHANGES_DATA);
         }
         return page;

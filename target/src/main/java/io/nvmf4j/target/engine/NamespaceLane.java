@@ -3,9 +3,12 @@ package io.nvmf4j.target.engine;
 import io.nvmf4j.backends.channel.BackendChannel;
 import io.nvmf4j.backends.channel.BackendRequest;
 import io.nvmf4j.backends.channel.BackendRequest.Operation;
+import io.nvmf4j.backends.channel.ComparingChannel;
 import io.nvmf4j.core.os.Errno;
 import java.io.IOException;
+import java.lang.foreign.MemorySegment;
 import java.util.ArrayDeque;
+import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
@@ -14,13 +17,15 @@ final class NamespaceLane {
     final ServedNamespace namespace;
     final Lane lane;
     final BufferPool.Share share = new BufferPool.Share();
+    final Gate gate;
+    final Reservations reservations;
+    final Throttle throttle;
+    final Jobs jobs;
 
-    long reads;
-    long readBytes;
-    long writes;
-    long writtenBytes;
-    long failures;
+    /** The commands that a rate limit made wait. */
+    long delayed;
 
+    private final Usage.Part usage;
     private final BackendChannel channel;
     private final ArrayDeque<Request> heldWrites = new ArrayDeque<>();
     private @Nullable CompletableFuture<Void> closing;
@@ -30,6 +35,11 @@ final class NamespaceLane {
         this.namespace = namespace;
         this.lane = lane;
         this.channel = channel;
+        this.usage = namespace.usage.on(lane);
+        this.gate = namespace.sharing.gates().get(lane.index);
+        this.reservations = namespace.sharing.reservations();
+        this.throttle = new Throttle(this);
+        this.jobs = new Jobs(this);
     }
 
     /** Keeps the channel open until {@link #leave}. */
@@ -44,6 +54,7 @@ final class NamespaceLane {
             lane.reactor.execute(() -> {
                 namespace.orphans.unwatch(this);
                 channel.close();
+                jobs.close();
                 closed.complete(null);
             });
         }
@@ -51,7 +62,34 @@ final class NamespaceLane {
 
     void submit(Request request) {
         request.inBackend = true;
-        channel.submit(request);
+        submitStep(request);
+    }
+
+    /** Its completion must call {@link #onReturned}. */
+    void submitStep(BackendRequest step) {
+        usage.onSubmitted(lane.reactor.nowNanos());
+        channel.submit(step);
+    }
+
+    boolean comparesItself() {
+        return channel instanceof ComparingChannel;
+    }
+
+    void submitIfEqual(BackendRequest write, MemorySegment expected) {
+        usage.onSubmitted(lane.reactor.nowNanos());
+        ((ComparingChannel) channel).compareAndWrite(write, expected);
+    }
+
+    void onReturned() {
+        usage.onReturned(lane.reactor.nowNanos());
+    }
+
+    void onLeftBackend(Request request) {
+        request.inBackend = false;
+        if (request.orphaned) {
+            request.orphaned = false;
+            namespace.orphans.remove();
+        }
     }
 
     boolean mustHoldWrites() {
@@ -62,8 +100,9 @@ final class NamespaceLane {
         heldWrites.add(request);
     }
 
-    void forget(Request request) {
-        heldWrites.remove(request);
+    /** Takes a parked command out of its line, and returns false if it is in none of this namespace's. */
+    boolean forget(Request request) {
+        return throttle.forget(request) || heldWrites.remove(request) || gate.forget(request) || jobs.forget(request);
     }
 
     void resumeWrites() {
@@ -74,27 +113,22 @@ final class NamespaceLane {
     }
 
     void count(Request request) {
-        if (request.operation == Operation.READ) {
-            reads++;
-            readBytes += request.lengthBytes;
-        } else if (request.operation == Operation.WRITE) {
-            writes++;
-            writtenBytes += request.lengthBytes;
-        }
+        Objects.requireNonNull(request.queue.controller).meter(lane).count(request, request.arrivedNanos, usage.tally);
     }
 
     /** The future completes when the failure may be reported. */
     CompletableFuture<Void> onFailure(BackendRequest request, int errno) {
-        failures++;
+        usage.tally.errors++;
         return namespace.onFailure(request.operation, request.operation == Operation.FLUSH || request.durable, errno);
     }
 
     /** Flushes on the target's own account. */
     void flush(CompletableFuture<Void> done) {
         enter();
-        channel.submit(new BackendRequest() {
+        submitStep(new BackendRequest() {
             @Override
             public void onComplete(int errno) {
+                onReturned();
                 leave();
                 if (errno == 0) {
                     done.complete(null);
@@ -110,6 +144,7 @@ final class NamespaceLane {
     void close(CompletableFuture<Void> closed) {
         closing = closed;
         enter();
+        throttle.use(null);
         leave();
     }
 }

@@ -1,7 +1,9 @@
 package io.nvmf4j.target.engine;
 
 import io.nvmf4j.backends.channel.BackendRequest;
+import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.transport.Slot;
+import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
 /** The target's state for the command in one slot. Its queue's reactor owns it. */
@@ -44,6 +46,24 @@ final class Request extends BackendRequest {
     /** For Dataset Management: the next range. */
     int rangeIndex;
 
+    /** The time of the turn in which an I/O command came. */
+    long arrivedNanos;
+
+    /** For an I/O command: it is more than the one backend operation that {@link #operation} names as its nearest kin. */
+    boolean composite;
+
+    /** Another host has preempted its host, and it must not reach the storage any more. */
+    boolean aborted;
+
+    /** For a write: its place among those that its {@link Gate} holds, or has let through. */
+    long order;
+
+    /** The other half of a fused pair. */
+    @Nullable
+    Request partner;
+
+    private @Nullable MemorySegment expected;
+
     boolean inBackend;
 
     /** For a write: its connection ended while the backend had it. */
@@ -54,6 +74,22 @@ final class Request extends BackendRequest {
         this.slot = new Slot(index);
         this.account = account;
         this.storageShare = storageShare;
+    }
+
+    boolean isFused() {
+        return slot.command.fuse() != 0;
+    }
+
+    boolean changesData() {
+        return operation != Operation.READ && operation != Operation.FLUSH;
+    }
+
+    /** For a fused Write: room for the block that its Compare brought. */
+    MemorySegment expected() {
+        if (expected == null) {
+            expected = MemorySegment.ofArray(new byte[Region.PAGE_BYTES]);
+        }
+        return expected;
     }
 
     @Override

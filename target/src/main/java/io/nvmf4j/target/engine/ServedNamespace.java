@@ -31,6 +31,7 @@ final class ServedNamespace {
     final boolean readOnly;
     final CacheEpoch epoch;
     final Orphans orphans;
+    final Sharing sharing;
 
     /** It only grows, and the backend has the room before it does. */
     volatile long blockCount;
@@ -42,10 +43,17 @@ final class ServedNamespace {
     private final Executor blocking;
     private final @Nullable NamespaceLane[] lanes;
     private final Set<Integer> loggedErrnos = new HashSet<>();
+    private @Nullable NamespacePolicy limitedBy;
     private CompletableFuture<Void> endingEpoch = Futures.DONE;
 
     ServedNamespace(
-            String nqn, NamespaceSpec spec, CacheEpoch epoch, Orphans orphans, int laneCount, Executor blocking) {
+            String nqn,
+            NamespaceSpec spec,
+            CacheEpoch epoch,
+            Orphans orphans,
+            Sharing sharing,
+            int laneCount,
+            Executor blocking) {
         Backend backend = spec.backend();
         this.subsystemNqn = nqn;
         this.spec = spec;
@@ -56,6 +64,7 @@ final class ServedNamespace {
         this.readOnly = backend.readOnly();
         this.epoch = epoch;
         this.orphans = orphans;
+        this.sharing = sharing;
         this.name = "namespace " + spec.nsid() + " of " + nqn;
         this.blocking = blocking;
         this.lanes = new NamespaceLane[laneCount];
@@ -80,6 +89,15 @@ final class ServedNamespace {
         return readOnly
                 ? Futures.DONE
                 : Futures.all(openLanes().limit(1).map(here -> onItsLane(here, NamespaceLane::flush)));
+    }
+
+    /** Puts these rate limits in force, whatever {@link #spec} says, from the next turn of each lane. */
+    void limit(NamespacePolicy policy, long nowNanos) {
+        if (!policy.equals(limitedBy)) {
+            limitedBy = policy;
+            RateLimit limit = RateLimit.of(policy, nowNanos);
+            openLanes().forEach(here -> here.lane.reactor.execute(() -> here.throttle.use(limit)));
+        }
     }
 
     NamespaceLane on(Lane lane) {

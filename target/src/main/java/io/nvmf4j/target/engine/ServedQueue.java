@@ -83,6 +83,20 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
     /** The queue is ending: lets go of a parked request, or notes one that is executing. */
     abstract void abandon(Request request);
 
+    /** A command has come, with the status of its checks. It leads to {@link #proceed} or {@link #respond}. */
+    void onChecked(Request request, int status) {
+        if (status == SUCCESS) {
+            proceed(request);
+        } else {
+            respond(request, status, 0);
+        }
+    }
+
+    /** Completes a command, and whatever stands or falls with it. */
+    void answer(Request request, int status) {
+        respond(request, status, 0);
+    }
+
     /** The command is over, however it ended. */
     void onFinished(Request request) {}
 
@@ -114,10 +128,12 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
         if (request.slot != slot) {
             request.slot = slot;
         }
-        int status = admit(request);
-        if (status != SUCCESS) {
-            respond(request, status, 0);
-        } else if (request.transferBytes == 0 || !slot.data.isEmpty()) {
+        onChecked(request, admit(request));
+    }
+
+    /** Gets a checked command its buffer and its data, and runs it. */
+    final void proceed(Request request) {
+        if (request.transferBytes == 0 || !request.slot.data.isEmpty()) {
             run(request);
         } else if (pool.acquire(account, request)) {
             onBuffer(request);
@@ -130,7 +146,7 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
         Slot slot = request.slot;
         Command command = slot.command;
         request.transferBytes = 0;
-        if (!command.usesSgl() || command.fuse() != 0) {
+        if (!command.usesSgl() || command.fuse() != 0 && (queueId == 0 || command.isFabrics())) {
             return Status.INVALID_FIELD | DO_NOT_RETRY;
         }
         if (slot.transportStatus != SUCCESS) {
@@ -179,7 +195,7 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
         if (slot.transportStatus == SUCCESS) {
             run(request);
         } else {
-            respond(request, slot.transportStatus, 0);
+            answer(request, slot.transportStatus);
         }
     }
 
@@ -282,6 +298,10 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
         }
         pool.release(request);
         onFinished(request);
+    }
+
+    final Request[] requests() {
+        return requests;
     }
 
     final boolean isEnding() {

@@ -51,10 +51,10 @@ final class Subsystems {
         ServedSubsystem subsystem = registry.subsystems.getOrDefault(spec.nqn(), new ServedSubsystem(spec));
         spec.namespaces().forEach(wanted -> Conflicts.checkSuccession(wanted, subsystem.namespaces(), closing));
         List<ServedNamespace> kept = subsystem.namespaces().stream()
-                .filter(old -> spec.namespaces().contains(old.spec))
+                .filter(old -> spec.namespaces().stream().anyMatch(old.spec::isSameDisk))
                 .toList();
         List<NamespaceSpec> fresh = spec.namespaces().stream()
-                .filter(wanted -> kept.stream().noneMatch(old -> old.spec.equals(wanted)))
+                .filter(wanted -> kept.stream().noneMatch(old -> old.spec.isSameDisk(wanted)))
                 .toList();
         List<ServedNamespace> before = subsystem.namespaces();
         return Futures.call(blocking, () -> prepare(spec.nqn(), fresh, before))
@@ -72,7 +72,9 @@ final class Subsystems {
                     .map(old -> old.orphans)
                     .findFirst()
                     .orElseGet(Orphans::new);
-            ServedNamespace namespace = new ServedNamespace(nqn, spec, epoch, orphans, registry.lanes.size(), blocking);
+            Sharing sharing = Sharing.load(spec, before, stateDirectory, registry);
+            ServedNamespace namespace =
+                    new ServedNamespace(nqn, spec, epoch, orphans, sharing, registry.lanes.size(), blocking);
             before.stream()
                     .filter(old -> old.spec.backend().equals(spec.backend()))
                     .forEach(old -> namespace.usage = old.usage);
@@ -95,7 +97,14 @@ final class Subsystems {
                 .toList();
         List<ServedNamespace> grown =
                 kept.stream().filter(ServedNamespace::grow).toList();
-        subsystem.update(spec, Stream.concat(kept.stream(), added.stream()).toList());
+        List<ServedNamespace> served =
+                Stream.concat(kept.stream(), added.stream()).toList();
+        for (NamespaceSpec wanted : spec.namespaces()) {
+            served.stream()
+                    .filter(namespace -> namespace.spec.nsid() == wanted.nsid())
+                    .forEach(namespace -> namespace.limit(wanted.policy(), control.nowNanos()));
+        }
+        subsystem.update(spec, served);
         registry.subsystems.put(spec.nqn(), subsystem);
         registry.onChanged();
         List<CompletableFuture<Void>> waits = new ArrayList<>();

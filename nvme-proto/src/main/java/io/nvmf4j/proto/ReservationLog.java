@@ -1,0 +1,24 @@
+package io.nvmf4j.proto;
+
+/** The Reservation Notification log page. Reading it takes the oldest notice; all zeroes means that there is none. */
+public final class ReservationLog {
+    public static final int BYTES = 64;
+
+    /** Numbers a controller's notices from 1, those that it had no room for too. */
+    public static final Field COUNT = new Field(0, 8);
+
+    public static final Field TYPE = new Field(8, 1);
+
+    /** How many more notices wait, up to 255. */
+    public static final Field AVAILABLE = new Field(9, 1);
+
+    public static final Field NSID = new Field(12, 4);
+
+    /** The types. Each is also the number of its bit in the Reservation Notification Mask feature. */
+    public static final int REGISTRATION_PREEMPTED = 1;
+
+    public static final int RESERVATION_RELEASED = 2;
+    public static final int RESERVATION_PREEMPTED = 3;
+
+    private ReservationLog() {}
+}

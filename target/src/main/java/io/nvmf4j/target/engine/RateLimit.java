@@ -1,0 +1,56 @@
+package io.nvmf4j.target.engine;
+
+import java.util.concurrent.atomic.AtomicLong;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One namespace's allowance, which all lanes share. Thread-safe, without a lock. Each limit is a calendar: a command books
+ * the next free time for as long as its cost takes at that rate, and may start when that time begins.
+ */
+final class RateLimit {
+    /** Time that went unused this recently can still be booked, which allows a short burst and makes up for late timers. */
+    private static final long CREDIT_NANOS = 100_000_000;
+
+    private static final class Calendar {
+        private final long perSecond;
+        private final AtomicLong freeFromNanos;
+
+        Calendar(long perSecond, long nowNanos) {
+            this.perSecond = perSecond;
+            this.freeFromNanos = new AtomicLong(nowNanos);
+        }
+
+        /** Returns how long to wait, which is not positive if the command may start now. */
+        long book(long nowNanos, long amount) {
+            if (perSecond == 0 || amount == 0) {
+                return 0;
+            }
+            long costNanos = Math.ceilDiv(amount * 1_000_000_000, perSecond);
+            while (true) {
+                long seen = freeFromNanos.get();
+                long waitNanos = Math.max(seen - nowNanos, -CREDIT_NANOS);
+                if (freeFromNanos.compareAndSet(seen, nowNanos + waitNanos + costNanos)) {
+                    return waitNanos;
+                }
+            }
+        }
+    }
+
+    private final Calendar commands;
+    private final Calendar bytes;
+
+    private RateLimit(NamespacePolicy policy, long nowNanos) {
+        this.commands = new Calendar(policy.maxIops(), nowNanos);
+        this.bytes = new Calendar(policy.maxBytesPerSecond(), nowNanos);
+    }
+
+    /** Null if the policy sets no limit. */
+    static @Nullable RateLimit of(NamespacePolicy policy, long nowNanos) {
+        return policy.maxIops() == 0 && policy.maxBytesPerSecond() == 0 ? null : new RateLimit(policy, nowNanos);
+    }
+
+    /** Returns how long to wait, which is not positive if the work may start now. */
+    long book(long nowNanos, int commandCount, long byteCount) {
+        return Math.max(commands.book(nowNanos, commandCount), bytes.book(nowNanos, byteCount));
+    }
+}

@@ -1,0 +1,19 @@
+package io.nvmf4j.target.engine;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Set;
+import java.util.stream.Stream;
+
+/** Describes the subsystem of {@link Bench#serve(Disk...)} with another policy for its first namespace. */
+final class Policies {
+    private Policies() {}
+
+    static SubsystemSpec subsystem(Disk disk, NamespacePolicy policy, Disk... others) {
+        Disk[] disks = Stream.concat(Stream.of(disk), Stream.of(others)).toArray(Disk[]::new);
+        SubsystemSpec plain = Bench.subsystem(Bench.NQN, Set.of(), disks);
+        List<NamespaceSpec> namespaces = new ArrayList<>(plain.namespaces());
+        namespaces.set(0, new NamespaceSpec(1, disk, namespaces.getFirst().ids(), 1, policy));
+        return new SubsystemSpec(Bench.NQN, namespaces, plain.access(), Set.of(), 1, 1000, "serial", "model");
+    }
+}
