@@ -82,8 +82,7 @@ public final class Fuzz {
             return;
         }
         Path directory = Path.of(arguments[0], fuzzer.label());
-        List<String> flags =
-                List.of("-max_total_time=" + arguments[2], "--coverage_report=" + directory.resolve("coverage.txt"));
+        List<String> flags = List.of("-max_total_time=" + arguments[2]);
         Result result = run(List.of(fuzzer), directory, List.of(), flags, line -> {
             if (!line.matches(
                     "#\\d+\\s+(NEW|REDUCE).*|INFO: (Instrumented|Loaded|New number|Not using) .*|\".*\" # Uses: \\d+")) {
