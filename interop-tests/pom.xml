@@ -94,6 +94,9 @@
           <excludes>
             <exclude />
           </excludes>
+          <!-- A guest keeps one core busy, so two JVMs take the classes in turn. -->
+          <forkCount>2</forkCount>
+          <runOrder>alphabetical</runOrder>
           <excludedGroups>${excluded.test.tags}</excludedGroups>
           <systemPropertyVariables>
             <nvmf4j.checkout>${project.basedir}/..</nvmf4j.checkout>

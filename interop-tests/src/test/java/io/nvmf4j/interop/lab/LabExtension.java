@@ -1,6 +1,8 @@
 package io.nvmf4j.interop.lab;
 
 import java.lang.reflect.Method;
+import java.util.EnumMap;
+import java.util.Map;
 import org.junit.jupiter.api.extension.ExtensionContext;
 import org.junit.jupiter.api.extension.ExtensionContext.Namespace;
 import org.junit.jupiter.api.extension.LifecycleMethodExecutionExceptionHandler;
@@ -11,30 +13,27 @@ import org.junit.platform.commons.support.AnnotationSupport;
 
 /**
  * Hands a {@link Lab} to the methods of a {@link LabTest}, and adds the place of its logs to their failures. JUnit's
- * thread owns it. JUnit's stores close each lab after its test or class, and the guest after the whole run.
+ * thread owns it. JUnit's stores close each lab after its test or class, and the guests after the whole run.
  */
 final class LabExtension
         implements ParameterResolver, TestExecutionExceptionHandler, LifecycleMethodExecutionExceptionHandler {
     private static final Namespace NAMESPACE = Namespace.create(LabExtension.class);
 
-    /** Holds the one guest that may be alive: two emulators would starve each other on a small machine. */
-    private static final class GuestSlot implements AutoCloseable {
-        private Guest guest;
+    /** Holds this JVM's guests, each from its first use. One that is idle costs only memory. */
+    private static final class Guests implements AutoCloseable {
+        private final Map<Guest.Driver, Guest> booted = new EnumMap<>(Guest.Driver.class);
 
-        Guest guestWith(Guest.Driver driver) {
-            if (guest == null || guest.driver() != driver || !guest.isAlive()) {
-                close();
-                guest = Guest.boot(driver);
+        Guest with(Guest.Driver driver) {
+            Guest guest = booted.get(driver);
+            if (guest != null && !guest.isAlive()) {
+                booted.remove(driver).close();
             }
-            return guest;
+            return booted.computeIfAbsent(driver, Guest::boot);
         }
 
         @Override
         public void close() {
-            if (guest != null) {
-                guest.close();
-                guest = null;
-            }
+            booted.values().forEach(Guest::close);
         }
     }
 
@@ -54,14 +53,14 @@ final class LabExtension
         Fabric fabric = AnnotationSupport.findAnnotation(testClass, LabTest.class, context.getEnclosingTestClasses())
                 .orElseThrow()
                 .value();
-        GuestSlot slot = context.getRoot()
+        Guests guests = context.getRoot()
                 .getStore(NAMESPACE)
-                .getOrComputeIfAbsent(GuestSlot.class, _ -> new GuestSlot(), GuestSlot.class);
+                .getOrComputeIfAbsent(Guests.class, _ -> new Guests(), Guests.class);
         String className =
                 testClass.getName().substring(testClass.getPackageName().length() + 1);
         String name =
                 className + "." + context.getTestMethod().map(Method::getName).orElse("class");
-        return new Lab(slot.guestWith(fabric.driver()), fabric, name.replaceAll("[^\\w.]", "."));
+        return new Lab(guests.with(fabric.driver()), fabric, name.replaceAll("[^\\w.]", "."));
     }
 
     @Override

@@ -18,8 +18,9 @@ abstract class AllocationTest {
     static class OnSoftRoce {
         @Test
         void readsAndWritesAllocateNothing(Lab lab) {
-            assertEndsClean(lab.output(
-                    Programs.script(AllocationProbe.class, lab.newEndpoint().uri(), "disk.img")));
+            // The guest compiles late by default, which would only lengthen the warm-up.
+            assertEndsClean(lab.output("NVMF4J_JAVA_OPTS+=' -XX:CompileThresholdScaling=1'; "
+                    + Programs.script(AllocationProbe.class, lab.newEndpoint().uri(), "disk.img")));
         }
     }
 
