@@ -18,7 +18,7 @@ abstract class AllocationTest {
     static class OnSoftRoce {
         @Test
         void readsAndWritesAllocateNothing(Lab lab) {
-            // The guest compiles late by default, which would only lengthen the warm-up.
+            // A JVM in the lab compiles late, which would only lengthen the warm-up.
             assertEndsClean(lab.output("NVMF4J_JAVA_OPTS+=' -XX:CompileThresholdScaling=1'; "
                     + Programs.script(AllocationProbe.class, lab.newEndpoint().uri(), "disk.img")));
         }
