@@ -1,9 +1,12 @@
 package io.nvmf4j.initiator.internal;
 
+import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.core.memory.Region;
+import io.nvmf4j.proto.Endpoint;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -18,11 +21,18 @@ final class DeviceMemory {
     /** What is written where a target has no Write Zeroes. It is also the largest block size that can be used. */
     static final int ZEROES_BYTES = 64 * 1024;
 
+    /** About what the admin queue and one I/O queue of a new controller pin. */
+    private static final int QUEUE_BYTES = 128 * 1024;
+
     private static final System.Logger LOG = System.getLogger(DeviceMemory.class.getName());
 
     private final Threads threads;
     private final Set<Region> regions = new LinkedHashSet<>();
     private final Map<Connection, Map<Region, CompletableFuture<Void>>> registered = new LinkedHashMap<>();
+
+    /** Where this device has been connected through a transport that pins memory. */
+    private final Set<Endpoint> pinning = new HashSet<>();
+
     private @Nullable Region zeroes;
 
     /** Set once a transport has failed to take its keys back. From then on nothing is freed. */
@@ -49,6 +59,7 @@ final class DeviceMemory {
 
     /** Gives a zeroed region that every controller can use, now and later. */
     CompletableFuture<Region> allocate(long sizeBytes) throws IOException {
+        leaveRoomToReconnect(sizeBytes);
         Region region = reserve(sizeBytes);
         List<CompletableFuture<Void>> steps = List.copyOf(registered.keySet()).stream()
                 .filter(connection -> !connection.isClosing())
@@ -78,7 +89,11 @@ final class DeviceMemory {
                 .thenCompose(safe -> safe ? unmap(List.of(region)) : Futures.done());
     }
 
-    CompletableFuture<Void> attach(Connection connection) {
+    CompletableFuture<Void> attach(Connection connection) throws IOException {
+        Endpoint endpoint = connection.uri.endpoint();
+        if (threads.platform.transport(endpoint.transport()).pinsMemory()) {
+            pinning.add(endpoint);
+        }
         registered.put(connection, new LinkedHashMap<>());
         CompletableFuture<Void> attached = Futures.all(List.copyOf(regions).stream()
                 .map(region -> register(connection, region))
@@ -107,6 +122,18 @@ final class DeviceMemory {
         List<Region> all = List.copyOf(regions);
         regions.clear();
         return unmap(all);
+    }
+
+    /** A path that is down pins nothing, but can come back only if it can pin every region again. */
+    private void leaveRoomToReconnect(long sizeBytes) throws IOException {
+        Set<Endpoint> down = new HashSet<>(pinning);
+        registered.keySet().forEach(connection -> down.remove(connection.uri.endpoint()));
+        long heldBytes = regions.stream().mapToLong(Region::sizeBytes).sum();
+        long neededBytes = pinning.size() * Region.wholePages(sizeBytes) + down.size() * (heldBytes + QUEUE_BYTES);
+        LockedMemory budget = threads.platform.lockedMemory();
+        if (!down.isEmpty() && neededBytes > budget.availableBytes()) {
+            throw new IOException(budget.shortage(neededBytes, "I/O buffers and a path that is down"));
+        }
     }
 
     private CompletableFuture<Void> register(Connection connection, Region region) {

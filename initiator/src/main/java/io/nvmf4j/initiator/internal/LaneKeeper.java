@@ -3,6 +3,7 @@ package io.nvmf4j.initiator.internal;
 import static java.util.concurrent.CompletableFuture.failedFuture;
 
 import io.nvmf4j.core.transport.HostSession;
+import io.nvmf4j.initiator.Options;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.time.Duration;
@@ -85,10 +86,7 @@ final class LaneKeeper {
         Connection connection = association.connection;
         Integer queueId = closing || connection.isClosing() ? null : association.freeQueueIds.poll();
         if (queueId == null) {
-            String reason = closing || connection.isClosing()
-                    ? "the connection was closed"
-                    : "all " + association.queueCount
-                            + " I/O queues that the target granted are in use: close one, or ask for more with Options.Builder.polledQueues";
+            String reason = closing || connection.isClosing() ? "the connection was closed" : noFreeQueue(association);
             return failedFuture(connection.failure(STAGE, new IOException(reason)));
         }
         Link link = new Link(lane, association, queueId);
@@ -107,6 +105,15 @@ final class LaneKeeper {
             end(link);
             return Futures.done();
         });
+    }
+
+    private static String noFreeQueue(Association association) {
+        Options options = association.connection.options;
+        return "all " + association.queueCount + " I/O queues that the target granted are in use, "
+                + Math.min(options.ioQueues(), association.queueCount) + " of them for blocking calls and futures: "
+                + (association.queueCount < options.ioQueues() + options.polledQueues()
+                        ? "use fewer, or raise the target's limit"
+                        : "close one, or ask for more with Options.Builder.polledQueues");
     }
 
     private CompletableFuture<Void> open(Link link) {
