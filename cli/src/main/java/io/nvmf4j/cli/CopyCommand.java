@@ -40,6 +40,10 @@ final class CopyCommand extends Subcommand {
     private static final Pattern ADDRESS =
             Pattern.compile("(?i)^nvme(\\+\\w*)?:|^[\\w+]+://|(^|\\s)(trtype|traddr)[:=]");
 
+    /** An NQN, or an IP address with or without a port. */
+    private static final Pattern PART_OF_ADDRESS = Pattern.compile(
+            "(nqn\\.\\d{4}-\\d\\d\\..*|((\\d{1,3}\\.){3}\\d{1,3}|\\[[\\p{XDigit}.]*:[\\p{XDigit}:.]*])(:\\d+)?|localhost:\\d+)");
+
     @Parameters(
             index = "0",
             paramLabel = "FROM",
@@ -128,6 +132,10 @@ final class CopyCommand extends Subcommand {
         }
         if (fromDevice || toDevice) {
             return;
+        }
+        if (PART_OF_ADDRESS.matcher(to).matches()) {
+            throw new IllegalArgumentException(Text.quote(to) + " looks like part of an address: write"
+                    + " nvme+tcp://HOST/NQN or nvme+rdma://HOST/NQN for a device, or put ./ before a file's name");
         }
         if (offsetBytes != 0) {
             throw new IllegalArgumentException("--offset applies to a device, and neither end is one");

@@ -69,6 +69,14 @@ class CopyTest {
         assertThat(Files.readAllBytes(back)).isEqualTo(data);
     }
 
+    @ParameterizedTest
+    @ValueSource(strings = {"127.0.0.1", "127.0.0.1:4420", "[::1]:4420", "localhost:4420", Cli.NQN})
+    void partOfAnAddressIsNotTakenForANewFile(String to) throws IOException {
+        Cli.of("copy", file(OLD), to).fails(Main.USAGE, "nvme+tcp://HOST/NQN", "./");
+        assertThat(Path.of(to)).doesNotExist();
+        Cli.of("copy", file(new byte[1]), directory.resolve(to)).succeeds();
+    }
+
     @Test
     void standardStreamsCarryOnlyTheData() throws IOException {
         URI uri = serve(disk);
