@@ -4,6 +4,7 @@ import io.nvmf4j.interop.fuzz.TargetRun.Step;
 import io.nvmf4j.proto.Admin;
 import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.ConnectData;
+import io.nvmf4j.proto.Copy;
 import io.nvmf4j.proto.Extension;
 import io.nvmf4j.proto.Fabrics;
 import io.nvmf4j.proto.Io;
@@ -11,6 +12,9 @@ import io.nvmf4j.proto.Nqn;
 import io.nvmf4j.proto.Opcode;
 import io.nvmf4j.proto.Property;
 import io.nvmf4j.proto.RdmaPrivateData;
+import io.nvmf4j.proto.ReservationLog;
+import io.nvmf4j.proto.ReservationState;
+import io.nvmf4j.proto.ReservationStatus;
 import io.nvmf4j.proto.Sgl;
 import io.nvmf4j.proto.TcpPdu;
 import io.nvmf4j.proto.chap.Group;
@@ -40,7 +44,7 @@ final class TargetSeeds {
     private final int digests;
     private int lastId;
 
-    TargetSeeds(boolean rdma, int setup, int digests) {
+    private TargetSeeds(boolean rdma, int setup, int digests) {
         this.rdma = rdma;
         this.digests = digests;
         out.u8(setup);
@@ -58,6 +62,8 @@ final class TargetSeeds {
                         TargetSeeds::hearEvents,
                         TargetSeeds::transfer,
                         TargetSeeds::manageBlocks,
+                        TargetSeeds::compareAndCopy,
+                        TargetSeeds::reserve,
                         TargetSeeds::fillQueue));
     }
 
@@ -102,7 +108,7 @@ final class TargetSeeds {
         return seeds;
     }
 
-    byte[] toBytes() {
+    private byte[] toBytes() {
         return out.toBytes();
     }
 
@@ -155,7 +161,7 @@ final class TargetSeeds {
 
     private void transfer() {
         openIo();
-        send(1, new Capsule(blocks(Opcode.WRITE, 1).sgl(Sgl.IN_CAPSULE, 512), new byte[512]));
+        sendInCapsule(blocks(Opcode.WRITE, 1), new byte[512]);
         send(1, blocks(Opcode.WRITE, 64), 64 * 512);
         step(Step.DATA, 1).u16(4096).u16(0);
         step(Step.DATA, 1).u16(0).u16(0);
@@ -169,12 +175,36 @@ final class TargetSeeds {
         byte[] ranges = new byte[2 * Io.RANGE_BYTES];
         Io.putRange(MemorySegment.ofArray(ranges), 0, 8, 8);
         Io.putRange(MemorySegment.ofArray(ranges), Io.RANGE_BYTES, 100, 1);
-        send(1, new Capsule(Io.deallocate(new Command(), 1, 2).sgl(Sgl.IN_CAPSULE, ranges.length), ranges));
+        sendInCapsule(Io.deallocate(new Command(), 1, 2), ranges);
         send(1, new Capsule(fetched(rdma, Io.deallocate(new Command(), 1, 2), ranges.length), ranges));
         step(Step.DATA, 1).u16(0).u16(0);
         send(1, blocks(Opcode.WRITE_ZEROES, 16), 0);
         send(1, Io.blocks(new Command(), Opcode.READ, 2, 0, 1, false), 4096);
         send(1, new Command().reset(Opcode.FLUSH, 2), 0);
+    }
+
+    private void compareAndCopy() {
+        openIo();
+        sendInCapsule(blocks(Opcode.COMPARE, 1), new byte[512]);
+        sendInCapsule(blocks(Opcode.COMPARE, 1).fuse(Command.FUSE_FIRST), new byte[512]);
+        sendInCapsule(blocks(Opcode.WRITE, 1).fuse(Command.FUSE_SECOND), new byte[512]);
+        byte[] ranges = new byte[2 * Copy.RANGE_BYTES];
+        Copy.putRange(MemorySegment.ofArray(ranges), 0, 8, 8);
+        Copy.putRange(MemorySegment.ofArray(ranges), Copy.RANGE_BYTES, 100, 1);
+        sendInCapsule(Copy.command(new Command(), 1, 1000, 2, false), ranges);
+    }
+
+    private void reserve() {
+        openIo();
+        byte[] newKey = new byte[16];
+        newKey[8] = 5;
+        byte[] key = Arrays.copyOfRange(newKey, 8, 24);
+        int type = ReservationState.EXCLUSIVE_ACCESS << 8;
+        sendInCapsule(new Command().reset(Opcode.RESERVATION_REGISTER, 1), newKey);
+        sendInCapsule(new Command().reset(Opcode.RESERVATION_ACQUIRE, 1).dwords10And11(type), key);
+        send(1, ReservationStatus.command(new Command(), 1, 128), 128);
+        sendInCapsule(new Command().reset(Opcode.RESERVATION_RELEASE, 1).dwords10And11(type), Arrays.copyOf(key, 8));
+        send(0, Admin.getLog(new Command(), 0x80, 0, 0, ReservationLog.BYTES, false), ReservationLog.BYTES);
     }
 
     private void fillQueue() {
@@ -236,30 +266,34 @@ final class TargetSeeds {
         return toBytes();
     }
 
-    void openAdmin(String nqn) {
+    private void openAdmin(String nqn) {
         step(Step.OPEN, 0).sparse(greeting(rdma, 0, 0, digests)).u8(READS);
         send(0, connect(rdma, 0, 0, nqn, Bench.HOST_NQN, 120_000));
         send(0, Fabrics.propertySet(new Command(), Property.CC, ENABLED), 0);
     }
 
-    void openIo() {
+    private void openIo() {
         openAdmin(Bench.NQN);
         step(Step.OPEN, 1).sparse(greeting(rdma, 1, 1, digests)).u8(READS);
         send(1, connect(rdma, 1, 1, Bench.NQN, Bench.HOST_NQN, 0));
     }
 
-    void send(int connection, Command command, int lengthBytes) {
+    private void sendInCapsule(Command command, byte[] data) {
+        send(1, new Capsule(command.sgl(Sgl.IN_CAPSULE, data.length), data));
+    }
+
+    private void send(int connection, Command command, int lengthBytes) {
         send(connection, new Capsule(fetched(rdma, command, lengthBytes), NONE));
     }
 
-    void send(int connection, Capsule capsule) {
+    private void send(int connection, Capsule capsule) {
         byte[] entry = new byte[Command.BYTES];
         lastId += 64;
         capsule.command().id(lastId).writeTo(MemorySegment.ofArray(entry), 0);
         step(Step.COMMAND, connection).bytes(entry).sparse(capsule.data()).u16(0);
     }
 
-    Input.Writer step(Step step, int connection) {
+    private Input.Writer step(Step step, int connection) {
         return out.u8(step.ordinal()).u8(connection);
     }
 
