@@ -8,10 +8,10 @@ import java.util.ArrayList;
 import java.util.List;
 
 /** Starts this module's own programs, with the tests' JDK and class path, which the guest sees too. */
-final class Programs {
+public final class Programs {
     private Programs() {}
 
-    static List<String> command(Class<?> main, Object... arguments) {
+    public static List<String> command(Class<?> main, Object... arguments) {
         List<String> command = new ArrayList<>(List.of(
                 Path.of(System.getProperty("java.home"), "bin/java").toString(),
                 "--enable-native-access=ALL-UNNAMED",
@@ -27,7 +27,7 @@ final class Programs {
     }
 
     /** Returns the command as a script for the guest, with the JVM flags that the launcher has there. */
-    static String script(Class<?> main, Object... arguments) {
+    public static String script(Class<?> main, Object... arguments) {
         return "env JDK_JAVA_OPTIONS=\"$NVMF4J_JAVA_OPTS\" "
                 + command(main, arguments).stream().map(Shell::quote).collect(joining(" "));
     }

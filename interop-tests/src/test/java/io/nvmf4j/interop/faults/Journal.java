@@ -1,0 +1,112 @@
+package io.nvmf4j.interop.faults;
+
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
+import static java.nio.file.StandardOpenOption.CREATE;
+import static java.nio.file.StandardOpenOption.READ;
+import static java.nio.file.StandardOpenOption.WRITE;
+
+import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.nio.channels.FileChannel;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.stream.IntStream;
+
+/**
+ * For each block of a disk, the last version that was sent and the last that was acknowledged. It is a mapped file, so it
+ * outlives a killed host. Each block has one writer.
+ *
+ * <p>Every word of a block names its version and its place, so a write that was cut short is told from a wrong one.
+ */
+final class Journal implements AutoCloseable {
+    static final int BLOCK = 4096;
+    static final int BLOCKS = 1024;
+    static final int DISK_BYTES = BLOCKS * BLOCK;
+
+    private static final int WORDS = BLOCK / Long.BYTES;
+
+    private final Arena arena = Arena.ofShared();
+    private final MemorySegment versions;
+
+    /** A new journal stands for a disk of zeroes. */
+    Journal(Path file) throws IOException {
+        try (FileChannel channel = FileChannel.open(file, CREATE, READ, WRITE)) {
+            versions = channel.map(FileChannel.MapMode.READ_WRITE, 0, 2L * BLOCKS * Long.BYTES, arena);
+        }
+    }
+
+    /** Fills the data with the next version of these blocks, which they may hold from now on. */
+    void begin(int firstBlock, MemorySegment data) {
+        for (int i = 0; i < data.byteSize() / BLOCK; i++) {
+            int block = firstBlock + i;
+            long version = sent(block) + 1;
+            versions.setAtIndex(JAVA_LONG, block, version);
+            for (int word = 0; word < WORDS; word++) {
+                data.setAtIndex(JAVA_LONG_UNALIGNED, (long) i * WORDS + word, word(version, block, word));
+            }
+        }
+    }
+
+    /** From now on these blocks must hold nothing older. */
+    void acknowledge(int firstBlock, int count) {
+        for (int block = firstBlock; block < firstBlock + count; block++) {
+            versions.setAtIndex(JAVA_LONG, BLOCKS + block, sent(block));
+        }
+    }
+
+    void check(int firstBlock, MemorySegment data) {
+        for (int i = 0; i < data.byteSize() / BLOCK; i++) {
+            int block = firstBlock + i;
+            long least = acknowledged(block);
+            long most = sent(block);
+            for (int word = 0; word < WORDS; word++) {
+                long found = data.getAtIndex(JAVA_LONG_UNALIGNED, (long) i * WORDS + word);
+                long version = found >>> 32;
+                if (version < least || version > most || found != word(version, block, word)) {
+                    throw new AssertionError(
+                            "wrong data: word %d of block %d is %016x, but its version must be %x to %x"
+                                    .formatted(word, block, found, least, most));
+                }
+            }
+        }
+    }
+
+    /** Checks the whole backing file, to which nothing may be writing. */
+    void compare(Path backingFile) throws IOException {
+        byte[] bytes = Files.readAllBytes(backingFile);
+        if (bytes.length != DISK_BYTES) {
+            throw new AssertionError(backingFile + " has " + bytes.length + " bytes, not " + DISK_BYTES);
+        }
+        check(0, MemorySegment.ofArray(bytes));
+    }
+
+    boolean hasUnansweredWrites() {
+        return IntStream.range(0, BLOCKS).anyMatch(block -> sent(block) != acknowledged(block));
+    }
+
+    /** How many versions were written, over all blocks. */
+    long blockWrites() {
+        return IntStream.range(0, BLOCKS).mapToLong(this::acknowledged).sum();
+    }
+
+    @Override
+    public void close() {
+        arena.close();
+    }
+
+    private long sent(int block) {
+        return versions.getAtIndex(JAVA_LONG, block);
+    }
+
+    private long acknowledged(int block) {
+        return versions.getAtIndex(JAVA_LONG, BLOCKS + block);
+    }
+
+    private static long word(long version, int block, int word) {
+        return version == 0
+                ? 0
+                : version << 32 | (version << 32 | block * WORDS + word) * 0x9E37_79B9_7F4A_7C15L >>> 32;
+    }
+}
