@@ -21,6 +21,7 @@ final class RdmaListener implements Listener {
     private final Events events;
     private final Counted<CmId> id;
     private final InetSocketAddress address;
+    private final RemovalWatch removal;
     private boolean accepting = true;
     private boolean lost;
     private @Nullable CompletableFuture<Void> closing;
@@ -41,6 +42,7 @@ final class RdmaListener implements Listener {
         }
         this.address = new InetSocketAddress(
                 wanted.getAddress(), id.get().localAddress().getPort());
+        this.removal = new RemovalWatch(context, id.get().verbsNode(), () -> lose("the RDMA device was removed"));
     }
 
     static Listener open(Context context, TargetMemory memory, InetSocketAddress address, Acceptor acceptor)
@@ -50,6 +52,7 @@ final class RdmaListener implements Listener {
             events = new Events(context);
             RdmaListener listener = new RdmaListener(context, memory, acceptor, events, address);
             events.start(listener::onRequest, listener::lose);
+            listener.removal.start();
             return listener;
         } catch (IOException e) {
             if (events != null) {
@@ -73,6 +76,7 @@ final class RdmaListener implements Listener {
     public CompletableFuture<Void> close() {
         if (closing == null) {
             events.stop();
+            removal.stop();
             Step release = () -> {
                 id.release();
                 events.release();

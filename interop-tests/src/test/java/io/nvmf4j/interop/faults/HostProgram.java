@@ -21,13 +21,11 @@ final class HostProgram {
     private BlockDevice device;
     private VerifiedLoad load;
 
-    private HostProgram() {}
-
     public static void main(String[] arguments) {
         Orders.follow(new HostProgram()::run);
     }
 
-    private Object run(String verb, List<String> words) throws Exception {
+    Object run(String verb, List<String> words) throws Exception {
         switch (verb) {
             case "open" -> open(Path.of(words.get(0)), Duration.parse(words.get(1)), words.subList(2, words.size()));
             case "await-progress" -> load.awaitProgress();
@@ -38,6 +36,7 @@ final class HostProgram {
                         .equals(words));
             case "await-full-disk" -> until(() -> load.refusedAsFull.get() >= Long.parseLong(words.getFirst()));
             case "await-lost-cache" -> until(() -> load.lostCaches.get() > 0);
+            case "flushes" -> load.flushes = Boolean.parseBoolean(words.getFirst());
             case "pause" -> load.pause();
             case "resume" -> load.resume();
             case "lost-caches" -> {
@@ -64,6 +63,7 @@ final class HostProgram {
         Options.Builder options = Options.builder()
                 .keepAliveTimeout(keepAlive)
                 .reconnectDelay(keepAlive.dividedBy(30))
+                .connectTimeout(Duration.ofMinutes(1))
                 .ioQueues(2)
                 .pathPolicy(PathPolicy.ROUND_ROBIN);
         paths.stream().skip(1).map(URI::create).forEach(options::addPath);

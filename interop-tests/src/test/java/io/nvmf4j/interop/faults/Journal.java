@@ -39,14 +39,16 @@ final class Journal implements AutoCloseable {
 
     /** Fills the data with the next version of these blocks, which they may hold from now on. */
     void begin(int firstBlock, MemorySegment data) {
-        for (int i = 0; i < data.byteSize() / BLOCK; i++) {
+        long[] words = new long[(int) data.byteSize() / Long.BYTES];
+        for (int i = 0; i < words.length / WORDS; i++) {
             int block = firstBlock + i;
             long version = sent(block) + 1;
             versions.setAtIndex(JAVA_LONG, block, version);
             for (int word = 0; word < WORDS; word++) {
-                data.setAtIndex(JAVA_LONG_UNALIGNED, (long) i * WORDS + word, word(version, block, word));
+                words[i * WORDS + word] = word(version, block, word);
             }
         }
+        data.copyFrom(MemorySegment.ofArray(words));
     }
 
     /** From now on these blocks must hold nothing older. */
@@ -57,12 +59,13 @@ final class Journal implements AutoCloseable {
     }
 
     void check(int firstBlock, MemorySegment data) {
-        for (int i = 0; i < data.byteSize() / BLOCK; i++) {
+        long[] words = data.toArray(JAVA_LONG_UNALIGNED);
+        for (int i = 0; i < words.length / WORDS; i++) {
             int block = firstBlock + i;
             long least = acknowledged(block);
             long most = sent(block);
             for (int word = 0; word < WORDS; word++) {
-                long found = data.getAtIndex(JAVA_LONG_UNALIGNED, (long) i * WORDS + word);
+                long found = words[i * WORDS + word];
                 long version = found >>> 32;
                 if (version < least || version > most || found != word(version, block, word)) {
                     throw new AssertionError(

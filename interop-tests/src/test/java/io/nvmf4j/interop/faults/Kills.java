@@ -161,7 +161,7 @@ final class Kills implements AutoCloseable {
 
     private void startTarget() throws Exception {
         target = new Child(TargetProgram.class, directory);
-        device = URI.create(target.ask("serve", file, listener));
+        device = URI.create(target.ask("serve", directory.resolve("state"), file, listener));
         listener = URI.create(device.getScheme() + "://" + device.getAuthority());
     }
 

@@ -4,38 +4,46 @@ import io.nvmf4j.backends.Backends;
 import io.nvmf4j.target.Subsystem;
 import io.nvmf4j.target.Target;
 import io.nvmf4j.target.engine.Engine;
+import java.io.IOException;
 import java.net.URI;
 import java.nio.file.Path;
 import java.util.List;
 
-/** A process that serves one file as {@code nvmf4j serve} does, and can also say what its pools hold. */
+/** A process that serves files as {@code nvmf4j serve} does, and can also say what its pools hold. */
 final class TargetProgram {
-    private Target target;
+    static final String NQN = "nqn.2026-12.org.example:faults";
 
-    private TargetProgram() {}
+    private Target target;
 
     public static void main(String[] arguments) {
         Orders.follow(new TargetProgram()::run);
     }
 
-    private Object run(String verb, List<String> words) throws Exception {
+    Object run(String verb, List<String> words) throws Exception {
         return switch (verb) {
-            case "serve" -> {
-                Path file = Path.of(words.get(0));
-                target = Target.builder()
-                        .listen(URI.create(words.get(1)))
-                        .reactors(2)
-                        .stateDirectory(file.resolveSibling("state"))
-                        .subsystem(Subsystem.builder("nqn.2026-12.org.example:kills")
-                                .namespace(Backends.file(file).open())
-                                .build())
-                        .start();
-                yield target.devices().getFirst();
+            case "serve" -> serve(Path.of(words.getFirst()), words.subList(1, words.size()));
+            case "stop" -> {
+                target.close();
+                yield "";
             }
             case "census" ->
                 Census.take(
                         ((Engine) Census.field(target, "engine")).heldPages().get());
             default -> throw new IllegalArgumentException("unknown order " + verb);
         };
+    }
+
+    private URI serve(Path stateDirectory, List<String> filesAndListeners) throws IOException {
+        Target.Builder builder = Target.builder().reactors(2).stateDirectory(stateDirectory);
+        Subsystem.Builder subsystem = Subsystem.builder(NQN).allowAnyHost();
+        for (String word : filesAndListeners) {
+            if (word.startsWith("nvme+")) {
+                builder.listen(URI.create(word));
+            } else {
+                subsystem.namespace(Backends.file(Path.of(word)).open());
+            }
+        }
+        target = builder.subsystem(subsystem.build()).start();
+        return target.devices().getFirst();
     }
 }

@@ -46,6 +46,8 @@ final class VerifiedLoad {
     final AtomicLong lostCaches = new AtomicLong();
     final AtomicLong refusedAsFull = new AtomicLong();
 
+    volatile boolean flushes = true;
+
     private final BlockDevice device;
     private final Journal journal;
     private final List<Thread> threads = new ArrayList<>();
@@ -115,7 +117,7 @@ final class VerifiedLoad {
                 journal.begin(first, data);
                 front.run(random.nextInt(8) == 0 ? Step.WRITE_DURABLY : Step.WRITE, offset, blocks * BLOCK);
                 journal.acknowledge(first, blocks);
-                if (random.nextInt(8) == 0) {
+                if (random.nextInt(8) == 0 && flushes) {
                     front.run(Step.FLUSH, 0, 0);
                 }
                 count.incrementAndGet();

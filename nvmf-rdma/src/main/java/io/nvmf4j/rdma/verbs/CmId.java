@@ -3,6 +3,7 @@ package io.nvmf4j.rdma.verbs;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.nio.file.Path;
 import org.jspecify.annotations.Nullable;
 
 /** A listener or one end of a reliable connection. One thread at a time calls it. */
@@ -25,6 +26,11 @@ public interface CmId {
 
     /** Known once the address is resolved or a request has come. It stays usable while some id on it is open. */
     Device device() throws IOException;
+
+    /** The sysfs directory of its device's verbs node, or null if it has no device. */
+    default @Nullable Path verbsNode() {
+        return null;
+    }
 
     QueuePair createQueuePair(ProtectionDomain domain, CompletionQueue completions, QueuePair.Sizes sizes)
             throws IOException;

@@ -9,6 +9,7 @@ import io.nvmf4j.rdma.verbs.Library.Call;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.nio.file.Path;
 
 /** An {@code ibv_context}, which librdmacm opened and owns. Thread-safe. */
 record NativeDevice(MemorySegment context, String name, Limits limits) implements Device {
@@ -30,6 +31,12 @@ record NativeDevice(MemorySegment context, String name, Limits limits) implement
                     ibv_device_attr.max_qp_rd_atom(attributes));
             return new NativeDevice(context, ibv_device.name(device).getString(0), limits);
         }
+    }
+
+    static Path verbsNode(MemorySegment context) {
+        MemorySegment device = ibv_context.device(context.reinterpret(ibv_context.sizeof()));
+        return Path.of(
+                ibv_device.dev_path(device.reinterpret(ibv_device.sizeof())).getString(0));
     }
 
     /** The provider's table of functions, through which the header's inline data path calls. */

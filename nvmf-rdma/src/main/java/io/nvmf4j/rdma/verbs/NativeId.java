@@ -19,6 +19,7 @@ import java.lang.foreign.MemorySegment;
 import java.net.Inet6Address;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.nio.file.Path;
 import org.jspecify.annotations.Nullable;
 
 /** An {@code rdma_cm_id}. One thread at a time calls it. */
@@ -107,6 +108,11 @@ final class NativeId implements CmId {
             throw new VerbsException("finding the connection's device", Errno.ENODEV);
         }
         return NativeDevice.query(rdma_cm_id.verbs(id));
+    }
+
+    @Override
+    public @Nullable Path verbsNode() {
+        return hasDevice() ? NativeDevice.verbsNode(rdma_cm_id.verbs(id)) : null;
     }
 
     @Override
