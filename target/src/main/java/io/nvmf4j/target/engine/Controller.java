@@ -9,6 +9,7 @@ import io.nvmf4j.proto.Property;
 import io.nvmf4j.proto.Text;
 import io.nvmf4j.target.TargetStatus;
 import java.lang.System.Logger.Level;
+import java.net.InetAddress;
 import java.time.Instant;
 import java.util.Arrays;
 import java.util.HashMap;
@@ -27,8 +28,6 @@ import org.jspecify.annotations.Nullable;
  */
 final class Controller {
     static final String KEEP_ALIVE_EXPIRED = "its keep-alive timer expired";
-
-    private static final System.Logger LOG = System.getLogger(Controller.class.getPackageName());
 
     /** Far enough to be never, and near enough for differences of times not to overflow. */
     private static final long NEVER_NANOS = Long.MAX_VALUE / 4;
@@ -104,7 +103,7 @@ final class Controller {
         admitted = true;
         port.visitors().onConnected(this);
         setKeepAlive(keepAliveMillis);
-        LOG.log(routineLevel(), this + news);
+        log(routineLevel(), news);
     }
 
     /** False while its host is no more than a name: until the admin queue has authenticated, if it must. */
@@ -122,7 +121,7 @@ final class Controller {
     void onAuthenticated(Credentials proven) {
         credentials = proven;
         if (admitted) {
-            LOG.log(Level.INFO, this + " authenticated again");
+            log(Level.INFO, " authenticated again");
         } else if (!ending) {
             admit(" authenticated and connected");
         }
@@ -143,7 +142,7 @@ final class Controller {
     }
 
     TargetStatus.ControllerStatus snapshot() {
-        String address = Endpoint.hostOf(adminQueue.origin.remote().getAddress());
+        String address = Endpoint.hostOf(peer());
         return new Snapshot.OfController(id, address, port.uri(), ioQueues.size(), connectedAt);
     }
 
@@ -270,7 +269,7 @@ final class Controller {
     int grantQueues(int wanted) {
         if (!queuesGranted) {
             queuesGranted = true;
-            extraQueuesGranted = port.budget.grant(Math.min(wanted, Limits.MAX_IO_QUEUES_PER_CONTROLLER) - 1);
+            extraQueuesGranted = port.budget.grant(peer(), Math.min(wanted, Limits.MAX_IO_QUEUES_PER_CONTROLLER) - 1);
         }
         return 1 + extraQueuesGranted;
     }
@@ -281,7 +280,7 @@ final class Controller {
     }
 
     private void revokeQueues() {
-        port.budget.revoke(extraQueuesGranted);
+        port.budget.revoke(peer(), extraQueuesGranted);
         extraQueuesGranted = 0;
         queuesGranted = false;
     }
@@ -326,7 +325,7 @@ final class Controller {
         keepAliveTimer.cancel();
         boolean orderly = (status & Property.CSTS_SHUTDOWN_MASK) == Property.CSTS_SHUTDOWN_COMPLETE;
         String why = orderly ? "it shut down" : Text.printable(reason);
-        LOG.log(level, this + " left: " + why);
+        log(level, " left: " + why);
         if (admitted) {
             port.visitors().onLeaving(this, orderly ? Cause.SHUTDOWN : cause, why);
         }
@@ -343,6 +342,14 @@ final class Controller {
         return Futures.all(ioQueues.values().stream().map(queue -> queue.closed));
     }
 
+    private void log(Level level, String news) {
+        port.hostLog.log(level, this + news, control.nowNanos());
+    }
+
+    private InetAddress peer() {
+        return adminQueue.origin.remote().getAddress();
+    }
+
     private Level routineLevel() {
         return subsystem.isDiscovery() || !admitted ? Level.DEBUG : Level.INFO;
     }
@@ -350,7 +357,7 @@ final class Controller {
     @Override
     public String toString() {
         return "host " + Text.quote(hostNqn) + " at "
-                + adminQueue.origin.remote().getAddress().getHostAddress() + " (controller " + id + " of "
+                + peer().getHostAddress() + " (controller " + id + " of "
                 + subsystem.spec().nqn() + ", " + port.endpoint().transport().label() + ")";
     }
 }

@@ -38,6 +38,7 @@ final class Port implements Acceptor {
     private static final Duration RETRY_DELAY = Duration.ofSeconds(1);
 
     final QueueBudget budget;
+    final LogQuota hostLog = new LogQuota(LOG::log);
 
     /** Of the controllers that have ended. */
     final Tally past = new Tally();
@@ -250,8 +251,9 @@ final class Port implements Acceptor {
         if (!accepting) {
             return new Refused("the target is stopping");
         }
-        if (!(admin ? budget.tryOpenAdminQueue() : budget.tryOpenIoQueue())) {
-            String reason = "all " + budget.capacity + " queues are taken: disconnect a host, or raise the limit"
+        InetAddress peer = request.remote().getAddress();
+        if (!(admin ? budget.tryOpenAdminQueue(peer) : budget.tryOpenIoQueue(peer))) {
+            String reason = budget.shortage(peer) + ": disconnect a host, or raise the limit"
                     + (transport.pinsMemory() ? " or the memlock limit" : "");
             onRejected(request.remote(), reason);
             return new Refused(reason);
@@ -267,9 +269,9 @@ final class Port implements Acceptor {
             queues.remove(queue);
             lane.queueCount--;
             if (admin) {
-                budget.closeAdminQueue();
+                budget.closeAdminQueue(peer);
             } else {
-                budget.closeIoQueue();
+                budget.closeIoQueue(peer);
             }
         });
         return new Admitted(lane.reactor, lane.pool.region, entries, Sizing.IN_CAPSULE_BYTES, queue);
