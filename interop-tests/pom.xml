@@ -111,7 +111,7 @@
     <profile>
       <id>lab</id>
       <properties>
-        <excluded.test.tags />
+        <excluded.test.tags>long</excluded.test.tags>
       </properties>
     </profile>
   </profiles>

@@ -59,7 +59,7 @@ final class RemovalWatch {
     /** The node's inode, since the next device gets its name. Null if it is gone. */
     private @Nullable Object identify(@Nullable Object ifUnknown) {
         try {
-            return node == null
+            return node == null || !node.isAbsolute()
                     ? null
                     : Files.readAttributes(node, BasicFileAttributes.class).fileKey();
         } catch (NoSuchFileException _) {
