@@ -94,6 +94,38 @@ public sealed interface BlockDevice extends Closeable permits Device {
     /** Makes the range read as zeroes, by writing them if the target has no faster way. */
     void writeZeroes(long offset, long length) throws IOException;
 
+    /** Whether the range holds this data. A long one is compared in pieces, so not at one moment. */
+    boolean compare(long offset, MemorySegment expected) throws IOException;
+
+    boolean compare(long offset, byte[] expected) throws IOException;
+
+    /**
+     * Writes the replacement if the range holds the expected data, with no write of any host in between, and returns
+     * whether it did. Both have one length, of at most {@link Geometry#maxCompareAndWriteBytes}. Like a write, it is
+     * durable after a {@link #flush}.
+     *
+     * @throws ConnectionLostException with {@code mayHaveWritten()} if the answer was lost. It is never sent twice, so
+     *     read the range to learn what happened.
+     */
+    boolean compareAndWrite(long offset, MemorySegment expected, MemorySegment replacement) throws IOException;
+
+    boolean compareAndWrite(long offset, byte[] expected, byte[] replacement) throws IOException;
+
+    /** Has the target copy a range to another that does not overlap it. It is durable after a {@link #flush}. */
+    void copy(long sourceOffset, long destinationOffset, long length) throws IOException;
+
+    /**
+     * Changes the namespace's reservation or registrations, on behalf of this host's {@link Options#hostId}. They outlive
+     * this device. A refusal for another's sake shows as {@link NvmeException#isReservationConflict}.
+     *
+     * @throws ConnectionLostException with {@code mayHaveWritten()} if the answer was lost. It is never sent twice, so
+     *     look at {@link #reservations} to learn what happened.
+     */
+    void reserve(ReservationCommand command) throws IOException;
+
+    /** Asks who is registered, and who holds the reservation. */
+    ReservationReport reservations() throws IOException;
+
     /** Allocates zeroed memory that this device transfers without a copy. It is slow, so keep buffers for long. */
     IoBuffer allocate(long sizeBytes) throws IOException;
 
@@ -114,6 +146,17 @@ public sealed interface BlockDevice extends Closeable permits Device {
     CompletableFuture<Void> discardAsync(long offset, long length);
 
     CompletableFuture<Void> writeZeroesAsync(long offset, long length);
+
+    CompletableFuture<Boolean> compareAsync(long offset, IoBuffer expected, long bufferOffset, long length);
+
+    /** The buffer holds {@code length} expected bytes at its offset, and the replacement right after them. */
+    CompletableFuture<Boolean> compareAndWriteAsync(long offset, IoBuffer buffer, long bufferOffset, long length);
+
+    CompletableFuture<Void> copyAsync(long sourceOffset, long destinationOffset, long length);
+
+    CompletableFuture<Void> reserveAsync(ReservationCommand command);
+
+    CompletableFuture<ReservationReport> reservationsAsync();
 
     /** Opens a polled queue for up to {@code depth} pending operations, with a connection of its own on each path. */
     IoQueue openQueue(int depth) throws IOException;

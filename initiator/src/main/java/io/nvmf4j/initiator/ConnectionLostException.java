@@ -1,6 +1,9 @@
 package io.nvmf4j.initiator;
 
-/** The connection was lost, and no path came back within the time that the {@link Options} allow. */
+/**
+ * The connection was lost, and no path came back within the time that the {@link Options} allow; or it took with it the
+ * answer to a command that must not be sent twice.
+ */
 public final class ConnectionLostException extends NvmeException {
     private static final long serialVersionUID = 1;
 

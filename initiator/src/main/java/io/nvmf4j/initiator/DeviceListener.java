@@ -7,4 +7,10 @@ public interface DeviceListener {
 
     /** The namespace has another size. */
     default void onResized(Geometry geometry) {}
+
+    /**
+     * Another host changed this one's standing. Each connected path tells of it, so a notice may come twice, or never:
+     * {@link BlockDevice#reservations} has the truth.
+     */
+    default void onReservationNotice(ReservationNotice notice) {}
 }

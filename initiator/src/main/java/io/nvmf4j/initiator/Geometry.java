@@ -13,4 +13,14 @@ public sealed interface Geometry permits Shape {
     int maxTransferBytes();
 
     boolean readOnly();
+
+    /** An operation that the target does not support fails with a {@link CommandFailedException}. */
+    boolean supportsCompare();
+
+    /** The longest compare-and-write, which is often one block, or 0 if the target has none. */
+    int maxCompareAndWriteBytes();
+
+    boolean supportsCopy();
+
+    boolean supportsReservations();
 }

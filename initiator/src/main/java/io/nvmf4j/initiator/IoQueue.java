@@ -32,6 +32,22 @@ public sealed interface IoQueue extends Closeable permits PolledQueue {
 
     boolean tryWriteZeroes(long offset, long length, long tag);
 
+    /** Other data is reported as a status for which {@link IoStatus#isMismatch} holds. */
+    boolean tryCompare(long offset, IoBuffer buffer, long bufferOffset, int length, long tag);
+
+    /**
+     * As {@link BlockDevice#compareAndWrite}, with a mismatch reported as for {@link #tryCompare}. The buffer holds
+     * {@code length} expected bytes at its offset, and the replacement right after them.
+     */
+    boolean tryCompareAndWrite(long offset, IoBuffer buffer, long bufferOffset, int length, long tag);
+
+    boolean tryCopy(long sourceOffset, long destinationOffset, long length, long tag);
+
+    boolean tryReserve(ReservationCommand command, long tag);
+
+    /** Puts a report for {@link ReservationReport#parse} in whole blocks of the buffer: 64 bytes, and 64 a registrant. */
+    boolean tryReportReservations(IoBuffer buffer, long bufferOffset, int length, long tag);
+
     /**
      * Sends the batch, reports what has ended, and sends what the handler added. It never waits. If the handler throws,
      * the remaining reports are kept for the next call.

@@ -12,7 +12,17 @@ public final class IoStatus {
         return status == OK;
     }
 
-    /** Whether a failed operation may have changed some of its range. */
+    /** Whether a compare, or a compare-and-write, found other data. It changed nothing. */
+    public static boolean isMismatch(int status) {
+        return Outcome.isMismatch(status);
+    }
+
+    /** As {@link NvmeException#isReservationConflict}. */
+    public static boolean isReservationConflict(int status) {
+        return Outcome.isReservationConflict(nvmeStatus(status));
+    }
+
+    /** Whether a failed operation may have changed some of its range, or the reservations. */
     public static boolean mayHaveWritten(int status) {
         return (status & Outcome.MAY_HAVE_WRITTEN) != 0;
     }

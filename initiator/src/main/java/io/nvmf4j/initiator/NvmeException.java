@@ -1,5 +1,6 @@
 package io.nvmf4j.initiator;
 
+import io.nvmf4j.initiator.internal.Outcome;
 import java.io.IOException;
 import java.util.OptionalInt;
 
@@ -22,7 +23,12 @@ public sealed class NvmeException extends IOException
         return nvmeStatus < 0 ? OptionalInt.empty() : OptionalInt.of(nvmeStatus);
     }
 
-    /** Whether the failed operation may have changed some of its range. */
+    /** Whether a reservation or a wrong key stood in the way, or another host preempted and aborted the command. */
+    public boolean isReservationConflict() {
+        return Outcome.isReservationConflict(nvmeStatus);
+    }
+
+    /** Whether the failed operation may have changed some of its range, or the reservations. */
     public boolean mayHaveWritten() {
         return mayHaveWritten;
     }

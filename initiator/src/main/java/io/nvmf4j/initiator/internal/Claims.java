@@ -33,7 +33,7 @@ final class Claims {
     void claim(Claims[] tables, Kind kind, long offsetBytes, long lengthBytes) {
         int first = firstBlock(offsetBytes);
         int end = first + (int) (lengthBytes >> blockShift);
-        boolean fills = kind == Kind.READ;
+        boolean fills = kind.fills();
         for (Claims table : tables) {
             int[] busy = table.blocks;
             for (int i = first; i < end; i++) {
@@ -48,7 +48,7 @@ final class Claims {
 
     void release(Operation operation) {
         int first = firstBlock(operation.memoryOffsetBytes);
-        add(first, first + (int) (operation.lengthBytes >> blockShift), operation.kind == Kind.READ ? -FILLING : -1);
+        add(first, first + (int) (operation.lengthBytes >> blockShift), operation.kind.fills() ? -FILLING : -1);
         pending--;
     }
 

@@ -3,6 +3,7 @@ package io.nvmf4j.initiator.internal;
 import java.io.IOException;
 import java.util.Queue;
 import java.util.Set;
+import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentLinkedQueue;
@@ -24,9 +25,9 @@ final class Completer {
 
     private final Device device;
     private final Executor executor;
-    private final Queue<Call> ready = new ConcurrentLinkedQueue<>();
+    private final Queue<Call<?>> ready = new ConcurrentLinkedQueue<>();
     private final AtomicBoolean reliefComing = new AtomicBoolean();
-    private final Set<AtomicReference<@Nullable Call>> inHand = ConcurrentHashMap.newKeySet();
+    private final Set<AtomicReference<@Nullable Call<?>>> inHand = ConcurrentHashMap.newKeySet();
 
     Completer(Device device, Executor executor) {
         this.device = device;
@@ -35,9 +36,37 @@ final class Completer {
 
     /** The future of a request that has entered the device's gate. */
     CompletableFuture<Void> futureOf(Request request) {
-        Call call = new Call(request);
-        request.whenFinished = call;
-        return call;
+        return new Call<Void>(request) {
+            @Override
+            void succeed(boolean matched) {
+                Futures.complete(this);
+            }
+        }.attach();
+    }
+
+    /** The same for a request that compares. */
+    CompletableFuture<Boolean> verdictOf(Request request) {
+        return new Call<Boolean>(request) {
+            @Override
+            void succeed(boolean matched) {
+                complete(matched);
+            }
+        }.attach();
+    }
+
+    /** Runs a blocking call that has entered the device's gate, and leaves the gate. */
+    <T> CompletableFuture<T> resultOf(Callable<T> call) {
+        CompletableFuture<T> result = new Uncancellable<>();
+        executor.execute(() -> {
+            CompletableFuture<T> ended = Futures.attempt(() -> CompletableFuture.completedFuture(call.call()));
+            device.gate.exit();
+            if (ended.isCompletedExceptionally()) {
+                result.completeExceptionally(ended.exceptionNow());
+            } else {
+                result.complete(ended.resultNow());
+            }
+        });
+        return result;
     }
 
     /**
@@ -45,8 +74,8 @@ final class Completer {
      * its future completes, so that a dependent stage may close the device.
      */
     void awaitResults() {
-        for (AtomicReference<@Nullable Call> hand : inHand) {
-            for (Call call = hand.get(); call != null && !call.isDone(); call = hand.get()) {
+        for (AtomicReference<@Nullable Call<?>> hand : inHand) {
+            for (Call<?> call = hand.get(); call != null && !call.isDone(); call = hand.get()) {
                 Thread.yield();
             }
         }
@@ -60,9 +89,9 @@ final class Completer {
 
     private void work() {
         reliefComing.set(false);
-        AtomicReference<@Nullable Call> hand = new AtomicReference<>();
+        AtomicReference<@Nullable Call<?>> hand = new AtomicReference<>();
         inHand.add(hand);
-        for (Call call; (call = ready.poll()) != null; ) {
+        for (Call<?> call; (call = ready.poll()) != null; ) {
             if (!ready.isEmpty()) {
                 callRelief();
             }
@@ -72,17 +101,26 @@ final class Completer {
         inHand.remove(hand);
     }
 
-    private final class Call extends CompletableFuture<Void> implements Runnable {
+    /** A command cannot be called back, and its buffer stays busy. */
+    private static class Uncancellable<T> extends CompletableFuture<T> {
+        @Override
+        public boolean cancel(boolean mayInterruptIfRunning) {
+            return false;
+        }
+    }
+
+    private abstract class Call<T> extends Uncancellable<T> implements Runnable {
         private final Request request;
 
         Call(Request request) {
             this.request = request;
         }
 
-        /** A command cannot be called back, and its buffer stays busy. */
-        @Override
-        public boolean cancel(boolean mayInterruptIfRunning) {
-            return false;
+        abstract void succeed(boolean matched);
+
+        CompletableFuture<T> attach() {
+            request.whenFinished = this;
+            return this;
         }
 
         @Override
@@ -92,12 +130,16 @@ final class Completer {
         }
 
         void finish() {
-            IOException failure = request.outcome == Outcome.OK
-                    ? null
-                    : device.failure(request.kind, request.offsetBytes, request.lengthBytes, request.outcome);
+            IOException failure = Outcome.isFailure(request.kind, request.outcome)
+                    ? device.failure(request.kind, request.offsetBytes, request.lengthBytes, request.outcome)
+                    : null;
             Buffer.releaseShared(request);
             device.gate.exit();
-            Futures.settle(this, failure);
+            if (failure == null) {
+                succeed(request.outcome == Outcome.OK);
+            } else {
+                completeExceptionally(failure);
+            }
         }
     }
 }

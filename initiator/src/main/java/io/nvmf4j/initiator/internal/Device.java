@@ -19,7 +19,7 @@ import org.jspecify.annotations.Nullable;
  * The blocking and future fronts, with every check on a caller, so that the remote and the in-memory device keep one
  * contract. Thread-safe.
  */
-public abstract sealed class Device implements BlockDevice permits MemoryDevice, RemoteDevice {
+public abstract sealed class Device implements BlockDevice permits ClusterDevice {
     private static final long MAX_BUFFER_BYTES = 1L << 39;
     private static final int MAX_DEPTH = 1 << 16;
 
@@ -42,8 +42,8 @@ public abstract sealed class Device implements BlockDevice permits MemoryDevice,
     /** Begins a request, and returns without waiting. */
     abstract void start(Request request);
 
-    /** Reads or writes memory that is not a buffer's, and returns the outcome. */
-    abstract int copy(Kind kind, long offsetBytes, MemorySegment memory);
+    /** Runs an operation on memory that is not a buffer's, and returns the outcome. */
+    abstract int bounce(Kind kind, long offsetBytes, MemorySegment memory);
 
     /** Gives back the memory of a buffer that its user has closed. */
     abstract CompletableFuture<Void> release(Buffer buffer);
@@ -186,7 +186,7 @@ public abstract sealed class Device implements BlockDevice permits MemoryDevice,
     }
 
     final IOException failure(Kind kind, long offsetBytes, long lengthBytes, int outcome) {
-        String range = kind == Kind.FLUSH ? "" : " of " + lengthBytes + " bytes at offset " + offsetBytes;
+        String range = kind.hasRange() ? " of " + kind.rangeBytes(lengthBytes) + " bytes at offset " + offsetBytes : "";
         StringBuilder message = new StringBuilder(kind.label + range + " on " + this + " failed: ");
         message.append(Outcome.describe(outcome));
         paths().stream()
@@ -210,38 +210,44 @@ public abstract sealed class Device implements BlockDevice permits MemoryDevice,
         }
     }
 
-    private void transfer(Kind kind, long offsetBytes, MemorySegment memory) throws IOException {
+    /** Returns false if the operation compares and found other data, as {@link #call(Request)} does. */
+    final boolean transfer(Kind kind, long offsetBytes, MemorySegment memory) throws IOException {
         long lengthBytes = memory.byteSize();
         Buffer buffer = memory.isNative() ? buffers.get(memory.scope()) : null;
         if (buffer != null) {
             long bufferOffsetBytes = memory.address() - buffer.segment().address();
-            call(kind, offsetBytes, lengthBytes, own(buffer, bufferOffsetBytes, lengthBytes), bufferOffsetBytes);
-            return;
+            return call(kind, offsetBytes, lengthBytes, own(buffer, bufferOffsetBytes, lengthBytes), bufferOffsetBytes);
         }
-        geometry().check(offsetBytes, lengthBytes);
+        geometry().check(offsetBytes, kind.rangeBytes(lengthBytes));
         enter();
         try {
-            int outcome = copy(kind, offsetBytes, memory);
-            if (outcome != Outcome.OK) {
-                throw failure(kind, offsetBytes, lengthBytes, outcome);
-            }
+            return verdict(kind, offsetBytes, lengthBytes, bounce(kind, offsetBytes, memory));
         } finally {
             gate.exit();
         }
     }
 
-    private void call(Kind kind, long offsetBytes, long lengthBytes, @Nullable Buffer buffer, long bufferOffsetBytes)
-            throws IOException {
-        Request request = admit(kind, offsetBytes, lengthBytes, buffer, bufferOffsetBytes);
+    /** Runs a request that was admitted. */
+    final boolean call(Request request) throws IOException {
         try {
             execute(request);
         } finally {
             Buffer.releaseShared(request);
             gate.exit();
         }
-        if (request.outcome != Outcome.OK) {
-            throw failure(kind, offsetBytes, lengthBytes, request.outcome);
+        return verdict(request.kind, request.offsetBytes, request.lengthBytes, request.outcome);
+    }
+
+    final boolean verdict(Kind kind, long offsetBytes, long lengthBytes, int outcome) throws IOException {
+        if (Outcome.isFailure(kind, outcome)) {
+            throw failure(kind, offsetBytes, lengthBytes, outcome);
         }
+        return outcome == Outcome.OK;
+    }
+
+    private boolean call(Kind kind, long offsetBytes, long lengthBytes, @Nullable Buffer buffer, long bufferOffsetBytes)
+            throws IOException {
+        return call(admit(kind, offsetBytes, lengthBytes, buffer, bufferOffsetBytes));
     }
 
     private CompletableFuture<Void> begin(
@@ -257,10 +263,9 @@ public abstract sealed class Device implements BlockDevice permits MemoryDevice,
     }
 
     /** Checks a call, enters the gate and claims the buffer's range. */
-    private Request admit(
-            Kind kind, long offsetBytes, long lengthBytes, @Nullable Buffer buffer, long bufferOffsetBytes)
+    final Request admit(Kind kind, long offsetBytes, long lengthBytes, @Nullable Buffer buffer, long bufferOffsetBytes)
             throws ClosedChannelException {
-        geometry().check(offsetBytes, lengthBytes);
+        geometry().check(offsetBytes, kind.rangeBytes(lengthBytes));
         Request request = new Request(kind, offsetBytes, lengthBytes);
         enter();
         if (buffer != null) {

@@ -28,7 +28,7 @@ final class Lane {
     final Recovery recovery;
     final int entries;
 
-    /** A discard's range for each slot on each path. */
+    /** For each slot on each path: a discard's or a copy's range, or a reservation command's keys. */
     final Region ranges;
 
     final Region zeroes;
@@ -113,7 +113,7 @@ final class Lane {
         if (!watchdog.isRunning()) {
             startWatchdog();
         }
-        if (operation.lengthBytes == 0 && operation.kind != Kind.FLUSH) {
+        if (operation.lengthBytes == 0 && operation.kind.hasRange()) {
             endPart(operation);
             return;
         }
@@ -228,10 +228,9 @@ final class Lane {
     private boolean advance(Extent extent, Operation operation) {
         while (operation.outcome == Outcome.OK) {
             Link link = pick();
-            if (link == null) {
+            if (link == null || !link.send(extent, operation)) {
                 return false;
             }
-            link.send(extent, operation);
             if (extent.nextBytes == extent.endBytes) {
                 break;
             }

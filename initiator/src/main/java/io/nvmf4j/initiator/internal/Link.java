@@ -4,6 +4,7 @@ import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.transport.HostQueue;
 import io.nvmf4j.core.transport.Slot;
 import io.nvmf4j.proto.ConnectData;
+import io.nvmf4j.proto.Copy;
 import io.nvmf4j.proto.Fabrics;
 import io.nvmf4j.proto.Io;
 import io.nvmf4j.proto.Opcode;
@@ -21,6 +22,9 @@ import org.jspecify.annotations.Nullable;
  * control reactor, where its two futures complete; all else belongs to the lane's thread.
  */
 final class Link implements HostQueue.Handler {
+    /** The room in {@link Lane#ranges} for each slot. */
+    static final int NOTE_BYTES = Copy.RANGE_BYTES;
+
     private enum State {
         OPENING,
         CONNECTING,
@@ -60,6 +64,7 @@ final class Link implements HostQueue.Handler {
     private final int nsid;
     private final int blockShift;
     private final int transferBytes;
+    private final OptionalCommands optional;
     private final Queue<Extent> waitingFlushes = new ArrayDeque<>(1);
     private int zeroesBytes;
     private int discardBytes;
@@ -79,6 +84,7 @@ final class Link implements HostQueue.Handler {
         this.nsid = association.namespace.nsid();
         this.blockShift = Integer.numberOfTrailingZeros(association.namespace.blockSize());
         this.transferBytes = association.limits.transferBytes();
+        this.optional = new OptionalCommands(association, lane.ranges);
         this.zeroesBytes = association.limits.zeroesBytes();
         this.discardBytes = association.limits.discardBytes();
     }
@@ -108,8 +114,8 @@ final class Link implements HostQueue.Handler {
         return flights.length - freeCount;
     }
 
-    /** Sends the next command of an extent, and advances the extent. There must be room. */
-    void send(Extent extent, Operation operation) {
+    /** Sends the next command of an extent, and advances the extent. There must be room; false if it needs more. */
+    boolean send(Extent extent, Operation operation) {
         Flight flight = flights[free[freeCount - 1]];
         Slot slot = flight.slot;
         Kind kind = operation.kind;
@@ -128,20 +134,15 @@ final class Link implements HostQueue.Handler {
                     Objects.requireNonNull(operation.region), operation.memoryOffsetBytes + startBytes, lengthBytes);
         } else if (kind == Kind.DISCARD && discardBytes == 0) {
             extent.nextBytes = extent.endBytes; // A hint that this target cannot take.
-            return;
+            return true;
+        } else if (kind != Kind.FLUSH && kind != Kind.DISCARD && kind != Kind.WRITE_ZEROES) {
+            return sendOptional(extent, operation);
         } else {
             lengthBytes =
                     buildWithoutData(slot, kind, operation.offsetBytes + startBytes, extent.endBytes - startBytes);
         }
-        freeCount--;
-        flight.operation = operation;
-        flight.startBytes = startBytes;
-        flight.lengthBytes = lengthBytes;
-        flight.attempts = extent.attempts;
-        flight.sentTick = lane.tick;
-        extent.nextBytes = startBytes + lengthBytes;
-        operation.parts++;
-        Objects.requireNonNull(queue).send(slot);
+        launch(flight, extent, operation, lengthBytes);
+        return true;
     }
 
     /** Sends a flush that must go to this controller, ahead of the lane's backlog. The extent counts as a part. */
@@ -228,14 +229,16 @@ final class Link implements HostQueue.Handler {
         free[freeCount++] = slot.index;
         int status = slot.completion.status();
         Kind kind = operation.kind;
-        if (!Status.isSuccess(status)) {
+        if (kind == Kind.COMPARE_AND_WRITE) {
+            FusedPair.onHalf(lane, this, flight, operation, status);
+        } else if (!Status.isSuccess(status)) {
             lane.recovery.onRefused(this, flight, operation, status);
         } else if (kind == Kind.FLUSH) {
             lane.recovery.onFlushed(this, flight, operation);
         } else {
-            if (kind != Kind.READ) {
+            if (kind.mutates) {
                 operation.touched = true;
-                if (kind != Kind.WRITE_DURABLY) {
+                if (kind != Kind.WRITE_DURABLY && kind != Kind.RESERVE) {
                     ledger.onWritten(cache);
                 }
             }
@@ -260,7 +263,11 @@ final class Link implements HostQueue.Handler {
             Operation operation = flight.operation;
             if (operation != null) {
                 flight.operation = null;
-                lane.recovery.onUnanswered(this, flight, operation);
+                if (operation.kind == Kind.COMPARE_AND_WRITE) {
+                    FusedPair.onHalf(lane, this, flight, operation, FusedPair.UNANSWERED);
+                } else {
+                    lane.recovery.onUnanswered(this, flight, operation);
+                }
             }
         }
         waitingFlushes.forEach(lane::putFirst);
@@ -285,6 +292,41 @@ final class Link implements HostQueue.Handler {
         }
     }
 
+    private void launch(Flight flight, Extent extent, Operation operation, int lengthBytes) {
+        freeCount--;
+        flight.operation = operation;
+        flight.startBytes = extent.nextBytes;
+        flight.lengthBytes = lengthBytes;
+        flight.attempts = extent.attempts;
+        flight.sentTick = lane.tick;
+        extent.nextBytes += lengthBytes;
+        operation.parts++;
+        Objects.requireNonNull(queue).send(flight.slot);
+    }
+
+    /** As {@link #send}, for the commands that a target may lack. A fused pair leaves in one go, or waits. */
+    private boolean sendOptional(Extent extent, Operation operation) {
+        int halves = operation.kind == Kind.COMPARE_AND_WRITE ? 2 : 1;
+        if (!optional.abilities.allows(operation) || flights.length < halves) {
+            operation.fail(Outcome.UNSUPPORTED);
+            return true;
+        } else if (freeCount < halves) {
+            return false;
+        }
+        long startBytes = extent.nextBytes;
+        for (int half = 0; half < halves; half++) {
+            Flight flight = flights[free[freeCount - 1]];
+            extent.nextBytes = startBytes;
+            int lengthBytes = optional.build(flight.slot, extent, half, noteOffset(flight.slot));
+            launch(flight, extent, operation, lengthBytes);
+        }
+        return true;
+    }
+
+    private long noteOffset(Slot slot) {
+        return ((long) association.path.index * lane.entries + slot.index) * NOTE_BYTES;
+    }
+
     /** Returns how many bytes the command covers. */
     private int buildWithoutData(Slot slot, Kind kind, long offsetBytes, long wantedBytes) {
         slot.data.clear();
@@ -295,7 +337,7 @@ final class Link implements HostQueue.Handler {
         long firstBlock = offsetBytes >> blockShift;
         if (kind == Kind.DISCARD) {
             int lengthBytes = (int) Math.min(wantedBytes, discardBytes);
-            long rangeOffset = ((long) association.path.index * lane.entries + slot.index) * Io.RANGE_BYTES;
+            long rangeOffset = noteOffset(slot);
             Io.putRange(lane.ranges.segment(), rangeOffset, firstBlock, lengthBytes >> blockShift);
             Io.deallocate(slot.command, nsid, 1);
             slot.data.set(lane.ranges, rangeOffset, Io.RANGE_BYTES);

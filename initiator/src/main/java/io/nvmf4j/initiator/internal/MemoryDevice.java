@@ -4,6 +4,10 @@ import io.nvmf4j.initiator.DeviceListener;
 import io.nvmf4j.initiator.IoBuffer;
 import io.nvmf4j.initiator.IoQueue;
 import io.nvmf4j.initiator.PathStatus;
+import io.nvmf4j.proto.ReservationRequest;
+import io.nvmf4j.proto.ReservationState;
+import io.nvmf4j.proto.ReservationStatus;
+import io.nvmf4j.proto.Status;
 import io.nvmf4j.proto.Text;
 import java.io.IOException;
 import java.lang.foreign.Arena;
@@ -12,17 +16,23 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
+import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 
 /** A device on the heap that makes no native call. Only what was written takes memory. Thread-safe. */
-public final class MemoryDevice extends Device {
+public final class MemoryDevice extends ClusterDevice {
     private static final int CHUNK_BYTES = 1 << 16;
     private static final int PAGE_BYTES = 4096;
 
     private final Shape shape;
     private final Map<Long, byte[]> chunks = new ConcurrentHashMap<>();
     private final Set<Queue> queues = ConcurrentHashMap.newKeySet();
+
+    /** Its one host is never kept out, so the reservations affect nothing but each other. */
+    private final UUID hostId = UUID.randomUUID();
+
+    private ReservationState reservations = ReservationState.EMPTY;
 
     public MemoryDevice(long sizeBytes, int blockSize) {
         super(Completer.VIRTUAL_THREADS);
@@ -34,7 +44,12 @@ public final class MemoryDevice extends Device {
             throw new IllegalArgumentException("the size must be a positive multiple of the block size, " + blockSize
                     + " bytes, not " + sizeBytes);
         }
-        this.shape = new Shape(sizeBytes, blockSize, Limits.MAX_TRANSFER_BYTES, false);
+        this.shape = new Shape(
+                sizeBytes,
+                blockSize,
+                Limits.MAX_TRANSFER_BYTES,
+                false,
+                new Abilities(true, blockSize, Limits.MAX_TRANSFER_BYTES, true, false));
     }
 
     @Override
@@ -111,7 +126,22 @@ public final class MemoryDevice extends Device {
     }
 
     @Override
-    int copy(Kind kind, long offsetBytes, MemorySegment memory) {
+    int bounce(Kind kind, long offsetBytes, MemorySegment memory) {
+        return switch (kind) {
+            case COMPARE -> compareBlocks(offsetBytes, memory);
+            case COMPARE_AND_WRITE -> compareAndWriteBlock(offsetBytes, memory);
+            case REPORT_RESERVATIONS -> report(memory);
+            default -> move(kind, offsetBytes, memory);
+        };
+    }
+
+    @Override
+    CompletableFuture<Void> release(Buffer buffer) {
+        buffers.remove(buffer.segment().scope());
+        return Futures.done();
+    }
+
+    private int move(Kind kind, long offsetBytes, MemorySegment memory) {
         for (long done = 0; done < memory.byteSize(); ) {
             long index = (offsetBytes + done) / CHUNK_BYTES;
             long within = (offsetBytes + done) % CHUNK_BYTES;
@@ -136,20 +166,62 @@ public final class MemoryDevice extends Device {
         return Outcome.OK;
     }
 
-    @Override
-    CompletableFuture<Void> release(Buffer buffer) {
-        buffers.remove(buffer.segment().scope());
-        return Futures.done();
+    private int compareBlocks(long offsetBytes, MemorySegment expected) {
+        MemorySegment room = MemorySegment.ofArray(new byte[(int) Math.min(expected.byteSize(), CHUNK_BYTES)]);
+        for (long done = 0; done < expected.byteSize(); done += CHUNK_BYTES) {
+            MemorySegment stored = room.asSlice(0, Math.min(expected.byteSize() - done, CHUNK_BYTES));
+            move(Kind.READ, offsetBytes + done, stored);
+            if (stored.mismatch(expected.asSlice(done, stored.byteSize())) >= 0) {
+                return Outcome.MISMATCH;
+            }
+        }
+        return Outcome.OK;
+    }
+
+    private int compareAndWriteBlock(long offsetBytes, MemorySegment both) {
+        byte[] chunk = chunks.computeIfAbsent(offsetBytes / CHUNK_BYTES, _ -> new byte[CHUNK_BYTES]);
+        MemorySegment block = MemorySegment.ofArray(chunk).asSlice(offsetBytes % CHUNK_BYTES, shape.blockSize());
+        synchronized (chunk) {
+            if (block.mismatch(both.asSlice(0, shape.blockSize())) >= 0) {
+                return Outcome.MISMATCH;
+            }
+            block.copyFrom(both.asSlice(shape.blockSize()));
+            return Outcome.OK;
+        }
+    }
+
+    private void copyBlocks(long sourceBytes, long destinationBytes, long lengthBytes) {
+        MemorySegment room = MemorySegment.ofArray(new byte[(int) Math.min(lengthBytes, CHUNK_BYTES)]);
+        for (long done = 0; done < lengthBytes; done += CHUNK_BYTES) {
+            MemorySegment piece = room.asSlice(0, Math.min(lengthBytes - done, CHUNK_BYTES));
+            move(Kind.READ, sourceBytes + done, piece);
+            move(Kind.WRITE, destinationBytes + done, piece);
+        }
+    }
+
+    private synchronized int change(ReservationRequest request) {
+        ReservationState.Change change = reservations.apply(request, hostId);
+        reservations = change.state();
+        return change.status() == Status.SUCCESS ? Outcome.OK : Outcome.REFUSED | change.status();
+    }
+
+    private synchronized int report(MemorySegment into) {
+        into.copyFrom(ReservationStatus.of(reservations, _ -> 1).encode());
+        return Outcome.OK;
     }
 
     private void perform(Operation operation) {
         operation.outcome = Outcome.OK;
         if (operation.claims != null) {
             MemorySegment memory = operation.claims.buffer.segment();
-            copy(
+            operation.outcome = bounce(
                     operation.kind,
                     operation.offsetBytes,
                     memory.asSlice(operation.memoryOffsetBytes, operation.lengthBytes));
+        } else if (operation.kind == Kind.COPY) {
+            copyBlocks(operation.sourceOffsetBytes, operation.offsetBytes, operation.lengthBytes);
+        } else if (operation.kind == Kind.RESERVE) {
+            operation.outcome = change(Objects.requireNonNull(operation.reservation));
         } else if (operation.kind.mutates) {
             zero(operation.offsetBytes, operation.offsetBytes + operation.lengthBytes);
         }

@@ -1,6 +1,7 @@
 package io.nvmf4j.initiator.internal;
 
 import io.nvmf4j.core.memory.Region;
+import io.nvmf4j.proto.ReservationRequest;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -33,6 +34,15 @@ abstract class Operation extends Extent {
 
     /** For a flush: its place among the flushes; see {@link CacheLedger}. */
     long flushNumber;
+
+    /** For a copy, whose own offset is the destination. */
+    long sourceOffsetBytes;
+
+    @Nullable
+    ReservationRequest reservation;
+
+    /** For a compare-and-write: what became of the half that ended first. */
+    int firstHalfStatus = FusedPair.PENDING;
 
     @Override
     final Operation operation() {

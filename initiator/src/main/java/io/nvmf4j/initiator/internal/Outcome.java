@@ -18,6 +18,9 @@ public final class Outcome {
     static final int CACHE_LOST = 5 << 16;
     static final int INTERRUPTED = 6 << 16;
     static final int BUFFER_CLOSED = 7 << 16;
+    static final int ANSWER_LOST = 8 << 16;
+    static final int UNSUPPORTED = 9 << 16;
+    static final int MISMATCH = REFUSED | Status.COMPARE_FAILURE;
 
     private static final int REASON_MASK = 0xF << 16;
     private static final int STATUS_MASK = 0xFFFF;
@@ -37,6 +40,19 @@ public final class Outcome {
         return outcome == OK || reason(outcome) == REFUSED ? Status.code(outcome) : -1;
     }
 
+    public static boolean isMismatch(int outcome) {
+        return nvmeStatus(outcome) == Status.COMPARE_FAILURE && (outcome & MAY_HAVE_WRITTEN) == 0;
+    }
+
+    /** Whether a caller gets an exception, rather than a result. */
+    static boolean isFailure(Kind kind, int outcome) {
+        return outcome != OK && !(kind.compares() && isMismatch(outcome));
+    }
+
+    public static boolean isReservationConflict(int nvmeStatus) {
+        return nvmeStatus == Status.RESERVATION_CONFLICT || nvmeStatus == Status.PREEMPTED_AND_ABORTED;
+    }
+
     public static String describe(int outcome) {
         String text = switch (reason(outcome)) {
             case OK -> "success";
@@ -50,15 +66,21 @@ public final class Outcome {
                         + " written since the last successful flush";
             case INTERRUPTED -> "interrupted while waiting";
             case BUFFER_CLOSED -> "the buffer was being closed by another thread";
+            case ANSWER_LOST ->
+                "the connection was lost before the answer came, and the command is not sent twice: it has either"
+                        + " taken effect or never will, so look at the device to see which";
+            case UNSUPPORTED -> "the target does not support it, or the queue is too small for it";
             default -> "unknown status 0x" + Integer.toHexString(outcome);
         };
-        return (outcome & MAY_HAVE_WRITTEN) != 0 ? text + "; some of the range may have been written" : text;
+        return (outcome & MAY_HAVE_WRITTEN) != 0 && reason(outcome) != ANSWER_LOST
+                ? text + "; some of the range may have been written"
+                : text;
     }
 
     public static NvmeException toException(int outcome, String message) {
         boolean mayHaveWritten = (outcome & MAY_HAVE_WRITTEN) != 0;
         return switch (reason(outcome)) {
-            case NO_PATH, TOO_MANY_LOSSES, UNFENCED ->
+            case NO_PATH, TOO_MANY_LOSSES, UNFENCED, ANSWER_LOST ->
                 new ConnectionLostException(message, mayHaveWritten, reason(outcome) == UNFENCED);
             case CACHE_LOST -> new CacheLostException(message);
             default -> new CommandFailedException(message, nvmeStatus(outcome), mayHaveWritten);

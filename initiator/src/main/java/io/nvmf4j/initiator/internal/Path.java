@@ -103,6 +103,10 @@ final class Path {
         }
     }
 
+    Announcer announcer() {
+        return group.announcer;
+    }
+
     /** A command was answered with a path error, so the ANA state may have changed ahead of its event. */
     void onPathError(Association association) {
         if (association == live && watcher != null) {

@@ -7,7 +7,6 @@ import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.initiator.Options;
 import io.nvmf4j.initiator.PathStatus;
 import io.nvmf4j.initiator.PathStatus.State;
-import io.nvmf4j.proto.Io;
 import io.nvmf4j.proto.NvmeUri;
 import io.nvmf4j.proto.Text;
 import java.io.IOException;
@@ -39,7 +38,7 @@ final class PathGroup {
     final Announcer announcer;
     final List<SharedLane> shared = new ArrayList<>();
 
-    volatile Shape shape = new Shape(0, 512, 0, true);
+    volatile Shape shape = new Shape(0, 512, 0, true, Abilities.NONE);
     volatile List<PathStatus> statuses = List.of();
 
     /** How many of the shared lanes, from the first on, have a queue on every usable controller. */
@@ -190,7 +189,8 @@ final class PathGroup {
                     namespace.sizeBytes(),
                     namespace.blockSize(),
                     association.limits.transferBytes(),
-                    namespace.readOnly());
+                    namespace.readOnly(),
+                    Abilities.of(association.controller, namespace));
         }
         Shape after = shape;
         if (opened && after.sizeBytes() != before.sizeBytes()) {
@@ -229,7 +229,7 @@ final class PathGroup {
     }
 
     long rangeBytes(int entries) {
-        return (long) paths.size() * entries * Io.RANGE_BYTES;
+        return (long) paths.size() * entries * Link.NOTE_BYTES;
     }
 
     /** Links a polled lane to every controller. It fails if it has no link and there is no point in waiting for one. */

@@ -3,6 +3,8 @@ package io.nvmf4j.initiator.internal;
 import io.nvmf4j.initiator.CompletionHandler;
 import io.nvmf4j.initiator.IoBuffer;
 import io.nvmf4j.initiator.IoQueue;
+import io.nvmf4j.initiator.ReservationCommand;
+import io.nvmf4j.proto.ReservationRequest;
 import java.io.InterruptedIOException;
 import java.time.Duration;
 import java.util.Arrays;
@@ -100,6 +102,48 @@ public abstract sealed class PolledQueue implements IoQueue permits MemoryDevice
     @Override
     public final boolean tryWriteZeroes(long offset, long length, long tag) {
         return tryWithoutData(Kind.WRITE_ZEROES, offset, length, tag);
+    }
+
+    @Override
+    public final boolean tryCompare(long offset, IoBuffer buffer, long bufferOffset, int length, long tag) {
+        return tryTransfer(Kind.COMPARE, offset, buffer, bufferOffset, length, tag);
+    }
+
+    @Override
+    public final boolean tryCompareAndWrite(long offset, IoBuffer buffer, long bufferOffset, int length, long tag) {
+        requireOpen();
+        device.geometry().checkCompareAndWrite(offset, length);
+        return tryWithData(Kind.COMPARE_AND_WRITE, offset, buffer, bufferOffset, 2 * length, tag);
+    }
+
+    @Override
+    public final boolean tryCopy(long sourceOffset, long destinationOffset, long length, long tag) {
+        requireOpen();
+        device.geometry().checkCopy(sourceOffset, destinationOffset, length);
+        if (freeCount > 0) {
+            entries[free[freeCount - 1]].sourceOffsetBytes = sourceOffset;
+        }
+        return tryWithoutData(Kind.COPY, destinationOffset, length, tag);
+    }
+
+    @Override
+    public final boolean tryReserve(ReservationCommand command, long tag) {
+        ReservationRequest request = ((ReservationOrder) command).request();
+        if (freeCount > 0) {
+            entries[free[freeCount - 1]].reservation = request;
+        }
+        return tryWithoutData(Kind.RESERVE, 0, 0, tag);
+    }
+
+    @Override
+    public final boolean tryReportReservations(IoBuffer buffer, long bufferOffset, int length, long tag) {
+        requireOpen();
+        int blockSize = device.geometry().blockSize();
+        if (length <= 0 || length % blockSize != 0) {
+            throw new IllegalArgumentException(
+                    "the room for a report must be a multiple of the block size, " + blockSize + ", not " + length);
+        }
+        return tryWithData(Kind.REPORT_RESERVATIONS, 0, buffer, bufferOffset, length, tag);
     }
 
     @Override
@@ -230,6 +274,11 @@ public abstract sealed class PolledQueue implements IoQueue permits MemoryDevice
             Kind kind, long offsetBytes, IoBuffer memory, long bufferOffsetBytes, int lengthBytes, long tag) {
         requireOpen();
         device.geometry().check(offsetBytes, lengthBytes);
+        return tryWithData(kind, offsetBytes, memory, bufferOffsetBytes, lengthBytes, tag);
+    }
+
+    private boolean tryWithData(
+            Kind kind, long offsetBytes, IoBuffer memory, long bufferOffsetBytes, int lengthBytes, long tag) {
         Buffer buffer = device.own(memory, bufferOffsetBytes, lengthBytes);
         if (freeCount == 0) {
             return false;

@@ -12,7 +12,6 @@ import java.util.List;
 final class Recovery {
     private static final Duration FIRST_RETRY_DELAY = Duration.ofMillis(20);
     private static final int COMMAND_INTERRUPTED = 0x021;
-    private static final int RESERVATION_CONFLICT = 0x083;
 
     /** A write that a lost controller may still carry out. */
     private record Doubt(Fence fence, Extent retry) {}
@@ -30,9 +29,11 @@ final class Recovery {
             lane.putFirst(retryOf(flight, operation, flight.attempts));
             return;
         }
-        operation.touched |= operation.kind.mutates && !leavesDataAlone(code);
+        boolean once = !operation.kind.isRepeatable();
+        boolean harmless = leavesDataAlone(code) || once && wasNotRun(code);
+        operation.touched |= operation.kind.mutates && !harmless;
         Extent retry = retryOf(flight, operation, flight.attempts + 1);
-        boolean retries = Status.mayRetry(status) && retry.attempts < Lane.MAX_ATTEMPTS;
+        boolean retries = Status.mayRetry(status) && retry.attempts < Lane.MAX_ATTEMPTS && (harmless || !once);
         if (retries && Status.isPathError(status)) {
             if (operation.kind == Kind.FLUSH && isAnaError(code)) {
                 lane.ledger.onMoved(link.association.cache, operation.flushNumber);
@@ -102,7 +103,9 @@ final class Recovery {
     }
 
     private void resend(Extent retry) {
-        if (retry.attempts < Lane.MAX_ATTEMPTS) {
+        if (!retry.operation().kind.isRepeatable()) {
+            fail(retry.operation(), Outcome.ANSWER_LOST);
+        } else if (retry.attempts < Lane.MAX_ATTEMPTS) {
             lane.putFirst(retry);
         } else {
             fail(retry.operation(), Outcome.TOO_MANY_LOSSES);
@@ -141,6 +144,14 @@ final class Recovery {
         };
     }
 
+    /** Further statuses by which a command that must not run twice is known not to have run. */
+    private static boolean wasNotRun(int code) {
+        return isAnaError(code)
+                || code == Status.NAMESPACE_NOT_READY
+                || code == Status.TRANSIENT_TRANSPORT_ERROR
+                || code == Status.INVALID_FIELD;
+    }
+
     /** Whether a target gives this status before it touches the storage. */
     private static boolean leavesDataAlone(int code) {
         return switch (code) {
@@ -148,7 +159,11 @@ final class Recovery {
                     Status.INVALID_NAMESPACE,
                     Status.WRITE_PROTECTED,
                     Status.LBA_OUT_OF_RANGE,
-                    RESERVATION_CONFLICT -> true;
+                    Status.COMPARE_FAILURE,
+                    Status.MISSING_FUSED,
+                    Status.ATOMIC_UNIT_EXCEEDED,
+                    Status.HOST_ID_NOT_INITIALIZED,
+                    Status.RESERVATION_CONFLICT -> true;
             default -> false;
         };
     }

@@ -24,7 +24,7 @@ import java.util.function.Supplier;
  * A device on a target, as its users' threads see it. Thread-safe. The methods that return futures never block, and the
  * blocking ones merely wait for them.
  */
-public final class RemoteDevice extends Device {
+public final class RemoteDevice extends ClusterDevice {
     /** The pieces of one copied transfer that are under way at once. */
     private static final int PIPELINE_DEPTH = 16;
 
@@ -150,7 +150,7 @@ public final class RemoteDevice extends Device {
     }
 
     @Override
-    int copy(Kind kind, long offsetBytes, MemorySegment memory) {
+    int bounce(Kind kind, long offsetBytes, MemorySegment memory) {
         long totalBytes = memory.byteSize();
         if (totalBytes == 0) {
             return Outcome.OK;
@@ -223,7 +223,7 @@ public final class RemoteDevice extends Device {
         request.region = staging.region;
         request.memoryOffsetBytes = stagedAt;
         try {
-            if (kind != Kind.READ) {
+            if (!kind.fills()) {
                 MemorySegment.copy(piece, 0, staging.region.segment(), stagedAt, piece.byteSize());
             }
         } catch (RuntimeException e) {
@@ -235,7 +235,7 @@ public final class RemoteDevice extends Device {
 
     private int unstage(Request request, MemorySegment piece) {
         try {
-            if (request.kind == Kind.READ && request.outcome == Outcome.OK) {
+            if (request.kind.fills() && request.outcome == Outcome.OK) {
                 MemorySegment.copy(staging.region.segment(), request.memoryOffsetBytes, piece, 0, piece.byteSize());
             }
             return request.outcome;

@@ -3,12 +3,51 @@ package io.nvmf4j.initiator.internal;
 import io.nvmf4j.initiator.Geometry;
 
 /** The one implementation of {@link Geometry}. */
-public record Shape(long sizeBytes, int blockSize, int maxTransferBytes, boolean readOnly) implements Geometry {
+public record Shape(long sizeBytes, int blockSize, int maxTransferBytes, boolean readOnly, Abilities abilities)
+        implements Geometry {
+    @Override
+    public boolean supportsCompare() {
+        return abilities.compares();
+    }
+
+    @Override
+    public int maxCompareAndWriteBytes() {
+        return abilities.compareAndWriteBytes();
+    }
+
+    @Override
+    public boolean supportsCopy() {
+        return abilities.copyBytes() != 0;
+    }
+
+    @Override
+    public boolean supportsReservations() {
+        return abilities.reserves();
+    }
+
     /** Throws unless the range is whole blocks within the device. */
     void check(long offsetBytes, long lengthBytes) {
         if (((offsetBytes | lengthBytes) & (Long.MIN_VALUE | blockSize - 1)) != 0
                 || lengthBytes > sizeBytes - offsetBytes) {
             throw misfit(offsetBytes, lengthBytes);
+        }
+    }
+
+    void checkCompareAndWrite(long offsetBytes, long lengthBytes) {
+        check(offsetBytes, lengthBytes);
+        int maxBytes = maxCompareAndWriteBytes() != 0 ? maxCompareAndWriteBytes() : Abilities.MAX_PAIR_BYTES;
+        if (lengthBytes == 0 || lengthBytes > maxBytes) {
+            throw new IllegalArgumentException("a compare-and-write cannot be split, so its length must be from "
+                    + blockSize + " to " + maxBytes + " bytes, not " + lengthBytes);
+        }
+    }
+
+    void checkCopy(long sourceBytes, long destinationBytes, long lengthBytes) {
+        check(sourceBytes, lengthBytes);
+        check(destinationBytes, lengthBytes);
+        if (Math.abs(sourceBytes - destinationBytes) < lengthBytes) {
+            throw new IllegalArgumentException("the " + lengthBytes + " bytes at offsets " + sourceBytes + " and "
+                    + destinationBytes + " overlap: copy them in shorter steps, or read and write them");
         }
     }
 

@@ -1,11 +1,13 @@
 package io.nvmf4j.initiator.internal;
 
 import io.nvmf4j.core.reactor.Timer;
+import io.nvmf4j.initiator.ReservationNotice;
 import io.nvmf4j.proto.Admin;
 import io.nvmf4j.proto.AsyncEvent;
 import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.IdentifyController;
 import io.nvmf4j.proto.Opcode;
+import io.nvmf4j.proto.ReservationLog;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
@@ -19,6 +21,7 @@ final class Watcher {
     private static final Duration RECHECK_DELAY = Duration.ofSeconds(10);
 
     private static final int CHANGED_LIST_BYTES = 4096;
+    private static final int MAX_NOTICES = 256;
 
     private final Connection connection;
     private final Namespaces namespaces;
@@ -29,6 +32,7 @@ final class Watcher {
     private boolean looking;
     private boolean lookAgain;
     private boolean listChanged;
+    private boolean hasNotices;
 
     Watcher(Connection connection, ControllerReport controller) {
         this.connection = connection;
@@ -86,6 +90,7 @@ final class Watcher {
             if (failure == null) {
                 listChanged |=
                         AsyncEvent.ofResult(event.resultNow()).equals(Optional.of(AsyncEvent.NAMESPACES_CHANGED));
+                hasNotices |= AsyncEvent.ofResult(event.resultNow()).equals(Optional.of(AsyncEvent.RESERVATION_NOTICE));
                 look();
                 awaitEvent();
             }
@@ -99,7 +104,8 @@ final class Watcher {
             return;
         }
         looking = true;
-        CompletableFuture<Optional<Namespace>> seen = unmask().thenCompose(_ -> namespaces.read(live.namespace.nsid()));
+        CompletableFuture<Optional<Namespace>> seen =
+                unmask().thenCompose(_ -> readNotices(live)).thenCompose(_ -> namespaces.read(live.namespace.nsid()));
         Futures.when(seen, failure -> {
             looking = false;
             if (association == null) {
@@ -114,6 +120,41 @@ final class Watcher {
                 look();
             }
         });
+    }
+
+    /** A target that refuses the log is used without it. */
+    private CompletableFuture<Void> readNotices(Association live) {
+        if (!hasNotices) {
+            return Futures.done();
+        }
+        hasNotices = false;
+        return connection.stage(
+                "reading the reservation notices",
+                () -> readNotices(live, MAX_NOTICES)
+                        .exceptionallyCompose(failure -> Refusal.codeOf(failure) < 0
+                                ? CompletableFuture.failedFuture(failure)
+                                : Futures.done()));
+    }
+
+    private CompletableFuture<Void> readNotices(Association live, int most) {
+        return connection
+                .admin
+                .read(
+                        ReservationLog.BYTES,
+                        command -> Admin.getLog(command, Admin.LOG_RESERVATIONS, 0, 0, ReservationLog.BYTES, false))
+                .thenCompose(page -> {
+                    int type = ReservationLog.TYPE.getInt(page);
+                    ReservationNotice notice = switch (type) {
+                        case ReservationLog.REGISTRATION_PREEMPTED -> ReservationNotice.REGISTRATION_PREEMPTED;
+                        case ReservationLog.RESERVATION_RELEASED -> ReservationNotice.RESERVATION_RELEASED;
+                        case ReservationLog.RESERVATION_PREEMPTED -> ReservationNotice.RESERVATION_PREEMPTED;
+                        default -> null;
+                    };
+                    if (notice != null && ReservationLog.NSID.getInt(page) == live.namespace.nsid()) {
+                        live.path.announcer().announce(listener -> listener.onReservationNotice(notice));
+                    }
+                    return type == 0 || most == 1 ? Futures.done() : readNotices(live, most - 1);
+                });
     }
 
     /** The next change of namespaces is reported only once the list of this one was read. */

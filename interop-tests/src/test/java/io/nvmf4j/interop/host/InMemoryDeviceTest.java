@@ -9,7 +9,7 @@ import io.nvmf4j.initiator.BlockDevice;
 import java.io.IOException;
 import org.junit.jupiter.api.Test;
 
-class InMemoryDeviceTest extends BlockDeviceContract {
+class InMemoryDeviceTest extends ClusterContract {
     @Override
     protected BlockDevice open() {
         return BlockDevice.inMemory(SIZE_BYTES, BLOCK);

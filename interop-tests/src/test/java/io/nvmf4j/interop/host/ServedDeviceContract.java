@@ -31,7 +31,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** The contract on an embedded target, with what only a real connection can show. A subclass chooses the transport. */
-public abstract class ServedDeviceContract extends BlockDeviceContract {
+public abstract class ServedDeviceContract extends ClusterContract {
     private final ScriptedDisk disk = new ScriptedDisk(SIZE_BYTES);
     private Target target;
 

@@ -1,0 +1,51 @@
+package io.nvmf4j.initiator;
+
+import io.nvmf4j.initiator.internal.ReservationOrder;
+import io.nvmf4j.proto.ReservationRequest.Action;
+
+/**
+ * A change for {@link BlockDevice#reserve}. Immutable. A host first registers a key, which is any number but 0, and
+ * names that key in each later command.
+ */
+public sealed interface ReservationCommand permits ReservationOrder {
+    /** Registers this host, and asks the target to keep the namespace's reservations across a restart if it can. */
+    static ReservationCommand register(long key) {
+        return ReservationOrder.of(Action.REGISTER, null, 0, ReservationOrder.checkKey(key));
+    }
+
+    static ReservationCommand replaceKey(long key, long newKey) {
+        return ReservationOrder.of(Action.REPLACE, null, key, ReservationOrder.checkKey(newKey));
+    }
+
+    /** Also ends a reservation that no other host holds. */
+    static ReservationCommand unregister(long key) {
+        return ReservationOrder.of(Action.UNREGISTER, null, key, 0);
+    }
+
+    static ReservationCommand acquire(long key, ReservationType type) {
+        return ReservationOrder.typed(Action.ACQUIRE, type, key, 0);
+    }
+
+    /**
+     * Unregisters the hosts that have the victim's key. If one of them holds the reservation, this host then holds one of
+     * the given type. Where all registrants hold it, the victim's key 0 takes it from all the others.
+     */
+    static ReservationCommand preempt(long key, long victimKey, ReservationType type) {
+        return ReservationOrder.typed(Action.PREEMPT, type, key, victimKey);
+    }
+
+    /** Preempts, and ends only when none of the commands that the victims have sent can land. Use it to fence a host. */
+    static ReservationCommand preemptAndAbort(long key, long victimKey, ReservationType type) {
+        return ReservationOrder.typed(Action.PREEMPT_AND_ABORT, type, key, victimKey);
+    }
+
+    /** Ends the reservation, whose type must be this one, if this host holds it. The registrations stay. */
+    static ReservationCommand release(long key, ReservationType type) {
+        return ReservationOrder.typed(Action.RELEASE, type, key, 0);
+    }
+
+    /** Ends the reservation and every registration. */
+    static ReservationCommand clear(long key) {
+        return ReservationOrder.of(Action.CLEAR, null, key, 0);
+    }
+}

@@ -1,0 +1,39 @@
+package io.nvmf4j.initiator;
+
+import io.nvmf4j.initiator.internal.ReportedReservations;
+import java.lang.foreign.MemorySegment;
+import java.util.List;
+import java.util.Optional;
+import java.util.UUID;
+
+/** A namespace's reservation and registrants at one moment. Immutable. */
+public sealed interface ReservationReport permits ReportedReservations {
+    /** A registered host, whether it is connected or not. */
+    sealed interface Registrant permits ReportedReservations.Registered {
+        UUID hostId();
+
+        long key();
+
+        boolean holdsReservation();
+    }
+
+    /**
+     * Reads what {@link IoQueue#tryReportReservations} left in a buffer.
+     *
+     * @throws IllegalArgumentException if it is no report, or if it was cut short; the message has the room that it needs
+     */
+    static ReservationReport parse(MemorySegment report) {
+        return ReportedReservations.parse(report);
+    }
+
+    /** Counts the commands that registered, unregistered, preempted or cleared. It wraps at 32 bits. */
+    long generation();
+
+    /** Empty if the namespace is not reserved. */
+    Optional<ReservationType> type();
+
+    /** Whether the target keeps all this across a restart. */
+    boolean persistent();
+
+    List<Registrant> registrants();
+}

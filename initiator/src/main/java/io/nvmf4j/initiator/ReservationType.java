@@ -1,0 +1,22 @@
+package io.nvmf4j.initiator;
+
+/** Whom a reservation lets in. A flush counts as a write. */
+public enum ReservationType {
+    /** The holder writes, and anyone reads. */
+    WRITE_EXCLUSIVE,
+
+    /** Only the holder reads and writes. */
+    EXCLUSIVE_ACCESS,
+
+    /** Registrants write, and anyone reads. It ends when its holder unregisters. */
+    WRITE_EXCLUSIVE_REGISTRANTS_ONLY,
+
+    /** Only registrants read and write. It ends when its holder unregisters. */
+    EXCLUSIVE_ACCESS_REGISTRANTS_ONLY,
+
+    /** Registrants write, and anyone reads. Every registrant holds it. */
+    WRITE_EXCLUSIVE_ALL_REGISTRANTS,
+
+    /** Only registrants read and write. Every registrant holds it. */
+    EXCLUSIVE_ACCESS_ALL_REGISTRANTS
+}
