@@ -13,7 +13,6 @@ import org.jspecify.annotations.Nullable;
  * host that leaves with a full queue leaves no debt.
  */
 final class Throttle {
-    private final NamespaceLane here;
     private final Reactor reactor;
     private final Timer timer;
     private final ArrayDeque<Request> line = new ArrayDeque<>(1);
@@ -22,9 +21,8 @@ final class Throttle {
     /** The command whose time the timer waits for. */
     private @Nullable Request booked;
 
-    Throttle(NamespaceLane here) {
-        this.here = here;
-        this.reactor = here.lane.reactor;
+    Throttle(Reactor reactor) {
+        this.reactor = reactor;
         this.timer = reactor.timer(this::serve);
     }
 
@@ -64,7 +62,6 @@ final class Throttle {
         }
         request.state = Request.State.PARKED;
         line.add(request);
-        here.delayed++;
         return true;
     }
 
