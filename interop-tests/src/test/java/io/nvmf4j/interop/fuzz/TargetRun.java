@@ -33,7 +33,9 @@ final class TargetRun {
         WAIT,
         SLOW_DISK,
         ANA_CHANGE,
-        NAMESPACE_CHANGE
+        NAMESPACE_CHANGE,
+        /** A valid start for the admin queue, or for an I/O queue, so that an input can be all about what follows. */
+        CONNECT
     }
 
     /** The next step follows before the target has had a turn. */
@@ -95,6 +97,13 @@ final class TargetRun {
         RawHost host = hosts[connection];
         switch (step) {
             case OPEN -> open(connection, input.sparse(), input.u8());
+            case CONNECT -> {
+                open(connection, TargetSeeds.greeting(bench.rdma, connection, 1, input.u8()), TargetSeeds.READS);
+                for (TargetSeeds.Capsule capsule : TargetSeeds.start(bench.rdma, connection)) {
+                    hosts[connection].command(capsule.command(), capsule.data(), Flip.NONE);
+                    settle();
+                }
+            }
             case COMMAND -> {
                 command.readFrom(MemorySegment.ofArray(input.bytes(Command.BYTES)), 0);
                 data = input.sparse();

@@ -55,6 +55,7 @@ final class TargetSeeds {
         return write(
                 rdma,
                 List.of(
+                        TargetSeeds::connectByHand,
                         TargetSeeds::discover,
                         TargetSeeds::identify,
                         TargetSeeds::readLogs,
@@ -67,12 +68,18 @@ final class TargetSeeds {
                         TargetSeeds::fillQueue));
     }
 
-    /** Those, and some that end badly. */
+    /** Those, some that end badly, and single commands. */
     static List<byte[]> all(boolean rdma) {
         List<byte[]> seeds = new ArrayList<>(valid(rdma));
         seeds.addAll(write(rdma, List.of(TargetSeeds::reset, TargetSeeds::fallSilent, TargetSeeds::terminate)));
         seeds.add(new TargetSeeds(rdma, Bench.KEYS, 0).authenticate(Group.NULL));
         seeds.add(new TargetSeeds(rdma, Bench.KEYS | Bench.DIFFIE_HELLMAN, 0).authenticate(Group.FFDHE2048));
+        for (int opcode : new int[] {Opcode.READ, Opcode.WRITE, Opcode.WRITE_ZEROES}) {
+            TargetSeeds seed = new TargetSeeds(rdma, 0, 0);
+            seed.openIo();
+            seed.send(1, blocks(opcode, 1), opcode == Opcode.WRITE_ZEROES ? 0 : 512);
+            seeds.add(seed.toBytes());
+        }
         return seeds;
     }
 
@@ -84,6 +91,13 @@ final class TargetSeeds {
         byte[] request = new byte[TcpPdu.IC_BYTES];
         TcpPdu.putIcRequest(MemorySegment.ofArray(request), 0, digests);
         return request;
+    }
+
+    /** What makes a queue of the first controller ready. */
+    static List<Capsule> start(boolean rdma, int queueId) {
+        Capsule connect = connect(rdma, queueId, 1, Bench.NQN, Bench.HOST_NQN, queueId == 0 ? 120_000 : 0);
+        Command enable = fetched(rdma, Fabrics.propertySet(new Command(), Property.CC, ENABLED), 0);
+        return queueId == 0 ? List.of(connect, new Capsule(enable, NONE)) : List.of(connect);
     }
 
     /** The least that shows a queue to work, from a host that no seed names. */
@@ -112,8 +126,19 @@ final class TargetSeeds {
         return out.toBytes();
     }
 
+    private void connectByHand() {
+        for (int queueId = 0; queueId < 2; queueId++) {
+            step(Step.OPEN, queueId).sparse(greeting(rdma, queueId, 1, digests)).u8(READS);
+            for (Capsule capsule : start(rdma, queueId)) {
+                send(queueId, capsule);
+            }
+        }
+    }
+
     private void discover() {
-        openAdmin(Nqn.DISCOVERY);
+        step(Step.OPEN, 0).sparse(greeting(rdma, 0, 0, digests)).u8(READS);
+        send(0, connect(rdma, 0, 0, Nqn.DISCOVERY, Bench.HOST_NQN, 0));
+        send(0, Fabrics.propertySet(new Command(), Property.CC, ENABLED), 0);
         send(0, Admin.identify(new Command(), Admin.CNS_CONTROLLER, 0), Admin.IDENTIFY_BYTES);
         send(0, Admin.getLog(new Command(), Admin.LOG_DISCOVERY, 0, 0, 1024, false), 1024);
         send(0, Admin.getLog(new Command(), Admin.LOG_DISCOVERY, 0, 1024, 2048, false), 2048);
@@ -121,7 +146,7 @@ final class TargetSeeds {
     }
 
     private void identify() {
-        openAdmin(Bench.NQN);
+        openAdmin();
         for (int property : new int[] {Property.CAP, Property.VS, Property.CC, Property.CSTS}) {
             send(0, Fabrics.propertyGet(new Command(), property), 0);
         }
@@ -132,14 +157,14 @@ final class TargetSeeds {
     }
 
     private void readLogs() {
-        openAdmin(Bench.NQN);
+        openAdmin();
         for (int log : new int[] {1, 2, 3, 4, 5, Admin.LOG_ANA}) {
             send(0, Admin.getLog(new Command(), log, Command.ALL_NAMESPACES, 0, 512, false), 512);
         }
     }
 
     private void useFeatures() {
-        openAdmin(Bench.NQN);
+        openAdmin();
         send(0, Admin.setFeature(new Command(), Admin.FEATURE_QUEUE_COUNT, Admin.encodeQueueCount(2)), 0);
         send(0, Admin.setFeature(new Command(), Admin.FEATURE_KEEP_ALIVE, 30_000), 0);
         for (int feature : new int[] {1, 2, 4, 5, 6, 7, 0x0A, 0x0B, 0x0F}) {
@@ -149,7 +174,7 @@ final class TargetSeeds {
     }
 
     private void hearEvents() {
-        openAdmin(Bench.NQN);
+        openAdmin();
         send(0, Admin.setFeature(new Command(), Admin.FEATURE_ASYNC_EVENTS, 0x900), 0);
         send(0, new Command().reset(Opcode.ASYNC_EVENT_REQUEST, 0), 0);
         step(Step.REPEAT, 0).u8(2);
@@ -238,7 +263,7 @@ final class TargetSeeds {
     }
 
     private void terminate() {
-        openAdmin(Bench.NQN);
+        openAdmin();
         byte[] pdu = new byte[TcpPdu.SHORT_BYTES];
         TcpPdu.putTerminate(MemorySegment.ofArray(pdu), 0, TcpPdu.H2C_TERMINATE, 1, 4, MemorySegment.ofArray(NONE));
         step(Step.RAW, 0).sparse(pdu);
@@ -266,16 +291,13 @@ final class TargetSeeds {
         return toBytes();
     }
 
-    private void openAdmin(String nqn) {
-        step(Step.OPEN, 0).sparse(greeting(rdma, 0, 0, digests)).u8(READS);
-        send(0, connect(rdma, 0, 0, nqn, Bench.HOST_NQN, 120_000));
-        send(0, Fabrics.propertySet(new Command(), Property.CC, ENABLED), 0);
+    private void openAdmin() {
+        step(Step.CONNECT, 0).u8(digests);
     }
 
     private void openIo() {
-        openAdmin(Bench.NQN);
-        step(Step.OPEN, 1).sparse(greeting(rdma, 1, 1, digests)).u8(READS);
-        send(1, connect(rdma, 1, 1, Bench.NQN, Bench.HOST_NQN, 0));
+        openAdmin();
+        step(Step.CONNECT, 1).u8(digests);
     }
 
     private void sendInCapsule(Command command, byte[] data) {
