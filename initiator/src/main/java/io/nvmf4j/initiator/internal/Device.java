@@ -271,7 +271,7 @@ public abstract sealed class Device implements BlockDevice permits ClusterDevice
         if (buffer != null) {
             try {
                 buffer.claimShared(request, bufferOffsetBytes);
-            } catch (RuntimeException e) {
+            } catch (RuntimeException | Error e) {
                 gate.exit();
                 throw e;
             }

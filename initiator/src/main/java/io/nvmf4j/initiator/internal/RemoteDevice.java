@@ -226,7 +226,7 @@ public final class RemoteDevice extends ClusterDevice {
             if (!kind.fills()) {
                 MemorySegment.copy(piece, 0, staging.region.segment(), stagedAt, piece.byteSize());
             }
-        } catch (RuntimeException e) {
+        } catch (RuntimeException | Error e) {
             staging.give(stagedAt, (int) piece.byteSize());
             throw e;
         }
