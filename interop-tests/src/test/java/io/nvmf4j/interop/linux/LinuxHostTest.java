@@ -21,7 +21,16 @@ abstract class LinuxHostTest {
     private static final long SIZE_BYTES = 24 << 20;
 
     @LabTest(Fabric.SOFT_ROCE)
-    static class OnSoftRoce extends LinuxHostTest {}
+    static class OnSoftRoce extends LinuxHostTest {
+        @Test
+        void compareCopyAndReservationsWork(Lab lab) {
+            LinuxHost host = lab.connect(target.endpoint(), target.nqn());
+            String device = host.device();
+
+            ClusterChecks.compareAndCopy(lab, device, file);
+            ClusterChecks.oneHostFencesAnother(lab, target, host, device, state);
+        }
+    }
 
     @LabTest(Fabric.SOFT_IWARP)
     static class OnSoftIwarp extends LinuxHostTest {}
@@ -43,12 +52,14 @@ abstract class LinuxHostTest {
 
     Serve target;
     String file;
+    String state;
 
     @BeforeAll
     void serve(Lab lab) {
         file = lab.scratch() + "/disk.img";
+        state = lab.scratch() + "/state";
         lab.output("truncate -s " + SIZE_BYTES + " " + file);
-        target = Serve.start(lab, lab.newEndpoint(), file + " --allow-any-host");
+        target = Serve.start(lab, lab.newEndpoint(), file + " --allow-any-host --state-dir " + state);
     }
 
     @AfterEach
