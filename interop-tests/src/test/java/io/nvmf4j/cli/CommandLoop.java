@@ -2,6 +2,7 @@ package io.nvmf4j.cli;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.nvmf4j.interop.linux.KeyedTarget;
 import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStreamReader;
@@ -15,9 +16,11 @@ public final class CommandLoop {
 
     public static void main(String[] args) throws IOException {
         BufferedReader input = new BufferedReader(new InputStreamReader(System.in, UTF_8));
+        KeyedTarget keyed = new KeyedTarget();
         int number = 0;
         for (String line = input.readLine(); line != null; line = input.readLine()) {
-            int status = Main.run(Console.ofProcess(), line.strip().split(" +"));
+            String[] words = line.strip().split(" +");
+            int status = words[0].equals(KeyedTarget.COMMAND) ? keyed.run(words) : Main.run(Console.ofProcess(), words);
             number++;
             System.out.println("end " + number + " " + status);
         }

@@ -26,6 +26,11 @@ final class Commands {
 
     /** Runs a command that must succeed. Spaces separate its words, and its paths must be absolute. */
     Result run(String command) {
+        return attempt(command).orFail();
+    }
+
+    /** The same for a command that may fail. */
+    Result attempt(String command) {
         count++;
         lab.output("echo " + Shell.quote(command) + " > commands");
         String mark = loop.awaitLine("^end " + count + " ") + "\n";
@@ -34,6 +39,10 @@ final class Commands {
         stdoutSeen += stdout.length();
         stderrSeen += stderr.length();
         int status = Integer.parseInt(mark.substring(mark.lastIndexOf(' ')).strip());
-        return new Result("nvmf4j " + command, status, stdout.replace(mark, ""), stderr).orFail();
+        return new Result("nvmf4j " + command, status, stdout.replace(mark, ""), stderr);
+    }
+
+    GuestProcess process() {
+        return loop;
     }
 }

@@ -15,7 +15,9 @@ import java.util.List;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Nested;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.TestInfo;
 import org.junit.jupiter.api.TestInstance;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
@@ -37,6 +39,14 @@ abstract class OurHostTest {
         @Test
         void reachesNvmetOverIpv6(Lab lab) {
             checkIpv6(lab);
+        }
+
+        /** Here for the JVM, which takes longer to start than these tests to run. */
+        @Nested
+        class Authentication extends AuthenticationChecks {
+            Authentication() {
+                super(nvmf4j);
+            }
         }
     }
 
@@ -61,7 +71,7 @@ abstract class OurHostTest {
         }
     }
 
-    private Commands nvmf4j;
+    Commands nvmf4j;
 
     /** An engine does not know the fabric, so one fabric tries them all. */
     List<String> engines() {
@@ -74,8 +84,10 @@ abstract class OurHostTest {
     }
 
     @AfterEach
-    void theKernelSawNoError(Lab lab) {
-        Linux.assertQuietKernel(lab);
+    void theKernelSawNoError(Lab lab, TestInfo test) {
+        if (!test.getTags().contains(AuthenticationChecks.REFUSALS)) {
+            Linux.assertQuietKernel(lab);
+        }
     }
 
     @Test
