@@ -92,7 +92,8 @@
             <include>**/*Test$*.java</include>
           </includes>
           <excludes>
-            <exclude />
+            <!-- A @Nested class runs with the class around it, and would run again in the other JVM. -->
+            <exclude>**/*Test$*$*.java</exclude>
           </excludes>
           <!-- A guest keeps one core busy, so two JVMs take the classes in turn. -->
           <forkCount>2</forkCount>
