@@ -185,7 +185,7 @@ final class Suite {
         String output = rig.host()
                 .run("LIMIT_S=1700 " + Machine.quote(rig.checkout().resolve("interop-tests/lab")) + " "
                         + Machine.quote(rig.checkout().resolve("benchmarks/softroce")) + " " + rounds + " "
-                        + 3 * rig.seconds());
+                        + 3 * rig.seconds() + " " + rig.commandLoop());
         Comparison comparison = new Comparison("softroce", "SoftRoCE in an emulated guest, depth 32", IOPS);
         output.lines()
                 .filter(line -> line.startsWith("result "))
