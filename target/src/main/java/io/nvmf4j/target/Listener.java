@@ -10,11 +10,13 @@ import io.nvmf4j.target.engine.ListenerSpec;
 import java.net.Inet4Address;
 import java.net.InetAddress;
 import java.net.URI;
+import java.util.Collection;
 import java.util.HashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /** Describes an address that a target listens on, and what hosts find there. NVMe calls it a port. Immutable. */
 public final class Listener {
@@ -42,11 +44,19 @@ public final class Listener {
         private final Endpoint endpoint;
         private final Map<Integer, Integer> anaStates = new HashMap<>();
         private final Set<DiscoveryLog.Entry> referrals = new LinkedHashSet<>();
+        private @Nullable Set<String> subsystems;
         private int portId = ListenerSpec.ANY_ID;
         private boolean waits;
 
         private Builder(Endpoint endpoint) {
             this.endpoint = endpoint;
+        }
+
+        /** Offers only the subsystems with these NQNs, which need not exist yet. By default it offers all. */
+        public Builder subsystems(Collection<String> nqns) {
+            nqns.forEach(Nqn::require);
+            subsystems = Set.copyOf(nqns);
+            return this;
         }
 
         /** The id in the discovery log, from 0 to 65535. By default, the lowest from 1 that is free. */
@@ -93,8 +103,8 @@ public final class Listener {
 
         /** Returns the description. */
         public Listener build() {
-            return new Listener(
-                    new ListenerSpec(endpoint, portId, null, Map.copyOf(anaStates), List.copyOf(referrals), waits));
+            return new Listener(new ListenerSpec(
+                    endpoint, portId, subsystems, Map.copyOf(anaStates), List.copyOf(referrals), waits));
         }
     }
 }

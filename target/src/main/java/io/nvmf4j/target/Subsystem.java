@@ -11,6 +11,7 @@ import io.nvmf4j.target.engine.Limits;
 import io.nvmf4j.target.engine.NamespaceSpec;
 import io.nvmf4j.target.engine.SubsystemSpec;
 import io.nvmf4j.target.engine.SubsystemSpec.Access;
+import java.util.Collection;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -43,10 +44,13 @@ public final class Subsystem {
         private final Set<String> hosts = new HashSet<>();
         private final Map<String, Credentials> credentials = new HashMap<>();
         private boolean anyHost;
+        private boolean listsHosts;
         private int minControllerId = 1;
         private int maxControllerId = ConnectData.MAX_CONTROLLER_ID;
         private String serial;
         private String model = "nvmf4j";
+        private String firmware = SubsystemSpec.DEFAULT_FIRMWARE;
+        private int maxIoQueues = Limits.MAX_IO_QUEUES_PER_CONTROLLER;
 
         private Builder(String nqn) {
             if (Nqn.require(nqn).equals(Nqn.DISCOVERY)) {
@@ -89,6 +93,13 @@ public final class Subsystem {
             return allowHost(hostNqn);
         }
 
+        /** Admits these hosts. With an empty collection, and no other call, it admits none at all, even on loopback. */
+        public Builder allowHosts(Collection<String> hostNqns) {
+            hostNqns.forEach(this::allowHost);
+            listsHosts = true;
+            return this;
+        }
+
         /** Admits every host that can reach a listener. */
         public Builder allowAnyHost() {
             anyHost = true;
@@ -114,12 +125,25 @@ public final class Subsystem {
             return this;
         }
 
+        /** The firmware revision: up to 8 ASCII characters. The default is {@code 1}. */
+        public Builder firmware(String revision) {
+            this.firmware = ascii("firmware revision", revision, IdentifyController.FR.sizeBytes());
+            return this;
+        }
+
+        /** The most I/O queues that a controller is granted, from 1 to 128 (the default). */
+        public Builder maxIoQueues(int count) {
+            maxIoQueues = Limits.require("the most I/O queues", count, 1, Limits.MAX_IO_QUEUES_PER_CONTROLLER);
+            return this;
+        }
+
         /** Returns the description. */
         public Subsystem build() {
             if (anyHost && !hosts.isEmpty()) {
                 throw new IllegalArgumentException(nqn + " both lists hosts and allows any host: choose one");
             }
-            Access access = anyHost ? Access.ANY_HOST : hosts.isEmpty() ? Access.LOOPBACK : Access.LISTED_HOSTS;
+            Access access =
+                    anyHost ? Access.ANY_HOST : hosts.isEmpty() && !listsHosts ? Access.LOOPBACK : Access.LISTED_HOSTS;
             return new Subsystem(new SubsystemSpec(
                     nqn,
                     List.copyOf(namespaces.values()),
@@ -129,6 +153,8 @@ public final class Subsystem {
                     maxControllerId,
                     serial,
                     model,
+                    firmware,
+                    maxIoQueues,
                     Map.copyOf(credentials)));
         }
 

@@ -56,6 +56,9 @@ public interface TargetStatus {
         /** Whether its storage has had commands for five seconds and has ended none. */
         boolean hung();
 
+        /** How many commands a rate limit has made wait. */
+        long delayedCommands();
+
         Counters counters();
     }
 

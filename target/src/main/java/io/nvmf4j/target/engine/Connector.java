@@ -36,7 +36,7 @@ final class Connector {
 
     Outcome connect(ServedQueue queue, Command command, ConnectData data) {
         int entries = Fabrics.queueEntries(command);
-        ServedSubsystem subsystem = registry.find(data.subsystemNqn());
+        ServedSubsystem subsystem = queue.port.offers(data.subsystemNqn()) ? registry.find(data.subsystemNqn()) : null;
         if (!queue.port.isAccepting()) {
             // With Do Not Retry, a host that met a stopping target would give its disk up for good.
             return new Outcome(Reply.tryLater(Status.CONNECT_CONTROLLER_BUSY), null);
@@ -93,7 +93,8 @@ final class Connector {
             return refuse(queue, reply, "it has no controller " + data.controllerId());
         } else if (!controller.isReady()) {
             return refuse(queue, Reply.tryLater(Status.COMMAND_SEQUENCE_ERROR), "its controller is not enabled");
-        } else if (subsystem.isDiscovery() || queueId > controller.grantQueues(Limits.MAX_IO_QUEUES_PER_CONTROLLER)) {
+        } else if (subsystem.isDiscovery()
+                || queueId > controller.grantQueues(subsystem.spec().maxIoQueues())) {
             return invalid(queue, Fabrics.BAD_QUEUE_ID, "it was not granted queue " + queueId);
         } else if (!controller.attach(queueId, queue)) {
             // The queue's last connection may still be draining.

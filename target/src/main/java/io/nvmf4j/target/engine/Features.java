@@ -84,7 +84,9 @@ final class Features {
         if (controller.hasIoQueues()) {
             return Reply.refuse(Status.COMMAND_SEQUENCE_ERROR);
         }
-        return Reply.of(Admin.encodeQueueCount(controller.grantQueues(Admin.decodeQueueCount(value))));
+        int wanted = Math.min(
+                Admin.decodeQueueCount(value), controller.subsystem.spec().maxIoQueues());
+        return Reply.of(Admin.encodeQueueCount(controller.grantQueues(wanted)));
     }
 
     private boolean isOffered(int id) {

@@ -19,9 +19,6 @@ import java.util.UUID;
 final class Identify {
     static final int VERSION = Property.version(1, 4);
 
-    /** The firmware revision. It names this layout, not the release, so that an upgrade changes nothing a host has seen. */
-    static final String FIRMWARE = "1";
-
     private static final int SHUTDOWN_MICROS = 30_000_000;
     private static final int ANA_TRANSITION_SECONDS = 10;
     private static final int ALL_ANA_STATES = 0x1F;
@@ -54,7 +51,7 @@ final class Identify {
         boolean rdma = controller.port.endpoint().transport() == TransportType.RDMA;
         IdentifyController.SN.setSpacedText(page, subsystem.serial());
         IdentifyController.MN.setSpacedText(page, subsystem.model());
-        IdentifyController.FR.setSpacedText(page, FIRMWARE);
+        IdentifyController.FR.setSpacedText(page, subsystem.firmware());
         IdentifyController.MDTS.set(
                 page, Integer.numberOfTrailingZeros(registry.sizing.maxTransferBytes() / Region.PAGE_BYTES));
         IdentifyController.CNTLID.set(page, controller.id);

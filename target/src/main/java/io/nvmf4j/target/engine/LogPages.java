@@ -46,7 +46,8 @@ final class LogPages {
             // No completion sets More, so there is never an entry to point at.
             case Admin.LOG_ERRORS -> Reply.of(zeroes(ERROR_ENTRY_BYTES));
             case Admin.LOG_HEALTH -> health(command.nsid(), controller.subsystem);
-            case Admin.LOG_FIRMWARE -> Reply.of(firmware());
+            case Admin.LOG_FIRMWARE ->
+                Reply.of(firmware(controller.subsystem.spec().firmware()));
             case Admin.LOG_CHANGED_NAMESPACES -> Reply.of(changedNamespaces(controller));
             case Admin.LOG_COMMAND_EFFECTS -> Reply.of(effects());
             case Admin.LOG_ANA -> Reply.of(ana(controller, Admin.logParameter(command)));
@@ -86,7 +87,7 @@ final class LogPages {
             return Reply.refuse(Status.INVALID_NAMESPACE);
         }
         List<ServedNamespace> all = one == null ? subsystem.namespaces() : List.of(one);
-        Tally total = new Tally();
+        Tally total = one == null ? new Tally().add(subsystem.retired) : new Tally();
         all.forEach(namespace -> total.add(namespace.usage.total()));
         MemorySegment page = zeroes(HealthLog.BYTES);
         HealthLog.AVAILABLE_SPARE.set(page, 100);
@@ -98,10 +99,10 @@ final class LogPages {
         return Reply.of(page);
     }
 
-    private static MemorySegment firmware() {
+    private static MemorySegment firmware(String revision) {
         MemorySegment page = zeroes(FIRMWARE_BYTES);
         ACTIVE_FIRMWARE_SLOT.set(page, 1);
-        FIRST_FIRMWARE_SLOT.setSpacedText(page, Identify.FIRMWARE);
+        FIRST_FIRMWARE_SLOT.setSpacedText(page, revision);
         return page;
     }
 

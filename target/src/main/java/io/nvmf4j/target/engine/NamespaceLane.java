@@ -22,6 +22,9 @@ final class NamespaceLane {
     final Throttle throttle;
     final Jobs jobs;
 
+    /** The commands that a rate limit made wait. */
+    long delayed;
+
     private final Usage.Part usage;
     private final BackendChannel channel;
     private final ArrayDeque<Request> heldWrites = new ArrayDeque<>();
@@ -35,7 +38,7 @@ final class NamespaceLane {
         this.usage = namespace.usage.on(lane);
         this.gate = namespace.sharing.gates().get(lane.index);
         this.reservations = namespace.sharing.reservations();
-        this.throttle = new Throttle(lane.reactor);
+        this.throttle = new Throttle(this);
         this.jobs = new Jobs(this);
     }
 

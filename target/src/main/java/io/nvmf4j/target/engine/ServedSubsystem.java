@@ -12,6 +12,9 @@ import org.jspecify.annotations.Nullable;
 
 /** A subsystem with its controllers. The control reactor owns it; lanes only look namespaces up. */
 final class ServedSubsystem {
+    /** What its namespaces that are gone had counted, so that the SMART log never runs backwards. */
+    final Tally retired = new Tally();
+
     private final Map<Integer, Controller> controllers = new TreeMap<>();
     private SubsystemSpec spec;
     private volatile @Nullable ServedNamespace[] byNsid = new ServedNamespace[0];

@@ -38,6 +38,7 @@ public record Snapshot(
                 1 << namespace.blockShift,
                 closing,
                 namespace.usage.isHung(nowNanos),
+                namespace.sum(here -> here.delayed),
                 namespace.usage.total().snapshot());
     }
 
@@ -51,7 +52,14 @@ public record Snapshot(
             implements ListenerStatus {}
 
     public record OfNamespace(
-            String subsystem, int nsid, long sizeBytes, int blockSize, boolean closing, boolean hung, Counters counters)
+            String subsystem,
+            int nsid,
+            long sizeBytes,
+            int blockSize,
+            boolean closing,
+            boolean hung,
+            long delayedCommands,
+            Counters counters)
             implements NamespaceStatus {}
 
     public record OfHost(

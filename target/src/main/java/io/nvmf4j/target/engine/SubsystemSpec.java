@@ -14,7 +14,11 @@ public record SubsystemSpec(
         int maxControllerId,
         String serial,
         String model,
+        String firmware,
+        int maxIoQueues,
         Map<String, Credentials> credentials) {
+    /** It names a layout, not the release, so that an upgrade changes nothing a host has seen. */
+    public static final String DEFAULT_FIRMWARE = "1";
 
     /** One where no host authenticates. */
     public SubsystemSpec(
@@ -27,6 +31,31 @@ public record SubsystemSpec(
             String serial,
             String model) {
         this(nqn, namespaces, access, hosts, minControllerId, maxControllerId, serial, model, Map.of());
+    }
+
+    /** One with the default firmware revision and number of queues. */
+    public SubsystemSpec(
+            String nqn,
+            List<NamespaceSpec> namespaces,
+            Access access,
+            Set<String> hosts,
+            int minControllerId,
+            int maxControllerId,
+            String serial,
+            String model,
+            Map<String, Credentials> credentials) {
+        this(
+                nqn,
+                namespaces,
+                access,
+                hosts,
+                minControllerId,
+                maxControllerId,
+                serial,
+                model,
+                DEFAULT_FIRMWARE,
+                Limits.MAX_IO_QUEUES_PER_CONTROLLER,
+                credentials);
     }
 
     /** Who may connect. */

@@ -130,6 +130,7 @@ final class Subsystems {
                 waits.add(replaced.merge(old.spec.backend(), old.close(), CompletableFuture::allOf));
             } else {
                 closing.add(old);
+                subsystem.retired.add(old.usage.total());
                 waits.add(retire(old));
             }
         }

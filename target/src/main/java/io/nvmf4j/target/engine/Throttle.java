@@ -13,6 +13,7 @@ import org.jspecify.annotations.Nullable;
  * host that leaves with a full queue leaves no debt.
  */
 final class Throttle {
+    private final NamespaceLane here;
     private final Reactor reactor;
     private final Timer timer;
     private final ArrayDeque<Request> line = new ArrayDeque<>(1);
@@ -21,8 +22,9 @@ final class Throttle {
     /** The command whose time the timer waits for. */
     private @Nullable Request booked;
 
-    Throttle(Reactor reactor) {
-        this.reactor = reactor;
+    Throttle(NamespaceLane here) {
+        this.here = here;
+        this.reactor = here.lane.reactor;
         this.timer = reactor.timer(this::serve);
     }
 
@@ -62,6 +64,7 @@ final class Throttle {
         }
         request.state = Request.State.PARKED;
         line.add(request);
+        here.delayed++;
         return true;
     }
 
