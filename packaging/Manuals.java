@@ -14,9 +14,13 @@ public final class Manuals {
         CommandLine line = Main.commandLine();
         Files.writeString(Path.of(args[1]), AutoComplete.bash("nvmf4j", line));
         // Subcommands have no version of their own, which would leave their pages' footers empty.
-        String[] version = line.getCommandSpec().version();
-        line.getSubcommands().values().forEach(command -> command.getCommandSpec().version(version));
+        setVersion(line, line.getCommandSpec().version());
         System.exit(ManPageGenerator.generateManPage(
                 Path.of(args[0]).toFile(), null, new boolean[0], false, line.getCommandSpec()));
+    }
+
+    private static void setVersion(CommandLine command, String[] version) {
+        command.getCommandSpec().version(version);
+        command.getSubcommands().values().forEach(subcommand -> setVersion(subcommand, version));
     }
 }

@@ -10,6 +10,12 @@ module io.nvmf4j.cli {
     requires io.nvmf4j.core;
     requires io.nvmf4j.initiator;
     requires io.nvmf4j.target;
+    requires io.prometheus.metrics.exporter.httpserver;
+    requires io.prometheus.metrics.model;
+    requires jdk.httpserver;
+    requires jdk.net;
+    requires jdk.unsupported;
+    requires org.tomlj;
 
     opens io.nvmf4j.cli to
             info.picocli;

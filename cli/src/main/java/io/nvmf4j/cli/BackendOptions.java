@@ -22,7 +22,7 @@ final class BackendOptions {
 
     @Parameters(
             paramLabel = "BACKEND",
-            arity = "1..*",
+            arity = "0..*",
             description = "The storage of namespaces 1, 2 and so on: a file, a block device, mem:SIZE for a disk in"
                     + " memory, or null:SIZE for one that drops writes and reads as zeroes.")
     List<String> names = new ArrayList<>();
@@ -61,6 +61,10 @@ final class BackendOptions {
 
     /** Checks all that can be checked without touching any storage. */
     void check() throws IOException {
+        if (names.isEmpty()) {
+            throw new IllegalArgumentException(
+                    "say what to serve: a BACKEND, such as a file or mem:1G, or --config FILE");
+        }
         Engine.parse(engine);
         if (blockSize != null && (blockSize < 512 || blockSize > 4096 || Long.bitCount(blockSize) != 1)) {
             throw new IllegalArgumentException("--block-size must be 512, 1k, 2k or 4k, not " + blockSize);

@@ -34,7 +34,7 @@ record Console(
                 data,
                 new PrintStream(data, true, UTF_8),
                 System.err,
-                Console::isTerminal,
+                () -> isTerminal(2),
                 System.getenv(),
                 StopSignal.ofProcess());
     }
@@ -45,10 +45,10 @@ record Console(
     }
 
     /** {@code System.console()} knows only of standard input and output, which a copy may be using. */
-    private static boolean isTerminal() {
+    static boolean isTerminal(int fd) {
         try {
             return (int) Libc.link("isatty", FunctionDescriptor.of(JAVA_INT, JAVA_INT))
-                            .invokeExact(2)
+                            .invokeExact(fd)
                     == 1;
         } catch (Throwable e) {
             throw Libc.unexpected(e);

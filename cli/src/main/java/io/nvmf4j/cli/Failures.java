@@ -11,10 +11,10 @@ import java.nio.file.NoSuchFileException;
 import picocli.CommandLine.ParameterException;
 
 /** Puts exceptions into words. */
-final class Failures {
+public final class Failures {
     private Failures() {}
 
-    static String describe(Throwable failure) {
+    public static String describe(Throwable failure) {
         String message = failure.getMessage();
         if (message == null) {
             return failure.toString();

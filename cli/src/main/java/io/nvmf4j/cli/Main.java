@@ -29,7 +29,8 @@ public final class Main {
     static final int FAILED = 1;
     static final int USAGE = 2;
 
-    private static final List<String> COMMANDS = List.of("serve", "discover", "info", "copy", "perf", "demo");
+    private static final List<String> COMMANDS =
+            List.of("serve", "status", "reload", "config", "discover", "info", "copy", "perf", "demo");
 
     @Mixin
     private CommonOptions common = new CommonOptions();
@@ -84,7 +85,7 @@ public final class Main {
                 line.usage(line.getErr());
                 return USAGE;
             }
-            Subcommand command = (Subcommand) parsed.subcommand().commandSpec().userObject();
+            Subcommand command = parsed.asCommandLineList().getLast().getCommand();
             verbose = command.common.verbose || line.<Main>getCommand().common.verbose;
             StderrLog.configure(console.err(), verbose);
             int status = command.run();
@@ -112,6 +113,9 @@ public final class Main {
             line.addSubcommand(
                     switch (name) {
                         case "serve" -> new ServeCommand(console);
+                        case "status" -> new StatusCommand(console);
+                        case "reload" -> new ReloadCommand(console);
+                        case "config" -> ConfigCommand.withSubcommands(console);
                         case "discover" -> new DiscoverCommand(console);
                         case "info" -> new InfoCommand(console);
                         case "copy" -> new CopyCommand(console);

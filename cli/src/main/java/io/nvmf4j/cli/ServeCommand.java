@@ -1,10 +1,15 @@
 package io.nvmf4j.cli;
 
 import io.nvmf4j.backends.Backend;
+import io.nvmf4j.cli.config.Config;
+import io.nvmf4j.cli.config.ConfigFile;
 import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.initiator.Addresses;
+import io.nvmf4j.proto.Endpoint;
 import io.nvmf4j.proto.NvmeUri;
 import io.nvmf4j.proto.Text;
+import io.nvmf4j.proto.TransportType;
+import io.nvmf4j.target.Listener;
 import io.nvmf4j.target.Subsystem;
 import io.nvmf4j.target.Target;
 import java.io.IOException;
@@ -15,24 +20,44 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Objects;
+import java.util.Set;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Model.ArgSpec;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Model.OptionSpec;
 import picocli.CommandLine.Option;
+import picocli.CommandLine.Spec;
 
 /** Runs a target until a signal stops it. The main thread owns the backends until the target has them. */
 @Command(
         name = "serve",
         header = "Serve files, block devices or memory as NVMe disks.",
         description =
-                "Serves one subsystem, with a namespace for each BACKEND. Once hosts can connect, it prints a line"
-                        + " of the word 'ready' and each device's URI, and tells systemd if NOTIFY_SOCKET is set. SIGTERM and"
-                        + " SIGINT disconnect the hosts, flush the storage and exit with status 0.")
+                "Serves one subsystem, with a namespace for each BACKEND, or all that --config describes. Once hosts"
+                        + " can connect, it prints a line of the word 'ready' and each device's URI. It tells systemd if"
+                        + " NOTIFY_SOCKET is set. SIGHUP reloads. SIGTERM and SIGINT disconnect the hosts, flush the storage and"
+                        + " exit with status 0.")
 final class ServeCommand extends Subcommand {
     private static final Logger LOG = System.getLogger(ServeCommand.class.getName());
+
+    private static final Set<String> BESIDE_CONFIG =
+            Set.of("--config", "--control", "--state-dir", "--metrics", "--reactors", "--json", "--verbose");
+
+    @Spec
+    private @Nullable CommandSpec spec;
+
+    @Option(
+            names = {"-c", "--config"},
+            order = 0,
+            paramLabel = "FILE",
+            description = "Serve what this file describes: our TOML, or the config.json of nvmetcli. Beside it,"
+                    + " --control, --metrics, --reactors and --state-dir apply, and override the file.")
+    private @Nullable Path configFile;
 
     @Mixin
     private BackendOptions storage = new BackendOptions();
@@ -92,6 +117,23 @@ final class ServeCommand extends Subcommand {
                     + " $STATE_DIRECTORY, $XDG_STATE_HOME/nvmf4j and ~/.local/state/nvmf4j.")
     private @Nullable Path stateDirectory;
 
+    @Option(
+            names = "--control",
+            order = 23,
+            paramLabel = "SOCKET",
+            description =
+                    "The Unix socket for status and reload, open to this user and root. The default is PID.sock in"
+                            + " $RUNTIME_DIRECTORY; else for root in /run/nvmf4j, and for others in $XDG_RUNTIME_DIR/nvmf4j or"
+                            + " /tmp/nvmf4j-UID.")
+    private @Nullable Path controlSocket;
+
+    @Option(
+            names = "--metrics",
+            order = 24,
+            paramLabel = "HOST:PORT",
+            description = "Serve Prometheus metrics at http://HOST:PORT/metrics, to whoever can reach it.")
+    private @Nullable String metrics;
+
     @Option(names = "--json", order = 900, description = "Print the ready line as a JSON object.")
     private boolean json;
 
@@ -101,29 +143,71 @@ final class ServeCommand extends Subcommand {
 
     @Override
     int run() throws IOException {
+        return configFile == null ? serveArguments() : serveFile(configFile);
+    }
+
+    private int serveArguments() throws IOException {
         // Everything is checked before any storage is opened, so that a mistake creates no file.
         storage.check();
         Subsystem.Builder subsystem = subsystem();
         Target.Builder builder = Target.builder();
-        for (URI listener : listeners()) {
-            builder.listen(listener);
-            requireAccessRule(listener);
+        for (URI uri : listeners()) {
+            Listener.Builder listener = Listener.builder(uri);
+            requireAccessRule(uri);
+            builder.listen((mayComeLate(uri) ? listener.waitForAddress() : listener).build());
         }
+        Service service = service(builder);
+        if (storage.hasFiles() && !storage.readOnly) {
+            chooseStateDirectory(builder);
+        }
+        return service.run(() -> {
+            List<Backend> backends = new ArrayList<>();
+            Subsystem served = withNamespaces(subsystem, backends);
+            return new FixedTarget(builder.subsystem(served).start(), served, storage.names, backends);
+        });
+    }
+
+    private int serveFile(Path file) throws IOException {
+        for (ArgSpec given :
+                Objects.requireNonNull(spec).commandLine().getParseResult().matchedArgs()) {
+            String name = given instanceof OptionSpec option ? option.longestName() : given.paramLabel();
+            if (!BESIDE_CONFIG.contains(name)) {
+                throw new IllegalArgumentException(name + " does not go with --config: put it in the file");
+            }
+        }
+        Config config = ConfigCommand.report(ConfigFile.read(file), console).orElse(null);
+        if (config == null) {
+            return Main.USAGE;
+        }
+        Config.Settings settings = config.settings();
+        reactors = reactors != null ? reactors : settings.reactors().orElse(null);
+        stateDirectory = stateDirectory != null
+                ? stateDirectory
+                : settings.stateDirectory().orElse(null);
+        controlSocket =
+                controlSocket != null ? controlSocket : settings.control().orElse(null);
+        metrics = metrics != null ? metrics : settings.metrics().orElse(null);
+        Target.Builder builder = Target.builder();
+        settings.maxQueues().ifPresent(builder::maxQueues);
+        settings.maxTransferBytes().ifPresent(builder::maxTransferBytes);
+        Service service = service(builder);
+        chooseStateDirectory(builder);
+        return service.run(() -> ConfiguredTarget.start(file.toAbsolutePath(), config, builder, Disk::open));
+    }
+
+    private Service service(Target.Builder builder) {
         if (reactors != null) {
             builder.reactors(reactors);
         }
-        chooseStateDirectory(builder);
+        return new Service(console, controlSocket, metrics == null ? null : MetricsAddress.parse(metrics), json);
+    }
 
-        console.stop().intercept();
-        Subsystem served = withNamespaces(subsystem);
-        try (Target target = builder.subsystem(served).start()) {
-            printReady(target, served);
-            Systemd.announce(console, "READY=1");
-            console.stop().await();
-            Systemd.announce(console, "STOPPING=1");
-        }
-        LOG.log(Level.INFO, "stopped");
-        return Main.OK;
+    /** On a command line, any other failure to listen is more likely a mistake. */
+    private static boolean mayComeLate(URI listener) {
+        Endpoint endpoint = NvmeUri.of(listener).endpoint();
+        return LocalAddresses.lacks(endpoint.host())
+                && (endpoint.transport() == TransportType.TCP
+                        || !RdmaAddresses.devices(RdmaAddresses.SYSFS).isEmpty());
     }
 
     private List<URI> listeners() {
@@ -178,9 +262,6 @@ final class ServeCommand extends Subcommand {
 
     /** A directory that was asked for must work. Without a default one the target is still safe, so it only warns. */
     private void chooseStateDirectory(Target.Builder builder) {
-        if (!storage.hasFiles() || storage.readOnly) {
-            return;
-        }
         Path directory = stateDirectory != null ? stateDirectory : defaultStateDirectory(console);
         String problem;
         try {
@@ -217,8 +298,7 @@ final class ServeCommand extends Subcommand {
         return user.isAbsolute() ? user.resolve(".local/state/nvmf4j") : Path.of("/var/lib/nvmf4j");
     }
 
-    private Subsystem withNamespaces(Subsystem.Builder subsystem) throws IOException {
-        List<Backend> opened = new ArrayList<>();
+    private Subsystem withNamespaces(Subsystem.Builder subsystem, List<Backend> opened) throws IOException {
         try {
             for (String name : storage.names) {
                 Backend backend = storage.open(name);
@@ -236,22 +316,6 @@ final class ServeCommand extends Subcommand {
                 }
             }
             throw e;
-        }
-    }
-
-    private void printReady(Target target, Subsystem served) throws IOException {
-        if (json) {
-            new Json()
-                    .put("ready", true)
-                    .put("nqn", served.nqn())
-                    .put("listeners", target.listeners())
-                    .put("devices", target.devices())
-                    .print(console.out());
-        } else {
-            console.out()
-                    .println(target.devices().stream()
-                            .map(URI::toString)
-                            .collect(Collectors.joining(" ", "ready ", "")));
         }
     }
 }

@@ -9,11 +9,14 @@ import picocli.CommandLine.ITypeConverter;
 import picocli.CommandLine.TypeConversionException;
 
 /** Reads sizes such as {@code 4k}, {@code 4KiB}, {@code 1.5G} and {@code 4096}. Every unit is binary. */
-final class Sizes implements ITypeConverter<Long> {
+public final class Sizes implements ITypeConverter<Long> {
     private static final Pattern SIZE =
             Pattern.compile("(\\d+(?:\\.\\d+)?) ?(?:([kmgtpe])(?:i?b)?|b)?", Pattern.CASE_INSENSITIVE);
 
-    static long parse(String text) {
+    /** For Picocli. */
+    public Sizes() {}
+
+    public static long parse(String text) {
         Matcher size = SIZE.matcher(text);
         if (!size.matches()) {
             throw new IllegalArgumentException(

@@ -1,11 +1,13 @@
 package io.nvmf4j.cli;
 
+import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Turns SIGTERM, SIGINT and SIGHUP into a request that a command may answer in its own time, with its own exit status.
+ * Turns SIGTERM, SIGINT and SIGHUP into a request that a command may answer in its own time, with its own exit status. A
+ * command may take SIGHUP for something else.
  * Any thread may ask for or look at the request; the rest is for the main thread.
  */
 final class StopSignal {
@@ -38,6 +40,13 @@ final class StopSignal {
         }
     }
 
+    /** From now on SIGHUP runs this action, and is no request to stop. */
+    void onHangup(Runnable action) {
+        if (hearsSignals) {
+            Hangup.handle(action);
+        }
+    }
+
     void request() {
         request.complete(true);
     }
@@ -48,6 +57,13 @@ final class StopSignal {
 
     void await() {
         request.join();
+    }
+
+    /** Returns whether there is a request, once there is or the time is up. */
+    boolean await(Duration time) {
+        return request.copy()
+                .completeOnTimeout(false, time.toNanos(), TimeUnit.NANOSECONDS)
+                .join();
     }
 
     /** Says that the command has ended. */

@@ -44,6 +44,7 @@ class ServeTest {
         List<Object> all = new ArrayList<>(List.of("serve"));
         all.addAll(List.of(args));
         server.environment.put("XDG_STATE_HOME", directory.toString());
+        server.environment.put("RUNTIME_DIRECTORY", directory.toString());
         thread = Thread.ofPlatform().start(() -> server.run(all.toArray()));
         List<String> words = List.of(server.firstLine.get().split(" ", -1));
         assertThat(words.getFirst()).isEqualTo("ready");
@@ -74,6 +75,19 @@ class ServeTest {
         assertThat(Files.readAllBytes(file)).hasSize(1 << 20).startsWith(Cli.random(512));
         assertThat(server.err()).contains("engine file");
         assertThat(directory.resolve("nvmf4j")).isNotEmptyDirectory();
+    }
+
+    @Test
+    void aReloadNoticesThatAFileHasGrown() throws Exception {
+        Path file = directory.resolve("disk");
+        try (BlockDevice device = BlockDevice.open(
+                serve(file, "--size", "1M", "--listen", LOOPBACK).getFirst())) {
+            Running.resize(file, 2 << 20);
+            Cli reload = new Cli();
+            reload.environment.putAll(server.environment);
+            assertThat(reload.run("reload").succeeds().out()).contains("from 1048576 to 2097152 bytes");
+            Running.until(() -> device.geometry().sizeBytes() == 2 << 20);
+        }
     }
 
     @Test
@@ -139,7 +153,9 @@ class ServeTest {
     @Test
     void aPortInUseIsAFailure() throws IOException {
         try (Target other = Cli.target(Backends.memory(4096))) {
-            Cli cli = Cli.of("serve", "mem:1M", "--listen", other.listeners().getFirst());
+            server.environment.put("RUNTIME_DIRECTORY", directory.toString());
+            Cli cli =
+                    server.run("serve", "mem:1M", "--listen", other.listeners().getFirst());
             assertThat(cli.fails(1, "in use").out()).isEmpty();
         }
     }
@@ -185,7 +201,7 @@ class ServeTest {
     }
 
     @Test
-    void sigtermEndsTheProcessWithStatusZero() throws Exception {
+    void sighupReloadsAndSigtermEndsTheProcessWithStatusZero() throws Exception {
         ProcessBuilder builder = new ProcessBuilder(
                 Path.of(System.getProperty("java.home"), "bin/java").toString(),
                 "--enable-native-access=ALL-UNNAMED",
@@ -198,10 +214,16 @@ class ServeTest {
                 "--listen",
                 LOOPBACK);
         builder.environment().remove("NOTIFY_SOCKET");
+        builder.environment().put("RUNTIME_DIRECTORY", directory.toString());
         Process process =
                 builder.redirectError(directory.resolve("log").toFile()).start();
         try {
             assertThat(process.inputReader().readLine()).startsWith("{\"ready\":true,");
+            assertThat(new ProcessBuilder("sh", "-c", "kill -HUP " + process.pid())
+                            .start()
+                            .waitFor())
+                    .isZero();
+            Running.until(() -> Files.readString(directory.resolve("log")).contains("reloaded: no changes"));
             process.toHandle().destroy();
             assertThat(process.waitFor()).isZero();
             assertThat(directory.resolve("log")).content().endsWith("stopped\n");

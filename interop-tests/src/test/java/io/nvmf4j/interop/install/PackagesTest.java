@@ -58,6 +58,37 @@ class PackagesTest {
         assertThat(disk).hasBinaryContent(contents);
     }
 
+    /** The runtime is cut down to the modules that the jars name, and these parts need the rarer ones. */
+    @Test
+    void theDebServesItsExampleConfigurationWithReloadAndMetrics() throws Exception {
+        Result result = sandbox.run("""
+                mkdir service && cd service
+                sed -E -e 's/^#([^ ])/\\1/' -e 's|rdma://192.0.2.1:4420|tcp://127.0.0.1:0|' -e 's|/var/lib/nvmf4j/||' \\
+                  -e 's/10G/1M/' ../unpacked/etc/nvmf4j/nvmf4j.toml > nvmf4j.toml
+                mkfifo output log
+                ../unpacked/usr/bin/nvmf4j serve --config nvmf4j.toml --control control --state-dir state \\
+                  --metrics 127.0.0.1:0 > output 2> log &
+                target=$!
+                trap 'kill -KILL $target' ERR
+                exec 3< output 4< log
+                read -r -u 3 _
+                until [[ ${line:-} =~ ^metrics.*:([0-9]+)/ ]]; do read -r -u 4 line; done
+                port=${BASH_REMATCH[1]}
+                sed -i s/1M/2M/ nvmf4j.toml
+                kill -HUP $target
+                until [[ $line == reloaded* ]]; do read -r -u 4 line; done
+                ../unpacked/usr/bin/nvmf4j reload --control control
+                exec 5<> /dev/tcp/127.0.0.1/$port
+                printf 'GET /metrics HTTP/1.0\\r\\n\\r\\n' >&5
+                cat <&5
+                kill $target
+                wait $target
+                """).orFail();
+        assertThat(result.stdout())
+                .contains("reloaded: no changes")
+                .containsPattern("nvmf4j_namespace_size_bytes\\S+ 2097152");
+    }
+
     @Test
     void theDebNeedsNoJdkAndRecommendsTheNativeLibraries() throws Exception {
         assertThat(sandbox.output("dpkg-deb --field dist/*.deb Depends"))
@@ -92,7 +123,7 @@ class PackagesTest {
     void systemdAcceptsTheUnit() throws Exception {
         // It only warns of a setting that it cannot read. It also looks for the program, which is not in /usr/bin here.
         Result verified = sandbox.run("""
-                sed "s|^ExecStart=|&$PWD/unpacked|" unpacked/usr/lib/systemd/system/nvmf4j.service > nvmf4j.service
+                sed -E "s#^Exec(Start|Reload)=#&$PWD/unpacked#" unpacked/usr/lib/systemd/system/nvmf4j.service > nvmf4j.service
                 systemd-analyze verify --man=no ./nvmf4j.service
                 """).orFail();
         assertThat(verified.stdout() + verified.stderr()).doesNotContain("nvmf4j");

@@ -1,0 +1,142 @@
+package io.nvmf4j.cli;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.nvmf4j.cli.config.Config;
+import io.nvmf4j.cli.config.ConfigFile;
+import io.nvmf4j.cli.config.Problems;
+import io.nvmf4j.proto.Text;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Optional;
+import picocli.CommandLine;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+
+/** Works on configuration files, without a target. */
+@Command(
+        name = "config",
+        header = "Check a configuration file, or convert nvmetcli's to TOML.",
+        description = "Both take --json.",
+        synopsisSubcommandLabel = "COMMAND")
+final class ConfigCommand extends Subcommand {
+    private ConfigCommand(Console console) {
+        super(console);
+    }
+
+    static CommandLine withSubcommands(Console console) {
+        return new CommandLine(new ConfigCommand(console))
+                .addSubcommand(new Check(console))
+                .addSubcommand(new Convert(console));
+    }
+
+    @Override
+    int run() {
+        throw new IllegalArgumentException("say what to do: 'config check FILE' or 'config convert FILE'");
+    }
+
+    /** Prints the file's problems, and returns its configuration unless one is an error. */
+    static Optional<Config> report(ConfigFile file, Console console) {
+        file.problems().all().forEach(console.err()::println);
+        return file.config();
+    }
+
+    private static Json outcome(ConfigFile file) {
+        List<Json> problems = file.problems().all().stream()
+                .map(problem -> new Json()
+                        .put("line", problem.line())
+                        .put("severity", problem.error() ? "error" : "warning")
+                        .put("message", problem.message()))
+                .toList();
+        return new Json().put("ok", file.config().isPresent()).put("problems", problems);
+    }
+
+    @Command(
+            name = "check",
+            header = "Report every mistake in a configuration file.",
+            description = "Reads our TOML or nvmetcli's JSON, and reports each problem with its line. Storage that is"
+                    + " missing is a warning, since a target waits for it. With an error the exit status is 2.")
+    static final class Check extends Subcommand {
+        @Parameters(paramLabel = "FILE", description = "The configuration file.")
+        private Path path = Path.of("");
+
+        @Option(names = "--json", order = 900, description = "Print the result as a JSON object.")
+        private boolean json;
+
+        Check(Console console) {
+            super(console);
+        }
+
+        @Override
+        int run() throws IOException {
+            ConfigFile file = ConfigFile.read(path);
+            file.config().ifPresent(config -> config.volumes().forEach(volume -> lookFor(volume, file.problems())));
+            Optional<Config> config = report(file, console);
+            if (json) {
+                outcome(file).print(console.out());
+            } else {
+                config.ifPresent(good -> console.out()
+                        .println("ok: " + count(good.ports().size(), "listener") + ", "
+                                + count(good.exports().size(), "subsystem") + ", "
+                                + count(good.volumes().count(), "namespace")));
+            }
+            return config.isPresent() ? Main.OK : Main.USAGE;
+        }
+
+        private static void lookFor(Config.Volume volume, Problems problems) {
+            try {
+                if (volume.storage().isPath()) {
+                    Disk.requirePresent(volume, Path.of(volume.storage().backend()));
+                }
+            } catch (IOException e) {
+                problems.warn(volume.line(), "a target would wait for " + volume.name() + ": " + Failures.describe(e));
+            }
+        }
+
+        private static String count(long count, String noun) {
+            return count + " " + noun + (count == 1 ? "" : "s");
+        }
+    }
+
+    @Command(
+            name = "convert",
+            header = "Print nvmetcli's config.json as TOML.",
+            description = "Prints a configuration that serves the same as the JSON, with the same identifiers and block"
+                    + " sizes, and warns of each setting that is not carried over. Keys are printed too.")
+    static final class Convert extends Subcommand {
+        @Parameters(paramLabel = "FILE", description = "The file that 'nvmetcli save' wrote.")
+        private Path path = Path.of("");
+
+        @Option(names = "--json", order = 900, description = "Print the problems and the TOML in a JSON object.")
+        private boolean json;
+
+        Convert(Console console) {
+            super(console);
+        }
+
+        @Override
+        int run() throws IOException {
+            ConfigFile file = ConfigFile.read(path);
+            if (report(file, console).isEmpty()) {
+                if (json) {
+                    outcome(file).print(console.out());
+                }
+                return Main.USAGE;
+            }
+            String toml = file.asToml()
+                    .orElseThrow(() -> new IllegalArgumentException(
+                            Text.quote(path.toString()) + " is TOML already: convert takes nvmetcli's JSON"));
+            if (toml.contains("[[host]]")) {
+                console.err().println("warning: the result holds keys, so let only the target's user read it");
+            }
+            if (json) {
+                outcome(file).put("toml", toml).print(console.out());
+            } else {
+                console.data().write(toml.getBytes(UTF_8));
+            }
+            return Main.OK;
+        }
+    }
+}

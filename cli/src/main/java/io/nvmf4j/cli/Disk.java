@@ -1,0 +1,171 @@
+package io.nvmf4j.cli;
+
+import io.nvmf4j.backends.Backend;
+import io.nvmf4j.cli.config.Config.Storage;
+import io.nvmf4j.cli.config.Config.Volume;
+import io.nvmf4j.proto.Text;
+import java.io.IOException;
+import java.lang.System.Logger.Level;
+import java.nio.channels.FileChannel;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The storage of one configured namespace, which may not be there yet. Its {@link ConfiguredTarget}'s lock guards it, but
+ * any thread may read {@link #problem}. The backend is this object's until it is served, and then the target's.
+ */
+final class Disk {
+    private static final System.Logger LOG = System.getLogger(Disk.class.getName());
+    private static final int FILE_TYPE = 0xF000;
+    private static final int BLOCK_DEVICE = 0x6000;
+    private static final int REGULAR_FILE = 0x8000;
+
+    /** Opens storage, and may hang. */
+    interface Opener {
+        Backend open(Volume volume) throws IOException;
+    }
+
+    /** The storage is not there yet, which is nobody's mistake. */
+    static final class Late extends IOException {
+        private static final long serialVersionUID = 1;
+
+        Late(String message) {
+            super(message);
+        }
+    }
+
+    private record Opened(Backend backend, boolean created) {}
+
+    Volume volume;
+
+    /** Null unless it is served. */
+    @Nullable
+    Backend backend;
+
+    /** Null while it is served. */
+    volatile @Nullable String problem = "it is being opened";
+
+    private @Nullable CompletableFuture<Opened> attempt;
+
+    Disk(Volume volume) {
+        this.volume = volume;
+    }
+
+    /** Starts an attempt to open it, unless one is under way or has a backend waiting. */
+    CompletableFuture<?> attempt(Opener opener) {
+        if (attempt == null || attempt.isCompletedExceptionally()) {
+            Volume wanted = volume;
+            attempt = Background.call(() -> {
+                boolean missing = wanted.create()
+                        && Files.notExists(Path.of(wanted.storage().backend()));
+                return new Opened(opener.open(wanted), missing);
+            });
+        }
+        return attempt;
+    }
+
+    /** The backend that is served, or that an attempt has opened. */
+    @Nullable
+    Backend available() {
+        return backend == null && attempt != null && attempt.isDone() && !attempt.isCompletedExceptionally()
+                ? attempt.join().backend()
+                : backend;
+    }
+
+    /** Why the last attempt failed, if it has. */
+    @Nullable
+    Throwable failure() {
+        return attempt != null && attempt.isCompletedExceptionally() ? attempt.exceptionNow() : null;
+    }
+
+    void onServed(Backend served) {
+        if (backend == null) {
+            LOG.log(Level.INFO, volume.name() + ": " + served);
+        }
+        backend = served;
+        attempt = null;
+        problem = null;
+    }
+
+    /** Logs each reason once. */
+    void waitBecause(String reason) {
+        if (!reason.equals(problem)) {
+            LOG.log(Level.WARNING, "waiting for " + volume.name() + ": " + reason);
+        }
+        problem = reason;
+    }
+
+    /** Closes what an attempt has opened or will, and deletes a file that it made, which no host has seen. */
+    @SuppressWarnings("FutureReturnValueIgnored")
+    void abandon() {
+        CompletableFuture<Opened> last = attempt;
+        attempt = null;
+        if (last != null) {
+            Volume wanted = volume;
+            last.thenAccept(opened -> {
+                try (Backend _ = opened.backend()) {
+                    if (opened.created()) {
+                        Files.delete(Path.of(wanted.storage().backend()));
+                    }
+                } catch (IOException e) {
+                    LOG.log(Level.WARNING, "cannot release " + wanted.name() + ": " + Failures.describe(e));
+                }
+            });
+        }
+    }
+
+    /** The real {@link Opener}. */
+    static Backend open(Volume volume) throws IOException {
+        Storage storage = volume.storage();
+        BackendOptions options = new BackendOptions();
+        options.readOnly = storage.readOnly();
+        options.engine = storage.engine();
+        options.blockSize = storage.blockSize() > 0 ? Long.valueOf(storage.blockSize()) : null;
+        if (storage.isPath()) {
+            Path path = Path.of(storage.backend());
+            requirePresent(volume, path);
+            boolean missing = Files.notExists(path);
+            options.sizeBytes = missing && volume.create() ? volume.sizeBytes().orElseThrow() : null;
+            if (storage.blockSize() == Storage.FILESYSTEM_BLOCKS && (missing || Files.isRegularFile(path))) {
+                long bytes = Files.getFileStore(missing ? path.resolveSibling(".") : path)
+                        .getBlockSize();
+                options.blockSize = (long) Math.clamp(Long.highestOneBit(bytes), 512, 4096);
+            }
+        }
+        Backend backend = options.open(storage.backend());
+        try {
+            if (volume.sizeBytes().orElse(0L) > backend.sizeBytes()) {
+                backend.grow(volume.sizeBytes().orElseThrow());
+            }
+            return backend;
+        } catch (IOException | RuntimeException e) {
+            backend.close();
+            throw e;
+        }
+    }
+
+    /** Throws {@link Late} for what is missing, and for a loop device or a drive with nothing in it. */
+    static void requirePresent(Volume volume, Path path) throws IOException {
+        String name = Text.quote(path.toString());
+        if (Files.notExists(path)) {
+            if (!volume.create()) {
+                throw new Late(name + " does not exist yet"
+                        + (volume.sizeBytes().isPresent() ? " (create = true would make it)" : ""));
+            }
+            if (Files.notExists(path.resolveSibling("."))) {
+                throw new Late("the directory of " + name + " does not exist yet");
+            }
+            return;
+        }
+        int type = Files.isReadable(path) ? (Integer) Files.getAttribute(path, "unix:mode") & FILE_TYPE : 0;
+        if (type == BLOCK_DEVICE || type == REGULAR_FILE) {
+            try (FileChannel channel = FileChannel.open(path)) {
+                if (channel.size() == 0) {
+                    throw new Late(name + " is still empty");
+                }
+            }
+        }
+    }
+}

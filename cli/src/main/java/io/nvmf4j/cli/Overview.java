@@ -1,0 +1,67 @@
+package io.nvmf4j.cli;
+
+import io.nvmf4j.target.TargetStatus;
+import io.nvmf4j.target.TargetStatus.NamespaceStatus;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+
+/** The target's status at one moment, joined with the namespaces that it does not have yet. Immutable. */
+record Overview(long nanos, TargetStatus status, List<Volume> volumes, Optional<Reload> lastReload) {
+    /** A namespace in one of the states serving, waiting, hung and closing. Only one that waits has no status. */
+    record Volume(
+            String nqn,
+            int nsid,
+            String backend,
+            String state,
+            Optional<String> problem,
+            Optional<NamespaceStatus> status) {
+        String name() {
+            return "namespace " + nsid + " of " + nqn;
+        }
+    }
+
+    static Overview take(Served served, Optional<Reload> lastReload) throws IOException {
+        TargetStatus status = served.target().status();
+        long nanos = System.nanoTime();
+        Map<String, Served.Wanted> wanted = new LinkedHashMap<>();
+        served.namespaces().forEach(one -> wanted.put(one.nsid() + " " + one.nqn(), one));
+        List<Volume> volumes = new ArrayList<>();
+        for (NamespaceStatus namespace : status.namespaces()) {
+            Served.Wanted own =
+                    namespace.closing() ? null : wanted.remove(namespace.nsid() + " " + namespace.subsystem());
+            volumes.add(new Volume(
+                    namespace.subsystem(),
+                    namespace.nsid(),
+                    own == null ? "" : own.backend(),
+                    namespace.closing() ? "closing" : namespace.hung() ? "hung" : "serving",
+                    namespace.hung() ? Optional.of("its storage does not answer") : Optional.empty(),
+                    Optional.of(namespace)));
+        }
+        for (Served.Wanted one : wanted.values()) {
+            Optional<String> problem = one.problem().or(() -> Optional.of("it is being opened"));
+            volumes.add(new Volume(one.nqn(), one.nsid(), one.backend(), "waiting", problem, Optional.empty()));
+        }
+        volumes.sort(Comparator.comparing(Volume::nqn).thenComparingInt(Volume::nsid));
+        return new Overview(nanos, status, volumes, lastReload);
+    }
+
+    /** Empty while the target is healthy. */
+    List<String> problems() {
+        List<String> problems = new ArrayList<>();
+        status.listeners()
+                .forEach(listener -> listener.problem()
+                        .ifPresent(problem -> problems.add(listener.address() + " is waiting: " + problem)));
+        volumes.forEach(volume -> volume.problem()
+                .ifPresent(problem -> problems.add(volume.name() + " is " + volume.state() + ": " + problem)));
+        return problems;
+    }
+
+    String health() {
+        return problems().isEmpty() ? "ok" : "degraded";
+    }
+}

@@ -1,0 +1,150 @@
+package io.nvmf4j.cli;
+
+import io.nvmf4j.backends.Backend;
+import io.nvmf4j.cli.config.Config;
+import io.nvmf4j.cli.config.Config.Port;
+import io.nvmf4j.cli.config.Config.Volume;
+import io.nvmf4j.cli.config.Difference;
+import io.nvmf4j.proto.Endpoint;
+import io.nvmf4j.proto.NvmeUri;
+import io.nvmf4j.proto.TransportType;
+import io.nvmf4j.target.TargetStatus;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.URI;
+import java.nio.channels.ServerSocketChannel;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+
+/**
+ * Finds what a valid file asks of a running target and cannot have, before anything is changed. The thread that reloads
+ * owns it.
+ */
+final class Transition {
+    private final Path file;
+    private final Config before;
+    private final Config after;
+    private final Map<String, Disk> disks;
+    private final Reload reload;
+    private final Growth growth = new Growth();
+
+    Transition(Path file, Config before, Config after, Map<String, Disk> disks, Reload reload) {
+        this.file = file;
+        this.before = before;
+        this.after = after;
+        this.disks = disks;
+        this.reload = reload;
+    }
+
+    /** The disks of the new configuration: those that stay, untouched, and new ones that are not yet open. */
+    Map<String, Disk> planDisks(TargetStatus status) {
+        Map<String, Long> servedSizes = new HashMap<>();
+        status.namespaces()
+                .forEach(served -> servedSizes.putIfAbsent(served.nsid() + served.subsystem(), served.sizeBytes()));
+        Map<String, Disk> planned = new LinkedHashMap<>();
+        after.volumes().forEach(volume -> {
+            Disk disk = disks.get(volume.key());
+            if (disk != null && disk.backend != null) {
+                String served = disk.volume.nsid() + disk.volume.nqn();
+                keep(disk.volume, volume, disk.backend, servedSizes.getOrDefault(served, disk.backend.sizeBytes()));
+            } else if (disk == null || !disk.volume.storage().equals(volume.storage())) {
+                disk = new Disk(volume);
+            }
+            planned.put(volume.key(), disk);
+        });
+        return planned;
+    }
+
+    private void keep(Volume old, Volume volume, Backend backend, long servedBytes) {
+        for (String change : Difference.between(old.storage(), volume.storage())) {
+            error(
+                    volume,
+                    "cannot change " + change + " while it is served: disable it, reload, then change and enable it");
+        }
+        long leastBytes = volume.sizeBytes().orElse(0L);
+        if (leastBytes != 0 && leastBytes < servedBytes && !volume.sizeBytes().equals(old.sizeBytes())) {
+            refuseToShrink(volume, servedBytes, leastBytes);
+        }
+        if (!isSameName(old, volume)) {
+            reload.warnings.add(volume.name() + " gets another id, UUID or NGUID, so hosts take it for another disk");
+        }
+        growth.add(volume.name(), backend, servedBytes, leastBytes);
+    }
+
+    /** Storage that moves between subsystems is still locked by the old one, and is opened once that has let go. */
+    void openNew(Map<String, Disk> planned, Disk.Opener opener, Duration time) {
+        List<String> held = before.volumes()
+                .filter(volume -> !volume.storage().isInMemory())
+                .map(volume -> volume.storage().backend())
+                .toList();
+        List<Disk> fresh = planned.values().stream()
+                .filter(disk -> !disks.containsValue(disk)
+                        && !held.contains(disk.volume.storage().backend()))
+                .toList();
+        Background.await(fresh.stream().map(disk -> disk.attempt(opener)).toList(), time);
+        for (Disk disk : fresh) {
+            Throwable failure = disk.failure();
+            Backend backend = disk.available();
+            if (failure != null && !(failure instanceof Disk.Late)) {
+                error(disk.volume, "cannot be served: " + Failures.describe(failure));
+            } else if (backend != null) {
+                checkSuccessor(disk.volume, backend);
+            }
+        }
+    }
+
+    /** Other storage under the same identifiers is the same disk to a host. */
+    private void checkSuccessor(Volume volume, Backend backend) {
+        boolean named = volume.uuid().isPresent() && volume.nguid().isPresent();
+        for (Disk old : disks.values()) {
+            if (named
+                    && old.backend != null
+                    && isSameName(old.volume, volume)
+                    && backend.sizeBytes() < old.backend.sizeBytes()) {
+                refuseToShrink(volume, old.backend.sizeBytes(), backend.sizeBytes());
+            }
+        }
+    }
+
+    /** Tries each new TCP port, since the listener that it replaces would be gone before the target found it taken. */
+    void checkPorts(List<URI> listening) {
+        for (Port port : after.ports()) {
+            Endpoint endpoint = NvmeUri.of(port.address()).endpoint();
+            if (endpoint.transport() == TransportType.TCP
+                    && endpoint.port() != 0
+                    && listening.stream()
+                            .noneMatch(uri -> NvmeUri.of(uri).endpoint().port() == endpoint.port())
+                    && LocalAddresses.has(endpoint.host())) {
+                try (ServerSocketChannel trial = ServerSocketChannel.open()) {
+                    trial.bind(new InetSocketAddress(InetAddress.ofLiteral(endpoint.host()), endpoint.port()));
+                } catch (IOException e) {
+                    reload.errors.add(file + ": cannot listen on " + endpoint + " (" + e.getMessage()
+                            + "): free the port, or choose another");
+                }
+            }
+        }
+    }
+
+    void grow() {
+        growth.apply(reload);
+    }
+
+    private static boolean isSameName(Volume one, Volume other) {
+        return one.name().equals(other.name())
+                && one.uuid().equals(other.uuid())
+                && one.nguid().equals(other.nguid());
+    }
+
+    private void refuseToShrink(Volume volume, long fromBytes, long toBytes) {
+        error(volume, "cannot shrink from " + fromBytes + " to " + toBytes + " bytes, since hosts may have data there");
+    }
+
+    private void error(Volume volume, String message) {
+        reload.errors.add(file + ":" + volume.line() + ": " + volume.name() + " " + message);
+    }
+}

@@ -1,0 +1,279 @@
+package io.nvmf4j.cli.config;
+
+import io.nvmf4j.cli.Failures;
+import io.nvmf4j.cli.MetricsAddress;
+import io.nvmf4j.cli.Sizes;
+import io.nvmf4j.cli.config.Config.Export;
+import io.nvmf4j.cli.config.Config.Port;
+import io.nvmf4j.initiator.Addresses;
+import io.nvmf4j.proto.ConnectData;
+import io.nvmf4j.proto.Endpoint;
+import io.nvmf4j.proto.Nqn;
+import io.nvmf4j.proto.NvmeUri;
+import io.nvmf4j.proto.Text;
+import io.nvmf4j.target.AnaState;
+import io.nvmf4j.target.HostKeys;
+import io.nvmf4j.target.Listener;
+import io.nvmf4j.target.Subsystem;
+import io.nvmf4j.target.Target;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.URI;
+import java.nio.file.FileSystemException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.TreeSet;
+import java.util.function.Consumer;
+
+/** Checks the nodes of a TOML file, and makes a {@link Config} of them. The target's own builders judge each value. */
+final class ConfigReader {
+    static final int MAX_ANA_GROUP = 128;
+
+    private static final String EXAMPLE_NQN = "nqn.2026-12.org.example:vol";
+
+    private final Path directory;
+    private final Problems problems;
+    private final Claims claims;
+    private final Map<String, HostKeys> keys = new LinkedHashMap<>();
+    private final Map<String, Integer> hostLines = new LinkedHashMap<>();
+    private final Map<String, Integer> exportLines = new LinkedHashMap<>();
+
+    ConfigReader(Path directory, Problems problems) {
+        this.directory = directory;
+        this.problems = problems;
+        this.claims = new Claims(problems);
+    }
+
+    Config read(Node node) {
+        Table root = new Table(node, "the file", problems);
+        Config.Settings settings = settings(root.table("target"));
+        root.tables("host", "a host").forEach(this::host);
+        List<Export> exports = new ArrayList<>();
+        root.tables("subsystem", "a subsystem").forEach(table -> export(table).ifPresent(exports::add));
+        List<Port> ports = new ArrayList<>();
+        List<Table> listeners = root.tables("listener", "a listener");
+        listeners.forEach(table -> port(table).ifPresent(ports::add));
+        root.refuseUnknown();
+        // An empty file, such as one that is half written, must not pass for a wish to serve nothing.
+        if (listeners.isEmpty() && !problems.hasErrors()) {
+            problems.error(0, "it has no listener: add [[listener]] with address = \"nvme+tcp://127.0.0.1:4420\"");
+        }
+        exports.forEach(export -> checkAccess(export, ports));
+        hostLines.forEach((host, line) -> checkUse(host, line, exports));
+        return new Config(settings, List.copyOf(ports), List.copyOf(exports));
+    }
+
+    private Config.Settings settings(Table table) {
+        Target.Builder judge = Target.builder();
+        Config.Settings settings = new Config.Settings(
+                table.get("reactors", text -> judged(integer(text), judge::reactors)),
+                table.get("max_queues", text -> judged(integer(text), judge::maxQueues)),
+                table.get(
+                        "max_transfer",
+                        text -> judged(Math.clamp(Sizes.parse(text), 0, Integer.MAX_VALUE), judge::maxTransferBytes)),
+                table.get("state_dir", this::path),
+                table.get("control", this::path),
+                table.get("metrics", text -> judged(text, MetricsAddress::parse)));
+        table.refuseUnknown();
+        return settings;
+    }
+
+    private void host(Table table) {
+        Optional<String> nqn =
+                table.require("nqn", "\"nqn.2026-12.org.example:host\"").get("nqn", Nqn::require);
+        Optional<HostKeys.Builder> builder = secret(table, "key", HostKeys::builder, HostKeys::builder);
+        builder.ifPresent(own -> {
+            secret(table, "controller_key", own::controllerKey, own::controllerKey);
+            table.get("hash", own::hash);
+            table.get("group", own::group);
+        });
+        for (String key : List.of("controller_key", "controller_key_file", "hash", "group")) {
+            if (table.has(key) && !table.has("key") && !table.has("key_file")) {
+                table.error(key, key + " does nothing unless the host has a key of its own: add key or key_file");
+            }
+        }
+        table.refuseUnknown();
+        nqn.ifPresent(name -> {
+            claims.claim("host " + Text.quote(name), table.line("nqn"));
+            builder.ifPresent(own -> {
+                keys.put(name, own.build());
+                hostLines.put(name, table.line());
+            });
+        });
+    }
+
+    private interface FromFile {
+        HostKeys.Builder read(Path file) throws IOException;
+    }
+
+    private Optional<HostKeys.Builder> secret(
+            Table table, String key, Table.Parser<HostKeys.Builder> inline, FromFile fromFile) {
+        if (List.of(table.has(key), table.has(key + "_file")).equals(List.of(true, true))) {
+            table.error(key, key + " and " + key + "_file are both set: keep one");
+        }
+        return table.get(key, inline)
+                .or(() -> table.get(key + "_file", text -> {
+                    try {
+                        return fromFile.read(path(text));
+                    } catch (FileSystemException e) {
+                        throw new IOException(Failures.describe(e), e);
+                    }
+                }));
+    }
+
+    private Optional<Export> export(Table table) {
+        Optional<String> nqn = table.require("nqn", "\"" + EXAMPLE_NQN + "\"")
+                .get("nqn", text -> Subsystem.builder(text).build().nqn());
+        nqn.ifPresent(name -> {
+            claims.claim("subsystem " + Text.quote(name), table.line("nqn"));
+            exportLines.putIfAbsent(name, table.line());
+        });
+        boolean anyHost = table.flag("allow_any_host").orElse(false);
+        Map<String, Optional<HostKeys>> hosts = new LinkedHashMap<>();
+        table.list("allow_hosts", Nqn::require)
+                .forEach((host, _) -> hosts.put(host, Optional.ofNullable(keys.get(host))));
+        if (anyHost && !hosts.isEmpty()) {
+            table.error("allow_any_host", "the subsystem both lists hosts and allows any host: choose one");
+        }
+        Subsystem.Builder judge = Subsystem.builder(EXAMPLE_NQN);
+        int minId = table.number("cntlid_min", 1, ConnectData.MAX_CONTROLLER_ID).orElse(1);
+        VolumeReader volumes = new VolumeReader(nqn.orElse("a subsystem on line " + table.line()), directory, claims);
+        Export export = new Export(
+                nqn.orElse(""),
+                anyHost,
+                // To say "not any host" and list none is to admit nobody, as in nvmet.
+                !anyHost && (table.has("allow_hosts") || table.has("allow_any_host"))
+                        ? Optional.of(hosts)
+                        : Optional.empty(),
+                table.get("serial", text -> judged(text, judge::serial)),
+                table.get("model", text -> judged(text, judge::model)),
+                table.get("firmware", text -> judged(text, judge::firmware)),
+                minId,
+                table.number("cntlid_max", minId, ConnectData.MAX_CONTROLLER_ID).orElse(ConnectData.MAX_CONTROLLER_ID),
+                table.get("max_io_queues", text -> judged(integer(text), judge::maxIoQueues)),
+                table.tables("namespace", "a namespace").stream()
+                        .flatMap(namespace -> volumes.read(namespace).stream())
+                        .toList());
+        table.refuseUnknown();
+        return nqn.map(_ -> export);
+    }
+
+    private Optional<Port> port(Table table) {
+        Optional<URI> address = table.require("address", "\"nvme+tcp://127.0.0.1:4420\"")
+                .get("address", text -> judged(address(text), Listener::builder));
+        address.ifPresent(uri -> claims.claim("listener " + uri, table.line("address")));
+        Optional<Integer> id = table.number("port_id", 0, 0xFFFF);
+        id.ifPresent(number -> claims.claim("port id " + number, table.line("port_id")));
+        Set<String> offered = table.list("subsystems", this::knownSubsystem).keySet();
+        Listener.Builder judge = Listener.builder(URI.create("nvme+tcp://127.0.0.1"));
+        Set<URI> referrals = table.list("referrals", text -> judged(address(text), judge::referral))
+                .keySet();
+        Table ana = table.table("ana");
+        Map<Integer, AnaState> states = new TreeMap<>();
+        for (String group : ana.keys()) {
+            ana.get(group, text -> Map.entry((int) Table.wholeNumber(group, 1, MAX_ANA_GROUP), anaState(text)))
+                    .ifPresent(entry -> states.put(entry.getKey(), entry.getValue()));
+        }
+        table.refuseUnknown();
+        return address.map(uri -> new Port(
+                uri,
+                id,
+                table.has("subsystems") ? Optional.of(new TreeSet<>(offered)) : Optional.empty(),
+                states,
+                List.copyOf(referrals)));
+    }
+
+    private String knownSubsystem(String nqn) {
+        if (!exportLines.containsKey(nqn)) {
+            throw new IllegalArgumentException(
+                    "there is no subsystem " + Text.quote(nqn) + ": " + Problems.suggest(nqn, exportLines.keySet()));
+        }
+        return nqn;
+    }
+
+    private void checkAccess(Export export, List<Port> ports) {
+        if (export.anyHost() || export.hosts().isPresent()) {
+            return;
+        }
+        ports.stream()
+                .filter(port -> port.offers(export.nqn()) && !isLoopback(port.address()))
+                .findFirst()
+                .ifPresent(port -> problems.error(
+                        exportLines.getOrDefault(export.nqn(), 0),
+                        "other machines can reach " + export.nqn() + " at " + port.address()
+                                + ": say who may use it, with allow_hosts = [\"NQN\"] or allow_any_host = true"));
+    }
+
+    private void checkUse(String host, int line, List<Export> exports) {
+        if (exports.stream().anyMatch(export -> export.hosts().orElse(Map.of()).containsKey(host))) {
+            return;
+        }
+        // Whoever wrote the key expects it to be asked for, and a misspelt name in a list would get in without it.
+        problems.error(
+                line,
+                "host " + Text.quote(host)
+                        + " has a key that nothing asks for: name it in a subsystem's allow_hosts, or remove it");
+    }
+
+    static AnaState anaState(String text) {
+        List<String> names =
+                Arrays.stream(AnaState.values()).map(ConfigReader::nameOf).toList();
+        int index = names.indexOf(text.toLowerCase(Locale.ROOT).replaceAll("[_ ]", "-"));
+        if (index < 0) {
+            throw new IllegalArgumentException(
+                    "there is no ANA state " + Text.quote(text) + ": " + Problems.suggest(text, names));
+        }
+        return AnaState.values()[index];
+    }
+
+    static String nameOf(AnaState state) {
+        return state.name().toLowerCase(Locale.ROOT).replace('_', '-');
+    }
+
+    /** In one spelling, so that a reload sees no change where there is none. */
+    private static URI address(String text) {
+        NvmeUri uri = NvmeUri.of(Addresses.parse(text));
+        Endpoint given = uri.endpoint();
+        String host = given.host().contains("%")
+                ? given.host()
+                : literal(given.host())
+                        .map(Endpoint::hostOf)
+                        .orElse(given.host().toLowerCase(Locale.ROOT));
+        return new NvmeUri(new Endpoint(given.transport(), host, given.port()), uri.nqn(), uri.nsid()).toUri();
+    }
+
+    /** It looks no name up, since checking a file must not wait for DNS. */
+    private static boolean isLoopback(URI address) {
+        String host = NvmeUri.of(address).endpoint().host();
+        return literal(host).map(InetAddress::isLoopbackAddress).orElse(host.equals("localhost"));
+    }
+
+    private static Optional<InetAddress> literal(String host) {
+        try {
+            return Optional.of(InetAddress.ofLiteral(host));
+        } catch (IllegalArgumentException e) {
+            return Optional.empty();
+        }
+    }
+
+    private Path path(String text) {
+        return VolumeReader.path(directory, text);
+    }
+
+    private static int integer(String text) {
+        return (int) Table.wholeNumber(text, 0, Integer.MAX_VALUE);
+    }
+
+    private static <T> T judged(T value, Consumer<T> judge) {
+        judge.accept(value);
+        return value;
+    }
+}

@@ -1,0 +1,134 @@
+package io.nvmf4j.cli.config;
+
+import io.nvmf4j.cli.config.Config.Export;
+import io.nvmf4j.cli.config.Config.Port;
+import io.nvmf4j.cli.config.Config.Storage;
+import io.nvmf4j.cli.config.Config.Volume;
+import io.nvmf4j.target.AnaState;
+import io.nvmf4j.target.HostKeys;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.Set;
+import java.util.TreeMap;
+import org.jspecify.annotations.Nullable;
+
+/** Says in words how two configurations differ, with the TOML's names for settings and never a key. */
+public final class Difference {
+    private Difference() {}
+
+    /** What a reload applies. */
+    public static List<String> between(Config before, Config after) {
+        Map<String, Map<String, Object>> old = items(before);
+        Map<String, Map<String, Object>> next = items(after);
+        List<String> lines = new ArrayList<>();
+        old.keySet().stream().filter(name -> !next.containsKey(name)).forEach(name -> lines.add("remove " + name));
+        next.forEach((name, settings) -> {
+            Map<String, Object> previous = old.get(name);
+            if (previous == null) {
+                lines.add("add " + name + (settings.containsKey("backend") ? " on " + settings.get("backend") : ""));
+            } else {
+                changes(previous, settings).forEach(change -> lines.add("change " + name + ": " + change));
+            }
+        });
+        return lines;
+    }
+
+    /** What waits for a restart. */
+    public static List<String> between(Config.Settings before, Config.Settings after) {
+        return changes(settings(before), settings(after));
+    }
+
+    public static List<String> between(Storage before, Storage after) {
+        return changes(settings(before), settings(after));
+    }
+
+    private static List<String> changes(Map<String, Object> before, Map<String, Object> after) {
+        Set<String> keys = new LinkedHashSet<>(before.keySet());
+        keys.addAll(after.keySet());
+        return keys.stream()
+                .filter(key -> !Objects.equals(before.get(key), after.get(key)))
+                .map(key -> before.get(key) instanceof HostKeys && after.get(key) instanceof HostKeys
+                        ? "new " + key
+                        : key + " from " + show(before.get(key)) + " to " + show(after.get(key)))
+                .toList();
+    }
+
+    private static String show(@Nullable Object value) {
+        return switch (value) {
+            case null -> "unset";
+            case HostKeys _ -> "set";
+            case AnaState state -> ConfigReader.nameOf(state);
+            default -> value.toString();
+        };
+    }
+
+    private static Map<String, Map<String, Object>> items(Config config) {
+        Map<String, Map<String, Object>> items = new LinkedHashMap<>();
+        config.ports().forEach(port -> items.put("listener " + port.address(), settings(port)));
+        for (Export export : config.exports()) {
+            items.put("subsystem " + export.nqn(), settings(export));
+            export.hosts()
+                    .orElse(Map.of())
+                    .forEach((host, keys) -> items.put("host " + host + " of " + export.nqn(), map("keys", keys)));
+            export.volumes().forEach(volume -> items.put(volume.name(), settings(volume)));
+        }
+        return items;
+    }
+
+    private static Map<String, Object> settings(Config.Settings target) {
+        Map<String, Object> all = map("reactors", target.reactors(), "max_queues", target.maxQueues());
+        all.putAll(map("max_transfer", target.maxTransferBytes(), "state_dir", target.stateDirectory()));
+        all.putAll(map("control", target.control(), "metrics", target.metrics()));
+        return all;
+    }
+
+    private static Map<String, Object> settings(Port port) {
+        Map<String, Object> all = map("port_id", port.id(), "subsystems", port.subsystems());
+        all.put("referrals", port.referrals());
+        for (int group = 1; group <= ConfigReader.MAX_ANA_GROUP; group++) {
+            all.put("ANA group " + group, port.anaStates().getOrDefault(group, AnaState.OPTIMIZED));
+        }
+        return all;
+    }
+
+    private static Map<String, Object> settings(Export export) {
+        String access = export.anyHost() ? "any host" : export.hosts().isPresent() ? "listed hosts" : "loopback";
+        Map<String, Object> all = map("access", access, "serial", export.serial(), "model", export.model());
+        all.putAll(map("firmware", export.firmware(), "max_io_queues", export.maxIoQueues()));
+        all.putAll(map("cntlid_min", export.minControllerId(), "cntlid_max", export.maxControllerId()));
+        return all;
+    }
+
+    private static Map<String, Object> settings(Volume volume) {
+        Map<String, Object> all = settings(volume.storage());
+        all.putAll(map("size", volume.sizeBytes(), "create", volume.create(), "ana_group", volume.anaGroup()));
+        all.putAll(map("uuid", volume.uuid(), "nguid", volume.nguid(), "reservations", volume.reservations()));
+        all.putAll(map("max_iops", volume.maxIops(), "max_bytes_per_second", volume.maxBytesPerSecond()));
+        return all;
+    }
+
+    private static Map<String, Object> settings(Storage storage) {
+        Map<String, Object> all = map("backend", storage.backend(), "read_only", storage.readOnly());
+        all.put("engine", storage.engine());
+        if (storage.blockSize() != Storage.DEFAULT_BLOCKS) {
+            all.put("block_size", storage.blockSize() > 0 ? (Object) storage.blockSize() : "filesystem");
+        }
+        return all;
+    }
+
+    /** Of names and values in turn. An empty optional is left out. */
+    private static Map<String, Object> map(Object... pairs) {
+        Map<String, Object> map = new TreeMap<>();
+        for (int i = 0; i < pairs.length; i += 2) {
+            String key = (String) pairs[i];
+            Optional<?> value = pairs[i + 1] instanceof Optional<?> optional ? optional : Optional.of(pairs[i + 1]);
+            value.ifPresent(present -> map.put(key, present));
+        }
+        return map;
+    }
+}

@@ -1,0 +1,114 @@
+package io.nvmf4j.cli.config;
+
+import java.util.Comparator;
+import java.util.List;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.stream.Collectors;
+import org.tomlj.Toml;
+import org.tomlj.TomlArray;
+import org.tomlj.TomlParseResult;
+import org.tomlj.TomlTable;
+
+/** Turns TOML into nodes, and back. */
+final class TomlText {
+    private TomlText() {}
+
+    /** Empty after a syntax error, since what the parser then skipped would show as further mistakes. */
+    static Optional<Node> parse(String text, Problems problems) {
+        TomlParseResult result = Toml.parse(text);
+        result.errors()
+                .forEach(error -> problems.error(error.position().line(), advise(String.valueOf(error.getMessage()))));
+        return result.hasErrors() ? Optional.empty() : Optional.of(convert(result, 1));
+    }
+
+    private static String advise(String message) {
+        if (message.contains("u00a0")) {
+            return message + ": that is a no-break space, so type a plain one";
+        }
+        if (message.contains("previously defined")) {
+            return message + ": set a key once, and start each of several tables with [[double brackets]]";
+        }
+        return message.contains("expected ', \"") || message.contains("expected a newline or end-of-input")
+                ? message + ": put text, sizes and addresses in straight quotes, as in size = \"10G\""
+                : message;
+    }
+
+    private static Node convert(Object value, int line) {
+        return switch (value) {
+            case TomlTable table -> group(table, line);
+            case TomlArray array -> array(array, line);
+            case Long _, Boolean _ -> new Node.Value(line, value);
+            default -> new Node.Value(line, value.toString());
+        };
+    }
+
+    private static Node group(TomlTable table, int line) {
+        Node.Group group = new Node.Group(line);
+        List<String> keys = table.keySet().stream()
+                .sorted(Comparator.comparingInt(key -> lineOf(table, key)))
+                .toList();
+        for (String key : keys) {
+            group.members().put(key, convert(Objects.requireNonNull(table.get(List.of(key))), lineOf(table, key)));
+        }
+        return group;
+    }
+
+    private static Node array(TomlArray array, int line) {
+        Node.Array list = new Node.Array(line);
+        for (int i = 0; i < array.size(); i++) {
+            list.elements().add(convert(array.get(i), array.inputPositionOf(i).line()));
+        }
+        return list;
+    }
+
+    private static int lineOf(TomlTable table, String key) {
+        return Objects.requireNonNull(table.inputPositionOf(List.of(key))).line();
+    }
+
+    /** The library's own writer gives keys in no order. The keys here are all bare words. */
+    static String write(Node.Group root) {
+        StringBuilder out = new StringBuilder();
+        write(out, root, "");
+        return out.toString().stripLeading();
+    }
+
+    private static void write(StringBuilder out, Node.Group group, String prefix) {
+        group.members().forEach((key, node) -> {
+            if (!isSection(node, prefix)) {
+                out.append(key).append(" = ").append(inline(node)).append('\n');
+            }
+        });
+        group.members().forEach((key, node) -> {
+            if (isSection(node, prefix)) {
+                boolean several = node instanceof Node.Array;
+                for (Node table : node instanceof Node.Array array ? array.elements() : List.of(node)) {
+                    out.append(several ? "\n[[" : "\n[")
+                            .append(prefix)
+                            .append(key)
+                            .append(several ? "]]\n" : "]\n");
+                    write(out, (Node.Group) table, prefix + key + ".");
+                }
+            }
+        });
+    }
+
+    private static boolean isSection(Node node, String prefix) {
+        return node instanceof Node.Array array
+                ? array.elements().stream().anyMatch(Node.Group.class::isInstance)
+                : node instanceof Node.Group && prefix.isEmpty();
+    }
+
+    private static String inline(Node node) {
+        return switch (node) {
+            case Node.Value(int _, String text) -> "\"" + Toml.tomlEscape(text) + "\"";
+            case Node.Value other -> other.value().toString();
+            case Node.Array array ->
+                array.elements().stream().map(TomlText::inline).collect(Collectors.joining(", ", "[", "]"));
+            case Node.Group group ->
+                group.members().entrySet().stream()
+                        .map(member -> member.getKey() + " = " + inline(member.getValue()))
+                        .collect(Collectors.joining(", ", "{ ", " }"));
+        };
+    }
+}

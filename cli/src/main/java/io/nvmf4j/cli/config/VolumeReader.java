@@ -1,0 +1,146 @@
+package io.nvmf4j.cli.config;
+
+import io.nvmf4j.backends.Engine;
+import io.nvmf4j.cli.Sizes;
+import io.nvmf4j.cli.config.Config.Storage;
+import io.nvmf4j.cli.config.Config.Volume;
+import io.nvmf4j.proto.Text;
+import java.nio.file.Path;
+import java.util.HexFormat;
+import java.util.Locale;
+import java.util.Optional;
+import java.util.UUID;
+
+/** Checks the namespaces of one subsystem. The thread that reads the file owns it. */
+final class VolumeReader {
+    static final int MAX_NSID = 1024;
+    static final UUID NONE = new UUID(0, 0);
+
+    private static final int LARGEST_BLOCK = 4096;
+
+    private final String nqn;
+    private final Path directory;
+    private final Claims claims;
+
+    VolumeReader(String nqn, Path directory, Claims claims) {
+        this.nqn = nqn;
+        this.directory = directory;
+        this.claims = claims;
+    }
+
+    /** Empty if it is switched off, or too wrong to describe. */
+    Optional<Volume> read(Table table) {
+        boolean enabled = table.flag("enabled").orElse(true);
+        Optional<Integer> nsid = table.require("nsid", "1").number("nsid", 1, MAX_NSID);
+        if (enabled) {
+            table.require("backend", "\"/dev/sdb\", \"disk.img\" or \"mem:1G\"");
+        }
+        Storage storage = new Storage(
+                table.get("backend", this::backend).orElse(""),
+                table.get("block_size", VolumeReader::blockSize).orElse(Storage.DEFAULT_BLOCKS),
+                table.flag("read_only").orElse(false),
+                table.get("engine", text -> Engine.parse(text.toLowerCase(Locale.ROOT)))
+                        .orElse(Engine.AUTO)
+                        .toString());
+        Volume volume = new Volume(
+                table.line(),
+                nqn,
+                nsid.orElse(0),
+                storage,
+                table.size("size"),
+                table.flag("create").orElse(false),
+                table.get("uuid", VolumeReader::identifier),
+                table.get("nguid", VolumeReader::identifier),
+                table.number("ana_group", 1, ConfigReader.MAX_ANA_GROUP).orElse(1),
+                table.flag("reservations"),
+                table.get("max_iops", text -> Table.wholeNumber(text, 0, Integer.MAX_VALUE))
+                        .orElse(0L),
+                table.size("max_bytes_per_second").orElse(0L));
+        table.refuseUnknown();
+        checkSize(table, volume);
+        nsid.ifPresent(_ -> claims.claim(volume.name(), table.line("nsid")));
+        if (!enabled || nsid.isEmpty() || storage.backend().isEmpty()) {
+            return Optional.empty();
+        }
+        if (!storage.isInMemory()) {
+            claims.claim("storage, " + Text.quote(storage.backend()), table.line("backend"), volume.name());
+        }
+        volume.uuid()
+                .filter(id -> !id.equals(NONE))
+                .ifPresent(id -> claims.claim("UUID, " + id, table.line("uuid"), volume.name()));
+        volume.nguid()
+                .filter(id -> !id.equals(NONE))
+                .ifPresent(id -> claims.claim("NGUID, " + id, table.line("nguid"), volume.name()));
+        return Optional.of(volume);
+    }
+
+    private static void checkSize(Table table, Volume volume) {
+        Storage storage = volume.storage();
+        int blockSize = storage.blockSize() > 0 ? storage.blockSize() : LARGEST_BLOCK;
+        if (storage.isInMemory()) {
+            checkBlocks(table, "backend", Sizes.parse(storage.backend().replaceFirst("^\\w+:", "")), blockSize);
+            if (table.has("size") || volume.create()) {
+                table.error("backend", "mem:SIZE and null:SIZE carry their own size: remove size and create");
+            }
+            return;
+        }
+        volume.sizeBytes().ifPresent(bytes -> checkBlocks(table, "size", bytes, blockSize));
+        if (volume.create() && (storage.readOnly() || !table.has("size"))) {
+            table.error("create", "create needs a size, such as size = \"10G\", and a namespace that is not read_only");
+        }
+    }
+
+    private static void checkBlocks(Table table, String key, long bytes, int blockSize) {
+        if (bytes == 0 || bytes % blockSize != 0) {
+            table.error(key, key + ": " + bytes + " bytes is not one or more whole blocks of " + blockSize + " bytes");
+        }
+    }
+
+    private String backend(String text) {
+        String lower = text.toLowerCase(Locale.ROOT);
+        if (lower.startsWith("mem:") || lower.startsWith("null:")) {
+            int sizeAt = text.indexOf(':') + 1;
+            return lower.substring(0, sizeAt) + Sizes.parse(text.substring(sizeAt));
+        }
+        if (lower.startsWith("rbd:")) {
+            throw new IllegalArgumentException(
+                    "this version cannot serve Ceph images; for a file of that name, write ./" + text);
+        }
+        return path(directory, text).toString();
+    }
+
+    /** A relative path starts at the file's directory, so that it means the same to every command. */
+    static Path path(Path directory, String text) {
+        if (text.isEmpty() || text.startsWith("~")) {
+            throw new IllegalArgumentException(Text.quote(text) + " is not a usable path: write it out in full");
+        }
+        Path path = directory.resolve(text);
+        // Dropping ".." would be wrong after a symbolic link.
+        return path.toString().contains("..") ? path : path.normalize();
+    }
+
+    private static int blockSize(String text) {
+        if (text.equalsIgnoreCase("filesystem")) {
+            return Storage.FILESYSTEM_BLOCKS;
+        }
+        long bytes = text.matches("\\d.*") ? Sizes.parse(text) : 0;
+        if (bytes < 512 || bytes > LARGEST_BLOCK || Long.bitCount(bytes) != 1) {
+            throw new IllegalArgumentException(
+                    "choose 512, 1024, 2048, 4096 or \"filesystem\", not " + Text.quote(text));
+        }
+        return (int) bytes;
+    }
+
+    /** A UUID or an NGUID, with hyphens, colons or neither. */
+    static UUID identifier(String text) {
+        if (text.equalsIgnoreCase("none")) {
+            return NONE;
+        }
+        String digits = text.replaceAll("[-:]", "");
+        if (!digits.matches("\\p{XDigit}{32}")) {
+            throw new IllegalArgumentException(
+                    Text.quote(text) + " is not 32 hexadecimal digits: make one with uuidgen, or write \"none\"");
+        }
+        return new UUID(HexFormat.fromHexDigitsToLong(digits, 0, 16), HexFormat.fromHexDigitsToLong(digits, 16, 32));
+    }
+}

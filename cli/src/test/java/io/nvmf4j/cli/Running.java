@@ -1,0 +1,126 @@
+package io.nvmf4j.cli;
+
+import io.nvmf4j.cli.config.ConfigFile;
+import io.nvmf4j.initiator.BlockDevice;
+import io.nvmf4j.initiator.Options;
+import io.nvmf4j.target.Target;
+import java.io.IOException;
+import java.io.RandomAccessFile;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.Callable;
+import java.util.concurrent.CompletableFuture;
+
+/** A target that serves a configuration in the test's JVM, with its control socket in the test's directory. */
+final class Running implements AutoCloseable {
+    static final String LISTENER = "[[listener]]\naddress = 'nvme+tcp://127.0.0.1:0'\n";
+
+    final Cli server = new Cli();
+    final Path file;
+    private final Path directory;
+    private final List<BlockDevice> devices = new ArrayList<>();
+    private CompletableFuture<?> serving = CompletableFuture.completedFuture(null);
+
+    Running(Path directory) {
+        this.directory = directory;
+        this.file = directory.resolve("nvmf4j.toml");
+        server.environment.put("RUNTIME_DIRECTORY", directory.toString());
+        server.environment.put("XDG_STATE_HOME", directory.toString());
+    }
+
+    /** Waits for something that another thread brings about. */
+    static void until(Callable<Boolean> condition) throws Exception {
+        for (int tries = 0; !condition.call(); tries++) {
+            if (tries == 6000) {
+                throw new AssertionError("it did not come about");
+            }
+            Thread.sleep(10);
+        }
+    }
+
+    static Path resize(Path file, long sizeBytes) throws IOException {
+        try (RandomAccessFile content = new RandomAccessFile(file.toFile(), "rw")) {
+            content.setLength(sizeBytes);
+        }
+        return file;
+    }
+
+    static String subsystem(String nqn, String... lines) {
+        return "[[subsystem]]\nnqn = '" + nqn + "'\n" + String.join("\n", lines) + "\n";
+    }
+
+    static String namespace(int nsid, Object backend, String... lines) {
+        return "[[subsystem.namespace]]\nnsid = " + nsid + "\nbackend = '" + backend + "'\n" + String.join("\n", lines)
+                + "\n";
+    }
+
+    Running write(String... parts) throws IOException {
+        Files.writeString(file, String.join("", parts));
+        return this;
+    }
+
+    Running start() throws Exception {
+        serving = Background.call(() -> server.run("serve", "--config", file, "--metrics", "127.0.0.1:0"));
+        server.firstLine.get();
+        return this;
+    }
+
+    /** The same with storage of the test's own. */
+    Running start(Disk.Opener opener) throws Exception {
+        serving = Background.call(() -> new Service(server.console(), null, null, false)
+                .run(() -> ConfiguredTarget.start(
+                        file, ConfigFile.read(file).config().orElseThrow(), Target.builder(), opener)));
+        CompletableFuture.anyOf(serving, server.firstLine).get();
+        return this;
+    }
+
+    /** A command that finds the target by itself. It leaves the log with the target. */
+    Cli run(Object... args) {
+        Cli cli = new Cli();
+        cli.environment.put("RUNTIME_DIRECTORY", directory.toString());
+        try {
+            return cli.run(args);
+        } finally {
+            StderrLog.configure(server.console().err(), false);
+        }
+    }
+
+    Cli reload(String... parts) throws IOException {
+        return write(parts).run("reload");
+    }
+
+    Cli status() {
+        return run("status", "--json").succeeds();
+    }
+
+    String listener() {
+        return status().json().get("/listeners/0/address");
+    }
+
+    BlockDevice open(String uri, String hostNqn) throws IOException {
+        devices.add(BlockDevice.open(
+                uri,
+                Options.builder()
+                        .hostNqn(hostNqn)
+                        .ioQueues(1)
+                        .keepAliveTimeout(Duration.ofSeconds(60))
+                        .reconnectDelay(Duration.ofMillis(50))
+                        .build()));
+        return devices.getLast();
+    }
+
+    @Override
+    public void close() throws IOException {
+        try {
+            for (BlockDevice device : devices) {
+                device.close();
+            }
+        } finally {
+            server.stop.request();
+            serving.join();
+        }
+    }
+}
