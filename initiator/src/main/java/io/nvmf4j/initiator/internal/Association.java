@@ -31,6 +31,9 @@ final class Association {
 
     final long identifiedOrder;
 
+    /** How many of the shared lanes get a queue here. It is settled before the controller is used. */
+    int sharedQueues;
+
     /** Oldest first, since a target frees an id some time after its connection ends. */
     final Queue<Integer> freeQueueIds = new ArrayDeque<>();
 

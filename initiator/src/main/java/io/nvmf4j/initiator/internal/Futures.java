@@ -1,8 +1,10 @@
 package io.nvmf4j.initiator.internal;
 
+import io.nvmf4j.core.reactor.Reactor;
 import java.io.IOException;
 import java.io.InterruptedIOException;
 import java.lang.System.Logger.Level;
+import java.time.Duration;
 import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.Callable;
@@ -35,6 +37,13 @@ final class Futures {
         } else {
             future.completeExceptionally(failure);
         }
+    }
+
+    /** Completes on the reactor after the delay. Its thread calls it. */
+    static CompletableFuture<Void> pause(Reactor reactor, Duration delay) {
+        CompletableFuture<Void> over = new CompletableFuture<>();
+        reactor.after(delay, () -> complete(over));
+        return over;
     }
 
     /** Ends a chain. The action gets the failure itself, or null. */

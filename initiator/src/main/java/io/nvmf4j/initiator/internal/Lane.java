@@ -100,6 +100,7 @@ final class Lane {
         operation.touched = false;
         if (operation.kind == Kind.FLUSH) {
             operation.flushNumber = ledger.beginFlush();
+            operation.waitedNanos = 0;
         }
         begin(operation);
     }
@@ -213,6 +214,15 @@ final class Lane {
         if (usable.length == 0) {
             failBacklog(mayNotWait());
         }
+    }
+
+    /** Whether a flush may go on waiting for a link: as long as for a path, unless another lane can take it over. */
+    boolean mayAwaitLink(Operation flush) {
+        long tickNanos = commandTimeout.toNanos() / TICKS_PER_TIMEOUT;
+        return standIn == null
+                && !routes.failing()
+                && !flush.isAbandoned()
+                && flush.waitedNanos / tickNanos <= maxStrandedTicks;
     }
 
     private boolean mayNotWait() {

@@ -76,9 +76,8 @@ final class LaneKeeper {
             if (attempt == MAX_REFUSALS || Refusal.codeOf(failure) < 0) {
                 return failedFuture(failure);
             }
-            CompletableFuture<Void> pause = new CompletableFuture<>();
-            lane.control.after(ID_RELEASE_DELAY.multipliedBy(attempt), () -> Futures.complete(pause));
-            return pause.thenCompose(_ -> link(association, attempt + 1));
+            return Futures.pause(lane.control, ID_RELEASE_DELAY.multipliedBy(attempt))
+                    .thenCompose(_ -> link(association, attempt + 1));
         });
     }
 
@@ -110,7 +109,7 @@ final class LaneKeeper {
     private static String noFreeQueue(Association association) {
         Options options = association.connection.options;
         return "all " + association.queueCount + " I/O queues that the target granted are in use, "
-                + Math.min(options.ioQueues(), association.queueCount) + " of them for blocking calls and futures: "
+                + association.sharedQueues + " of them for blocking calls and futures: "
                 + (association.queueCount < options.ioQueues() + options.polledQueues()
                         ? "use fewer, or raise the target's limit"
                         : "close one, or ask for more with Options.Builder.polledQueues");

@@ -35,6 +35,9 @@ abstract class Operation extends Extent {
     /** For a flush: its place among the flushes; see {@link CacheLedger}. */
     long flushNumber;
 
+    /** For a flush: how long it has waited for a queue on a controller that it must reach. */
+    long waitedNanos;
+
     /** For a copy, whose own offset is the destination. */
     long sourceOffsetBytes;
 

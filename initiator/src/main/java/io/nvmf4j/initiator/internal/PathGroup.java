@@ -11,6 +11,7 @@ import io.nvmf4j.proto.NvmeUri;
 import io.nvmf4j.proto.Text;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -26,6 +27,9 @@ import org.jspecify.annotations.Nullable;
  */
 final class PathGroup {
     private static final System.Logger LOG = System.getLogger("io.nvmf4j.initiator");
+
+    /** A target that goes away may end a queue that is connecting a moment before it ends the controller. */
+    private static final Duration LOSS_GRACE = Duration.ofMillis(50);
 
     /** A lane of the blocking and future fronts, with the worker that steps it. */
     record SharedLane(LaneKeeper keeper, Worker worker) {}
@@ -171,10 +175,16 @@ final class PathGroup {
                 .stage("allocating memory", () -> prepare(association))
                 .thenCompose(_ -> connection.stage("fencing the previous controller", () -> fencer.admit(association)))
                 .thenCompose(_ -> connection.stage("registering memory", () -> memory.attach(connection)))
-                .thenCompose(_ -> Futures.all(shared.stream()
-                        .limit(association.queueCount)
-                        .map(lane -> lane.keeper().link(association))
-                        .toList()));
+                .thenCompose(_ -> linkShared(association));
+    }
+
+    /** Shared lanes can stand in for each other, so where queues are short they leave one for each polled lane. */
+    private CompletableFuture<Void> linkShared(Association association) {
+        association.sharedQueues = Math.clamp(association.queueCount - polled.size(), 1, shared.size());
+        return Futures.all(shared.stream()
+                .limit(association.sharedQueues)
+                .map(lane -> lane.keeper().link(association))
+                .toList());
     }
 
     void onLive(Association association) {
@@ -243,16 +253,17 @@ final class PathGroup {
         List<Association> live =
                 paths.stream().map(Path::live).filter(Objects::nonNull).toList();
         List<CompletableFuture<Void>> links = live.stream().map(keeper::link).toList();
-        return Futures.all(links).exceptionallyCompose(failure -> {
-            boolean refusedByAll = links.stream().allMatch(CompletableFuture::isCompletedExceptionally)
-                    && live.stream().noneMatch(association -> association.cache.isDisconnected());
-            for (int i = 0; i < live.size() && !refusedByAll; i++) {
-                if (links.get(i).isCompletedExceptionally()) {
-                    keeper.keepLinking(live.get(i));
-                }
-            }
-            return refusedByAll ? failedFuture(failure) : Futures.done();
-        });
+        return Futures.orUndo(Futures.all(links), () -> Futures.pause(threads.control, LOSS_GRACE))
+                .exceptionallyCompose(failure -> {
+                    boolean refusedByAll = links.stream().allMatch(CompletableFuture::isCompletedExceptionally)
+                            && live.stream().allMatch(association -> association.path.live() == association);
+                    for (int i = 0; i < live.size() && !refusedByAll; i++) {
+                        if (links.get(i).isCompletedExceptionally()) {
+                            keeper.keepLinking(live.get(i));
+                        }
+                    }
+                    return refusedByAll ? failedFuture(failure) : Futures.done();
+                });
     }
 
     void remove(LaneKeeper keeper) {

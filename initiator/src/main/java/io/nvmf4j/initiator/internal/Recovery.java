@@ -11,6 +11,7 @@ import java.util.List;
  */
 final class Recovery {
     private static final Duration FIRST_RETRY_DELAY = Duration.ofMillis(20);
+    private static final Duration MAX_LINK_POLL = Duration.ofMillis(320);
     private static final int COMMAND_INTERRUPTED = 0x021;
 
     /** A write that a lost controller may still carry out. */
@@ -86,8 +87,11 @@ final class Recovery {
         Link other = lane.linkTo(remaining);
         if (other != null) {
             other.flushHere(retryOf(flight, operation, flight.attempts));
-        } else if (flight.attempts + 1 < Lane.MAX_ATTEMPTS) {
-            retryLater(retryOf(flight, operation, flight.attempts + 1)); // That link is about to be ready, or lost.
+        } else if (lane.mayAwaitLink(operation)) {
+            // That link is about to be ready, or lost.
+            long delayNanos = Math.clamp(operation.waitedNanos, FIRST_RETRY_DELAY.toNanos(), MAX_LINK_POLL.toNanos());
+            operation.waitedNanos += delayNanos;
+            retryAfter(Duration.ofNanos(delayNanos), retryOf(flight, operation, flight.attempts));
         } else {
             fail(operation, Outcome.NO_PATH);
         }
@@ -113,7 +117,11 @@ final class Recovery {
     }
 
     private void retryLater(Extent retry) {
-        lane.reactor.after(FIRST_RETRY_DELAY.multipliedBy(1L << retry.attempts - 1), () -> {
+        retryAfter(FIRST_RETRY_DELAY.multipliedBy(1L << retry.attempts - 1), retry);
+    }
+
+    private void retryAfter(Duration delay, Extent retry) {
+        lane.reactor.after(delay, () -> {
             lane.putFirst(retry);
             lane.reroute();
         });

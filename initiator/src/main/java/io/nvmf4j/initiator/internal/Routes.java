@@ -12,10 +12,10 @@ import java.util.stream.Stream;
 record Routes(List<Association> optimized, List<Association> nonOptimized, boolean failing) {
     static final Routes NONE = new Routes(List.of(), List.of(), false);
 
-    /** The least that any of these controllers granted. */
+    /** The least that any of these controllers has for the shared lanes. */
     int fewestQueues() {
         return Stream.concat(optimized.stream(), nonOptimized.stream())
-                .mapToInt(association -> association.queueCount)
+                .mapToInt(association -> association.sharedQueues)
                 .min()
                 .orElse(Integer.MAX_VALUE);
     }

@@ -4,10 +4,12 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.nvmf4j.initiator.CacheLostException;
 import io.nvmf4j.initiator.ConnectionLostException;
+import io.nvmf4j.initiator.IoStatus;
 import io.nvmf4j.initiator.PathStatus;
 import io.nvmf4j.initiator.PathStatus.State;
 import io.nvmf4j.proto.Opcode;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
@@ -51,6 +53,24 @@ class FewerQueuesTest extends OnFakeMachine {
         target.cut();
         machine.run(Duration.ofSeconds(1));
         assertThat(queuesUsed()).containsOnly(1, 2, 3, 4);
+    }
+
+    @Test
+    void leavesAQueueForEachPolledQueue() {
+        open();
+        RemoteQueue queue = machine.result(device.openQueueAsync(1));
+        target.grantedQueues = 2;
+        target.cut();
+        machine.run(Duration.ofSeconds(1));
+
+        assertThat(queuesUsed()).containsOnly(1);
+        List<Integer> statuses = new ArrayList<>();
+        queue.tryFlush(0);
+        for (int i = 0; i < 10; i++) {
+            queue.poll((_, status) -> statuses.add(status));
+            machine.run(Duration.ofMillis(10));
+        }
+        assertThat(statuses).containsExactly(IoStatus.OK);
     }
 
     @Test
