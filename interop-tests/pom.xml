@@ -112,7 +112,7 @@
     <profile>
       <id>lab</id>
       <properties>
-        <excluded.test.tags>long</excluded.test.tags>
+        <excluded.test.tags />
       </properties>
     </profile>
   </profiles>

@@ -16,7 +16,6 @@ import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.MethodOrderer;
 import org.junit.jupiter.api.Order;
-import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestInstance;
 import org.junit.jupiter.api.TestMethodOrder;
@@ -91,9 +90,7 @@ class LabFaultsTest {
                 .noneMatch(line -> line.matches("(BUG:|EXT4-fs error|Buffer I/O error|JBD2).*"));
     }
 
-    /** Too slow for ./check, since it needs a second JVM to kill. */
     @Test
-    @Tag("long")
     @Order(1)
     void linuxKeepsExt4ThroughAFailoverAndTargetRestarts(Lab lab) {
         GuestProcess daemon = lab.start("cd %s; exec nvmf4j serve disk.img small/disk.img ext4.img --state-dir state"
