@@ -107,6 +107,19 @@ class ConfigTest {
         assertThat(run("check", text).fails(2, cause).err()).doesNotContain("c2VjcmV0", "AAAA");
     }
 
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', quoteCharacter = '`', textBlock = """
+            key = "DHHC-1:00:"SECRET:
+            key = SECRET
+            "DHHC-1:00:SECRET:" = true
+            { "hosts": [ { "dhchap": { "key": xSECRET } } ] }
+            { "hosts": [ { "dhchap": { "DHHC-1:00:SECRET:": "" } } ] }
+            """)
+    void aKeyThatIsMisquotedOrMisplacedIsNotShown(String text) throws IOException {
+        Cli check = run("check", text.replace("SECRET", "86giaPwR0FBoXlbkV21EevJJlVQPBBzKFASE1uvLPcxrBxf4"));
+        assertThat(check.fails(2, ":1: ", "(hidden)").err()).doesNotContainIgnoringCase("FBoXlbk");
+    }
+
     @Test
     void filesAsPeopleSaveThemGiveTheSameResult() throws IOException {
         String toml = LISTENER + subsystem("vol", "allow_any_host = true") + namespace(1, "mem:1M", "engine = 'file'");

@@ -34,7 +34,8 @@ final class JsonText {
             String cause = e.getOriginalMessage()
                     .replaceAll("\\[Source: [^;]*; ([^]]*)]", "$1")
                     .replaceFirst(": enable `.*", "");
-            problems.error(at == null ? 0 : at.getLineNr(), cause + ": mend the JSON, or save it again with nvmetcli");
+            problems.syntaxError(
+                    at == null ? 0 : at.getLineNr(), cause + ": mend the JSON, or save it again with nvmetcli");
             return Optional.empty();
         }
     }

@@ -8,6 +8,7 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Locale;
 import java.util.Set;
+import java.util.regex.Pattern;
 
 /** All that is wrong with one file. The thread that reads the file owns it. */
 public final class Problems {
@@ -23,6 +24,9 @@ public final class Problems {
         }
     }
 
+    /** Base64 has capitals within it, and the words of a parser's message do not. */
+    private static final Pattern LIKE_A_KEY = Pattern.compile("(?=[\\p{Alnum}+/]+\\p{Upper})[\\p{Alnum}+/]{10,}");
+
     private final Path file;
     private final Set<Problem> problems = new LinkedHashSet<>();
 
@@ -32,6 +36,11 @@ public final class Problems {
 
     public void error(int line, String message) {
         problems.add(new Problem(file, line, true, Text.printable(message)));
+    }
+
+    /** A parser quotes the token that it stopped at, which may be a key without the prefix that would give it away. */
+    void syntaxError(int line, String message) {
+        error(line, LIKE_A_KEY.matcher(message).replaceAll("(hidden)"));
     }
 
     public void warn(int line, String message) {

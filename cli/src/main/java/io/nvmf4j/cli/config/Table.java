@@ -38,8 +38,9 @@ final class Table {
             return;
         }
         group.members().forEach((key, value) -> {
-            Node other =
-                    members.putIfAbsent(key.strip().toLowerCase(Locale.ROOT).replace('-', '_'), value);
+            // A secret in a key's place is hidden first, while it still looks like one.
+            String name = Text.printable(key.strip()).toLowerCase(Locale.ROOT).replace('-', '_');
+            Node other = members.putIfAbsent(name, value);
             if (other != null) {
                 problems.error(value.line(), Text.quote(key) + " is also set on line " + other.line() + ": keep one");
             }

@@ -18,7 +18,8 @@ final class TomlText {
     static Optional<Node> parse(String text, Problems problems) {
         TomlParseResult result = Toml.parse(text);
         result.errors()
-                .forEach(error -> problems.error(error.position().line(), advise(String.valueOf(error.getMessage()))));
+                .forEach(error ->
+                        problems.syntaxError(error.position().line(), advise(String.valueOf(error.getMessage()))));
         return result.hasErrors() ? Optional.empty() : Optional.of(convert(result, 1));
     }
 
