@@ -9,6 +9,7 @@ import java.lang.System.Logger.Level;
 import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
@@ -53,17 +54,44 @@ final class Disk {
         this.volume = volume;
     }
 
-    /** Starts an attempt to open it, unless one is under way or has a backend waiting. */
+    /** Starts an attempt to open and extend it, unless one is under way or has a backend waiting. */
     CompletableFuture<?> attempt(Opener opener) {
-        if (attempt == null || attempt.isCompletedExceptionally()) {
-            Volume wanted = volume;
-            attempt = Background.call(() -> {
-                boolean missing = wanted.create()
-                        && Files.notExists(Path.of(wanted.storage().backend()));
-                return new Opened(opener.open(wanted), missing);
-            });
+        if (attempt != null && !attempt.isCompletedExceptionally()) {
+            return attempt;
         }
+        var _ = startOpening(opener);
+        return startExtending();
+    }
+
+    /** The first half of an attempt, which {@link #abandon} can undo. */
+    CompletableFuture<?> startOpening(Opener opener) {
+        Volume wanted = volume;
+        attempt = Background.call(() -> {
+            boolean missing =
+                    wanted.create() && Files.notExists(Path.of(wanted.storage().backend()));
+            return new Opened(opener.open(wanted), missing);
+        });
         return attempt;
+    }
+
+    /** The second half: once it is open, storage that is smaller than the volume's size is extended for good. */
+    CompletableFuture<?> startExtending() {
+        long leastBytes = volume.sizeBytes().orElse(0L);
+        attempt = Objects.requireNonNull(attempt)
+                .thenCompose(opened -> opened.backend().sizeBytes() >= leastBytes
+                        ? CompletableFuture.completedFuture(opened)
+                        : Background.call(() -> extend(opened, leastBytes)));
+        return attempt;
+    }
+
+    private static Opened extend(Opened opened, long sizeBytes) throws IOException {
+        try {
+            opened.backend().grow(sizeBytes);
+            return opened;
+        } catch (IOException | RuntimeException e) {
+            opened.backend().close();
+            throw e;
+        }
     }
 
     /** The backend that is served, or that an attempt has opened. */
@@ -134,16 +162,7 @@ final class Disk {
                 options.blockSize = (long) Math.clamp(Long.highestOneBit(bytes), 512, 4096);
             }
         }
-        Backend backend = options.open(storage.backend());
-        try {
-            if (volume.sizeBytes().orElse(0L) > backend.sizeBytes()) {
-                backend.grow(volume.sizeBytes().orElseThrow());
-            }
-            return backend;
-        } catch (IOException | RuntimeException e) {
-            backend.close();
-            throw e;
-        }
+        return options.open(storage.backend());
     }
 
     /** Throws {@link Late} for what is missing, and for a loop device or a drive with nothing in it. */

@@ -16,10 +16,12 @@ import java.net.URI;
 import java.nio.channels.ServerSocketChannel;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
 
 /**
  * Finds what a valid file asks of a running target and cannot have, before anything is changed. The thread that reloads
@@ -86,27 +88,43 @@ final class Transition {
                 .filter(disk -> !disks.containsValue(disk)
                         && !held.contains(disk.volume.storage().backend()))
                 .toList();
-        Background.await(fresh.stream().map(disk -> disk.attempt(opener)).toList(), time);
+        Background.await(fresh.stream().map(disk -> disk.startOpening(opener)).toList(), time);
+        check(fresh);
+        if (reload.errors.isEmpty()) {
+            // Extending cannot be undone, so it comes after all else that could refuse the file.
+            List<CompletableFuture<?>> extending = new ArrayList<>();
+            for (Disk disk : fresh) {
+                boolean open = disk.available() != null;
+                CompletableFuture<?> extended = disk.startExtending();
+                if (open) {
+                    extending.add(extended);
+                }
+            }
+            Background.await(extending, time);
+            check(fresh);
+        }
+    }
+
+    private void check(List<Disk> fresh) {
         for (Disk disk : fresh) {
             Throwable failure = disk.failure();
             Backend backend = disk.available();
             if (failure != null && !(failure instanceof Disk.Late)) {
                 error(disk.volume, "cannot be served: " + Failures.describe(failure));
             } else if (backend != null) {
-                checkSuccessor(disk.volume, backend);
+                checkSuccessor(
+                        disk.volume,
+                        Math.max(backend.sizeBytes(), disk.volume.sizeBytes().orElse(0L)));
             }
         }
     }
 
     /** Other storage under the same identifiers is the same disk to a host. */
-    private void checkSuccessor(Volume volume, Backend backend) {
+    private void checkSuccessor(Volume volume, long sizeBytes) {
         boolean named = volume.uuid().isPresent() && volume.nguid().isPresent();
         for (Disk old : disks.values()) {
-            if (named
-                    && old.backend != null
-                    && isSameName(old.volume, volume)
-                    && backend.sizeBytes() < old.backend.sizeBytes()) {
-                refuseToShrink(volume, old.backend.sizeBytes(), backend.sizeBytes());
+            if (named && old.backend != null && isSameName(old.volume, volume) && sizeBytes < old.backend.sizeBytes()) {
+                refuseToShrink(volume, old.backend.sizeBytes(), sizeBytes);
             }
         }
     }

@@ -105,6 +105,22 @@ class ReloadTest {
     }
 
     @Test
+    void onlyAFileThatIsAcceptedExtendsNewStorage() throws Exception {
+        Path first = resize(directory.resolve("first"), 1 << 20);
+        Path second = resize(directory.resolve("second"), 1 << 20);
+        String good = LISTENER + subsystem("vol") + namespace(1, first, "size = '2M'");
+        String more = namespace(2, second, "size = '2M'");
+        target.write(good).start();
+        assertThat(first).hasSize(2 << 20);
+
+        target.reload(good, more, namespace(3, directory)).fails(2, "nothing was changed");
+        assertThat(second).hasSize(1 << 20);
+
+        target.reload(good, more).succeeds();
+        assertThat(target.status().json()).containsEntry("/namespaces/1/size_bytes", "2097152");
+    }
+
+    @Test
     void aMissingVolumeStopsNothingAndAppearsOnceItExists() throws Exception {
         target.write(LISTENER, subsystem("vol"), namespace(1, "mem:1M"), namespace(2, "late.img", "size = '1M'"));
         String uri = target.start().listener() + "/vol";
