@@ -121,6 +121,17 @@ class ConfigTest {
     }
 
     @Test
+    void aHostThatMayHaveLostItsKeyIsAWarning() throws IOException {
+        String toml = LISTENER + "[[host]]\nnqn = 'h'\n" + subsystem("vol", "allow_hosts = ['h']");
+        assertThat(run("check", toml).succeeds().err()).contains(":4: warning: this host has no key");
+        assertThat(run("check", json().replace("\"db2\" ]", "\"db2\", \"db3\" ]"))
+                        .succeeds()
+                        .err())
+                .contains(":30: warning: host 'db3' has no DH-HMAC-CHAP key")
+                .doesNotContain("'db2'");
+    }
+
+    @Test
     void filesAsPeopleSaveThemGiveTheSameResult() throws IOException {
         String toml = LISTENER + subsystem("vol", "allow_any_host = true") + namespace(1, "mem:1M", "engine = 'file'");
         for (String text : List.of(toml, json())) {

@@ -100,6 +100,11 @@ final class ConfigReader {
                 table.error(key, key + " does nothing unless the host has a key of its own: add key or key_file");
             }
         }
+        if (!table.has("key") && !table.has("key_file")) {
+            table.warn(
+                    "nqn",
+                    "this host has no key, and gets in by its name alone wherever it is allowed: add key or key_file");
+        }
         table.refuseUnknown();
         nqn.ifPresent(name -> {
             claims.claim("host " + Text.quote(name), table.line("nqn"));

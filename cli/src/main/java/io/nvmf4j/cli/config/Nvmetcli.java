@@ -28,6 +28,10 @@ final class Nvmetcli {
 
     private final Problems problems;
     private final Set<String> listedHosts = new HashSet<>();
+
+    /** The listed hosts that "hosts" has no entry for, each with its line. */
+    private final Map<String, Integer> undescribedHosts = new HashMap<>();
+
     private final Map<String, Set<Integer>> anaGroups = new HashMap<>();
 
     Nvmetcli(Problems problems) {
@@ -46,6 +50,7 @@ final class Nvmetcli {
                 .toList();
         root.tables("ports", "a port").forEach(port -> listener(port).ifPresent(node -> toml.add("listener", node)));
         root.tables("hosts", "a host").forEach(host -> host(host).ifPresent(node -> toml.add("host", node)));
+        undescribedHosts.forEach(this::warnOfNoKey);
         subsystems.forEach(node -> toml.add("subsystem", node));
         finish(root);
         if (!toml.members().containsKey("listener") && !problems.hasErrors()) {
@@ -58,6 +63,7 @@ final class Nvmetcli {
         Group out = new Group(host.line());
         copy(host.require("nqn", "\"nqn.2026-12.org.example:host\""), "nqn", out, "nqn");
         String nqn = host.text("nqn").orElse("");
+        undescribedHosts.remove(nqn);
         Table dhchap = host.table("dhchap");
         copy(dhchap, "key", out, "key");
         copy(dhchap, "ctrl_key", out, "controller_key");
@@ -74,12 +80,16 @@ final class Nvmetcli {
             return Optional.empty();
         }
         if (!hasKey) {
-            host.warn(
-                    "nqn",
-                    "host " + Text.quote(nqn) + " has no DH-HMAC-CHAP key here, and gets in by its name alone. nvmetcli"
-                            + " 0.8 saves no keys: if nvmet has one in hosts/NQN/dhchap_key, add it");
+            warnOfNoKey(nqn, host.line("nqn"));
         }
         return out.members().size() > 1 ? Optional.of(out) : Optional.empty();
+    }
+
+    private void warnOfNoKey(String nqn, int line) {
+        problems.warn(
+                line,
+                "host " + Text.quote(nqn) + " has no DH-HMAC-CHAP key here, and gets in by its name alone. nvmetcli"
+                        + " 0.8 saves no keys: if nvmet has one in hosts/NQN/dhchap_key, add it");
     }
 
     private Group subsystem(Table subsystem) {
@@ -92,6 +102,7 @@ final class Nvmetcli {
         }
         Map<String, Integer> hosts = subsystem.list("allowed_hosts", text -> text);
         listedHosts.addAll(hosts.keySet());
+        hosts.forEach(undescribedHosts::putIfAbsent);
         if (!anyHost || !hosts.isEmpty()) {
             out.members().put("allow_hosts", array(subsystem.line("allowed_hosts"), hosts));
         }
