@@ -279,8 +279,8 @@ final class ServeCommand extends Subcommand {
         }
         LOG.log(
                 Level.WARNING,
-                message
-                        + ", so after a restart a host with unflushed writes sees its next flush fail: give --state-dir");
+                message + ", so persistent reservations are refused, and after a restart a host with unflushed writes"
+                        + " sees its next flush fail: give --state-dir");
     }
 
     static Path defaultStateDirectory(Console console) {

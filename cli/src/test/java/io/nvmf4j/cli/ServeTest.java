@@ -161,6 +161,14 @@ class ServeTest {
     }
 
     @Test
+    void withoutAStateDirectoryItSaysWhatIsLost() throws Exception {
+        try (Running target = new Running(directory).write(Running.LISTENER)) {
+            target.server.environment.put("STATE_DIRECTORY", target.file.toString());
+            assertThat(target.start().server.err()).contains("persistent reservations are refused", "next flush fail");
+        }
+    }
+
+    @Test
     void theStateDirectoryFollowsSystemdThenXdg() {
         server.environment.put("HOME", "/home/u");
         server.environment.put("XDG_STATE_HOME", "relative");
