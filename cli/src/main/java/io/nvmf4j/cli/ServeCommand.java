@@ -157,7 +157,7 @@ final class ServeCommand extends Subcommand {
             builder.listen((mayComeLate(uri) ? listener.waitForAddress() : listener).build());
         }
         Service service = service(builder);
-        if (storage.hasFiles() && !storage.readOnly) {
+        if (storage.hasFiles() && (!storage.readOnly || stateDirectory != null)) {
             chooseStateDirectory(builder);
         }
         return service.run(() -> {

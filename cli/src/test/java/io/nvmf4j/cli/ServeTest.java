@@ -169,6 +169,14 @@ class ServeTest {
     }
 
     @Test
+    void aStateDirectoryThatIsGivenAppliesToReadOnlyStorageToo() throws IOException {
+        Path disk = Running.resize(directory.resolve("disk"), 1 << 20);
+        server.stop.request();
+        server.run("serve", disk, "--read-only", "--listen", "nvme+tcp://127.0.0.1:0", "--state-dir", disk)
+                .fails(2, "cannot keep state in");
+    }
+
+    @Test
     void theStateDirectoryFollowsSystemdThenXdg() {
         server.environment.put("HOME", "/home/u");
         server.environment.put("XDG_STATE_HOME", "relative");
