@@ -62,7 +62,8 @@ final class PerfCommand extends Subcommand {
             names = "--queues",
             order = 4,
             paramLabel = "N",
-            description = "The I/O queues of each connection. The default is 1.")
+            description = "The I/O queues to ask for on each connection. The default is 1. If the target grants fewer,"
+                    + " blocking and async share those, and the report still shows this number.")
     private int queues = 1;
 
     @Option(
