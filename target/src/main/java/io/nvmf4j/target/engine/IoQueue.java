@@ -267,9 +267,13 @@ final class IoQueue extends ServedQueue {
         }
     }
 
+    private static boolean hasRangesLeft(Request request) {
+        return request.rangeIndex < Io.rangeCount(request.slot.command);
+    }
+
     private static boolean discardNextRange(Request request, NamespaceLane here) {
         Span data = request.data;
-        while (request.rangeIndex < Io.rangeCount(request.slot.command)) {
+        while (hasRangesLeft(request)) {
             long at = data.offsetBytes() + (long) request.rangeIndex++ * Io.RANGE_BYTES;
             request.offsetBytes = Io.rangeFirstBlock(data.region().segment(), at) << here.namespace.blockShift;
             request.lengthBytes = Io.rangeBlockCount(data.region().segment(), at) << here.namespace.blockShift;
@@ -284,9 +288,12 @@ final class IoQueue extends ServedQueue {
     void onBackendDone(Request request, int errno) {
         NamespaceLane here = namespaceOf(request);
         here.onReturned();
-        boolean discardsOn = errno == 0 && request.operation == Operation.DISCARD && !isEnding() && !request.aborted;
-        if (discardsOn && discardNextRange(request, here)) {
-            return;
+        int status = SUCCESS;
+        if (errno == 0 && request.operation == Operation.DISCARD && hasRangesLeft(request)) {
+            status = interruption(request);
+            if (status == SUCCESS && discardNextRange(request, here)) {
+                return;
+            }
         }
         here.onLeftBackend(request);
         if (request.changesData()) {
@@ -294,6 +301,8 @@ final class IoQueue extends ServedQueue {
         }
         if (errno != 0) {
             onBackendFailure(request, request, errno);
+        } else if (status != SUCCESS) {
+            respond(request, status, 0);
         } else if (request.aborted && request.operation == Operation.READ) {
             respond(request, ABORTED, 0); // It may have read what the preempting host has written since.
         } else {

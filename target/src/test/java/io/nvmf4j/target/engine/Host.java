@@ -96,6 +96,15 @@ final class Host {
         return io.send(Io.blocks(new Command(), Opcode.WRITE, 1, firstBlock, blocks, false), filled(blocks, value));
     }
 
+    /** Each block is a range of its own. */
+    Call discard(long... blocks) {
+        byte[] ranges = new byte[blocks.length * Io.RANGE_BYTES];
+        for (int i = 0; i < blocks.length; i++) {
+            Io.putRange(MemorySegment.ofArray(ranges), (long) i * Io.RANGE_BYTES, blocks[i], 1);
+        }
+        return io.send(Io.deallocate(new Command(), 1, blocks.length), ranges);
+    }
+
     Call flush() {
         return io.send(new Command().reset(Opcode.FLUSH, 1));
     }

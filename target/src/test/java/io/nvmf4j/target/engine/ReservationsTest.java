@@ -211,6 +211,21 @@ class ReservationsTest extends OnBench {
     }
 
     @Test
+    void aDiscardThatIsAbortedBetweenItsRangesSaysSo() throws IOException {
+        bench.serve(disk);
+        Host victim = registrant(1);
+        Host fencer = registrant(2);
+        disk.stalls = true;
+        Call discard = victim.discard(0, 5);
+        Call fence = send(fencer, PREEMPT_AND_ABORT, 1, 1);
+        disk.resume();
+        bench.settle();
+        fence.result();
+        assertThat(discard.status()).isEqualTo(ABORTED);
+        assertThat(disk.log).containsExactly("DISCARD");
+    }
+
+    @Test
     void noticesQueueUpAndCanBeMasked() throws IOException {
         bench.serve(disk);
         Host actor = registrant(1);

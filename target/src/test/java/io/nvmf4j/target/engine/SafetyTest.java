@@ -266,4 +266,23 @@ class SafetyTest extends OnBench {
             return epoch;
         }
     }
+
+    @Test
+    void aDiscardStartsNoRangeAfterTheKeepAliveDeadline() throws IOException {
+        bench.serve(disk);
+        Host host = host();
+        host.keepAliveMillis = 1000;
+        host.ready();
+        disk.stalls = true;
+        host.discard(0, 5);
+        bench.pause(Duration.ofSeconds(2));
+        disk.resume();
+        // The lanes wake before the control reactor has seen the time.
+        for (int turn = 0; turn < 4; turn++) {
+            bench.reactors.stream().skip(1).forEach(lane -> lane.turn());
+        }
+        bench.settle();
+        assertThat(disk.log).containsExactly("DISCARD");
+        assertThat(host.io.destroyed).isTrue();
+    }
 }
