@@ -135,13 +135,19 @@ final class Reservations {
 
     /** The future completes on the control reactor. */
     private CompletableFuture<Change> inTurn(Controller sender, Supplier<Change> decision) {
-        CompletableFuture<Change> done = lastChange.thenComposeAsync(
-                _ -> sender.mayWrite(control.clock().nanoTime())
-                        ? commit(decision.get())
-                        : completedFuture(new Change(Status.KEEP_ALIVE_EXPIRED, state, Map.of())),
-                control);
+        CompletableFuture<Change> done = lastChange.thenComposeAsync(_ -> decide(sender, decision), control);
         lastChange = done;
         return done;
+    }
+
+    /** The sender may have been shut out while it waited for its turn. */
+    private CompletableFuture<Change> decide(Controller sender, Supplier<Change> decision) {
+        if (!sender.mayWrite(control.clock().nanoTime())) {
+            return completedFuture(new Change(Status.KEEP_ALIVE_EXPIRED, state, Map.of()));
+        } else if (sender.isEnding()) {
+            return completedFuture(new Change(Status.ABORTED_QUEUE_DELETED, state, Map.of()));
+        }
+        return commit(decision.get());
     }
 
     private CompletableFuture<Change> commit(Change change) {

@@ -43,6 +43,10 @@ final class Bench implements Platform, Transport, AutoCloseable {
     Path stateDirectory;
     boolean addressIsGone;
     Engine engine;
+
+    /** While set, it gets the blocking tasks, which then do not run. */
+    List<Runnable> heldTasks;
+
     private long nowNanos;
 
     static SubsystemSpec subsystem(String nqn, Set<String> hosts, Disk... disks) {
@@ -118,7 +122,13 @@ final class Bench implements Platform, Transport, AutoCloseable {
 
     @Override
     public Executor blocking() {
-        return reactors.getFirst();
+        return task -> {
+            if (heldTasks != null) {
+                heldTasks.add(task);
+            } else {
+                reactors.getFirst().execute(task);
+            }
+        };
     }
 
     @Override

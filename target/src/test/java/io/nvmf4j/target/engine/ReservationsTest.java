@@ -28,8 +28,10 @@ import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Set;
 import java.util.UUID;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -276,6 +278,29 @@ class ReservationsTest extends OnBench {
                 .result();
         assertThat(files()).containsExactly(file);
         assertThat(report(holder).persistent()).isTrue();
+    }
+
+    @Test
+    void aHostThatIsRemovedWhileItWaitsForItsTurnChangesNothing() throws IOException {
+        bench.stateDirectory = directory;
+        bench.serve(disk);
+        Host holder = registrant(1);
+        send(holder, ACQUIRE, 1, 0).result();
+        Host removed = host();
+        removed.hostNqn = "removed";
+        removed.hostId = new UUID(0, 2);
+        send(removed.ready(), REGISTER, 0, 2).result();
+
+        List<Runnable> slowStore = new ArrayList<>();
+        bench.heldTasks = slowStore;
+        send(holder, REGISTER, 0, 1, PERSIST);
+        bench.heldTasks = null;
+        assertThat(send(removed, PREEMPT, 1, 1).isAnswered()).isFalse();
+        Change change = bench.engine.putSubsystem(Bench.subsystem(Bench.NQN, Set.of(Host.NQN), disk));
+        bench.await(change.inForce());
+        slowStore.forEach(Runnable::run);
+        bench.await(change);
+        holder.write(0, 1, 1).result();
     }
 
     @Test
