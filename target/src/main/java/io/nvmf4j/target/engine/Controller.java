@@ -29,6 +29,9 @@ import org.jspecify.annotations.Nullable;
 final class Controller {
     static final String KEEP_ALIVE_EXPIRED = "its keep-alive timer expired";
 
+    /** As both transports word it. */
+    private static final String CLOSED_BY_HOST = "the host closed the connection";
+
     /** Far enough to be never, and near enough for differences of times not to overflow. */
     private static final long NEVER_NANOS = Long.MAX_VALUE / 4;
 
@@ -302,6 +305,14 @@ final class Controller {
         shutdown = null;
         Futures.always(queue.closed, Runnable::run, () -> ioQueues.remove(queueId));
         return true;
+    }
+
+    /** The transport has lost one of its I/O queues. A host that closes them itself is routine: each disconnect does. */
+    void onQueueLost(int queueId, String reason) {
+        if (!ending) {
+            Level level = reason.equals(CLOSED_BY_HOST) ? Level.DEBUG : Level.INFO;
+            log(level, " lost I/O queue " + queueId + ": " + Text.printable(reason));
+        }
     }
 
     /** Ends it for a reason that the operator should see. */

@@ -362,6 +362,15 @@ final class IoQueue extends ServedQueue {
     }
 
     @Override
+    public void onDisconnected(String reason, boolean broken) {
+        Controller owner = controller;
+        if (owner != null && !broken && !isEnding()) {
+            port.control().execute(() -> owner.onQueueLost(origin.queueId(), reason));
+        }
+        super.onDisconnected(reason, broken);
+    }
+
+    @Override
     void onFinished(Request request) {
         NamespaceLane here = request.namespace;
         if (here != null) {

@@ -18,6 +18,7 @@ import io.nvmf4j.target.engine.Link.Call;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -200,6 +201,22 @@ class OperatingTest extends OnBench {
                         .result())
                 .isEqualTo(Admin.encodeQueueCount(2));
         assertThat(Status.code(host.connectIo(3).status())).isEqualTo(Status.CONNECT_INVALID_PARAMETERS);
+    }
+
+    @Test
+    void aQueueThatIsLostAloneIsLoggedWithItsReason() throws IOException {
+        bench.serve(disk);
+        Host host = host().ready();
+        List<String> lines = new ArrayList<>();
+        Logger backing = Logger.getLogger(Controller.class.getPackageName());
+        backing.setFilter(line -> lines.add(line.getMessage()));
+        try {
+            host.io.drop(false);
+        } finally {
+            backing.setFilter(null);
+        }
+        assertThat(lines).singleElement().asString().contains(Host.NQN, "lost I/O queue 1: the test cut the link");
+        host.keepAlive().result();
     }
 
     @Test
