@@ -110,6 +110,16 @@ final class Advice {
         };
     }
 
+    /** Why a target could not make a queue. If the host has left, that can fail before the event that says so is read. */
+    static String onPreparing(Throwable failure) {
+        return failure.getCause() instanceof VerbsException failed
+                        && failed.errno() == Errno.EINVAL
+                        && String.valueOf(failed.getMessage()).contains("rdma_create_qp")
+                ? "the host probably gave up connecting (" + failed.getMessage()
+                        + "): if it did not, see the kernel log"
+                : String.valueOf(failure.getMessage());
+    }
+
     /** The kernel counts what drivers pin too, so it can refuse what the budget allowed. */
     static IOException onPinning(String attempt, IOException cause, LockedMemory budget) {
         boolean memlock = cause instanceof VerbsException failed

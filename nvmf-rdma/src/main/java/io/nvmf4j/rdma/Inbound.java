@@ -45,7 +45,7 @@ final class Inbound {
 
     void open(Acceptor.Admitted admitted) {
         connection.steps.run(() -> prepare(admitted), context.control(), failure -> {
-            String reason = failure != null ? String.valueOf(failure.getMessage()) : lostReason;
+            String reason = lostReason == null && failure != null ? Advice.onPreparing(failure) : lostReason;
             if (reason == null) {
                 owner = admitted.owner();
                 owner.execute(() -> attach(admitted, Objects.requireNonNull(prepared)));

@@ -189,6 +189,21 @@ class ConnectTest {
         rig.connect(session, 1, 4);
     }
 
+    @ParameterizedTest(name = "with its event {0}")
+    @ValueSource(booleans = {false, true})
+    void aHostThatGivesUpIsNotToldToAskForLess(boolean reported) throws IOException {
+        rig.targetDevice.failCalls("rdma_create_qp", Errno.EINVAL, 2);
+        rig.dial(rig.session(), 1, 4);
+        while (rig.targets.isEmpty()) {
+            assertThat(rig.platform.step()).isTrue();
+        }
+        if (reported) {
+            rig.targetDevice.ids().getLast().inject(CmEvent.Type.REJECTED, CmEvent.REJECTED_BY_PEER);
+        }
+        rig.platform.pass(Rig.TIMEOUT);
+        assertThat(rig.target().openFailure).contains("gave up connecting").doesNotContain("fewer");
+    }
+
     @Test
     void aFailedAcceptEndsBothSides() throws IOException {
         rig.targetDevice.failCalls("rdma_accept", Errno.EINVAL, 1);
