@@ -74,6 +74,7 @@ final class Daemon {
      */
     void kill(Runnable whenGone) {
         storage.killed = true;
+        node.loops.forEach(loop -> loop.killed = true);
         wires.cutAll();
         stop(whenGone);
     }

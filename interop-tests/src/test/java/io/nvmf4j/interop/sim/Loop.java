@@ -18,6 +18,9 @@ final class Loop implements Selector, Runnable {
     /** How many faults keep this thread off its core. */
     int pauses;
 
+    /** A kill ends a paused thread too, or its process would go on accepting hosts while it waited for that thread. */
+    boolean killed;
+
     private final World world;
     private final List<Watched> watched = new ArrayList<>();
     private final List<Watched> ready = new ArrayList<>();
@@ -133,7 +136,7 @@ final class Loop implements Selector, Runnable {
     }
 
     private boolean isDriven() {
-        return !closed && pauses == 0 && wanted.getAsBoolean();
+        return !closed && (pauses == 0 || killed) && wanted.getAsBoolean();
     }
 
     private final class Watched implements Watch {
