@@ -2,7 +2,6 @@ package io.nvmf4j.interop.faults;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.nvmf4j.interop.lab.Checkout;
 import io.nvmf4j.interop.lab.Endpoint;
 import io.nvmf4j.interop.lab.Fabric;
 import io.nvmf4j.interop.lab.GuestProcess;
@@ -10,7 +9,6 @@ import io.nvmf4j.interop.lab.Lab;
 import io.nvmf4j.interop.lab.LabTest;
 import io.nvmf4j.interop.lab.LinuxHost;
 import io.nvmf4j.interop.lab.Nvmet;
-import io.nvmf4j.interop.lab.Shell;
 import java.time.Duration;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeAll;
@@ -28,7 +26,6 @@ import org.junit.jupiter.api.TestMethodOrder;
 @TestMethodOrder(MethodOrderer.OrderAnnotation.class)
 class LabFaultsTest {
     private static final String NQN = TargetProgram.NQN;
-    private static final String WIRE = Shell.quote(Checkout.root().resolve("interop-tests/guest/wire"));
     private static final Duration PATIENT = Duration.ofSeconds(20);
 
     /** On nvmet, a write in doubt waits for three times this. */
@@ -71,7 +68,7 @@ class LabFaultsTest {
                 ! mountpoint -q small || umount small
                 [[ ! -e /sys/class/net/plug0 ]] || ip link delete plug0
                 [[ ! -e /sys/class/infiniband/rxe1 ]] || %s down rxe
-                """.formatted(WIRE));
+                """.formatted(Lab.WIRE));
         lab.output(PLUG.formatted("plugged") + """
                 modprobe -a loop sch_netem tcp_diag
                 mkfs.ext4 -q -b 4096 -m 0 small.img 12M
@@ -223,7 +220,7 @@ class LabFaultsTest {
     @Order(5)
     void lostPacketsLoseNoData(Lab lab) {
         serve();
-        lab.output(WIRE + " up rxe");
+        lab.output(Lab.WIRE + " up rxe");
         program.ask("open", file("disk.journal"), PATIENT, rdma.uri(NQN) + "?nsid=1");
 
         lab.afterwards("for link in host0 fabric0; do tc qdisc delete dev $link root; done");

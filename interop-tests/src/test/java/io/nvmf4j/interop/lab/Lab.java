@@ -20,6 +20,9 @@ public final class Lab implements Shell, AutoCloseable {
 
     public static final String IPV6_ADDRESS = "2001:db8::1";
 
+    /** The script that does and undoes what the lab's {@code --wire} does, which spares a boot. */
+    public static final String WIRE = Shell.quote(Checkout.root().resolve("interop-tests/guest/wire"));
+
     /** What nvme-cli's hostnqn file holds in the guest. */
     public static final String HOST_NQN = "nqn.2026-12.org.example:host";
 

@@ -18,7 +18,8 @@ class TypeOfServiceTest {
 
     @Test
     void tos106IsDscp26OnEveryQueue(Lab lab) {
-        crossTheLink(lab);
+        lab.output(Lab.WIRE + " up rxe");
+        lab.afterwards(Lab.WIRE + " down rxe");
         Nvmet rdma = lab.nvmet(1 << 20);
         Nvmet tcp = lab.nvmet(lab.newEndpoint().over("tcp"), 1 << 20);
         GuestProcess capture = lab.start("exec tcpdump -i fabric0 -Z root --immediate-mode -s 96 -w capture 2>&1");
@@ -39,28 +40,5 @@ class TypeOfServiceTest {
                     "tcpdump -nr capture '%s and %s' | cut -d ' ' -f 3 | sort -u".formatted(FROM_HOST, protocol));
             assertThat(ports.lines()).hasSizeGreaterThanOrEqualTo(3);
         }
-    }
-
-    /** What the lab's {@code --wire} does, undone afterwards, which spares a boot. */
-    private static void crossTheLink(Lab lab) {
-        lab.output("""
-                echo 1 > /proc/sys/net/ipv4/conf/all/accept_local
-                ip address add 192.0.2.2/24 dev host0
-                ip rule add pref 20 lookup local
-                ip rule del pref 0
-                ip rule add pref 10 iif lo lookup 10
-                ip route add table 10 $ADDR dev host0 src 192.0.2.2
-                ip route add table 10 192.0.2.2 dev fabric0 src $ADDR
-                rdma link add rxe1 type rxe netdev host0
-                """);
-        lab.afterwards("""
-                rdma link del rxe1
-                ip rule add pref 0 lookup local
-                ip rule del pref 10
-                ip rule del pref 20
-                ip route flush table 10
-                ip address del 192.0.2.2/24 dev host0
-                echo 0 > /proc/sys/net/ipv4/conf/all/accept_local
-                """);
     }
 }
