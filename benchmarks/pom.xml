@@ -26,6 +26,12 @@
       <version>${project.version}</version>
     </dependency>
     <dependency>
+      <groupId>io.nvmf4j</groupId>
+      <artifactId>nvmf4j-cli</artifactId>
+      <version>${project.version}</version>
+      <scope>provided</scope>
+    </dependency>
+    <dependency>
       <groupId>info.picocli</groupId>
       <artifactId>picocli</artifactId>
       <version>4.7.7</version>

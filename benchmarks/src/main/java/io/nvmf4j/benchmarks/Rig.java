@@ -41,8 +41,8 @@ record Rig(
         return Machine.quote(Path.of(System.getProperty("java.home"), "bin/java")) + " "
                 + Machine.quote("@" + checkout.resolve("cli/src/main/jvm.options")) + " --module-path "
                 + Machine.quote(checkout.resolve("cli/build/lib")) + " --add-modules ALL-MODULE-PATH --patch-module "
-                + Machine.quote("io.nvmf4j.cli=" + checkout.resolve("benchmarks/build/loop"))
-                + " --module io.nvmf4j.cli/io.nvmf4j.cli.CommandLoop";
+                + Machine.quote("io.nvmf4j.cli=" + checkout.resolve("benchmarks/build/classes"))
+                + " --module io.nvmf4j.cli/io.nvmf4j.cli.PerfLoop";
     }
 
     String spdkProgram(String name, int cpu) {
