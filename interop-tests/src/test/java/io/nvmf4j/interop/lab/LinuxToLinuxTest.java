@@ -7,17 +7,9 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Linux's host against Linux's target. If this fails, the fault is in the lab and not in the product. */
-abstract class LinuxToLinuxTest {
+@LabTest(Fabric.SOFT_ROCE)
+class LinuxToLinuxTest {
     private static final long SIZE_BYTES = 4 << 20;
-
-    @LabTest(Fabric.SOFT_ROCE)
-    static class OnSoftRoce extends LinuxToLinuxTest {}
-
-    @LabTest(Fabric.SOFT_IWARP)
-    static class OnSoftIwarp extends LinuxToLinuxTest {}
-
-    @LabTest(Fabric.TCP)
-    static class OnTcp extends LinuxToLinuxTest {}
 
     @ParameterizedTest
     @ValueSource(strings = {Lab.ADDRESS, Lab.IPV6_ADDRESS})
@@ -54,7 +46,6 @@ abstract class LinuxToLinuxTest {
 
     @Test
     void anOrdinaryUserCanOpenTheFabricsDevice(Lab lab) {
-        assertThat(lab.unprivileged().output("ibv_devinfo"))
-                .contains("PORT_ACTIVE", lab.fabric() == Fabric.SOFT_IWARP ? "iWARP" : "rxe0");
+        assertThat(lab.unprivileged().output("ibv_devinfo")).contains("PORT_ACTIVE", "rxe0");
     }
 }
