@@ -87,10 +87,10 @@ final class Server implements AutoCloseable {
         return Long.parseLong(resident.group(1)) / 1024.0;
     }
 
-    /** The processor time of all its threads so far. */
+    /** The processor time of all its threads so far, those that have ended included. It is counted in hundredths. */
     double cpuSeconds() throws IOException {
-        String nanos = rig.target().run("cut -d' ' -f1 /proc/" + process.pid + "/task/*/schedstat");
-        return nanos.lines().mapToDouble(Double::parseDouble).sum() / 1e9;
+        String ticks = rig.target().run("cut -d' ' -f14,15 /proc/" + process.pid + "/stat | tr ' ' '\\n'");
+        return ticks.lines().mapToDouble(Double::parseDouble).sum() / 100;
     }
 
     /** The garbage collections that it has logged. */
