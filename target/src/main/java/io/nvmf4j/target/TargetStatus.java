@@ -60,6 +60,9 @@ public sealed interface TargetStatus permits Snapshot {
         /** What keeps a Ceph image from being accessible, unless that is only another target's owning it. */
         Optional<String> problem();
 
+        /** Why every flush of it fails until its storage is opened again. Empty while flushes can succeed. */
+        Optional<String> flushFailure();
+
         /** How many commands a rate limit has made wait. */
         long delayedCommands();
 

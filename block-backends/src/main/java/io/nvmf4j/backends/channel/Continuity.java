@@ -1,5 +1,7 @@
 package io.nvmf4j.backends.channel;
 
+import java.util.Optional;
+
 /** What a backend can vouch for across a restart of the target. A backend without it vouches for nothing. */
 public interface Continuity {
     /**
@@ -14,5 +16,15 @@ public interface Continuity {
     /** False only if no sync has failed since the storage was opened. It must not block. */
     default boolean mayHaveLostWrites() {
         return true;
+    }
+
+    /** Why every flush fails until the storage is opened again, with the remedy. It must not block. */
+    default Optional<String> flushFailure() {
+        return Optional.empty();
+    }
+
+    /** Looks whether the path that was opened now leads to other storage, or to none. It may block. */
+    default boolean isReplaced() {
+        return false;
     }
 }

@@ -46,6 +46,7 @@ final class Controller {
     final AdminQueue adminQueue;
     final Port port;
     final Events events;
+    final ActiveNamespaces namespaces;
     final Registers registers = new Registers(this);
     final Features features = new Features(this);
 
@@ -92,6 +93,7 @@ final class Controller {
         this.accounts = Map.copyOf(byLane);
         this.meters =
                 lanes.stream().map(lane -> new QueueMeter(lane.reactor.clock())).toArray(QueueMeter[]::new);
+        this.namespaces = new ActiveNamespaces(this);
     }
 
     void start(long requestedKeepAliveMillis) {

@@ -47,7 +47,7 @@ final class IoQueue extends ServedQueue {
                 }
             }
         }
-        ServedNamespace namespace = controller.subsystem.namespace(command.nsid());
+        ServedNamespace namespace = controller.namespaces.active(command.nsid());
         if (namespace == null) {
             return Status.INVALID_NAMESPACE | DO_NOT_RETRY;
         }

@@ -14,6 +14,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
@@ -113,6 +114,10 @@ final class ServedNamespace {
 
     boolean isAccessible() {
         return shared == null || shared.isAccessible();
+    }
+
+    Optional<String> flushFailure() {
+        return spec.backend() instanceof Continuity storage ? storage.flushFailure() : Optional.empty();
     }
 
     int anaState(Port port) {

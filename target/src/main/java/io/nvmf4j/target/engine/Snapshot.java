@@ -41,6 +41,7 @@ public record Snapshot(
                 namespace.usage.isHung(nowNanos),
                 namespace.isAccessible(),
                 Optional.ofNullable(namespace.shared).flatMap(SharedStorage::problem),
+                namespace.flushFailure(),
                 namespace.sum(here -> here.delayed),
                 namespace.usage.total().snapshot());
     }
@@ -63,6 +64,7 @@ public record Snapshot(
             boolean hung,
             boolean accessible,
             Optional<String> problem,
+            Optional<String> flushFailure,
             long delayedCommands,
             Counters counters)
             implements NamespaceStatus {}
