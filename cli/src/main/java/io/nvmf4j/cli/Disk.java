@@ -10,6 +10,7 @@ import java.net.ConnectException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
@@ -28,6 +29,9 @@ final class Disk {
         default void knock(Volume volume) {
             StoragePaths.knock(volume);
         }
+
+        /** Hears that hosts are about to use the storage. It may block. */
+        default void onServed(Volume volume) throws IOException {}
     }
 
     /** The storage is not there yet, which is nobody's mistake. */
@@ -159,6 +163,22 @@ final class Disk {
     }
 
     /** The real {@link Opener}. */
+    static Opener opener(Optional<Path> stateDirectory) {
+        ServedPaths served = new ServedPaths(stateDirectory);
+        return new Opener() {
+            @Override
+            public Backend open(Volume volume) throws IOException {
+                served.requireNotLost(volume);
+                return Disk.open(volume);
+            }
+
+            @Override
+            public void onServed(Volume volume) throws IOException {
+                served.add(volume);
+            }
+        };
+    }
+
     static Backend open(Volume volume) throws IOException {
         Storage storage = volume.storage();
         BackendOptions options = new BackendOptions();

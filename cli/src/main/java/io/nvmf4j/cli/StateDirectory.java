@@ -6,6 +6,7 @@ import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /** Where a served target keeps what must outlive it, by systemd's and XDG's conventions. */
@@ -14,14 +15,14 @@ final class StateDirectory {
 
     private StateDirectory() {}
 
-    /** A directory that was asked for must work. Without a default one the target is still safe, so it only warns. */
-    static void choose(@Nullable Path asked, Console console, Target.Builder builder) {
+    /** A directory that was asked for must work. Without the default one the target can still serve, so it only warns. */
+    static Optional<Path> choose(@Nullable Path asked, Console console, Target.Builder builder) {
         Path directory = asked != null ? asked : byDefault(console);
         String problem;
         try {
             if (Files.isWritable(Files.isDirectory(directory) ? directory : Files.createDirectories(directory))) {
                 builder.stateDirectory(directory);
-                return;
+                return Optional.of(directory);
             }
             problem = "it is not writable";
         } catch (IOException e) {
@@ -33,8 +34,9 @@ final class StateDirectory {
         }
         LOG.log(
                 Level.WARNING,
-                message + ", so persistent reservations are refused, and after a restart a host with unflushed writes"
-                        + " sees its next flush fail: give --state-dir");
+                message + ", so persistent reservations are refused, a restart does not notice other or missing"
+                        + " storage, and after one a host with unflushed writes sees its next flush fail: give --state-dir");
+        return Optional.empty();
     }
 
     static Path byDefault(Console console) {

@@ -29,6 +29,13 @@ public final class Extension {
     /** In Identify Namespace: stays the same for as long as no acknowledged, unflushed write can have been lost. */
     public static final Field CACHE_EPOCH = new Field(400, 16);
 
+    /**
+     * In Identify Namespace: how often another disk has taken the nsid under the same identifiers, as when a file with a
+     * configured UUID is replaced. A host that sees it rise has lost its disk.
+     */
+    public static final Field REPLACEMENTS = new Field(416, 8);
+
+    private static final long CHECKS_IDENTITY = 1;
     private static final Field SIGNATURE = new Field(3072, 16);
     private static final String VERSION_1 = "io.nvmf4j/1";
 
@@ -40,6 +47,18 @@ public final class Extension {
 
     public static boolean isAdvertised(MemorySegment identifyController) {
         return SIGNATURE.getText(identifyController).equals(VERSION_1);
+    }
+
+    /**
+     * Marks an Identify, in its reserved dword 12, as coming from a host that compares a namespace's identifiers on each new
+     * controller before it sends I/O. The target then need not remember which disks that host knew.
+     */
+    public static Command markChecksIdentity(Command identify) {
+        return identify.dwords12And13(CHECKS_IDENTITY);
+    }
+
+    public static boolean checksIdentity(Command identify) {
+        return identify.dwords12And13() == CHECKS_IDENTITY;
     }
 
     public static Command endController(Command command, long instance, long controllerSerial) {

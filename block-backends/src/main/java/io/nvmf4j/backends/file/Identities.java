@@ -4,6 +4,7 @@ import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
+import io.nvmf4j.backends.channel.FileKey;
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.os.Libc;
 import java.io.IOException;
@@ -42,6 +43,10 @@ record Identities(String storage, String lock, String cache) {
         String lock = storage.readOnly() ? "" : place + "/" + name;
         String mounting = stat.isDevice() ? "" : Sysfs.SYSTEM.mounting(device).orElse("");
         return new Identities(name, lock, place + "/" + mounting + "/" + name);
+    }
+
+    Optional<FileKey> fileKey() {
+        return Optional.empty();
     }
 
     private static Optional<String> lastingName(int fd, Stat stat) {

@@ -1,15 +1,12 @@
 package io.nvmf4j.target.engine;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
-import static java.nio.file.StandardOpenOption.WRITE;
 
 import io.nvmf4j.proto.ReservationState;
 import java.io.IOException;
-import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
-import java.nio.file.StandardCopyOption;
 import java.util.HexFormat;
 import java.util.LinkedHashMap;
 import java.util.Map;
@@ -18,10 +15,7 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.zip.CRC32;
 
-/**
- * One namespace's persistent reservations, as text. A change is synced under another name and then renamed, so a crash
- * leaves the old state or the new. Both methods block.
- */
+/** One namespace's persistent reservations, as text. A crash leaves the old state or the new. Both methods block. */
 record ReservationFile(Path path) {
     private static final String FORMAT = "nvmf4j reservations ";
     private static final int VERSION = 1;
@@ -56,39 +50,10 @@ record ReservationFile(Path path) {
 
     /** A state that is not persistent removes the file. */
     void store(ReservationState state) throws IOException {
-        Path directory = path.toAbsolutePath().resolveSibling(".");
         if (state.persistent()) {
-            Path next = path.resolveSibling(path.getFileName() + ".new");
-            Files.createDirectories(directory);
-            if (Files.notExists(path)) {
-                syncParents(directory.toRealPath());
-            }
-            Files.writeString(next, format(state), ISO_8859_1);
-            try (FileChannel file = FileChannel.open(next, WRITE)) {
-                file.force(true);
-            }
-            Files.move(next, path, StandardCopyOption.ATOMIC_MOVE);
-        } else if (!Files.deleteIfExists(path)) {
-            return;
-        }
-        sync(directory);
-    }
-
-    /** Whoever made the directory, or one above it, may not have synced its name. */
-    private static void syncParents(Path directory) throws IOException {
-        Object filesystem = Files.getAttribute(directory, "unix:dev");
-        for (Path parent = directory.getParent();
-                parent != null && Files.getAttribute(parent, "unix:dev").equals(filesystem);
-                parent = parent.getParent()) {
-            if (Files.isReadable(parent)) {
-                sync(parent);
-            }
-        }
-    }
-
-    private static void sync(Path directory) throws IOException {
-        try (FileChannel names = FileChannel.open(directory)) {
-            names.force(true);
+            StateFiles.replace(path, format(state));
+        } else if (Files.deleteIfExists(path)) {
+            StateFiles.sync(path.toAbsolutePath().resolveSibling("."));
         }
     }
 
