@@ -100,9 +100,19 @@ public sealed interface BlockDevice extends Closeable permits Device {
     /**
      * Makes durable every write that completed before this call began, on any front.
      *
-     * @throws CacheLostException if some of those writes may be gone
+     * @throws CacheLostException if some of those writes may be gone, and from then on until {@link
+     *     #acknowledgeCacheLoss}
      */
     void flush() throws IOException;
+
+    /**
+     * Lets flushes succeed again after a lost cache. Call it once every thread that wrote knows of the loss, and then
+     * write again whatever no successful flush has covered. Flushes that were called earlier still fail.
+     *
+     * <p>It covers the losses that a flush has reported, or else those that a {@link DeviceListener} has heard of. So a
+     * further loss fails flushes again, and a call without a known loss does nothing. It never blocks.
+     */
+    void acknowledgeCacheLoss();
 
     /** Tells the target that the range is no longer needed. What it reads as afterwards is up to the target. */
     void discard(long offset, long length) throws IOException;
@@ -207,6 +217,8 @@ public sealed interface BlockDevice extends Closeable permits Device {
     /**
      * Waits for pending I/O, flushes what is unflushed, disconnects, and closes the device's queues and buffers. The
      * device is closed even if the flush fails.
+     *
+     * @throws CacheLostException if writes may be gone, and that was not {@linkplain #acknowledgeCacheLoss acknowledged}
      */
     @Override
     void close() throws IOException;

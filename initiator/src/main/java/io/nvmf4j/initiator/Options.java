@@ -303,7 +303,7 @@ public final class Options {
             return this;
         }
 
-        /** Waives the {@link CacheLostException}, for a target whose cache is known to outlive connections; off unless set. */
+        /** Waives the {@link CacheLostException}, for a target whose cache is known to outlive connections; off unless set. Listeners still hear of each doubt. */
         public Builder acceptLostCache(boolean value) {
             acceptLostCache = value;
             return this;

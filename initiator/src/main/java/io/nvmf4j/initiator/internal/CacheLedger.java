@@ -3,6 +3,7 @@ package io.nvmf4j.initiator.internal;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.UUID;
+import java.util.function.LongConsumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -32,6 +33,9 @@ final class CacheLedger {
         /** The first flush to begin after this controller was connected. */
         private long firstFlush = Long.MAX_VALUE;
 
+        /** Its place among the device's controllers, in the order in which they were connected. */
+        private long order;
+
         private volatile boolean disconnected;
 
         Cache(boolean isVolatile, @Nullable UUID epoch) {
@@ -48,20 +52,31 @@ final class CacheLedger {
         }
     }
 
-    private final boolean acceptsLoss;
+    final CacheLosses losses;
+
+    private final LongConsumer onLoss;
     private final List<Cache> dirty = new ArrayList<>();
     private volatile long nextFlush = 1;
 
-    /** Flushes before this one began before a loss was reported, so each of them must report it too. */
-    private volatile long firstSoundFlush;
+    private List<Cache> usable = List.of();
+    private long connections;
 
-    CacheLedger(boolean acceptsLoss) {
-        this.acceptsLoss = acceptsLoss;
+    /** {@code onLoss} gets the number of each loss, on any thread, and must not block. */
+    CacheLedger(boolean acceptsLoss, LongConsumer onLoss) {
+        this.losses = new CacheLosses(acceptsLoss);
+        this.onLoss = onLoss;
     }
 
     /** Called before the controller carries any I/O. */
     synchronized void onConnected(Cache cache) {
         cache.firstFlush = nextFlush;
+        cache.order = ++connections;
+    }
+
+    /** Takes the caches of the controllers that I/O can now use, and finds the losses that need no flush to show. */
+    synchronized void onUsable(List<Cache> caches) {
+        usable = caches;
+        findLosses();
     }
 
     /** Called before the write's caller learns of its success. */
@@ -88,10 +103,11 @@ final class CacheLedger {
     /**
      * Notes that a flush succeeded on one controller.
      *
-     * @return another cache that it must still reach, or null when {@link #vouches} has the verdict
+     * @return another cache that it must still reach, or null when {@link CacheLosses#vouches} has the verdict
      */
     synchronized @Nullable Cache onFlushed(Cache through, long flush) {
         Cache remaining = null;
+        boolean lost = false;
         for (int i = dirty.size() - 1; i >= 0; i--) {
             Cache cache = dirty.get(i);
             boolean moved = cache.movedUntil >= Math.min(flush, cache.dirtyUntil);
@@ -102,7 +118,7 @@ final class CacheLedger {
                 cache.flushed = Math.max(cache.flushed, flush);
             } else if (cache.flushed < flush && (cache.disconnected || moved)) {
                 cache.flushed = advance();
-                firstSoundFlush = acceptsLoss ? 0 : nextFlush;
+                lost = true;
             } else if (cache.flushed < flush) {
                 remaining = cache;
             }
@@ -110,11 +126,48 @@ final class CacheLedger {
                 dirty.remove(i);
             }
         }
+        if (lost) {
+            onLoss.accept(losses.add());
+        }
         return remaining;
     }
 
-    boolean vouches(long flush) {
-        return flush >= firstSoundFlush;
+    /** The storage behind a controller failed to keep its cache, and may not say so a second time. */
+    synchronized void onFlushFailed(Cache cache) {
+        if (!dirty.isEmpty() && cache.isVolatile) {
+            dirty.forEach(each -> each.flushed = nextFlush);
+            dirty.clear();
+            advance();
+            onLoss.accept(losses.add());
+        }
+    }
+
+    synchronized void acknowledge() {
+        losses.acknowledge(nextFlush);
+    }
+
+    private void findLosses() {
+        boolean lost = false;
+        for (int i = dirty.size() - 1; i >= 0; i--) {
+            if (isLost(dirty.get(i))) {
+                dirty.remove(i).flushed = advance();
+                lost = true;
+            }
+        }
+        if (lost) {
+            onLoss.accept(losses.add());
+        }
+    }
+
+    /** Whether no flush will vouch for a cache. An older controller's epoch proves nothing, since it may be out of date. */
+    private boolean isLost(Cache cache) {
+        if (!cache.disconnected || usable.isEmpty()) {
+            return false;
+        } else if (cache.epoch == null) {
+            return cache.movedUntil < cache.dirtyUntil;
+        }
+        return usable.stream().noneMatch(other -> cache.epoch.equals(other.epoch))
+                && usable.stream().anyMatch(other -> other.order > cache.order);
     }
 
     private synchronized void markDirty(Cache cache) {
@@ -122,6 +175,9 @@ final class CacheLedger {
             dirty.add(cache);
         }
         cache.dirtyUntil = nextFlush;
+        if (cache.disconnected) { // A queue that was not polled learns of a write long after the target answered it.
+            findLosses();
+        }
     }
 
     private synchronized long advance() {

@@ -42,6 +42,9 @@ public abstract sealed class Device implements BlockDevice permits ClusterDevice
     /** Begins a request, and returns without waiting. */
     abstract void start(Request request);
 
+    /** Gives a flush its place among the writes and the other flushes, on its caller's thread. */
+    abstract void beginFlush(Operation flush);
+
     /** Runs an operation on memory that is not a buffer's, and returns the outcome. */
     abstract int bounce(Kind kind, long offsetBytes, MemorySegment memory);
 
@@ -268,7 +271,9 @@ public abstract sealed class Device implements BlockDevice permits ClusterDevice
         geometry().check(offsetBytes, kind.rangeBytes(lengthBytes));
         Request request = new Request(kind, offsetBytes, lengthBytes);
         enter();
-        if (buffer != null) {
+        if (kind == Kind.FLUSH) {
+            beginFlush(request);
+        } else if (buffer != null) {
             try {
                 buffer.claimShared(request, bufferOffsetBytes);
             } catch (RuntimeException | Error e) {

@@ -102,10 +102,6 @@ final class Lane {
 
     void submit(Operation operation) {
         operation.touched = false;
-        if (operation.kind == Kind.FLUSH) {
-            operation.flushNumber = ledger.beginFlush();
-            operation.waitedNanos = 0;
-        }
         begin(operation);
     }
 

@@ -71,6 +71,13 @@ public final class MemoryDevice extends ClusterDevice {
     @Override
     public void removeListener(DeviceListener listener) {}
 
+    /** This device has no cache to lose. */
+    @Override
+    public void acknowledgeCacheLoss() {}
+
+    @Override
+    void beginFlush(Operation flush) {}
+
     @Override
     @SuppressWarnings("MustBeClosedChecker") // The buffer closes its arena.
     public IoBuffer allocate(long sizeBytes) throws IOException {

@@ -62,8 +62,8 @@ public final class Outcome {
             case UNFENCED ->
                 "the connection was lost, and the outcome is unknown: the write could not be fenced and may still land";
             case CACHE_LOST ->
-                "the target may have lost its cache while the connection was down: write again whatever was"
-                        + " written since the last successful flush";
+                "the target may have lost its cache: write again whatever was written since the last successful"
+                        + " flush. Flushes fail until the program calls acknowledgeCacheLoss()";
             case INTERRUPTED -> "interrupted while waiting";
             case BUFFER_CLOSED -> "the buffer was being closed by another thread";
             case ANSWER_LOST ->

@@ -67,7 +67,8 @@ final class PathGroup {
                         Stream.of(address), options.paths().stream().map(NvmeUri::of))
                 .toList();
         this.memory = new DeviceMemory(threads);
-        this.ledger = new CacheLedger(options.acceptLostCache());
+        this.ledger =
+                new CacheLedger(options.acceptLostCache(), loss -> threads.control.execute(() -> announceLoss(loss)));
         this.fencer = new Fencer(threads.control, options, threads.tuning.fencing(), this::publish);
         this.changes = new QuietLog(LOG::log, threads.control.clock());
         this.announcer = new Announcer(threads.tuning.callbacks());
@@ -233,6 +234,7 @@ final class PathGroup {
     /** Tells every lane how things stand. */
     void publish() {
         Routes routes = new Routes(liveIn(State.OPTIMIZED), liveIn(State.NON_OPTIMIZED), isFailing());
+        ledger.onUsable(routes.usable().map(association -> association.cache).toList());
         linkedLanes = Math.max(Math.min(routes.fewestQueues(), shared.size()), 1);
         // In this order, so that a caller who sees a path back is not failed by a lane that has yet to hear of it.
         keepers().forEach(keeper -> keeper.lane.newestRoutes = routes);
@@ -287,6 +289,16 @@ final class PathGroup {
         return Futures.all(shared.stream().map(lane -> lane.keeper().close()).toList())
                 .thenCompose(_ -> Futures.all(paths.stream().map(Path::close).toList()))
                 .thenRun(fencer::giveUp);
+    }
+
+    private void announceLoss(long loss) {
+        changes.event(
+                options.acceptLostCache() ? Level.INFO : Level.WARNING,
+                name() + ": the target may have lost writes that were not flushed");
+        announcer.announce(listener -> {
+            ledger.losses.onHeard(loss);
+            listener.onCacheLost();
+        });
     }
 
     private boolean isFailing() {

@@ -337,6 +337,9 @@ public abstract sealed class PolledQueue implements IoQueue permits MemoryDevice
             }
             Entry entry = entries[free[--freeCount]];
             entry.claims = null;
+            if (kind == Kind.FLUSH) {
+                device.beginFlush(entry);
+            }
             accept(entry, kind, offsetBytes, lengthBytes, tag);
             return true;
         } finally {

@@ -45,7 +45,11 @@ final class Recovery {
             retryLater(retry);
         } else {
             // Media and internal errors are not retried: a second sync can succeed over the data that the first one
-            // lost.
+            // lost. For the same reason later flushes must not succeed. An nvmf4j target sees to that itself.
+            boolean syncFailed = !harmless && !Status.isPathError(status) && !isTransient(code);
+            if (operation.kind == Kind.FLUSH && syncFailed && !link.association.isOurs) {
+                lane.ledger.onFlushFailed(link.association.cache);
+            }
             fail(operation, Outcome.REFUSED | status);
         }
     }
@@ -78,7 +82,7 @@ final class Recovery {
     void onFlushed(Link link, Link.Flight flight, Operation operation) {
         CacheLedger.Cache remaining = lane.ledger.onFlushed(link.association.cache, operation.flushNumber);
         if (remaining == null) {
-            if (!lane.ledger.vouches(operation.flushNumber)) {
+            if (!lane.ledger.losses.vouches(operation.flushNumber)) {
                 operation.fail(Outcome.CACHE_LOST);
             }
             lane.endPart(operation);

@@ -79,6 +79,11 @@ public final class RemoteDevice extends ClusterDevice {
     }
 
     @Override
+    public void acknowledgeCacheLoss() {
+        group.ledger.acknowledge();
+    }
+
+    @Override
     public IoBuffer allocate(long sizeBytes) throws IOException {
         return Futures.await(
                 allocateAsync(sizeBytes), "allocate a buffer", buffer -> Futures.detach(buffer.closeAsync()));
@@ -152,6 +157,12 @@ public final class RemoteDevice extends ClusterDevice {
     @Override
     void start(Request request) {
         assign(request, lanes.length == 1 ? 0 : nextLane++).submit(request);
+    }
+
+    @Override
+    void beginFlush(Operation flush) {
+        flush.flushNumber = group.ledger.beginFlush();
+        flush.waitedNanos = 0;
     }
 
     @Override
@@ -270,12 +281,15 @@ public final class RemoteDevice extends ClusterDevice {
 
     private CompletableFuture<Void> flushIfDirty() {
         if (!group.ledger.isDirty()) {
-            return Futures.done();
+            return group.ledger.losses.isUnacknowledged()
+                    ? CompletableFuture.failedFuture(failure(Kind.FLUSH, 0, 0, Outcome.CACHE_LOST))
+                    : Futures.done();
         }
         CompletableFuture<Void> flushed = new CompletableFuture<>();
         Request request = new Request(Kind.FLUSH, 0, 0);
         request.whenFinished = () -> control.execute(() -> Futures.settle(
                 flushed, request.outcome == Outcome.OK ? null : failure(Kind.FLUSH, 0, 0, request.outcome)));
+        beginFlush(request);
         start(request);
         return flushed;
     }

@@ -14,10 +14,11 @@ record Routes(List<Association> optimized, List<Association> nonOptimized, boole
 
     /** The least that any of these controllers has for the shared lanes. */
     int fewestQueues() {
-        return Stream.concat(optimized.stream(), nonOptimized.stream())
-                .mapToInt(association -> association.sharedQueues)
-                .min()
-                .orElse(Integer.MAX_VALUE);
+        return usable().mapToInt(association -> association.sharedQueues).min().orElse(Integer.MAX_VALUE);
+    }
+
+    Stream<Association> usable() {
+        return Stream.concat(optimized.stream(), nonOptimized.stream());
     }
 
     boolean hasUsable() {

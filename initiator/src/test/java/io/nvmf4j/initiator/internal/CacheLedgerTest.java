@@ -26,6 +26,7 @@ class CacheLedgerTest extends OnFakeMachine {
         machine.result(write(1));
         target.cut();
         assertThat(flushSucceeds()).isNotEqualTo(isVolatile);
+        device.acknowledgeCacheLoss();
         assertThat(flushSucceeds()).isTrue();
     }
 
@@ -47,6 +48,7 @@ class CacheLedgerTest extends OnFakeMachine {
         target.cut();
         List.of(device.flushAsync(), device.flushAsync())
                 .forEach(flush -> machine.failure(flush, CacheLostException.class));
+        device.acknowledgeCacheLoss();
         assertThat(flushSucceeds()).isTrue();
     }
 

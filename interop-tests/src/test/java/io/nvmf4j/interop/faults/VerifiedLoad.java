@@ -123,6 +123,7 @@ final class VerifiedLoad {
                 count.incrementAndGet();
             } catch (CacheLostException _) {
                 lostCaches.incrementAndGet();
+                device.acknowledgeCacheLoss();
             } catch (CommandFailedException e) {
                 if (e.nvmeStatus().orElse(0) != Status.CAPACITY_EXCEEDED) {
                     throw e;

@@ -179,11 +179,13 @@ class ReconnectTest {
     }
 
     @Test
-    void failsOneFlushAfterALostCache() throws IOException {
+    void failsEveryFlushAfterALostCacheUntilItIsAcknowledged() throws IOException {
         try (BlockDevice device = open()) {
             device.write(0, filled(BLOCK, 1));
             restart(disk);
             assertThatThrownBy(device::flush).isInstanceOf(CacheLostException.class);
+            assertThatThrownBy(device::flush).isInstanceOf(CacheLostException.class);
+            device.acknowledgeCacheLoss();
             device.write(0, filled(BLOCK, 1));
             device.flush();
 
