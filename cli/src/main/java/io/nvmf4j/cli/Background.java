@@ -23,7 +23,7 @@ final class Background {
         THREADS.execute(() -> {
             try {
                 result.complete(task.call());
-            } catch (Exception | LinkageError e) {
+            } catch (Exception | Error e) {
                 result.completeExceptionally(e);
             }
         });

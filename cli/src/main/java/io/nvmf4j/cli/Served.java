@@ -18,6 +18,11 @@ interface Served extends Closeable {
     /** It never waits. */
     List<Wanted> namespaces();
 
+    /** A sentence for each host that is kept out because its key file cannot be used. It never waits. */
+    default List<String> hostProblems() {
+        return List.of();
+    }
+
     /** Whatever goes wrong is in the result. */
     Reload reload(boolean dryRun);
 }
