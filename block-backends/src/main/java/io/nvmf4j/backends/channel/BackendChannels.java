@@ -6,6 +6,9 @@ import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.reactor.Reactor;
 import java.io.IOException;
 import java.util.IdentityHashMap;
+import java.util.Optional;
+import java.util.concurrent.atomic.AtomicReference;
+import org.jspecify.annotations.Nullable;
 
 /** Opens a channel to any backend. Thread-safe. */
 public final class BackendChannels {
@@ -31,9 +34,25 @@ public final class BackendChannels {
         }
     }
 
+    /** Why flushes of a backend that has channels fail, with the remedy. It does not block. */
+    public static Optional<String> flushFailure(Backend backend) {
+        if (backend instanceof ChannelBackend) {
+            return backend instanceof Continuity storage ? storage.flushFailure() : Optional.empty();
+        }
+        synchronized (CREWS) {
+            // By its class, because its message is user code and this may be a reactor.
+            return Optional.ofNullable(CREWS.get(backend))
+                    .map(crew -> crew.flushFailure.get())
+                    .map(thrown ->
+                            "its backend's flush threw " + thrown.getClass().getName()
+                                    + ", as the log shows. Repair the storage, then serve it with a new backend");
+        }
+    }
+
     private static final class Crew {
         final Backend backend;
         final Workers workers;
+        final AtomicReference<@Nullable Throwable> flushFailure = new AtomicReference<>();
         int channels;
 
         Crew(Backend backend) {
@@ -42,7 +61,10 @@ public final class BackendChannels {
             QuietLog failures = QuietLog.about(
                     "backend " + backend.getClass().getName(), System.getLogger(BackendChannels.class.getName()));
             workers = new Workers(
-                    "nvmf4j-backend", Workers.MAX_THREADS, failures, () -> new BlockingJob(backend, failures));
+                    "nvmf4j-backend",
+                    Workers.MAX_THREADS,
+                    failures,
+                    () -> new BlockingJob(backend, failures, flushFailure));
         }
     }
 

@@ -8,6 +8,7 @@ import io.nvmf4j.core.os.Errno;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.util.concurrent.atomic.AtomicReference;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -19,12 +20,15 @@ import org.jspecify.annotations.Nullable;
 final class BlockingJob implements Workers.Job {
     private final Backend backend;
     private final QuietLog failures;
+    private final AtomicReference<@Nullable Throwable> flushFailure;
     private MemorySegment buffer = MemorySegment.NULL;
 
     /** The start of the buffer, by length in sectors, since slicing allocates. */
     private @Nullable MemorySegment[] views = new MemorySegment[0];
 
-    BlockingJob(Backend backend, QuietLog failures) {
+    /** @param flushFailure holds what a flush threw, until a later one succeeds */
+    BlockingJob(Backend backend, QuietLog failures, AtomicReference<@Nullable Throwable> flushFailure) {
+        this.flushFailure = flushFailure;
         this.backend = backend;
         this.failures = failures;
     }
@@ -59,14 +63,26 @@ final class BlockingJob implements Workers.Job {
                 flushIfDurable(request);
             }
             case DISCARD -> backend.discard(request.offsetBytes, request.lengthBytes);
-            case FLUSH -> backend.flush();
+            case FLUSH -> flush();
         }
     }
 
     private void flushIfDurable(BackendRequest request) throws IOException {
         if (request.durable) {
-            backend.flush();
+            flush();
         }
+    }
+
+    /** A success says nothing about a failure that came while it ran. */
+    private void flush() throws IOException {
+        Throwable earlier = flushFailure.get();
+        try {
+            backend.flush();
+        } catch (IOException | RuntimeException e) {
+            flushFailure.set(e);
+            throw e;
+        }
+        flushFailure.compareAndSet(earlier, null);
     }
 
     private MemorySegment view(int lengthBytes) {

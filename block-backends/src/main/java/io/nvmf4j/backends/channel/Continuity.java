@@ -23,8 +23,16 @@ public interface Continuity {
         return Optional.empty();
     }
 
-    /** Looks whether the path that was opened now leads to other storage, or to none. It may block. */
+    /** Looks for a loss that no request has met yet, which {@link #flushFailure} then reports. It may block. */
+    default void inspect() {}
+
+    /** Looks whether the storage was deleted or unplugged, or its path now leads to other storage. It may block. */
     default boolean isReplaced() {
         return false;
+    }
+
+    /** Empty unless the identity follows from a file, and so from what the kernel reports of it. */
+    default Optional<FileKey> fileKey() {
+        return Optional.empty();
     }
 }

@@ -8,11 +8,13 @@ final class Abi {
     static final int O_RDONLY = 0;
     static final int O_RDWR = 2;
     static final int O_EXCL = 0x80;
+    static final int O_PATH = 0x20_0000;
 
     /** x86-64's value means O_DIRECTORY on aarch64, which is why jextract cannot supply it. */
     static final int O_DIRECT = "aarch64".equals(System.getProperty("os.arch")) ? 0x1_0000 : 0x4000;
 
     static final int ENOTDIR = 20;
+    static final int ESTALE = 116;
     static final int ECANCELED = 125;
     static final int SEEK_END = 2;
     static final int AT_FDCWD = -100;
@@ -24,15 +26,26 @@ final class Abi {
     static final int FALLOC_FL_ZERO_RANGE = 0x10;
     static final int SIZEOF_TIMESPEC = 16;
 
+    static final int PROT_READ = 0x1;
+    static final int PROT_WRITE = 0x2;
+    static final int MAP_SHARED = 0x1;
+    static final int MAP_PRIVATE = 0x2;
+    static final int MADV_RANDOM = 1;
+    static final int POSIX_FADV_DONTNEED = 4;
+    static final long FUTEX_CMP_REQUEUE_PRIVATE = 132;
+    static final long SYS_futex = "aarch64".equals(System.getProperty("os.arch")) ? 98 : 202;
+
     static final int S_IFMT = 0xf000;
     static final int S_IFDIR = 0x4000;
     static final int S_IFBLK = 0x6000;
     static final int S_IFREG = 0x8000;
+    static final int STATX_NLINK = 0x4;
     static final int STATX_BASIC_STATS = 0x7ff;
     static final int STATX_BTIME = 0x800;
     static final int STATX_DIOALIGN = 0x2000;
     static final int SIZEOF_STATX = 256;
     static final int STATX__STX_MASK = 0;
+    static final int STATX__STX_NLINK = 16;
     static final int STATX__STX_MODE = 28;
     static final int STATX__STX_INO = 32;
     static final int STATX__STX_BTIME = 80;
@@ -50,6 +63,8 @@ final class Abi {
     static final long TMPFS_MAGIC = 0x0102_1994L;
     static final long RAMFS_MAGIC = 0x8584_58f6L;
     static final long EXT4_SUPER_MAGIC = 0xef53L;
+    static final long NFS_SUPER_MAGIC = 0x6969L;
+    static final long FUSE_SUPER_MAGIC = 0x6573_5546L;
     static final long BTRFS_SUPER_MAGIC = 0x9123_683eL;
 
     static final int MAX_HANDLE_SZ = 128;
@@ -57,6 +72,10 @@ final class Abi {
     static final int FILE_HANDLE__F_HANDLE = 8;
 
     static final long FS_IOC_GETVERSION = 0x8008_7601L;
+    static final long BTRFS_IOC_FS_INFO = 0x8400_941fL;
+    static final int SIZEOF_BTRFS_IOCTL_FS_INFO_ARGS = 1024;
+    static final int BTRFS_IOCTL_FS_INFO_ARGS__FSID = 16;
+    static final long BLKDISCARD = 0x1277;
     static final long BLKSSZGET = 0x1268;
     static final long BLKROGET = 0x125e;
     static final long LOOP_GET_STATUS64 = 0x4c05;

@@ -5,6 +5,7 @@ import io.nvmf4j.backends.channel.BackendChannel;
 import io.nvmf4j.backends.channel.Blocks;
 import io.nvmf4j.backends.channel.ChannelBackend;
 import io.nvmf4j.backends.channel.Continuity;
+import io.nvmf4j.backends.channel.FileKey;
 import io.nvmf4j.backends.channel.Workers;
 import io.nvmf4j.core.log.QuietLog;
 import io.nvmf4j.core.memory.Region;
@@ -16,6 +17,9 @@ import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.lang.foreign.MemorySegment;
 import java.nio.file.FileSystems;
+import java.util.Optional;
+import java.util.function.BooleanSupplier;
+import java.util.function.Supplier;
 import java.util.function.ToIntFunction;
 import org.jspecify.annotations.Nullable;
 
@@ -29,19 +33,22 @@ public final class FileBackend implements ChannelBackend, Continuity {
     private final boolean engineWasNamed;
     private final Identities identities;
     private final QuietLog failures;
+    private final FileNames names;
     private final FileIo io;
     private final Workers workers;
     private final Workers syncer;
     private int users = 1;
     private boolean closed;
 
-    private FileBackend(Storage storage, Engine asked) throws IOException {
+    private FileBackend(Storage storage, FileOptions options) throws IOException {
+        Engine asked = options.engine();
         this.storage = storage;
         this.engine = Engines.choose(storage, asked);
         this.engineWasNamed = asked != Engine.AUTO;
         this.identities = Identities.of(storage);
         this.failures = QuietLog.about(storage.name(), System.getLogger(FileBackend.class.getName()));
-        FileIo io = new FileIo(storage, failures);
+        this.names = new FileNames(storage, options.path());
+        FileIo io = new FileIo(storage, names, failures);
         this.io = io;
         this.workers = new Workers("nvmf4j-file", Workers.MAX_THREADS, failures, () -> {
             Errno errno = new Errno();
@@ -57,7 +64,7 @@ public final class FileBackend implements ChannelBackend, Continuity {
         }
         int fd = new Opener(options).openLocked();
         try {
-            return new FileBackend(Storage.measure(fd, options), options.engine());
+            return new FileBackend(Storage.measure(fd, options), options);
         } catch (IOException | RuntimeException e) {
             Libc.close(new Errno(), fd);
             throw e;
@@ -87,6 +94,7 @@ public final class FileBackend implements ChannelBackend, Continuity {
                 if (storage.makeRoom(sizeBytes)) {
                     flush(); // Hosts must not learn of a size that a crash can take back.
                 }
+                io.truncation().watch(sizeBytes);
                 storage.size().set(sizeBytes);
             }
         } finally {
@@ -125,6 +133,26 @@ public final class FileBackend implements ChannelBackend, Continuity {
     }
 
     @Override
+    public Optional<FileKey> fileKey() {
+        return identities.fileKey();
+    }
+
+    @Override
+    public Optional<String> flushFailure() {
+        return readOnly() ? Optional.empty() : io.flushFailure();
+    }
+
+    @Override
+    public void inspect() {
+        ifOpen(() -> io.findLoss(new Errno()));
+    }
+
+    @Override
+    public boolean isReplaced() {
+        return ifOpen(names::isReplaced);
+    }
+
+    @Override
     public void read(long offsetBytes, MemorySegment into) throws IOException {
         Blocks.checkRange(this, offsetBytes, into.byteSize());
         call("read", errno -> io.transferCopy(errno, false, into, offsetBytes));
@@ -138,7 +166,7 @@ public final class FileBackend implements ChannelBackend, Continuity {
 
     @Override
     public void flush() throws IOException {
-        call("flush", _ -> io.flush());
+        call("flush", _ -> io.flush(), this::flushFailure);
     }
 
     @Override
@@ -214,6 +242,7 @@ public final class FileBackend implements ChannelBackend, Continuity {
                 return;
             }
         }
+        io.truncation().close();
         Libc.close(new Errno(), storage.fd());
     }
 
@@ -247,12 +276,32 @@ public final class FileBackend implements ChannelBackend, Continuity {
         }
     }
 
+    /** Asks a question that needs the descriptor. The answer is false once the backend is closed. */
+    private boolean ifOpen(BooleanSupplier question) {
+        try {
+            acquire();
+        } catch (IOException closedAlready) {
+            return false;
+        }
+        try {
+            return question.getAsBoolean();
+        } finally {
+            release();
+        }
+    }
+
     private void call(String verb, ToIntFunction<Errno> operation) throws IOException {
+        call(verb, operation, Optional::empty);
+    }
+
+    private void call(String verb, ToIntFunction<Errno> operation, Supplier<Optional<String>> cause)
+            throws IOException {
         acquire();
         try {
             int errno = operation.applyAsInt(new Errno());
             if (errno != 0) {
-                throw new IOException("cannot " + verb + " " + storage.name() + ": " + Errno.describe(errno));
+                throw new IOException("cannot " + verb + " " + storage.name() + ": "
+                        + cause.get().orElse(Errno.describe(errno)));
             }
         } finally {
             release();

@@ -8,7 +8,10 @@ import io.nvmf4j.core.os.Errno;
 import java.lang.System.Logger.Level;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.util.Optional;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicReference;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The blocking operations on some storage, for any thread but a reactor. Each returns 0 or a positive error number, and
@@ -21,6 +24,7 @@ final class FileIo {
     private static final int CHUNK_BYTES = 1 << 20;
     private static final long ZEROES =
             Arena.global().allocate(CHUNK_BYTES, Region.PAGE_BYTES).address();
+    private static final String REPAIR = "Repair the storage, then restart the target or open the storage again";
     private static final int PUNCH = Abi.FALLOC_FL_PUNCH_HOLE | Abi.FALLOC_FL_KEEP_SIZE;
     private static final int ZERO = Abi.FALLOC_FL_ZERO_RANGE | Abi.FALLOC_FL_KEEP_SIZE;
 
@@ -29,10 +33,36 @@ final class FileIo {
     private final Durability durability = new Durability(this::syncOnce);
     private final Errno syncErrno = new Errno();
     private final AtomicInteger rangeOperations = new AtomicInteger();
+    private final FileNames names;
+    private final Truncation truncation;
+    private final AtomicReference<@Nullable String> flushFailure = new AtomicReference<>();
 
-    FileIo(Storage storage, QuietLog failures) {
+    FileIo(Storage storage, FileNames names, QuietLog failures) {
         this.storage = storage;
+        this.names = names;
         this.failures = failures;
+        this.truncation = new Truncation(storage);
+    }
+
+    Truncation truncation() {
+        return truncation;
+    }
+
+    /** The first event that may have lost data, with the remedy. A reactor may call this. */
+    Optional<String> flushFailure() {
+        return Optional.ofNullable(flushFailure.get());
+    }
+
+    /** Looks whether the storage was deleted or truncated, and if so fails every later flush. */
+    boolean findLoss(Errno errno) {
+        if (!storage.readOnly() && names.isDeleted()) {
+            lose(
+                    Errno.EIO,
+                    "it was deleted, or another file was moved over it",
+                    "Put the right file at its path, then reload or open it again");
+            return true;
+        }
+        return hasShrunk(errno);
     }
 
     Durability durability() {
@@ -77,12 +107,16 @@ final class FileIo {
                 "at offset " + request.offsetBytes);
         // A write refused for want of room has lost nothing, and making room must be enough to go on.
         if (needsSync(request) && errno != Errno.ENOSPC && errno != Errno.EDQUOT) {
-            lose(errno, "a durable write failed");
+            lose(errno, "a durable write failed: " + Errno.describe(errno), REPAIR);
         }
         return errno;
     }
 
     int transfer(Errno errno, boolean write, long address, long offsetBytes, long lengthBytes) {
+        long endBytes = offsetBytes + lengthBytes;
+        if (write && truncation.mustPrecedeWrite(endBytes) && hasShrunk(errno) && !truncation.remains(endBytes)) {
+            return Errno.EIO;
+        }
         for (long done = 0; done < lengthBytes; ) {
             long count = write
                     ? Posix.pwrite(errno, storage.fd(), address + done, lengthBytes - done, offsetBytes + done)
@@ -93,7 +127,11 @@ final class FileIo {
                 return !write && hasShrunk(errno) || count == 0 ? Errno.EIO : number(count);
             }
         }
-        return 0;
+        boolean lost = !write
+                && truncation.isSuspected()
+                && hasShrunk(errno)
+                && (!truncation.remains(endBytes) || truncation.mayBeGap(address, lengthBytes));
+        return lost ? Errno.EIO : 0;
     }
 
     /** The same for memory of any kind or alignment, through a buffer that it allocates. */
@@ -183,30 +221,31 @@ final class FileIo {
             result = Posix.fdatasync(syncErrno, storage.fd());
         } while (result == -Errno.EINTR);
         if (result < 0) {
-            lose(number(result), "a sync failed");
+            lose(number(result), "a sync failed: " + Errno.describe(number(result)), REPAIR);
             return number(result);
         }
-        return hasShrunk(syncErrno) ? Errno.EIO : 0;
+        return findLoss(syncErrno) ? Errno.EIO : 0;
     }
 
-    /** What was cut off is lost, even if a later write makes the file long again. */
     private boolean hasShrunk(Errno errno) {
-        long servedBytes = storage.sizeBytes(); // First, because it may grow between the two.
-        long sizeBytes = Posix.lseek(errno, storage.fd(), 0, Abi.SEEK_END);
-        if (sizeBytes < 0 || sizeBytes >= servedBytes) {
+        if (!truncation.look(errno)) {
             return false;
         }
-        lose(Errno.EIO, "it shrank while it was served");
+        lose(
+                Errno.EIO,
+                "it shrank while it was served",
+                "Restore its contents, then restart the target or open the storage again");
         return true;
     }
 
-    private void lose(int errno, String event) {
+    private void lose(int errno, String event, String remedy) {
         durability.fail(errno);
-        failures.problem(
-                Level.WARNING,
-                event,
-                Errno.describe(errno) + ". Data may be lost, so flushes and durable writes fail from now on."
-                        + " Repair the storage, then open it again");
+        if (flushFailure.compareAndSet(null, event + ". " + remedy)) {
+            failures.problem(
+                    Level.WARNING,
+                    event,
+                    "data may be lost, so flushes and durable writes fail from now on. " + remedy);
+        }
     }
 
     /** A device says EINVAL of a range that is not whole blocks of its own. */

@@ -55,6 +55,7 @@ final class Opener {
             }
         };
         try {
+            DiskImages.requireRaw(options.path());
             lock(fd);
             return fd;
         } catch (IOException | RuntimeException e) {

@@ -44,6 +44,14 @@ final class Posix {
             "name_to_handle_at",
             FunctionDescriptor.of(JAVA_INT, JAVA_INT, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_INT),
             Errno.CAPTURE);
+    private static final MethodHandle MADVISE =
+            Libc.link("madvise", FunctionDescriptor.of(JAVA_INT, JAVA_LONG, JAVA_LONG, JAVA_INT), Errno.CAPTURE);
+    private static final MethodHandle FADVISE =
+            Libc.link("posix_fadvise", FunctionDescriptor.of(JAVA_INT, JAVA_INT, JAVA_LONG, JAVA_LONG, JAVA_INT));
+    private static final MethodHandle GETPAGESIZE = Libc.link("getpagesize", FunctionDescriptor.of(JAVA_INT));
+    private static final FunctionDescriptor ANY_CALL = FunctionDescriptor.of(
+            JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG);
+    private static final MethodHandle FUTEX = Libc.link("syscall", ANY_CALL, Linker.Option.firstVariadicArg(1));
 
     static long pread(Errno errno, int fd, long address, long lengthBytes, long offsetBytes) {
         try {
@@ -128,6 +136,41 @@ final class Posix {
     static int nameToHandleAt(Errno errno, int fd, long path, long handle, long mountId, int flags) {
         try {
             return errno.fold((int) NAME_TO_HANDLE_AT.invokeExact(errno.state(), fd, path, handle, mountId, flags));
+        } catch (Throwable e) {
+            throw Libc.unexpected(e);
+        }
+    }
+
+    static int madvise(Errno errno, long address, long lengthBytes, int advice) {
+        try {
+            return errno.fold((int) MADVISE.invokeExact(errno.state(), address, lengthBytes, advice));
+        } catch (Throwable e) {
+            throw Libc.unexpected(e);
+        }
+    }
+
+    static int fadvise(int fd, long offsetBytes, long lengthBytes, int advice) {
+        try {
+            return -(int) FADVISE.invokeExact(fd, offsetBytes, lengthBytes, advice);
+        } catch (Throwable e) {
+            throw Libc.unexpected(e);
+        }
+    }
+
+    static int pageBytes() {
+        try {
+            return (int) GETPAGESIZE.invokeExact();
+        } catch (Throwable e) {
+            throw Libc.unexpected(e);
+        }
+    }
+
+    /** Whether an address can be read and holds this value. A futex call that moves no waiter does only that comparison. */
+    static boolean holds(long address, int value) {
+        try {
+            return (long) FUTEX.invokeExact(
+                            Abi.SYS_futex, address, Abi.FUTEX_CMP_REQUEUE_PRIVATE, 0L, 0L, address, (long) value)
+                    == 0;
         } catch (Throwable e) {
             throw Libc.unexpected(e);
         }

@@ -28,6 +28,7 @@ abstract class Ring implements Poller {
     private int freeCount = SLOTS;
     private int preparedCount;
     private int reapedInFlush;
+    private long batch;
     private boolean anyWaiting;
     private @Nullable Reactor reactor;
     private Selector.@Nullable Watch watch;
@@ -102,6 +103,11 @@ abstract class Ring implements Poller {
                         .filter(other -> other.pool().equals(channel.pool()))
                         .count()
                 == 1;
+    }
+
+    /** Numbers the passes over the completions. */
+    final long batch() {
+        return batch;
     }
 
     /** A channel may hold no more slots than it leaves free, so that hung storage cannot take them all. */
@@ -180,6 +186,7 @@ abstract class Ring implements Poller {
 
     /** A ring that a completion destroyed has no slot in use, so it is not touched again. */
     private int reap() {
+        batch++;
         int count = 0;
         while (freeCount + preparedCount < SLOTS && reapOne()) {
             count++;

@@ -5,9 +5,12 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.lang.foreign.ValueLayout.JAVA_SHORT;
 
 import io.nvmf4j.core.os.Errno;
+import io.nvmf4j.core.os.Libc;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.nio.file.Path;
+import java.util.Optional;
 
 /**
  * What the kernel says of an open file and its filesystem.
@@ -70,6 +73,29 @@ record Stat(
                     file.address());
             return result < 0 ? result : type(file);
         }
+    }
+
+    /** What is at a path, if anything. It needs no permission to read that, and does not open a device or a pipe. */
+    static Optional<Stat> at(Path path) {
+        int fd = Opener.open(path.toString(), Abi.O_PATH);
+        if (fd < 0) {
+            return Optional.empty();
+        }
+        try {
+            return Optional.of(of(fd, path.toString()));
+        } catch (IOException e) {
+            return Optional.empty();
+        } finally {
+            Libc.close(new Errno(), fd);
+        }
+    }
+
+    /** Whether both are the same file or device, provided that one of them is still open. */
+    boolean isSameAs(Stat other) {
+        return type == other.type
+                && (isDevice()
+                        ? device.equals(other.device)
+                        : inode == other.inode && filesystemDevice.equals(other.filesystemDevice));
     }
 
     boolean isDevice() {

@@ -29,6 +29,7 @@ final class StorageChannel implements BackendChannel {
     private final boolean writesInline;
 
     private int slotsHeld;
+    private long soundBatch = -1;
     private boolean closed;
 
     /** The descriptor's index in the ring's table, or -1. */
@@ -85,13 +86,15 @@ final class StorageChannel implements BackendChannel {
         if (result == request.data.lengthBytes()) {
             if (FileIo.needsSync(request)) {
                 sync(request);
+            } else if (request.operation == Operation.READ && mayBeTruncated()) {
+                delegate(request, 0);
             } else {
                 request.onComplete(0);
             }
         } else if (result >= 0 || wasNotTried((int) -result)) {
             delegate(request, Math.max(result, 0) & -storage.blockSize());
         } else {
-            request.onComplete(io.failed(request, (int) -result));
+            fail(request, (int) -result);
         }
     }
 
@@ -115,8 +118,27 @@ final class StorageChannel implements BackendChannel {
         boolean transfer = request.operation == Operation.READ
                 || request.operation == Operation.WRITE
                         && !storage.readOnly()
+                        && !io.truncation().mustPrecedeWrite(request.offsetBytes + request.lengthBytes)
                         && !(writesInline && io.isChangingRanges());
         return transfer && ring != null && ring.isUsable() && io.isAligned(request.data.address());
+    }
+
+    /** One look serves all the reads that the ring reaps together. */
+    private boolean mayBeTruncated() {
+        long batch = Objects.requireNonNull(ring).batch();
+        if (batch != soundBatch && !io.truncation().isSuspected()) {
+            soundBatch = batch;
+        }
+        return batch != soundBatch;
+    }
+
+    /** The request completes even if its failure cannot be logged. */
+    private void fail(BackendRequest request, int errno) {
+        try {
+            io.failed(request, errno);
+        } finally {
+            request.onComplete(errno);
+        }
     }
 
     private void sync(BackendRequest request) {

@@ -58,6 +58,11 @@ record Sysfs(Path root) {
         return directory(device).map(Sysfs::attachment);
     }
 
+    /** The same for the device alone, which stays while the devices under it are exchanged. */
+    Optional<String> diskSequence(String device) {
+        return directory(device).flatMap(directory -> sequence(disk(directory)));
+    }
+
     /** Names this mounting of the filesystem on the device, within one boot. A mount id would differ by namespace. */
     Optional<String> mounting(String device) {
         return directory(device)
@@ -68,10 +73,13 @@ record Sysfs(Path root) {
     }
 
     /** Before Linux 5.15 there is no sequence number, but sysfs does not reuse its inode numbers either. */
+    private static Optional<String> sequence(Path disk) {
+        return read(disk.resolve("diskseq")).or(() -> inode(disk));
+    }
+
     private static String attachment(Path directory) {
         Path disk = disk(directory);
-        StringBuilder name = new StringBuilder(
-                read(disk.resolve("diskseq")).or(() -> inode(disk)).orElse(""));
+        StringBuilder name = new StringBuilder(sequence(disk).orElse(""));
         try (Stream<Path> parts = Files.list(disk.resolve("slaves"))) {
             parts.flatMap(part -> real(part).stream())
                     .map(Sysfs::attachment)

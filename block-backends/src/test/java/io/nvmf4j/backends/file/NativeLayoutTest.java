@@ -35,7 +35,7 @@ import org.junit.jupiter.api.io.TempDir;
 /** Compares each size, offset and constant with what a C compiler makes of the installed headers. */
 final class NativeLayoutTest {
     private static final String HEADERS = "stdio stddef errno fcntl unistd time sys/mman sys/stat sys/statfs sys/ioctl"
-            + " liburing libaio linux/fs linux/loop linux/magic linux/falloc";
+            + " liburing libaio linux/fs linux/loop linux/magic linux/falloc linux/btrfs linux/futex sys/syscall";
 
     /** From C expressions to the values that Java has for them. */
     private final Map<String, Long> expected = new LinkedHashMap<>();

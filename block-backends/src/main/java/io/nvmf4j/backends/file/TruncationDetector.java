@@ -1,0 +1,61 @@
+package io.nvmf4j.backends.file;
+
+import io.nvmf4j.core.os.Errno;
+import io.nvmf4j.core.os.Libc;
+import java.io.IOException;
+import java.util.concurrent.ThreadLocalRandom;
+
+/**
+ * Shows that a file was truncated, even if it has since got its length back. Any thread may ask, a reactor too.
+ *
+ * <p>It maps the file's last page privately, and stores a random number in its copy of that page. Linux discards such a
+ * copy when a truncation removes the page, and keeps it through writes and punched holes. Only system calls touch the
+ * page, because a direct access beyond the end of the file would raise SIGBUS.
+ * A truncation within that page goes unseen.
+ */
+record TruncationDetector(long address, int number) {
+    private static final int PAGE_BYTES = Posix.pageBytes();
+
+    /** Where the last page of a file of this size begins. */
+    static long lastPage(long sizeBytes) {
+        return (sizeBytes - 1) & -PAGE_BYTES;
+    }
+
+    static TruncationDetector map(int fd, long sizeBytes) throws IOException {
+        Errno errno = new Errno();
+        long offsetBytes = lastPage(sizeBytes);
+        long address =
+                Libc.mmap(errno, 0, PAGE_BYTES, Abi.PROT_READ | Abi.PROT_WRITE, Abi.MAP_PRIVATE, fd, offsetBytes);
+        Errno.check((int) Math.min(address, 0), "cannot map its last page");
+        TruncationDetector detector =
+                new TruncationDetector(address, ThreadLocalRandom.current().nextInt(1 << 24, Integer.MAX_VALUE));
+        try {
+            Posix.madvise(errno, address, PAGE_BYTES, Abi.MADV_RANDOM); // No read-ahead.
+            detector.storeNumber(errno);
+        } catch (IOException e) {
+            detector.unmap();
+            throw e;
+        }
+        // A page of the file in the cache would send each direct write through an invalidation.
+        Posix.fadvise(fd, offsetBytes, PAGE_BYTES, Abi.POSIX_FADV_DONTNEED);
+        return detector;
+    }
+
+    boolean isTriggered() {
+        return !Posix.holds(address, number);
+    }
+
+    void unmap() {
+        Libc.munmap(new Errno(), address, PAGE_BYTES);
+    }
+
+    /** Reading an eventfd makes the kernel store its count. */
+    private void storeNumber(Errno errno) throws IOException {
+        int source = Errno.check(Libc.eventfd(errno, number, Libc.O_CLOEXEC), "cannot make an eventfd");
+        Libc.read(source, address, Long.BYTES);
+        Libc.close(errno, source);
+        if (isTriggered()) {
+            throw new IOException("cannot copy its last page");
+        }
+    }
+}
