@@ -8,6 +8,7 @@ import java.util.ArrayDeque;
 import java.util.Queue;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
+import java.util.concurrent.RejectedExecutionException;
 import org.jspecify.annotations.Nullable;
 
 /** Runs steps on the blocking executor, one at a time and in order. Thread-safe. */
@@ -56,7 +57,7 @@ final class Serial {
             }
             running = true;
         }
-        blocking.execute(this::runNext);
+        startNext();
     }
 
     static void complete(CompletableFuture<Void> future, @Nullable IOException failure) {
@@ -64,6 +65,15 @@ final class Serial {
             future.complete(null);
         } else {
             future.completeExceptionally(failure);
+        }
+    }
+
+    /** Without a thread the caller runs the step itself: a reactor that blocks for a moment is better than a teardown that never ends. */
+    private void startNext() {
+        try {
+            blocking.execute(this::runNext);
+        } catch (RejectedExecutionException | OutOfMemoryError _) {
+            runNext();
         }
     }
 
@@ -76,7 +86,7 @@ final class Serial {
             next.run();
         } finally {
             if (hasMore()) {
-                blocking.execute(this::runNext);
+                startNext();
             }
         }
     }
@@ -92,7 +102,7 @@ final class Serial {
             return null;
         } catch (IOException e) {
             return e;
-        } catch (RuntimeException | LinkageError e) {
+        } catch (RuntimeException | VirtualMachineError | LinkageError e) {
             ERRORS.report(e);
             return new IOException("internal error: " + e, e);
         }

@@ -13,6 +13,7 @@ import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Consumer;
 
 /**
  * A run-to-completion event loop with no thread of its own: a {@link ReactorThread}, a library user's thread or a test
@@ -72,6 +73,11 @@ public final class Reactor implements Executor {
         wake();
     }
 
+    /** For a task that somebody waits for: if it throws, {@code onFailure} runs next, and must end that wait. */
+    public void execute(Runnable task, Consumer<RuntimeException> onFailure) {
+        execute(() -> run(task, onFailure));
+    }
+
     /** Ends the sleep, if there is one. Publish the work with a volatile write first. */
     public void wake() {
         if (asleep.get() && asleep.compareAndSet(true, false)) {
@@ -81,6 +87,11 @@ public final class Reactor implements Executor {
 
     public Timer timer(Runnable action) {
         return new Timer(this, action);
+    }
+
+    /** For a timer that somebody waits for: if its action throws, {@code onFailure} runs next, and must end that wait. */
+    public Timer timer(Runnable action, Consumer<RuntimeException> onFailure) {
+        return timer(() -> run(action, onFailure));
     }
 
     /** Makes a timer and starts it. */
@@ -265,10 +276,23 @@ public final class Reactor implements Executor {
         }
     }
 
+    private void run(Runnable task, Consumer<RuntimeException> onFailure) {
+        try {
+            task.run();
+        } catch (RuntimeException | VirtualMachineError | LinkageError e) {
+            report(e);
+            onFailure.accept(unchecked(e));
+        }
+    }
+
+    private static RuntimeException unchecked(Throwable cause) {
+        return cause instanceof RuntimeException plain ? plain : new IllegalStateException(cause);
+    }
+
     private void fail(Poller poller, Throwable cause) {
         report(cause);
         try {
-            poller.fail(cause instanceof RuntimeException plain ? plain : new IllegalStateException(cause));
+            poller.fail(unchecked(cause));
         } catch (RuntimeException | VirtualMachineError | LinkageError e) {
             report(e);
         }

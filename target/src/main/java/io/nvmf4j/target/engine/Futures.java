@@ -1,5 +1,7 @@
 package io.nvmf4j.target.engine;
 
+import io.nvmf4j.core.log.InternalErrors;
+import io.nvmf4j.core.reactor.Clock;
 import java.lang.System.Logger.Level;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
@@ -12,6 +14,7 @@ final class Futures {
     static final CompletableFuture<Void> DONE = CompletableFuture.completedFuture(null);
 
     private static final System.Logger LOG = System.getLogger(Futures.class.getPackageName());
+    private static final InternalErrors ERRORS = new InternalErrors(LOG, "on the target's control path", Clock.SYSTEM);
 
     /** A step that may fail with a checked exception. */
     interface Step {
@@ -25,7 +28,7 @@ final class Futures {
         executor.execute(() -> {
             try {
                 future.complete(task.call());
-            } catch (Exception | LinkageError e) {
+            } catch (Exception | VirtualMachineError | LinkageError e) {
                 future.completeExceptionally(e);
             }
         });
@@ -52,7 +55,11 @@ final class Futures {
             if (failure != null) {
                 LOG.log(Level.WARNING, rootMessage(failure));
             }
-            executor.execute(action);
+            try {
+                executor.execute(action);
+            } catch (RuntimeException | VirtualMachineError | LinkageError e) {
+                ERRORS.report(e); // It would otherwise go into a future that nobody holds.
+            }
         });
     }
 
