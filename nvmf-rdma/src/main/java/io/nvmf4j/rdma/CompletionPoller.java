@@ -3,6 +3,7 @@ package io.nvmf4j.rdma;
 import io.nvmf4j.core.reactor.Poller;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Selector;
+import io.nvmf4j.core.transport.Disconnect;
 import io.nvmf4j.rdma.verbs.CompletionQueue;
 import io.nvmf4j.rdma.verbs.Work;
 import java.io.IOException;
@@ -103,7 +104,7 @@ final class CompletionPoller implements Poller {
         }
         int count = completions.poll(batchAddress, BATCH);
         if (count < 0) {
-            failAll("the RDMA device's completion queue failed");
+            failAll("the RDMA device's completion queue failed", Disconnect.LINK_LOST);
             return 0;
         }
         for (int i = 0; i < count; i++) {
@@ -135,7 +136,7 @@ final class CompletionPoller implements Poller {
         if (!armed && attachedCount > 0) {
             armed = completions.arm();
             if (!armed) {
-                failAll("the RDMA device's completion queue failed");
+                failAll("the RDMA device's completion queue failed", Disconnect.LINK_LOST);
             }
         }
         return true;
@@ -143,7 +144,7 @@ final class CompletionPoller implements Poller {
 
     @Override
     public void fail(RuntimeException cause) {
-        failAll("internal error: " + cause);
+        failAll("internal error: " + cause, Disconnect.ERROR);
     }
 
     private void dispatch(long completion) {
@@ -161,14 +162,14 @@ final class CompletionPoller implements Poller {
         } catch (RuntimeException e) {
             // Only this queue's state is in doubt, and the rest of the batch belongs to others.
             reactor.report(e);
-            queue.fail("internal error: " + e, false);
+            queue.fail("internal error: " + e, Disconnect.ERROR);
         }
     }
 
-    private void failAll(String reason) {
+    private void failAll(String reason, Disconnect kind) {
         for (RdmaQueue queue : queues) {
             if (queue != null) {
-                queue.fail(reason, false);
+                queue.fail(reason, kind);
             }
         }
     }

@@ -2,6 +2,7 @@ package io.nvmf4j.rdma;
 
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.transport.Acceptor;
+import io.nvmf4j.core.transport.Disconnect;
 import io.nvmf4j.proto.RdmaPrivateData;
 import io.nvmf4j.rdma.verbs.CmEvent;
 import io.nvmf4j.rdma.verbs.Device;
@@ -83,7 +84,8 @@ final class Inbound {
         };
         connection.steps.run(accept, admitted.owner(), failure -> {
             if (failure != null) {
-                opened.fail("the host left before it was accepted (" + failure.getMessage() + ")", false);
+                opened.fail(
+                        "the host left before it was accepted (" + failure.getMessage() + ")", Disconnect.LINK_LOST);
             }
         });
     }
@@ -107,7 +109,9 @@ final class Inbound {
         String reason = Advice.onEnding(event, "host");
         lostReason = reason;
         if (owner != null) {
-            owner.execute(() -> Objects.requireNonNull(queue).onLost(reason));
+            Disconnect kind =
+                    event.type() == CmEvent.Type.DISCONNECTED ? Disconnect.CLOSED_BY_PEER : Disconnect.LINK_LOST;
+            owner.execute(() -> Objects.requireNonNull(queue).onLost(reason, kind));
         }
     }
 

@@ -4,6 +4,7 @@ import io.nvmf4j.core.diagnosis.Cause;
 import io.nvmf4j.core.diagnosis.Diagnosis;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Timer;
+import io.nvmf4j.core.transport.Disconnect;
 import io.nvmf4j.core.transport.HostQueue;
 import io.nvmf4j.core.transport.HostSession;
 import io.nvmf4j.proto.RdmaPrivateData;
@@ -79,7 +80,8 @@ final class Outbound {
 
     private void lose(IOException reason) {
         if (stage == Stage.ESTABLISHED) {
-            owner.execute(() -> Objects.requireNonNull(queue).onLost(String.valueOf(reason.getMessage())));
+            owner.execute(() ->
+                    Objects.requireNonNull(queue).onLost(String.valueOf(reason.getMessage()), Disconnect.LINK_LOST));
         } else if (stage != Stage.ENDED) {
             deadline.cancel();
             release();

@@ -3,6 +3,7 @@ package io.nvmf4j.rdma;
 import io.nvmf4j.core.os.Libc;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.transport.CommandIds;
+import io.nvmf4j.core.transport.Disconnect;
 import io.nvmf4j.core.transport.HostQueue;
 import io.nvmf4j.core.transport.Slot;
 import io.nvmf4j.proto.Command;
@@ -107,14 +108,16 @@ final class RdmaHostQueue extends RdmaQueue implements HostQueue {
     @Override
     void onReceived(int buffer, int lengthBytes) {
         if (lengthBytes != Completion.BYTES) {
-            fail("the target sent a response of " + lengthBytes + " bytes instead of " + Completion.BYTES, true);
+            fail(
+                    "the target sent a response of " + lengthBytes + " bytes instead of " + Completion.BYTES,
+                    Disconnect.ERROR);
             return;
         }
         long entry = receives.entryAddress(buffer);
         int id = Completion.commandIdAt(Libc.MEMORY, entry);
         int index = CommandIds.slotIndex(id);
         if (index >= slots.length || !slots[index].awaitsResponse || slots[index].commandId != id) {
-            fail("the target answered command " + id + ", which is not outstanding", true);
+            fail("the target answered command " + id + ", which is not outstanding", Disconnect.ERROR);
             return;
         }
         HostSlot slot = slots[index];
@@ -142,7 +145,7 @@ final class RdmaHostQueue extends RdmaQueue implements HostQueue {
     }
 
     @Override
-    void reportDisconnected(String reason, boolean broken) {
+    void reportDisconnected(String reason, Disconnect kind) {
         handler.onDisconnected(reason);
     }
 
@@ -153,7 +156,7 @@ final class RdmaHostQueue extends RdmaQueue implements HostQueue {
 
     private void report(HostSlot slot) {
         if (memory.isRevoked()) { // The data's region may already be freed.
-            fail(RdmaSession.CLOSED, false);
+            fail(RdmaSession.CLOSED, Disconnect.LINK_LOST);
         } else {
             handler.onResponse(slot);
         }

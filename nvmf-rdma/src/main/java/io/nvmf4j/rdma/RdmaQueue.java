@@ -3,6 +3,7 @@ package io.nvmf4j.rdma;
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Timer;
+import io.nvmf4j.core.transport.Disconnect;
 import io.nvmf4j.rdma.verbs.Work;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
@@ -65,7 +66,7 @@ abstract sealed class RdmaQueue permits RdmaHostQueue, RdmaTargetQueue {
     /** Follows the last {@link #onSendEnded} of a completion. */
     void onSendRoom() {}
 
-    abstract void reportDisconnected(String reason, boolean broken);
+    abstract void reportDisconnected(String reason, Disconnect kind);
 
     abstract void reportDrained();
 
@@ -84,7 +85,7 @@ abstract sealed class RdmaQueue permits RdmaHostQueue, RdmaTargetQueue {
             poller.watch();
             post();
         } catch (IOException e) {
-            fail(String.valueOf(e.getMessage()), false);
+            fail(String.valueOf(e.getMessage()), Disconnect.LINK_LOST);
         }
     }
 
@@ -104,7 +105,8 @@ abstract sealed class RdmaQueue permits RdmaHostQueue, RdmaTargetQueue {
         int kind = WorkIds.kind(id);
         int number = WorkIds.number(id);
         if (status != Work.SUCCESS) {
-            fail(Work.describe(status), status == (kind == WorkIds.RECEIVE ? Work.TOO_LONG : Work.REMOTE_ACCESS));
+            boolean peersFault = status == (kind == WorkIds.RECEIVE ? Work.TOO_LONG : Work.REMOTE_ACCESS);
+            fail(Work.describe(status), peersFault ? Disconnect.ERROR : Disconnect.LINK_LOST);
         }
         if (kind == WorkIds.RECEIVE) {
             receives.onCompleted();
@@ -126,21 +128,21 @@ abstract sealed class RdmaQueue permits RdmaHostQueue, RdmaTargetQueue {
     }
 
     /** The connection manager says that the connection is over. What arrived before that still counts. */
-    final void onLost(String reason) {
+    final void onLost(String reason, Disconnect kind) {
         if (isOpen()) {
             poller.catchUp();
         }
-        fail(reason, false);
+        fail(reason, kind);
     }
 
     /** Ends the connection at once, and says why unless it was already ending. */
-    final void fail(String reason, boolean broken) {
+    final void fail(String reason, Disconnect kind) {
         boolean wasOpen = isOpen();
         if (wasOpen || state == State.LINGERING) {
             cut();
         }
         if (wasOpen) {
-            reportDisconnected(reason, broken);
+            reportDisconnected(reason, kind);
         }
     }
 
@@ -177,7 +179,7 @@ abstract sealed class RdmaQueue permits RdmaHostQueue, RdmaTargetQueue {
             error = sends.post();
         }
         if (error != 0) {
-            fail("the RDMA device refused a work request: " + Errno.describe(error), false);
+            fail("the RDMA device refused a work request: " + Errno.describe(error), Disconnect.LINK_LOST);
         }
     }
 

@@ -3,6 +3,7 @@ package io.nvmf4j.rdma;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.os.Libc;
 import io.nvmf4j.core.transport.Acceptor;
+import io.nvmf4j.core.transport.Disconnect;
 import io.nvmf4j.core.transport.Slot;
 import io.nvmf4j.core.transport.TargetQueue;
 import io.nvmf4j.proto.Command;
@@ -138,7 +139,9 @@ final class RdmaTargetQueue extends RdmaQueue implements TargetQueue {
     @Override
     void onReceived(int buffer, int lengthBytes) {
         if (lengthBytes < Command.BYTES) {
-            fail("the host sent a capsule of " + lengthBytes + " bytes, which is less than a command", true);
+            fail(
+                    "the host sent a capsule of " + lengthBytes + " bytes, which is less than a command",
+                    Disconnect.ERROR);
             return;
         }
         if (onFirstCommand != null) {
@@ -182,8 +185,8 @@ final class RdmaTargetQueue extends RdmaQueue implements TargetQueue {
     }
 
     @Override
-    void reportDisconnected(String reason, boolean broken) {
-        handler.onDisconnected(reason, broken);
+    void reportDisconnected(String reason, Disconnect kind) {
+        handler.onDisconnected(reason, kind);
     }
 
     @Override

@@ -2,6 +2,7 @@ package io.nvmf4j.tcp;
 
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Selector;
+import io.nvmf4j.core.transport.Disconnect;
 import io.nvmf4j.tcp.socket.Socket;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
@@ -35,7 +36,7 @@ abstract sealed class Connection permits TcpHostQueue, TcpTargetQueue {
     private Selector.@Nullable Watch watch;
     private State state = State.OPEN;
     private boolean blocked;
-    private boolean broken;
+    private Disconnect kind = Disconnect.LINK_LOST;
     private boolean sendsLastWords;
     private long sendError;
     private @Nullable String reason;
@@ -63,7 +64,7 @@ abstract sealed class Connection permits TcpHostQueue, TcpTargetQueue {
     abstract void onSent();
 
     /** The socket is closed. The reason is null if the queue's user asked for that. */
-    abstract void onClosed(@Nullable String reason, boolean broken);
+    abstract void onClosed(@Nullable String reason, Disconnect kind);
 
     /** Brackets each touch of the slots' data. False means that the memory is gone, and the connection ending. */
     abstract boolean enterMemory();
@@ -95,22 +96,33 @@ abstract sealed class Connection permits TcpHostQueue, TcpTargetQueue {
 
     /** Ends it at the user's wish. */
     final void end(boolean sendQueued) {
-        end(null, false, sendQueued);
+        end(null, Disconnect.LINK_LOST, sendQueued);
         reason = null;
     }
 
     final void lose(String why) {
-        end(why, false, false);
+        lose(why, Disconnect.LINK_LOST);
+    }
+
+    final void lose(String why, Disconnect how) {
+        end(why, how, false);
+    }
+
+    /** The result is the socket's: 0 at the end of the stream, or a negated error number. */
+    final void onTransferFailed(long result) {
+        lose(
+                Messages.lost(end.peer, result),
+                Messages.meansClosed(result) ? Disconnect.CLOSED_BY_PEER : Disconnect.LINK_LOST);
     }
 
     final void onTerminated(String why) {
-        end(why, true, false);
+        end(why, Disconnect.ERROR, false);
     }
 
     final void terminate(Violation violation, MemorySegment faulty) {
         if (isOpen()) {
             sender.terminate(violation, faulty);
-            end(end.broke(violation), true, true);
+            end(end.broke(violation), Disconnect.ERROR, true);
         }
     }
 
@@ -138,7 +150,7 @@ abstract sealed class Connection permits TcpHostQueue, TcpTargetQueue {
         }
         boolean progress = receiver.receive(socket);
         if (sendError != 0 && !progress) {
-            lose(Messages.lost(end.peer, sendError));
+            onTransferFailed(sendError);
         }
         return progress;
     }
@@ -151,11 +163,11 @@ abstract sealed class Connection permits TcpHostQueue, TcpTargetQueue {
         }
     }
 
-    private void end(@Nullable String why, boolean peerBroke, boolean sendQueued) {
+    private void end(@Nullable String why, Disconnect how, boolean sendQueued) {
         if (isOpen()) {
             state = State.ENDING;
             reason = why;
-            broken = peerBroke;
+            kind = how;
             sendsLastWords = sendQueued;
             poller.addReporting(this);
         }
@@ -177,7 +189,7 @@ abstract sealed class Connection permits TcpHostQueue, TcpTargetQueue {
         socket.close();
         sender.free();
         poller.remove(this);
-        onClosed(reason, broken);
+        onClosed(reason, kind);
     }
 
     private void setBlocked(boolean now) {

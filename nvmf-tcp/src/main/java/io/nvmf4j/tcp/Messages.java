@@ -73,9 +73,13 @@ final class Messages {
         };
     }
 
+    static boolean meansClosed(long result) {
+        return result == 0 || result == -Errno.EPIPE;
+    }
+
     /** Why a transfer that returned this ended the connection. */
     static String lost(String peer, long result) {
-        return result == 0 || result == -Errno.EPIPE
+        return meansClosed(result)
                 ? "the " + peer + " closed the connection"
                 : "the connection to the " + peer + " failed: " + Errno.describe((int) -result);
     }

@@ -92,7 +92,7 @@ final class Receiver {
             return false;
         }
         if (result <= 0) {
-            connection.lose(Messages.lost(framing.end().peer, result));
+            connection.onTransferFailed(result);
             return true;
         }
         receivedBytes += result;

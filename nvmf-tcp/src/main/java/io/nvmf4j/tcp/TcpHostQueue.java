@@ -2,6 +2,7 @@ package io.nvmf4j.tcp;
 
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.transport.CommandIds;
+import io.nvmf4j.core.transport.Disconnect;
 import io.nvmf4j.core.transport.HostQueue;
 import io.nvmf4j.core.transport.HostSession;
 import io.nvmf4j.core.transport.Slot;
@@ -150,7 +151,7 @@ final class TcpHostQueue extends Connection implements HostQueue {
     }
 
     @Override
-    void onClosed(@Nullable String reason, boolean broken) {
+    void onClosed(@Nullable String reason, Disconnect kind) {
         try {
             if (reason != null) {
                 handler.onDisconnected(reason);

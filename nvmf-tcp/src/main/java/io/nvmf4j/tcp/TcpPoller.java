@@ -2,6 +2,7 @@ package io.nvmf4j.tcp;
 
 import io.nvmf4j.core.reactor.Poller;
 import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.core.transport.Disconnect;
 import io.nvmf4j.tcp.socket.IoVector;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -126,7 +127,7 @@ final class TcpPoller implements Poller {
     @Override
     public void fail(RuntimeException cause) {
         for (Connection connection : current == null ? connections : List.of(current)) {
-            connection.lose("internal error: " + cause);
+            connection.lose("internal error: " + cause, Disconnect.ERROR);
         }
         current = null;
     }

@@ -3,6 +3,7 @@ package io.nvmf4j.tcp;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.reactor.Timer;
 import io.nvmf4j.core.transport.Acceptor;
+import io.nvmf4j.core.transport.Disconnect;
 import io.nvmf4j.core.transport.Slot;
 import io.nvmf4j.core.transport.TargetQueue;
 import io.nvmf4j.proto.Command;
@@ -110,7 +111,7 @@ final class TcpTargetQueue extends Connection implements TargetQueue {
             admitted.handler().onOpened(queue);
             queue.receiver.replay(firstHeader);
         } catch (RuntimeException e) {
-            queue.lose("internal error: " + e);
+            queue.lose("internal error: " + e, Disconnect.ERROR);
             throw e;
         }
     }
@@ -226,11 +227,11 @@ final class TcpTargetQueue extends Connection implements TargetQueue {
     }
 
     @Override
-    void onClosed(@Nullable String reason, boolean broken) {
+    void onClosed(@Nullable String reason, Disconnect kind) {
         stallTimer.cancel();
         try {
             if (reason != null) {
-                handler.onDisconnected(reason, broken);
+                handler.onDisconnected(reason, kind);
             }
         } finally {
             handler.onDrained();

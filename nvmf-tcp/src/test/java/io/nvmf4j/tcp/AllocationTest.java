@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import com.sun.management.ThreadMXBean;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.transport.Acceptor;
+import io.nvmf4j.core.transport.Disconnect;
 import io.nvmf4j.core.transport.HostQueue;
 import io.nvmf4j.core.transport.HostSession;
 import io.nvmf4j.core.transport.Listener;
@@ -143,7 +144,7 @@ class AllocationTest {
         public void onSent(Slot slot) {}
 
         @Override
-        public void onDisconnected(String reason, boolean broken) {}
+        public void onDisconnected(String reason, Disconnect kind) {}
 
         @Override
         public void onDrained() {

@@ -68,7 +68,7 @@ public final class Target implements Closeable {
         return engine.listeners().stream().map(NvmeUri::toUri).toList();
     }
 
-    /** The address of each namespace on each listener that offers it now. It names the namespace only where a subsystem has several. */
+    /** The address of each namespace, with its nsid, on each listener that offers it now. */
     public List<URI> devices() {
         return engine.devices().stream().map(NvmeUri::toUri).toList();
     }
@@ -77,6 +77,7 @@ public final class Target implements Closeable {
      * Adds a subsystem, or changes the one with this NQN. Namespaces whose backend object and settings stay the same are
      * not disturbed, and hosts are told of the rest. When it returns, hosts that are no longer allowed are disconnected,
      * and backends that are no longer used are flushed and closed. A namespace whose backend has grown takes the new size.
+     * A backend that is already served keeps its nsid, wherever it now stands among the subsystem's backends.
      *
      * @throws IllegalArgumentException if it clashes with what is served or shrinks a namespace; nothing has then changed
      */

@@ -1,6 +1,7 @@
 package io.nvmf4j.core.trace;
 
 import io.nvmf4j.core.transport.Acceptor;
+import io.nvmf4j.core.transport.Disconnect;
 import io.nvmf4j.core.transport.Slot;
 import io.nvmf4j.core.transport.TargetQueue;
 import io.nvmf4j.proto.Status;
@@ -82,9 +83,9 @@ record TracedAcceptor(Acceptor plain, TraceRing ring, TransportType transport, I
         }
 
         @Override
-        public void onDisconnected(String reason, boolean broken) {
+        public void onDisconnected(String reason, Disconnect kind) {
             end("disconnected: " + reason);
-            plain.onDisconnected(reason, broken);
+            plain.onDisconnected(reason, kind);
         }
 
         @Override

@@ -54,12 +54,8 @@ public interface TargetQueue {
         /** The data of a response has left, and its buffer is the target's again. The slot is reused after this call. */
         void onSent(Slot slot);
 
-        /**
-         * The connection is gone, and the transport has itself begun to {@link #disconnect}.
-         *
-         * @param broken true if the peer broke the protocol, false if it left or the link failed
-         */
-        void onDisconnected(String reason, boolean broken);
+        /** The connection is gone, and the transport has itself begun to {@link #disconnect}. */
+        void onDisconnected(String reason, Disconnect kind);
 
         /** The transport will touch no pool memory again. Fetches and responses that were not reported never will be. */
         void onDrained();

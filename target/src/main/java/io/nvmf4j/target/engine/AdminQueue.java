@@ -3,6 +3,7 @@ package io.nvmf4j.target.engine;
 import static io.nvmf4j.proto.Status.DO_NOT_RETRY;
 
 import io.nvmf4j.core.transport.Acceptor;
+import io.nvmf4j.core.transport.Disconnect;
 import io.nvmf4j.proto.Admin;
 import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.Extension;
@@ -163,9 +164,9 @@ final class AdminQueue extends ServedQueue {
 
     /** Without its admin queue a controller is over, and its I/O must stop before this queue has drained. */
     @Override
-    public void onDisconnected(String reason, boolean broken) {
-        super.onDisconnected(reason, broken);
-        if (controller != null && !broken) {
+    public void onDisconnected(String reason, Disconnect kind) {
+        super.onDisconnected(reason, kind);
+        if (controller != null && kind != Disconnect.ERROR) {
             controller.end(reason);
         }
     }

@@ -4,6 +4,7 @@ import io.nvmf4j.core.jfr.FlightEvents;
 import io.nvmf4j.core.jfr.FlightEvents.End;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Timer;
+import io.nvmf4j.core.transport.Disconnect;
 import io.nvmf4j.proto.ConnectData;
 import io.nvmf4j.proto.Endpoint;
 import io.nvmf4j.proto.IdentifyController;
@@ -21,6 +22,7 @@ import java.util.Objects;
 import java.util.TreeMap;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -30,9 +32,6 @@ import org.jspecify.annotations.Nullable;
  */
 final class Controller {
     static final String KEEP_ALIVE_EXPIRED = "its keep-alive timer expired";
-
-    /** As both transports word it. */
-    private static final String CLOSED_BY_HOST = "the host closed the connection";
 
     /** Far enough to be never, and near enough for differences of times not to overflow. */
     private static final long NEVER_NANOS = Long.MAX_VALUE / 4;
@@ -86,7 +85,7 @@ final class Controller {
         this.port = adminQueue.port;
         this.control = port.control();
         this.events = new Events(adminQueue);
-        this.keepAliveTimer = control.timer(() -> fail(KEEP_ALIVE_EXPIRED));
+        this.keepAliveTimer = control.timer(() -> fail(Cause.KEEP_ALIVE, KEEP_ALIVE_EXPIRED));
         Map<Lane, BufferPool.Account> byLane = new HashMap<>();
         lanes.forEach(lane -> byLane.put(lane, new BufferPool.Account()));
         byLane.put(adminQueue.lane, new BufferPool.Account());
@@ -180,7 +179,7 @@ final class Controller {
      */
     boolean renew(long millis) {
         if (!mayWrite(control.clock().nanoTime())) {
-            fail(KEEP_ALIVE_EXPIRED);
+            fail(Cause.KEEP_ALIVE, KEEP_ALIVE_EXPIRED);
             return false;
         }
         if (!ending) { // Its timer is cancelled, and would keep it in memory.
@@ -260,6 +259,9 @@ final class Controller {
         if (ioQueues.putIfAbsent(queueId, queue) != null) {
             return false;
         }
+        if (!usedIoQueues) {
+            waitForPredecessors();
+        }
         usedIoQueues = true;
         registers.onQueueAttached();
         Futures.always(queue.closed, Runnable::run, () -> ioQueues.remove(queueId));
@@ -267,16 +269,16 @@ final class Controller {
     }
 
     /** The transport has lost one of its I/O queues. A host that closes them itself is routine: each disconnect does. */
-    void onQueueLost(int queueId, String reason) {
+    void onQueueLost(int queueId, String reason, Disconnect kind) {
         if (!ending) {
-            Level level = reason.equals(CLOSED_BY_HOST) ? Level.DEBUG : Level.INFO;
+            Level level = kind == Disconnect.CLOSED_BY_PEER ? Level.DEBUG : Level.INFO;
             log(level, " lost I/O queue " + queueId + ": " + Text.printable(reason));
         }
     }
 
     /** Ends it for a reason that the operator should see. */
-    void fail(String reason) {
-        end(Level.WARNING, reason.equals(KEEP_ALIVE_EXPIRED) ? Cause.KEEP_ALIVE : Cause.ERROR, reason);
+    void fail(Cause cause, String reason) {
+        end(Level.WARNING, cause, reason);
     }
 
     void end(String reason) {
@@ -310,8 +312,35 @@ final class Controller {
     CompletableFuture<Void> endIoQueues(String reason) {
         candidates.keySet().forEach(queue -> queue.end(reason));
         candidates.clear();
-        ioQueues.values().forEach(queue -> queue.end(reason));
+        searchForOrphans(ioQueues(), queue -> queue.endNow(reason));
         return Futures.all(ioQueues.values().stream().map(queue -> queue.closed));
+    }
+
+    /**
+     * A host that connects may be the successor of one that died without a word, and whose controller therefore still
+     * seems alive. If that one is alive after all, this only makes commands wait for a few of its writes.
+     */
+    private void waitForPredecessors() {
+        List<IoQueue> queues = subsystem.controllers().stream()
+                .filter(other -> other != this && other.hostNqn.equals(hostNqn))
+                .flatMap(other -> other.ioQueues.values().stream())
+                .toList();
+        searchForOrphans(queues, IoQueue::orphanWrites);
+    }
+
+    /** Only a queue's own lane knows its writes. Until each has looked, the other lanes must assume that there are some. */
+    private void searchForOrphans(List<IoQueue> queues, Consumer<IoQueue> search) {
+        if (queues.isEmpty()) {
+            return;
+        }
+        List<Orphans> all = subsystem.namespaces().stream()
+                .map(namespace -> namespace.orphans)
+                .toList();
+        all.forEach(Orphans::add);
+        Futures.always(
+                Futures.all(queues.stream().map(queue -> Futures.run(queue.lane.reactor, () -> search.accept(queue)))),
+                Runnable::run,
+                () -> all.forEach(Orphans::remove));
     }
 
     private void log(Level level, String news) {

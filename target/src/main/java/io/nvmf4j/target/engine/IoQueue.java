@@ -9,6 +9,7 @@ import io.nvmf4j.backends.channel.SharedStorage;
 import io.nvmf4j.core.memory.Span;
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.transport.Acceptor;
+import io.nvmf4j.core.transport.Disconnect;
 import io.nvmf4j.proto.AnaLog;
 import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.Io;
@@ -167,7 +168,10 @@ final class IoQueue extends ServedQueue {
         if (request.aborted) {
             answer(request, ABORTED);
         } else if (!request.composite || prepareComposite(request, controller, here)) {
-            if (request.changesData()) {
+            if (here.hasOrphans()) {
+                request.state = Request.State.PARKED;
+                here.hold(request);
+            } else if (request.changesData()) {
                 change(request, controller, here);
             } else if (here.reservations.allows(controller, request.operation == Operation.READ)) {
                 start(request, here);
@@ -194,11 +198,6 @@ final class IoQueue extends ServedQueue {
     }
 
     private void change(Request request, Controller controller, NamespaceLane here) {
-        if (here.mustHoldWrites()) {
-            request.state = Request.State.PARKED;
-            here.hold(request);
-            return;
-        }
         if (here.gate.blocks(request) && !request.isFused()) { // A fused one waits by its own claim.
             request.state = Request.State.PARKED;
             here.gate.hold(request);
@@ -245,7 +244,7 @@ final class IoQueue extends ServedQueue {
                 && !Objects.requireNonNull(controller)
                         .mayWrite(lane.reactor.clock().nanoTime())) {
             // The host may have fenced this controller by the clock, and written here since.
-            failController(Controller.KEEP_ALIVE_EXPIRED);
+            failController(Cause.KEEP_ALIVE, Controller.KEEP_ALIVE_EXPIRED);
             return Status.KEEP_ALIVE_EXPIRED;
         }
         return SUCCESS;
@@ -366,19 +365,32 @@ final class IoQueue extends ServedQueue {
         }
         if (request.state == Request.State.PARKED) {
             here.forget(request);
-        } else if (request.inBackend && request.changesData()) {
+        } else {
+            orphanIfWriting(request);
+        }
+    }
+
+    /** Has every later command wait for the writes that the storage has from this queue now. */
+    void orphanWrites() {
+        for (Request request : requests()) {
+            orphanIfWriting(request);
+        }
+    }
+
+    private static void orphanIfWriting(Request request) {
+        if (request.inBackend && request.changesData() && !request.orphaned) {
             request.orphaned = true;
-            here.namespace.orphans.add();
+            namespaceOf(request).namespace.orphans.add();
         }
     }
 
     @Override
-    public void onDisconnected(String reason, boolean broken) {
+    public void onDisconnected(String reason, Disconnect kind) {
         Controller owner = controller;
-        if (owner != null && !broken && !isEnding()) {
-            port.control().execute(() -> owner.onQueueLost(origin.queueId(), reason));
+        if (owner != null && kind != Disconnect.ERROR && !isEnding()) {
+            port.control().execute(() -> owner.onQueueLost(origin.queueId(), reason, kind));
         }
-        super.onDisconnected(reason, broken);
+        super.onDisconnected(reason, kind);
     }
 
     @Override

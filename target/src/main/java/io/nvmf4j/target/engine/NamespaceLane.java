@@ -25,7 +25,8 @@ final class NamespaceLane {
 
     private final Usage.Part usage;
     private final BackendChannel channel;
-    private final ArrayDeque<Request> heldWrites = new ArrayDeque<>();
+    private final ArrayDeque<Request> held = new ArrayDeque<>();
+    private final ArrayDeque<CompletableFuture<Void>> heldFlushes = new ArrayDeque<>(1);
     private @Nullable CompletableFuture<Void> closing;
     private int users;
 
@@ -81,23 +82,26 @@ final class NamespaceLane {
         }
     }
 
-    boolean mustHoldWrites() {
+    boolean hasOrphans() {
         return namespace.orphans.exist();
     }
 
     void hold(Request request) {
-        heldWrites.add(request);
+        held.add(request);
     }
 
     /** Takes a parked command out of its line, and returns false if it is in none of this namespace's. */
     boolean forget(Request request) {
-        return throttle.forget(request) || heldWrites.remove(request) || gate.forget(request) || jobs.forget(request);
+        return throttle.forget(request) || held.remove(request) || gate.forget(request) || jobs.forget(request);
     }
 
-    void resumeWrites() {
-        while (!heldWrites.isEmpty() && !mustHoldWrites()) {
-            Request request = heldWrites.remove();
+    void resumeHeld() {
+        while (!held.isEmpty() && !hasOrphans()) {
+            Request request = held.remove();
             ((IoQueue) request.queue).resume(request);
+        }
+        while (!heldFlushes.isEmpty() && !hasOrphans()) {
+            startFlush(heldFlushes.remove());
         }
     }
 
@@ -114,6 +118,14 @@ final class NamespaceLane {
     /** Flushes on the target's own account. */
     void flush(CompletableFuture<Void> done) {
         enter();
+        if (hasOrphans()) {
+            heldFlushes.add(done);
+        } else {
+            startFlush(done);
+        }
+    }
+
+    private void startFlush(CompletableFuture<Void> done) {
         submitStep(new BackendRequest() {
             @Override
             public void onComplete(int errno) {

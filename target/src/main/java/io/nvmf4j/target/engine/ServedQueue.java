@@ -8,6 +8,7 @@ import io.nvmf4j.core.jfr.FlightEvents.End;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Timer;
 import io.nvmf4j.core.transport.Acceptor;
+import io.nvmf4j.core.transport.Disconnect;
 import io.nvmf4j.core.transport.Slot;
 import io.nvmf4j.core.transport.TargetQueue;
 import io.nvmf4j.proto.Command;
@@ -319,12 +320,12 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
     }
 
     /** Ends this queue at once, and the rest of its controller as soon as the control reactor can. */
-    final void failController(String reason) {
+    final void failController(Cause cause, String reason) {
         endNow(reason);
         Controller owner = controller;
         port.control().execute(() -> {
             if (owner != null) {
-                owner.fail(reason);
+                owner.fail(cause, reason);
             } else {
                 port.onRejected(origin.remote(), reason);
             }
@@ -332,9 +333,9 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
     }
 
     @Override
-    public void onDisconnected(String reason, boolean broken) {
-        if (broken) {
-            failController(reason);
+    public void onDisconnected(String reason, Disconnect kind) {
+        if (kind == Disconnect.ERROR) {
+            failController(Cause.ERROR, reason);
         } else {
             endNow(reason);
         }
@@ -368,13 +369,15 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
         if (controller == null
                 && !handshake.hasAuthentication()
                 && nowNanos - openedNanos > Limits.CONNECT_TIMEOUT.toNanos()) {
-            failController("no Connect succeeded within " + Limits.CONNECT_TIMEOUT.toSeconds() + " s");
+            failController(Cause.ERROR, "no Connect succeeded within " + Limits.CONNECT_TIMEOUT.toSeconds() + " s");
             return;
         }
         for (Request request : requests) {
             if ((request.state == State.FETCHING || request.state == State.SENDING)
                     && nowNanos - request.transferStartNanos > Limits.TRANSFER_TIMEOUT.toNanos()) {
-                failController("the host left a transfer unfinished for " + Limits.TRANSFER_TIMEOUT.toSeconds() + " s");
+                failController(
+                        Cause.ERROR,
+                        "the host left a transfer unfinished for " + Limits.TRANSFER_TIMEOUT.toSeconds() + " s");
                 return;
             }
         }

@@ -3,6 +3,7 @@ package io.nvmf4j.target.engine;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.nvmf4j.core.transport.Acceptor;
+import io.nvmf4j.core.transport.Disconnect;
 import io.nvmf4j.core.transport.Slot;
 import io.nvmf4j.core.transport.TargetQueue;
 import io.nvmf4j.proto.Command;
@@ -97,9 +98,18 @@ final class Link implements TargetQueue {
     void drop(boolean broken) {
         report(() -> {
             disconnect();
-            admitted.handler().onDisconnected("the test cut the link", broken);
+            admitted.handler()
+                    .onDisconnected("the test cut the link", broken ? Disconnect.ERROR : Disconnect.LINK_LOST);
         });
         bench.settle();
+    }
+
+    /** Loses the connection, and leaves it to the test which reactors run. */
+    void dropUnsettled() {
+        report(() -> {
+            disconnect();
+            admitted.handler().onDisconnected("the test cut the link", Disconnect.LINK_LOST);
+        });
     }
 
     private void report(Runnable event) {

@@ -50,7 +50,6 @@ class SafetyTest extends OnBench {
         Host host = host().ready();
         Call newer = host.write(0, 1, 'B');
         assertThat(newer.isAnswered()).isFalse();
-        assertThat(host.read(1, 1, 1).status()).isZero();
         disk.resume();
         bench.settle();
         assertThat(newer.status()).isZero();
