@@ -15,12 +15,16 @@ public record AnaLog(long changeCount, List<Group> groups) {
     public static final int PERSISTENT_LOSS = 4;
     public static final int CHANGING = 0xF;
 
-    private static final int HEADER_BYTES = 16;
-    private static final int GROUP_BYTES = 32;
+    public static final int HEADER_BYTES = 16;
+    public static final Field GROUP_COUNT = new Field(8, 2);
+
+    /** A group's descriptor, without the namespace ids that follow it. */
+    public static final int GROUP_BYTES = 32;
+
+    public static final Field GROUP_ID = new Field(0, 4);
+    public static final Field NSID_COUNT = new Field(4, 4);
+
     private static final Field CHANGE_COUNT = new Field(0, 8);
-    private static final Field GROUP_COUNT = new Field(8, 2);
-    private static final Field GROUP_ID = new Field(0, 4);
-    private static final Field NSID_COUNT = new Field(4, 4);
     private static final Field GROUP_CHANGE_COUNT = new Field(8, 8);
     private static final Field STATE = new Field(16, 1);
 
@@ -29,6 +33,10 @@ public record AnaLog(long changeCount, List<Group> groups) {
 
     public static long sizeBytes(long groupCount, long namespaceCount) {
         return HEADER_BYTES + groupCount * GROUP_BYTES + namespaceCount * Integer.BYTES;
+    }
+
+    public static int stateOf(MemorySegment descriptor) {
+        return STATE.getInt(descriptor) & 0xF;
     }
 
     /** Reads as many of the announced groups and ids as the page holds. */
@@ -41,7 +49,7 @@ public record AnaLog(long changeCount, List<Group> groups) {
             for (at += GROUP_BYTES; nsids.size() < NSID_COUNT.get(group) && at + 4 <= page.byteSize(); at += 4) {
                 nsids.add(page.get(Wire.LE32, at));
             }
-            groups.add(new Group(GROUP_ID.getInt(group), STATE.getInt(group) & 0xF, List.copyOf(nsids)));
+            groups.add(new Group(GROUP_ID.getInt(group), stateOf(group), List.copyOf(nsids)));
         }
         return new AnaLog(CHANGE_COUNT.get(page), List.copyOf(groups));
     }

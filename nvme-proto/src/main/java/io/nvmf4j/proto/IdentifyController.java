@@ -25,6 +25,10 @@ public final class IdentifyController {
     public static final Field ANACAP = new Field(343, 1);
     public static final Field ANAGRPMAX = new Field(344, 4);
     public static final Field NANAGRPID = new Field(348, 4);
+
+    /** Command Quiesce Time: the most milliseconds that the controller needs to end its commands after a loss. */
+    public static final Field CQT = new Field(386, 2);
+
     public static final Field SQES = new Field(512, 1);
     public static final Field CQES = new Field(513, 1);
     public static final Field MAXCMD = new Field(514, 2);

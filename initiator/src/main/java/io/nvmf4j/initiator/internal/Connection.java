@@ -24,6 +24,8 @@ import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.time.Duration;
+import java.util.Collections;
+import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.Callable;
@@ -69,6 +71,7 @@ final class Connection {
     private int regionUsers = 1;
     private int controllerId;
     private long capabilities;
+    private Duration targetKeepAliveTimeout = Duration.ZERO;
 
     /** {@code onLost} hears why the admin queue failed, perhaps more than once, but never after {@link #close}. */
     Connection(Threads threads, NvmeUri uri, Options options, Consumer<String> onLost) throws IOException {
@@ -169,6 +172,24 @@ final class Connection {
                 uri + ": " + stage + " failed: " + Futures.message(cause), stage, Refusal.codeOf(cause));
         failure.initCause(cause);
         return failure;
+    }
+
+    /** Asks for the keep-alive timeout in force, since a target may raise it. One that refuses is taken at our value. */
+    CompletableFuture<Void> readKeepAliveTimeout() {
+        if (options.keepAliveTimeout().isZero()) {
+            return Futures.done();
+        }
+        return stage(
+                "reading the keep-alive timeout",
+                () -> admin.call(command -> Admin.getFeature(command, Admin.FEATURE_KEEP_ALIVE))
+                        .thenAccept(millis -> targetKeepAliveTimeout = Duration.ofMillis(millis & 0xFFFF_FFFFL))
+                        .exceptionallyCompose(
+                                failure -> Refusal.codeOf(failure) < 0 ? failedFuture(failure) : Futures.done()));
+    }
+
+    /** The larger of the timeout that was asked for and the one that the target reported. */
+    Duration keepAliveTimeoutInForce() {
+        return Collections.max(List.of(options.keepAliveTimeout(), targetKeepAliveTimeout));
     }
 
     /** Succeeds if the controller confirms that it is reset, and so takes no more commands. */

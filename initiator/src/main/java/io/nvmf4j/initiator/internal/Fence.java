@@ -15,6 +15,9 @@ final class Fence {
 
     private volatile State state = State.OPEN;
 
+    /** Set by a lane before it gives the controller up: a command there got no answer in time. */
+    volatile boolean commandTimedOut;
+
     State state() {
         return state;
     }

@@ -9,6 +9,7 @@ import io.nvmf4j.proto.IdentifyController;
 import java.lang.System.Logger.Level;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
@@ -22,7 +23,7 @@ import java.util.concurrent.CompletableFuture;
  * while it could not, a new controller there carries no I/O until it has answered.
  */
 final class Fencer {
-    /** For commands that a target had already begun when it ended the controller. */
+    /** For commands that a target had already begun when it ended the controller, unless its CQT asks for more. */
     static final Duration QUIESCE = Duration.ofSeconds(2);
 
     private static final System.Logger LOG = System.getLogger(Fencer.class.getName());
@@ -71,8 +72,10 @@ final class Fencer {
         suspects.add(suspect);
         boolean resets = adminWorks && !lost.isOurs;
         Futures.when(resets ? connection.reset() : Futures.done(), failure -> {
+            // After a command timeout the disk may still hold the write, and Linux confirms a reset regardless.
+            boolean wasReset = resets && failure == null && !lost.fence.commandTimedOut;
             // The clock runs from when no more can be sent.
-            Futures.when(connection.close(), _ -> startClock(suspect, resets && failure == null));
+            Futures.when(connection.close(), _ -> startClock(suspect, wasReset));
         });
         review();
     }
@@ -90,7 +93,11 @@ final class Fencer {
         long unitMillis = Math.max(controller.keepAliveGranularity().toMillis(), 1000);
         long roundedMillis = Math.ceilDiv(keepAliveTimeout.toMillis(), unitMillis) * unitMillis;
         boolean traffic = IdentifyController.CTRATT.has(controller.page, IdentifyController.CTRATT_TRAFFIC_KEEPS_ALIVE);
-        return Duration.ofMillis(roundedMillis * (traffic ? 3 : 2)).plus(QUIESCE);
+        return Duration.ofMillis(roundedMillis * (traffic ? 3 : 2)).plus(quiesce(controller));
+    }
+
+    private static Duration quiesce(ControllerReport controller) {
+        return Duration.ofMillis(Math.max(IdentifyController.CQT.get(controller.page), QUIESCE.toMillis()));
     }
 
     private void startClock(Suspect suspect, boolean wasReset) {
@@ -98,10 +105,17 @@ final class Fencer {
             return;
         }
         suspect.wasReset = wasReset;
+        ControllerReport controller = suspect.lost.controller;
         if (wasReset || !options.keepAliveTimeout().isZero()) {
-            Duration wait = wasReset ? QUIESCE : clock(suspect.lost.controller, options.keepAliveTimeout());
+            Duration wait = wasReset
+                    ? quiesce(controller)
+                    : clock(controller, suspect.lost.connection.keepAliveTimeoutInForce());
+            // A target may state a timeout of weeks. It holds a caller no longer than a lost path would.
+            Duration most = Collections.max(List.of(
+                    clock(controller, options.keepAliveTimeout()).plus(options.commandTimeout()),
+                    options.controllerLossTimeout()));
             suspect.clock.start(wait);
-            suspect.patience.start(wait.plus(options.commandTimeout()));
+            suspect.patience.start(Collections.min(List.of(wait.plus(options.commandTimeout()), most)));
         } else {
             suspect.patience.start(suspect.lost.isOurs ? options.connectTimeout() : Duration.ZERO);
         }

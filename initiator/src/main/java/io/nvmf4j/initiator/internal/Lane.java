@@ -319,6 +319,7 @@ final class Lane {
         for (int i = 0; i < links.size(); i++) {
             Link link = links.get(i);
             if (link.isReady() && link.hasCommandOlderThan(TICKS_PER_TIMEOUT)) {
+                link.association.fence.commandTimedOut = true;
                 link.fail(
                         "a command on I/O queue " + link.queueId + " got no answer within " + Words.of(commandTimeout));
             }

@@ -56,6 +56,11 @@ final class Link implements HostQueue.Handler {
             this.slot = slot;
         }
 
+        /** Whether its command is a flush, either the caller's or the one that follows a durable write. */
+        boolean isFlush() {
+            return slot.command.opcode() == Opcode.FLUSH;
+        }
+
         void end(int status) {
             operation = null;
             if (watch != null) {
@@ -78,6 +83,10 @@ final class Link implements HostQueue.Handler {
     private final int nsid;
     private final int blockShift;
     private final int transferBytes;
+
+    /** SPDK announces a volatile cache and ignores Force Unit Access, and nothing tells such targets from others. */
+    private final boolean flushesDurableWrites;
+
     private final OptionalCommands optional;
     private final Queue<Extent> waitingFlushes = new ArrayDeque<>(1);
     private int zeroesBytes;
@@ -98,6 +107,7 @@ final class Link implements HostQueue.Handler {
         this.nsid = association.namespace.nsid();
         this.blockShift = Integer.numberOfTrailingZeros(association.namespace.blockSize());
         this.transferBytes = association.limits.transferBytes();
+        this.flushesDurableWrites = !association.isOurs && association.controller.volatileWriteCache();
         this.optional = new OptionalCommands(association, lane.ranges);
         this.zeroesBytes = association.limits.zeroesBytes();
         this.discardBytes = association.limits.discardBytes();
@@ -249,6 +259,8 @@ final class Link implements HostQueue.Handler {
             lane.recovery.onRefused(this, flight, operation, status);
         } else if (kind == Kind.FLUSH) {
             lane.recovery.onFlushed(this, flight, operation);
+        } else if (kind == Kind.WRITE_DURABLY && flushesDurableWrites && !flight.isFlush()) {
+            flushAfter(flight, operation);
         } else {
             if (kind.mutates) {
                 operation.touched = true;
@@ -307,14 +319,29 @@ final class Link implements HostQueue.Handler {
     }
 
     private void launch(Flight flight, Extent extent, Operation operation, int lengthBytes) {
-        freeCount--;
-        flight.operation = operation;
         flight.startBytes = extent.nextBytes;
         flight.lengthBytes = lengthBytes;
         flight.attempts = extent.attempts;
-        flight.sentTick = lane.tick;
         extent.nextBytes += lengthBytes;
         operation.parts++;
+        transmit(flight, operation);
+    }
+
+    /**
+     * Sends a flush in the slot of a durable write that was just answered. The flight keeps the write's range, so if the
+     * flush is lost or must be retried, the write is sent again too. That is why the ledger need not know of it.
+     */
+    private void flushAfter(Flight flight, Operation operation) {
+        operation.touched = true;
+        buildWithoutData(flight.slot, Kind.FLUSH, 0, 0);
+        transmit(flight, operation);
+    }
+
+    /** The flight must be the next free one. */
+    private void transmit(Flight flight, Operation operation) {
+        freeCount--;
+        flight.operation = operation;
+        flight.sentTick = lane.tick;
         if (FlightEvents.timesCommands()) {
             startWatch(flight);
         }

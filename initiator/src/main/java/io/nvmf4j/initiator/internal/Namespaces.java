@@ -7,8 +7,8 @@ import static java.util.stream.Collectors.joining;
 import io.nvmf4j.core.diagnosis.Cause;
 import io.nvmf4j.core.diagnosis.Diagnosis;
 import io.nvmf4j.proto.Admin;
-import io.nvmf4j.proto.AnaLog;
 import io.nvmf4j.proto.Command;
+import io.nvmf4j.proto.Extension;
 import io.nvmf4j.proto.IdentifyController;
 import io.nvmf4j.proto.IdentifyNamespace;
 import io.nvmf4j.proto.NamespaceIds;
@@ -78,29 +78,8 @@ record Namespaces(Connection connection, ControllerReport controller) {
             descriptors = descriptors.exceptionallyCompose(Namespaces::blankIfRefused);
         }
         return descriptors.thenCombine(
-                anaState(IdentifyNamespace.ANAGRPID.getInt(page)),
+                new AnaLookup(connection.admin, controller, IdentifyNamespace.ANAGRPID.getInt(page)).state(),
                 (ids, state) -> new Namespace(uri, page, NamespaceIds.readFrom(ids), state));
-    }
-
-    /** Reading the log also lets the next change be reported. */
-    private CompletableFuture<Integer> anaState(int groupId) {
-        if (!controller.reportsAna()) {
-            return completedFuture(Namespace.NO_ANA);
-        }
-        long logBytes = AnaLog.sizeBytes(IdentifyController.NANAGRPID.get(controller.page), 0);
-        int lengthBytes =
-                (int) Math.min(logBytes, Math.min(AdminQueue.MAX_READ_BYTES, Limits.transferBytes(controller)));
-        return connection
-                .admin
-                .read(lengthBytes, command -> {
-                    Admin.getLog(command, Admin.LOG_ANA, Command.ALL_NAMESPACES, 0, lengthBytes, false);
-                    command.dwords10And11(command.dwords10And11() | AnaLog.GROUPS_ONLY << 8);
-                })
-                .thenApply(page -> AnaLog.readFrom(page).groups().stream()
-                        .filter(group -> group.id() == groupId)
-                        .map(AnaLog.Group::state)
-                        .findFirst()
-                        .orElse(Namespace.NO_ANA));
     }
 
     private CompletableFuture<List<Integer>> listAfter(int lastId, List<Integer> ids) {
@@ -119,7 +98,12 @@ record Namespaces(Connection connection, ControllerReport controller) {
     }
 
     private CompletableFuture<MemorySegment> identify(int cns, int nsid) {
-        return connection.admin.read(Admin.IDENTIFY_BYTES, command -> Admin.identify(command, cns, nsid));
+        return connection.admin.read(Admin.IDENTIFY_BYTES, command -> {
+            Admin.identify(command, cns, nsid);
+            if (Extension.isAdvertised(controller.page)) {
+                Extension.markChecksIdentity(command);
+            }
+        });
     }
 
     private CompletableFuture<Namespace> missing(String problem, List<Integer> ids) {

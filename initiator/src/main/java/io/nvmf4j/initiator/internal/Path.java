@@ -135,7 +135,7 @@ final class Path {
         if (association != live) {
             return;
         }
-        String mismatch = namespace == null ? null : group.mismatch(association.controller, namespace);
+        String mismatch = namespace == null ? null : group.mismatch(this, association.controller, namespace);
         if (namespace == null) {
             lose(association, "the target no longer has the namespace", true);
             exhaust();
@@ -182,6 +182,7 @@ final class Path {
             // Events first, so that no change falls between the first look and them.
             Watcher events = new Watcher(attempt, controller);
             return events.enable()
+                    .thenCompose(_ -> attempt.readKeepAliveTimeout())
                     .thenCompose(_ -> examine(attempt, controller))
                     .thenApply(findings -> new Association(this, attempt, findings, begunOrder, group.nextOrder()))
                     .thenCompose(association -> group.equip(association).thenCompose(_ -> goLive(association, events)));
@@ -208,7 +209,7 @@ final class Path {
     }
 
     private CompletableFuture<Namespace> check(ControllerReport controller, Namespace namespace) throws Refusal {
-        String mismatch = group.mismatch(controller, namespace);
+        String mismatch = group.mismatch(this, controller, namespace);
         int blockSize = namespace.blockSize();
         int mostBytes = Math.min(DeviceMemory.ZEROES_BYTES, Limits.transferBytes(controller));
         if (mismatch != null) {

@@ -8,12 +8,14 @@ import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.initiator.Options;
 import io.nvmf4j.initiator.PathStatus;
 import io.nvmf4j.initiator.PathStatus.State;
+import io.nvmf4j.proto.Extension;
 import io.nvmf4j.proto.NvmeUri;
 import io.nvmf4j.proto.Text;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -52,6 +54,7 @@ final class PathGroup {
     private final List<NvmeUri> addresses;
     private final List<Path> paths = new ArrayList<>();
     private final List<LaneKeeper> polled = new ArrayList<>();
+    private final Map<Path, Long> replacements = new HashMap<>();
     private final Failovers failovers = new Failovers();
     private final QuietLog changes;
     private @Nullable Association original;
@@ -147,9 +150,9 @@ final class PathGroup {
                         .orElse(0));
     }
 
-    /** Says how a namespace differs from the one that was opened, or is null if it is that one. */
+    /** Says how a namespace that a path shows differs from the one that was opened, or is null if it is that one. */
     @Nullable
-    String mismatch(ControllerReport controller, Namespace seen) {
+    String mismatch(Path path, ControllerReport controller, Namespace seen) {
         if (original == null) {
             return null;
         }
@@ -168,8 +171,26 @@ final class PathGroup {
         } else if (seen.blockSize() != known.blockSize() || seen.metadataBytes() != known.metadataBytes()) {
             return "the namespace was formatted anew: its block size is " + seen.blockSize() + " bytes, and was "
                     + known.blockSize() + remedy;
+        } else if (Extension.isAdvertised(controller.page) && wasReplaced(original, path, controller, seen)) {
+            return "this is another disk: its storage was replaced while the target served it" + remedy;
         }
         return null;
+    }
+
+    /**
+     * Each target keeps its own count, so a path is judged by the one that it showed last. A path that showed none while
+     * the device was opening is judged by the first controller's.
+     */
+    private boolean wasReplaced(Association first, Path path, ControllerReport controller, Namespace seen) {
+        long count = Extension.REPLACEMENTS.get(seen.page);
+        boolean countsAlike = first.isOurs && (opened || first.instance() == Extension.INSTANCE.get(controller.page));
+        if (count
+                > replacements.getOrDefault(
+                        path, countsAlike ? Extension.REPLACEMENTS.get(first.namespace.page) : count)) {
+            return true;
+        }
+        replacements.put(path, count);
+        return false;
     }
 
     /** Makes a new controller fit to carry I/O. */

@@ -47,7 +47,7 @@ final class Recovery {
             // Media and internal errors are not retried: a second sync can succeed over the data that the first one
             // lost. For the same reason later flushes must not succeed. An nvmf4j target sees to that itself.
             boolean syncFailed = !harmless && !Status.isPathError(status) && !isTransient(code);
-            if (operation.kind == Kind.FLUSH && syncFailed && !link.association.isOurs) {
+            if (flight.isFlush() && syncFailed && !link.association.isOurs) {
                 lane.ledger.onFlushFailed(link.association.cache);
             }
             fail(operation, Outcome.REFUSED | status);
@@ -57,7 +57,7 @@ final class Recovery {
     /** The queue has drained, so the command's memory is safe. The device may not be. */
     void onUnanswered(Link link, Link.Flight flight, Operation operation) {
         Extent retry = retryOf(flight, operation, flight.attempts + 1);
-        if (operation.kind.mutates) {
+        if (operation.kind.mutates && !flight.isFlush()) {
             operation.touched = true;
             doubts.add(new Doubt(link.association.fence, retry));
         } else {

@@ -37,6 +37,7 @@ final class FakeTarget {
     UUID uuid = new UUID(1, 1);
     int anaState = AnaLog.OPTIMIZED;
     int grantedQueues = 128;
+    long keepAliveMillis = 5000;
     boolean listening = true;
     boolean takesIoQueues = true;
 
@@ -149,6 +150,8 @@ final class FakeTarget {
                 runIo();
             } else if (command.opcode() == Opcode.ASYNC_EVENT_REQUEST) {
                 session.eventRequest = this;
+            } else if (command.opcode() == Opcode.GET_FEATURES) {
+                answer(Status.SUCCESS, keepAliveMillis, null);
             } else {
                 answer(Status.SUCCESS, Admin.encodeQueueCount(grantedQueues), adminData());
             }

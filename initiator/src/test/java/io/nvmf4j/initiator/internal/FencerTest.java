@@ -7,6 +7,7 @@ import io.nvmf4j.proto.Extension;
 import io.nvmf4j.proto.IdentifyController;
 import io.nvmf4j.proto.Opcode;
 import io.nvmf4j.proto.Property;
+import io.nvmf4j.proto.Status;
 import java.time.Duration;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
@@ -54,6 +55,52 @@ class FencerTest extends OnFakeMachine {
         stalled.line.cut();
         assertThat(timeOf(write)).isEqualTo(Fencer.QUIESCE);
         assertThat(stalled.session.configuration & Property.CC_ENABLE).isZero();
+    }
+
+    @ParameterizedTest
+    @CsvSource({"60000, 5000, 70", "500, 5000, 12", "0, 30000, 62", "0, 1000, 12", "3000, 9500, 23"})
+    void waitsAsLongAsTheTargetSaysItNeeds(int quiesceMillis, long keepAliveMillis, int seconds) {
+        IdentifyController.CQT.set(target.controller, quiesceMillis);
+        target.keepAliveMillis = keepAliveMillis;
+        CompletableFuture<Void> write = stall();
+        target.cut();
+        assertThat(timeOf(write)).isEqualTo(Duration.ofSeconds(seconds));
+        machine.result(write);
+    }
+
+    @Test
+    void usesItsOwnTimeoutIfTheTargetDoesNotTellItsOwn() {
+        target.script = call -> call.isAdmin(Opcode.GET_FEATURES) && call.refuse(Status.INVALID_FIELD);
+        CompletableFuture<Void> write = stall();
+        target.cut();
+        assertThat(timeOf(write)).isEqualTo(Duration.ofSeconds(12));
+    }
+
+    @Test
+    void doesNotOutwaitTheLossTimeoutForATargetsHugeTimeout() {
+        target.keepAliveMillis = 0xFFFF_FFFFL;
+        CompletableFuture<Void> write = stall();
+        target.cut();
+        assertThat(timeOf(write)).isEqualTo(Duration.ofMinutes(10));
+        assertThat(machine.failure(write, ConnectionLostException.class).outcomeUnknown())
+                .isTrue();
+    }
+
+    @Test
+    void waitsForTheQuiesceTimeAfterAReset() {
+        IdentifyController.CQT.set(target.controller, 9000);
+        CompletableFuture<Void> write = stall();
+        stalled.line.cut();
+        assertThat(timeOf(write)).isEqualTo(Duration.ofSeconds(9));
+    }
+
+    @Test
+    void doesNotLetAResetShortenTheClockAfterACommandTimeout() {
+        CompletableFuture<Void> write = stall();
+        machine.until(() -> stalled.session.closed);
+        assertThat(stalled.session.configuration & Property.CC_ENABLE).isZero();
+        assertThat(timeOf(write)).isEqualTo(Duration.ofSeconds(12));
+        machine.result(write);
     }
 
     @Test

@@ -52,6 +52,7 @@ class OpeningTest extends OnFakeMachine {
                         "enabling the controller",
                         "identifying the controller",
                         "enabling events",
+                        "reading the keep-alive timeout",
                         "listing the namespaces",
                         "identifying the namespace",
                         "asking for I/O queues",
