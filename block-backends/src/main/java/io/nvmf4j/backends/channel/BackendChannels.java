@@ -45,7 +45,7 @@ public final class BackendChannels {
                     .map(crew -> crew.flushFailure.get())
                     .map(thrown ->
                             "its backend's flush threw " + thrown.getClass().getName()
-                                    + ", as the log shows. Repair the storage, then serve it with a new backend");
+                                    + ", as the log shows, and none has succeeded since. Repair the storage");
         }
     }
 

@@ -1,5 +1,7 @@
 package io.nvmf4j.backends.channel;
 
+import java.io.IOException;
+import java.nio.file.Path;
 import java.util.Optional;
 
 /** What a backend can vouch for across a restart of the target. A backend without it vouches for nothing. */
@@ -12,6 +14,14 @@ public interface Continuity {
 
     /** Names the caches that hold unflushed writes. It changes with a reboot, and when the device is attached again. */
     String cacheIdentity();
+
+    /**
+     * The name of the caches, which also changes if the last run with this state directory may have lost writes. From the
+     * first call on, the backend keeps in that directory what the next run needs to tell. It may block.
+     */
+    default String resumeCache(Path stateDirectory) throws IOException {
+        return cacheIdentity();
+    }
 
     /** False only if no sync has failed since the storage was opened. It must not block. */
     default boolean mayHaveLostWrites() {

@@ -41,6 +41,12 @@ public final class WorkerChannel implements Poller {
         return count;
     }
 
+    /** Only a completion can have thrown. Those behind it have had their wake-up, and need another. */
+    @Override
+    public void fail(RuntimeException cause) {
+        reactor.wake();
+    }
+
     public boolean isIdle() {
         return outstanding == 0;
     }

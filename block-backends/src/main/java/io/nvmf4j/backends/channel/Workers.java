@@ -90,13 +90,22 @@ public final class Workers {
                     Thread.ofPlatform().name(name + "-" + index).daemon().unstarted(() -> work(1 << index, job));
             threads.set(index, thread);
             thread.start();
-        } catch (OutOfMemoryError e) {
-            failures.problem("starting a worker thread", e);
+        } catch (RuntimeException | VirtualMachineError | LinkageError e) {
             if (alive.addAndGet(-(1 << index)) == 0) {
                 for (BackendRequest request; (request = take()) != null; ) {
                     giveBack(request, Errno.ENOMEM);
                 }
             }
+            reportFailedStart(e);
+        }
+    }
+
+    /** A submit must not throw once it has taken the request. */
+    private void reportFailedStart(Throwable cause) {
+        try {
+            failures.problem("starting a worker thread", cause);
+        } catch (RuntimeException | VirtualMachineError | LinkageError _) {
+            // The heap is too full for the log as well.
         }
     }
 

@@ -28,7 +28,6 @@ final class Abi {
 
     static final int PROT_READ = 0x1;
     static final int PROT_WRITE = 0x2;
-    static final int MAP_SHARED = 0x1;
     static final int MAP_PRIVATE = 0x2;
     static final int MADV_RANDOM = 1;
     static final int POSIX_FADV_DONTNEED = 4;
@@ -53,6 +52,7 @@ final class Abi {
     static final int STATX__STX_RDEV_MINOR = 132;
     static final int STATX__STX_DEV_MAJOR = 136;
     static final int STATX__STX_DEV_MINOR = 140;
+    static final int STATX__STX_MNT_ID = 144;
     static final int STATX__STX_DIO_MEM_ALIGN = 152;
     static final int STATX__STX_DIO_OFFSET_ALIGN = 156;
     static final int STATX_TIMESTAMP__TV_NSEC = 8;
@@ -63,6 +63,8 @@ final class Abi {
     static final long TMPFS_MAGIC = 0x0102_1994L;
     static final long RAMFS_MAGIC = 0x8584_58f6L;
     static final long EXT4_SUPER_MAGIC = 0xef53L;
+    static final long XFS_SUPER_MAGIC = 0x5846_5342L;
+    static final long OVERLAYFS_SUPER_MAGIC = 0x794c_7630L;
     static final long NFS_SUPER_MAGIC = 0x6969L;
     static final long FUSE_SUPER_MAGIC = 0x6573_5546L;
     static final long BTRFS_SUPER_MAGIC = 0x9123_683eL;
@@ -75,7 +77,6 @@ final class Abi {
     static final long BTRFS_IOC_FS_INFO = 0x8400_941fL;
     static final int SIZEOF_BTRFS_IOCTL_FS_INFO_ARGS = 1024;
     static final int BTRFS_IOCTL_FS_INFO_ARGS__FSID = 16;
-    static final long BLKDISCARD = 0x1277;
     static final long BLKSSZGET = 0x1268;
     static final long BLKROGET = 0x125e;
     static final long LOOP_GET_STATUS64 = 0x4c05;

@@ -17,6 +17,7 @@ import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.lang.foreign.MemorySegment;
 import java.nio.file.FileSystems;
+import java.nio.file.Path;
 import java.util.Optional;
 import java.util.function.BooleanSupplier;
 import java.util.function.Supplier;
@@ -37,12 +38,14 @@ public final class FileBackend implements ChannelBackend, Continuity {
     private final FileIo io;
     private final Workers workers;
     private final Workers syncer;
+    private final long foundBytes;
     private int users = 1;
     private boolean closed;
 
     private FileBackend(Storage storage, FileOptions options) throws IOException {
         Engine asked = options.engine();
         this.storage = storage;
+        this.foundBytes = storage.sizeBytes();
         this.engine = Engines.choose(storage, asked);
         this.engineWasNamed = asked != Engine.AUTO;
         this.identities = Identities.of(storage);
@@ -95,6 +98,7 @@ public final class FileBackend implements ChannelBackend, Continuity {
                     flush(); // Hosts must not learn of a size that a crash can take back.
                 }
                 io.truncation().watch(sizeBytes);
+                io.record().ifPresent(record -> record.setSize(sizeBytes));
                 storage.size().set(sizeBytes);
             }
         } finally {
@@ -128,6 +132,26 @@ public final class FileBackend implements ChannelBackend, Continuity {
     }
 
     @Override
+    public String resumeCache(Path stateDirectory) throws IOException {
+        if (readOnly()) {
+            return cacheIdentity();
+        }
+        acquire();
+        try {
+            synchronized (storage) {
+                SyncRecord record = io.record().orElse(null);
+                if (record == null) {
+                    record = SyncRecord.resume(stateDirectory, storage, identity(), foundBytes, io::flush);
+                    io.keep(record);
+                }
+                return cacheIdentity() + record.cacheSuffix();
+            }
+        } finally {
+            release();
+        }
+    }
+
+    @Override
     public boolean mayHaveLostWrites() {
         return io.durability().hasFailed();
     }
@@ -139,7 +163,7 @@ public final class FileBackend implements ChannelBackend, Continuity {
 
     @Override
     public Optional<String> flushFailure() {
-        return readOnly() ? Optional.empty() : io.flushFailure();
+        return io.flushFailure();
     }
 
     @Override
@@ -199,11 +223,18 @@ public final class FileBackend implements ChannelBackend, Continuity {
 
     @Override
     public void close() {
+        boolean idle;
         synchronized (this) {
             if (closed) {
                 return;
             }
             closed = true;
+            idle = users == 1;
+        }
+        if (idle) {
+            io.record()
+                    .ifPresent(
+                            record -> record.set(io.flush() == 0 ? SyncRecord.State.CLOSED : SyncRecord.State.FAILED));
         }
         release();
     }
@@ -243,6 +274,7 @@ public final class FileBackend implements ChannelBackend, Continuity {
             }
         }
         io.truncation().close();
+        io.record().ifPresent(SyncRecord::close);
         Libc.close(new Errno(), storage.fd());
     }
 

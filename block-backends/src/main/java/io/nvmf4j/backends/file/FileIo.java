@@ -2,6 +2,7 @@ package io.nvmf4j.backends.file;
 
 import io.nvmf4j.backends.channel.BackendRequest;
 import io.nvmf4j.backends.channel.BackendRequest.Operation;
+import io.nvmf4j.backends.file.SyncRecord.State;
 import io.nvmf4j.core.log.QuietLog;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.os.Errno;
@@ -36,6 +37,7 @@ final class FileIo {
     private final FileNames names;
     private final Truncation truncation;
     private final AtomicReference<@Nullable String> flushFailure = new AtomicReference<>();
+    private volatile @Nullable SyncRecord record;
 
     FileIo(Storage storage, FileNames names, QuietLog failures) {
         this.storage = storage;
@@ -48,6 +50,17 @@ final class FileIo {
         return truncation;
     }
 
+    Optional<SyncRecord> record() {
+        return Optional.ofNullable(record);
+    }
+
+    void keep(SyncRecord next) {
+        record = next;
+        if (durability.hasFailed()) {
+            next.set(State.FAILED);
+        }
+    }
+
     /** The first event that may have lost data, with the remedy. A reactor may call this. */
     Optional<String> flushFailure() {
         return Optional.ofNullable(flushFailure.get());
@@ -56,6 +69,7 @@ final class FileIo {
     /** Looks whether the storage was deleted or truncated, and if so fails every later flush. */
     boolean findLoss(Errno errno) {
         if (!storage.readOnly() && names.isDeleted()) {
+            note(State.FAILED);
             lose(
                     Errno.EIO,
                     "it was deleted, or another file was moved over it",
@@ -101,14 +115,14 @@ final class FileIo {
 
     /** Notes a request's failure, and returns it. A reactor may call this. */
     int failed(BackendRequest request, int errno) {
-        failures.problem(
-                Level.WARNING,
-                request.operation + " failed: " + Errno.describe(errno),
-                "at offset " + request.offsetBytes);
         // A write refused for want of room has lost nothing, and making room must be enough to go on.
         if (needsSync(request) && errno != Errno.ENOSPC && errno != Errno.EDQUOT) {
             lose(errno, "a durable write failed: " + Errno.describe(errno), REPAIR);
         }
+        failures.problem(
+                Level.WARNING,
+                request.operation + " failed: " + Errno.describe(errno),
+                "at offset " + request.offsetBytes);
         return errno;
     }
 
@@ -216,21 +230,35 @@ final class FileIo {
         if (storage.readOnly()) {
             return 0;
         }
+        note(State.SYNCING);
         int result;
         do {
             result = Posix.fdatasync(syncErrno, storage.fd());
         } while (result == -Errno.EINTR);
         if (result < 0) {
+            note(State.FAILED);
             lose(number(result), "a sync failed: " + Errno.describe(number(result)), REPAIR);
             return number(result);
         }
-        return findLoss(syncErrno) ? Errno.EIO : 0;
+        if (findLoss(syncErrno)) {
+            return Errno.EIO;
+        }
+        note(State.OPEN);
+        return 0;
+    }
+
+    private void note(State state) {
+        SyncRecord kept = record;
+        if (kept != null) {
+            kept.set(state);
+        }
     }
 
     private boolean hasShrunk(Errno errno) {
         if (!truncation.look(errno)) {
             return false;
         }
+        note(State.FAILED);
         lose(
                 Errno.EIO,
                 "it shrank while it was served",

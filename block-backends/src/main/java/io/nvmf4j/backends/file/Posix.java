@@ -23,6 +23,8 @@ final class Posix {
             Errno.CAPTURE);
     private static final MethodHandle FDATASYNC =
             Libc.link("fdatasync", FunctionDescriptor.of(JAVA_INT, JAVA_INT), Errno.CAPTURE);
+    private static final MethodHandle SYNCFS =
+            Libc.link("syncfs", FunctionDescriptor.of(JAVA_INT, JAVA_INT), Errno.CAPTURE);
     private static final MethodHandle FALLOCATE = Libc.link(
             "fallocate", FunctionDescriptor.of(JAVA_INT, JAVA_INT, JAVA_INT, JAVA_LONG, JAVA_LONG), Errno.CAPTURE);
     private static final MethodHandle FTRUNCATE =
@@ -136,6 +138,14 @@ final class Posix {
     static int nameToHandleAt(Errno errno, int fd, long path, long handle, long mountId, int flags) {
         try {
             return errno.fold((int) NAME_TO_HANDLE_AT.invokeExact(errno.state(), fd, path, handle, mountId, flags));
+        } catch (Throwable e) {
+            throw Libc.unexpected(e);
+        }
+    }
+
+    static int syncfs(Errno errno, int fd) {
+        try {
+            return errno.fold((int) SYNCFS.invokeExact(errno.state(), fd));
         } catch (Throwable e) {
             throw Libc.unexpected(e);
         }

@@ -60,7 +60,7 @@ abstract class Ring implements Poller {
         return ring;
     }
 
-    /** Writes the kernel's entry for a request. */
+    /** Writes the kernel's entry for a request, or throws before it has changed anything. */
     abstract void prepare(int slot, StorageChannel channel, BackendRequest request);
 
     /**
@@ -117,12 +117,14 @@ abstract class Ring implements Poller {
         return room;
     }
 
+    /** If it throws, the ring has not taken the request. */
     final void start(StorageChannel channel, BackendRequest request) {
-        int slot = free[--freeCount];
+        int slot = free[freeCount - 1];
+        prepare(slot, channel, request);
+        freeCount--;
         requests[slot] = request;
         owners[slot] = channel;
         prepared[preparedCount++] = slot;
-        prepare(slot, channel, request);
     }
 
     /** The result is a count of bytes, or a negated error number. */
@@ -166,6 +168,13 @@ abstract class Ring implements Poller {
     @Override
     public final boolean arm() {
         return preparedCount == 0;
+    }
+
+    /** A channel passes on each request that it is handed, whatever is thrown. The others need another turn. */
+    @Override
+    public final void fail(RuntimeException cause) {
+        anyWaiting = true;
+        Objects.requireNonNull(reactor).wake();
     }
 
     private void submitPrepared() {

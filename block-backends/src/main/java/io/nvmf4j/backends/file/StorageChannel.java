@@ -20,6 +20,7 @@ final class StorageChannel implements BackendChannel {
     private final FileBackend backend;
     private final Storage storage;
     private final FileIo io;
+    private final Reactor reactor;
     private final Region pool;
     private final @Nullable Ring ring;
     private final WorkerChannel threads;
@@ -39,6 +40,7 @@ final class StorageChannel implements BackendChannel {
         this.backend = backend;
         this.storage = backend.storage();
         this.io = backend.io();
+        this.reactor = reactor;
         this.pool = pool;
         this.ring = ring;
         this.threads = new WorkerChannel(reactor);
@@ -75,8 +77,14 @@ final class StorageChannel implements BackendChannel {
     void admitWaiting() {
         Ring target = Objects.requireNonNull(ring);
         while (!waiting.isEmpty() && target.hasRoomFor(this)) {
-            slotsHeld++;
-            target.start(this, waiting.remove());
+            BackendRequest request = waiting.remove();
+            try {
+                target.start(this, request);
+                slotsHeld++;
+            } catch (RuntimeException | VirtualMachineError | LinkageError e) {
+                delegate(request, 0);
+                reactor.report(e);
+            }
         }
     }
 

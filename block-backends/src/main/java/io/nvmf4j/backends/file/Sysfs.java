@@ -72,6 +72,52 @@ record Sysfs(Path root) {
                         .findFirst());
     }
 
+    /** The same for every btrfs together, since nothing here leads from a file to its own. */
+    Optional<String> btrfsMountings() {
+        List<String> inodes = entries(root.resolve("fs/btrfs")).stream()
+                .flatMap(filesystem -> inode(filesystem).stream())
+                .toList();
+        return inodes.isEmpty() ? Optional.empty() : Optional.of(inodes.toString());
+    }
+
+    /** The same for NFS and FUSE, which register one of these for each mounting. */
+    Optional<String> backingDeviceInfo(String device) {
+        return inode(root.resolve("class/bdi").resolve(device));
+    }
+
+    /**
+     * How many commands the SCSI and ATA disks under a device have failed. Their next flush may pass over the bad sector,
+     * whereas an NVMe or virtio flush covers every earlier write. It is empty if a loop or NBD device is among them, since
+     * those sync a file, which reports a failure once.
+     */
+    Optional<String> errorCounts(String device) {
+        return directory(device)
+                .map(directory -> disks(directory).toList())
+                .filter(disks -> disks.stream()
+                        .noneMatch(disk -> String.valueOf(disk.getFileName()).matches("(loop|nbd)\\d+")))
+                .map(disks -> disks.stream()
+                        .flatMap(disk -> read(disk.resolve("device/ioerr_cnt")).stream())
+                        .toList()
+                        .toString());
+    }
+
+    private static Stream<Path> disks(Path directory) {
+        Path disk = disk(directory);
+        return Stream.concat(Stream.of(disk), parts(disk).flatMap(Sysfs::disks));
+    }
+
+    private static Stream<Path> parts(Path disk) {
+        return entries(disk.resolve("slaves")).stream().flatMap(part -> real(part).stream());
+    }
+
+    private static List<Path> entries(Path directory) {
+        try (Stream<Path> entries = Files.list(directory)) {
+            return entries.sorted().toList();
+        } catch (IOException e) {
+            return List.of();
+        }
+    }
+
     /** Before Linux 5.15 there is no sequence number, but sysfs does not reuse its inode numbers either. */
     private static Optional<String> sequence(Path disk) {
         return read(disk.resolve("diskseq")).or(() -> inode(disk));
@@ -80,14 +126,10 @@ record Sysfs(Path root) {
     private static String attachment(Path directory) {
         Path disk = disk(directory);
         StringBuilder name = new StringBuilder(sequence(disk).orElse(""));
-        try (Stream<Path> parts = Files.list(disk.resolve("slaves"))) {
-            parts.flatMap(part -> real(part).stream())
-                    .map(Sysfs::attachment)
-                    .sorted()
-                    .forEach(part -> name.append('(').append(part).append(')'));
-        } catch (IOException e) {
-            // Nothing lies under it.
-        }
+        parts(disk)
+                .map(Sysfs::attachment)
+                .sorted()
+                .forEach(part -> name.append('(').append(part).append(')'));
         return name + start(directory);
     }
 

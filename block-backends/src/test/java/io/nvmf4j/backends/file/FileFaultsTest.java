@@ -18,7 +18,9 @@ import java.io.RandomAccessFile;
 import java.lang.foreign.MemorySegment;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.List;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -133,6 +135,47 @@ final class FileFaultsTest {
     }
 
     @Test
+    void aRequestThatTheRingThrowsOnGoesToAWorker() throws IOException {
+        try (FileBackend backend = (FileBackend) open(disk, Engine.FILE);
+                Rig rig = new Rig(backend)) {
+            StorageChannel channel = new StorageChannel(backend, rig.reactor, rig.pool, new ScriptedRing() {
+                @Override
+                void prepare(int slot, StorageChannel owner, BackendRequest request) {
+                    throw new OutOfMemoryError("on purpose");
+                }
+            });
+            Rig.Request request = rig.request(Operation.READ, 0, 4096, 0);
+            channel.submit(request);
+            assertThat(rig.await(request)).isZero();
+            assertThat(channel.slotsHeld()).isZero();
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void completionsThatThrowStrandNoOtherRequest(Engine engine) throws IOException {
+        try (Backend backend = open(tmpfs, engine);
+                Rig rig = new Rig(backend)) {
+            List<Rig.Request> requests = new ArrayList<>();
+            for (int i = 0; i < 8; i++) {
+                Rig.Request request = new Rig.Request() {
+                    @Override
+                    public void onComplete(int errno) {
+                        super.onComplete(errno);
+                        throw new IllegalStateException("on purpose");
+                    }
+                };
+                request.operation = Operation.READ;
+                request.lengthBytes = 4096;
+                request.data.set(rig.pool, i * 4096L, 4096);
+                requests.add(request);
+                rig.channel.submit(request);
+            }
+            assertThat(requests).allMatch(request -> rig.await(request) == 0 && request.completions == 1);
+        }
+    }
+
+    @Test
     void hungStorageLeavesRoomInTheRing() throws IOException {
         try (FileBackend backend = (FileBackend) open(disk, Engine.FILE);
                 Rig rig = new Rig(backend)) {
@@ -229,7 +272,7 @@ final class FileFaultsTest {
     }
 
     /** Completes nothing by itself. */
-    private static final class ScriptedRing extends Ring {
+    private static class ScriptedRing extends Ring {
         ScriptedRing() {
             super(Engine.IO_URING);
         }

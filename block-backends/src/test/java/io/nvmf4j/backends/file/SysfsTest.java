@@ -50,6 +50,37 @@ final class SysfsTest {
         assertThat(new Sysfs(root).attachment("253:0")).contains("4(9@2048)");
     }
 
+    @Test
+    void countsTheErrorsOfTheDisksUnderADeviceUnlessOneCanHideThem() throws IOException {
+        device("8:0", "sda", "device/ioerr_cnt", "0x3\n");
+        device("7:0", "loop0", "loop/backing_file", "/images/a\n");
+        device("43:0", "nbd0", "diskseq", "5\n");
+        device("253:0", "dm-0", "diskseq", "4\n");
+        Path parts = Files.createDirectory(root.resolve("devices/dm-0/slaves"));
+        Files.createSymbolicLink(parts.resolve("sda"), root.resolve("devices/sda"));
+        assertThat(new Sysfs(root).errorCounts("253:0")).contains("[0x3]");
+        assertThat(new Sysfs(root).errorCounts("43:0")).isEmpty();
+        Files.createSymbolicLink(parts.resolve("loop0"), root.resolve("devices/loop0"));
+        assertThat(new Sysfs(root).errorCounts("253:0")).isEmpty();
+    }
+
+    @Test
+    void namesTheMountingsOfBtrfsAndNfs() throws IOException {
+        Sysfs sysfs = new Sysfs(root);
+        assertThat(sysfs.btrfsMountings()).isEmpty();
+        assertThat(sysfs.backingDeviceInfo("0:53")).isEmpty();
+        Path btrfs = Files.createDirectories(root.resolve("fs/btrfs/some-uuid"));
+        Path nfs = Files.createDirectories(root.resolve("class/bdi/0:53"));
+        Optional<String> firstBtrfs = sysfs.btrfsMountings();
+        Optional<String> firstNfs = sysfs.backingDeviceInfo("0:53");
+
+        Files.createDirectory(Files.move(btrfs, root.resolve("old-btrfs")).resolveSibling(btrfs));
+        Files.createDirectory(Files.move(nfs, root.resolve("old-nfs")).resolveSibling(nfs));
+
+        assertThat(sysfs.btrfsMountings()).isPresent().isNotEqualTo(firstBtrfs);
+        assertThat(sysfs.backingDeviceInfo("0:53")).isPresent().isNotEqualTo(firstNfs);
+    }
+
     private Optional<String> name(String device) {
         return new Sysfs(root).lastingName(device, path -> Optional.of("the file at " + path));
     }

@@ -50,8 +50,9 @@ final class CacheEpoch {
             return new CacheEpoch(null, fresh, next);
         }
         Path file = stateDirectory.resolve(DerivedIds.of("storage", backend.identity()) + ".epoch");
-        String caches = DerivedIds.of("caches", storage.cacheIdentity()).toString();
         try {
+            String caches =
+                    DerivedIds.of("caches", storage.resumeCache(stateDirectory)).toString();
             Matcher stored = LINE.matcher(Files.exists(file) ? Files.readString(file, ISO_8859_1) : "");
             if (stored.matches() && stored.group(1).equals(caches)) {
                 return new CacheEpoch(file, UUID.fromString(stored.group(2)), next);

@@ -1,0 +1,191 @@
+package io.nvmf4j.backends.file;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.nio.file.StandardOpenOption.CREATE;
+import static java.nio.file.StandardOpenOption.WRITE;
+
+import io.nvmf4j.core.os.Errno;
+import io.nvmf4j.core.os.Libc;
+import java.io.IOException;
+import java.lang.System.Logger.Level;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Optional;
+import java.util.UUID;
+import java.util.function.IntSupplier;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+
+/**
+ * Tells the next run of a target whether this one may have lost unflushed writes, wherever a kill ends it. Thread-safe, and
+ * it may block.
+ *
+ * <p>Linux reports a failed sync once, so each sync is on record before it begins. The record is one line of fixed length,
+ * which is overwritten in place. It needs no sync itself, because a reboot changes the name of the caches anyway.
+ */
+final class SyncRecord {
+    enum State {
+        OPEN,
+        SYNCING,
+        /** Nothing follows this. */
+        FAILED,
+        /** Every write was synced. */
+        CLOSED;
+
+        char letter() {
+            return name().charAt(0);
+        }
+    }
+
+    private static final System.Logger LOG = System.getLogger(SyncRecord.class.getName());
+    private static final String FORMAT = "nvmf4j sync record 1 ";
+    private static final Pattern LINE = Pattern.compile(FORMAT
+            + "(?<state>[OSFC]) size=(?<size>[0-8]\\d{18}) cache=(?<cache>\\S{36})"
+            + " mount=(?<mount>\\S{36}) errors=(?<errors>\\S{36})\n");
+    private static final String FIRST_CACHE = new UUID(0, 0).toString();
+
+    private final Path file;
+    private final int fd;
+    private final Errno errno = new Errno();
+    private final MemorySegment line = Arena.ofAuto().allocate(256);
+    private final String mounting;
+    private final String errorCounts;
+
+    /** It changes with each run that cannot rule out a loss. */
+    private String cache = FIRST_CACHE;
+
+    private int lineBytes;
+    private boolean ended;
+
+    private SyncRecord(Path file, int fd, CacheEvidence evidence) {
+        this.file = file;
+        this.fd = fd;
+        this.mounting = digest(evidence.mounting());
+        this.errorCounts = digest(evidence.errorCounts());
+    }
+
+    /**
+     * Judges what the last run left in the directory, and starts this run's record. Only the holder of the storage's lock may.
+     *
+     * @param foundBytes the size of the storage before anything extended it
+     * @param sync syncs the storage, and returns 0 or a positive error number
+     */
+    static SyncRecord resume(Path directory, Storage storage, String identity, long foundBytes, IntSupplier sync)
+            throws IOException {
+        Path file = Files.createDirectories(directory).resolve(digest(Optional.of(identity)) + ".sync");
+        String text = Files.exists(file) ? Files.readString(file, ISO_8859_1) : null;
+        Files.newByteChannel(file, CREATE, WRITE).close();
+        CacheEvidence evidence = new CacheEvidence(storage);
+        int fd = Errno.check(Opener.open(file.toString(), Abi.O_RDWR), "cannot open " + file);
+        SyncRecord record = new SyncRecord(file, fd, evidence);
+        if (text != null) {
+            Matcher last = LINE.matcher(text);
+            Optional<String> doubt;
+            if (last.matches()) {
+                record.cache = last.group("cache");
+                // Looking uses the evidence up, so a kill from here on must count as a loss.
+                record.write(FORMAT + State.FAILED.letter() + text.substring(last.end("state")));
+                doubt = record.findDoubt(last, evidence, foundBytes, sync);
+            } else {
+                Posix.ftruncate(record.errno, fd, 0);
+                doubt = Optional.of(file + " is damaged");
+            }
+            if (doubt.isPresent()) {
+                record.cache = UUID.randomUUID().toString();
+                LOG.log(
+                        Level.WARNING,
+                        storage.name() + ": " + doubt.get()
+                                + ", so hosts that had unflushed writes are told of a lost cache");
+            }
+        }
+        record.setSize(storage.sizeBytes());
+        return record;
+    }
+
+    /** What to add to the name of the caches. It is empty until the first loss. */
+    String cacheSuffix() {
+        return cache.equals(FIRST_CACHE) ? "" : "/" + cache;
+    }
+
+    /** It allocates nothing unless it fails. */
+    synchronized void set(State state) {
+        if (!ended) {
+            line.set(ValueLayout.JAVA_BYTE, FORMAT.length(), (byte) state.letter());
+            store();
+            ended |= state == State.FAILED;
+        }
+    }
+
+    synchronized void setSize(long sizeBytes) {
+        char state = isSyncing() ? State.SYNCING.letter() : State.OPEN.letter();
+        String size = Long.toString(sizeBytes);
+        write(FORMAT + state + " size=" + "0".repeat(19 - size.length()) + size + " cache=" + cache + " mount="
+                + mounting + " errors=" + errorCounts + "\n");
+    }
+
+    synchronized void close() {
+        ended = true;
+        Libc.close(errno, fd);
+    }
+
+    private Optional<String> findDoubt(Matcher last, CacheEvidence evidence, long foundBytes, IntSupplier sync) {
+        char state = last.group("state").charAt(0);
+        long servedBytes = Long.parseLong(last.group("size"));
+        if (foundBytes < servedBytes) {
+            return Optional.of("it was found with " + foundBytes + " bytes but was last served with " + servedBytes
+                    + ", and what lay beyond is lost");
+        } else if (state == State.CLOSED.letter()) {
+            return Optional.empty();
+        } else if (state == State.FAILED.letter()) {
+            return Optional.of("the last run could not keep its data");
+        } else if (!last.group("mount").equals(mounting)) {
+            return Optional.of("its filesystem may have been mounted again since the last run");
+        } else if (state == State.OPEN.letter()) {
+            return evidence.showsNoFailedWriteback()
+                    ? Optional.empty()
+                    : Optional.of("its filesystem has failed to write some data");
+        }
+        boolean confirmed = last.group("errors").equals(errorCounts) && evidence.confirms(sync);
+        return confirmed
+                ? Optional.empty()
+                : Optional.of("the last run ended during a sync, and nothing shows that it succeeded");
+    }
+
+    private boolean isSyncing() {
+        return line.get(ValueLayout.JAVA_BYTE, FORMAT.length()) == State.SYNCING.letter();
+    }
+
+    private synchronized void write(String text) {
+        if (!ended) {
+            line.setString(0, text, ISO_8859_1);
+            lineBytes = text.length();
+            store();
+        }
+    }
+
+    /** A record that cannot be kept is emptied, which works on a full disk too, and which the next run takes for a loss. */
+    private void store() {
+        long result = Posix.pwrite(errno, fd, line.address(), lineBytes, 0);
+        if (result != lineBytes) {
+            ended = true;
+            boolean emptied = Posix.ftruncate(errno, fd, 0) == 0;
+            LOG.log(
+                    emptied ? Level.WARNING : Level.ERROR,
+                    "cannot write " + file + " (" + Errno.describe(result < 0 ? (int) -result : Errno.ENOSPC) + "): "
+                            + (emptied
+                                    ? "the next start will report a lost cache. Make room there"
+                                    : "empty it before the next start, or hosts may not learn that writes were lost"));
+        }
+    }
+
+    /** What is unknown equals nothing. */
+    private static String digest(Optional<String> text) {
+        return text.map(known -> UUID.nameUUIDFromBytes(known.getBytes(UTF_8)))
+                .orElseGet(UUID::randomUUID)
+                .toString();
+    }
+}
