@@ -17,6 +17,21 @@ record ReadOnlyBackend(Backend storage) implements ChannelBackend {
     }
 
     @Override
+    public long measureBytes() throws IOException {
+        return storage.measureBytes();
+    }
+
+    @Override
+    public boolean supportsReservations() {
+        return storage.supportsReservations();
+    }
+
+    @Override
+    public boolean endsWithProcess() {
+        return storage instanceof ChannelBackend own && own.endsWithProcess();
+    }
+
+    @Override
     public int blockSize() {
         return storage.blockSize();
     }

@@ -60,7 +60,8 @@ public sealed interface TargetStatus permits Snapshot {
         /** What keeps a Ceph image from being accessible, unless that is only another target's owning it. */
         Optional<String> problem();
 
-        /** Why every flush of it fails until its storage is opened again. Empty while flushes can succeed. */
+        /** Why its flushes fail, with the remedy. For a file or device that lasts until it is opened again, and for a backend
+         * of your own until a flush succeeds. */
         Optional<String> flushFailure();
 
         /** How many commands a rate limit has made wait. */

@@ -31,6 +31,7 @@ public final class Engine {
     private final Subsystems subsystems;
     private final Ports ports;
     private final Timer watchdog;
+    private final StorageWatch storageWatch;
 
     /** What earlier changes displaced, until it has drained and closed. */
     private final Set<Drain> draining = new LinkedHashSet<>();
@@ -49,6 +50,7 @@ public final class Engine {
         this.subsystems = new Subsystems(registry, spec.stateDirectory());
         this.ports = new Ports(registry, spec);
         this.watchdog = control.timer(this::watchStorage);
+        this.storageWatch = new StorageWatch(platform.blocking());
         this.notStarted = new ArrayList<>(spec.subsystems());
     }
 
@@ -98,6 +100,7 @@ public final class Engine {
     private void watchStorage() {
         registry.namespaces().forEach(namespace -> namespace.usage.logChange(namespace, control.nowNanos()));
         watchdog.start(Usage.HUNG_AFTER);
+        storageWatch.startRound(registry.namespaces());
     }
 
     public List<NvmeUri> listeners() {

@@ -91,6 +91,9 @@ final class LogPages {
         Tally total = one == null ? new Tally().add(subsystem.retired) : new Tally();
         all.forEach(namespace -> total.add(namespace.usage.total()));
         MemorySegment page = zeroes(HealthLog.BYTES);
+        if (all.stream().anyMatch(namespace -> namespace.flushFailure().isPresent())) {
+            HealthLog.CRITICAL_WARNING.set(page, HealthLog.RELIABILITY_DEGRADED);
+        }
         HealthLog.AVAILABLE_SPARE.set(page, 100);
         HealthLog.DATA_UNITS_READ.set(page, Math.ceilDiv(total.readBytes, HealthLog.DATA_UNIT_BYTES));
         HealthLog.DATA_UNITS_WRITTEN.set(page, Math.ceilDiv(total.writtenBytes, HealthLog.DATA_UNIT_BYTES));

@@ -117,7 +117,19 @@ final class ServedNamespace {
     }
 
     Optional<String> flushFailure() {
-        return spec.backend() instanceof Continuity storage ? storage.flushFailure() : Optional.empty();
+        return BackendChannels.flushFailure(spec.backend());
+    }
+
+    boolean canBeInspected() {
+        return spec.backend() instanceof Continuity;
+    }
+
+    /** Has the storage look for a loss that no command has met yet. It may block. */
+    void inspect() {
+        if (spec.backend() instanceof Continuity storage
+                && storage.flushFailure().isEmpty()) {
+            storage.inspect();
+        }
     }
 
     int anaState(Port port) {
