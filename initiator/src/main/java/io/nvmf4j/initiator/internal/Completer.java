@@ -1,7 +1,6 @@
 package io.nvmf4j.initiator.internal;
 
 import io.nvmf4j.core.reactor.Spinner;
-import java.io.IOException;
 import java.util.Queue;
 import java.util.Set;
 import java.util.concurrent.Callable;
@@ -60,17 +59,24 @@ final class Completer {
 
     /** Runs a blocking call that has entered the device's gate, and leaves the gate. */
     <T> CompletableFuture<T> resultOf(Callable<T> call) {
-        CompletableFuture<T> result = new Uncancellable<>();
-        executor.execute(() -> {
-            CompletableFuture<T> ended = Futures.attempt(() -> CompletableFuture.completedFuture(call.call()));
+        try {
+            CompletableFuture<T> result = new Uncancellable<>();
+            executor.execute(() -> runInto(result, call));
+            return result;
+        } catch (RuntimeException | Error e) {
             device.gate.exit();
-            if (ended.isCompletedExceptionally()) {
-                result.completeExceptionally(ended.exceptionNow());
-            } else {
-                result.complete(ended.resultNow());
-            }
-        });
-        return result;
+            throw e;
+        }
+    }
+
+    private <T> void runInto(CompletableFuture<T> result, Callable<T> call) {
+        CompletableFuture<T> ended = Futures.attempt(() -> CompletableFuture.completedFuture(call.call()));
+        device.gate.exit();
+        if (ended.isCompletedExceptionally()) {
+            result.completeExceptionally(ended.exceptionNow());
+        } else {
+            result.complete(ended.resultNow());
+        }
     }
 
     /**
@@ -87,7 +93,12 @@ final class Completer {
 
     private void callRelief() {
         if (!reliefComing.get() && reliefComing.compareAndSet(false, true)) {
-            executor.execute(this::work);
+            try {
+                executor.execute(this::work);
+            } catch (RuntimeException | Error e) {
+                reliefComing.set(false);
+                throw e;
+            }
         }
     }
 
@@ -96,8 +107,12 @@ final class Completer {
         AtomicReference<@Nullable Call<?>> hand = new AtomicReference<>();
         inHand.add(hand);
         for (Call<?> call; (call = next()) != null; ) {
-            if (!ready.isEmpty()) {
-                callRelief();
+            try {
+                if (!ready.isEmpty()) {
+                    callRelief();
+                }
+            } catch (RuntimeException | VirtualMachineError _) {
+                // This task goes on alone.
             }
             hand.setRelease(call);
             call.finish();
@@ -140,6 +155,7 @@ final class Completer {
 
     private abstract class Call<T> extends Uncancellable<T> implements Runnable {
         private final Request request;
+        private boolean queued;
 
         Call(Request request) {
             this.request = request;
@@ -154,14 +170,22 @@ final class Completer {
 
         @Override
         public void run() {
-            ready.add(this);
+            if (!queued) {
+                ready.add(this);
+                queued = true;
+            }
             callRelief();
         }
 
         void finish() {
-            IOException failure = Outcome.isFailure(request.kind, request.outcome)
-                    ? device.failure(request.kind, request.offsetBytes, request.lengthBytes, request.outcome)
-                    : null;
+            Throwable failure;
+            try {
+                failure = Outcome.isFailure(request.kind, request.outcome)
+                        ? device.failure(request.kind, request.offsetBytes, request.lengthBytes, request.outcome)
+                        : null;
+            } catch (RuntimeException | VirtualMachineError | LinkageError e) {
+                failure = e;
+            }
             Buffer.releaseShared(request);
             device.gate.exit();
             if (failure == null) {

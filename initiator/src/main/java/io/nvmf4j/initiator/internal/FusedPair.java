@@ -13,7 +13,7 @@ final class FusedPair {
     private FusedPair() {}
 
     /** Takes over the half's part of its operation. */
-    static void onHalf(Lane lane, Link link, Link.Flight flight, Operation operation, int status) {
+    static void onHalf(Lane lane, Link link, Flight flight, Operation operation, int status) {
         int other = operation.firstHalfStatus;
         operation.firstHalfStatus = other == PENDING ? status : PENDING;
         if (other == PENDING) {

@@ -54,7 +54,7 @@ final class Futures {
         future.whenComplete((_, failure) -> {
             try {
                 action.accept(failure == null ? null : cause(failure));
-            } catch (RuntimeException e) {
+            } catch (RuntimeException | VirtualMachineError | LinkageError e) {
                 ERRORS.report(e);
             }
         });
@@ -95,7 +95,7 @@ final class Futures {
     static <T> CompletableFuture<T> attempt(Callable<CompletableFuture<T>> step) {
         try {
             return step.call();
-        } catch (Exception e) {
+        } catch (Exception | VirtualMachineError | LinkageError e) {
             return CompletableFuture.failedFuture(e);
         }
     }

@@ -7,7 +7,9 @@ import io.nvmf4j.initiator.PathPolicy;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Set;
 import java.util.concurrent.Executor;
 import org.jspecify.annotations.Nullable;
 
@@ -22,10 +24,13 @@ final class Lane {
     /** Commands carry a tick rather than a time, so one times out after 1 to 1.25 command timeouts. */
     private static final int TICKS_PER_TIMEOUT = 4;
 
+    private static final Link[] NO_LINKS = {};
+
     final Reactor reactor;
     final Reactor control;
     final CacheLedger ledger;
     final Recovery recovery;
+    final Repairs repairs;
     final int entries;
 
     /** For each slot on each path: a discard's or a copy's range, or a reservation command's keys. */
@@ -45,19 +50,23 @@ final class Lane {
     volatile Routes newestRoutes = Routes.NONE;
 
     private Routes routes = Routes.NONE;
-    private Link[] usable = new Link[0];
+    private Link[] usable = NO_LINKS;
     private int turn;
     private @Nullable Extent first;
     private @Nullable Extent last;
     private int pending;
     private long strandedTicks;
 
-    /** For a shared lane but the first: the first, which has a queue on every controller, and this one's place. */
-    private @Nullable Lane standIn;
+    /** Null for the first shared lane. */
+    private final @Nullable StandIn standIn;
 
-    private int rank;
+    /** Its place among the shared lanes, or 0 for a polled one. */
+    private final int rank;
 
-    Lane(PathGroup group, Reactor reactor, Executor mailbox, int entries, Region ranges) {
+    /** For a polled lane: the controllers on which it has tried to get a queue, and has none. */
+    private final Set<Association> lacking = new HashSet<>();
+
+    Lane(PathGroup group, Reactor reactor, Executor mailbox, int entries, Region ranges, int rank) {
         this.reactor = reactor;
         this.control = group.threads.control;
         this.ledger = group.ledger;
@@ -74,24 +83,39 @@ final class Lane {
                 Math.max(patienceNanos / (commandTimeout.toNanos() / TICKS_PER_TIMEOUT), TICKS_PER_TIMEOUT);
         this.watchdog = reactor.timer(this::watch);
         this.recovery = new Recovery(this);
+        this.repairs = new Repairs(this);
+        this.standIn = group.standIn();
+        this.rank = rank;
     }
 
     /** Runs a task on the lane's thread. */
     void post(Runnable task) {
-        mailbox.execute(task);
+        mailbox.execute(() -> {
+            try {
+                task.run();
+            } catch (RuntimeException | VirtualMachineError | LinkageError e) {
+                repairs.onException(e);
+            }
+        });
     }
 
-    /** Has the first shared lane take the operations for which this one has no queue. Call it before any I/O. */
-    void standBehind(Lane firstLane, int place) {
-        standIn = firstLane;
-        rank = place;
+    /** Until it has a queue on this controller, the lane does not wait for one. */
+    void onLinkFailed(Association association) {
+        if (!association.cache.isDisconnected() && lacking.add(association)) {
+            failStranded();
+        }
+    }
+
+    void onLinked(Association association) {
+        lacking.remove(association);
+        reroute();
     }
 
     /** From any thread: an operation that was submitted here would rather fail than wait for a path. */
     void onAbandoned() {
         post(this::failStranded);
         if (standIn != null) {
-            standIn.onAbandoned();
+            standIn.lane().onAbandoned();
         }
     }
 
@@ -100,12 +124,18 @@ final class Lane {
         return pending;
     }
 
+    /** It never throws. */
     void submit(Operation operation) {
-        operation.touched = false;
-        begin(operation);
+        try {
+            begin(operation);
+        } catch (RuntimeException | VirtualMachineError | LinkageError e) {
+            repairs.failInHand(operation, Outcome.INTERNAL_ERROR, e);
+        }
     }
 
     private void begin(Operation operation) {
+        operation.touched = false;
+        operation.firstHalfStatus = FusedPair.PENDING;
         operation.nextBytes = 0;
         operation.endBytes = operation.lengthBytes;
         operation.outcome = Outcome.OK;
@@ -138,24 +168,53 @@ final class Lane {
 
     void endPart(Operation operation) {
         if (--operation.parts == 0) {
-            pending--;
-            if (operation.outcome == Outcome.OK) {
-                operation.finished();
-            } else {
-                endFailed(operation);
+            if (operation.outcome != Outcome.NO_PATH || !handOver(operation)) {
+                finish(operation);
             }
         }
     }
 
-    /** None of its commands is under way or in doubt by now, so another lane can safely do it all again. */
-    private void endFailed(Operation operation) {
-        Lane other = standIn;
-        if (other != null && operation.outcome == Outcome.NO_PATH) {
-            other.post(() -> other.begin(operation));
-        } else {
-            operation.outcome |= operation.touched ? Outcome.MAY_HAVE_WRITTEN : 0;
-            operation.finished();
+    private boolean handOver(Operation operation) {
+        if (standIn == null || (routes == newestRoutes && routes.failing() && !routes.hasUsable())) {
+            return false;
         }
+        try {
+            standIn.take(operation, this);
+            return true;
+        } catch (RuntimeException | VirtualMachineError | LinkageError e) {
+            repairs.onException(e);
+            operation.outcome = Outcome.INTERNAL_ERROR;
+            return false;
+        }
+    }
+
+    /** Tells the caller of an operation that has no part left. */
+    void finish(Operation operation) {
+        if (operation.outcome != Outcome.OK && operation.touched) {
+            operation.outcome |= Outcome.MAY_HAVE_WRITTEN;
+        }
+        try {
+            operation.finished();
+            pending--;
+        } catch (RuntimeException | VirtualMachineError | LinkageError e) {
+            repairs.tellLater(operation, e);
+        }
+    }
+
+    /** Counts its extents and commands wherever they are. */
+    int partsOf(Operation operation) {
+        int parts = recovery.partsOf(operation);
+        for (Extent extent = first; extent != null; extent = extent.behind) {
+            parts += extent.operation() == operation ? 1 : 0;
+        }
+        for (int i = 0; i < links.size(); i++) {
+            parts += links.get(i).partsOf(operation);
+        }
+        return parts;
+    }
+
+    void failBrokenLinks() {
+        links.stream().filter(link -> link.broken).toList().forEach(link -> link.fail("an internal error in the host"));
     }
 
     /** Puts a retry at the head of the backlog. It must already count as a part. */
@@ -189,6 +248,7 @@ final class Lane {
 
     void follow(Routes published) {
         routes = published;
+        lacking.removeIf(association -> association.cache.isDisconnected());
         for (Link link : links) {
             link.suspect = false;
             if (link.association.cache.isDisconnected()) {
@@ -200,9 +260,13 @@ final class Lane {
 
     /** Chooses the links to use, after any change, and gives everything that waits its turn. */
     void reroute() {
-        usable = usableAmong(routes.optimized());
-        if (usable.length == 0) {
-            usable = usableAmong(routes.nonOptimized());
+        try {
+            Link[] optimized = usableAmong(routes.optimized());
+            usable = optimized.length > 0 ? optimized : usableAmong(routes.nonOptimized());
+        } catch (RuntimeException | VirtualMachineError | LinkageError e) {
+            usable = NO_LINKS;
+            repairs.onException(e);
+            return;
         }
         recovery.releaseFenced();
         dispatch();
@@ -226,12 +290,13 @@ final class Lane {
     }
 
     private boolean mayNotWait() {
-        return routes == newestRoutes && (routes.failing() || routes.fewestQueues() <= rank);
+        return routes == newestRoutes && (routes.failing() || routes.fewestQueues() <= rank || !lacking.isEmpty());
     }
 
     /** Lets go of the reactor, which other lanes may share. */
     void stop() {
         watchdog.cancel();
+        repairs.stop();
     }
 
     /** Sends commands until the extent is used up or pointless, and returns true, or until there is no room. */
@@ -316,6 +381,10 @@ final class Lane {
 
     private void watch() {
         tick++;
+        if (pending > 0) {
+            startWatchdog();
+        }
+        repairs.run();
         for (int i = 0; i < links.size(); i++) {
             Link link = links.get(i);
             if (link.isReady() && link.hasCommandOlderThan(TICKS_PER_TIMEOUT)) {
@@ -329,9 +398,6 @@ final class Lane {
         strandedTicks = first != null && usable.length == 0 && routes.hasUsable() ? strandedTicks + 1 : 0;
         if (strandedTicks > maxStrandedTicks) {
             failBacklog(true);
-        }
-        if (pending > 0) {
-            startWatchdog();
         }
     }
 }

@@ -50,6 +50,9 @@ final class LaneKeeper {
         Futures.when(link(association), failure -> {
             if (failure != null) {
                 LOG.log(Level.DEBUG, () -> Futures.message(failure));
+                if (!closing) {
+                    lane.post(() -> lane.onLinkFailed(association));
+                }
                 lane.control.after(RELINK_DELAY, () -> keepLinking(association));
             }
         });

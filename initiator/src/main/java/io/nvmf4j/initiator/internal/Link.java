@@ -1,7 +1,6 @@
 package io.nvmf4j.initiator.internal;
 
 import io.nvmf4j.core.jfr.FlightEvents;
-import io.nvmf4j.core.jfr.FlightEvents.CommandWatch;
 import io.nvmf4j.core.jfr.FlightEvents.End;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.transport.HostQueue;
@@ -13,10 +12,10 @@ import io.nvmf4j.proto.Io;
 import io.nvmf4j.proto.Opcode;
 import io.nvmf4j.proto.Status;
 import java.io.IOException;
-import java.util.ArrayDeque;
+import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.List;
 import java.util.Objects;
-import java.util.Queue;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
@@ -36,39 +35,6 @@ final class Link implements HostQueue.Handler {
         ENDED
     }
 
-    /** What a slot's command is for. */
-    static final class Flight {
-        final Slot slot;
-
-        @Nullable
-        Operation operation;
-
-        long startBytes;
-        int lengthBytes;
-        int attempts;
-        int sentTick;
-
-        /** Made when a recording first wants the slot's commands timed. */
-        @Nullable
-        CommandWatch watch;
-
-        Flight(Slot slot) {
-            this.slot = slot;
-        }
-
-        /** Whether its command is a flush, either the caller's or the one that follows a durable write. */
-        boolean isFlush() {
-            return slot.command.opcode() == Opcode.FLUSH;
-        }
-
-        void end(int status) {
-            operation = null;
-            if (watch != null) {
-                watch.stop(slot.command, status);
-            }
-        }
-    }
-
     final Association association;
     final int queueId;
     final CompletableFuture<Void> connected = new CompletableFuture<>();
@@ -76,6 +42,9 @@ final class Link implements HostQueue.Handler {
 
     /** Set by a path error, until the control reactor has looked at the path again. */
     boolean suspect;
+
+    /** An exception has left the queue's state in doubt, so its controller is about to be given up. */
+    boolean broken;
 
     private final Lane lane;
     private final CacheLedger ledger;
@@ -88,7 +57,7 @@ final class Link implements HostQueue.Handler {
     private final boolean flushesDurableWrites;
 
     private final OptionalCommands optional;
-    private final Queue<Extent> waitingFlushes = new ArrayDeque<>(1);
+    private final List<Extent> waitingFlushes = new ArrayList<>();
     private int zeroesBytes;
     private int discardBytes;
     private State state = State.OPENING;
@@ -126,7 +95,7 @@ final class Link implements HostQueue.Handler {
         state = State.READY;
         authentication = null;
         freeCount = flights.length;
-        lane.reroute();
+        lane.onLinked(association);
         lane.control.execute(() -> Futures.complete(connected));
     }
 
@@ -140,6 +109,18 @@ final class Link implements HostQueue.Handler {
 
     /** Sends the next command of an extent, and advances the extent. There must be room; false if it needs more. */
     boolean send(Extent extent, Operation operation) {
+        try {
+            return buildAndSend(extent, operation);
+        } catch (RuntimeException | VirtualMachineError | LinkageError e) {
+            broken = true; // If the command got its slot, it ends when the queue has drained.
+            lane.repairs.onException(e);
+            operation.fail(Outcome.INTERNAL_ERROR);
+            extent.nextBytes = extent.endBytes;
+            return true;
+        }
+    }
+
+    private boolean buildAndSend(Extent extent, Operation operation) {
         Flight flight = flights[free[freeCount - 1]];
         Slot slot = flight.slot;
         Kind kind = operation.kind;
@@ -188,6 +169,17 @@ final class Link implements HostQueue.Handler {
         zeroesBytes = opcode == Opcode.WRITE_ZEROES ? 0 : zeroesBytes;
         discardBytes = opcode == Opcode.DATASET_MANAGEMENT ? 0 : discardBytes;
         return opcode == Opcode.WRITE_ZEROES || opcode == Opcode.DATASET_MANAGEMENT;
+    }
+
+    int partsOf(Operation operation) {
+        int parts = 0;
+        for (Flight flight : flights) {
+            parts += flight.operation == operation ? 1 : 0;
+        }
+        for (int i = 0; i < waitingFlushes.size(); i++) {
+            parts += waitingFlushes.get(i).operation() == operation ? 1 : 0;
+        }
+        return parts;
     }
 
     boolean hasCommandOlderThan(int ticks) {
@@ -249,9 +241,21 @@ final class Link implements HostQueue.Handler {
             onConnectResponse(slot);
             return;
         }
-        int status = slot.completion.status();
+        try {
+            onAnswered(flight, operation, slot.completion.status());
+        } catch (RuntimeException | VirtualMachineError | LinkageError e) {
+            broken = true;
+            lane.repairs.failInHand(operation, Outcome.INTERNAL_ERROR, e);
+        }
+        if (!waitingFlushes.isEmpty() && hasRoom()) {
+            flushHere(waitingFlushes.removeFirst());
+        }
+        lane.dispatch();
+    }
+
+    private void onAnswered(Flight flight, Operation operation, int status) {
+        free[freeCount++] = flight.slot.index;
         flight.end(status);
-        free[freeCount++] = slot.index;
         Kind kind = operation.kind;
         if (kind == Kind.COMPARE_AND_WRITE) {
             FusedPair.onHalf(lane, this, flight, operation, status);
@@ -270,10 +274,6 @@ final class Link implements HostQueue.Handler {
             }
             lane.endPart(operation);
         }
-        if (!waitingFlushes.isEmpty() && hasRoom()) {
-            flushHere(waitingFlushes.remove());
-        }
-        lane.dispatch();
     }
 
     @Override
@@ -284,22 +284,33 @@ final class Link implements HostQueue.Handler {
     @Override
     public void onDrained() {
         state = State.ENDED;
-        Objects.requireNonNull(queue).destroy();
         for (Flight flight : flights) {
-            Operation operation = flight.operation;
-            if (operation != null) {
-                flight.end(FlightEvents.UNANSWERED);
-                if (operation.kind == Kind.COMPARE_AND_WRITE) {
-                    FusedPair.onHalf(lane, this, flight, operation, FusedPair.UNANSWERED);
-                } else {
-                    lane.recovery.onUnanswered(this, flight, operation);
-                }
+            if (flight.operation != null) {
+                onUnanswered(flight, flight.operation);
             }
         }
-        waitingFlushes.forEach(lane::putFirst);
-        waitingFlushes.clear();
-        lane.remove(this);
-        lane.control.execute(() -> Futures.complete(ended));
+        while (!waitingFlushes.isEmpty()) {
+            lane.putFirst(waitingFlushes.removeFirst());
+        }
+        try {
+            Objects.requireNonNull(queue).destroy();
+        } finally {
+            lane.remove(this);
+            lane.control.execute(() -> Futures.complete(ended));
+        }
+    }
+
+    private void onUnanswered(Flight flight, Operation operation) {
+        try {
+            flight.end(FlightEvents.UNANSWERED);
+            if (operation.kind == Kind.COMPARE_AND_WRITE) {
+                FusedPair.onHalf(lane, this, flight, operation, FusedPair.UNANSWERED);
+            } else {
+                lane.recovery.onUnanswered(this, flight, operation);
+            }
+        } catch (RuntimeException | VirtualMachineError | LinkageError e) {
+            lane.repairs.failInHand(operation, operation.kind.mutates ? Outcome.UNFENCED : Outcome.INTERNAL_ERROR, e);
+        }
     }
 
     private void onConnectResponse(Slot slot) {

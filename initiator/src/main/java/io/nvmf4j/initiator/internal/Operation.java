@@ -29,6 +29,9 @@ abstract class Operation extends Extent {
     /** The extents and commands that have yet to end. */
     int parts;
 
+    /** Those of its parts that wait for a timer. */
+    int delayedParts;
+
     /** Whether any of its commands may have changed the device. */
     boolean touched;
 
@@ -78,6 +81,6 @@ abstract class Operation extends Extent {
         return false;
     }
 
-    /** Called once, with the outcome set, on whichever thread runs the lane. It must not block. */
+    /** Called once, with the outcome set, on whichever thread runs the lane. It must not block. If it throws, it is called again. */
     abstract void finished();
 }

@@ -20,6 +20,7 @@ public final class Outcome {
     static final int BUFFER_CLOSED = 7 << 16;
     static final int ANSWER_LOST = 8 << 16;
     static final int UNSUPPORTED = 9 << 16;
+    static final int INTERNAL_ERROR = 10 << 16;
     static final int MISMATCH = REFUSED | Status.COMPARE_FAILURE;
 
     private static final int REASON_MASK = 0xF << 16;
@@ -70,6 +71,7 @@ public final class Outcome {
                 "the connection was lost before the answer came, and the command is not sent twice: it has either"
                         + " taken effect or never will, so look at the device to see which";
             case UNSUPPORTED -> "the target does not support it, or the queue is too small for it";
+            case INTERNAL_ERROR -> "an internal error in the host, such as a full heap: the log has its cause";
             default -> "unknown status 0x" + Integer.toHexString(outcome);
         };
         return (outcome & MAY_HAVE_WRITTEN) != 0 && reason(outcome) != ANSWER_LOST

@@ -127,6 +127,14 @@ final class PathGroup {
         return Objects.requireNonNull(staging);
     }
 
+    /** Null while the first shared lane is being made. */
+    @Nullable
+    StandIn standIn() {
+        return shared.isEmpty()
+                ? null
+                : new StandIn(shared.getFirst().keeper().lane, shared.getFirst().worker());
+    }
+
     long nextOrder() {
         return ++order;
     }
@@ -349,10 +357,7 @@ final class PathGroup {
         while (shared.size() < Math.min(sizing.queueCount(), first.queueCount)) {
             Worker worker = threads.nextWorker();
             Region ranges = memory.reserve(rangeBytes(sizing.queueEntries()));
-            Lane lane = new Lane(this, worker.reactor, worker, sizing.queueEntries(), ranges);
-            if (!shared.isEmpty()) {
-                lane.standBehind(shared.getFirst().keeper().lane, shared.size());
-            }
+            Lane lane = new Lane(this, worker.reactor, worker, sizing.queueEntries(), ranges, shared.size());
             shared.add(new SharedLane(new LaneKeeper(lane), worker));
         }
         original = first;

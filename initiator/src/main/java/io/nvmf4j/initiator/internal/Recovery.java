@@ -24,7 +24,7 @@ final class Recovery {
         this.lane = lane;
     }
 
-    void onRefused(Link link, Link.Flight flight, Operation operation, int status) {
+    void onRefused(Link link, Flight flight, Operation operation, int status) {
         int code = Status.code(status);
         if (code == Status.INVALID_OPCODE && link.doWithout(flight.slot.command.opcode())) {
             lane.putFirst(retryOf(flight, operation, flight.attempts));
@@ -55,7 +55,7 @@ final class Recovery {
     }
 
     /** The queue has drained, so the command's memory is safe. The device may not be. */
-    void onUnanswered(Link link, Link.Flight flight, Operation operation) {
+    void onUnanswered(Link link, Flight flight, Operation operation) {
         Extent retry = retryOf(flight, operation, flight.attempts + 1);
         if (operation.kind.mutates && !flight.isFlush()) {
             operation.touched = true;
@@ -67,19 +67,33 @@ final class Recovery {
 
     /** Moves on the writes in doubt whose fence is decided. */
     void releaseFenced() {
-        doubts.removeIf(doubt -> {
+        int kept = 0;
+        for (int i = 0; i < doubts.size(); i++) {
+            Doubt doubt = doubts.get(i);
             Fence.State state = doubt.fence().state();
-            switch (state) {
-                case OPEN -> {}
-                case FENCED -> resend(doubt.retry());
-                case UNKNOWN -> fail(doubt.retry().operation(), Outcome.UNFENCED);
+            if (state == Fence.State.OPEN) {
+                doubts.set(kept++, doubt);
+            } else if (state == Fence.State.FENCED) {
+                resend(doubt.retry());
+            } else {
+                fail(doubt.retry().operation(), Outcome.UNFENCED);
             }
-            return state != Fence.State.OPEN;
-        });
+        }
+        while (doubts.size() > kept) { // Unlike removeIf, this cannot run out of memory halfway.
+            doubts.removeLast();
+        }
+    }
+
+    int partsOf(Operation operation) {
+        int parts = operation.delayedParts;
+        for (int i = 0; i < doubts.size(); i++) {
+            parts += doubts.get(i).retry().operation() == operation ? 1 : 0;
+        }
+        return parts;
     }
 
     /** A flush goes on to every other controller whose cache this one cannot vouch for. */
-    void onFlushed(Link link, Link.Flight flight, Operation operation) {
+    void onFlushed(Link link, Flight flight, Operation operation) {
         CacheLedger.Cache remaining = lane.ledger.onFlushed(link.association.cache, operation.flushNumber);
         if (remaining == null) {
             if (!lane.ledger.losses.vouches(operation.flushNumber)) {
@@ -126,9 +140,11 @@ final class Recovery {
 
     private void retryAfter(Duration delay, Extent retry) {
         lane.reactor.after(delay, () -> {
+            retry.operation().delayedParts--;
             lane.putFirst(retry);
             lane.reroute();
         });
+        retry.operation().delayedParts++;
     }
 
     private void fail(Operation operation, int outcome) {
@@ -136,7 +152,7 @@ final class Recovery {
         lane.endPart(operation);
     }
 
-    private static Extent retryOf(Link.Flight flight, Operation operation, int attempts) {
+    private static Extent retryOf(Flight flight, Operation operation, int attempts) {
         return new Extent.Retry(operation, flight.startBytes, flight.startBytes + flight.lengthBytes, attempts);
     }
 

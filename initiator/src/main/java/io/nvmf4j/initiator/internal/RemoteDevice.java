@@ -139,7 +139,7 @@ public final class RemoteDevice extends ClusterDevice {
 
     public CompletableFuture<Void> closeAsync() {
         if (closing.compareAndSet(false, true)) {
-            Futures.when(gate.shut(), _ -> control.execute(this::tearDown));
+            Futures.when(gate.shut(), _ -> control.execute(this::tearDown, closed::completeExceptionally));
         }
         return closed;
     }

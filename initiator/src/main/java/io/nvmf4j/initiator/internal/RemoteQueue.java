@@ -55,7 +55,7 @@ public final class RemoteQueue extends PolledQueue {
         this.group = group;
         this.reactor = reactor;
         this.control = group.threads.control;
-        this.lane = new Lane(group, reactor, this::post, entries(depth), ranges);
+        this.lane = new Lane(group, reactor, this::post, entries(depth), ranges, 0);
         this.keeper = new LaneKeeper(lane);
         this.tender = control.timer(this::tend);
     }

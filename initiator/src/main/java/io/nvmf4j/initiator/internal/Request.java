@@ -17,6 +17,10 @@ final class Request extends Operation {
     @Nullable
     Worker countedBy;
 
+    /** For a {@link StandIn}'s copy: the operation that it runs. */
+    @Nullable
+    Operation original;
+
     private volatile boolean done;
     private volatile boolean abandoned;
     private volatile @Nullable Thread waiter;
@@ -31,13 +35,14 @@ final class Request extends Operation {
 
     @Override
     boolean isAbandoned() {
-        return abandoned;
+        return abandoned || (original != null && original.isAbandoned());
     }
 
     @Override
     void finished() {
         if (countedBy != null) {
             countedBy.leave();
+            countedBy = null;
         }
         if (whenFinished != null) {
             whenFinished.run();

@@ -52,7 +52,7 @@ final class Worker implements Executor {
 
     static Worker start(Platform platform, String name, boolean lends) throws IOException {
         Worker worker = new Worker(lends ? platform.newReactor(name) : platform.startDataReactor(name), lends);
-        worker.execute(() -> worker.reactor.add(Poller.Stage.INTAKE, worker::takeRequests));
+        worker.execute(() -> worker.reactor.add(Poller.Stage.INTAKE, worker.new Intake()));
         if (lends) {
             platform.blocking().execute(worker::run);
         }
@@ -219,6 +219,17 @@ final class Worker implements Executor {
             }
             spinner.onWork();
         }
+    }
+
+    private final class Intake implements Poller {
+        @Override
+        public int poll() {
+            return takeRequests();
+        }
+
+        /** No request is left in hand, since a lane itself fails one that it cannot begin. */
+        @Override
+        public void fail(RuntimeException cause) {}
     }
 
     private void standBy() {

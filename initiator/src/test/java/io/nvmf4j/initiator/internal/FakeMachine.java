@@ -36,6 +36,9 @@ final class FakeMachine implements Platform {
     LockedMemory lockedMemory = new LockedMemory(LockedMemory.UNLIMITED);
     int openReactors;
 
+    /** Runs before a callback's thread starts, and before a sleeping reactor is woken. A test makes it throw. */
+    Runnable beforeWaking = () -> {};
+
     private final Queue<Runnable> tasks = new ArrayDeque<>();
     private long nowNanos;
 
@@ -44,7 +47,10 @@ final class FakeMachine implements Platform {
     }
 
     Host host(boolean fencing) {
-        return new Host(this, new Host.Tuning(fencing, false, 2, tasks::add));
+        return new Host(this, new Host.Tuning(fencing, false, 2, task -> {
+            beforeWaking.run();
+            tasks.add(task);
+        }));
     }
 
     void run(Duration duration) {
@@ -178,7 +184,9 @@ final class FakeMachine implements Platform {
         public void dispatch() {}
 
         @Override
-        public void wake() {}
+        public void wake() {
+            beforeWaking.run();
+        }
 
         @Override
         public int fd() {

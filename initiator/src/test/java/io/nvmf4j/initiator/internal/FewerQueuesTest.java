@@ -5,9 +5,12 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.nvmf4j.initiator.CacheLostException;
 import io.nvmf4j.initiator.ConnectionLostException;
 import io.nvmf4j.initiator.IoStatus;
+import io.nvmf4j.initiator.PathPolicy;
 import io.nvmf4j.initiator.PathStatus;
 import io.nvmf4j.initiator.PathStatus.State;
 import io.nvmf4j.proto.Opcode;
+import io.nvmf4j.proto.Status;
+import io.nvmf4j.proto.Wire;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -15,6 +18,8 @@ import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** A device with four queues meets a controller that grants fewer. */
 class FewerQueuesTest extends OnFakeMachine {
@@ -71,6 +76,69 @@ class FewerQueuesTest extends OnFakeMachine {
             machine.run(Duration.ofMillis(10));
         }
         assertThat(statuses).containsExactly(IoStatus.OK);
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aPolledQueueThatGetsNoneUsesTheFirstSharedOne(boolean grantedButRefused) {
+        open();
+        RemoteQueue queue = machine.result(device.openQueueAsync(2));
+        Buffer data = buffer(2 * BLOCK, 7);
+        CompletableFuture<FakeTarget.Call> held = target.holdNext(Opcode.WRITE);
+        queue.tryWrite(BLOCK, data, 0, BLOCK, 0);
+        assertThat(queue.poll((_, _) -> {})).isZero();
+        assertThat(held).isDone();
+        target.grantedQueues = grantedButRefused ? 2 : 1;
+        target.script = call -> call.line.settings.queueId() > 1 && call.refuse(Status.INVALID_FIELD);
+        target.cut();
+
+        assertThat(statusOf(queue)).isEqualTo(IoStatus.OK);
+        assertThat(machine.now()).as("fenced, and no more").isBetween(Duration.ofSeconds(12), Duration.ofSeconds(13));
+        data.segment().fill((byte) 0);
+        queue.tryRead(0, data, 0, 2 * BLOCK, 0);
+        assertThat(statusOf(queue)).isEqualTo(IoStatus.OK);
+        assertThat(data.segment().get(Wire.U8, BLOCK)).isEqualTo((byte) 7);
+        queue.tryFlush(0);
+        assertThat(statusOf(queue)).isEqualTo(IoStatus.OK);
+
+        queue.tryWriteZeroes(BLOCK, BLOCK, 0);
+        machine.result(queue.closeAsync());
+        assertThat(disk).containsOnly(0);
+    }
+
+    @Test
+    void aPolledQueueGetsItsOwnBackWhenAnotherCloses() {
+        open();
+        RemoteQueue first = machine.result(device.openQueueAsync(1));
+        RemoteQueue last = machine.result(device.openQueueAsync(1));
+        target.grantedQueues = 2;
+        target.cut();
+        machine.run(Duration.ofSeconds(1));
+        assertThat(queueUsedBy(last)).isOne();
+
+        machine.result(first.closeAsync());
+        machine.run(Duration.ofSeconds(2));
+        assertThat(queueUsedBy(last)).isEqualTo(2);
+    }
+
+    @Test
+    void aPolledFlushReachesAControllerOnWhichItHasNoQueue() {
+        second.grantedQueues = 1;
+        options.ioQueues(1).addPath(SECOND).pathPolicy(PathPolicy.ROUND_ROBIN);
+        open();
+        RemoteQueue queue = machine.result(device.openQueueAsync(1));
+        machine.result(write(1));
+        machine.result(write(2));
+
+        queue.tryFlush(0);
+        assertThat(statusOf(queue)).isEqualTo(IoStatus.OK);
+        assertThat(second.io(Opcode.FLUSH)).isNotEmpty();
+    }
+
+    private int queueUsedBy(RemoteQueue queue) {
+        queue.tryFlush(0);
+        assertThat(statusOf(queue)).isEqualTo(IoStatus.OK);
+        return target.io(Opcode.FLUSH).getLast().line.settings.queueId();
     }
 
     @Test

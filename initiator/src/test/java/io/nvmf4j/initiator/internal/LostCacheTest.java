@@ -10,8 +10,6 @@ import io.nvmf4j.proto.AnaLog;
 import io.nvmf4j.proto.Opcode;
 import io.nvmf4j.proto.Status;
 import java.time.Duration;
-import java.util.ArrayList;
-import java.util.List;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.Test;
@@ -187,13 +185,5 @@ class LostCacheTest extends OnFakeMachine {
                 reaction.run();
             }
         });
-    }
-
-    private int statusOf(RemoteQueue queue) {
-        List<Integer> statuses = new ArrayList<>();
-        while (queue.poll((_, status) -> statuses.add(status)) == 0) {
-            machine.run(Duration.ofMillis(10));
-        }
-        return statuses.getFirst();
     }
 }

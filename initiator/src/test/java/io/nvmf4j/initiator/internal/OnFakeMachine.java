@@ -7,6 +7,7 @@ import io.nvmf4j.initiator.Options;
 import io.nvmf4j.initiator.PathStatus.State;
 import java.net.URI;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
@@ -51,6 +52,16 @@ abstract class OnFakeMachine {
 
     State state() {
         return device.paths().getFirst().state();
+    }
+
+    /** Polls until an operation ends. */
+    int statusOf(RemoteQueue queue) {
+        List<Integer> statuses = new ArrayList<>();
+        while (queue.poll((_, status) -> statuses.add(status)) == 0) {
+            assertThat(machine.now()).isLessThan(Duration.ofHours(1));
+            machine.run(Duration.ofMillis(10));
+        }
+        return statuses.getFirst();
     }
 
     /** How long it takes from now until the future is done. */

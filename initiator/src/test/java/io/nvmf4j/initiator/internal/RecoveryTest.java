@@ -13,7 +13,6 @@ import io.nvmf4j.proto.IdentifyNamespace;
 import io.nvmf4j.proto.Opcode;
 import io.nvmf4j.proto.Status;
 import java.time.Duration;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
@@ -147,19 +146,21 @@ class RecoveryTest extends OnFakeMachine {
     }
 
     @Test
-    void boundsTheWaitOfAQueueThatCannotBeConnectedAgain() {
+    void boundsTheWaitOfAPolledQueueThatHasNoQueueWhenThePathGoes() {
         options.fastIoFailTimeout(Duration.ofSeconds(20));
         open();
         RemoteQueue queue = machine.result(device.openQueueAsync(1));
         target.grantedQueues = 1;
         target.cut();
         machine.result(read());
-        List<Integer> statuses = new ArrayList<>();
+        CompletableFuture<FakeTarget.Call> held = target.holdNext(Opcode.FLUSH);
         queue.tryFlush(0);
-        for (int seconds = 0; seconds < 45; seconds++) {
-            queue.poll((_, status) -> statuses.add(status));
-            machine.run(Duration.ofSeconds(1));
-        }
-        assertThat(statuses).containsExactly(Outcome.NO_PATH);
+        assertThat(queue.poll((_, _) -> {})).isZero();
+        machine.result(held);
+        target.listening = false;
+        target.cut();
+
+        assertThat(statusOf(queue)).isEqualTo(Outcome.NO_PATH);
+        assertThat(machine.now()).isBetween(Duration.ofSeconds(20), Duration.ofSeconds(21));
     }
 }
