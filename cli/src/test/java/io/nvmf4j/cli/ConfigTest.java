@@ -102,9 +102,7 @@ class ConfigTest {
             create = true | needs a size
             [[host]]; nqn = 'h'; key = 'DHHC-1:00:c2VjcmV0c2VjcmV0:' | :11: error: key
             [[host]]; nqn = 'h'; key = DHHC-1:00:c2VjcmV0c2VjcmV0: | :11: error
-            [[host]]; nqn = 'h'; key_file = 'missing' | missing
             [[host]]; nqn = 'h'; hash = 'sha512' | add key or key_file
-            [[host]]; nqn = 'h'; key = 'DHHC-1:00:AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAACtVQoZ:' | nothing asks for
             [[listener]]; address = 'NVME+TCP://127.0.0.1:0' | also on line 2
             [[listener]]; address = 'nvme+tcp://[::1]'; referrals = ['nvme+tcp://peer'] | IP address
             [[subsystem.namespace]]; nsid = 2; backend = 'rbd:a/b'; ana_group = 1 | both in group 1

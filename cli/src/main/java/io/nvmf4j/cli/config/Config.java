@@ -15,8 +15,12 @@ import java.util.Set;
 import java.util.UUID;
 import java.util.stream.Stream;
 
-/** A checked configuration. What is empty has the target's default. Immutable. */
-public record Config(Settings settings, List<Port> ports, List<Export> exports) {
+/**
+ * A checked configuration. What is empty has the target's default. Immutable.
+ *
+ * @param keptOut a sentence for each host, by NQN, that cannot connect because its key file cannot be used
+ */
+public record Config(Settings settings, List<Port> ports, List<Export> exports, Map<String, String> keptOut) {
     public Stream<Volume> volumes() {
         return exports.stream().flatMap(export -> export.volumes().stream());
     }

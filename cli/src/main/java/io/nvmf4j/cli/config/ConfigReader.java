@@ -1,6 +1,5 @@
 package io.nvmf4j.cli.config;
 
-import io.nvmf4j.cli.Failures;
 import io.nvmf4j.cli.MetricsAddress;
 import io.nvmf4j.cli.Sizes;
 import io.nvmf4j.cli.config.Config.Export;
@@ -16,10 +15,8 @@ import io.nvmf4j.target.HostKeys;
 import io.nvmf4j.target.Listener;
 import io.nvmf4j.target.Subsystem;
 import io.nvmf4j.target.Target;
-import java.io.IOException;
 import java.net.InetAddress;
 import java.net.URI;
-import java.nio.file.FileSystemException;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -42,20 +39,20 @@ final class ConfigReader {
     private final Path directory;
     private final Problems problems;
     private final Claims claims;
-    private final Map<String, HostKeys> keys = new LinkedHashMap<>();
-    private final Map<String, Integer> hostLines = new LinkedHashMap<>();
+    private final HostReader hostReader;
     private final Map<String, Integer> exportLines = new LinkedHashMap<>();
 
     ConfigReader(Path directory, Problems problems) {
         this.directory = directory;
         this.problems = problems;
         this.claims = new Claims(problems);
+        this.hostReader = new HostReader(directory, problems);
     }
 
     Config read(Node node) {
         Table root = new Table(node, "the file", problems);
         Config.Settings settings = settings(root.table("target"));
-        root.tables("host", "a host").forEach(this::host);
+        root.tables("host", "a host").forEach(hostReader::read);
         List<Export> exports = new ArrayList<>();
         root.tables("subsystem", "a subsystem").forEach(table -> export(table).ifPresent(exports::add));
         List<Port> ports = new ArrayList<>();
@@ -66,9 +63,10 @@ final class ConfigReader {
         if (listeners.isEmpty() && !problems.hasErrors()) {
             problems.error(0, "it has no listener: add [[listener]] with address = \"nvme+tcp://127.0.0.1:4420\"");
         }
-        exports.forEach(export -> checkAccess(export, ports));
-        hostLines.forEach((host, line) -> checkUse(host, line, exports));
-        return new Config(settings, List.copyOf(ports), List.copyOf(exports));
+        List<Port> reachable =
+                ports.stream().filter(port -> !isLoopback(port.address())).toList();
+        exports.forEach(export -> checkAccess(export, reachable));
+        return new Config(settings, List.copyOf(ports), List.copyOf(exports), hostReader.finish());
     }
 
     private Config.Settings settings(Table table) {
@@ -86,54 +84,6 @@ final class ConfigReader {
         return settings;
     }
 
-    private void host(Table table) {
-        Optional<String> nqn =
-                table.require("nqn", "\"nqn.2026-12.org.example:host\"").get("nqn", Nqn::require);
-        Optional<HostKeys.Builder> builder = secret(table, "key", HostKeys::builder, HostKeys::builder);
-        builder.ifPresent(own -> {
-            secret(table, "controller_key", own::controllerKey, own::controllerKey);
-            table.get("hash", own::hash);
-            table.get("group", own::group);
-        });
-        for (String key : List.of("controller_key", "controller_key_file", "hash", "group")) {
-            if (table.has(key) && !table.has("key") && !table.has("key_file")) {
-                table.error(key, key + " does nothing unless the host has a key of its own: add key or key_file");
-            }
-        }
-        if (!table.has("key") && !table.has("key_file")) {
-            table.warn(
-                    "nqn",
-                    "this host has no key, and gets in by its name alone wherever it is allowed: add key or key_file");
-        }
-        table.refuseUnknown();
-        nqn.ifPresent(name -> {
-            claims.claim("host " + Text.quote(name), table.line("nqn"));
-            builder.ifPresent(own -> {
-                keys.put(name, own.build());
-                hostLines.put(name, table.line());
-            });
-        });
-    }
-
-    private interface FromFile {
-        HostKeys.Builder read(Path file) throws IOException;
-    }
-
-    private Optional<HostKeys.Builder> secret(
-            Table table, String key, Table.Parser<HostKeys.Builder> inline, FromFile fromFile) {
-        if (List.of(table.has(key), table.has(key + "_file")).equals(List.of(true, true))) {
-            table.error(key, key + " and " + key + "_file are both set: keep one");
-        }
-        return table.get(key, inline)
-                .or(() -> table.get(key + "_file", text -> {
-                    try {
-                        return fromFile.read(path(text));
-                    } catch (FileSystemException e) {
-                        throw new IOException(Failures.describe(e), e);
-                    }
-                }));
-    }
-
     private Optional<Export> export(Table table) {
         Optional<String> nqn = table.require("nqn", "\"" + EXAMPLE_NQN + "\"")
                 .get("nqn", text -> Subsystem.builder(text).build().nqn());
@@ -143,8 +93,7 @@ final class ConfigReader {
         });
         boolean anyHost = table.flag("allow_any_host").orElse(false);
         Map<String, Optional<HostKeys>> hosts = new LinkedHashMap<>();
-        table.list("allow_hosts", Nqn::require)
-                .forEach((host, _) -> hosts.put(host, Optional.ofNullable(keys.get(host))));
+        table.list("allow_hosts", Nqn::require).forEach((host, _) -> hosts.put(host, hostReader.use(host)));
         if (anyHost && !hosts.isEmpty()) {
             table.error("allow_any_host", "the subsystem both lists hosts and allows any host: choose one");
         }
@@ -204,28 +153,17 @@ final class ConfigReader {
         return nqn;
     }
 
-    private void checkAccess(Export export, List<Port> ports) {
+    private void checkAccess(Export export, List<Port> reachable) {
         if (export.anyHost() || export.hosts().isPresent()) {
             return;
         }
-        ports.stream()
-                .filter(port -> port.offers(export.nqn()) && !isLoopback(port.address()))
+        reachable.stream()
+                .filter(port -> port.offers(export.nqn()))
                 .findFirst()
                 .ifPresent(port -> problems.error(
                         exportLines.getOrDefault(export.nqn(), 0),
                         "other machines can reach " + export.nqn() + " at " + port.address()
                                 + ": say who may use it, with allow_hosts = [\"NQN\"] or allow_any_host = true"));
-    }
-
-    private void checkUse(String host, int line, List<Export> exports) {
-        if (exports.stream().anyMatch(export -> export.hosts().orElse(Map.of()).containsKey(host))) {
-            return;
-        }
-        // Whoever wrote the key expects it to be asked for, and a misspelt name in a list would get in without it.
-        problems.error(
-                line,
-                "host " + Text.quote(host)
-                        + " has a key that nothing asks for: name it in a subsystem's allow_hosts, or remove it");
     }
 
     static AnaState anaState(String text) {

@@ -15,27 +15,40 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.function.BiConsumer;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** Says in words how two configurations differ, with the TOML's names for settings and never a key. */
 public final class Difference {
+    /** Something that has settings. The subsystem is empty unless the item is part of one. */
+    private record Item(String kind, Object name, String subsystem) {
+        @Override
+        public String toString() {
+            return kind + " " + name + (subsystem.isEmpty() ? "" : " of " + subsystem);
+        }
+    }
+
     private Difference() {}
 
     /** What a reload applies. */
     public static List<String> between(Config before, Config after) {
-        Map<String, Map<String, Object>> old = items(before);
-        Map<String, Map<String, Object>> next = items(after);
+        List<String> removals = new ArrayList<>();
         List<String> lines = new ArrayList<>();
-        old.keySet().stream().filter(name -> !next.containsKey(name)).forEach(name -> lines.add("remove " + name));
-        next.forEach((name, settings) -> {
-            Map<String, Object> previous = old.get(name);
+        Map<Item, Supplier<Map<String, Object>>> old = new LinkedHashMap<>();
+        forEachItem(before, old::put);
+        forEachItem(after, (item, described) -> {
+            Map<String, Object> settings = described.get();
+            Supplier<Map<String, Object>> previous = old.remove(item);
             if (previous == null) {
-                lines.add("add " + name + (settings.containsKey("backend") ? " on " + settings.get("backend") : ""));
+                lines.add("add " + item + (settings.containsKey("backend") ? " on " + settings.get("backend") : ""));
             } else {
-                changes(previous, settings).forEach(change -> lines.add("change " + name + ": " + change));
+                changes(previous.get(), settings).forEach(change -> lines.add("change " + item + ": " + change));
             }
         });
-        return lines;
+        old.keySet().forEach(item -> removals.add("remove " + item));
+        removals.addAll(lines);
+        return removals;
     }
 
     /** What waits for a restart. */
@@ -67,17 +80,20 @@ public final class Difference {
         };
     }
 
-    private static Map<String, Map<String, Object>> items(Config config) {
-        Map<String, Map<String, Object>> items = new LinkedHashMap<>();
-        config.ports().forEach(port -> items.put("listener " + port.address(), settings(port)));
+    /** An item's settings are listed only when they are needed, since there may be very many items. */
+    private static void forEachItem(Config config, BiConsumer<Item, Supplier<Map<String, Object>>> action) {
+        config.ports().forEach(port -> action.accept(new Item("listener", port.address(), ""), () -> settings(port)));
         for (Export export : config.exports()) {
-            items.put("subsystem " + export.nqn(), settings(export));
+            action.accept(new Item("subsystem", export.nqn(), ""), () -> settings(export));
             export.hosts()
                     .orElse(Map.of())
-                    .forEach((host, keys) -> items.put("host " + host + " of " + export.nqn(), map("keys", keys)));
-            export.volumes().forEach(volume -> items.put(volume.name(), settings(volume)));
+                    .forEach((host, keys) -> action.accept(
+                            new Item("host", host, export.nqn()),
+                            () -> map("keys", config.keptOut().containsKey(host) ? "unreadable" : keys)));
+            for (Volume volume : export.volumes()) {
+                action.accept(new Item("namespace", volume.nsid(), volume.nqn()), () -> settings(volume));
+            }
         }
-        return items;
     }
 
     private static Map<String, Object> settings(Config.Settings target) {

@@ -12,6 +12,7 @@ import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.security.MessageDigest;
+import java.security.SecureRandom;
 import java.util.Arrays;
 import java.util.Base64;
 import java.util.Objects;
@@ -59,9 +60,7 @@ public final class Secret {
         if (length != 32 && length != 48 && length != 64) {
             throw malformed(what, "does not hold 32, 48 or 64 bytes and their checksum");
         }
-        CRC32 crc = new CRC32();
-        crc.update(decoded, 0, length);
-        if (ByteBuffer.wrap(decoded).order(ByteOrder.LITTLE_ENDIAN).getInt(length) != (int) crc.getValue()) {
+        if (ByteBuffer.wrap(decoded).order(ByteOrder.LITTLE_ENDIAN).getInt(length) != checksum(decoded, length)) {
             throw malformed(what, "fails its checksum");
         }
         return new Secret(Arrays.copyOf(decoded, length), transformation);
@@ -70,9 +69,9 @@ public final class Secret {
     /** Returns the text of a file that holds one well-formed key. It may block. */
     public static String read(String what, Path file) throws IOException {
         String where = what + " in " + Text.quote(file.toString());
-        String text;
+        byte[] content;
         try (InputStream in = Files.newInputStream(file)) {
-            text = new String(in.readNBytes(MAX_FILE_BYTES), UTF_8);
+            content = in.readNBytes(MAX_FILE_BYTES + 1);
         } catch (IOException e) {
             // Without the cause, which would show a key that was given in place of the file's name.
             throw new IOException("cannot read " + where + ": "
@@ -82,8 +81,28 @@ public final class Secret {
                         default -> Text.printable(String.valueOf(e.getMessage()));
                     });
         }
+        if (content.length > MAX_FILE_BYTES) {
+            throw new IOException(
+                    "cannot read " + where + ": the file is over 4 KiB; name one that holds only the key");
+        }
+        String text = new String(content, UTF_8);
         parse(where, text);
         return text;
+    }
+
+    /** Returns the text of a new random key. */
+    public static String generate() {
+        byte[] key = new byte[32];
+        new SecureRandom().nextBytes(key);
+        ByteBuffer encoded = ByteBuffer.allocate(key.length + Integer.BYTES).order(ByteOrder.LITTLE_ENDIAN);
+        encoded.put(key).putInt(checksum(key, key.length));
+        return "DHHC-1:00:" + Base64.getEncoder().encodeToString(encoded.array()) + ":";
+    }
+
+    private static int checksum(byte[] key, int length) {
+        CRC32 crc = new CRC32();
+        crc.update(key, 0, length);
+        return (int) crc.getValue();
     }
 
     /** The hash that binds the key to its owner's NQN, if it has one. */
