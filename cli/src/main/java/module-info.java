@@ -10,6 +10,7 @@ module io.nvmf4j.cli {
     requires io.nvmf4j.core;
     requires io.nvmf4j.initiator;
     requires io.nvmf4j.target;
+    requires io.prometheus.metrics.exporter.common;
     requires io.prometheus.metrics.exporter.httpserver;
     requires io.prometheus.metrics.model;
     requires jdk.httpserver;

@@ -20,16 +20,21 @@ import java.nio.file.attribute.PosixFilePermissions;
 import java.nio.file.attribute.UserPrincipal;
 import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.locks.LockSupport;
 import jdk.net.ExtendedSocketOptions;
 
 /**
  * The control socket, for its owner and root. A client sends words and ends its side. It gets lines that start with "out "
- * or "err ", then "exit " and a status. Each client has a thread, so that a slow reload holds up no status.
+ * or "err ", then "exit " and a status. A client gets a platform thread only once its request is whole. That thread
+ * is its own, so that a slow reload holds up no status.
  */
 final class ControlServer implements Closeable {
     private static final System.Logger LOG = System.getLogger(ControlServer.class.getName());
     private static final int MAX_REQUEST_BYTES = 256;
+    private static final int MAX_WAITING_CLIENTS = 64;
+    private static final int BACKLOG = 1024;
+    private static final Duration PATIENCE = Duration.ofSeconds(10);
     private static final int FILE_TYPE = 0xF000;
     private static final int SOCKET = 0xC000;
 
@@ -41,6 +46,7 @@ final class ControlServer implements Closeable {
     private final Path path;
     private final ServerSocketChannel channel;
     private final UserPrincipal owner;
+    private final ClientThreads clients = new ClientThreads(MAX_WAITING_CLIENTS, PATIENCE);
 
     private ControlServer(Path path, ServerSocketChannel channel, UserPrincipal owner) {
         this.path = path;
@@ -65,7 +71,7 @@ final class ControlServer implements Closeable {
             if (directory != null && !Files.isDirectory(directory)) {
                 Files.createDirectories(directory);
             }
-            channel.bind(UnixDomainSocketAddress.of(path));
+            channel.bind(UnixDomainSocketAddress.of(path), BACKLOG);
             Files.setPosixFilePermissions(path, PosixFilePermissions.fromString("rw-------"));
             return new ControlServer(path, channel, Files.getOwner(path));
         } catch (IOException e) {
@@ -94,7 +100,7 @@ final class ControlServer implements Closeable {
             while (channel.isOpen()) {
                 try {
                     SocketChannel client = channel.accept();
-                    Background.THREADS.execute(() -> serve(client, handler));
+                    clients.execute(() -> serve(client, handler));
                 } catch (IOException e) {
                     // Closed, or out of descriptors for now.
                     LockSupport.parkNanos(Duration.ofMillis(100).toNanos());
@@ -112,26 +118,34 @@ final class ControlServer implements Closeable {
             if (request.isEmpty() || !(user.equals(owner) || user.getName().equals("root"))) {
                 return;
             }
-            ByteArrayOutputStream out = new ByteArrayOutputStream();
-            ByteArrayOutputStream err = new ByteArrayOutputStream();
-            PrintStream errors = new PrintStream(err, true, UTF_8);
-            int status = Main.FAILED;
-            try {
-                status = handler.answer(List.of(request.split(" ", -1)), new PrintStream(out, true, UTF_8), errors);
-            } catch (IOException | InterruptedException | RuntimeException e) {
-                errors.println("nvmf4j: " + Text.printable(Failures.describe(e)));
-            }
-            StringBuilder reply = new StringBuilder();
-            err.toString(UTF_8)
-                    .lines()
-                    .forEach(line -> reply.append("err ").append(line).append('\n'));
-            out.toString(UTF_8)
-                    .lines()
-                    .forEach(line -> reply.append("out ").append(line).append('\n'));
-            Channels.newOutputStream(client).write((reply + "exit " + status + "\n").getBytes(UTF_8));
+            // Storage that hangs in native code would pin the few threads that carry virtual ones.
+            byte[] reply =
+                    clients.work(() -> CompletableFuture.supplyAsync(() -> answer(request, handler), Background.THREADS)
+                            .join());
+            Channels.newOutputStream(client).write(reply);
         } catch (IOException e) {
-            LOG.log(Level.DEBUG, "a client of the control socket went away: " + e.getMessage());
+            LOG.log(Level.DEBUG, "a client of the control socket went away: " + Failures.describe(e));
         }
+    }
+
+    private static byte[] answer(String request, Handler handler) {
+        ByteArrayOutputStream out = new ByteArrayOutputStream();
+        ByteArrayOutputStream err = new ByteArrayOutputStream();
+        PrintStream errors = new PrintStream(err, true, UTF_8);
+        int status = Main.FAILED;
+        try {
+            status = handler.answer(List.of(request.split(" ", -1)), new PrintStream(out, true, UTF_8), errors);
+        } catch (IOException | InterruptedException | RuntimeException | Error e) {
+            errors.println("nvmf4j: " + Text.printable(Failures.describe(e)));
+        }
+        StringBuilder reply = new StringBuilder();
+        err.toString(UTF_8)
+                .lines()
+                .forEach(line -> reply.append("err ").append(line).append('\n'));
+        out.toString(UTF_8)
+                .lines()
+                .forEach(line -> reply.append("out ").append(line).append('\n'));
+        return reply.append("exit ").append(status).append('\n').toString().getBytes(UTF_8);
     }
 
     @Override

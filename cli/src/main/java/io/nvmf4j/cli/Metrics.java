@@ -1,11 +1,8 @@
 package io.nvmf4j.cli;
 
-import io.nvmf4j.core.transport.Platform;
+import io.nvmf4j.proto.Text;
 import io.nvmf4j.target.TargetStatus;
 import io.nvmf4j.target.TargetStatus.Counters;
-import io.prometheus.metrics.exporter.httpserver.HTTPServer;
-import io.prometheus.metrics.model.registry.MultiCollector;
-import io.prometheus.metrics.model.registry.PrometheusRegistry;
 import io.prometheus.metrics.model.snapshots.ClassicHistogramBuckets;
 import io.prometheus.metrics.model.snapshots.CounterSnapshot;
 import io.prometheus.metrics.model.snapshots.CounterSnapshot.CounterDataPointSnapshot;
@@ -17,13 +14,11 @@ import io.prometheus.metrics.model.snapshots.Labels;
 import io.prometheus.metrics.model.snapshots.MetricSnapshots;
 import io.prometheus.metrics.model.snapshots.SummarySnapshot;
 import io.prometheus.metrics.model.snapshots.SummarySnapshot.SummaryDataPointSnapshot;
-import java.io.Closeable;
-import java.io.IOException;
-import java.io.UncheckedIOException;
-import java.lang.System.Logger.Level;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.stream.IntStream;
 
 /**
@@ -32,10 +27,6 @@ import java.util.stream.IntStream;
  */
 final class Metrics {
     private static final String PREFIX = "nvmf4j_";
-
-    interface Source {
-        Overview take() throws IOException;
-    }
 
     private final Map<String, GaugeSnapshot.Builder> gauges = new LinkedHashMap<>();
     private final Map<String, CounterSnapshot.Builder> counters = new LinkedHashMap<>();
@@ -48,34 +39,14 @@ final class Metrics {
 
     private Metrics() {}
 
-    static Closeable serve(MetricsAddress address, Source source) throws IOException {
-        PrometheusRegistry registry = new PrometheusRegistry();
-        registry.register((MultiCollector) () -> {
-            try {
-                return new Metrics().collect(source.take());
-            } catch (IOException e) {
-                throw new UncheckedIOException(e);
-            }
-        });
-        try {
-            HTTPServer server = HTTPServer.builder()
-                    .inetAddress(Platform.system().resolve(address.host()))
-                    .port(address.port())
-                    .registry(registry)
-                    .buildAndStart();
-            MetricsAddress bound = new MetricsAddress(address.host(), server.getPort());
-            System.getLogger(Metrics.class.getName()).log(Level.INFO, "metrics at http://" + bound + "/metrics");
-            return server;
-        } catch (IOException e) {
-            throw new IOException(
-                    "cannot serve metrics on " + address + " (" + e.getMessage() + "): choose another address", e);
-        }
+    static MetricSnapshots of(Overview now) {
+        return new Metrics().collect(now);
     }
 
     private MetricSnapshots collect(Overview now) {
         gauge(
                 "healthy",
-                "1 unless a listener or a namespace waits or hangs.",
+                "0 while a listener or a namespace has a problem, or a key file keeps a host out.",
                 Labels.EMPTY,
                 now.problems().isEmpty());
         gauge(
@@ -88,7 +59,7 @@ final class Metrics {
         now.volumes().stream()
                 .filter(volume -> !volume.state().equals("closing"))
                 .forEach(this::namespace);
-        now.status().hosts().forEach(this::host);
+        hosts(now.status().hosts());
         MetricSnapshots.Builder all = MetricSnapshots.builder();
         gauges.values().forEach(gauge -> all.metricSnapshot(gauge.build()));
         counters.values().forEach(counter -> all.metricSnapshot(counter.build()));
@@ -109,7 +80,7 @@ final class Metrics {
         Labels labels = Labels.of("subsystem", volume.nqn(), "nsid", Integer.toString(volume.nsid()));
         gauge(
                 "namespace_up",
-                "1 while it is served and its storage answers.",
+                "1 while it is served and its storage answers and can flush.",
                 labels,
                 volume.problem().isEmpty());
         volume.status().ifPresent(served -> {
@@ -132,8 +103,25 @@ final class Metrics {
         });
     }
 
-    private void host(TargetStatus.HostStatus host) {
-        Labels labels = Labels.of("subsystem", host.subsystemNqn(), "host", host.hostNqn());
+    /** A host chooses its own name. Once escaped it may equal another's, and two equal labels would fail the scrape. */
+    private void hosts(List<TargetStatus.HostStatus> hosts) {
+        Set<Labels> taken = new HashSet<>();
+        hosts.forEach(host -> taken.add(labels(host, host.hostNqn())));
+        for (TargetStatus.HostStatus host : hosts) {
+            String name = Text.printable(host.hostNqn());
+            Labels labels = labels(host, name);
+            for (int count = 2; !name.equals(host.hostNqn()) && !taken.add(labels); count++) {
+                labels = labels(host, name + " (" + count + ")");
+            }
+            host(host, labels);
+        }
+    }
+
+    private static Labels labels(TargetStatus.HostStatus host, String name) {
+        return Labels.of("subsystem", host.subsystemNqn(), "host", name);
+    }
+
+    private void host(TargetStatus.HostStatus host, Labels labels) {
         gauge(
                 "host_controllers",
                 "Controllers that the host has now.",

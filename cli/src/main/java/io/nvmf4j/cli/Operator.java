@@ -28,8 +28,14 @@ final class Operator implements ControlServer.Handler {
         return Overview.take(served, lastReload);
     }
 
-    Reload reload(boolean dryRun) {
-        Reload reload = served.reload(dryRun);
+    /** One runs at a time, so that the last to be applied is the last to be recorded. */
+    synchronized Reload reload(boolean dryRun) {
+        Reload reload;
+        try {
+            reload = served.reload(dryRun);
+        } catch (RuntimeException | Error e) {
+            reload = Reload.aborted(dryRun, e);
+        }
         if (!dryRun) {
             lastReload = Optional.of(reload);
             reload.log();

@@ -11,8 +11,12 @@ import java.util.Map;
 import java.util.Optional;
 
 /** The target's status at one moment, joined with the namespaces that it does not have yet. Immutable. */
-record Overview(long nanos, TargetStatus status, List<Volume> volumes, Optional<Reload> lastReload) {
-    /** A namespace that is serving, waiting, hung, standby, inaccessible or closing. Only one that waits has no status. */
+record Overview(
+        long nanos, TargetStatus status, List<Volume> volumes, List<String> hostProblems, Optional<Reload> lastReload) {
+    /**
+     * A namespace that is serving, waiting, hung, failing, standby, inaccessible or closing. Only one that waits has no
+     * status.
+     */
     record Volume(
             String nqn,
             int nsid,
@@ -41,6 +45,7 @@ record Overview(long nanos, TargetStatus status, List<Volume> volumes, Optional<
                     stateOf(namespace),
                     namespace
                             .problem()
+                            .or(() -> namespace.flushFailure().map(why -> "every flush fails: " + why))
                             .or(() -> Optional.of("its storage does not answer").filter(_ -> namespace.hung())),
                     Optional.of(namespace)));
         }
@@ -49,12 +54,14 @@ record Overview(long nanos, TargetStatus status, List<Volume> volumes, Optional<
             volumes.add(new Volume(one.nqn(), one.nsid(), one.backend(), "waiting", problem, Optional.empty()));
         }
         volumes.sort(Comparator.comparing(Volume::nqn).thenComparingInt(Volume::nsid));
-        return new Overview(nanos, status, volumes, lastReload);
+        return new Overview(nanos, status, volumes, served.hostProblems(), lastReload);
     }
 
     private static String stateOf(NamespaceStatus namespace) {
         if (namespace.closing()) {
             return "closing";
+        } else if (namespace.flushFailure().isPresent() && namespace.problem().isEmpty()) {
+            return "failing";
         } else if (!namespace.accessible()) {
             return namespace.problem().isPresent() ? "inaccessible" : "standby";
         }
@@ -69,6 +76,7 @@ record Overview(long nanos, TargetStatus status, List<Volume> volumes, Optional<
                         .ifPresent(problem -> problems.add(listener.uri() + " is waiting: " + problem)));
         volumes.forEach(volume -> volume.problem()
                 .ifPresent(problem -> problems.add(volume.name() + " is " + volume.state() + ": " + problem)));
+        problems.addAll(hostProblems);
         return problems;
     }
 

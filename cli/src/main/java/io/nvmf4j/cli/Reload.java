@@ -19,9 +19,18 @@ final class Reload {
     final List<String> warnings = new ArrayList<>();
     final List<String> errors = new ArrayList<>();
     private boolean refused;
+    private boolean aborted;
 
     Reload(boolean dryRun) {
         this.dryRun = dryRun;
+    }
+
+    /** One that ended in an exception, so that what it changed is not known. */
+    static Reload aborted(boolean dryRun, Throwable failure) {
+        Reload reload = new Reload(dryRun);
+        reload.aborted = true;
+        reload.errors.add(Failures.describe(failure));
+        return reload;
     }
 
     /** Says that the errors kept it from changing anything. */
@@ -39,7 +48,7 @@ final class Reload {
         return new Json()
                 .put("time", time.toString())
                 .put("ok", errors.isEmpty())
-                .put("applied", !dryRun && !refused)
+                .put("applied", !dryRun && !refused && !aborted)
                 .put("changes", changes.stream().map(Text::printable).toList())
                 .put("warnings", warnings.stream().map(Text::printable).toList())
                 .put("errors", errors.stream().map(Text::printable).toList());
@@ -52,7 +61,7 @@ final class Reload {
             json().print(out);
         } else {
             changes.forEach(change -> out.println(Text.printable(change)));
-            (refused ? err : out).println(summary());
+            (refused || aborted ? err : out).println(summary());
         }
     }
 
@@ -64,6 +73,11 @@ final class Reload {
     }
 
     private String summary() {
+        if (aborted) {
+            return dryRun
+                    ? "the dry run failed"
+                    : "the reload failed, and may have been applied in part: see 'nvmf4j status'";
+        }
         if (refused) {
             return (dryRun ? "a reload would be refused" : "the reload was refused") + ", and nothing was changed";
         }

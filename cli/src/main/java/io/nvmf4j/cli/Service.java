@@ -43,7 +43,7 @@ final class Service {
         try (ControlServer control = bindControl();
                 Served served = starter.start()) {
             Operator operator = new Operator(served);
-            try (Closeable _ = metrics == null ? null : Metrics.serve(metrics, operator::overview)) {
+            try (Closeable _ = metrics == null ? null : MetricsServer.start(metrics, operator::overview)) {
                 if (control != null) {
                     control.start(operator);
                 }
