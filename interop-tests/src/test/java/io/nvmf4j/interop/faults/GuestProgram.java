@@ -27,10 +27,15 @@ final class GuestProgram {
     }
 
     GuestProgram(Lab lab) {
+        this(lab, Main.class);
+    }
+
+    /** Runs another program that follows {@link Orders}. */
+    GuestProgram(Lab lab, Class<?> main) {
         this.lab = lab;
         lab.output("mkfifo orders");
         // Opened for writing too, so that the input does not end after each order.
-        this.process = lab.start("exec nice " + Programs.script(Main.class) + " <> orders");
+        this.process = lab.start("exec nice " + Programs.script(main) + " <> orders");
     }
 
     String ask(Object... words) {
