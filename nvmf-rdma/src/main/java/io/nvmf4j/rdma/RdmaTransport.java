@@ -43,6 +43,13 @@ public final class RdmaTransport implements Transport {
         return QueueShape.ofTarget(entries, inCapsuleBytes).pinnedBytes();
     }
 
+    /** The work requests count twice, since the driver keeps its own ring of them. */
+    @Override
+    public long nativeBytesPerTargetQueue(int entries, int inCapsuleBytes) {
+        QueueShape shape = QueueShape.ofTarget(entries, inCapsuleBytes);
+        return shape.pinnedBytes() + 2 * (SendQueue.requestBytes(shape) + ReceiveQueue.requestBytes(shape));
+    }
+
     @Override
     public List<Adapter> adapters() throws IOException {
         return Examiner.adapters(verbs);

@@ -43,8 +43,12 @@ final class Sender {
         backlogBytes = slotCount * SLOT_BYTES;
         pieceAddresses = new long[2 * slotCount + 1];
         pieceBytes = new int[pieceAddresses.length];
-        region = Region.allocate(2L * backlogBytes + TcpPdu.MAX_TERMINATE_BYTES);
+        region = Region.allocate(regionBytes(slotCount));
         headers = region.segment();
+    }
+
+    static long regionBytes(int slotCount) {
+        return Region.wholePages(2L * slotCount * SLOT_BYTES + TcpPdu.MAX_TERMINATE_BYTES);
     }
 
     /** Called before anything is queued, on the thread that owns the argument. */

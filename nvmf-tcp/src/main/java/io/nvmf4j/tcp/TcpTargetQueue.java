@@ -78,7 +78,7 @@ final class TcpTargetQueue extends Connection implements TargetQueue {
         int count = admitted.entries();
         this.handler = admitted.handler();
         this.buffers = buffers;
-        bufferBytes = bufferBytes(admitted);
+        bufferBytes = bufferBytes(admitted.inCapsuleBytes());
         slots = new TargetSlot[count];
         Arrays.setAll(slots, TargetSlot::new);
         freeSlots = new int[count];
@@ -95,7 +95,7 @@ final class TcpTargetQueue extends Connection implements TargetQueue {
         Region buffers = null;
         TcpTargetQueue queue;
         try {
-            buffers = Region.allocate((long) admitted.entries() * bufferBytes(admitted));
+            buffers = Region.allocate((long) admitted.entries() * bufferBytes(admitted.inCapsuleBytes()));
             queue = new TcpTargetQueue(socket, framing, admitted, buffers);
         } catch (IOException e) {
             if (buffers != null) {
@@ -116,8 +116,8 @@ final class TcpTargetQueue extends Connection implements TargetQueue {
         }
     }
 
-    private static int bufferBytes(Acceptor.Admitted admitted) {
-        return (int) Region.wholePages(Math.max(admitted.inCapsuleBytes(), TcpPdu.ADMIN_IN_CAPSULE_BYTES));
+    static int bufferBytes(int inCapsuleBytes) {
+        return (int) Region.wholePages(Math.max(inCapsuleBytes, TcpPdu.ADMIN_IN_CAPSULE_BYTES));
     }
 
     @Override

@@ -42,6 +42,11 @@ public final class TcpTransport implements Transport {
     }
 
     @Override
+    public long nativeBytesPerTargetQueue(int entries, int inCapsuleBytes) {
+        return (long) entries * TcpTargetQueue.bufferBytes(inCapsuleBytes) + Sender.regionBytes(entries);
+    }
+
+    @Override
     public Listener listen(Platform platform, Reactor control, InetSocketAddress address, Acceptor acceptor)
             throws IOException {
         try {

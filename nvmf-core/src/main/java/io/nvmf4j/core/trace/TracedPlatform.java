@@ -2,6 +2,7 @@ package io.nvmf4j.core.trace;
 
 import io.nvmf4j.core.diagnosis.Adapter;
 import io.nvmf4j.core.memory.LockedMemory;
+import io.nvmf4j.core.memory.MemoryLimits;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.transport.Acceptor;
 import io.nvmf4j.core.transport.HostSession;
@@ -49,6 +50,11 @@ record TracedPlatform(Platform plain, TraceRing ring) implements Platform {
     }
 
     @Override
+    public MemoryLimits memory() {
+        return plain.memory();
+    }
+
+    @Override
     public InetAddress resolve(String host) throws IOException {
         return plain.resolve(host);
     }
@@ -72,6 +78,11 @@ record TracedPlatform(Platform plain, TraceRing ring) implements Platform {
         @Override
         public long pinnedBytesPerTargetQueue(int entries, int inCapsuleBytes) {
             return plain.pinnedBytesPerTargetQueue(entries, inCapsuleBytes);
+        }
+
+        @Override
+        public long nativeBytesPerTargetQueue(int entries, int inCapsuleBytes) {
+            return plain.nativeBytesPerTargetQueue(entries, inCapsuleBytes);
         }
 
         @Override

@@ -1,6 +1,7 @@
 package io.nvmf4j.core.transport;
 
 import io.nvmf4j.core.memory.LockedMemory;
+import io.nvmf4j.core.memory.MemoryLimits;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.proto.TransportType;
 import java.io.IOException;
@@ -33,6 +34,11 @@ public interface Platform {
     RandomGenerator random();
 
     LockedMemory lockedMemory();
+
+    /** It may block. */
+    default MemoryLimits memory() {
+        return MemoryLimits.ofProcess();
+    }
 
     /** Looks a host name or address up. It may block. */
     InetAddress resolve(String host) throws IOException;

@@ -22,6 +22,11 @@ public interface Transport {
     /** What one queue at a target pins, besides the pool. 0 unless the transport pins memory. */
     long pinnedBytesPerTargetQueue(int entries, int inCapsuleBytes);
 
+    /** The most that one queue at a target takes outside the heap, pinned or not, besides the pool. */
+    default long nativeBytesPerTargetQueue(int entries, int inCapsuleBytes) {
+        return pinnedBytesPerTargetQueue(entries, inCapsuleBytes);
+    }
+
     /** The devices that it can open, if it uses any. It may block, and fails if its libraries are missing. */
     default List<Adapter> adapters() throws IOException {
         return List.of();

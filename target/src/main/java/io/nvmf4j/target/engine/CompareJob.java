@@ -6,6 +6,7 @@ import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.memory.Span;
 import io.nvmf4j.proto.Status;
 import java.lang.foreign.MemorySegment;
+import java.util.Objects;
 
 /** A Compare, or a fused Compare and Write, which holds a {@link Claim} from before its read until after its write. */
 final class CompareJob extends Job {
@@ -80,9 +81,9 @@ final class CompareJob extends Job {
     }
 
     private boolean matches(Request request) {
-        MemorySegment expected =
-                request.isFused() ? request.expected() : request.data.region().segment();
-        long at = request.isFused() ? 0 : request.data.offsetBytes() + comparedBytes;
+        Span brought = (request.isFused() ? Objects.requireNonNull(request.partner) : request).data;
+        MemorySegment expected = brought.region().segment();
+        long at = brought.offsetBytes() + comparedBytes;
         long readAt = data.offsetBytes();
         return MemorySegment.mismatch(
                         expected, at, at + lengthBytes, data.region().segment(), readAt, readAt + lengthBytes)

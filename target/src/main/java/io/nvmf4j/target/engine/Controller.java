@@ -58,7 +58,7 @@ final class Controller {
     /** The I/O queues that have yet to prove the key. They hold no id, or anyone could keep the host from using it. */
     private final Map<IoQueue, Integer> candidates = new LinkedHashMap<>();
 
-    private final Map<Lane, BufferPool.Account> accounts;
+    private final Map<Lane, BufferAccount> accounts;
     private final QueueMeter[] meters;
     private final Instant connectedAt = Instant.now();
     private final Timer keepAliveTimer;
@@ -86,9 +86,9 @@ final class Controller {
         this.control = port.control();
         this.events = new Events(adminQueue);
         this.keepAliveTimer = control.timer(() -> fail(Cause.KEEP_ALIVE, KEEP_ALIVE_EXPIRED));
-        Map<Lane, BufferPool.Account> byLane = new HashMap<>();
-        lanes.forEach(lane -> byLane.put(lane, new BufferPool.Account()));
-        byLane.put(adminQueue.lane, new BufferPool.Account());
+        Map<Lane, BufferAccount> byLane = new HashMap<>();
+        lanes.forEach(lane -> byLane.put(lane, new BufferAccount()));
+        byLane.put(adminQueue.lane, new BufferAccount());
         this.accounts = Map.copyOf(byLane);
         this.meters =
                 lanes.stream().map(lane -> new QueueMeter(lane.reactor.clock())).toArray(QueueMeter[]::new);
@@ -134,7 +134,7 @@ final class Controller {
         }
     }
 
-    BufferPool.Account account(Lane lane) {
+    BufferAccount account(Lane lane) {
         return Objects.requireNonNull(accounts.get(lane));
     }
 

@@ -63,12 +63,17 @@ public final class Engine {
             for (ListenerSpec listener : spec.listeners()) {
                 pinned |= platform.transport(listener.endpoint().transport()).pinsMemory();
             }
-            Sizing sizing = Sizing.fit(platform.lockedMemory(), pinned, spec.reactors(), spec.maxTransferBytes());
+            Sizing sizing = Sizing.fit(
+                    platform.lockedMemory(), platform.memory(), pinned, spec.reactors(), spec.maxTransferBytes());
             Region adminPool = Region.allocate(sizing.adminPoolBytes());
-            lanes.add(new Lane(Lane.CONTROL, platform.startControlReactor("nvmf4j-target-control"), adminPool));
+            lanes.add(new Lane(
+                    Lane.CONTROL,
+                    platform.startControlReactor("nvmf4j-target-control"),
+                    adminPool,
+                    sizing.adminSpareBytes()));
             for (int i = 0; i < spec.reactors(); i++) {
                 Region pool = Region.allocate(sizing.poolBytes());
-                lanes.add(new Lane(i, platform.startDataReactor("nvmf4j-target-" + i), pool));
+                lanes.add(new Lane(i, platform.startDataReactor("nvmf4j-target-" + i), pool, sizing.spareBytes()));
             }
             return new Engine(
                     platform,
@@ -144,7 +149,7 @@ public final class Engine {
     /** The pages of the I/O pools that are in use, for checks that nothing leaked. */
     public CompletableFuture<Integer> heldPages() {
         return registry.lanes.stream()
-                .map(lane -> Futures.call(lane.reactor, lane.pool::heldPages))
+                .map(lane -> Futures.call(lane.reactor, lane.memory::heldPages))
                 .reduce(CompletableFuture.completedFuture(0), (sum, next) -> sum.thenCombine(next, Integer::sum));
     }
 
@@ -203,7 +208,7 @@ public final class Engine {
     }
 
     private static void stop(Lane lane) {
-        lane.reactor.execute(lane.pool.region::free);
+        lane.reactor.execute(lane.memory::free);
         lane.reactor.stop();
     }
 

@@ -8,15 +8,14 @@ import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.Io;
 import io.nvmf4j.proto.Opcode;
 import io.nvmf4j.proto.Status;
-import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Joins one queue's fused Compare and Write commands, in the order in which they arrive and whenever their data does. The
- * queue's reactor owns it. One half of a pair is always parked: first the Compare gets its data and hands it over, and
- * then the Write runs for both. So a pair never holds one buffer while it waits for another.
+ * queue's reactor owns it. One half of a pair is always parked: first the Compare gets its data, and then the Write
+ * runs for both.
  */
 final class FusedPairs {
     /** A lone first half keeps its namespace open, so it may not wait for ever. */
@@ -58,18 +57,15 @@ final class FusedPairs {
         return command.fuse() != 0;
     }
 
-    /** The Compare has its data. */
+    /** The Compare has its data, which stays where it is until the pair is answered. */
     void handOver(Request compare) {
         Request write = Objects.requireNonNull(compare.partner);
-        MemorySegment.copy(
-                compare.data.region().segment(),
-                compare.data.offsetBytes(),
-                write.expected(),
-                0,
-                compare.transferBytes);
-        queue.lane.pool.release(compare);
         compare.state = Request.State.PARKED;
-        queue.proceed(write);
+        if (queue.pool.handOver(compare, write)) {
+            queue.onBuffer(write);
+        } else {
+            queue.proceed(write);
+        }
     }
 
     /** Answers both halves, with the status that one of them came to. */

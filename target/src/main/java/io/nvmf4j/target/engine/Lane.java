@@ -10,17 +10,27 @@ final class Lane {
 
     final int index;
     final Reactor reactor;
+    final BufferMemory memory;
+
+    /** For transports that pin their memory. */
     final BufferPool pool;
+
+    final BufferPool unpinnedPool;
     final Claim.Inbox claims;
 
     /** How many queues it serves. The control reactor owns this field. */
     int queueCount;
 
-    Lane(int index, Reactor reactor, Region region) {
+    Lane(int index, Reactor reactor, Region region, long spareBytes) {
         this.index = index;
         this.reactor = reactor;
-        this.pool = new BufferPool(region);
+        this.memory = new BufferMemory(region, spareBytes);
+        this.pool = new BufferPool(reactor, memory, true);
+        this.unpinnedPool = new BufferPool(reactor, memory, false);
         this.claims = new Claim.Inbox(reactor);
-        reactor.execute(() -> reactor.add(Poller.Stage.NETWORK, pool));
+        reactor.execute(() -> {
+            reactor.add(Poller.Stage.NETWORK, pool);
+            reactor.add(Poller.Stage.NETWORK, unpinnedPool);
+        });
     }
 }

@@ -1,18 +1,18 @@
 package io.nvmf4j.target.engine;
 
-import java.util.Arrays;
-
 /** Which pages of a pool are taken. First fit from the bottom keeps the pages in use few and warm. */
 final class PageMap {
     static final int NO_ROOM = -1;
 
-    private final int pageCount;
+    final int pageCount;
 
     /** A bit for each page that is free. The last word has none, which ends every search. */
     private final long[] free;
 
     /** No word before it has a free page. */
     private int lowestWord;
+
+    private int takenCount;
 
     PageMap(int pageCount) {
         this.pageCount = pageCount;
@@ -29,12 +29,14 @@ final class PageMap {
         int first = lowestWord * Long.SIZE + Long.numberOfTrailingZeros(word);
         if (pages == 1 && word != 0) {
             free[lowestWord] = word & word - 1;
+            takenCount++;
             return first;
         }
         while (first + pages <= pageCount) {
             int end = next(first, first + pages, -1L);
             if (end >= first + pages) {
                 flip(first, pages);
+                takenCount += pages;
                 return first;
             }
             first = next(end, pageCount, 0);
@@ -48,11 +50,16 @@ final class PageMap {
         } else {
             flip(first, pages);
         }
+        takenCount -= pages;
         lowestWord = Math.min(lowestWord, first >>> 6);
     }
 
     int takenCount() {
-        return pageCount - Arrays.stream(free).mapToInt(Long::bitCount).sum();
+        return takenCount;
+    }
+
+    int freeCount() {
+        return pageCount - takenCount;
     }
 
     /** The next free page if {@code invert} is 0, or the next taken one if it is -1; with none, the limit or more. */

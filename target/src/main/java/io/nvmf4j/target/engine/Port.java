@@ -35,7 +35,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * A listening address, with the queues that came through it. The control reactor owns it; lanes call only {@link
- * #anaState} and {@link #control}.
+ * #anaState}, {@link #pinsMemory} and {@link #control}.
  */
 final class Port implements Acceptor {
     private static final System.Logger LOG = System.getLogger(Port.class.getPackageName());
@@ -126,6 +126,10 @@ final class Port implements Acceptor {
             throw new IllegalArgumentException(endpoint + " is not on loopback, so " + subsystem.nqn()
                     + " must say who may connect: allow its hosts by NQN, or allow any host");
         }
+    }
+
+    boolean pinsMemory() {
+        return transport.pinsMemory();
     }
 
     boolean isListening() {

@@ -95,6 +95,10 @@ final class Ports {
     }
 
     private QueueBudget newBudget(Transport transport) {
+        if (transport.pinsMemory()) {
+            Stream.concat(registry.lanes.stream(), Stream.of(registry.controlLane))
+                    .forEach(lane -> lane.reactor.execute(lane.memory::reserveMainForRdma));
+        }
         QueueBudget budget = registry.sizing.queues(transport, target.maxQueues());
         if (transport.pinsMemory() && registry.sizing.isReduced()) {
             LOG.log(

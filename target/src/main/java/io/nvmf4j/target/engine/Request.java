@@ -2,9 +2,7 @@ package io.nvmf4j.target.engine;
 
 import io.nvmf4j.backends.channel.BackendRequest;
 import io.nvmf4j.core.jfr.FlightEvents.CommandWatch;
-import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.transport.Slot;
-import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
 /** The target's state for the command in one slot. Its queue's reactor owns it. */
@@ -25,8 +23,11 @@ final class Request extends BackendRequest {
         SENDING
     }
 
+    /** Stands in until the transport delivers the first command. */
+    private static final Slot NO_SLOT = new Slot(0);
+
     final ServedQueue queue;
-    Slot slot;
+    Slot slot = NO_SLOT;
     State state = State.IDLE;
 
     /** What the command moves, as its own fields say. */
@@ -35,8 +36,12 @@ final class Request extends BackendRequest {
     /** When the transport was given a transfer. */
     long transferStartNanos;
 
-    BufferPool.Account account;
+    /** The {@link TransferWatch}'s tick at that time. */
+    int transferTick;
+
+    BufferAccount.@Nullable Flow flow;
     BufferPool.Share storageShare;
+    boolean inSpare;
     int firstPage;
     int heldPages;
 
@@ -63,8 +68,6 @@ final class Request extends BackendRequest {
     @Nullable
     Request partner;
 
-    private @Nullable MemorySegment expected;
-
     /** Made when a recording first wants the slot's I/O commands timed. */
     @Nullable
     CommandWatch watch;
@@ -74,10 +77,8 @@ final class Request extends BackendRequest {
     /** For a write: its connection ended while the backend had it. */
     boolean orphaned;
 
-    Request(ServedQueue queue, int index, BufferPool.Account account, BufferPool.Share storageShare) {
+    Request(ServedQueue queue, BufferPool.Share storageShare) {
         this.queue = queue;
-        this.slot = new Slot(index);
-        this.account = account;
         this.storageShare = storageShare;
     }
 
@@ -87,14 +88,6 @@ final class Request extends BackendRequest {
 
     boolean changesData() {
         return operation != Operation.READ && operation != Operation.FLUSH;
-    }
-
-    /** For a fused Write: room for the block that its Compare brought. */
-    MemorySegment expected() {
-        if (expected == null) {
-            expected = MemorySegment.ofArray(new byte[Region.PAGE_BYTES]);
-        }
-        return expected;
     }
 
     @Override

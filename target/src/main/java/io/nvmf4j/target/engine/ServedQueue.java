@@ -29,6 +29,7 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
     private static final int NO_FLOW_CONTROL = 0xFFFF;
 
     final Lane lane;
+    final BufferPool pool;
     final Port port;
     final Acceptor.Request origin;
 
@@ -51,9 +52,10 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
 
     private final Handshake handshake = new Handshake(this);
     private final Reactor reactor;
-    private final BufferPool pool;
+    private final TransferWatch.Transfers transfers;
     private final BufferPool.Share noStorage = new BufferPool.Share();
-    private BufferPool.Account account = new BufferPool.Account();
+    private final BufferAccount ownAccount = new BufferAccount();
+    private BufferAccount joinedAccount = ownAccount;
     private Request[] requests = new Request[0];
     private @Nullable TargetQueue transport;
     private @Nullable Timer watchdog;
@@ -72,7 +74,8 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
         this.origin = origin;
         this.capacity = capacity;
         this.reactor = lane.reactor;
-        this.pool = lane.pool;
+        this.pool = port.pinsMemory() ? lane.pool : lane.unpinnedPool;
+        this.transfers = pool.watch.new Transfers(this);
         this.entries = Math.max(capacity, 2);
     }
 
@@ -107,7 +110,7 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
         transport = opened;
         requests = new Request[opened.slotCount()];
         for (int i = 0; i < requests.length; i++) {
-            requests[i] = new Request(this, i, account, noStorage);
+            requests[i] = new Request(this, noStorage);
         }
         openedNanos = reactor.nowNanos();
         watchdog = reactor.after(Limits.TRANSFER_TIMEOUT.dividedBy(3), this::watch);
@@ -150,7 +153,7 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
     final void proceed(Request request) {
         if (request.transferBytes == 0 || !request.slot.data.isEmpty()) {
             run(request);
-        } else if (pool.acquire(account, request)) {
+        } else if (pool.acquire(account(), request)) {
             onBuffer(request);
         } else {
             request.state = State.AWAITING_BUFFER;
@@ -180,17 +183,28 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
 
     final void onBuffer(Request request) {
         if (request.slot.command.sendsData()) {
-            request.state = State.FETCHING;
-            request.transferStartNanos = reactor.nowNanos();
+            beginTransfer(request, State.FETCHING);
             transport().fetch(request.slot);
         } else {
             run(request);
         }
     }
 
+    private void beginTransfer(Request request, State state) {
+        transfers.begin(request);
+        request.state = state;
+        request.transferStartNanos = reactor.nowNanos();
+    }
+
+    private void endTransfer(Request request) {
+        request.state = State.IDLE;
+        transfers.end(request);
+    }
+
     @Override
     public final void onFetched(Slot slot) {
         Request request = requests[slot.index];
+        endTransfer(request);
         if (slot.transportStatus == SUCCESS) {
             run(request);
         } else {
@@ -210,7 +224,7 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
 
     /** A Connect has succeeded, although the queue may still have to authenticate. */
     final void onJoined(Controller joined, Command connect) {
-        account = joined.account(lane);
+        joinedAccount = joined.account(lane);
         queueId = Fabrics.queueId(connect);
         entries = Fabrics.queueEntries(connect);
         head = Fabrics.hasFlowControl(connect) ? 0 : NO_FLOW_CONTROL;
@@ -256,8 +270,7 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
         slot.completion.set(result, head, queueId, slot.command.id(), status);
         boolean withData = status == SUCCESS && request.transferBytes != 0 && !slot.command.sendsData();
         if (withData) {
-            request.state = State.SENDING;
-            request.transferStartNanos = reactor.nowNanos();
+            beginTransfer(request, State.SENDING);
         } else {
             finish(request);
         }
@@ -266,7 +279,9 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
 
     @Override
     public final void onSent(Slot slot) {
-        finish(requests[slot.index]);
+        Request request = requests[slot.index];
+        endTransfer(request);
+        finish(request);
     }
 
     private void finish(Request request) {
@@ -280,6 +295,11 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
         }
         pool.release(request);
         onFinished(request);
+    }
+
+    /** A queue that has yet to authenticate pays for itself, or a stranger could make a controller look slow. */
+    final BufferAccount account() {
+        return controller == null ? ownAccount : joinedAccount;
     }
 
     final Request[] requests() {
@@ -346,6 +366,7 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
         drained = true;
         for (Request request : requests) {
             if (request.state == State.FETCHING || request.state == State.SENDING) {
+                endTransfer(request);
                 finish(request);
             }
         }

@@ -1,6 +1,7 @@
 package io.nvmf4j.target.engine;
 
 import io.nvmf4j.core.memory.LockedMemory;
+import io.nvmf4j.core.memory.MemoryLimits;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.transport.Transport;
 import io.nvmf4j.proto.Fabrics;
@@ -12,13 +13,15 @@ import java.io.IOException;
  * to a half, which leaves room for io_uring and for a host in the same process.
  *
  * @param poolBytes of each reactor's pool
+ * @param spareBytes what each reactor may map besides, for transports that pin nothing
  * @param queueBudgetBytes what all queues together may pin
  */
-record Sizing(int maxTransferBytes, long poolBytes, long adminPoolBytes, long queueBudgetBytes) {
+record Sizing(int maxTransferBytes, long poolBytes, long spareBytes, long adminPoolBytes, long queueBudgetBytes) {
     static final int IN_CAPSULE_BYTES = Region.PAGE_BYTES;
 
     private static final int LEAST_TRANSFER_BYTES = 32 << 10;
     private static final long FULL_POOL_BYTES = 32 << 20;
+    private static final long FULL_SPARE_BYTES = 1 << 30;
     private static final int FULL_ENTRIES = 256;
 
     /** Queues get shorter until at least this many fit. */
@@ -27,7 +30,8 @@ record Sizing(int maxTransferBytes, long poolBytes, long adminPoolBytes, long qu
     /** A host may hold a quarter of a pool, and that must cover its largest transfer. */
     private static final int TRANSFERS_PER_POOL = 4;
 
-    static Sizing fit(LockedMemory memory, boolean pinned, int reactors, int wantedBytes) throws IOException {
+    static Sizing fit(LockedMemory memory, MemoryLimits limits, boolean pinned, int reactors, int wantedBytes)
+            throws IOException {
         long availableBytes = pinned ? memory.availableBytes() : LockedMemory.UNLIMITED;
         long shareBytes = availableBytes / 4 / (reactors + 1);
         int transferBytes = (int) Long.highestOneBit(Math.min(wantedBytes, shareBytes / TRANSFERS_PER_POOL));
@@ -38,8 +42,17 @@ record Sizing(int maxTransferBytes, long poolBytes, long adminPoolBytes, long qu
         }
         long adminBytes = (long) TRANSFERS_PER_POOL * transferBytes;
         long poolBytes = Math.min(FULL_POOL_BYTES, (availableBytes / 4 - adminBytes) / reactors);
+        long spareBytes = Math.clamp(limits.totalBytes() / 8 / reactors, poolBytes, FULL_SPARE_BYTES);
         return new Sizing(
-                transferBytes, poolBytes / Region.PAGE_BYTES * Region.PAGE_BYTES, adminBytes, availableBytes / 2);
+                transferBytes,
+                poolBytes / Region.PAGE_BYTES * Region.PAGE_BYTES,
+                spareBytes,
+                adminBytes,
+                availableBytes / 2);
+    }
+
+    long adminSpareBytes() {
+        return Math.max(adminPoolBytes, spareBytes / 16);
     }
 
     /** The room for one transport's queues. */

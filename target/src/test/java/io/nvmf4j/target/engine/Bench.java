@@ -1,6 +1,7 @@
 package io.nvmf4j.target.engine;
 
 import io.nvmf4j.core.memory.LockedMemory;
+import io.nvmf4j.core.memory.MemoryLimits;
 import io.nvmf4j.core.reactor.EpollSelector;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.transport.Acceptor;
@@ -40,6 +41,11 @@ final class Bench implements Platform, Transport, AutoCloseable {
     final List<Reactor> reactors = new ArrayList<>();
     long lockedBytes = LockedMemory.UNLIMITED;
     int maxQueues = Limits.DEFAULT_MAX_QUEUES;
+    MemoryLimits memory = new MemoryLimits(4L << 30, 16L << 30);
+    boolean pinsMemory = true;
+    int bytesPerEntry = Sizing.IN_CAPSULE_BYTES + 128;
+    int reactorCount = 2;
+    int transferBytes = Limits.DEFAULT_TRANSFER_BYTES;
     Path stateDirectory;
     boolean addressIsGone;
     Engine engine;
@@ -64,8 +70,10 @@ final class Bench implements Platform, Transport, AutoCloseable {
     }
 
     Bench serve(SubsystemSpec... subsystems) throws IOException {
+        List<ListenerSpec> listeners = List.of(ListenerSpec.of(FIRST), ListenerSpec.of(SECOND));
         engine = Engine.create(
-                this, new TargetSpec(List.of(FIRST, SECOND), List.of(subsystems), 2, maxQueues, stateDirectory));
+                this,
+                new TargetSpec(listeners, List.of(subsystems), reactorCount, maxQueues, transferBytes, stateDirectory));
         await(engine.start());
         return this;
     }
@@ -142,6 +150,11 @@ final class Bench implements Platform, Transport, AutoCloseable {
     }
 
     @Override
+    public MemoryLimits memory() {
+        return memory;
+    }
+
+    @Override
     public InetAddress resolve(String host) {
         return InetAddress.ofLiteral(host);
     }
@@ -158,12 +171,12 @@ final class Bench implements Platform, Transport, AutoCloseable {
 
     @Override
     public boolean pinsMemory() {
-        return true;
+        return pinsMemory;
     }
 
     @Override
     public long pinnedBytesPerTargetQueue(int entries, int inCapsuleBytes) {
-        return entries * (inCapsuleBytes + 128L);
+        return (long) entries * bytesPerEntry;
     }
 
     @Override

@@ -13,7 +13,9 @@ import io.nvmf4j.proto.Wire;
 import java.lang.foreign.MemorySegment;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.util.ArrayDeque;
 import java.util.Arrays;
+import java.util.Queue;
 import java.util.concurrent.CompletableFuture;
 
 /** One connection to the target on a {@link Bench}, on which a test sends whatever it likes. */
@@ -48,7 +50,9 @@ final class Link implements TargetQueue {
     private final Call[] calls;
     private int lastId = 0xF000;
 
-    /** While set, transfers never end. */
+    private final Queue<Runnable> unfinished = new ArrayDeque<>();
+
+    /** While set, transfers end only with {@link #finishTransfers}. */
     boolean silent;
 
     boolean disconnected;
@@ -127,17 +131,44 @@ final class Link implements TargetQueue {
 
     @Override
     public void fetch(Slot slot) {
-        if (!silent) {
+        transfer(() -> {
             slot.data.slice().copyFrom(MemorySegment.ofArray(calls[slot.index].data));
             report(() -> admitted.handler().onFetched(slot));
+        });
+    }
+
+    /** Ends up to this many of the transfers that wait, oldest first. */
+    void finishTransfers(int most) {
+        for (int i = 0; i < most && !disconnected && !unfinished.isEmpty(); i++) {
+            unfinished.remove().run();
+        }
+    }
+
+    boolean isTransferring() {
+        return !unfinished.isEmpty();
+    }
+
+    private void transfer(Runnable move) {
+        if (silent) {
+            unfinished.add(move);
+        } else {
+            move.run();
         }
     }
 
     @Override
     public void respond(Slot slot, boolean withData) {
-        if (disconnected || silent && withData) {
+        if (disconnected) {
             return;
         }
+        if (withData) {
+            transfer(() -> complete(slot, true));
+        } else {
+            complete(slot, false);
+        }
+    }
+
+    private void complete(Slot slot, boolean withData) {
         Call call = calls[slot.index];
         assertThat(slot.completion.commandId()).isEqualTo(slot.command.id());
         call.completion = slot.completion;
