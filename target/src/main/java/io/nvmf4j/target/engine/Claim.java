@@ -5,6 +5,8 @@ import io.nvmf4j.core.reactor.Poller;
 import io.nvmf4j.core.reactor.Reactor;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The sole right to write one block. It travels to the {@link Gate} of each lane in turn and then home, once to take the
@@ -17,6 +19,7 @@ final class Claim extends Handoff.Node {
         private final Reactor reactor;
         private final Handoff<Claim> arrivals = new Handoff<>();
         private final AtomicBoolean polled = new AtomicBoolean();
+        private @Nullable Claim current;
 
         Inbox(Reactor reactor) {
             this.reactor = reactor;
@@ -34,9 +37,20 @@ final class Claim extends Handoff.Node {
         public int poll() {
             int count = 0;
             for (Claim claim; (claim = arrivals.poll()) != null; count++) {
+                current = claim;
                 claim.arrive();
+                current = null;
             }
             return count;
+        }
+
+        @Override
+        public void fail(RuntimeException cause) {
+            Claim claim = current;
+            current = null;
+            if (claim != null) {
+                claim.onArrivalFailed(cause);
+            }
         }
     }
 
@@ -50,15 +64,18 @@ final class Claim extends Handoff.Node {
     private final List<Gate> gates;
     private final Lane home;
     private final Runnable onTaken;
+    private final Consumer<RuntimeException> onFailed;
     private final Runnable onGivenBack;
+    private @Nullable RuntimeException failure;
     private boolean taking;
     private int stop;
 
-    /** Both actions run on the home lane. */
-    Claim(List<Gate> gates, Lane home, Runnable onTaken, Runnable onGivenBack) {
+    /** The actions run on the home lane. A claim that has failed must still be given back. */
+    Claim(List<Gate> gates, Lane home, Runnable onTaken, Consumer<RuntimeException> onFailed, Runnable onGivenBack) {
         this.gates = gates;
         this.home = home;
         this.onTaken = onTaken;
+        this.onFailed = onFailed;
         this.onGivenBack = onGivenBack;
     }
 
@@ -78,6 +95,7 @@ final class Claim extends Handoff.Node {
 
     private void setOut(boolean toTake) {
         taking = toTake;
+        failure = null;
         stop = -1;
         moveOn();
     }
@@ -87,8 +105,21 @@ final class Claim extends Handoff.Node {
         (stop < gates.size() ? gates.get(stop).lane : home).claims.send(this);
     }
 
+    /** It travels on all the same, or its job would wait for ever. */
+    private void onArrivalFailed(RuntimeException cause) {
+        if (stop < gates.size()) {
+            gates.get(stop).withdraw(this);
+            failure = cause;
+            moveOn();
+        } else if (taking) {
+            onFailed.accept(cause);
+        }
+    }
+
     private void arrive() {
-        if (stop == gates.size()) {
+        if (stop == gates.size() && taking && failure != null) {
+            onFailed.accept(failure);
+        } else if (stop == gates.size()) {
             (taking ? onTaken : onGivenBack).run();
         } else if (taking) {
             gates.get(stop).claim(this);

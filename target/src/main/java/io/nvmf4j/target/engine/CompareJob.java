@@ -18,7 +18,7 @@ final class CompareJob extends Job {
 
     CompareJob(NamespaceLane here, Region memory, int index) {
         super(here, memory, index);
-        this.claim = new Claim(here.namespace.sharing.gates(), here.lane, this::readNext, this::free);
+        this.claim = new Claim(here.namespace.sharing.gates(), here.lane, this::readNext, this::abort, this::free);
     }
 
     @Override
@@ -47,6 +47,11 @@ final class CompareJob extends Job {
         } else if (goOn(request)) {
             return;
         }
+        release();
+    }
+
+    @Override
+    void release() {
         if (claimed) {
             claim.giveBack();
         } else {

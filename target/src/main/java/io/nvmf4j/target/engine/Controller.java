@@ -97,11 +97,11 @@ final class Controller {
 
     void start(long requestedKeepAliveMillis) {
         subsystem.add(this);
+        Futures.always(adminQueue.closed, Runnable::run, () -> end(adminQueue.closed.join()));
         keepAliveMillis = requestedKeepAliveMillis;
         if (credentials == null) {
             admit(" connected");
         }
-        Futures.always(adminQueue.closed, Runnable::run, () -> end(adminQueue.closed.join()));
     }
 
     /** Keep-alive starts only here, since a host can send none while it authenticates. */
@@ -295,18 +295,21 @@ final class Controller {
         }
         ending = true;
         keepAliveTimer.cancel();
-        boolean orderly = registers.isShutDown();
-        String why = orderly ? "it shut down" : Text.printable(reason);
-        log(level, " left: " + why);
-        if (admitted) {
-            port.visitors().onLeaving(this, orderly ? Cause.SHUTDOWN : cause, why);
+        try {
+            boolean orderly = registers.isShutDown();
+            String why = orderly ? "it shut down" : Text.printable(reason);
+            log(level, " left: " + why);
+            if (admitted) {
+                port.visitors().onLeaving(this, orderly ? Cause.SHUTDOWN : cause, why);
+            }
+        } finally {
+            adminQueue.end(reason);
+            Futures.always(endIoQueues(reason), control, () -> {
+                revokeQueues();
+                subsystem.remove(this);
+                ended.complete(null);
+            });
         }
-        adminQueue.end(reason);
-        Futures.always(endIoQueues(reason), control, () -> {
-            revokeQueues();
-            subsystem.remove(this);
-            ended.complete(null);
-        });
     }
 
     CompletableFuture<Void> endIoQueues(String reason) {

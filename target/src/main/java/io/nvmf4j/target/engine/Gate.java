@@ -61,10 +61,12 @@ final class Gate {
 
     void beginWrite(Request write) {
         write.order = nextWrite++;
+        write.inGate = true;
         runningWrites++;
     }
 
     void endWrite(Request write) {
+        write.inGate = false;
         runningWrites--;
         if (draining) {
             countDown(write.order);
@@ -90,6 +92,12 @@ final class Gate {
         grantWaiting();
     }
 
+    /** For a claim whose arrival threw, and which may therefore be anywhere here. */
+    void withdraw(Claim claim) {
+        waiting.remove(claim);
+        barriers.remove(claim.barrier);
+    }
+
     void release(Claim claim) {
         granted.remove(claim);
         claimed = !granted.isEmpty();
@@ -107,7 +115,7 @@ final class Gate {
         }
         // From a line of their own, since starting one may end its queue, which then forgets the others.
         for (Request write; (write = freedWrites.poll()) != null; ) {
-            ((IoQueue) write.queue).resume(write);
+            write.queue.run(write);
         }
         grantWaiting();
     }

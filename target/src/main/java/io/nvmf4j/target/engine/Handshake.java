@@ -63,10 +63,16 @@ final class Handshake {
         queue.beginExecuting(request);
         Command command = request.slot.command;
         ConnectData data = ConnectData.readFrom(request.slot.data.slice());
-        queue.port.control().execute(() -> {
-            Connector.Outcome outcome = queue.port.connector().connect(queue, command, data);
-            queue.lane.reactor.execute(() -> onConnectDecided(request, outcome));
-        });
+        queue.port
+                .control()
+                .execute(
+                        () -> {
+                            Connector.Outcome outcome = queue.port.connector().connect(queue, command, data);
+                            queue.lane.reactor.execute(
+                                    () -> onConnectDecided(request, outcome),
+                                    cause -> queue.onInternalError(request, cause));
+                        },
+                        cause -> queue.lane.reactor.execute(() -> queue.onInternalError(request, cause)));
     }
 
     private void onConnectDecided(Request request, Connector.Outcome outcome) {

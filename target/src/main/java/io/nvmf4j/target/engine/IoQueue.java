@@ -337,12 +337,6 @@ final class IoQueue extends ServedQueue {
         return status | DO_NOT_RETRY;
     }
 
-    /** Runs a command that was held back. */
-    void resume(Request request) {
-        request.state = Request.State.IDLE;
-        execute(request, Objects.requireNonNull(controller));
-    }
-
     /** Keeps the commands that have come so far from starting on a namespace, and answers those that wait for it. */
     void abortCommandsUnder(Reservations reservations) {
         for (Request request : requests()) {
@@ -397,6 +391,9 @@ final class IoQueue extends ServedQueue {
     void onFinished(Request request) {
         NamespaceLane here = request.namespace;
         if (here != null) {
+            if (request.inGate) { // An exception cut it short.
+                here.gate.endWrite(request);
+            }
             request.namespace = null;
             here.leave();
         }

@@ -26,16 +26,42 @@ abstract sealed class Job extends BackendRequest permits CompareJob, CopyJob {
 
     @Override
     public final void onComplete(int errno) {
-        here.onReturned();
-        if (operation == Operation.WRITE) {
-            here.onLeftBackend(request());
+        try {
+            here.onReturned();
+            if (operation == Operation.WRITE) {
+                here.onLeftBackend(request());
+            }
+            onStep(errno);
+        } catch (RuntimeException | VirtualMachineError | LinkageError e) {
+            abort(e);
         }
-        onStep(errno);
     }
 
     final void start(Request started) {
         request = started;
-        begin();
+        try {
+            begin();
+        } catch (RuntimeException | VirtualMachineError | LinkageError e) {
+            abort(e);
+        }
+    }
+
+    /** Ends the command and its controller after an exception. The backend has no step of this job. */
+    final void abort(Throwable cause) {
+        if (request == null) {
+            here.lane.reactor.report(cause);
+            return;
+        }
+        try {
+            request.onBackendPathError(cause);
+        } finally {
+            release();
+        }
+    }
+
+    /** Lets go of what it holds, which leads to {@link #free}. */
+    void release() {
+        free();
     }
 
     final Request request() {

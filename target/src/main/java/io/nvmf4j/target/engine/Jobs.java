@@ -58,7 +58,7 @@ final class Jobs {
     void onFree(int index) {
         freeBits |= 1 << index;
         for (Request request; freeBits != 0 && (request = waiting.poll()) != null; ) {
-            ((IoQueue) request.queue).resume(request);
+            request.queue.run(request);
         }
         here.leave();
     }

@@ -50,12 +50,14 @@ final class NamespaceLane {
         if (--users == 0 && closing != null) {
             CompletableFuture<Void> closed = closing;
             // Not from inside the channel's own completion.
-            lane.reactor.execute(() -> {
-                namespace.orphans.unwatch(this);
-                channel.close();
-                jobs.close();
-                closed.complete(null);
-            });
+            lane.reactor.execute(
+                    () -> {
+                        namespace.orphans.unwatch(this);
+                        channel.close();
+                        jobs.close();
+                        closed.complete(null);
+                    },
+                    closed::completeExceptionally);
         }
     }
 
@@ -64,10 +66,15 @@ final class NamespaceLane {
         submitStep(request);
     }
 
-    /** Its completion must call {@link #onReturned}. */
+    /** Its completion must call {@link #onReturned}. A channel that throws has not taken it, and it fails. */
     void submitStep(BackendRequest step) {
         usage.onSubmitted(lane.reactor.nowNanos());
-        channel.submit(step);
+        try {
+            channel.submit(step);
+        } catch (RuntimeException | VirtualMachineError | LinkageError e) {
+            lane.reactor.report(e);
+            lane.reactor.execute(() -> step.onComplete(Errno.EIO));
+        }
     }
 
     void onReturned() {
@@ -98,7 +105,7 @@ final class NamespaceLane {
     void resumeHeld() {
         while (!held.isEmpty() && !hasOrphans()) {
             Request request = held.remove();
-            ((IoQueue) request.queue).resume(request);
+            request.queue.run(request);
         }
         while (!heldFlushes.isEmpty() && !hasOrphans()) {
             startFlush(heldFlushes.remove());
@@ -129,13 +136,20 @@ final class NamespaceLane {
         submitStep(new BackendRequest() {
             @Override
             public void onComplete(int errno) {
-                onReturned();
-                leave();
-                if (errno == 0) {
-                    done.complete(null);
-                } else {
-                    IOException failure = new IOException("cannot flush " + namespace + ": " + Errno.describe(errno));
-                    Futures.always(onFailure(this, errno), Runnable::run, () -> done.completeExceptionally(failure));
+                try {
+                    onReturned();
+                    leave();
+                    if (errno == 0) {
+                        done.complete(null);
+                    } else {
+                        IOException failure =
+                                new IOException("cannot flush " + namespace + ": " + Errno.describe(errno));
+                        Futures.always(
+                                onFailure(this, errno), Runnable::run, () -> done.completeExceptionally(failure));
+                    }
+                } catch (RuntimeException | VirtualMachineError | LinkageError e) {
+                    lane.reactor.report(e);
+                    done.completeExceptionally(e);
                 }
             }
         });

@@ -1,8 +1,12 @@
 package io.nvmf4j.target.engine;
 
 import io.nvmf4j.backends.channel.BackendRequest;
+import io.nvmf4j.core.jfr.FlightEvents;
 import io.nvmf4j.core.jfr.FlightEvents.CommandWatch;
+import io.nvmf4j.core.jfr.FlightEvents.End;
 import io.nvmf4j.core.transport.Slot;
+import io.nvmf4j.proto.Endpoint;
+import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
 /** The target's state for the command in one slot. Its queue's reactor owns it. */
@@ -74,6 +78,9 @@ final class Request extends BackendRequest {
 
     boolean inBackend;
 
+    /** Its {@link Gate} counts it as a write that is under way. */
+    boolean inGate;
+
     /** For a write: its connection ended while the backend had it. */
     boolean orphaned;
 
@@ -86,12 +93,47 @@ final class Request extends BackendRequest {
         return slot.command.fuse() != 0;
     }
 
+    boolean isTransferring() {
+        return state == State.FETCHING || state == State.SENDING;
+    }
+
+    void startWatch(int controllerId, int queueId) {
+        if (watch == null) {
+            String peer = Endpoint.hostOf(queue.origin.remote().getAddress());
+            watch = FlightEvents.commandWatch(End.TARGET, peer, controllerId, queueId);
+        }
+        watch.start();
+    }
+
+    /** Copies a reply's data to the buffer. Zeroes follow it, so that nothing of an earlier command is sent. */
+    void fillBuffer(@Nullable MemorySegment reply) {
+        MemorySegment buffer = slot.data.slice().fill((byte) 0);
+        if (reply != null) {
+            MemorySegment.copy(reply, 0, buffer, 0, Math.min(reply.byteSize(), buffer.byteSize()));
+        }
+    }
+
     boolean changesData() {
         return operation != Operation.READ && operation != Operation.FLUSH;
     }
 
     @Override
     public void onComplete(int errno) {
-        ((IoQueue) queue).onBackendDone(this, errno);
+        try {
+            ((IoQueue) queue).onBackendDone(this, errno);
+        } catch (RuntimeException | VirtualMachineError | LinkageError e) {
+            onBackendPathError(e);
+        }
+    }
+
+    /** Handling a completion threw, so nothing more will come from the backend. */
+    void onBackendPathError(Throwable cause) {
+        try {
+            if (namespace != null) {
+                namespace.onLeftBackend(this);
+            }
+        } finally {
+            queue.onInternalError(this, cause);
+        }
     }
 }

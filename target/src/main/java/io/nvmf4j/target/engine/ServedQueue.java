@@ -4,21 +4,18 @@ import static io.nvmf4j.proto.Status.DO_NOT_RETRY;
 import static io.nvmf4j.proto.Status.SUCCESS;
 
 import io.nvmf4j.core.jfr.FlightEvents;
-import io.nvmf4j.core.jfr.FlightEvents.End;
 import io.nvmf4j.core.reactor.Reactor;
-import io.nvmf4j.core.reactor.Timer;
 import io.nvmf4j.core.transport.Acceptor;
 import io.nvmf4j.core.transport.Disconnect;
 import io.nvmf4j.core.transport.Slot;
 import io.nvmf4j.core.transport.TargetQueue;
 import io.nvmf4j.proto.Command;
-import io.nvmf4j.proto.Endpoint;
 import io.nvmf4j.proto.Fabrics;
 import io.nvmf4j.proto.Status;
 import io.nvmf4j.target.engine.Request.State;
-import java.lang.foreign.MemorySegment;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -51,6 +48,7 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
     Request connecting;
 
     private final Handshake handshake = new Handshake(this);
+    private final QueueDeadlines deadlines;
     private final Reactor reactor;
     private final TransferWatch.Transfers transfers;
     private final BufferPool.Share noStorage = new BufferPool.Share();
@@ -58,11 +56,10 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
     private BufferAccount joinedAccount = ownAccount;
     private Request[] requests = new Request[0];
     private @Nullable TargetQueue transport;
-    private @Nullable Timer watchdog;
     private @Nullable String endReason;
 
-    private long openedNanos;
     private boolean drained;
+    private boolean destroyed;
     private int executing;
     private int queueId;
     private int entries;
@@ -74,6 +71,7 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
         this.origin = origin;
         this.capacity = capacity;
         this.reactor = lane.reactor;
+        this.deadlines = new QueueDeadlines(this, handshake, reactor);
         this.pool = port.pinsMemory() ? lane.pool : lane.unpinnedPool;
         this.transfers = pool.watch.new Transfers(this);
         this.entries = Math.max(capacity, 2);
@@ -108,12 +106,10 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
     @Override
     public final void onOpened(TargetQueue opened) {
         transport = opened;
-        requests = new Request[opened.slotCount()];
-        for (int i = 0; i < requests.length; i++) {
-            requests[i] = new Request(this, noStorage);
-        }
-        openedNanos = reactor.nowNanos();
-        watchdog = reactor.after(Limits.TRANSFER_TIMEOUT.dividedBy(3), this::watch);
+        requests = Stream.generate(() -> new Request(this, noStorage))
+                .limit(opened.slotCount())
+                .toArray(Request[]::new);
+        deadlines.start();
         if (endReason != null) {
             opened.disconnect();
         }
@@ -133,30 +129,28 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
         if (request.slot != slot) {
             request.slot = slot;
         }
-        if (FlightEvents.timesCommands()) {
-            startWatch(request);
-        }
-        onChecked(request, admit(request));
-    }
-
-    private void startWatch(Request request) {
-        if (controller != null && queueId != 0) {
-            if (request.watch == null) {
-                String peer = Endpoint.hostOf(origin.remote().getAddress());
-                request.watch = FlightEvents.commandWatch(End.TARGET, peer, controller.id, queueId);
+        try {
+            if (FlightEvents.timesCommands() && controller != null && queueId != 0) {
+                request.startWatch(controller.id, queueId);
             }
-            request.watch.start();
+            onChecked(request, admit(request));
+        } catch (RuntimeException | VirtualMachineError | LinkageError e) {
+            onInternalError(request, e);
         }
     }
 
     /** Gets a checked command its buffer and its data, and runs it. */
     final void proceed(Request request) {
-        if (request.transferBytes == 0 || !request.slot.data.isEmpty()) {
-            run(request);
-        } else if (pool.acquire(account(), request)) {
-            onBuffer(request);
-        } else {
-            request.state = State.AWAITING_BUFFER;
+        try {
+            if (request.transferBytes == 0 || !request.slot.data.isEmpty()) {
+                run(request);
+            } else if (pool.acquire(account(), request)) {
+                onBuffer(request);
+            } else {
+                request.state = State.AWAITING_BUFFER;
+            }
+        } catch (RuntimeException | VirtualMachineError | LinkageError e) {
+            onInternalError(request, e);
         }
     }
 
@@ -182,11 +176,15 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
     }
 
     final void onBuffer(Request request) {
-        if (request.slot.command.sendsData()) {
-            beginTransfer(request, State.FETCHING);
-            transport().fetch(request.slot);
-        } else {
-            run(request);
+        try {
+            if (request.slot.command.sendsData()) {
+                beginTransfer(request, State.FETCHING);
+                transport().fetch(request.slot);
+            } else {
+                run(request);
+            }
+        } catch (RuntimeException | VirtualMachineError | LinkageError e) {
+            onInternalError(request, e);
         }
     }
 
@@ -212,13 +210,18 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
         }
     }
 
-    private void run(Request request) {
-        request.state = State.IDLE;
-        Controller owner = controller;
-        if (owner != null && request != connecting) {
-            execute(request, owner);
-        } else {
-            handshake.execute(request);
+    /** Runs a command that has its data, or one that was held back after that. */
+    final void run(Request request) {
+        try {
+            request.state = State.IDLE;
+            Controller owner = controller;
+            if (owner != null && request != connecting) {
+                execute(request, owner);
+            } else {
+                handshake.execute(request);
+            }
+        } catch (RuntimeException | VirtualMachineError | LinkageError e) {
+            onInternalError(request, e);
         }
     }
 
@@ -243,19 +246,20 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
     }
 
     final void respond(Request request, Reply reply) {
-        if (reply.status() == SUCCESS && !request.slot.command.sendsData() && request.transferBytes != 0) {
-            MemorySegment buffer = request.slot.data.slice().fill((byte) 0);
-            MemorySegment data = reply.data();
-            if (data != null) {
-                MemorySegment.copy(data, 0, buffer, 0, Math.min(data.byteSize(), buffer.byteSize()));
+        try {
+            if (reply.status() == SUCCESS && !request.slot.command.sendsData() && request.transferBytes != 0) {
+                request.fillBuffer(reply.data());
             }
+            respond(request, reply.status(), reply.result());
+        } catch (RuntimeException | VirtualMachineError | LinkageError e) {
+            onInternalError(request, e);
         }
-        respond(request, reply.status(), reply.result());
     }
 
     /** Completes the command, with its buffer's data if it is a read that succeeded. */
     final void respond(Request request, int status, long result) {
         if (request.state == State.EXECUTING) {
+            request.state = State.IDLE;
             executing--;
         }
         if (endReason != null) {
@@ -263,18 +267,22 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
             closeIfIdle();
             return;
         }
-        Slot slot = request.slot;
-        if (head != NO_FLOW_CONTROL && ++head >= entries) {
-            head = 0;
+        try {
+            Slot slot = request.slot;
+            if (head != NO_FLOW_CONTROL && ++head >= entries) {
+                head = 0;
+            }
+            slot.completion.set(result, head, queueId, slot.command.id(), status);
+            boolean withData = status == SUCCESS && request.transferBytes != 0 && !slot.command.sendsData();
+            if (withData) {
+                beginTransfer(request, State.SENDING);
+            } else {
+                finish(request);
+            }
+            transport().respond(slot, withData);
+        } catch (RuntimeException | VirtualMachineError | LinkageError e) {
+            onInternalError(request, e);
         }
-        slot.completion.set(result, head, queueId, slot.command.id(), status);
-        boolean withData = status == SUCCESS && request.transferBytes != 0 && !slot.command.sendsData();
-        if (withData) {
-            beginTransfer(request, State.SENDING);
-        } else {
-            finish(request);
-        }
-        transport().respond(slot, withData);
     }
 
     @Override
@@ -352,6 +360,21 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
         });
     }
 
+    /**
+     * An exception has left a command's state in doubt. Its controller ends, and the command ends too, unless the backend
+     * or the transport has it and will give it back.
+     */
+    final void onInternalError(Request request, Throwable cause) {
+        reactor.report(cause);
+        try {
+            failController(Cause.ERROR, "the target had an internal error");
+        } finally {
+            if (!request.inBackend && !request.isTransferring()) {
+                respond(request, Status.INTERNAL_ERROR, 0);
+            }
+        }
+    }
+
     @Override
     public void onDisconnected(String reason, Disconnect kind) {
         if (kind == Disconnect.ERROR) {
@@ -365,7 +388,7 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
     public final void onDrained() {
         drained = true;
         for (Request request : requests) {
-            if (request.state == State.FETCHING || request.state == State.SENDING) {
+            if (request.isTransferring()) {
                 endTransfer(request);
                 finish(request);
             }
@@ -374,35 +397,16 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
     }
 
     private void closeIfIdle() {
-        if (drained && executing == 0) {
-            Objects.requireNonNull(watchdog).cancel();
+        if (drained && executing == 0 && !destroyed) {
+            destroyed = true;
+            deadlines.cancel();
             String reason = Objects.requireNonNull(endReason);
-            handshake.onClosed(reason);
-            Futures.always(transport().destroy(), port.control(), () -> closed.complete(reason));
-        }
-    }
-
-    private void watch() {
-        long nowNanos = reactor.nowNanos();
-        if (endReason != null) {
-            return;
-        }
-        if (controller == null
-                && !handshake.hasAuthentication()
-                && nowNanos - openedNanos > Limits.CONNECT_TIMEOUT.toNanos()) {
-            failController(Cause.ERROR, "no Connect succeeded within " + Limits.CONNECT_TIMEOUT.toSeconds() + " s");
-            return;
-        }
-        for (Request request : requests) {
-            if ((request.state == State.FETCHING || request.state == State.SENDING)
-                    && nowNanos - request.transferStartNanos > Limits.TRANSFER_TIMEOUT.toNanos()) {
-                failController(
-                        Cause.ERROR,
-                        "the host left a transfer unfinished for " + Limits.TRANSFER_TIMEOUT.toSeconds() + " s");
-                return;
+            try {
+                handshake.onClosed(reason);
+            } finally {
+                Futures.always(transport().destroy(), port.control(), () -> closed.complete(reason));
             }
         }
-        Objects.requireNonNull(watchdog).start(Limits.TRANSFER_TIMEOUT.toNanos() / 3);
     }
 
     private TargetQueue transport() {

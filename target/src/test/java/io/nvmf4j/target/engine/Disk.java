@@ -24,6 +24,11 @@ final class Disk implements ChannelBackend, Continuity {
     boolean supportsReservations = true;
     boolean syncFailed;
     int errno;
+
+    /** Each makes one call throw. */
+    boolean nextSubmitThrows;
+
+    boolean nextInquiryThrows;
     String caches = "first boot";
     private final String identity;
 
@@ -42,6 +47,10 @@ final class Disk implements ChannelBackend, Continuity {
         return new BackendChannel() {
             @Override
             public void submit(BackendRequest request) {
+                if (nextSubmitThrows) {
+                    nextSubmitThrows = false;
+                    throw new IllegalStateException("expected by this test");
+                }
                 Runnable start = () -> reactor.execute(() -> request.onComplete(errno != 0 ? errno : run(request)));
                 if (stalls) {
                     stalled.add(start);
@@ -126,6 +135,10 @@ final class Disk implements ChannelBackend, Continuity {
 
     @Override
     public boolean mayHaveLostWrites() {
+        if (nextInquiryThrows) {
+            nextInquiryThrows = false;
+            throw new OutOfMemoryError("expected by this test");
+        }
         return syncFailed;
     }
 }

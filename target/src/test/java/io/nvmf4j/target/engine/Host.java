@@ -21,6 +21,7 @@ final class Host {
     String hostNqn = NQN;
     UUID hostId = new UUID(1, 1);
     String subsystem = Bench.NQN;
+    String address = "127.0.0.1";
     int port = 1;
     int keepAliveMillis;
     int controllerId = ConnectData.ANY_CONTROLLER;
@@ -38,12 +39,12 @@ final class Host {
     }
 
     Call connectAdmin() {
-        admin = Link.open(bench, port, 0, 32);
+        admin = Link.open(bench, address, port, 0, 32);
         return connect(admin, 0, 32);
     }
 
     Call connectIo(int queueId) {
-        io = Link.open(bench, port, queueId, 32);
+        io = Link.open(bench, address, port, queueId, 32);
         return connect(io, queueId, 32);
     }
 

@@ -55,6 +55,9 @@ final class Link implements TargetQueue {
     /** While set, transfers end only with {@link #finishTransfers}. */
     boolean silent;
 
+    /** While set, a fetch or a response throws. */
+    boolean throwing;
+
     boolean disconnected;
     boolean destroyed;
 
@@ -66,8 +69,13 @@ final class Link implements TargetQueue {
 
     /** Null if the target turns the connection down. */
     static Link open(Bench bench, int port, int queueId, int entries) {
+        return open(bench, "127.0.0.1", port, queueId, entries);
+    }
+
+    static Link open(Bench bench, String peer, int port, int queueId, int entries) {
         InetSocketAddress address = new InetSocketAddress(InetAddress.ofLiteral("127.0.0.1"), port);
-        if (!(bench.acceptors.get(port).admit(new Acceptor.Request(address, address, queueId, entries))
+        InetSocketAddress remote = new InetSocketAddress(InetAddress.ofLiteral(peer), port);
+        if (!(bench.acceptors.get(port).admit(new Acceptor.Request(address, remote, queueId, entries))
                 instanceof Acceptor.Admitted admitted)) {
             return null;
         }
@@ -131,6 +139,7 @@ final class Link implements TargetQueue {
 
     @Override
     public void fetch(Slot slot) {
+        throwIfAsked();
         transfer(() -> {
             slot.data.slice().copyFrom(MemorySegment.ofArray(calls[slot.index].data));
             report(() -> admitted.handler().onFetched(slot));
@@ -148,6 +157,12 @@ final class Link implements TargetQueue {
         return !unfinished.isEmpty();
     }
 
+    private void throwIfAsked() {
+        if (throwing) {
+            throw new IllegalStateException("expected by this test");
+        }
+    }
+
     private void transfer(Runnable move) {
         if (silent) {
             unfinished.add(move);
@@ -161,6 +176,7 @@ final class Link implements TargetQueue {
         if (disconnected) {
             return;
         }
+        throwIfAsked();
         if (withData) {
             transfer(() -> complete(slot, true));
         } else {
