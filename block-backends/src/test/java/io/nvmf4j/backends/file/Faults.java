@@ -21,7 +21,6 @@ enum Faults {
     OPENAT(257, 56),
     PREAD(17, 67),
     PWRITE(18, 68),
-    FTRUNCATE(77, 46),
     SYNCFS(306, 267),
     FDATASYNC(75, 83),
     FALLOCATE(285, 47),

@@ -10,6 +10,8 @@ import io.nvmf4j.core.os.Errno;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AutoClose;
@@ -56,17 +58,22 @@ final class SyncRecordTest {
     }
 
     @Test
-    void aSyncIsOnRecordBeforeItBegins() throws Throwable {
+    void aSyncIsOnRecordWhileItRuns() throws IOException {
         try (FileBackend backend = open()) {
             backend.resumeCache(state);
-            // A record that cannot be written is emptied, so this shows whether the write came before the sync.
-            Faults.PWRITE.failWith(
-                    Errno.ENOSPC,
-                    () -> Faults.FTRUNCATE.failWith(
-                            Errno.EIO,
-                            () -> Faults.FDATASYNC.failWith(
-                                    Errno.EIO, () -> assertThatIOException().isThrownBy(backend::flush))));
-            assertThat(logs.lines).first().asString().contains("cannot write", ".sync");
+            Path record = record();
+            AtomicBoolean seen = new AtomicBoolean();
+            CompletableFuture<Void> syncs = CompletableFuture.runAsync(() -> {
+                for (int i = 0; i < 100_000 && !seen.get(); i++) {
+                    assertThat(backend.io().flush()).isZero();
+                }
+            });
+            while (!seen.get() && !syncs.isDone()) {
+                seen.set(Files.readString(record).startsWith("nvmf4j sync record 1 S "));
+            }
+            syncs.join();
+            assertThat(seen).isTrue();
+            assertThat(record).content().startsWith("nvmf4j sync record 1 O ");
         }
     }
 

@@ -174,15 +174,13 @@ final class ServedNamespace {
 
     /** Called on a lane. The future completes once a failed sync is on record, so that no restart can hide it. */
     synchronized CompletableFuture<Void> onFailure(Operation operation, boolean wasSync, int errno) {
-        String what = operation.name().toLowerCase(Locale.ROOT).replace('_', ' ');
-        failures.problem(Level.ERROR, name + ": a " + what + " failed: " + Errno.describe(errno), "");
-        if (!wasSync || operation != Operation.FLUSH && onlyLackedRoom(errno)) {
-            return Futures.DONE;
-        }
-        if (endingEpoch.isDone()) { // Failures that come together share one, or each would take a thread.
+        boolean syncFailed = wasSync && (operation == Operation.FLUSH || !onlyLackedRoom(errno));
+        if (syncFailed && endingEpoch.isDone()) { // Failures that come together share one, or each would take a thread.
             endingEpoch = Futures.run(blocking, epoch::end);
         }
-        return endingEpoch;
+        String what = operation.name().toLowerCase(Locale.ROOT).replace('_', ' ');
+        failures.problem(Level.ERROR, name + ": a " + what + " failed: " + Errno.describe(errno), "");
+        return syncFailed ? endingEpoch : Futures.DONE;
     }
 
     /**
