@@ -243,6 +243,17 @@ final class Cluster implements AutoCloseable {
         }
     }
 
+    /** Removes an object without attributes. It fails if another client sets one meanwhile. */
+    void removeIfBare(String object) throws IOException {
+        if (attributes(object).isEmpty()) {
+            try (Arena arena = Arena.ofConfined()) {
+                check(
+                        ControlCalls.removeUnchanged(urgentPool, arena.allocateFrom(object)),
+                        "remove the object " + object);
+            }
+        }
+    }
+
     Map<String, String> attributes(String object) throws IOException {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment key = arena.allocate(ADDRESS);

@@ -1,6 +1,7 @@
 package io.nvmf4j.backends.rbd;
 
 import io.nvmf4j.backends.channel.BackendRequest;
+import io.nvmf4j.backends.channel.BackendRequest.Operation;
 import io.nvmf4j.core.reactor.Handoff;
 import org.jspecify.annotations.Nullable;
 
@@ -18,6 +19,8 @@ final class Flight extends Handoff.Node {
     /** From malloc, or 0: what librbd reads into. It may outlive the request's own memory. */
     long buffer;
 
+    Operation operation = Operation.READ;
+    long offsetBytes;
     long lengthBytes;
 
     /** A count of bytes, or a negated error number. */

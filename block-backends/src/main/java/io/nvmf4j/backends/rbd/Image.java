@@ -27,7 +27,12 @@ final class Image implements AutoCloseable {
     private static final int MAX_LISTED = 1024;
 
     /** @param identity names it among all clusters, and never changes */
-    record Id(String image, String identity) {}
+    record Id(String image, String identity) {
+        /** The name of its header's object. */
+        String header() {
+            return "rbd_header." + image;
+        }
+    }
 
     final Cluster cluster;
     final MemorySegment handle;
@@ -90,14 +95,20 @@ final class Image implements AutoCloseable {
             String identity =
                     "rbd:" + cluster.poolIdentity() + "/" + options.name().namespace() + "/" + text.getString(0);
             if (!options.name().snapshot().isEmpty()) {
-                MemorySegment number = arena.allocate(JAVA_LONG);
-                check(
-                        Librbd.rbd_snap_get_id(
-                                handle, arena.allocateFrom(options.name().snapshot()), number),
-                        "find the snapshot");
-                identity += "@" + number.get(JAVA_LONG, 0);
+                identity += "@" + snapshotId();
             }
             return new Id(text.getString(0), identity);
+        }
+    }
+
+    long snapshotId() throws IOException {
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment number = arena.allocate(JAVA_LONG);
+            check(
+                    Librbd.rbd_snap_get_id(
+                            handle, arena.allocateFrom(options.name().snapshot()), number),
+                    "find the snapshot");
+            return number.get(JAVA_LONG, 0);
         }
     }
 

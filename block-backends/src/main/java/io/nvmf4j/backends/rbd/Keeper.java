@@ -39,6 +39,7 @@ final class Keeper {
     private volatile boolean leaving;
     private @Nullable Image image;
     private @Nullable Ownership ownership;
+    private @Nullable Verification verification;
 
     Keeper(RbdOptions options, Image.Id id, Traffic traffic, RbdBackend backend) {
         this.options = options;
@@ -111,7 +112,7 @@ final class Keeper {
         backend.onMeasured(sizeBytes);
         Ownership lock = ownership;
         if (lock == null) {
-            current.cluster.requireObject("rbd_header." + id.image());
+            current.cluster.requireObject(id.header());
             traffic.renew(begunNanos + options.gateway().leaseNanos);
             problem = "";
             return false;
@@ -126,7 +127,9 @@ final class Keeper {
         Image opened = Image.reopen(options, id, false);
         image = opened;
         opened.signalThrough(traffic.eventFd);
-        traffic.onNewClient();
+        verification = new Verification(new Verifier(options, opened, id));
+        verification.start();
+        traffic.onNewClient(verification);
         if (options.readOnly()) {
             traffic.open(opened);
         } else {
@@ -157,6 +160,9 @@ final class Keeper {
             traffic.reap(scratch);
             LockSupport.parkNanos(options.gateway().beatNanos / STEPS_IN_TRANSIT);
         }
+        if (verification != null) {
+            verification.stop();
+        }
         try (Image _ = image) {
             if (ownership != null) {
                 ownership.withdraw();
@@ -166,5 +172,6 @@ final class Keeper {
         }
         image = null;
         ownership = null;
+        verification = null;
     }
 }

@@ -258,7 +258,7 @@ final class Ownership {
         if (image.lockHolder().equals(roster.self)) {
             image.unlock();
         }
-        roster.remove(roster.self);
+        roster.leave();
     }
 
     private void log(Level level, String news) {

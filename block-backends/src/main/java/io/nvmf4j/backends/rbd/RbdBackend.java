@@ -3,6 +3,7 @@ package io.nvmf4j.backends.rbd;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
 import io.nvmf4j.backends.channel.BackendChannel;
+import io.nvmf4j.backends.channel.BackendRequest.Operation;
 import io.nvmf4j.backends.channel.Blocks;
 import io.nvmf4j.backends.channel.ChannelBackend;
 import io.nvmf4j.backends.channel.SharedStorage;
@@ -17,13 +18,13 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.net.ConnectException;
 import java.util.List;
+import java.util.Locale;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicLong;
-import java.util.function.ToLongFunction;
 
 /** A Ceph RBD image or snapshot, which other targets may have open too. Thread-safe. */
 public final class RbdBackend implements ChannelBackend, SharedStorage {
@@ -245,7 +246,7 @@ public final class RbdBackend implements ChannelBackend, SharedStorage {
         Blocks.checkRange(this, offsetBytes, length);
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment buffer = arena.allocate(length);
-            if (call("read", image -> Librbd.rbd_read(image, offsetBytes, length, buffer)) != length) {
+            if (call(Operation.READ, offsetBytes, length, buffer) != length) {
                 throw new IOException(options.subject() + " has shrunk: restore its size");
             }
             into.copyFrom(buffer);
@@ -259,7 +260,7 @@ public final class RbdBackend implements ChannelBackend, SharedStorage {
         requireWritable();
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment buffer = arena.allocate(length).copyFrom(from);
-            if (call("write", image -> Librbd.rbd_write(image, offsetBytes, length, buffer)) != length) {
+            if (call(Operation.WRITE, offsetBytes, length, buffer) != length) {
                 throw new IOException(options.subject() + " has shrunk: restore its size");
             }
         }
@@ -271,25 +272,20 @@ public final class RbdBackend implements ChannelBackend, SharedStorage {
 
     @Override
     public void discard(long offsetBytes, long lengthBytes) throws IOException {
-        clear(offsetBytes, lengthBytes, false);
+        clear(Operation.DISCARD, offsetBytes, lengthBytes);
     }
 
     @Override
     public void writeZeroes(long offsetBytes, long lengthBytes) throws IOException {
-        clear(offsetBytes, lengthBytes, true);
+        clear(Operation.WRITE_ZEROES, offsetBytes, lengthBytes);
     }
 
-    private void clear(long offsetBytes, long lengthBytes, boolean zeroes) throws IOException {
+    private void clear(Operation operation, long offsetBytes, long lengthBytes) throws IOException {
         Blocks.checkRange(this, offsetBytes, lengthBytes);
         requireWritable();
         for (long done = 0; done < lengthBytes; done += RbdChannel.MAX_CALL_BYTES) {
-            long offset = offsetBytes + done;
             long length = Math.min(lengthBytes - done, RbdChannel.MAX_CALL_BYTES);
-            call(
-                    zeroes ? "zero" : "discard",
-                    image -> zeroes
-                            ? Librbd.rbd_write_zeroes(image, offset, length, 0, 0)
-                            : Librbd.rbd_discard(image, offset, length));
+            call(operation, offsetBytes + done, length, MemorySegment.NULL);
         }
     }
 
@@ -299,7 +295,9 @@ public final class RbdBackend implements ChannelBackend, SharedStorage {
         }
     }
 
-    private long call(String verb, ToLongFunction<MemorySegment> call) throws IOException {
+    private long call(Operation operation, long offset, long length, MemorySegment buffer) throws IOException {
+        String verb =
+                operation == Operation.WRITE_ZEROES ? "zero" : operation.name().toLowerCase(Locale.ROOT);
         long image = traffic.enter();
         if (image == 0) {
             throw new IOException("cannot " + verb + " " + options.subject() + ": "
@@ -307,7 +305,18 @@ public final class RbdBackend implements ChannelBackend, SharedStorage {
         }
         long result;
         try {
-            result = call.applyAsLong(MemorySegment.ofAddress(image));
+            MemorySegment handle = MemorySegment.ofAddress(image);
+            result = switch (operation) {
+                case READ -> Librbd.rbd_read(handle, offset, length, buffer);
+                case WRITE -> Librbd.rbd_write(handle, offset, length, buffer);
+                case DISCARD -> Librbd.rbd_discard(handle, offset, length);
+                case WRITE_ZEROES -> Librbd.rbd_write_zeroes(handle, offset, length, 0, 0);
+                case FLUSH -> 0;
+            };
+            if (result >= 0) {
+                long verdict = traffic.verification().verifier().verify(operation, offset, length, buffer.address());
+                result = verdict < 0 ? verdict : result;
+            }
             traffic.note(result);
         } finally {
             traffic.leave();

@@ -17,6 +17,7 @@ import io.nvmf4j.core.reactor.Selector;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One reactor's way into an image. That reactor owns it.
@@ -50,6 +51,9 @@ final class RbdChannel implements BackendChannel, Poller {
 
     /** The calls that have come back in this turn, and still count as using the image. */
     private int landed;
+
+    /** The read whose data is being copied. */
+    private @Nullable Flight landing;
 
     private int freeCount = FLIGHTS;
     private volatile boolean closed;
@@ -115,20 +119,30 @@ final class RbdChannel implements BackendChannel, Poller {
         long offset = request.offsetBytes + request.channelState;
         long length = Math.min(request.lengthBytes - request.channelState, MAX_CALL_BYTES);
         flight.request = request;
+        flight.operation = request.operation;
+        flight.offsetBytes = offset;
         flight.lengthBytes = length;
-        flight.buffer = request.operation == Operation.READ ? Aio.malloc(length) : 0;
-        long completion = Aio.create(flight.tag, scratch);
-        int result = switch (request.operation) {
-            case READ ->
-                flight.buffer == 0 ? -Errno.ENOMEM : Aio.read(image, offset, length, flight.buffer, completion);
-            case WRITE -> Aio.write(image, offset, length, request.data.address(), completion);
-            case DISCARD -> Aio.discard(image, offset, length, completion);
-            case WRITE_ZEROES -> Aio.writeZeroes(image, offset, length, completion);
-            case FLUSH -> -Errno.EINVAL;
-        };
-        if (result < 0) {
-            Aio.release(completion);
-            end(flight, result);
+        flight.buffer = 0;
+        long completion = 0;
+        int result = -Errno.EIO; // It stands if something throws, and then librbd does not have the call.
+        try {
+            flight.buffer = request.operation == Operation.READ ? Aio.malloc(length) : 0;
+            completion = Aio.create(flight.tag, scratch);
+            result = switch (request.operation) {
+                case READ ->
+                    flight.buffer == 0 ? -Errno.ENOMEM : Aio.read(image, offset, length, flight.buffer, completion);
+                case WRITE -> Aio.write(image, offset, length, request.data.address(), completion);
+                case DISCARD -> Aio.discard(image, offset, length, completion);
+                case WRITE_ZEROES -> Aio.writeZeroes(image, offset, length, completion);
+                case FLUSH -> -Errno.EINVAL;
+            };
+        } finally {
+            if (result < 0) {
+                end(flight, result);
+                if (completion != 0) {
+                    Aio.release(completion);
+                }
+            }
         }
     }
 
@@ -165,6 +179,17 @@ final class RbdChannel implements BackendChannel, Poller {
         return count;
     }
 
+    /** Only a call that librbd has ended can be in hand. The other requests are still on their lines. */
+    @Override
+    public void fail(RuntimeException cause) {
+        Flight flight = landing;
+        if (flight != null) {
+            landing = null;
+            flight.result = -Errno.EIO;
+            land(flight);
+        }
+    }
+
     private void land(Flight flight) {
         BackendRequest request = flight.request;
         if (request == null) {
@@ -180,7 +205,9 @@ final class RbdChannel implements BackendChannel, Poller {
             }
         } else if (flight.result == request.lengthBytes) {
             Span data = request.data;
+            landing = flight;
             MemorySegment.copy(Libc.MEMORY, flight.buffer, data.region().segment(), data.offsetBytes(), flight.result);
+            landing = null;
             answer(request, 0);
         } else {
             answer(request, Errno.EIO); // The image has shrunk.

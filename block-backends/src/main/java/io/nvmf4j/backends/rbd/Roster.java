@@ -66,9 +66,13 @@ final class Roster {
 
     Roster(Cluster cluster, Image.Id id, Gateway gateway) throws IOException {
         this.cluster = cluster;
-        this.object = "nvmf4j." + id.image();
+        this.object = objectOf(id);
         this.gateway = gateway;
         this.self = cluster.address();
+    }
+
+    static String objectOf(Image.Id id) {
+        return "nvmf4j." + id.image();
     }
 
     void write(Entry own) throws IOException {
@@ -111,6 +115,12 @@ final class Roster {
         long silentNanos =
                 gapNanos > gateway.leaseNanos ? 0 : old.silentNanos() + Math.min(gapNanos, 2 * gateway.beatNanos);
         return new Member(address, text, old.entry(), silentNanos, old.alive() && silentNanos < gateway.settleNanos);
+    }
+
+    /** The last to leave removes the object, since removing the image would not. */
+    void leave() throws IOException {
+        remove(self);
+        cluster.removeIfBare(object);
     }
 
     void remove(String address) throws IOException {

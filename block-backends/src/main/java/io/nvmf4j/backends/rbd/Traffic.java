@@ -17,8 +17,8 @@ import org.jspecify.annotations.Nullable;
 /**
  * Where the reactors meet the {@link Keeper}: whether the image may be used, and the calls that librbd has. Thread-safe.
  *
- * <p>The blocklist alone is not enough. librbd answers some reads and zeroings from its own copy of the object map, so a
- * deposed owner would not notice. Each call therefore starts under a lease, which ends before another target may serve.
+ * <p>Each call starts under a lease, which ends before another target may serve. Where a clock has stood still, the blocklist
+ * and the {@link Verifier} stop a deposed owner.
  */
 final class Traffic {
     private static final int OPEN = 1 << 30;
@@ -36,6 +36,7 @@ final class Traffic {
     private final List<RbdChannel> channels = new ArrayList<>();
     private volatile @Nullable Flight[] flights = new Flight[0];
     private volatile long image;
+    private volatile @Nullable Verification verification;
     private volatile long leaseEndNanos = System.nanoTime();
     private volatile boolean lockLost;
     private volatile long endBytes = Long.MAX_VALUE;
@@ -52,8 +53,14 @@ final class Traffic {
         return Arena.ofAuto().allocate(JAVA_LONG, BATCH);
     }
 
-    void onNewClient() {
+    void onNewClient(Verification its) {
+        verification = its;
         lockLost = false;
+    }
+
+    /** For those who use the image. */
+    Verification verification() {
+        return Objects.requireNonNull(verification);
     }
 
     void open(Image opened) {
@@ -75,7 +82,7 @@ final class Traffic {
         endBytes = sizeBytes < largestBytes ? sizeBytes : Long.MAX_VALUE;
     }
 
-    /** librbd cuts a call short at the end of a shrunk image, and reports success. */
+    /** A call across the end of a shrunk image would change the part before it. */
     boolean reaches(long offsetBytes) {
         return offsetBytes <= endBytes;
     }
@@ -143,17 +150,32 @@ final class Traffic {
                 return;
             }
         } while (!state.compareAndSet(now, now + 1));
-        for (int count = BATCH; count == BATCH; ) {
-            count = Aio.poll(image, scratch);
-            for (int i = 0; i < count; i++) {
-                long completion = scratch.getAtIndex(JAVA_LONG, i);
+        try {
+            for (int count = BATCH; count == BATCH; ) {
+                count = Aio.poll(image, scratch);
+                giveBack(scratch, 0, count);
+            }
+        } finally {
+            leave();
+        }
+    }
+
+    /** librbd names each completion once, so those after one that throws are given back all the same. */
+    private void giveBack(MemorySegment completions, int from, int count) {
+        int next = from;
+        try {
+            while (next < count) {
+                long completion = completions.getAtIndex(JAVA_LONG, next++);
                 Flight flight = Objects.requireNonNull(flights[(int) Aio.tag(completion)]);
                 long result = Aio.result(completion);
                 Aio.release(completion);
-                flight.channel.end(flight, result);
+                verification().onEnded(flight, result);
+            }
+        } finally {
+            if (next < count) {
+                giveBack(completions, next, count);
             }
         }
-        leave();
     }
 
     /** Has each channel answer the requests that wait for a cluster which does not. */

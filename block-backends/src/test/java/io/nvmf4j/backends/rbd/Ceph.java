@@ -69,7 +69,7 @@ public final class Ceph {
     }
 
     static RbdOptions options(String name, Gateway gateway) {
-        return new RbdOptions(ImageName.parse(name), CONF, "gateway", KEYRING, 4096, false, gateway);
+        return new RbdOptions(ImageName.parse(name), CONF, "gateway", KEYRING, 4096, name.contains("@"), gateway);
     }
 
     static String run(String command) {

@@ -29,6 +29,9 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Several targets on one image, at five times the real pace. */
 final class OwnershipTest {
@@ -95,6 +98,65 @@ final class OwnershipTest {
 
         others.forEach(RbdBackend::close);
         assertHolds(awaitOwner(List.of(old)), FAR, 2);
+    }
+
+    /** To a target with a very slow pace its lease seems to last, as it does on a machine whose clock stood still. */
+    @ParameterizedTest
+    @EnumSource(names = {"READ", "WRITE_ZEROES"})
+    void whatLibrbdAnswersFromItsOwnMapWaitsForTheClustersWord(Operation operation) throws Exception {
+        try (Rig rig = new Rig(open(name, new Gateway(Duration.ofMinutes(10))))) {
+            Rig.Request request = rig.request(operation, FAR, BLOCK, 0);
+            try (AutoCloseable _ = Ceph.pause("osd")) {
+                rig.channel.submit(request);
+                for (int i = 0; i < 10; i++) { // These come from the map too, and are only hints.
+                    assertThat(rig.run(Operation.DISCARD, FAR, 4 << 20)).isZero();
+                }
+                assertThat(request.completions).isZero();
+            }
+            assertThat(rig.await(request)).isZero();
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void theClusterDoesNotVouchForADeposedOwnersZeroesOrItsParentsData(boolean cloned) throws Exception {
+        String image = cloned ? cloneWithData() : name;
+        RbdOptions options = Ceph.options(image, Gateway.PROCESS);
+        try (Image old = bareClient(image);
+                Arena arena = Arena.ofConfined()) {
+            Verifier verifier = new Verifier(options, old, old.id());
+            MemorySegment data = arena.allocate(2 * BLOCK).copyFrom(MemorySegment.ofArray(pattern(1, 2 * BLOCK)));
+            claim(old);
+            awaitOwner(List.of(open(image, new Gateway(Duration.ofMillis(100)))));
+
+            assertThat(Traffic.meansLostLock(verifier.verify(Operation.READ, 0, 2 * BLOCK, data.address())))
+                    .isEqualTo(cloned);
+            data.asSlice(BLOCK).fill((byte) 0);
+            assertThat(verifier.verify(Operation.READ, 0, 2 * BLOCK, data.address()))
+                    .isEqualTo(-Cluster.BLOCKLISTED);
+        }
+    }
+
+    private String cloneWithData() throws IOException {
+        try (RbdBackend parent = open(name, newGateway())) {
+            parent.write(FAR, MemorySegment.ofArray(pattern(1, BLOCK)));
+        }
+        Ceph.run("rbd snap create " + name + "@base");
+        Ceph.run("rbd clone --rbd-default-clone-format 2 " + name + "@base " + name + "-clone");
+        return name + "-clone";
+    }
+
+    @Test
+    void theLastTargetToLeaveRemovesTheObjectOfTheEntries() throws Exception {
+        RbdBackend first = open(name, newGateway());
+        RbdBackend last = open(name, newGateway());
+        try (Image image = bareClient()) {
+            String object = "nvmf4j." + image.id().image();
+            first.close();
+            assertThat(image.cluster.attributes(object)).hasSize(1);
+            last.close();
+            assertThat(Ceph.run("rados -p rbd ls").lines()).isNotEmpty().doesNotContain(object);
+        }
     }
 
     /** As a target that was paused after it had checked its lease. */
@@ -283,7 +345,11 @@ final class OwnershipTest {
     }
 
     private Image bareClient() throws IOException {
-        RbdOptions options = Ceph.options(name, Gateway.PROCESS);
+        return bareClient(name);
+    }
+
+    private static Image bareClient(String image) throws IOException {
+        RbdOptions options = Ceph.options(image, Gateway.PROCESS);
         try (Image found = Image.find(options)) {
             return Image.reopen(options, found.id(), false);
         }

@@ -20,6 +20,7 @@ import java.util.Arrays;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** One target on an image, beyond the contract of every backend. */
@@ -185,16 +186,71 @@ final class RbdBackendTest {
     }
 
     @Test
-    void aSnapshotThatIsRemovedFailsItsReads() throws Exception {
+    void aSnapshotThatIsRemovedFailsItsReadsAtOnce() throws Exception {
         String name = Ceph.newImage(SIZE);
         Ceph.run("rbd snap create " + name + "@then");
-        try (Backend snapshot = Ceph.builder(name + "@then").open();
+        try (Backend snapshot = openWithoutBeats(name + "@then");
                 Rig rig = new Rig(snapshot)) {
+            assertThat(rig.read(0, BLOCK)).isEqualTo(new byte[BLOCK]);
             Ceph.run("rbd snap rm " + name + "@then");
-            Ceph.await("the next beat", () -> measure(snapshot) == 0);
 
             assertThat(rig.run(Operation.READ, 0, BLOCK)).isNotZero();
+            assertThatThrownBy(() -> snapshot.read(0, MemorySegment.ofArray(new byte[BLOCK])))
+                    .isInstanceOf(IOException.class);
         }
+    }
+
+    /** Removal begins by moving a snapshot to the trash, and others hear of it only once its data is gone. */
+    @Test
+    void aSnapshotWhoseRemovalHasBegunGivesNoZeroes() throws Exception {
+        String name = Ceph.newImage(SIZE);
+        Ceph.run("rbd snap create " + name + "@then");
+        Ceph.run("rbd clone --rbd-default-clone-format 2 " + name + "@then " + name + "-keeps-it-in-the-trash");
+        try (Backend snapshot = openWithoutBeats(name + "@then");
+                Rig rig = new Rig(snapshot)) {
+            Ceph.run("rbd snap rm " + name + "@then");
+
+            assertThat(rig.run(Operation.READ, 0, BLOCK)).isEqualTo(Errno.EIO);
+        }
+    }
+
+    @Test
+    void aWriteAcrossTheEndOfAnImageThatHasJustShrunkFails() throws Exception {
+        String name = Ceph.newImage(2 * SIZE);
+        try (Backend backend = openWithoutBeats(name);
+                Rig rig = new Rig(backend)) {
+            Ceph.run("rbd resize --size 1M --allow-shrink " + name);
+
+            assertThat(rig.write(SIZE - BLOCK, pattern(1, 2 * BLOCK), false)).isEqualTo(Errno.EIO);
+            assertThat(rig.run(Operation.WRITE_ZEROES, SIZE - BLOCK, 2 * BLOCK)).isEqualTo(Errno.EIO);
+            assertThatThrownBy(() -> backend.writeZeroes(SIZE - BLOCK, 2 * BLOCK))
+                    .isInstanceOf(IOException.class);
+            assertThat(rig.write(SIZE - BLOCK, pattern(1, BLOCK), false)).isZero();
+        }
+    }
+
+    /** Without memory, a write throws before librbd has it, and a read after. */
+    @ParameterizedTest
+    @EnumSource(names = {"READ", "WRITE"})
+    void anExceptionFailsOnlyTheRequestInHand(Operation operation) throws IOException {
+        String name = Ceph.newImage(SIZE);
+        try (Backend backend = Ceph.builder(name).open();
+                Rig rig = new Rig(backend)) {
+            Rig.Request broken = new Rig.Request();
+            broken.operation = operation;
+            broken.lengthBytes = BLOCK;
+            rig.channel.submit(broken);
+
+            assertThat(rig.write(0, pattern(1, BLOCK), false)).isZero();
+            assertThat(rig.await(broken)).isEqualTo(Errno.EIO);
+            assertThat(broken.completions).isOne();
+        }
+        assertThat(Ceph.run("rbd lock ls " + name)).isEmpty();
+    }
+
+    /** It learns nothing by looking at the image again. */
+    private static Backend openWithoutBeats(String name) throws IOException {
+        return RbdBackend.open(Ceph.options(name, new Gateway(Duration.ofMinutes(10))));
     }
 
     /** Such a user can look at the image, but cannot watch it, and would miss a resize or the removal of a snapshot. */
