@@ -1,5 +1,7 @@
 package io.nvmf4j.cli;
 
+import static java.nio.file.StandardOpenOption.READ;
+import static java.nio.file.StandardOpenOption.WRITE;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.nvmf4j.backends.Backend;
@@ -10,7 +12,10 @@ import java.io.FileInputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
 import java.net.URI;
+import java.nio.ByteBuffer;
+import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
@@ -152,6 +157,69 @@ class CopyTest {
         Path backing = file(OLD);
         Cli.of("copy", serve(Backends.file(backing).open()), backing).fails(1, "locked");
         assertThat(Files.readAllBytes(backing)).isEqualTo(OLD);
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"itself", "hard link", "symbolic link", "standard input"})
+    void aFileIsNotCopiedToTheDeviceThatServesIt(String way) throws IOException {
+        Path backing = file(OLD);
+        URI uri = serve(Backends.file(backing).open());
+        Object from = switch (way) {
+            case "hard link" -> Files.createLink(directory.resolve("link"), backing);
+            case "symbolic link" -> Files.createSymbolicLink(directory.resolve("link"), backing);
+            case "standard input" -> "-";
+            default -> backing;
+        };
+        try (InputStream redirected = new FileInputStream(backing.toFile())) {
+            Cli cli = new Cli();
+            cli.in = redirected;
+            cli.run("copy", from, uri, "--offset", "1M", "--length", "4M").fails(1, "the same storage");
+        }
+        assertThat(backing).hasBinaryContent(OLD);
+    }
+
+    @Test
+    void aFileIsFoundBehindATargetThatTakesNoLock() throws IOException {
+        Path backing = file(OLD);
+        try (FileChannel channel = FileChannel.open(backing, READ, WRITE)) {
+            URI uri = serve(new ArrayBackend(OLD) {
+                @Override
+                public synchronized void read(long offsetBytes, MemorySegment into) throws IOException {
+                    ByteBuffer bytes = ByteBuffer.allocate((int) into.byteSize());
+                    channel.read(bytes, offsetBytes);
+                    into.copyFrom(MemorySegment.ofArray(bytes.array()));
+                }
+
+                @Override
+                public synchronized void write(long offsetBytes, MemorySegment from) throws IOException {
+                    channel.write(ByteBuffer.wrap(from.toArray(ValueLayout.JAVA_BYTE)), offsetBytes);
+                }
+            });
+            Cli.of("copy", uri, backing, "--offset", "1M").fails(1, "the same storage");
+            Cli.of("copy", backing, uri, "--offset", "1M", "--length", "4M").fails(1, "the same storage");
+        }
+        assertThat(backing).hasBinaryContent(OLD);
+    }
+
+    @Test
+    void aDeviceIsNotCopiedToItselfUnderAnotherAddress() throws IOException {
+        URI uri = serve(disk);
+        Cli.of("copy", uri, "nvme+tcp://127.0.0.1:" + uri.getPort(), "--offset", "1M")
+                .fails(1, "the same storage");
+        assertThat(disk.bytes()).isEqualTo(OLD);
+    }
+
+    @Test
+    void storageThatOnlyHoldsTheSameBytesIsCopied() throws IOException {
+        Path backing = file(OLD);
+        serve(Backends.file(backing).open(), disk);
+        URI other = target.devices().getLast();
+        Cli.of("copy", backing, other, "--offset", "1M", "--length", 5000).succeeds();
+        assertThat(disk.bytes()).isEqualTo(oldWith(1 << 20, Arrays.copyOf(OLD, 5000)));
+
+        Path twin = Files.write(directory.resolve("twin"), OLD);
+        Cli.of("copy", other, twin, "--length", 100).succeeds();
+        assertThat(twin).hasBinaryContent(Arrays.copyOf(OLD, 100));
     }
 
     @Test

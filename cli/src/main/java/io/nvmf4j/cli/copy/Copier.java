@@ -15,6 +15,8 @@ public final class Copier {
             throw new IOException("the input has " + source.sizeBytes() + " bytes, and " + sink + " has room for "
                     + roomBytes + ": nothing was written. Use a larger device, or copy a part with --length");
         }
+        Overlap.refuse(source, sink);
+        sink.begin();
         long copiedBytes = 0;
         for (ByteBuffer data = source.next(); data.hasRemaining(); data = source.next()) {
             if (data.remaining() > roomBytes - copiedBytes) {

@@ -10,6 +10,7 @@ import java.nio.ByteBuffer;
 public final class DeviceSink implements Sink {
     private final Pipeline pipeline;
     private final URI uri;
+    private final boolean writesNothing;
     private long chunk;
     private int filledBytes;
 
@@ -22,11 +23,31 @@ public final class DeviceSink implements Sink {
         }
         this.pipeline = new Pipeline(device, uri, offsetBytes, lengthBytes);
         this.uri = uri;
+        this.writesNothing = lengthBytes == 0;
     }
 
     @Override
     public long capacityBytes() {
         return pipeline.roomBytes;
+    }
+
+    @Override
+    public long startBytes() {
+        return pipeline.deviceOffset(0);
+    }
+
+    @Override
+    public byte[] sample() throws IOException {
+        return writesNothing ? Overlap.NONE : pipeline.sample(startBytes());
+    }
+
+    @Override
+    public void replaceSample(byte[] bytes) throws IOException {
+        byte[] block = new byte[pipeline.blockSize];
+        pipeline.device.read(startBytes(), block);
+        System.arraycopy(bytes, 0, block, 0, bytes.length);
+        pipeline.device.write(startBytes(), block);
+        pipeline.device.flush();
     }
 
     @Override

@@ -8,6 +8,7 @@ import java.nio.ByteBuffer;
 /** Reads a range of a device ahead of its user, which is one thread. It owns the device. */
 public final class DeviceSource implements Source {
     private final Pipeline pipeline;
+    private final URI uri;
     private final long sizeBytes;
     private final long chunkCount;
     private long started;
@@ -16,6 +17,7 @@ public final class DeviceSource implements Source {
     /** An {@link #UNKNOWN} length reads to the device's end. */
     public DeviceSource(BlockDevice device, URI uri, long offsetBytes, long lengthBytes) throws IOException {
         this.pipeline = new Pipeline(device, uri, offsetBytes, lengthBytes);
+        this.uri = uri;
         this.sizeBytes = lengthBytes == UNKNOWN ? pipeline.roomBytes : lengthBytes;
         this.chunkCount = Math.ceilDiv(sizeBytes, pipeline.chunkBytes);
     }
@@ -23,6 +25,11 @@ public final class DeviceSource implements Source {
     @Override
     public long sizeBytes() {
         return sizeBytes;
+    }
+
+    @Override
+    public byte[] sample(long positionBytes) throws IOException {
+        return pipeline.sample(positionBytes);
     }
 
     @Override
@@ -40,6 +47,11 @@ public final class DeviceSource implements Source {
     @Override
     public void close() throws IOException {
         pipeline.close();
+    }
+
+    @Override
+    public String toString() {
+        return uri.toString();
     }
 
     private int lengthOf(long chunk) {

@@ -1,6 +1,7 @@
 package io.nvmf4j.cli.copy;
 
 import static java.nio.file.StandardOpenOption.CREATE;
+import static java.nio.file.StandardOpenOption.READ;
 import static java.nio.file.StandardOpenOption.WRITE;
 
 import java.io.FileOutputStream;
@@ -29,25 +30,26 @@ public final class FileSink implements Sink {
     /** Null for standard output, which stays open. */
     private final @Nullable Path path;
 
-    private FileSink(WritableByteChannel channel, int type, @Nullable Path path) {
+    private final boolean readable;
+
+    private FileSink(WritableByteChannel channel, int type, @Nullable Path path, boolean readable) {
+        this.readable = readable;
         this.channel = channel;
         this.type = type;
         this.path = path;
     }
 
-    /** Creates or empties a regular file, unless a target is serving it. */
+    /** Creates a missing file, and refuses one that a target is serving. */
     public static FileSink open(Path path) throws IOException {
-        FileChannel file = FileChannel.open(path, WRITE, CREATE);
+        boolean sampled = Files.isReadable(path) && isStorage(typeOf(path));
+        FileChannel file = sampled ? FileChannel.open(path, READ, WRITE) : FileChannel.open(path, WRITE, CREATE);
         try {
             int type = typeOf(path);
-            if ((type == S_IFREG || type == S_IFBLK) && isLocked(file)) {
+            if (isStorage(type) && isLocked(file)) {
                 throw new IOException(path + " is locked, as by a target that serves it: nothing was written."
                         + " Stop that program, or copy to the target's URI");
             }
-            if (type == S_IFREG) {
-                file.truncate(0);
-            }
-            return new FileSink(file, type, path);
+            return new FileSink(file, type, path, sampled);
         } catch (IOException | RuntimeException e) {
             try (file) {
                 throw e;
@@ -56,9 +58,19 @@ public final class FileSink implements Sink {
     }
 
     public static FileSink ofStandardOutput(OutputStream out) throws IOException {
-        return out instanceof FileOutputStream file
-                ? new FileSink(file.getChannel(), typeOf(STANDARD_OUTPUT), null)
-                : new FileSink(Channels.newChannel(out), 0, null);
+        if (!(out instanceof FileOutputStream file)) {
+            return new FileSink(Channels.newChannel(out), 0, null, false);
+        }
+        int type = typeOf(STANDARD_OUTPUT);
+        if (isStorage(type) && isLocked(file.getChannel())) {
+            throw new IOException("standard output is a file that is locked, as by a target that serves it: nothing was"
+                    + " written. Stop that program, or copy to the target's URI");
+        }
+        return new FileSink(file.getChannel(), type, null, false);
+    }
+
+    private static boolean isStorage(int type) {
+        return type == S_IFREG || type == S_IFBLK;
     }
 
     private static int typeOf(Path path) throws IOException {
@@ -80,6 +92,33 @@ public final class FileSink implements Sink {
     }
 
     @Override
+    public long startBytes() {
+        return 0;
+    }
+
+    @Override
+    public byte[] sample() {
+        return readable ? FileSample.read((FileChannel) channel, 0) : Overlap.NONE;
+    }
+
+    @Override
+    public void replaceSample(byte[] bytes) throws IOException {
+        FileChannel file = (FileChannel) channel;
+        for (ByteBuffer rest = ByteBuffer.wrap(bytes); rest.hasRemaining(); ) {
+            file.write(rest, rest.position());
+        }
+        file.force(false);
+    }
+
+    /** Empties a regular file. */
+    @Override
+    public void begin() throws IOException {
+        if (type == S_IFREG && path != null) {
+            ((FileChannel) channel).truncate(0);
+        }
+    }
+
+    @Override
     public void write(ByteBuffer data) throws IOException {
         try {
             while (data.hasRemaining()) {
@@ -95,7 +134,7 @@ public final class FileSink implements Sink {
     @Override
     public void finish() throws IOException {
         try {
-            if ((type == S_IFREG || type == S_IFBLK) && channel instanceof FileChannel file) {
+            if (isStorage(type) && channel instanceof FileChannel file) {
                 file.force(true);
             }
             if (type == S_IFREG && path != null) {

@@ -10,20 +10,22 @@ import java.nio.channels.ReadableByteChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.concurrent.locks.LockSupport;
+import org.jspecify.annotations.Nullable;
 
 /** Reads a file, a local block device, a pipe or standard input to its end. One thread uses it. */
 public final class FileSource implements Source {
     private final ReadableByteChannel channel;
-    private final String name;
-    private final boolean owned;
+
+    /** Null for standard input, which stays open. */
+    private final @Nullable Path path;
+
     private final long sizeBytes;
     private final ByteBuffer buffer = ByteBuffer.allocateDirect(256 << 10);
     private long allowedBytes;
 
-    private FileSource(ReadableByteChannel channel, String name, boolean owned, long limitBytes) {
+    private FileSource(ReadableByteChannel channel, @Nullable Path path, long limitBytes) {
         this.channel = channel;
-        this.name = name;
-        this.owned = owned;
+        this.path = path;
         this.allowedBytes = limitBytes == UNKNOWN ? Long.MAX_VALUE : limitBytes;
         this.sizeBytes = Math.min(remainingBytes(channel), allowedBytes);
     }
@@ -33,13 +35,13 @@ public final class FileSource implements Source {
         if (Files.isDirectory(path)) {
             throw new IOException(path + " is a directory: name a file");
         }
-        return new FileSource(FileChannel.open(path), path.toString(), true, limitBytes);
+        return new FileSource(FileChannel.open(path), path, limitBytes);
     }
 
     /** It leaves the stream open. */
     public static FileSource ofStandardInput(InputStream in, long limitBytes) {
         ReadableByteChannel channel = in instanceof FileInputStream file ? file.getChannel() : Channels.newChannel(in);
-        return new FileSource(channel, "standard input", false, limitBytes);
+        return new FileSource(channel, null, limitBytes);
     }
 
     /** Pipes cannot seek, and character devices and the files in /proc claim to be empty. */
@@ -59,6 +61,14 @@ public final class FileSource implements Source {
     }
 
     @Override
+    public byte[] sample(long positionBytes) {
+        if (sizeBytes == UNKNOWN || !(channel instanceof FileChannel file)) {
+            return Overlap.NONE;
+        }
+        return path == null ? FileSample.read(file, positionBytes) : FileSample.readDirectly(path, file, positionBytes);
+    }
+
+    @Override
     public ByteBuffer next() throws IOException {
         buffer.clear().limit((int) Math.min(buffer.capacity(), allowedBytes));
         try {
@@ -67,7 +77,7 @@ public final class FileSource implements Source {
                 LockSupport.parkNanos(1_000_000);
             }
         } catch (IOException e) {
-            throw new IOException("cannot read " + name + ": " + e.getMessage(), e);
+            throw new IOException("cannot read " + this + ": " + e.getMessage(), e);
         }
         allowedBytes -= buffer.position();
         return buffer.flip();
@@ -75,8 +85,13 @@ public final class FileSource implements Source {
 
     @Override
     public void close() throws IOException {
-        if (owned) {
+        if (path != null) {
             channel.close();
         }
+    }
+
+    @Override
+    public String toString() {
+        return path == null ? "standard input" : path.toString();
     }
 }

@@ -1,12 +1,14 @@
 package io.nvmf4j.cli.copy;
 
 import io.nvmf4j.initiator.BlockDevice;
+import io.nvmf4j.initiator.CommandFailedException;
 import io.nvmf4j.initiator.IoBuffer;
 import java.io.Closeable;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.net.URI;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -81,6 +83,21 @@ final class Pipeline implements Closeable {
         pending.set(
                 slot(chunk),
                 device.writeAsync(deviceOffset(chunk), buffer, bufferOffset(chunk), wholeBlocks(lengthBytes)));
+    }
+
+    /** A block that cannot be read gives no sample, since writing it may be just what mends it. */
+    byte[] sample(long positionBytes) throws IOException {
+        if (positionBytes >= offsetBytes + roomBytes) {
+            return Overlap.NONE;
+        }
+        int within = (int) (positionBytes % blockSize);
+        byte[] block = new byte[blockSize];
+        try {
+            device.read(positionBytes - within, block);
+        } catch (CommandFailedException e) {
+            return Overlap.NONE;
+        }
+        return Arrays.copyOfRange(block, within, within + Overlap.SAMPLE_BYTES);
     }
 
     long deviceOffset(long chunk) {

@@ -11,6 +11,9 @@ public interface Source extends Closeable {
     /** How many bytes it will give, or {@link #UNKNOWN}. */
     long sizeBytes();
 
+    /** What the storage now holds at this distance from its own start, whatever is being copied. See {@link Overlap}. */
+    byte[] sample(long positionBytes) throws IOException;
+
     /** The next bytes, which are the caller's until the next call. None means the end. */
     ByteBuffer next() throws IOException;
 }
