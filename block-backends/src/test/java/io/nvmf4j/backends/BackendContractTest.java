@@ -242,10 +242,10 @@ final class BackendContractTest {
                 requests,
                 i -> rig.request(
                         i % 2 == 0 ? Operation.READ : Operation.WRITE, (long) i * PAGE, PAGE, (long) i * PAGE));
-        int batches = 64;
-        long tolerableBytes = (long) batches * requests.length / 4;
+        int batches = 16; // Few enough to fit between two beats of a Ceph image, which allocate.
+        long tolerableBytes = batches * 16L; // One object for each batch is too much.
         long bytes = Long.MAX_VALUE;
-        for (int round = 0; round < 100 && bytes >= tolerableBytes; round++) {
+        for (int round = 0; round < 400 && bytes >= tolerableBytes; round++) {
             long before = threads.getTotalThreadAllocatedBytes();
             for (int batch = 0; batch < batches; batch++) {
                 for (Request request : requests) {

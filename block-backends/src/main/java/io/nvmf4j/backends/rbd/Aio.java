@@ -37,7 +37,7 @@ final class Aio {
 
     private Aio() {}
 
-    private static MethodHandle link(MemorySegment function, FunctionDescriptor declared) {
+    static MethodHandle link(MemorySegment function, FunctionDescriptor declared) {
         MemoryLayout[] arguments =
                 declared.argumentLayouts().stream().map(Aio::plain).toArray(MemoryLayout[]::new);
         return Linker.nativeLinker()

@@ -5,22 +5,29 @@ import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import io.nvmf4j.backends.file.Libraries;
+import io.nvmf4j.backends.generated.Librados;
+import io.nvmf4j.backends.generated.Librbd;
 import io.nvmf4j.core.os.Libc;
 import java.lang.foreign.FunctionDescriptor;
 import java.lang.foreign.Linker;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.MethodHandle;
 
-/** Calls of librbd and librados beyond the generated bindings. They take no structure. Each may wait for the cluster. */
+/**
+ * Calls of librbd and librados that may wait for the cluster, and that the generated bindings lack or would allocate for.
+ * Those that I/O waits for take their pointers as {@code long}s.
+ */
 final class ControlCalls {
     private static final MethodHandle OVERLAP =
             link("rbd_get_overlap", FunctionDescriptor.of(JAVA_INT, ADDRESS, ADDRESS));
     private static final MethodHandle STRIPE_UNIT =
             link("rbd_get_stripe_unit", FunctionDescriptor.of(JAVA_INT, ADDRESS, ADDRESS));
-    private static final MethodHandle EXEC = link(
-            "rados_exec",
+    private static final MethodHandle EXEC = Aio.link(
+            find("rados_exec"),
             FunctionDescriptor.of(
                     JAVA_INT, ADDRESS, ADDRESS, ADDRESS, ADDRESS, ADDRESS, JAVA_LONG, ADDRESS, JAVA_LONG));
+    private static final MethodHandle SIZE = Aio.link(Librbd.rbd_get_size$address(), Librbd.rbd_get_size$descriptor());
+    private static final MethodHandle STAT = Aio.link(Librados.rados_stat$address(), Librados.rados_stat$descriptor());
     private static final MethodHandle LAST_VERSION =
             link("rados_get_last_version", FunctionDescriptor.of(JAVA_LONG, ADDRESS));
     private static final MethodHandle CREATE_OP = link("rados_create_write_op", FunctionDescriptor.of(ADDRESS));
@@ -34,8 +41,28 @@ final class ControlCalls {
     private ControlCalls() {}
 
     private static MethodHandle link(String name, FunctionDescriptor type) {
-        String library = name.startsWith("rbd_") ? "librbd.so.1" : "librados.so.2";
-        return Linker.nativeLinker().downcallHandle(Libraries.lookup(library).findOrThrow(name), type);
+        return Linker.nativeLinker().downcallHandle(find(name), type);
+    }
+
+    private static MemorySegment find(String name) {
+        return Libraries.lookup(name.startsWith("rbd_") ? "librbd.so.1" : "librados.so.2")
+                .findOrThrow(name);
+    }
+
+    static int size(MemorySegment image, MemorySegment bytes) {
+        try {
+            return (int) SIZE.invokeExact(image.address(), bytes.address());
+        } catch (Throwable e) {
+            throw Libc.unexpected(e);
+        }
+    }
+
+    static int stat(MemorySegment pool, MemorySegment object) {
+        try {
+            return (int) STAT.invokeExact(pool.address(), object.address(), 0L, 0L);
+        } catch (Throwable e) {
+            throw Libc.unexpected(e);
+        }
     }
 
     /** How many of the image's bytes may come from its parent. */
@@ -65,7 +92,14 @@ final class ControlCalls {
             MemorySegment output) {
         try {
             return (int) EXEC.invokeExact(
-                    pool, object, osdClass, method, input, input.byteSize(), output, output.byteSize());
+                    pool.address(),
+                    object.address(),
+                    osdClass.address(),
+                    method.address(),
+                    input.address(),
+                    input.byteSize(),
+                    output.address(),
+                    output.byteSize());
         } catch (Throwable e) {
             throw Libc.unexpected(e);
         }

@@ -4,8 +4,6 @@ import static io.nvmf4j.backends.rbd.Cluster.check;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import io.nvmf4j.backends.channel.BackendRequest.Operation;
-import io.nvmf4j.backends.generated.Librados;
-import io.nvmf4j.backends.generated.Librbd;
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.os.Libc;
 import io.nvmf4j.proto.Wire;
@@ -93,7 +91,7 @@ final class Verifier {
     long ask(Question question, MemorySegment scratch) {
         int result = question != Question.CLUSTER ? 0 : isSnapshot ? findSnapshot(scratch) : confirmOwner();
         if (result >= 0) {
-            result = Librbd.rbd_get_size(image, scratch);
+            result = ControlCalls.size(image, scratch);
         }
         return result >= 0 ? scratch.get(JAVA_LONG, 0) : Traffic.meansLostLock(result) ? result : -Errno.EIO;
     }
@@ -116,7 +114,7 @@ final class Verifier {
 
     /** Before a next owner serves, it writes this object with a map that blocklists this client. So no clock is needed. */
     private int confirmOwner() {
-        int result = Librados.rados_stat(pool, object, MemorySegment.NULL, MemorySegment.NULL);
+        int result = ControlCalls.stat(pool, object);
         return result == -Errno.ENOENT ? 0 : result;
     }
 
