@@ -1,8 +1,11 @@
 package io.nvmf4j.cli;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import io.nvmf4j.initiator.Options;
 import io.nvmf4j.proto.Text;
 import java.io.IOException;
+import java.io.InputStream;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
 import java.net.URI;
@@ -23,6 +26,8 @@ final class DiscoveryConf {
     /** What nvme-cli takes for a TCP line without a port. */
     private static final int TCP_DISCOVERY_PORT = 8009;
 
+    private static final int MAX_BYTES = 1 << 20;
+
     private DiscoveryConf() {}
 
     record Service(URI uri, Options options) {}
@@ -30,8 +35,13 @@ final class DiscoveryConf {
     /** The command line's options hold wherever a line does not set its own. */
     static List<Service> read(Path file, HostOptions defaults) {
         List<String> lines;
-        try {
-            lines = Files.readAllLines(file);
+        try (InputStream in = Files.newInputStream(file)) {
+            byte[] content = in.readNBytes(MAX_BYTES + 1);
+            if (content.length > MAX_BYTES) {
+                throw new IllegalArgumentException(
+                        file + " is larger than 1 MiB, so it is no discovery.conf: check its path");
+            }
+            lines = new String(content, UTF_8).lines().toList();
         } catch (IOException e) {
             throw new IllegalArgumentException(
                     "no address was given, and " + file + " cannot be read (" + Failures.describe(e)

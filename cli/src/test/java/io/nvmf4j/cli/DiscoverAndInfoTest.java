@@ -93,6 +93,7 @@ class DiscoverAndInfoTest {
     void aUselessFileIsBadConfiguration() throws IOException {
         Path conf = directory.resolve("conf");
         Cli.of("discover", "--discovery-conf", conf).fails(2, "no such file");
+        Cli.of("discover", "--discovery-conf", "/dev/zero").fails(2, "larger than 1 MiB");
         Cli.of("discover", "--discovery-conf", Files.writeString(conf, "# none\n"))
                 .fails(2, "lists no");
         Cli.of("discover", "--discovery-conf", Files.writeString(conf, "\n-t tcp\n"))
