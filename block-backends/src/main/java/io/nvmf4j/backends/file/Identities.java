@@ -15,13 +15,14 @@ import java.nio.file.Path;
 import java.util.HexFormat;
 import java.util.Optional;
 import java.util.UUID;
+import java.util.function.BiFunction;
 
 /**
  * The names of some storage, of our lock on it, and of its caches. Hosts know their disks by what is derived from the
  * first, so its format must never change. Where the system does not say enough, a name changes too often, which costs a
  * host an error; one that changed too seldom would cost it data.
  */
-record Identities(String storage, String lock, String cache) {
+record Identities(String storage, String lock, String cache, Optional<FileKey> fileKey) {
     private static final System.Logger LOG = System.getLogger(Identities.class.getName());
     private static final String BOOT =
             Sysfs.read(Path.of("/proc/sys/kernel/random/boot_id")).orElseGet(Identities::random);
@@ -32,7 +33,8 @@ record Identities(String storage, String lock, String cache) {
         Optional<String> attachment = Sysfs.SYSTEM.attachment(device);
         String place = BOOT + "/" + device + "/"
                 + (stat.isDevice() ? attachment.orElseGet(Identities::random) : attachment.orElse(""));
-        String name = lastingName(storage.fd(), stat).orElseGet(() -> {
+        Optional<String> lasting = lastingName(storage.fd(), stat);
+        String name = lasting.orElseGet(() -> {
             LOG.log(
                     Level.WARNING,
                     storage.name() + " has no WWID, serial number or birth time, so hosts will see a new disk after "
@@ -42,16 +44,50 @@ record Identities(String storage, String lock, String cache) {
         // The lock belongs to one kernel, hence the boot: it says nothing of another machine on shared storage.
         String lock = storage.readOnly() ? "" : place + "/" + name;
         String mounting = stat.isDevice() ? "" : Sysfs.SYSTEM.mounting(device).orElse("");
-        return new Identities(name, lock, place + "/" + mounting + "/" + name);
+        Optional<FileKey> key =
+                lasting.flatMap(_ -> stat.isDevice() ? loopKey(storage, name) : fileKey(storage.fd(), stat));
+        return new Identities(name, lock, place + "/" + mounting + "/" + name, key);
     }
 
-    Optional<FileKey> fileKey() {
-        return Optional.empty();
+    /** btrfs is named by its UUID, because some kernels mix the device number into its {@code f_fsid}. */
+    private static Optional<FileKey> fileKey(int fd, Stat stat) {
+        Optional<String> filesystem = stat.filesystemType() == Abi.BTRFS_SUPER_MAGIC
+                ? btrfsUuid(fd)
+                : Optional.of(
+                        Long.toHexString(stat.filesystemType() == Abi.EXT4_SUPER_MAGIC ? stat.filesystemId() : 0));
+        String inode = Long.toHexString(stat.filesystemType()) + ":" + Long.toUnsignedString(stat.inode());
+        return filesystem.flatMap(
+                id -> handle(fd).map(handle -> new FileKey(id + ":" + inode + ":" + handle, stat.birthTime())));
+    }
+
+    /** Empty for a device whose name follows from no file. */
+    private static Optional<FileKey> loopKey(Storage storage, String name) {
+        return Sysfs.SYSTEM
+                .lastingName(
+                        storage.stat().device(),
+                        path -> loopName(
+                                storage.fd(),
+                                path,
+                                (fd, file) -> fileKey(fd, file).map(FileKey::handle)))
+                .filter(handle -> !handle.equals(name))
+                .map(handle -> new FileKey(handle, ""));
+    }
+
+    private static Optional<String> btrfsUuid(int fd) {
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment info = arena.allocate(Abi.SIZEOF_BTRFS_IOCTL_FS_INFO_ARGS, 8);
+            return Posix.ioctl(new Errno(), fd, Abi.BTRFS_IOC_FS_INFO, info.address()) < 0
+                    ? Optional.empty()
+                    : Optional.of(HexFormat.of()
+                            .formatHex(info.asSlice(Abi.BTRFS_IOCTL_FS_INFO_ARGS__FSID, 16)
+                                    .toArray(JAVA_BYTE)));
+        }
     }
 
     private static Optional<String> lastingName(int fd, Stat stat) {
         return stat.isDevice()
-                ? Sysfs.SYSTEM.lastingName(stat.device(), backingPath -> loopName(fd, backingPath))
+                ? Sysfs.SYSTEM.lastingName(
+                        stat.device(), backingPath -> loopName(fd, backingPath, Identities::fileName))
                 : fileName(fd, stat);
     }
 
@@ -97,7 +133,8 @@ record Identities(String storage, String lock, String cache) {
     }
 
     /** A loop device is named after its file. The path may lead elsewhere by now, so the device's own record decides. */
-    private static Optional<String> loopName(int loopFd, String backingPath) {
+    private static Optional<String> loopName(
+            int loopFd, String backingPath, BiFunction<Integer, Stat, Optional<String>> namer) {
         int fd = Stat.typeAt(backingPath) == Abi.S_IFREG ? Opener.open(backingPath, Abi.O_RDONLY) : -1;
         if (fd < 0) {
             return Optional.empty();
@@ -110,7 +147,7 @@ record Identities(String storage, String lock, String cache) {
                     && loop.get(JAVA_LONG, Abi.LOOP_INFO64__LO_INODE) == file.inode()
                     && device(loop.get(JAVA_LONG, Abi.LOOP_INFO64__LO_DEVICE)).equals(file.filesystemDevice());
             long offsetBytes = loop.get(JAVA_LONG, Abi.LOOP_INFO64__LO_OFFSET);
-            return same ? fileName(fd, file).map(name -> "loop:" + name + "+" + offsetBytes) : Optional.empty();
+            return same ? namer.apply(fd, file).map(name -> "loop:" + name + "+" + offsetBytes) : Optional.empty();
         } catch (IOException e) {
             return Optional.empty();
         } finally {
