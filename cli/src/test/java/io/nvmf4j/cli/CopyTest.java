@@ -143,7 +143,7 @@ class CopyTest {
     void aBadSourceLeavesTheDestinationAlone() throws IOException {
         URI uri = serve(disk);
         Path precious = file(Cli.random(100));
-        Cli.of("copy", uri + "2", precious).fails(1, Cli.NQN + "2");
+        Cli.of("copy", uri.toString().replace(Cli.NQN, Cli.NQN + "2"), precious).fails(1, Cli.NQN + "2");
         Cli.of("copy", uri, precious, "--offset", 100).fails(2, "block size", "4096");
         Cli.of("copy", uri, precious, "--offset", "4M", "--length", "2M").fails(2, "past the end");
         Cli.of("copy", directory.resolve("missing"), precious).fails(1, "no such file");

@@ -1,13 +1,14 @@
 package io.nvmf4j.target;
 
 import io.nvmf4j.backends.Backend;
-import io.nvmf4j.backends.channel.SharedStorage;
 import io.nvmf4j.proto.NamespaceIds;
-import io.nvmf4j.target.engine.DerivedIds;
 import io.nvmf4j.target.engine.Limits;
 import io.nvmf4j.target.engine.NamespacePolicy;
 import io.nvmf4j.target.engine.NamespaceSpec;
+import io.nvmf4j.target.engine.NamespaceSpec.Default;
+import java.util.EnumSet;
 import java.util.Objects;
+import java.util.Set;
 import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
@@ -35,23 +36,23 @@ public final class Namespace {
     }
 
     NamespaceSpec toSpec(String nqn, int nextNsid) {
-        NamespaceIds ids = new NamespaceIds(
-                uuid != null ? uuid : DerivedIds.of("uuid", nqn, backend.identity()),
-                nguid != null ? nguid : DerivedIds.of("nguid", nqn, backend.identity()),
-                0);
-        int id = nsid != 0 ? nsid : nextNsid;
-        return new NamespaceSpec(id, backend, ids, anaGroup != 0 ? anaGroup : defaultGroup(id), policy);
-    }
-
-    /** It follows from the id alone, so that all targets of an image agree. */
-    private int defaultGroup(int id) {
-        if (!(backend instanceof SharedStorage)) {
-            return 1;
-        } else if (id >= Limits.MAX_ANA_GROUP) {
-            throw new IllegalArgumentException("namespace " + id
-                    + " needs an ANA group of its own: name one, or use an id below " + Limits.MAX_ANA_GROUP);
+        Set<Default> defaults = EnumSet.noneOf(Default.class);
+        for (Default value : Default.values()) {
+            boolean given = switch (value) {
+                case NSID -> nsid != 0;
+                case ANA_GROUP -> anaGroup != 0;
+                case UUID -> uuid != null;
+                case NGUID -> nguid != null;
+            };
+            if (!given) {
+                defaults.add(value);
+            }
         }
-        return id + 1;
+        int id = nsid != 0 ? nsid : nextNsid;
+        String identity = backend.identity();
+        return new NamespaceSpec(id, backend, new NamespaceIds(uuid, nguid, 0), anaGroup, policy, identity, defaults)
+                .withNsid(id)
+                .withIdentity(nqn, identity);
     }
 
     /** Builds a {@link Namespace}. A value out of range throws {@link IllegalArgumentException}. Not thread-safe. */
@@ -70,7 +71,10 @@ public final class Namespace {
             this.reservations = backend.supportsReservations();
         }
 
-        /** The namespace id, from 1 to 1024. By default, one more than the highest before it in the subsystem. */
+        /**
+         * The namespace id, from 1 to 1024. By default a backend that the subsystem serves already keeps its id, and any
+         * other gets the first free one above those before it.
+         */
         public Builder nsid(int nsid) {
             this.nsid = Limits.require("the namespace id", nsid, 1, Limits.MAX_NSID);
             return this;

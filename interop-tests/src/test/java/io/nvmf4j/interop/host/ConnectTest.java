@@ -122,6 +122,7 @@ class ConnectTest {
         assertThat(Discovery.list(listener).stream()
                         .filter(entry -> entry.kind() == DiscoveryEntry.Kind.SUBSYSTEM)
                         .map(entry -> entry.uri().orElseThrow()))
+                .map(uri -> URI.create(uri + "?nsid=1"))
                 .containsExactlyInAnyOrderElementsOf(target.devices());
     }
 

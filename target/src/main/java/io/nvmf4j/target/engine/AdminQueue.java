@@ -12,6 +12,7 @@ import io.nvmf4j.proto.Opcode;
 import io.nvmf4j.proto.Property;
 import io.nvmf4j.proto.Status;
 import java.time.Duration;
+import java.util.concurrent.CompletableFuture;
 
 /** Properties and admin commands on one queue. The control reactor owns it. */
 final class AdminQueue extends ServedQueue {
@@ -66,7 +67,7 @@ final class AdminQueue extends ServedQueue {
         Command command = request.slot.command;
         switch (command.opcode()) {
             case Opcode.FABRICS -> respond(request, property(command, controller));
-            case Opcode.IDENTIFY -> respond(request, Identify.answer(command, controller, registry));
+            case Opcode.IDENTIFY -> identify(request, controller);
             case Opcode.GET_LOG_PAGE -> {
                 Reply reply = logs.answer(command, controller);
                 boolean acknowledges = reply.status() == Status.SUCCESS && !Admin.retainsEvent(command);
@@ -82,6 +83,18 @@ final class AdminQueue extends ServedQueue {
             case Opcode.KEEP_ALIVE -> respond(request, keepAlive(controller));
             case Extension.END_CONTROLLER -> endController(request, controller);
             default -> throw new IllegalStateException("unchecked " + command);
+        }
+    }
+
+    private void identify(Request request, Controller controller) {
+        Command command = request.slot.command;
+        CompletableFuture<Void> recorded = controller.namespaces.beforeIdentify(command);
+        if (recorded.isDone()) {
+            respond(request, Identify.answer(command, controller, registry));
+        } else {
+            beginExecuting(request);
+            Futures.always(
+                    recorded, lane.reactor, () -> respond(request, Identify.answer(command, controller, registry)));
         }
     }
 

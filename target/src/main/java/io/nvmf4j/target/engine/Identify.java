@@ -119,7 +119,7 @@ final class Identify {
     }
 
     private static Reply aboutNamespace(MemorySegment page, int cns, int nsid, Controller controller) {
-        ServedNamespace namespace = controller.subsystem.namespace(nsid);
+        ServedNamespace namespace = controller.namespaces.identify(nsid);
         if (namespace == null) {
             // An id that is valid but not in use is described by zeroes.
             boolean inactive = cns == Admin.CNS_NAMESPACE && nsid >= 1 && nsid <= Limits.MAX_NSID;
@@ -129,6 +129,8 @@ final class Identify {
             namespace.spec.ids().writeTo(page);
         } else {
             describeNamespace(page, namespace);
+            Extension.REPLACEMENTS.set(
+                    page, controller.subsystem.state.history().replacementsOf(nsid));
         }
         return Reply.of(page);
     }
@@ -159,10 +161,8 @@ final class Identify {
             return Reply.refuse(Status.INVALID_NAMESPACE);
         }
         int index = 0;
-        for (ServedNamespace namespace : controller.subsystem.namespaces()) {
-            if (Integer.compareUnsigned(namespace.spec.nsid(), above) > 0) {
-                page.setAtIndex(Wire.LE32, index++, namespace.spec.nsid());
-            }
+        for (int nsid : controller.namespaces.list(above)) {
+            page.setAtIndex(Wire.LE32, index++, nsid);
         }
         return Reply.of(page);
     }

@@ -1,10 +1,32 @@
 package io.nvmf4j.target.engine;
 
 import io.nvmf4j.backends.Backend;
+import io.nvmf4j.backends.channel.SharedStorage;
 import io.nvmf4j.proto.NamespaceIds;
+import java.util.Set;
 
-/** A namespace as it was asked for. */
-public record NamespaceSpec(int nsid, Backend backend, NamespaceIds ids, int anaGroup, NamespacePolicy policy) {
+/**
+ * A namespace as it was asked for.
+ *
+ * @param identity that of the backend, or the one that it had when it was first served
+ * @param defaults what was not given, and so may follow from what the target has served
+ */
+public record NamespaceSpec(
+        int nsid,
+        Backend backend,
+        NamespaceIds ids,
+        int anaGroup,
+        NamespacePolicy policy,
+        String identity,
+        Set<Default> defaults) {
+    /** A value that can be left out. */
+    public enum Default {
+        NSID,
+        ANA_GROUP,
+        UUID,
+        NGUID
+    }
+
     public NamespaceSpec {
         Limits.require("the namespace id", nsid, 1, Limits.MAX_NSID);
         int blockSize = backend.blockSize();
@@ -18,9 +40,44 @@ public record NamespaceSpec(int nsid, Backend backend, NamespaceIds ids, int ana
         }
     }
 
+    /** With every value given. */
+    public NamespaceSpec(int nsid, Backend backend, NamespaceIds ids, int anaGroup, NamespacePolicy policy) {
+        this(nsid, backend, ids, anaGroup, policy, backend.identity(), Set.of());
+    }
+
     /** With every feature that the backend can support, and no rate limit. */
     public NamespaceSpec(int nsid, Backend backend, NamespaceIds ids, int anaGroup) {
         this(nsid, backend, ids, anaGroup, new NamespacePolicy(backend.supportsReservations(), 0, 0));
+    }
+
+    /** Under this id, and in the default ANA group of that id unless it has one of its own. */
+    public NamespaceSpec withNsid(int id) {
+        int group = defaults.contains(Default.ANA_GROUP) ? defaultGroup(id) : anaGroup;
+        return new NamespaceSpec(id, backend, ids, group, policy, identity, defaults);
+    }
+
+    /** With the identifiers that were not given derived from this identity. */
+    public NamespaceSpec withIdentity(String nqn, String name) {
+        NamespaceIds derived = new NamespaceIds(
+                defaults.contains(Default.UUID) ? DerivedIds.of("uuid", nqn, name) : ids.uuid(),
+                defaults.contains(Default.NGUID) ? DerivedIds.of("nguid", nqn, name) : ids.nguid(),
+                ids.eui64());
+        return new NamespaceSpec(nsid, backend, derived, anaGroup, policy, name, defaults);
+    }
+
+    boolean hasDerivedIds() {
+        return defaults.contains(Default.UUID) || defaults.contains(Default.NGUID);
+    }
+
+    /** It follows from the id alone, so that all targets of an image agree. */
+    private int defaultGroup(int id) {
+        if (!(backend instanceof SharedStorage)) {
+            return 1;
+        } else if (id >= Limits.MAX_ANA_GROUP) {
+            throw new IllegalArgumentException("namespace " + id
+                    + " needs an ANA group of its own: name one, or use an id below " + Limits.MAX_ANA_GROUP);
+        }
+        return id + 1;
     }
 
     /** Whether hosts would see no difference but in speed. */

@@ -44,8 +44,8 @@ final class Registry {
         this.controlLane = controlLane;
         this.lanes = lanes;
         this.instance = platform.random().nextLong();
-        this.discovery =
-                ServedSubsystem.discovery(Long.toHexString(platform.random().nextLong()));
+        this.discovery = ServedSubsystem.discovery(
+                Long.toHexString(platform.random().nextLong()), SubsystemState.inMemory(this));
     }
 
     @Nullable
@@ -99,8 +99,7 @@ final class Registry {
                 String nqn = subsystem.spec().nqn();
                 List<NamespaceSpec> namespaces = subsystem.spec().namespaces();
                 if (port.isListening() && port.offers(nqn)) {
-                    namespaces.forEach(namespace ->
-                            all.add(new NvmeUri(port.endpoint(), nqn, namespaces.size() == 1 ? 0 : namespace.nsid())));
+                    namespaces.forEach(namespace -> all.add(new NvmeUri(port.endpoint(), nqn, namespace.nsid())));
                 }
             }
         }

@@ -68,7 +68,8 @@ final class ReservationCommands {
         List<ServedNamespace> named = controller.subsystem.namespaces().stream()
                 .filter(namespace ->
                         namespace.spec.nsid() == command.nsid() || sets && command.nsid() == Command.ALL_NAMESPACES)
-                .filter(namespace -> namespace.sharing.reservations().offered)
+                .filter(namespace -> namespace.sharing.reservations().offered
+                        && controller.namespaces.active(namespace.spec.nsid()) != null)
                 .toList();
         if (named.isEmpty()) {
             return completedFuture(Reply.refuse(Status.INVALID_FIELD));

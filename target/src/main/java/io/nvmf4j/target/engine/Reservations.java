@@ -67,9 +67,7 @@ final class Reservations {
         NamespaceIds ids = spec.ids();
         UUID name = ids.uuid() != null
                 ? ids.uuid()
-                : ids.nguid() != null
-                        ? ids.nguid()
-                        : DerivedIds.of("storage", spec.backend().identity());
+                : ids.nguid() != null ? ids.nguid() : DerivedIds.of("storage", spec.identity());
         boolean offered = spec.policy().reservations();
         // Linux always asks for persistence. Where the data dies with the target, memory keeps them as long as that.
         boolean endsWithTarget = spec.backend() instanceof ChannelBackend own && own.endsWithProcess();

@@ -16,6 +16,8 @@ final class ServedSubsystem {
     /** What its namespaces that are gone had counted, so that the SMART log never runs backwards. */
     final Tally retired = new Tally();
 
+    final SubsystemState state;
+
     /** The listeners of the other targets that serve it. */
     List<DiscoveryLog.Entry> peerPaths = List.of();
 
@@ -24,20 +26,23 @@ final class ServedSubsystem {
     private volatile @Nullable ServedNamespace[] byNsid = new ServedNamespace[0];
     private int lastControllerId;
 
-    ServedSubsystem(SubsystemSpec spec) {
+    ServedSubsystem(SubsystemSpec spec, SubsystemState state) {
         this.spec = spec;
+        this.state = state;
     }
 
-    static ServedSubsystem discovery(String serial) {
-        return new ServedSubsystem(new SubsystemSpec(
-                Nqn.DISCOVERY,
-                List.of(),
-                SubsystemSpec.Access.ANY_HOST,
-                Set.of(),
-                1,
-                ConnectData.MAX_CONTROLLER_ID,
-                serial,
-                "nvmf4j"));
+    static ServedSubsystem discovery(String serial, SubsystemState state) {
+        return new ServedSubsystem(
+                new SubsystemSpec(
+                        Nqn.DISCOVERY,
+                        List.of(),
+                        SubsystemSpec.Access.ANY_HOST,
+                        Set.of(),
+                        1,
+                        ConnectData.MAX_CONTROLLER_ID,
+                        serial,
+                        "nvmf4j"),
+                state);
     }
 
     SubsystemSpec spec() {

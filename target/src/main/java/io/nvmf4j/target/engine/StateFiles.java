@@ -41,6 +41,11 @@ public final class StateFiles {
         }
     }
 
+    /** For a file that is not in its format. A later release's format looks the same. */
+    static IOException damaged(Path file, String effectOfDeleting) {
+        return new IOException(file + " is damaged: restore it, or delete it to " + effectOfDeleting);
+    }
+
     /** It syncs the parents even if the directory exists, since whoever made it may not have. */
     static void createDirectory(Path directory) throws IOException {
         Path real = Files.createDirectories(directory).toRealPath();

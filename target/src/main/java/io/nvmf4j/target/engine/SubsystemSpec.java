@@ -1,8 +1,11 @@
 package io.nvmf4j.target.engine;
 
+import java.util.HashMap;
+import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.TreeMap;
 
 /** A subsystem as it was asked for. Its namespaces ascend by id, and its credentials are by host NQN. */
 public record SubsystemSpec(
@@ -64,6 +67,55 @@ public record SubsystemSpec(
         LOOPBACK,
         LISTED_HOSTS,
         ANY_HOST
+    }
+
+    SubsystemSpec withNamespaces(List<NamespaceSpec> others) {
+        return new SubsystemSpec(
+                nqn,
+                others,
+                access,
+                hosts,
+                minControllerId,
+                maxControllerId,
+                serial,
+                model,
+                firmware,
+                maxIoQueues,
+                credentials);
+    }
+
+    /** Gives each namespace without an id of its own the one under which its backend is served, or else a free one. */
+    SubsystemSpec keepingNsids(List<NamespaceSpec> served) {
+        Map<String, Integer> servedAs = new HashMap<>();
+        served.forEach(old -> servedAs.put(old.backend().identity(), old.nsid()));
+        TreeMap<Integer, NamespaceSpec> byNsid = new TreeMap<>();
+        IdentityHashMap<NamespaceSpec, Integer> placed = new IdentityHashMap<>();
+        for (NamespaceSpec given : namespaces) {
+            if (!given.defaults().contains(NamespaceSpec.Default.NSID)) {
+                byNsid.put(given.nsid(), given);
+                placed.put(given, given.nsid());
+            }
+        }
+        for (NamespaceSpec wanted : namespaces) {
+            Integer kept = servedAs.get(wanted.backend().identity());
+            if (kept != null
+                    && !placed.containsKey(wanted)
+                    && byNsid.putIfAbsent(kept, wanted.withNsid(kept)) == null) {
+                placed.put(wanted, kept);
+            }
+        }
+        int highest = 0;
+        for (NamespaceSpec wanted : namespaces) {
+            int id = placed.getOrDefault(wanted, highest % Limits.MAX_NSID + 1);
+            if (!placed.containsKey(wanted)) {
+                while (byNsid.containsKey(id)) {
+                    id = id % Limits.MAX_NSID + 1;
+                }
+                byNsid.put(id, wanted.withNsid(id));
+            }
+            highest = Math.max(highest, id);
+        }
+        return withNamespaces(List.copyOf(byNsid.values()));
     }
 
     boolean allows(String hostNqn, Port port) {

@@ -1,23 +1,30 @@
 package io.nvmf4j.target.engine;
 
 import io.nvmf4j.backends.Backend;
+import io.nvmf4j.backends.channel.Continuity;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.proto.AsyncEvent;
 import io.nvmf4j.proto.Text;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Adds, changes and removes subsystems, one change at a time. The control reactor owns it. */
 final class Subsystems {
+    /** Storage that does not answer in this time must still be replaceable. */
+    private static final Duration ANSWER_TIME = Duration.ofMillis(250);
+
     final SharedNamespaces shared;
 
     private final Registry registry;
@@ -30,6 +37,9 @@ final class Subsystems {
 
     /** For a backend whose namespace was replaced: the end of the old namespaces' commands. */
     private final Map<Backend, CompletableFuture<Void>> replaced = new HashMap<>();
+
+    /** By NQN, for the removed subsystems whose hosts may come back. */
+    private final Map<String, SubsystemState> removedStates = new HashMap<>();
 
     Subsystems(Registry registry, @Nullable Path stateDirectory) {
         this.registry = registry;
@@ -44,25 +54,88 @@ final class Subsystems {
     }
 
     /** Opens the new namespaces before it changes anything, so that a failure leaves all as it was. */
-    CompletableFuture<Drain> put(SubsystemSpec spec) {
+    CompletableFuture<Drain> put(SubsystemSpec asked) {
+        ServedSubsystem existing = registry.subsystems.get(asked.nqn());
+        List<ServedNamespace> before = existing == null ? List.of() : existing.namespaces();
+        SubsystemSpec numbered =
+                asked.keepingNsids(before.stream().map(old -> old.spec).toList());
+        SubsystemState remembered = removedStates.get(asked.nqn());
+        CompletableFuture<ServedSubsystem> subsystem = existing != null
+                ? CompletableFuture.completedFuture(existing)
+                : Futures.call(
+                        blocking,
+                        () -> new ServedSubsystem(
+                                numbered,
+                                remembered != null
+                                        ? remembered
+                                        : SubsystemState.load(asked.nqn(), stateDirectory, registry)));
+        return subsystem.thenCompose(loaded -> Futures.call(blocking, () -> withFirstIdentities(numbered, before))
+                .thenComposeAsync(
+                        spec -> findReplaced(spec, before).thenComposeAsync(nsids -> put(loaded, spec, nsids), control),
+                        control));
+    }
+
+    /** It may block, but not for backends that are served already. */
+    private SubsystemSpec withFirstIdentities(SubsystemSpec spec, List<ServedNamespace> before) throws IOException {
+        Map<Backend, String> served = new HashMap<>();
+        before.forEach(old -> served.put(old.spec.backend(), old.spec.identity()));
+        List<NamespaceSpec> namespaces = new ArrayList<>();
+        for (NamespaceSpec wanted : spec.namespaces()) {
+            String identity = served.get(wanted.backend());
+            namespaces.add(wanted.withIdentity(
+                    spec.nqn(),
+                    identity != null ? identity : IdentityFile.firstIdentity(wanted.backend(), stateDirectory)));
+        }
+        return spec.withNamespaces(namespaces);
+    }
+
+    /**
+     * The nsids that lose their storage after it was deleted or replaced while it was served. Only configured identifiers
+     * need this: derived ones change with the storage.
+     */
+    private CompletableFuture<Set<Integer>> findReplaced(SubsystemSpec spec, List<ServedNamespace> before) {
+        Set<String> staying =
+                spec.namespaces().stream().map(NamespaceSpec::identity).collect(Collectors.toSet());
+        Map<Integer, CompletableFuture<Boolean>> answers = new HashMap<>();
+        for (ServedNamespace old : before) {
+            if (!staying.contains(old.spec.identity())
+                    && !old.spec.hasDerivedIds()
+                    && old.spec.backend() instanceof Continuity storage) {
+                CompletableFuture<Boolean> answer = Futures.call(blocking, storage::isReplaced);
+                control.after(ANSWER_TIME, () -> answer.complete(false));
+                answers.put(old.spec.nsid(), answer);
+            }
+        }
+        return Futures.all(answers.values().stream())
+                .thenApply(_ -> answers.entrySet().stream()
+                        .filter(answer -> answer.getValue().join())
+                        .map(Map.Entry::getKey)
+                        .collect(Collectors.toSet()));
+    }
+
+    private CompletableFuture<Drain> put(ServedSubsystem subsystem, SubsystemSpec spec, Set<Integer> replacedNsids) {
         Conflicts.check(Stream.concat(
                         registry.subsystems.values().stream()
                                 .map(ServedSubsystem::spec)
                                 .filter(other -> !other.nqn().equals(spec.nqn())),
                         Stream.of(spec))
                 .toList());
-        ServedSubsystem subsystem = registry.subsystems.getOrDefault(spec.nqn(), new ServedSubsystem(spec));
-        spec.namespaces().forEach(wanted -> Conflicts.checkSuccession(wanted, subsystem.namespaces(), closing));
-        List<ServedNamespace> kept = subsystem.namespaces().stream()
+        List<ServedNamespace> before = subsystem.namespaces();
+        List<ServedNamespace> continued = before.stream()
+                .filter(old -> !replacedNsids.contains(old.spec.nsid()))
+                .toList();
+        spec.namespaces().forEach(wanted -> Conflicts.checkSuccession(wanted, continued, closing));
+        SubsystemState state = subsystem.state;
+        NsidHistory history = state.history().withoutStorage(replacedNsids).serving(spec, state.generation() + 1);
+        List<ServedNamespace> kept = before.stream()
                 .filter(old -> spec.namespaces().stream().anyMatch(old.spec::isSameDisk))
                 .toList();
         List<NamespaceSpec> fresh = spec.namespaces().stream()
                 .filter(wanted -> kept.stream().noneMatch(old -> old.spec.isSameDisk(wanted)))
                 .toList();
-        List<ServedNamespace> before = subsystem.namespaces();
         return Futures.call(blocking, () -> prepare(spec.nqn(), fresh, before))
-                .thenCompose(this::open)
-                .thenApplyAsync(added -> new Drain(switchOver(subsystem, spec, kept, added)), control);
+                .thenCompose(namespaces -> open(namespaces, () -> state.store(history)))
+                .thenApplyAsync(added -> new Drain(switchOver(subsystem, spec, history, kept, added)), control);
     }
 
     private List<ServedNamespace> prepare(String nqn, List<NamespaceSpec> specs, List<ServedNamespace> before)
@@ -86,15 +159,20 @@ final class Subsystems {
         return namespaces;
     }
 
-    private CompletableFuture<List<ServedNamespace>> open(List<ServedNamespace> namespaces) {
+    private CompletableFuture<List<ServedNamespace>> open(List<ServedNamespace> namespaces, Futures.Step record) {
         return Futures.all(namespaces.stream().map(namespace -> namespace.open(registry.lanes)))
+                .thenCompose(_ -> Futures.run(blocking, record))
                 .exceptionallyCompose(failure -> Futures.all(namespaces.stream().map(ServedNamespace::close))
                         .thenCompose(_ -> CompletableFuture.failedFuture(failure)))
                 .thenApply(_ -> namespaces);
     }
 
     private CompletableFuture<Void> switchOver(
-            ServedSubsystem subsystem, SubsystemSpec spec, List<ServedNamespace> kept, List<ServedNamespace> added) {
+            ServedSubsystem subsystem,
+            SubsystemSpec spec,
+            NsidHistory history,
+            List<ServedNamespace> kept,
+            List<ServedNamespace> added) {
         List<ServedNamespace> removed = subsystem.namespaces().stream()
                 .filter(old -> !kept.contains(old))
                 .toList();
@@ -107,7 +185,12 @@ final class Subsystems {
                     .filter(namespace -> namespace.spec.nsid() == wanted.nsid())
                     .forEach(namespace -> namespace.limit(wanted.policy(), control.nowNanos()));
         }
+        long generation = subsystem.state.generation();
+        subsystem.state.enter(history, spec.nqn());
+        List<Integer> otherDisks = history.changedSince(generation);
+        subsystem.controllers().forEach(controller -> controller.namespaces.hide(otherDisks, generation));
         subsystem.update(spec, served);
+        removedStates.remove(spec.nqn());
         registry.subsystems.put(spec.nqn(), subsystem);
         added.forEach(namespace -> shared.add(subsystem, namespace));
         removed.forEach(shared::remove);
@@ -140,7 +223,7 @@ final class Subsystems {
             } else {
                 closing.add(old);
                 subsystem.retired.add(old.usage.total());
-                waits.add(retire(old));
+                waits.add(retire(old, true));
             }
         }
         return Futures.all(waits.stream());
@@ -152,6 +235,7 @@ final class Subsystems {
             throw new IllegalArgumentException("there is no subsystem " + Text.quote(nqn));
         }
         registry.onChanged();
+        removedStates.put(nqn, subsystem.state);
         List<Controller> controllers = subsystem.controllers();
         controllers.forEach(controller -> controller.end(Cause.REMOVED, reason));
         closing.addAll(subsystem.namespaces());
@@ -161,18 +245,26 @@ final class Subsystems {
                         _ -> {
                             List<ServedNamespace> namespaces = subsystem.namespaces();
                             subsystem.update(subsystem.spec(), List.of());
-                            return Futures.all(namespaces.stream().map(this::retire));
+                            if (subsystem.state.hosts.isEmpty()) {
+                                removedStates.remove(nqn, subsystem.state);
+                            }
+                            return CompletableFuture.allOf(
+                                    Futures.all(namespaces.stream().map(namespace -> retire(namespace, false))),
+                                    subsystem.state.hosts.written());
                         },
                         control);
     }
 
-    private CompletableFuture<Void> retire(ServedNamespace namespace) {
+    /** @param isChange whether deleted storage may go without an error: dropping it is the remedy, and hosts were told */
+    private CompletableFuture<Void> retire(ServedNamespace namespace, boolean isChange) {
         CompletableFuture<Void> earlier =
                 Objects.requireNonNullElse(replaced.remove(namespace.spec.backend()), Futures.DONE);
         return CompletableFuture.allOf(earlier, namespace.close())
                 .thenCompose(_ -> Futures.run(blocking, () -> {
                     try (Backend backend = namespace.spec.backend()) {
-                        if (!namespace.readOnly) {
+                        if (isChange && backend instanceof Continuity storage && storage.isReplaced()) {
+                            namespace.epoch.end();
+                        } else if (!namespace.readOnly) {
                             backend.flush();
                         }
                     } catch (IOException e) {

@@ -4,11 +4,13 @@ import io.nvmf4j.backends.channel.BackendChannel;
 import io.nvmf4j.backends.channel.BackendRequest;
 import io.nvmf4j.backends.channel.ChannelBackend;
 import io.nvmf4j.backends.channel.Continuity;
+import io.nvmf4j.backends.channel.FileKey;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.reactor.Reactor;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 
 /** Storage that records what it is asked, and that a test can stall or fail. */
 final class Disk implements ChannelBackend, Continuity {
@@ -30,6 +32,7 @@ final class Disk implements ChannelBackend, Continuity {
 
     boolean nextInquiryThrows;
     String caches = "first boot";
+    FileKey key;
     private final String identity;
 
     Disk(String identity) {
@@ -62,6 +65,11 @@ final class Disk implements ChannelBackend, Continuity {
             @Override
             public void close() {}
         };
+    }
+
+    @Override
+    public Optional<FileKey> fileKey() {
+        return Optional.ofNullable(key);
     }
 
     @Override

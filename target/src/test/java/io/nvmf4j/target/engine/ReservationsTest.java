@@ -29,6 +29,7 @@ import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -90,7 +91,7 @@ class ReservationsTest extends OnBench {
 
     private List<Path> files() throws IOException {
         try (Stream<Path> all = Files.list(directory)) {
-            return all.filter(file -> !file.toString().endsWith(".epoch")).toList();
+            return all.filter(file -> file.toString().contains(".reservations")).toList();
         }
     }
 
@@ -353,7 +354,12 @@ class ReservationsTest extends OnBench {
                 "model");
         assertThat(warningsOf(
                         () -> bench.await(bench.engine.putSubsystem(replaced).inForce())))
-                .isEmpty();
+                .noneMatch(line -> line.contains("no longer in force"));
+        for (Host host : List.of(holder, fenced)) {
+            host.identify(Admin.CNS_ACTIVE_NAMESPACES, 0).result();
+            bench.elapse(Duration.ofSeconds(1));
+            host.identify(Admin.CNS_NAMESPACE, 1).result();
+        }
         assertThat(fenced.write(0, 1, 2).status()).isEqualTo(CONFLICT);
         send(fenced, PREEMPT_AND_ABORT, 1, 1).result();
         assertThat(holder.write(0, 1, 2).status()).isEqualTo(CONFLICT);
@@ -365,9 +371,10 @@ class ReservationsTest extends OnBench {
         registrant(1);
         SubsystemSpec another = Bench.subsystem(Bench.NQN, Set.of(), new Disk("another"));
         assertThat(warningsOf(() -> bench.await(bench.engine.putSubsystem(another))))
+                .filteredOn(line -> line.contains("no longer in force"))
                 .singleElement()
                 .asString()
-                .contains("namespace 1 of " + Bench.NQN, "no longer in force");
+                .contains("namespace 1 of " + Bench.NQN);
         assertThat(report(host(bench, 1)).entries()).isEmpty();
     }
 

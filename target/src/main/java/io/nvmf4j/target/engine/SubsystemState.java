@@ -1,0 +1,78 @@
+package io.nvmf4j.target.engine;
+
+import java.io.IOException;
+import java.lang.System.Logger.Level;
+import java.nio.file.Path;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What the target remembers of a subsystem while it is removed, and in the state directory across restarts: the disks that it
+ * served, and the hosts that know them. The control reactor owns it.
+ */
+final class SubsystemState {
+    private static final System.Logger LOG = System.getLogger(SubsystemState.class.getPackageName());
+
+    final KnownHosts hosts;
+    private final @Nullable Path historyFile;
+    private NsidHistory history;
+
+    private SubsystemState(KnownHosts hosts, NsidHistory history, @Nullable Path historyFile) {
+        this.hosts = hosts;
+        this.history = history;
+        this.historyFile = historyFile;
+    }
+
+    static SubsystemState inMemory(Registry registry) {
+        return new SubsystemState(new KnownHosts(files(null, registry)), NsidHistory.EMPTY, null);
+    }
+
+    /** It blocks if there is a state directory. */
+    static SubsystemState load(String nqn, @Nullable Path stateDirectory, Registry registry) throws IOException {
+        if (stateDirectory == null) {
+            return inMemory(registry);
+        }
+        String name = DerivedIds.of("subsystem", nqn).toString();
+        Path historyFile = stateDirectory.resolve(name + ".namespaces");
+        KnownHosts hosts = KnownHosts.load(files(stateDirectory.resolve(name + ".hosts"), registry));
+        return new SubsystemState(hosts, NsidHistory.load(historyFile), historyFile);
+    }
+
+    private static HostFiles files(@Nullable Path directory, Registry registry) {
+        return new HostFiles(directory, registry.controlLane.reactor, registry.platform.blocking());
+    }
+
+    NsidHistory history() {
+        return history;
+    }
+
+    /** No host has seen a later one. */
+    long generation() {
+        return Math.max(history.generation(), hosts.highestLoaded());
+    }
+
+    /**
+     * Stores the history that is about to be in force. It blocks, and may be called off the reactor during a change.
+     *
+     * @throws IOException if it cannot, and an nsid changes its disk; a full state directory stops no other change
+     */
+    void store(NsidHistory next) throws IOException {
+        if (historyFile == null || next.equals(history)) {
+            return;
+        }
+        try {
+            StateFiles.replace(historyFile, next.text());
+        } catch (IOException e) {
+            String message = "cannot keep state in " + historyFile.getParent() + " (" + e
+                    + "): make it writable, or choose another directory";
+            if (next.generation() != history.generation()) {
+                throw new IOException(message, e);
+            }
+            LOG.log(Level.ERROR, message);
+        }
+    }
+
+    void enter(NsidHistory next, String nqn) {
+        next.describeChanges(history, nqn).forEach(line -> LOG.log(Level.WARNING, line));
+        history = next;
+    }
+}

@@ -1,0 +1,345 @@
+package io.nvmf4j.target.engine;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.nvmf4j.proto.Admin;
+import io.nvmf4j.proto.AsyncEvent;
+import io.nvmf4j.proto.Command;
+import io.nvmf4j.proto.Extension;
+import io.nvmf4j.proto.IdentifyNamespace;
+import io.nvmf4j.proto.NamespaceIds;
+import io.nvmf4j.proto.Property;
+import io.nvmf4j.proto.Status;
+import io.nvmf4j.proto.Wire;
+import io.nvmf4j.target.engine.Link.Call;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Set;
+import java.util.UUID;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+/** A command that is meant for one disk never reaches another that has taken its nsid. */
+class DiskChangeTest {
+    private static final Duration SECOND = Duration.ofSeconds(1);
+
+    private final Disk a = new Disk("a");
+    private final Disk b = new Disk("b");
+    private Bench bench = new Bench();
+
+    @TempDir
+    private Path state;
+
+    @BeforeEach
+    void useStateDirectory() {
+        bench.stateDirectory = state;
+    }
+
+    @AfterEach
+    void stop() {
+        bench.close();
+    }
+
+    @Test
+    void anExchangeStopsIoUntilTheHostHasSeenTheOldDiskGoAndTheNewOneCome() throws IOException {
+        bench.serve(a, b);
+        Host host = scan(new Host(bench).ready());
+        host.setFeature(Admin.FEATURE_ASYNC_EVENTS, AsyncEvent.NAMESPACES_CHANGED.bit())
+                .result();
+        put(b, a);
+        assertRefused(host);
+        bench.elapse(Duration.ofMinutes(1));
+        assertThat(IdentifyNamespace.NSZE.get(
+                        host.identify(Admin.CNS_NAMESPACE, 1).page()))
+                .isZero();
+        assertThat(Status.code(host.identify(Admin.CNS_NAMESPACE_IDS, 1).status()))
+                .isEqualTo(Status.INVALID_NAMESPACE);
+        assertRefused(host);
+
+        host.askForEvent().result();
+        host.log(Admin.LOG_CHANGED_NAMESPACES, 0, 4096).result();
+        Call event = host.askForEvent();
+        assertThat(list(host)).isEmpty();
+        assertThat(list(host)).isEmpty();
+        assertThat(event.isAnswered()).isFalse();
+        bench.elapse(SECOND);
+        assertThat(event.result()).isEqualTo(AsyncEvent.NAMESPACES_CHANGED.result());
+        assertThat(list(host)).containsExactly(1, 2);
+        assertRefused(host);
+
+        assertThat(uuid(host)).isEqualTo(DerivedIds.of("b"));
+        assertWritesTo(host, b);
+        assertThat(a.log).doesNotContain("WRITE");
+    }
+
+    @Test
+    void aListThatStartsAboveTheNsidDoesNotShowItAbsent() throws IOException {
+        bench.serve(a);
+        Host host = scan(new Host(bench).ready());
+        put(b);
+        host.identify(Admin.CNS_ACTIVE_NAMESPACES, 1).result();
+        bench.elapse(SECOND);
+        assertThat(list(host)).isEmpty();
+    }
+
+    @Test
+    void aDiskThatIsRemovedAndFollowedByAnotherCountsAsAChange() throws IOException {
+        bench.serve(a);
+        Host host = scan(new Host(bench).ready());
+        put();
+        put(b);
+        assertRefused(host);
+    }
+
+    @Test
+    void aSecondChangeBeforeTheHostHasLookedStartsOver() throws IOException {
+        bench.serve(a);
+        Host host = scan(new Host(bench).ready());
+        put(b);
+        assertThat(list(host)).isEmpty();
+        bench.elapse(SECOND);
+        assertThat(uuid(host)).isEqualTo(DerivedIds.of("b"));
+        put(new Disk("c"));
+        assertThat(list(host)).isEmpty();
+        assertRefused(host);
+    }
+
+    @Test
+    void theSameDiskAndANewHostAreNotDisturbed() throws IOException {
+        bench.serve(a, new Disk("other"));
+        Host host = scan(new Host(bench).ready());
+        put(a, b);
+        assertWritesTo(host, a);
+        assertThat(list(host)).containsExactly(1);
+        Host fresh = new Host(bench);
+        fresh.hostNqn = "nqn.2026-12.org.example:fresh";
+        assertThat(list(fresh.ready())).containsExactly(1, 2);
+    }
+
+    @Test
+    void aHostThatWasAwayIsHeldBackOnEachOfItsPaths() throws IOException {
+        bench.serve(a);
+        Host first = scan(new Host(bench).ready());
+        scan(onPort(2)).admin.drop(false);
+        put(b);
+        rescan(first);
+        assertWritesTo(first, b);
+        first.setFeature(Admin.FEATURE_ASYNC_EVENTS, AsyncEvent.NAMESPACES_CHANGED.bit())
+                .result();
+        first.log(Admin.LOG_CHANGED_NAMESPACES, 0, 4096).result();
+        Call event = first.askForEvent();
+
+        Host second = onPort(2);
+        assertRefused(second);
+        rescan(second);
+        assertWritesTo(second, b);
+        assertThat(event.result())
+                .as("the first path may take the disk now")
+                .isEqualTo(AsyncEvent.NAMESPACES_CHANGED.result());
+    }
+
+    @Test
+    void aSubsystemThatIsRemovedAndAddedRemembersItsHosts() throws IOException {
+        bench.stateDirectory = null;
+        bench.serve(a);
+        scan(new Host(bench).ready());
+        bench.await(bench.engine.removeSubsystem(Bench.NQN));
+        put(b);
+        assertRefused(new Host(bench).ready());
+    }
+
+    @Test
+    void aRestartOntoOtherStorageHoldsTheHostBackUntilItHasLooked() throws IOException {
+        bench.serve(a);
+        scan(new Host(bench).ready());
+        restart(b);
+        Host host = new Host(bench).ready();
+        assertRefused(host);
+        assertThat(list(host)).isEmpty();
+        bench.elapse(SECOND);
+
+        restart(b); // The host may never have got that list.
+        host = new Host(bench).ready();
+        assertRefused(host);
+        rescan(host);
+
+        restart(b);
+        assertWritesTo(new Host(bench).ready(), b);
+    }
+
+    @Test
+    void aRestartOntoTheSameStorageDisturbsNobody() throws IOException {
+        bench.serve(a);
+        scan(new Host(bench).ready());
+        restart();
+        restart(a);
+        assertWritesTo(new Host(bench).ready(), a);
+    }
+
+    @Test
+    void aHostIsOnRecordBeforeItLearnsOfADisk() throws IOException {
+        bench.serve(a);
+        Host host = new Host(bench).ready();
+        List<Runnable> held = new ArrayList<>();
+        bench.heldTasks = held;
+        Call identify = host.identify(Admin.CNS_NAMESPACE, 1);
+        assertThat(identify.isAnswered()).isFalse();
+        bench.heldTasks = null;
+        held.forEach(Runnable::run);
+        bench.settle();
+        assertThat(IdentifyNamespace.NSZE.get(identify.page())).isEqualTo(Disk.BLOCKS);
+    }
+
+    @Test
+    void aStateDirectoryThatHangsDelaysAHostOnlyBriefly() throws IOException {
+        bench.serve(a);
+        Host host = new Host(bench).ready();
+        List<Runnable> held = new ArrayList<>();
+        bench.heldTasks = held;
+        Call identify = host.identify(Admin.CNS_NAMESPACE, 1);
+        bench.elapse(Duration.ofSeconds(5));
+        assertThat(IdentifyNamespace.NSZE.get(identify.page())).isEqualTo(Disk.BLOCKS);
+        bench.heldTasks = null;
+        held.forEach(Runnable::run);
+    }
+
+    @Test
+    void aHostThatShutDownIsForgotten() throws IOException {
+        bench.serve(a);
+        Host host = scan(new Host(bench).ready());
+        host.configure(Host.ENABLED | Property.CC_SHUTDOWN_NORMAL);
+        host.admin.drop(false);
+        restart(b);
+        assertThat(list(new Host(bench).ready())).containsExactly(1);
+    }
+
+    @Test
+    void aHostThatLooksOnlyOnceOnEachControllerGetsTheDiskInTheEnd() throws IOException {
+        bench.serve(a);
+        scan(new Host(bench).ready());
+        restart(b);
+        Host idle = new Host(bench).ready();
+        List<List<Integer>> seen = new ArrayList<>();
+        for (int i = 0; i < 4; i++) {
+            Host host = new Host(bench).enable();
+            seen.add(list(host));
+            host.admin.drop(false);
+        }
+        assertThat(seen).containsExactly(List.of(), List.of(), List.of(), List.of(1));
+        assertRefused(idle);
+    }
+
+    @Test
+    void aHostThatChecksIdentityOpensTheNewDiskAtOnceButLosesTheOldOne() throws IOException {
+        bench.serve(a);
+        scan(new Host(bench).ready());
+        restart(b);
+        Host library = new Host(bench).ready();
+        Command identify = Extension.markChecksIdentity(Admin.identify(new Command(), Admin.CNS_NAMESPACE, 1));
+        assertThat(IdentifyNamespace.NSZE.get(
+                        library.admin.send(identify, new byte[4096]).page()))
+                .isEqualTo(Disk.BLOCKS);
+        assertWritesTo(library, b);
+        assertRefused(new Host(bench).ready());
+        put(new Disk("c"));
+        assertRefused(library);
+    }
+
+    @Test
+    void storageThatMovesUnderItsConfiguredIdentifiersIsTheSameDisk() throws IOException {
+        bench.serve(named(a));
+        Host host = scan(new Host(bench).ready());
+        bench.await(bench.engine.putSubsystem(named(b)));
+        assertWritesTo(host, b);
+    }
+
+    @Test
+    void identifiersThatLeaveStorageWhichIsStillServedAreRefused() throws IOException {
+        bench.serve(named(a, b));
+        assertThatThrownBy(() -> bench.await(bench.engine.putSubsystem(named(b, a))))
+                .hasMessageContaining(
+                        "namespace 1 of " + Bench.NQN + " has the identifiers of the storage that is now namespace 2");
+        assertWritesTo(new Host(bench).ready(), a);
+    }
+
+    @Test
+    void aDamagedRecordIsRefusedWithItsRemedy() throws IOException {
+        bench.serve(a);
+        try (Stream<Path> files = Files.list(state)) {
+            Path record = files.filter(file -> file.toString().endsWith(".namespaces"))
+                    .findFirst()
+                    .orElseThrow();
+            Files.writeString(record, Files.readString(record).replace("namespace 1", "namespace one"));
+            assertThatThrownBy(() -> restart(a)).hasMessageContaining(record + " is damaged: restore it, or delete it");
+        }
+    }
+
+    private static SubsystemSpec named(Disk... disks) {
+        List<NamespaceSpec> namespaces = new ArrayList<>();
+        for (Disk disk : disks) {
+            int nsid = namespaces.size() + 1;
+            namespaces.add(new NamespaceSpec(nsid, disk, new NamespaceIds(new UUID(1, nsid), new UUID(2, nsid), 0), 1));
+        }
+        return new SubsystemSpec(
+                Bench.NQN, namespaces, SubsystemSpec.Access.ANY_HOST, Set.of(), 1, 1000, "serial", "model");
+    }
+
+    private void put(Disk... disks) {
+        bench.await(bench.engine.putSubsystem(Bench.subsystem(Bench.NQN, Set.of(), disks)));
+    }
+
+    private void restart(Disk... disks) throws IOException {
+        bench.close();
+        bench = new Bench();
+        bench.stateDirectory = state;
+        bench.serve(disks);
+    }
+
+    private Host onPort(int port) {
+        Host host = new Host(bench);
+        host.port = port;
+        return host.ready();
+    }
+
+    private static List<Integer> list(Host host) {
+        int[] nsids = host.identify(Admin.CNS_ACTIVE_NAMESPACES, 0).page().toArray(Wire.LE32);
+        return Arrays.stream(nsids).filter(nsid -> nsid != 0).boxed().toList();
+    }
+
+    private static UUID uuid(Host host) {
+        return NamespaceIds.readFrom(host.identify(Admin.CNS_NAMESPACE_IDS, 1).page())
+                .uuid();
+    }
+
+    private static Host scan(Host host) {
+        list(host).forEach(nsid -> host.identify(Admin.CNS_NAMESPACE, nsid).result());
+        return host;
+    }
+
+    private void rescan(Host host) {
+        assertThat(list(host)).isEmpty();
+        bench.elapse(SECOND);
+        scan(host);
+    }
+
+    private static void assertRefused(Host host) {
+        for (Call call : List.of(host.write(0, 1, 7), host.read(1, 0, 1), host.flush())) {
+            assertThat(call.status()).isEqualTo(Status.INVALID_NAMESPACE | Status.DO_NOT_RETRY);
+        }
+    }
+
+    private static void assertWritesTo(Host host, Disk disk) {
+        disk.bytes[0] = 0;
+        host.write(0, 1, 9).result();
+        assertThat(disk.bytes[0]).isEqualTo((byte) 9);
+    }
+}
