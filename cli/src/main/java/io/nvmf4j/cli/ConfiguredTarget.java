@@ -12,9 +12,11 @@ import io.nvmf4j.target.Subsystem;
 import io.nvmf4j.target.Target;
 import io.nvmf4j.target.TargetStatus;
 import java.io.IOException;
+import java.io.InterruptedIOException;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -22,6 +24,7 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
 import java.util.function.Predicate;
 
 /**
@@ -41,7 +44,7 @@ final class ConfiguredTarget implements Served {
     private final Target target;
     private final Disk.Opener opener;
     private final Config.Settings settingsAtStart;
-    private Config config;
+    private volatile Config config;
 
     /** By {@link Volume#key}. */
     private Map<String, Disk> disks;
@@ -85,6 +88,7 @@ final class ConfiguredTarget implements Served {
             disks.values().forEach(Disk::abandon);
             throw e;
         }
+        started.recordServed(open.keySet());
         started.settle();
         return started;
     }
@@ -121,6 +125,11 @@ final class ConfiguredTarget implements Served {
     }
 
     @Override
+    public List<String> hostProblems() {
+        return List.copyOf(config.keptOut().values());
+    }
+
+    @Override
     public synchronized Reload reload(boolean dryRun) {
         Reload reload = new Reload(dryRun);
         ConfigFile read = ConfigFile.read(file);
@@ -146,9 +155,21 @@ final class ConfiguredTarget implements Served {
             Difference.between(settingsAtStart, next.settings())
                     .forEach(change -> reload.warnings.add("only a restart changes " + change));
             reload.changes.addAll(Difference.between(config, next));
+            for (Disk disk : transition.replacements()) {
+                reload.changes.add(StorageCheck.describeReplacement(
+                        disk.volume.name(), disk.volume.storage().backend()));
+            }
             transition.grow();
             if (!dryRun) {
                 apply(next, nextDisks, reload);
+                if (!transition.replacements().isEmpty()) {
+                    Background.await(
+                            transition.replacements().stream()
+                                    .map(disk -> disk.attempt(opener))
+                                    .toList(),
+                            Transition.OPENING_TIME);
+                    serveOpened();
+                }
                 noteWaits(reload);
             }
         } catch (IOException | RuntimeException e) {
@@ -221,11 +242,17 @@ final class ConfiguredTarget implements Served {
         try {
             put(export, fresh::contains);
         } catch (IOException | IllegalArgumentException e) {
+            if (goesOn(e)) {
+                throw e;
+            }
             put(export, _ -> false);
             for (Disk disk : fresh) {
                 try {
                     put(export, disk::equals);
                 } catch (IOException | IllegalArgumentException refusal) {
+                    if (goesOn(refusal)) {
+                        throw refusal;
+                    }
                     disk.waitBecause(Failures.describe(refusal));
                     disk.abandon();
                 }
@@ -240,8 +267,36 @@ final class ConfiguredTarget implements Served {
                 open.put(disk, Objects.requireNonNull(disk.available()));
             }
         }
-        target.putSubsystem(subsystem(export, open));
+        try {
+            target.putSubsystem(subsystem(export, open));
+        } catch (IOException e) {
+            if (goesOn(e)) {
+                onServed(open);
+            }
+            throw e;
+        }
+        onServed(open);
+    }
+
+    /** Whether the target only stopped waiting for a change. It still makes that change, and so owns its backends. */
+    static boolean goesOn(Exception failure) {
+        return failure instanceof InterruptedIOException || failure.getCause() instanceof TimeoutException;
+    }
+
+    private void onServed(Map<Disk, Backend> open) {
+        List<Disk> added =
+                open.keySet().stream().filter(disk -> disk.backend == null).toList();
         open.forEach(Disk::onServed);
+        recordServed(added);
+    }
+
+    private void recordServed(Collection<Disk> served) {
+        List<Volume> volumes = served.stream().map(disk -> disk.volume).toList();
+        CompletableFuture<Boolean> recorded = Background.call(() -> {
+            volumes.forEach(opener::onServed);
+            return true;
+        });
+        Background.await(List.of(recorded), Background.ANSWER_TIME);
     }
 
     private static boolean isReady(Disk disk) {
@@ -257,6 +312,12 @@ final class ConfiguredTarget implements Served {
             Optional.ofNullable(slot.disk.problem)
                     .ifPresent(problem -> reload.warnings.add("waiting for " + slot.volume.name() + ": " + problem));
         }
+        status.namespaces().stream()
+                .filter(namespace -> !namespace.closing())
+                .forEach(namespace -> namespace
+                        .flushFailure()
+                        .ifPresent(failure -> reload.warnings.add("namespace " + namespace.nsid() + " of "
+                                + namespace.subsystemNqn() + " cannot be flushed: " + failure)));
         status.namespaces().stream()
                 .filter(TargetStatus.NamespaceStatus::closing)
                 .forEach(namespace -> reload.warnings.add("namespace " + namespace.nsid() + " of "
@@ -286,21 +347,27 @@ final class ConfiguredTarget implements Served {
         Background.await(attempts, RETRY_DELAY);
         synchronized (this) {
             retryPlanned = false;
-            if (closed) {
-                return;
+            if (!closed) {
+                serveOpened();
             }
-            settle();
-            for (Export export : config.exports()) {
-                List<Disk> ready = disks.values().stream()
-                        .filter(disk -> disk.volume.nqn().equals(export.nqn()) && isReady(disk))
-                        .toList();
-                try {
-                    if (!ready.isEmpty()) {
-                        put(export);
-                    }
-                } catch (IOException | RuntimeException e) {
-                    ready.forEach(disk -> disk.waitBecause(Failures.describe(e)));
+        }
+    }
+
+    /** Adds the waiting storage that has been opened since. */
+    private void serveOpened() {
+        settle();
+        for (Export export : config.exports()) {
+            List<Disk> ready = disks.values().stream()
+                    .filter(disk -> disk.volume.nqn().equals(export.nqn()) && isReady(disk))
+                    .toList();
+            try {
+                if (!ready.isEmpty()) {
+                    put(export);
                 }
+            } catch (IOException | RuntimeException e) {
+                ready.stream()
+                        .filter(disk -> disk.backend == null)
+                        .forEach(disk -> disk.waitBecause(Failures.describe(e)));
             }
         }
     }

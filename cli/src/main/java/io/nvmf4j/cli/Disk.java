@@ -1,6 +1,7 @@
 package io.nvmf4j.cli;
 
 import io.nvmf4j.backends.Backend;
+import io.nvmf4j.backends.channel.Continuity;
 import io.nvmf4j.cli.config.Config.Storage;
 import io.nvmf4j.cli.config.Config.Volume;
 import java.io.FileNotFoundException;
@@ -30,8 +31,8 @@ final class Disk {
             StoragePaths.knock(volume);
         }
 
-        /** Hears that hosts are about to use the storage. It may block. */
-        default void onServed(Volume volume) throws IOException {}
+        /** Hears that hosts can use the storage. It may block. */
+        default void onServed(Volume volume) {}
     }
 
     /** The storage is not there yet, which is nobody's mistake. */
@@ -169,12 +170,28 @@ final class Disk {
             @Override
             public Backend open(Volume volume) throws IOException {
                 served.requireNotLost(volume);
-                return Disk.open(volume);
+                Backend backend = Disk.open(volume);
+                // Extending a file hides that it was truncated, so that must be on record first.
+                if (stateDirectory.isPresent()
+                        && backend instanceof Continuity storage
+                        && backend.sizeBytes() < volume.sizeBytes().orElse(0L)) {
+                    try {
+                        storage.resumeCache(stateDirectory.get());
+                    } catch (IOException | RuntimeException e) {
+                        backend.close();
+                        throw e;
+                    }
+                }
+                return backend;
             }
 
             @Override
-            public void onServed(Volume volume) throws IOException {
-                served.add(volume);
+            public void onServed(Volume volume) {
+                try {
+                    served.add(volume);
+                } catch (IOException e) {
+                    LOG.log(Level.ERROR, "cannot record that " + volume.name() + " is served: " + Failures.describe(e));
+                }
             }
         };
     }

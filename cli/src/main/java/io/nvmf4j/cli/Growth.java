@@ -4,7 +4,6 @@ import io.nvmf4j.backends.Backend;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
-import java.util.Collection;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 
@@ -17,29 +16,17 @@ final class Growth {
             String name, Backend backend, long servedBytes, long leastBytes, CompletableFuture<Long> found) {}
 
     private final List<Item> items = new ArrayList<>();
-    private boolean measured;
 
     /**
      * @param servedBytes what hosts see now
      * @param leastBytes the size that was asked for, or 0
      */
-    void add(String name, Backend backend, long servedBytes, long leastBytes) {
-        items.add(new Item(name, backend, servedBytes, leastBytes, Background.call(backend::measureBytes)));
-    }
-
-    /** Waits once for the sizes, and for other questions to storage in the same time. */
-    void awaitMeasures(Collection<? extends CompletableFuture<?>> others) {
-        if (!measured) {
-            measured = true;
-            List<CompletableFuture<?>> all = new ArrayList<>(others);
-            items.forEach(item -> all.add(item.found));
-            Background.await(all, Background.ANSWER_TIME);
-        }
+    void add(String name, StorageCheck storage, long servedBytes, long leastBytes) {
+        items.add(new Item(name, storage.backend(), servedBytes, leastBytes, storage.sizeBytes()));
     }
 
     /** Storage that shrank is an error that stops nothing else: the reload may be there to revoke a host. */
     void apply(Reload reload) {
-        awaitMeasures(List.of());
         for (Item item : items) {
             try {
                 long foundBytes = Background.result(item.found);

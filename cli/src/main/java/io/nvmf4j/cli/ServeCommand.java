@@ -171,13 +171,11 @@ final class ServeCommand extends Subcommand {
             builder.listen((mayComeLate(uri) ? listener.waitForAddress() : listener).build());
         }
         Service service = service(builder);
-        if (storage.hasFiles() && (!storage.readOnly || stateDirectory != null)) {
-            StateDirectory.choose(stateDirectory, console, builder);
-        }
+        StateDirectory.choose(stateDirectory, console, builder);
         return service.run(() -> {
             List<Backend> backends = new ArrayList<>();
             Subsystem served = withNamespaces(subsystem, backends);
-            return new FixedTarget(builder.subsystem(served).start(), served, storage.names, backends);
+            return new FixedTarget(builder.subsystem(served).start(), served, storage, backends, this::subsystem);
         });
     }
 
@@ -209,8 +207,8 @@ final class ServeCommand extends Subcommand {
         settings.maxQueues().ifPresent(builder::maxQueues);
         settings.maxTransferBytes().ifPresent(builder::maxTransferBytes);
         Service service = service(builder);
-        StateDirectory.choose(stateDirectory, console, builder);
-        return service.run(() -> ConfiguredTarget.start(file.toAbsolutePath(), config, builder, Disk::open));
+        Disk.Opener opener = Disk.opener(StateDirectory.choose(stateDirectory, console, builder));
+        return service.run(() -> ConfiguredTarget.start(file.toAbsolutePath(), config, builder, opener));
     }
 
     private Service service(Target.Builder builder) {
@@ -253,7 +251,8 @@ final class ServeCommand extends Subcommand {
         if (anyHost && !allowedHosts.isEmpty()) {
             throw new IllegalArgumentException("--allow-host and --allow-any-host contradict each other: choose one");
         }
-        Subsystem.Builder subsystem = Subsystem.builder(nqn != null ? nqn : defaultNqn());
+        nqn = nqn != null ? nqn : defaultNqn();
+        Subsystem.Builder subsystem = Subsystem.builder(nqn);
         allowedHosts.forEach(subsystem::allowHost);
         if (anyHost) {
             subsystem.allowAnyHost();

@@ -5,8 +5,10 @@ import io.nvmf4j.cli.config.Config;
 import io.nvmf4j.cli.config.Config.Port;
 import io.nvmf4j.cli.config.Config.Volume;
 import io.nvmf4j.cli.config.Difference;
+import io.nvmf4j.core.diagnosis.Machine;
 import io.nvmf4j.proto.Endpoint;
 import io.nvmf4j.proto.NvmeUri;
+import io.nvmf4j.proto.Text;
 import io.nvmf4j.proto.TransportType;
 import io.nvmf4j.target.TargetStatus;
 import java.io.IOException;
@@ -29,7 +31,7 @@ import java.util.concurrent.CompletableFuture;
  */
 final class Transition {
     /** Longer than the wait for a lock, so that a reload learns of storage that another program holds. */
-    private static final Duration OPENING_TIME = Duration.ofSeconds(7);
+    static final Duration OPENING_TIME = Duration.ofSeconds(7);
 
     private final Path file;
     private final Config before;
@@ -39,6 +41,7 @@ final class Transition {
     private final Growth growth = new Growth();
     private final Map<Volume, CompletableFuture<?>> roomChecks = new LinkedHashMap<>();
     private final List<Disk> fresh = new ArrayList<>();
+    private final List<Disk> replacements = new ArrayList<>();
 
     Transition(Path file, Config before, Config after, Map<String, Disk> disks, Reload reload) {
         this.file = file;
@@ -52,22 +55,72 @@ final class Transition {
     Map<String, Disk> planDisks(TargetStatus status) {
         Map<String, Long> servedSizes = new HashMap<>();
         status.namespaces()
-                .forEach(served -> servedSizes.putIfAbsent(served.nsid() + served.subsystemNqn(), served.sizeBytes()));
-        Map<String, Disk> planned = new LinkedHashMap<>();
+                .forEach(served -> servedSizes.putIfAbsent(
+                        "namespace " + served.nsid() + " of " + served.subsystemNqn(), served.sizeBytes()));
+        Map<String, StorageCheck> checks = new HashMap<>();
         after.volumes().forEach(volume -> {
             Disk disk = disks.get(volume.key());
             if (disk != null && disk.backend != null) {
-                String served = disk.volume.nsid() + disk.volume.nqn();
-                keep(disk.volume, volume, disk.backend, servedSizes.getOrDefault(served, disk.backend.sizeBytes()));
+                checks.put(
+                        volume.key(),
+                        StorageCheck.start(disk.backend, volume.storage().backend()));
+            }
+        });
+        StorageCheck.await(checks.values());
+        Map<String, Disk> planned = new LinkedHashMap<>();
+        after.volumes().forEach(volume -> {
+            Disk disk = disks.get(volume.key());
+            StorageCheck check = checks.get(volume.key());
+            if (check != null && check.isReplaced()) {
+                disk = new Disk(volume);
+                replacements.add(disk);
+            } else if (disk != null && check != null) {
+                keep(
+                        disk.volume,
+                        volume,
+                        check,
+                        servedSizes.getOrDefault(
+                                disk.volume.name(), check.backend().sizeBytes()));
             } else if (disk == null || !disk.volume.storage().equals(volume.storage())) {
                 disk = new Disk(volume);
             }
             planned.put(volume.key(), disk);
         });
+        checkIdentifiers(planned);
         return planned;
     }
 
-    private void keep(Volume old, Volume volume, Backend backend, long servedBytes) {
+    /** The disks that take up other storage at a served path. They are opened once the old storage is closed. */
+    List<Disk> replacements() {
+        return replacements;
+    }
+
+    /** Hosts follow configured identifiers, so those may not pass to other storage while their own is still served. */
+    private void checkIdentifiers(Map<String, Disk> planned) {
+        Map<String, Disk> servedByName = new HashMap<>();
+        disks.values().stream()
+                .filter(old -> old.backend != null)
+                .forEach(old -> servedByName.put(old.volume.name(), old));
+        after.volumes().filter(Transition::hasConfiguredIds).forEach(volume -> {
+            Disk old = servedByName.get(volume.name());
+            if (old != null
+                    && isSameName(old.volume, volume)
+                    && !old.volume.key().equals(volume.key())
+                    && planned.get(old.volume.key()) == old) {
+                error(
+                        volume,
+                        "has the identifiers by which hosts know "
+                                + Text.quote(old.volume.storage().backend())
+                                + ", which is still served: move uuid and nguid with their storage, or add that in a later reload");
+            }
+        });
+    }
+
+    private static boolean hasConfiguredIds(Volume volume) {
+        return volume.uuid().isPresent() && volume.nguid().isPresent();
+    }
+
+    private void keep(Volume old, Volume volume, StorageCheck check, long servedBytes) {
         for (String change : Difference.between(old.storage(), volume.storage())) {
             error(
                     volume,
@@ -86,12 +139,12 @@ final class Transition {
                 return true;
             }));
         }
-        growth.add(volume.name(), backend, servedBytes, leastBytes);
+        growth.add(volume.name(), check, servedBytes, leastBytes);
     }
 
     /** Refuses a size that served storage cannot reach, so that no other is extended for a file that fails. */
     void checkRoom() {
-        growth.awaitMeasures(roomChecks.values());
+        Background.await(roomChecks.values(), Background.ANSWER_TIME);
         roomChecks.forEach((volume, check) -> {
             if (check.isCompletedExceptionally()) {
                 error(volume, "cannot grow: " + Failures.describe(check.exceptionNow()));
@@ -142,7 +195,7 @@ final class Transition {
 
     /** Other storage under the same identifiers is the same disk to a host. */
     private void checkSuccessor(Volume volume, long sizeBytes) {
-        boolean named = volume.uuid().isPresent() && volume.nguid().isPresent();
+        boolean named = hasConfiguredIds(volume);
         for (Disk old : disks.values()) {
             if (named && old.backend != null && isSameName(old.volume, volume) && sizeBytes < old.backend.sizeBytes()) {
                 refuseToShrink(volume, old.backend.sizeBytes(), sizeBytes);
@@ -156,9 +209,9 @@ final class Transition {
             Endpoint endpoint = NvmeUri.of(port.address()).endpoint();
             if (endpoint.transport() == TransportType.TCP
                     && endpoint.port() != 0
+                    && LocalAddresses.has(endpoint.host())
                     && listening.stream()
-                            .noneMatch(uri -> NvmeUri.of(uri).endpoint().port() == endpoint.port())
-                    && LocalAddresses.has(endpoint.host())) {
+                            .noneMatch(uri -> holdsPortOf(NvmeUri.of(uri).endpoint(), endpoint))) {
                 try (ServerSocketChannel trial = ServerSocketChannel.open()) {
                     trial.bind(new InetSocketAddress(InetAddress.ofLiteral(endpoint.host()), endpoint.port()));
                 } catch (IOException e) {
@@ -166,6 +219,25 @@ final class Transition {
                             + "): free the port, or choose another");
                 }
             }
+        }
+    }
+
+    /** Whether a listener of ours would make the trial fail. An iWARP listener holds its TCP port too. */
+    private static boolean holdsPortOf(Endpoint ours, Endpoint wanted) {
+        return ours.port() == wanted.port()
+                && overlap(ours.host(), wanted.host())
+                && (ours.transport() == TransportType.TCP
+                        || Machine.SYSTEM.ports().stream()
+                                .anyMatch(port -> port.kind().equals("iWARP")));
+    }
+
+    private static boolean overlap(String one, String other) {
+        try {
+            InetAddress first = InetAddress.ofLiteral(one);
+            InetAddress second = InetAddress.ofLiteral(other);
+            return first.equals(second) || first.isAnyLocalAddress() || second.isAnyLocalAddress();
+        } catch (IllegalArgumentException e) {
+            return true; // A name may stand for any address.
         }
     }
 

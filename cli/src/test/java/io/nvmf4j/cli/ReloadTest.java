@@ -11,10 +11,14 @@ import static org.assertj.core.api.Assertions.assertThatIOException;
 import io.nvmf4j.backends.Backend;
 import io.nvmf4j.backends.Backends;
 import io.nvmf4j.cli.config.Config.Volume;
+import io.nvmf4j.cli.config.ConfigFile;
 import io.nvmf4j.initiator.BlockDevice;
 import io.nvmf4j.target.Target;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
+import java.net.InetAddress;
+import java.net.ServerSocket;
+import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.concurrent.CompletableFuture;
@@ -104,6 +108,59 @@ class ReloadTest {
         device.read(0, back);
         assertThat(back).isEqualTo(block);
         assertThat(target.status().json()).doesNotContainKey("/departures/0/cause");
+    }
+
+    @Test
+    void aMoveToATakenAddressWithTheSamePortNumberIsRefused() throws Exception {
+        String disk = subsystem("vol") + namespace(1, "mem:1M");
+        String listener = target.write(LISTENER, disk).start().listener();
+        int port = URI.create(listener).getPort();
+        try (ServerSocket _ = new ServerSocket(port, 1, InetAddress.ofLiteral("127.0.0.2"))) {
+            target.reload(LISTENER.replace("127.0.0.1:0", "127.0.0.2:" + port), disk)
+                    .fails(2, "in use", "nothing was changed");
+        }
+        target.open(listener + "/vol", "host").write(0, block);
+    }
+
+    @Test
+    void namespacesWhoseIdsAndNamesReadAlikeKeepTheirOwnSizes() throws Exception {
+        target.write(LISTENER, subsystem("1a"), namespace(1, "mem:2M"), subsystem("a"), namespace(11, "mem:1M"));
+        assertThat(target.start().run("reload").succeeds().out()).contains("no changes");
+    }
+
+    @Test
+    void aChangeThatTheReloadStoppedWaitingForKeepsItsStorage() throws Exception {
+        String first = LISTENER + subsystem("vol") + namespace(1, "mem:1M");
+        Path file = target.write(first).file;
+        Thread reloading = Thread.currentThread();
+        CompletableFuture<Boolean> resumed = new CompletableFuture<>();
+        Hanging slow = new Hanging() {
+            @Override
+            public String identity() {
+                // The target asks on a thread of its own, once it has begun the change.
+                if (Thread.currentThread() != reloading && !entered.isDone()) {
+                    entered.complete(true);
+                    reloading.interrupt();
+                    resumed.join();
+                }
+                return "slow";
+            }
+        };
+        slow.released.complete(true);
+        try (ConfiguredTarget served = ConfiguredTarget.start(
+                file,
+                ConfigFile.read(file).config().orElseThrow(),
+                Target.builder(),
+                volume -> volume.nsid() == 2 ? slow : Disk.open(volume))) {
+            target.write(first, namespace(2, "slow"));
+            assertThat(served.reload(false).errors).isNotEmpty();
+            Thread.interrupted();
+            resumed.complete(true);
+            until(() -> served.target().devices().size() == 2);
+            assertThat(served.reload(false).errors).isEmpty();
+            assertThat(served.target().devices()).hasSize(2);
+            assertThat(slow.closed).isNotDone();
+        }
     }
 
     @Test
@@ -344,7 +401,7 @@ class ReloadTest {
     }
 
     /** From its first read on, it answers nothing until it is released. */
-    private static final class Hanging implements Backend {
+    private static class Hanging implements Backend {
         final CompletableFuture<Boolean> entered = new CompletableFuture<>();
         final CompletableFuture<Boolean> released = new CompletableFuture<>();
         final CompletableFuture<Boolean> closed = new CompletableFuture<>();

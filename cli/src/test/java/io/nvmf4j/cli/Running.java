@@ -73,6 +73,15 @@ final class Running implements AutoCloseable {
         return this;
     }
 
+    /** Serves what the arguments name, with no configuration. */
+    Running start(Path backend, String... flags) throws Exception {
+        List<Object> args = new ArrayList<>(List.of("serve", backend, "--listen", "nvme+tcp://127.0.0.1:0"));
+        args.addAll(List.of(flags));
+        serving = Background.call(() -> server.run(args.toArray()));
+        server.firstLine.get();
+        return this;
+    }
+
     /** The same with storage of the test's own. */
     Running start(Disk.Opener opener) throws Exception {
         serving = Background.call(() -> new Service(server.console(), null, null, false)

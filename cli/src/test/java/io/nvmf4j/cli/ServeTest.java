@@ -156,6 +156,7 @@ class ServeTest {
     void aPortInUseIsAFailure() throws IOException {
         try (Target other = Cli.target(Backends.memory(4096))) {
             server.environment.put("RUNTIME_DIRECTORY", directory.toString());
+            server.environment.put("XDG_STATE_HOME", directory.toString());
             Cli cli =
                     server.run("serve", "mem:1M", "--listen", other.listeners().getFirst());
             assertThat(cli.fails(1, "in use").out()).isEmpty();
