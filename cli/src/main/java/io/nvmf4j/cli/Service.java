@@ -1,5 +1,6 @@
 package io.nvmf4j.cli;
 
+import io.nvmf4j.proto.NvmeUri;
 import io.nvmf4j.target.Target;
 import java.io.Closeable;
 import java.io.IOException;
@@ -8,8 +9,10 @@ import java.net.URI;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -88,7 +91,7 @@ final class Service {
     }
 
     private void printReady(Served served, Optional<Path> control) throws IOException {
-        List<URI> devices = served.target().devices();
+        List<URI> devices = shortest(served.target().devices());
         if (!json) {
             Stream<String> words =
                     Stream.concat(Stream.of("ready"), devices.stream().map(URI::toString));
@@ -103,5 +106,21 @@ final class Service {
                 .put("devices", devices)
                 .put("control", control.map(Path::toString))
                 .print(console.out());
+    }
+
+    /** Leaves the nsid out where a subsystem has one namespace. */
+    private static List<URI> shortest(List<URI> devices) {
+        Map<NvmeUri, Long> counts =
+                devices.stream().collect(Collectors.groupingBy(Service::subsystemOf, Collectors.counting()));
+        return devices.stream()
+                .map(device -> counts.getOrDefault(subsystemOf(device), 0L) == 1
+                        ? subsystemOf(device).toUri()
+                        : device)
+                .toList();
+    }
+
+    private static NvmeUri subsystemOf(URI device) {
+        NvmeUri uri = NvmeUri.of(device);
+        return new NvmeUri(uri.endpoint(), uri.nqn(), 0);
     }
 }
