@@ -43,10 +43,11 @@
       <artifactId>jackson-core</artifactId>
       <version>2.22.4</version>
     </dependency>
+    <!-- Not 2.2.0, which takes minutes over a few thousand lines of comments. -->
     <dependency>
       <groupId>org.tomlj</groupId>
       <artifactId>tomlj</artifactId>
-      <version>1.1.1</version>
+      <version>1.3.1</version>
       <exclusions>
         <!-- Only annotations. -->
         <exclusion>
@@ -54,6 +55,19 @@
           <artifactId>checker-qual</artifactId>
         </exclusion>
       </exclusions>
+    </dependency>
+    <!-- The annotations in tomlj's classes, which only the compiler reads. -->
+    <dependency>
+      <groupId>org.checkerframework</groupId>
+      <artifactId>checker-qual</artifactId>
+      <version>3.55.1</version>
+      <scope>provided</scope>
+    </dependency>
+    <!-- The version that tomlj is built with. -->
+    <dependency>
+      <groupId>org.antlr</groupId>
+      <artifactId>antlr4-runtime</artifactId>
+      <version>4.13.2</version>
     </dependency>
     <dependency>
       <groupId>io.prometheus</groupId>

@@ -3,6 +3,7 @@ import org.jspecify.annotations.NullMarked;
 /** The nvmf4j command. It exports nothing. */
 @NullMarked
 module io.nvmf4j.cli {
+    requires static org.checkerframework.checker.qual;
     requires static org.jspecify;
     requires com.fasterxml.jackson.core;
     requires HdrHistogram;
@@ -17,6 +18,7 @@ module io.nvmf4j.cli {
     requires jdk.jfr;
     requires jdk.net;
     requires jdk.unsupported;
+    requires org.antlr.antlr4.runtime;
     requires org.tomlj;
 
     opens io.nvmf4j.cli to

@@ -168,6 +168,14 @@ class ConfigTest {
     }
 
     @Test
+    void anApostropheMayBeEscapedBetweenDoubleQuotes() throws IOException {
+        Config config =
+                read("# \uD83D\uDCBE\n" + LISTENER + subsystem("vol", "model = \"Bob\\'s \\\\'\"", "serial = 'a\\'"));
+        assertThat(config.exports().getFirst().model()).contains("Bob's \\'");
+        assertThat(config.exports().getFirst().serial()).contains("a\\");
+    }
+
+    @Test
     void convertingKeepsEverythingAndSaysWhatItCannot() throws IOException {
         Cli convert = run("convert", json()).succeeds();
         assertSame(json(), convert.out());

@@ -7,6 +7,11 @@ import java.util.regex.Pattern;
 public final class Text {
     private static final Pattern KEY = Pattern.compile("(?i)(DHHC-\\d:)(\\w*:)?[a-z0-9+/=]{8,}:?");
 
+    /** An NQN fits. */
+    private static final int LONGEST_WHOLE = 230;
+
+    private static final int EXCERPT = 60;
+
     private Text() {}
 
     /**
@@ -25,8 +30,19 @@ public final class Text {
         return KEY.matcher(out).replaceAll("$1(hidden)");
     }
 
+    /** Printable, and only its start if it is longer than a name can be. */
+    public static String excerpt(String text) {
+        String shown = printable(text.substring(0, Math.min(text.length(), LONGEST_WHOLE)));
+        if (text.length() <= LONGEST_WHOLE && shown.length() <= LONGEST_WHOLE) {
+            return shown;
+        }
+        int end = shown.offsetByCodePoints(0, Math.min(EXCERPT, shown.codePointCount(0, shown.length())));
+        return shown.substring(0, end) + "... (" + text.length() + " characters)";
+    }
+
+    /** An {@link #excerpt} in quotes. */
     public static String quote(String text) {
-        return "'" + printable(text) + "'";
+        return "'" + excerpt(text) + "'";
     }
 
     /** A size such as {@code 512 B}, {@code 4 KiB} or {@code 1.5 GiB}. */

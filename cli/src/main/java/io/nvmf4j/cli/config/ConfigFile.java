@@ -3,6 +3,7 @@ package io.nvmf4j.cli.config;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.nvmf4j.cli.Failures;
+import io.nvmf4j.proto.Text;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.ByteBuffer;
@@ -16,7 +17,8 @@ import org.jspecify.annotations.Nullable;
 
 /** One reading of a configuration, in our TOML or in nvmetcli's JSON. It touches no storage. One thread owns it. */
 public final class ConfigFile {
-    private static final int MAX_BYTES = 16 << 20;
+    /** The bytes, their characters and the text. */
+    private static final int HEAP_PER_BYTE = 5;
 
     /** No TOML starts with a brace, or with a comment of slashes. */
     private static final Pattern JSON = Pattern.compile("(?:\\s|#[^\\n]*+)*+[{/]");
@@ -31,14 +33,9 @@ public final class ConfigFile {
 
     public static ConfigFile read(Path path) {
         ConfigFile file = new ConfigFile(path);
-        try (InputStream in = Files.newInputStream(path)) {
-            byte[] bytes = in.readNBytes(MAX_BYTES + 1);
-            if (bytes.length > MAX_BYTES) {
-                file.problems.error(0, "it is over 16 MiB, and so is no configuration: check the path");
-            } else {
-                String text = UTF_8.newDecoder().decode(ByteBuffer.wrap(bytes)).toString();
-                file.parse(text.replaceFirst("^\uFEFF", "").replaceAll("\r\n?", "\n"), path);
-            }
+        try {
+            Optional<Node> root = file.parse(path);
+            root.ifPresent(node -> file.config = new ConfigReader(directoryOf(path), file.problems).read(node));
         } catch (CharacterCodingException e) {
             file.problems.error(0, "it is not UTF-8 text: save it as UTF-8");
         } catch (IOException e) {
@@ -47,18 +44,46 @@ public final class ConfigFile {
         return file;
     }
 
-    private void parse(String text, Path path) throws IOException {
-        Path directory = Objects.requireNonNull(path.toAbsolutePath().getParent());
-        Optional<? extends Node> root;
-        if (JSON.matcher(text).lookingAt()) {
-            translation = JsonText.parse(text, problems)
-                    .map(json -> new Nvmetcli(directory, problems).translate(json))
-                    .orElse(null);
-            root = Optional.ofNullable(translation);
-        } else {
-            root = TomlText.parse(text, problems);
+    private Optional<Node> parse(Path path) throws IOException {
+        String text = readText(path);
+        if (text == null) {
+            return Optional.empty();
         }
-        root.ifPresent(node -> config = new ConfigReader(directory, problems).read(node));
+        if (!JSON.matcher(text).lookingAt()) {
+            return TomlText.parse(text, problems);
+        }
+        translation = JsonText.parse(text, problems)
+                .map(json -> new Nvmetcli(directoryOf(path), problems).translate(json))
+                .orElse(null);
+        return Optional.ofNullable(translation);
+    }
+
+    /** Null if it is too large. A pipe has no size until it has been read. */
+    private @Nullable String readText(Path path) throws IOException {
+        if (!isSmallEnough(Files.size(path))) {
+            return null;
+        }
+        try (InputStream in = Files.newInputStream(path)) {
+            byte[] bytes = in.readNBytes(Limits.FILE_BYTES + 1);
+            if (!isSmallEnough(bytes.length)) {
+                return null;
+            }
+            String text = UTF_8.newDecoder().decode(ByteBuffer.wrap(bytes)).toString();
+            return text.replaceFirst("^\uFEFF", "").replaceAll("\r\n?", "\n");
+        }
+    }
+
+    private boolean isSmallEnough(long bytes) {
+        if (bytes > Limits.FILE_BYTES) {
+            problems.error(
+                    0, "it is over " + Text.bytes(Limits.FILE_BYTES) + ", and so is no configuration: check the path");
+            return false;
+        }
+        return Limits.fitsHeap(bytes * HEAP_PER_BYTE, problems);
+    }
+
+    private static Path directoryOf(Path path) {
+        return Objects.requireNonNull(path.toAbsolutePath().getParent());
     }
 
     public Problems problems() {

@@ -34,6 +34,7 @@ import java.util.function.Consumer;
 final class ConfigReader {
     static final int MAX_ANA_GROUP = 128;
 
+    private static final int LONGEST_HOST_NAME = 255;
     private static final String EXAMPLE_NQN = "nqn.2026-12.org.example:vol";
 
     private final Path directory;
@@ -185,6 +186,10 @@ final class ConfigReader {
     private static URI address(String text) {
         NvmeUri uri = NvmeUri.of(Addresses.parse(text));
         Endpoint given = uri.endpoint();
+        if (given.host().length() > LONGEST_HOST_NAME) {
+            throw new IllegalArgumentException(
+                    Text.quote(given.host()) + " is too long for a host name: give a name or an IP address");
+        }
         String host = given.host().contains("%")
                 ? given.host()
                 : literal(given.host())

@@ -13,6 +13,10 @@ import java.util.Optional;
 
 /** Turns JSON into nodes. It forgives the comments and trailing commas of a file that was edited by hand. */
 final class JsonText {
+    // What one token takes as a node and in its translation, in bytes, as measured and rounded up.
+    private static final int HEAP_PER_TOKEN = 100;
+    private static final int HEAP_PER_OBJECT = 400;
+
     private JsonText() {}
 
     static Optional<Node> parse(String text, Problems problems) throws IOException {
@@ -23,6 +27,9 @@ final class JsonText {
                 .enable(JsonReadFeature.ALLOW_YAML_COMMENTS)
                 .build();
         try (JsonParser parser = factory.createParser(text)) {
+            if (!isWithinLimits(factory, text, problems)) {
+                return Optional.empty();
+            }
             parser.nextToken();
             Node root = read(parser, line(parser));
             if (parser.nextToken() != null) {
@@ -33,10 +40,29 @@ final class JsonText {
             JsonLocation at = e.getLocation();
             String cause = e.getOriginalMessage()
                     .replaceAll("\\[Source: [^;]*; ([^]]*)]", "$1")
-                    .replaceFirst(": enable `.*", "");
+                    .replaceFirst(": enable `.*", "")
+                    .replaceFirst(", from `StreamRead[^`]*`", "");
             problems.syntaxError(
                     at == null ? 0 : at.getLineNr(), cause + ": mend the JSON, or save it again with nvmetcli");
             return Optional.empty();
+        }
+    }
+
+    private static boolean isWithinLimits(JsonFactory factory, String text, Problems problems) throws IOException {
+        try (JsonParser parser = factory.createParser(text)) {
+            parser.disable(JsonParser.Feature.STRICT_DUPLICATE_DETECTION);
+            long bytes = text.length();
+            while (parser.nextToken() != null) {
+                if (parser.getParsingContext().getNestingDepth() > Limits.NESTING) {
+                    problems.error(line(parser), Limits.TOO_DEEP);
+                    return false;
+                }
+                bytes += parser.hasToken(JsonToken.START_OBJECT) ? HEAP_PER_OBJECT : HEAP_PER_TOKEN;
+                if (parser.getParsingContext().inRoot()) {
+                    break;
+                }
+            }
+            return Limits.fitsHeap(bytes, problems);
         }
     }
 

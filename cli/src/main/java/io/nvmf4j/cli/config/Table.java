@@ -4,7 +4,7 @@ import io.nvmf4j.cli.Sizes;
 import io.nvmf4j.proto.Text;
 import java.io.IOException;
 import java.math.BigDecimal;
-import java.util.ArrayList;
+import java.util.AbstractList;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -39,7 +39,7 @@ final class Table {
         }
         group.members().forEach((key, value) -> {
             // A secret in a key's place is hidden first, while it still looks like one.
-            String name = Text.printable(key.strip()).toLowerCase(Locale.ROOT).replace('-', '_');
+            String name = Text.excerpt(key.strip()).toLowerCase(Locale.ROOT).replace('-', '_');
             Node other = members.putIfAbsent(name, value);
             if (other != null) {
                 problems.error(value.line(), Text.quote(key) + " is also set on line " + other.line() + ": keep one");
@@ -119,10 +119,20 @@ final class Table {
         return new Table(node(key).orElse(new Node.Group(line)), key, problems);
     }
 
+    /** Each is made as it is reached, since there may be very many. */
     List<Table> tables(String key, String whatEach) {
-        List<Table> tables = new ArrayList<>();
-        elements(key).forEach(element -> tables.add(new Table(element, whatEach, problems)));
-        return tables;
+        List<Node> elements = elements(key);
+        return new AbstractList<>() {
+            @Override
+            public Table get(int index) {
+                return new Table(elements.get(index), whatEach, problems);
+            }
+
+            @Override
+            public int size() {
+                return elements.size();
+            }
+        };
     }
 
     /** The keys that nobody asked for, each with a message that suggests what was meant. */
@@ -172,11 +182,31 @@ final class Table {
             problems.error(node.line(), key + " takes a plain value here, not a list or a table");
             return Optional.empty();
         }
-        try {
-            return Optional.of(parser.parse(value.value().toString().strip()));
-        } catch (IllegalArgumentException | IOException e) {
-            problems.error(node.line(), key + ": " + e.getMessage());
+        String text = value.value().toString().strip();
+        if (text.length() > Limits.VALUE_CHARACTERS) {
+            problems.error(
+                    node.line(),
+                    key + ": '" + firstLine(text) + "' is over the limit of " + Limits.VALUE_CHARACTERS
+                            + " characters: look for a quote that is not closed");
             return Optional.empty();
         }
+        try {
+            return Optional.of(parser.parse(text));
+        } catch (IllegalArgumentException | IOException e) {
+            // The JDK's messages repeat the value as it is, and ours quote it.
+            String shown = firstLine(text);
+            problems.error(
+                    node.line(),
+                    key + ": "
+                            + String.valueOf(e.getMessage())
+                                    .replace(text, shown)
+                                    .replace(Text.excerpt(text), shown));
+            return Optional.empty();
+        }
+    }
+
+    private static String firstLine(String text) {
+        int end = text.indexOf('\n');
+        return Text.excerpt(end < 0 ? text : text.substring(0, end) + "...");
     }
 }
