@@ -1,10 +1,10 @@
 package io.nvmf4j.interop.fuzz;
 
 import io.nvmf4j.core.memory.LockedMemory;
-import io.nvmf4j.interop.sim.LogTap;
-import io.nvmf4j.interop.sim.Node;
-import io.nvmf4j.interop.sim.Tally;
-import io.nvmf4j.interop.sim.World;
+import io.nvmf4j.interop.sim.world.LogTap;
+import io.nvmf4j.interop.sim.world.Node;
+import io.nvmf4j.interop.sim.world.Tally;
+import io.nvmf4j.interop.sim.world.World;
 import io.nvmf4j.proto.Endpoint;
 import io.nvmf4j.proto.NamespaceIds;
 import io.nvmf4j.proto.TransportType;

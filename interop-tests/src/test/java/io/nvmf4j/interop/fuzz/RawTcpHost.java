@@ -1,7 +1,7 @@
 package io.nvmf4j.interop.fuzz;
 
 import io.nvmf4j.core.os.Errno;
-import io.nvmf4j.interop.sim.World;
+import io.nvmf4j.interop.sim.world.World;
 import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.Completion;
 import io.nvmf4j.proto.Sgl;

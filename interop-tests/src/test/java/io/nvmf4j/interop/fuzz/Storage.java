@@ -6,7 +6,7 @@ import io.nvmf4j.backends.channel.BackendRequest.Operation;
 import io.nvmf4j.backends.channel.ChannelBackend;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.reactor.Reactor;
-import io.nvmf4j.interop.sim.World;
+import io.nvmf4j.interop.sim.world.World;
 import java.lang.foreign.MemorySegment;
 
 /** A disk that keeps nothing, and fails the run on a request that the target should have refused. */

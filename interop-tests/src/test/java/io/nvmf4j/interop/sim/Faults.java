@@ -1,296 +1,207 @@
 package io.nvmf4j.interop.sim;
 
-import static io.nvmf4j.interop.sim.World.MICROSECOND;
-import static io.nvmf4j.interop.sim.World.MILLISECOND;
-import static io.nvmf4j.interop.sim.World.SECOND;
+import static io.nvmf4j.interop.sim.world.World.MICROSECOND;
+import static io.nvmf4j.interop.sim.world.World.MILLISECOND;
+import static io.nvmf4j.interop.sim.world.World.SECOND;
 
-import io.nvmf4j.proto.AnaLog;
+import io.nvmf4j.interop.sim.host.Client;
+import io.nvmf4j.interop.sim.storage.Disk;
+import io.nvmf4j.interop.sim.target.Changes;
+import io.nvmf4j.interop.sim.target.Operator;
+import io.nvmf4j.interop.sim.target.Volume;
+import io.nvmf4j.interop.sim.world.Loop;
+import io.nvmf4j.interop.sim.world.Node;
+import io.nvmf4j.interop.sim.world.World;
 import io.nvmf4j.proto.Endpoint;
-import io.nvmf4j.proto.TcpPdu;
-import io.nvmf4j.proto.TransportType;
-import io.nvmf4j.rdma.sim.SimQueuePair;
-import io.nvmf4j.tcp.sim.SimLink;
-import io.nvmf4j.tcp.sim.SimPipe;
-import java.util.EnumSet;
-import java.util.List;
-import java.util.Locale;
-import java.util.Set;
-import java.util.function.Consumer;
-import java.util.function.IntConsumer;
+import java.util.concurrent.CompletableFuture;
 
 /** Breaks things, and mends them later. The world's thread owns it. docs/testing.md states what it never does. */
 final class Faults {
-    enum Kind {
-        CUT_PATH,
-        CUT_ONE_CONNECTION,
-        BLACK_HOLE,
-        /** The host sees its connections reset, while what it sent arrives much later. */
-        LATE_DELIVERY,
-        /** Every path is black-holed until the pending calls have given up. */
-        LASTING_OUTAGE,
-        LATE_DMA,
-        FLIPPED_BIT,
-        DEVICE_REMOVAL,
-        PAUSE_HOST,
-        PAUSE_TARGET,
-        PAUSE_ONE_THREAD,
-        SLOW_DISK,
-        FAILING_DISK,
-        FULL_DISK,
-        FAILED_SYNC,
-        ANA_CHANGE,
-        CLEAN_RESTART,
-        KILL,
-        REBOOT;
-
-        String label() {
-            return "fault: " + name().toLowerCase(Locale.ROOT).replace('_', ' ');
-        }
-    }
+    private static final int SUCCESSOR_CALLS = 8;
 
     private final Run run;
     private final World world;
-    private final Set<Kind> seen = EnumSet.noneOf(Kind.class);
+    private final Operator operator;
+    private final Outages outages;
+    private final LinkFaults links;
+    private final Changes changes;
     private int left;
-    private int inForce;
-    private int outages;
-    private boolean unplugged;
+    private boolean sparesClients;
 
     Faults(Run run) {
         this.run = run;
         this.world = run.world;
+        this.operator = run.operator;
+        this.outages = new Outages(world);
+        this.links = new LinkFaults(run, outages);
+        this.changes = new Changes(world, operator);
     }
 
     void allow(int count) {
         left = count;
     }
 
-    boolean hasSeen(Kind kind) {
-        return seen.contains(kind);
-    }
-
-    /** Whether a fault was of a kind that lets a controller connect, and then keeps its commands from ending. */
-    boolean mayHaveStalledRetries() {
-        return hasSeen(Kind.SLOW_DISK) || hasSeen(Kind.PAUSE_ONE_THREAD) || hasSeen(Kind.LATE_DMA);
+    /** No client is killed from now on. */
+    void spareClients() {
+        sparesClients = true;
     }
 
     boolean areOver() {
-        return inForce == 0;
+        return outages.areOver();
     }
 
     /** Called when work begins, since a fault is of most interest in the middle of some. */
     void perhaps(int oneIn, long withinNanos) {
         if (left > 0 && world.oneIn(oneIn)) {
             left--;
-            Kind kind = world.pick(
-                    run.scenario.onlyRestarts() ? List.of(Kind.CLEAN_RESTART, Kind.KILL) : List.of(Kind.values()));
-            injectWithin(kind, withinNanos);
+            injectWithin(world.pick(run.scenario.isGentle() ? Fault.GENTLE : Fault.ANY), withinNanos);
         }
     }
 
-    void injectWithin(Kind kind, long withinNanos) {
-        inForce++;
-        world.after(world.span(10 * MICROSECOND, withinNanos), () -> {
-            inject(kind);
-            inForce--;
-        });
+    void injectWithin(Fault fault, long withinNanos) {
+        outages.until(world.delay(world.span(10 * MICROSECOND, withinNanos)).thenRun(() -> inject(fault)));
     }
 
-    void inject(Kind kind) {
+    void inject(Fault fault) {
         Endpoint path = world.pick(run.scenario.paths());
+        Client client = world.pick(run.clients);
+        Volume volume = world.pick(client.volumes);
+        Disk disk = volume.disk();
         long nanos =
                 world.oneIn(4) ? world.span(100 * MICROSECOND, SECOND) : world.span(200 * MILLISECOND, 15 * SECOND);
-        world.note(kind.label() + " (" + path + ", " + nanos / MILLISECOND + " ms)");
-        boolean happened = switch (kind) {
-            case CUT_PATH -> cut(path, false);
-            case CUT_ONE_CONNECTION -> cut(path, true);
-            case BLACK_HOLE -> during(nanos, step -> run.wires.blackHole(path, step > 0));
-            case LATE_DELIVERY -> deliverLate(path, nanos);
-            case LASTING_OUTAGE -> outlastCalls();
-            case LATE_DMA -> holdQueuePair(nanos);
-            case FLIPPED_BIT -> flipBit(path);
-            case DEVICE_REMOVAL -> unplug(path, nanos);
-            case PAUSE_HOST -> pause(nanos, true, step -> run.hostNode.pauses += step);
-            case PAUSE_TARGET -> pauseTarget(nanos);
-            case PAUSE_ONE_THREAD -> pauseThread(nanos);
-            case SLOW_DISK -> during(nanos, step -> run.disk.slow += step);
-            case FAILING_DISK -> during(nanos / 1000, step -> run.disk.flaky += step);
-            case FULL_DISK -> during(nanos / 1000, step -> run.disk.full += step);
-            case FAILED_SYNC -> during(nanos / 100, step -> run.disk.nextSyncFails = step > 0);
-            case ANA_CHANGE -> changeAna(path, nanos);
-            case CLEAN_RESTART, KILL, REBOOT -> restart(kind, nanos / 2);
+        world.note(fault.label() + " (" + path + ", host " + client.habits.number() + ", " + volume + ", " + disk + ", "
+                + nanos / MILLISECOND + " ms)");
+        run.site.anaChanged |= fault == Fault.ANA_CHANGE;
+        run.site.retriesMayStall |= fault == Fault.PAUSE_ONE_THREAD || fault == Fault.LATE_DMA;
+        boolean happened = switch (fault) {
+            case CUT_PATH -> links.cut(path, false);
+            case CUT_ONE_CONNECTION -> links.cut(path, true);
+            case BLACK_HOLE -> outages.during(nanos, step -> run.wires.blackHole(path, step > 0));
+            case LATE_DELIVERY -> links.deliverLate(path, nanos);
+            case LASTING_OUTAGE -> links.outlastCalls();
+            case LATE_DMA -> links.holdQueuePair(nanos);
+            case FLIPPED_BIT -> links.flipBit();
+            case DEVICE_REMOVAL -> links.unplug(path, client, nanos);
+            case PAUSE_HOST -> pauseHost(client, nanos);
+            case PAUSE_TARGET -> pause(operator.daemon().node, nanos);
+            case PAUSE_ONE_THREAD -> pauseThread(client, nanos);
+            case SLOW_DISK -> slowDown(disk, nanos);
+            case FAILING_DISK -> outages.during(nanos / 1000, step -> disk.flaky += step);
+            case FULL_DISK -> outages.during(nanos / 1000, step -> disk.full += step);
+            case FAILED_SYNC -> outages.during(nanos / 100, step -> disk.nextSyncFails = step > 0);
+            case TRUNCATED_STORAGE -> truncate(disk, nanos);
+            case REPLACED_STORAGE, MISSING_STORAGE -> delete(volume, nanos, fault == Fault.MISSING_STORAGE);
+            case ANA_CHANGE -> outages.until(changes.changeAnaState(path, volume, nanos));
+            case CLEAN_RESTART, KILL, REBOOT, RESTART_ONTO_OTHER_STORAGE -> restart(fault, volume, nanos / 2);
+            case KILLED_CLIENT -> kill(client, disk);
+            case EXCHANGED_NSIDS -> outages.until(changes.exchange(volume));
+            case REPLACED_BACKEND -> outages.until(changes.replaceBackend(volume));
+            case ADDED_NAMESPACE -> outages.until(changes.addNamespace());
+            case REMOVED_NAMESPACE -> outages.until(changes.removeNamespace(volume, nanos));
+            case REMOVED_SUBSYSTEM -> outages.until(changes.removeSubsystem(volume.nqn, nanos));
+            case GROWN_NAMESPACE -> outages.until(changes.grow(volume));
+            case DENIED_HOST -> outages.until(changes.denyHost(nanos));
+            case REQUIRED_KEY -> outages.until(changes.requireKey(nanos));
+            case REMOVED_LISTENER -> outages.until(changes.removeListener(path, nanos));
+            case OTHER_ANA_GROUP -> outages.until(changes.changeAnaGroup(volume));
+            case RATE_LIMIT -> outages.until(changes.limitRate(volume, nanos));
         };
         if (happened) {
-            world.tally.count(kind.label());
-            seen.add(kind);
+            world.tally.count(fault.label());
             run.stir();
         }
     }
 
-    /** The switch gets 1 now, and -1 when the time is up. */
-    private boolean during(long nanos, IntConsumer toggle) {
-        toggle.accept(1);
-        inForce++;
-        world.after(nanos, () -> {
-            world.note("a fault of " + nanos / MILLISECOND + " ms ends");
-            toggle.accept(-1);
-            inForce--;
-        });
-        return true;
-    }
-
-    private boolean cut(Endpoint path, boolean onlyOne) {
-        List<SimLink> links = some(run.wires.links(path), onlyOne);
-        List<SimQueuePair> queuePairs = some(run.wires.queuePairs(path), onlyOne);
-        links.forEach(SimLink::cut);
-        queuePairs.forEach(SimQueuePair::cutLink);
-        return !links.isEmpty() || !queuePairs.isEmpty();
-    }
-
-    private <T> List<T> some(List<T> all, boolean onlyOne) {
-        return onlyOne && !all.isEmpty() ? List.of(world.pick(all)) : all;
-    }
-
-    private boolean deliverLate(Endpoint path, long nanos) {
-        List<SimLink> links = run.wires.links(path);
-        long resetNanos = world.span(50 * MICROSECOND, 5 * MILLISECOND);
-        for (SimLink link : links) {
-            during(
-                    resetNanos + nanos + world.random.nextLong(MILLISECOND),
-                    step -> link.toTarget().hold(step > 0));
-        }
-        world.after(resetNanos, () -> links.forEach(SimLink::cutAtHost));
-        return !links.isEmpty();
-    }
-
-    private boolean outlastCalls() {
-        if (run.scenario.patienceNanos() > 10 * SECOND || outages++ > 0) {
-            return false;
-        }
-        inForce++;
-        run.scenario.paths().forEach(path -> run.wires.blackHole(path, true));
-        long boundNanos = run.scenario.paths().size() * run.scenario.attemptBoundNanos();
-        endOutageAfter(List.copyOf(run.history.calls), world.nowNanos + boundNanos);
-        return true;
-    }
-
-    private void endOutageAfter(List<Call> calls, long deadlineNanos) {
-        world.after(SECOND, () -> {
-            if (calls.stream().anyMatch(call -> call.end == Call.NEVER)) {
-                if (world.nowNanos > deadlineNanos + run.workload.excusedNanos) {
-                    world.fail("a call on a dead link did not end within its bound");
-                }
-                endOutageAfter(calls, deadlineNanos);
-            } else {
-                world.note("the outage ends");
-                run.scenario.paths().forEach(path -> run.wires.blackHole(path, false));
-                inForce--;
-            }
-        });
-    }
-
-    private boolean holdQueuePair(long nanos) {
-        List<SimQueuePair> all = run.wires.queuePairs();
-        for (int i = 0; i < Math.min(all.size(), 3); i++) {
-            SimQueuePair chosen = world.pick(all);
-            Consumer<Boolean> hold = world.pick(
-                    List.<Consumer<Boolean>>of(chosen::holdTransfers, chosen::holdCompletions, chosen::holdReads));
-            during(nanos, step -> hold.accept(step > 0));
-            if (world.oneIn(3)) {
-                pause(nanos, true, step -> chosen.holdFlush(step > 0));
-            }
-        }
-        return !all.isEmpty();
-    }
-
-    /** Only where digests cover everything, so not in the handshake, which is what agrees on them. */
-    private boolean flipBit(Endpoint path) {
-        List<SimPipe> pipes = run.wires.links(path).stream()
-                .filter(link -> link.toTarget().writtenBytes() > TcpPdu.IC_BYTES)
-                .map(link -> world.oneIn(2) ? link.toTarget() : link.toHost())
-                .toList();
-        if (pipes.isEmpty()
-                || !run.scenario.options().headerDigest()
-                || !run.scenario.options().dataDigest()) {
-            return false;
-        }
-        SimPipe pipe = world.pick(pipes);
-        return during(SECOND, step -> pipe.flipBit(step > 0 ? world.span(8, 32_768) : Long.MAX_VALUE / 2));
-    }
-
-    private boolean unplug(Endpoint path, long nanos) {
-        if (unplugged || path.transport() != TransportType.RDMA || !run.daemon.isServing()) {
-            return false;
-        }
-        Endpoint end = world.oneIn(2) ? path : null;
-        return during(nanos, step -> {
-            unplugged = step > 0;
-            if (unplugged) {
-                run.wires.unplug(end);
-            } else {
-                run.wires.plugIn(end);
-            }
-        });
-    }
-
-    /** A daemon does not start without its devices. */
-    private void startAfter(long nanos) {
-        world.after(nanos, () -> {
-            if (unplugged) {
-                startAfter(SECOND);
-            } else {
-                world.note("the target starts");
-                var _ = run.startDaemon().started.thenRun(() -> inForce--);
-            }
-        });
-    }
-
-    private boolean pauseTarget(long nanos) {
-        Node node = run.daemon.node;
-        return during(nanos, step -> node.pauses += step);
-    }
-
-    private boolean pauseThread(long nanos) {
-        boolean atHost = world.oneIn(2);
-        Loop loop = world.pick((atHost ? run.hostNode : run.daemon.node).loops);
-        world.note("paused: " + loop.reactor.name());
-        return pause(nanos, atHost, step -> loop.pauses += step);
+    private boolean pause(Node node, long nanos) {
+        return outages.during(nanos, step -> node.pauses += step);
     }
 
     /** No bound on a call holds while its own machine stands still. */
-    private boolean pause(long nanos, boolean atHost, IntConsumer toggle) {
-        run.workload.excusedNanos += atHost ? nanos : 0;
-        return during(nanos, toggle);
+    private boolean pauseHost(Client client, long nanos) {
+        if (run.kernel != null && world.oneIn(3)) {
+            return pause(run.kernel.node, nanos);
+        }
+        client.excusedNanos += nanos;
+        return pause(client.node, nanos);
     }
 
-    private boolean changeAna(Endpoint path, long nanos) {
-        Daemon daemon = run.daemon;
-        int state = world.pick(AnaLog.NON_OPTIMIZED, AnaLog.INACCESSIBLE, AnaLog.CHANGING, AnaLog.PERSISTENT_LOSS);
-        return daemon.isServing()
-                && during(nanos, step -> daemon.setAnaState(path, step > 0 ? state : AnaLog.OPTIMIZED));
+    private boolean pauseThread(Client client, long nanos) {
+        boolean atHost = world.oneIn(2) && !client.node.loops.isEmpty();
+        Loop loop = world.pick((atHost ? client.node : operator.daemon().node).loops);
+        world.note("paused: " + loop.reactor.name());
+        client.excusedNanos += atHost ? nanos : 0;
+        return outages.during(nanos, step -> loop.pauses += step);
     }
 
-    private boolean restart(Kind kind, long downNanos) {
-        Daemon old = run.daemon;
-        if (!old.isServing()) {
+    private boolean slowDown(Disk disk, long nanos) {
+        run.site.retriesMayStall = true;
+        return outages.during(nanos, step -> disk.slow += step);
+    }
+
+    /** Often the daemon is killed next, so that only its successor can tell. */
+    private boolean truncate(Disk disk, long nanos) {
+        disk.truncate();
+        if (world.oneIn(2)) {
+            injectWithin(Fault.KILL, Math.max(nanos / 100, 20 * MICROSECOND));
+        }
+        return true;
+    }
+
+    /** The library cannot tell two disks of one UUID apart on a foreign target. */
+    private boolean delete(Volume volume, long nanos, boolean staysAway) {
+        boolean keepsUuid = !run.scenario.foreign() && world.oneIn(2);
+        return !volume.disk().isDeleted() && outages.until(changes.deleteStorage(volume, nanos, staysAway, keepsUuid));
+    }
+
+    /** Often the disk turns slow just before, so that it still has writes of the client when the successor comes. */
+    private boolean kill(Client client, Disk disk) {
+        long warningNanos =
+                run.scenario.isGentle() || world.oneIn(3) ? 0 : world.span(100 * MICROSECOND, 2 * MILLISECOND);
+        if (!client.isReady() || sparesClients) {
+            return false;
+        } else if (warningNanos > 0) {
+            slowDown(disk, warningNanos);
+        }
+        return outages.until(world.delay(warningNanos).thenCompose(_ -> {
+            if (!client.isReady() || sparesClients) {
+                return CompletableFuture.completedFuture(null);
+            }
+            world.note("host " + client.habits.number() + " is killed");
+            Client successor = client.kill();
+            run.clients.set(run.clients.indexOf(client), successor);
+            return successor.open().thenRun(() -> successor.workloads.forEach(each -> each.takeOver(SUCCESSOR_CALLS)));
+        }));
+    }
+
+    private boolean restart(Fault fault, Volume volume, long downNanos) {
+        if (!operator.mayRestart()) {
             return false;
         }
-        inForce++;
-        Runnable whenGone = () -> {
-            if (kind == Kind.REBOOT) {
-                run.disk.reboot();
-                run.scenario.paths().forEach(path -> world.after(downNanos, () -> run.wires.blackHole(path, false)));
-            }
-            startAfter(downNanos);
-        };
-        if (kind == Kind.CLEAN_RESTART) {
-            old.stop(whenGone);
-            return true;
+        CompletableFuture<Void> gone = new CompletableFuture<>();
+        if (fault == Fault.REBOOT) {
+            run.wires.blackHoleAll(true);
         }
-        if (kind == Kind.REBOOT) {
-            run.scenario.paths().forEach(path -> run.wires.blackHole(path, true));
+        if (fault == Fault.CLEAN_RESTART || (fault == Fault.RESTART_ONTO_OTHER_STORAGE && world.oneIn(2))) {
+            operator.daemon().stop(() -> gone.complete(null));
+        } else {
+            operator.kill(() -> gone.complete(null));
         }
-        old.kill(whenGone);
-        return true;
+        return outages.until(
+                gone.thenCompose(_ -> whileDown(fault, volume, downNanos)).thenCompose(_ -> start()));
+    }
+
+    private CompletableFuture<Void> whileDown(Fault fault, Volume volume, long nanos) {
+        if (fault == Fault.REBOOT) {
+            run.configuration.disks.reboot();
+            return world.delay(nanos).thenRun(() -> run.wires.blackHoleAll(false));
+        } else if (fault == Fault.RESTART_ONTO_OTHER_STORAGE) {
+            return changes.changeStorageAtRest(volume).thenCompose(_ -> world.delay(nanos));
+        }
+        return world.delay(nanos);
+    }
+
+    /** A daemon does not start without its devices. */
+    private CompletableFuture<Void> start() {
+        return links.isUnplugged() ? world.delay(SECOND).thenCompose(_ -> start()) : operator.start();
     }
 }

@@ -1,24 +1,29 @@
 package io.nvmf4j.interop.sim;
 
-import static io.nvmf4j.interop.sim.World.MILLISECOND;
-import static io.nvmf4j.interop.sim.World.SECOND;
+import static io.nvmf4j.interop.sim.world.World.MICROSECOND;
+import static io.nvmf4j.interop.sim.world.World.MILLISECOND;
+import static io.nvmf4j.interop.sim.world.World.SECOND;
 
-import io.nvmf4j.initiator.NvmeException;
-import io.nvmf4j.initiator.PathStatus;
-import io.nvmf4j.initiator.PathStatus.State;
-import io.nvmf4j.initiator.internal.Host;
-import io.nvmf4j.initiator.internal.RemoteDevice;
-import io.nvmf4j.interop.sim.Call.Kind;
-import io.nvmf4j.rdma.RdmaTransport;
-import io.nvmf4j.tcp.TcpTransport;
-import java.nio.file.Path;
-import java.util.concurrent.CompletableFuture;
+import io.nvmf4j.core.memory.LockedMemory;
+import io.nvmf4j.interop.sim.host.Client;
+import io.nvmf4j.interop.sim.host.Habits;
+import io.nvmf4j.interop.sim.host.KernelHost;
+import io.nvmf4j.interop.sim.host.Site;
+import io.nvmf4j.interop.sim.host.Workload;
+import io.nvmf4j.interop.sim.storage.Disks;
+import io.nvmf4j.interop.sim.target.Configuration;
+import io.nvmf4j.interop.sim.target.Daemon;
+import io.nvmf4j.interop.sim.target.Operator;
+import io.nvmf4j.interop.sim.target.StateDirectory;
+import io.nvmf4j.interop.sim.target.Volume;
+import io.nvmf4j.interop.sim.world.Wires;
+import io.nvmf4j.interop.sim.world.World;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.IntStream;
 
 /** One seed from start to end: open, work under faults, heal, work again, close, judge. The world's thread owns it. */
 final class Run {
-    /** After the last fault, everything must be back within this. */
-    static final long HEALING_NANOS = 60 * SECOND;
-
     /** Under the quiesce margin, since the clock does not cover a foreign target's hung disk. */
     private static final long SLOWEST_FOREIGN_DISK_NANOS = 1900 * MILLISECOND;
 
@@ -27,191 +32,175 @@ final class Run {
     final World world;
     final Scenario scenario;
     final Wires wires;
-    final History history;
-    final Disk disk;
+    final Configuration configuration;
+    final Operator operator;
+    final Site site;
     final Faults faults;
-    final Node hostNode;
-    Daemon daemon;
-    Workload workload;
-    boolean isClosing;
+    final List<Client> clients = new ArrayList<>();
 
-    private final Path stateDirectory;
-    private final Churn churn;
-    private RemoteDevice device;
+    /** Null if no host is one. */
+    final KernelHost kernel;
+
     private boolean stirs;
+    private boolean closing;
 
-    Run(World world, Scenario scenario, Path stateDirectory) {
+    Run(World world, Scenario scenario, StateDirectory state, boolean fencing) {
         this.world = world;
         this.scenario = scenario;
-        this.stateDirectory = stateDirectory;
-        this.wires = new Wires(world, scenario);
-        this.history = new History(world);
-        this.disk = new Disk(
-                world,
-                history,
-                scenario.blockSize(),
-                scenario.foreign() ? SLOWEST_FOREIGN_DISK_NANOS : SLOWEST_DISK_NANOS);
+        this.wires = new Wires(world, scenario.paths(), scenario.iwarp());
+        long slowestNanos = scenario.foreign() ? SLOWEST_FOREIGN_DISK_NANOS : SLOWEST_DISK_NANOS;
+        this.configuration = new Configuration(scenario.paths(), new Disks(world, scenario.blockSize(), slowestNanos));
+        List<Volume> volumes = drawVolumes();
+        boolean crowded = scenario.mode() == Scenario.Mode.SLOW_HOSTS;
+        List<List<Volume>> uses = IntStream.range(0, crowded ? 1 : world.pick(1, 1, 1, 2, 2, 3))
+                .mapToObj(_ -> IntStream.range(0, !crowded && world.oneIn(6) ? 2 : 1)
+                        .mapToObj(_ -> world.pick(volumes))
+                        .toList())
+                .toList();
+        boolean hasKernel = world.oneIn(3);
+        // Room to grant every controller the queues that its device uses, which a lane cannot do without. A higher
+        // limit gives longer queues rather than more.
+        long devices = uses.stream().mapToLong(List::size).sum() + (hasKernel && !crowded ? 1 : 0);
+        long memlockBytes = scenario.smallMemlock() && devices <= 2 ? devices * (8 << 20) : LockedMemory.UNLIMITED;
+        this.operator =
+                new Operator(world, new Daemon.Machine(wires, memlockBytes, scenario.reactors(), state), configuration);
+        this.site = new Site(world, wires, operator, fencing, scenario.foreign(), scenario.isGentle());
+        uses.forEach(used -> clients.add(new Client(site, Habits.draw(site, clients.size() + 1), used)));
+        this.kernel = hasKernel ? new KernelHost(site, clients.size() + 1, volumes.getFirst().nqn) : null;
         this.faults = new Faults(this);
-        this.churn = new Churn(this);
-        Runnable onSession = () -> {
+        site.onCall = () -> faults.perhaps(8, 300 * MICROSECOND);
+        site.onSession = () -> {
             faults.perhaps(6, 5 * MILLISECOND);
             stir();
         };
-        this.hostNode = new Node(
-                world,
-                "host",
-                scenario.hostMemlockBytes(),
-                new Disguise(new RdmaTransport(wires.hostMachine), scenario.foreign(), onSession),
-                new Disguise(new TcpTransport(world.network), scenario.foreign(), onSession));
     }
 
-    void open(boolean fencing) {
+    void open() {
         if (world.isTraced()) {
             world.show(scenario.toString());
+            clients.forEach(client -> world.show(client.habits.toString()));
         }
         world.tally.count("paths: " + scenario.fabrics());
         world.tally.count(scenario.foreign() ? "target: foreign" : "target: ours");
-        world.finish("the target to start", startDaemon().started).join();
-        Host host = new Host(hostNode, new Host.Tuning(fencing, false, 2, hostNode.blocking()));
-        device = result("the device to open", host.openAsync(scenario.uri(), scenario.options()));
-        long bufferBytes = (long) Workload.CALLERS * Workload.MAX_BLOCKS * scenario.blockSize();
-        workload = new Workload(this, device, result("a buffer", device.allocateAsync(bufferBytes)));
-        if (scenario.polledDepth() > 0) {
-            var queue = result("a polled queue", device.openQueueAsync(scenario.polledDepth()));
-            workload.use(queue, hostNode.loops.getLast());
+        world.tally.count("hosts: " + clients.size() + (kernel == null ? "" : " and a kernel"));
+        world.finish("the target to start", operator.start()).join();
+        clients.forEach(client -> world.expect("opening", client.open()));
+        if (kernel != null) {
+            kernel.open();
         }
+        // Without a fault, nothing may need a second attempt.
+        world.await(
+                "the hosts to open their disks",
+                SECOND / 2,
+                () -> areClientsIdle() && (kernel == null || kernel.isUpToDate()));
     }
 
+    /** Shares the calls among the devices. */
     void work(int calls, int faultCount) {
         faults.allow(faultCount);
         stirs = faultCount > 0;
-        workload.start(calls);
-        world.await("the calls to end", 3600 * SECOND, workload::isDone);
+        List<Workload> workloads = workloads();
+        workloads.forEach(workload -> workload.start(calls / workloads.size()));
+        if (kernel != null) {
+            kernel.start(calls / 4);
+        }
+        world.await("the calls to end", 3600 * SECOND, this::areClientsIdle);
         faults.allow(0);
         stirs = false;
     }
 
-    /** Perhaps opens and closes something, because this is an awkward moment for that. */
+    /** Perhaps has a host open and close something, because this is an awkward moment for that. */
     void stir() {
         if (stirs) {
-            churn.perhaps(device);
+            world.pick(clients).stir();
         }
     }
 
-    /** Once faults have stopped, every path that was not given up in good time comes back, and calls succeed. */
+    /** Once faults have stopped, every host can use each of its volumes, if need be by opening it again. */
     void checkProgress() {
         awaitCalm();
-        if (daemon.storage.syncFailed) {
-            faults.inject(Faults.Kind.CLEAN_RESTART);
-            world.await("the target to restart", 300 * SECOND, faults::areOver);
+        while (operator.daemon().hasFailingFlushes()) {
+            faults.inject(Fault.CLEAN_RESTART);
+            awaitCalm();
         }
-        // The host may not have noticed the last fault yet, so calls may fail for a while.
-        long deadlineNanos = world.nowNanos + HEALING_NANOS;
-        do {
-            world.await("the paths to come back", HEALING_NANOS, this::arePathsSettled);
-            if (device.paths().stream().allMatch(path -> path.state() == State.FAILED)) {
-                world.tally.count("end: every path was given up");
-                return;
-            } else if (world.nowNanos > deadlineNanos) {
-                throw new AssertionError("calls still fail long after the last fault");
+        for (Client client : clients) {
+            for (Workload workload : List.copyOf(client.workloads)) {
+                if (!workload.recovers() && !client.reopen(workload).recovers()) {
+                    throw new AssertionError("a device that was opened after the last fault does not work");
+                }
             }
-        } while (!probe());
-        world.tally.count("end: the device works");
+        }
+        if (kernel != null) {
+            kernel.checkProgress();
+        }
     }
 
     /** The target's pools fill up again, at the latest when it has timed out what a lost host left unfinished. */
     void checkPools() {
-        long deadlineNanos = world.nowNanos + HEALING_NANOS;
-        while (result("a count of the pools", daemon.engine.heldPages()) != 0) {
+        long deadlineNanos = world.nowNanos + Site.HEALING_NANOS;
+        while (world.finish("a count of the pools", operator.daemon().engine.heldPages())
+                        .join()
+                != 0) {
             if (world.nowNanos > deadlineNanos) {
                 throw new AssertionError("the target's pools are not full");
             }
-            pass(500 * MILLISECOND);
+            world.pass(500 * MILLISECOND);
         }
     }
 
     void close() {
-        workload.checkBuffer();
-        isClosing = true;
-        world.note("the device is being closed");
-        Call flush = history.begin(Kind.FLUSH, 0, 0);
-        CompletableFuture<Void> closed = world.finish("the device to close", device.closeAsync());
-        flush.end = world.nextOrder();
-        if (closed.isCompletedExceptionally()) {
-            if (scenario.onlyRestarts() || !(closed.exceptionNow() instanceof NvmeException failure)) {
-                throw new AssertionError("closing failed", closed.exceptionNow());
-            }
-            flush.failure = failure;
-        }
-        history.lookAt(disk, "after the close");
-        world.await("the host's threads to end", HEALING_NANOS, hostNode::hasEnded);
-        hostNode.exit();
+        faults.spareClients();
+        world.await("a successor", 3600 * SECOND, this::areClientsIdle);
+        closing = true;
+        clients.forEach(Client::close);
         awaitCalm();
+        if (kernel != null) {
+            kernel.close();
+        }
         checkPools();
-        daemon.stop(() -> {});
-        world.await("the target to stop", HEALING_NANOS, world.nodes::isEmpty);
-        history.lookAt(disk, "at the end");
-        history.judge();
+        operator.daemon().stop(() -> {});
+        world.await("every process to end", Site.HEALING_NANOS, world::isEmpty);
+        configuration.disks.judge();
         world.checkNothingIsLeft();
     }
 
-    Daemon startDaemon() {
-        daemon = new Daemon(world, scenario, wires, disk, stateDirectory);
-        return daemon;
+    List<Workload> workloads() {
+        return clients.stream().flatMap(client -> client.workloads.stream()).toList();
     }
 
-    /** What both ends hold now, less the verbs objects whose number varies with the reactors that queues land on. */
+    /** What all ends hold now, less the verbs objects whose number varies with the reactors that queues land on. */
     String holdings() {
         return world.regions() + " regions, " + world.network.openDescriptors() + " sockets, "
-                + wires.queuePairs().size() + " queue pairs, " + hostNode.lockedBytes() + " locked bytes";
+                + wires.queuePairs().size() + " queue pairs, "
+                + clients.stream().map(client -> client.node.lockedBytes()).toList() + " locked bytes";
     }
 
-    boolean isAnyPathDown() {
-        return scenario.paths().size() > 1
-                && device.paths().stream()
-                        .anyMatch(path -> path.state() != State.OPTIMIZED && path.state() != State.NON_OPTIMIZED);
+    /** One to three in one subsystem or two, and a last one that is not enabled yet. */
+    private List<Volume> drawVolumes() {
+        List<Volume> volumes = IntStream.range(0, world.pick(1, 2, 2, 3))
+                .mapToObj(
+                        i -> configuration.addVolume(Configuration.subsystemNqn(i > 0 && world.oneIn(3) ? 2 : 1), true))
+                .toList();
+        configuration.addVolume(Configuration.subsystemNqn(1), false);
+        return volumes;
     }
 
-    void pass(long nanos) {
-        world.pass(nanos);
-    }
-
-    private void awaitCalm() {
-        world.await("the faults to end", 300 * SECOND, faults::areOver);
-        world.await("a spare queue or buffer", HEALING_NANOS, churn::isOver);
-    }
-
-    private boolean arePathsSettled() {
-        for (PathStatus path : device.paths()) {
-            if (path.state() == State.FAILED) {
-                if (!scenario.options().controllerLossTimeout().isZero()
-                        && !path.detail().startsWith("not reconnected within")) {
-                    throw new AssertionError("a path was given up early: " + path);
-                }
-            } else if (path.state() != State.OPTIMIZED) {
+    private boolean areClientsIdle() {
+        for (Client client : clients) {
+            if (!client.isIdle()) {
                 return false;
             }
         }
         return true;
     }
 
-    /** Reads everything first, since what is overwritten is evidence no more. */
-    private boolean probe() {
-        boolean works = workload.call(Kind.READ, 0, Blocks.COUNT / 2, true).succeeded()
-                && workload.call(Kind.READ, Blocks.COUNT / 2, Blocks.COUNT / 2, false)
-                        .succeeded()
-                && workload.call(Kind.WRITE, 0, 1, world.oneIn(2)).succeeded();
-        if (works && !world.oneIn(4)) { // Otherwise the flush is left to the close.
-            Call flush = workload.call(Kind.FLUSH, 0, 0, world.oneIn(2));
-            works = flush.succeeded();
-        }
-        if (!works) {
-            pass(SECOND);
-        }
-        return works;
-    }
-
-    private <T> T result(String what, CompletableFuture<T> future) {
-        return world.finish(what, future).join();
+    private void awaitCalm() {
+        world.await("the faults to end", 3600 * SECOND, faults::areOver);
+        world.await("a successor's calls", 3600 * SECOND, () -> closing || areClientsIdle());
+        world.await("the disks to catch up", Site.HEALING_NANOS, configuration.disks::haveCaughtUp);
+        world.await(
+                "a spare queue or buffer",
+                Site.HEALING_NANOS,
+                () -> clients.stream().allMatch(Client::isCalm));
     }
 }

@@ -1,27 +1,23 @@
 package io.nvmf4j.interop.sim;
 
+import static io.nvmf4j.interop.sim.world.World.MICROSECOND;
+
+import io.nvmf4j.interop.sim.target.StateDirectory;
+import io.nvmf4j.interop.sim.world.LogTap;
+import io.nvmf4j.interop.sim.world.Tally;
+import io.nvmf4j.interop.sim.world.World;
 import java.io.IOException;
 import java.io.PrintStream;
-import java.io.UncheckedIOException;
 import java.lang.System.Logger.Level;
-import java.nio.file.Files;
-import java.nio.file.Path;
-import java.util.List;
-import java.util.Locale;
 import java.util.function.Consumer;
-import java.util.stream.Stream;
 
 /** Runs seeds, one at a time on the caller's thread. Until it is closed it takes over that thread's log. */
-public final class Simulator implements AutoCloseable {
-    private static final String USAGE = """
-            usage: simulate [--no-fencing] FIRST_SEED COUNT   runs a range of seeds
-                   simulate [--no-fencing] SEED               replays one seed with a trace""";
+final class Simulator implements AutoCloseable {
     private static final String FENCED = " is fenced by ";
-    private static final int MAX_FAILURES = 20;
 
     final Tally tally = new Tally();
 
-    private final Path stateDirectory;
+    private final StateDirectory state = new StateDirectory();
     private final boolean fencing;
     private final PrintStream trace;
     private World world;
@@ -30,34 +26,23 @@ public final class Simulator implements AutoCloseable {
     Simulator(boolean fencing, PrintStream trace) throws IOException {
         this.fencing = fencing;
         this.trace = trace;
-        this.stateDirectory = Files.createTempDirectory("nvmf4j-sim");
         LogTap.LISTENER.set(new Listener());
-    }
-
-    public static void main(String[] arguments) throws IOException {
-        boolean fencing = arguments.length == 0 || !arguments[0].equals("--no-fencing");
-        List<String> numbers = List.of(arguments).subList(fencing ? 0 : 1, arguments.length);
-        if (!String.join(" ", numbers).matches("\\d{1,18}( [1-9]\\d{0,17})?")) {
-            System.err.println(USAGE);
-            System.exit(2);
-        }
-        boolean replays = numbers.size() == 1;
-        PrintStream trace = replays ? System.out : null;
-        int failures;
-        try (Simulator simulator = new Simulator(fencing, trace)) {
-            failures =
-                    simulator.report(Long.parseLong(numbers.getFirst()), replays ? 1 : Long.parseLong(numbers.get(1)));
-        }
-        System.exit(failures == 0 ? 0 : 1);
     }
 
     /** Returns the hash of the seed's trace, or throws an {@link AssertionError} that names the seed. */
     long run(long seed) {
-        return run(seed, false, run -> {
-            run.work(40, 1 + run.world.random.nextInt(4));
-            if (run.world.oneIn(4)) {
+        return run(seed, null, run -> {
+            if (run.scenario.mode() == Scenario.Mode.SLOW_HOSTS) {
+                Crowd crowd = new Crowd(run);
+                run.open();
+                crowd.check();
+                return;
+            }
+            run.open();
+            run.work(40, 1 + world.random.nextInt(5));
+            if (world.oneIn(4)) {
                 run.faults.allow(1);
-                run.faults.perhaps(2, 300 * World.MICROSECOND);
+                run.faults.perhaps(2, 300 * MICROSECOND);
                 run.faults.allow(0);
                 tally.count("end: closed without waiting for faults to end");
             } else {
@@ -66,66 +51,26 @@ public final class Simulator implements AutoCloseable {
         });
     }
 
-    /** Runs a script between the opening and the closing checks of the seed's scenario. */
-    long run(long seed, boolean onlyRestarts, Consumer<Run> script) {
+    /** Runs a script that opens the run, and then the closing checks. The seed decides a mode that is null. */
+    long run(long seed, Scenario.Mode mode, Consumer<Run> script) {
         world = new World(seed, tally, trace);
         try {
-            Run run = new Run(world, Scenario.draw(world, world.oneIn(8) || onlyRestarts), stateDirectory);
-            run.open(fencing);
+            Run run = new Run(
+                    world, Scenario.draw(world, mode == null ? Scenario.drawMode(world) : mode), state, fencing);
             script.accept(run);
             run.close();
             return world.hash();
         } catch (AssertionError | RuntimeException e) {
             throw new AssertionError("seed " + seed + ": " + e.getMessage(), e);
         } finally {
-            forgetState();
+            state.clear();
         }
     }
 
     @Override
     public void close() throws IOException {
         LogTap.LISTENER.remove();
-        Files.delete(stateDirectory);
-    }
-
-    private int report(long firstSeed, long count) {
-        long startNanos = System.nanoTime();
-        long hash = 0;
-        long done = 0;
-        int failures = 0;
-        for (; done < count && failures < MAX_FAILURES; done++) {
-            try {
-                hash = 31 * hash + run(firstSeed + done);
-            } catch (AssertionError e) {
-                failures++;
-                System.out.println(e.getMessage());
-                if (trace != null) {
-                    e.getCause().printStackTrace(trace);
-                }
-            }
-        }
-        double seconds = (System.nanoTime() - startNanos) / 1e9;
-        System.out.print(tally);
-        System.out.printf(
-                Locale.ROOT,
-                "%d seeds from %d, %d failed, in %.1f s (%.0f a second), trace hash %016x%n",
-                done,
-                firstSeed,
-                failures,
-                seconds,
-                done / seconds,
-                hash);
-        return failures;
-    }
-
-    private void forgetState() {
-        try (Stream<Path> files = Files.list(stateDirectory)) {
-            for (Path file : files.toList()) {
-                Files.delete(file);
-            }
-        } catch (IOException e) {
-            throw new UncheckedIOException(e);
-        }
+        state.close();
     }
 
     /** The only error that may be logged is that of a disk. */

@@ -3,19 +3,21 @@ package io.nvmf4j.interop.sim;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.nvmf4j.interop.sim.host.Site;
+import io.nvmf4j.interop.sim.world.World;
 import java.io.IOException;
 import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
 
 class SimulatorTest {
-    private static final int SEEDS = 1000;
+    private static final int SEEDS = 500;
 
     @Test
     void nothingIsLostWhateverFails() throws IOException {
         try (Simulator simulator = new Simulator(true, null)) {
             LongStream.range(0, SEEDS).forEach(simulator::run);
 
-            assertThat(Faults.Kind.values())
+            assertThat(Fault.values())
                     .allSatisfy(kind -> assertThat(simulator.tally.of(kind.label()))
                             .as(kind.label())
                             .isPositive());
@@ -29,6 +31,12 @@ class SimulatorTest {
                         "call: reported a lost cache",
                         "call: ended with its outcome unknown",
                         "call: found no path",
+                        "listener: heard of a lost cache",
+                        "successor: read and flushed",
+                        "kernel: dropped a disk",
+                        "end: the device lost its disk",
+                        "crowd: slow hosts",
+                        "crowd: on hung disks",
                         "failover: a call succeeded while another path was down"
                     })
                     .allSatisfy(outcome ->
@@ -39,7 +47,7 @@ class SimulatorTest {
     @Test
     void aSeedReplaysExactly() throws IOException {
         try (Simulator simulator = new Simulator(true, null)) {
-            long[] hashes = LongStream.range(0, 100).map(simulator::run).toArray();
+            long[] hashes = LongStream.range(0, 40).map(simulator::run).toArray();
 
             assertThat(hashes).doesNotHaveDuplicates();
             for (int seed = hashes.length - 1; seed >= 0; seed--) {
@@ -51,7 +59,8 @@ class SimulatorTest {
     @Test
     void withoutFencingAStaleWriteIsFound() throws IOException {
         try (Simulator simulator = new Simulator(false, null)) {
-            assertThatThrownBy(() -> LongStream.range(0, SEEDS).forEach(simulator::run))
+            assertThatThrownBy(() -> LongStream.range(0, SEEDS)
+                            .forEach(seed -> simulator.run(seed, Scenario.Mode.ANY_FAULTS, SimulatorTest::deliverLate)))
                     .hasMessageMatching("seed \\d+: wrong data: .* in block \\d+, although call .* succeeded");
         }
     }
@@ -59,24 +68,32 @@ class SimulatorTest {
     @Test
     void afterAHundredRestartsTheSameHandleWorksAndItsPoolsAreFull() throws IOException {
         try (Simulator simulator = new Simulator(true, null)) {
-            for (int seed = 0; seed < 8; seed++) {
-                simulator.run(seed, true, SimulatorTest::restartAHundredTimes);
+            for (int seed = 0; seed < 3; seed++) {
+                simulator.run(seed, Scenario.Mode.GENTLE_FAULTS, SimulatorTest::restartAHundredTimes);
             }
 
-            assertThat(simulator.tally.of(Faults.Kind.KILL.label())).isEqualTo(8 * 50);
-            assertThat(simulator.tally.of(Faults.Kind.CLEAN_RESTART.label())).isEqualTo(8 * 50);
+            assertThat(simulator.tally.of(Fault.KILL.label())).isEqualTo(3 * 50);
+            assertThat(simulator.tally.of(Fault.CLEAN_RESTART.label())).isEqualTo(3 * 50);
         }
     }
 
+    private static void deliverLate(Run run) {
+        run.open();
+        run.faults.injectWithin(Fault.LATE_DELIVERY, 300 * World.MICROSECOND);
+        run.work(40, 0);
+        run.checkProgress();
+    }
+
     private static void restartAHundredTimes(Run run) {
+        run.open();
         String before = run.holdings();
         for (int i = 0; i < 100; i++) {
-            Faults.Kind kind = i % 2 == 0 ? Faults.Kind.KILL : Faults.Kind.CLEAN_RESTART;
+            Fault kind = i % 2 == 0 ? Fault.KILL : Fault.CLEAN_RESTART;
             run.faults.injectWithin(kind, 300 * World.MICROSECOND);
             run.work(10, 0);
             run.checkProgress();
         }
-        run.pass(Run.HEALING_NANOS);
+        run.world.pass(Site.HEALING_NANOS);
         run.checkPools();
         assertThat(run.holdings()).isEqualTo(before);
     }

@@ -1,4 +1,4 @@
-package io.nvmf4j.interop.sim;
+package io.nvmf4j.interop.sim.world;
 
 import io.nvmf4j.cli.StderrLog;
 import java.lang.System.Logger;

@@ -1,4 +1,4 @@
-package io.nvmf4j.interop.sim;
+package io.nvmf4j.interop.sim.world;
 
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.rdma.sim.SimFabric;
@@ -32,12 +32,12 @@ public final class World {
 
     private record Event(long atNanos, long order, Runnable action) {}
 
-    final SplittableRandom random;
+    public final SplittableRandom random;
     public final SimFabric fabric = new SimFabric();
     public final SimNetwork network;
     final List<Node> nodes = new ArrayList<>();
-    final Tally tally;
-    long nowNanos;
+    public final Tally tally;
+    public long nowNanos;
 
     private final PrintStream trace;
     private final PriorityQueue<Event> events =
@@ -57,29 +57,29 @@ public final class World {
     }
 
     /** Stands for every round and every note so far. */
-    long hash() {
+    public long hash() {
         return hash;
     }
 
     /** Orders what happens, also within one instant. */
-    long nextOrder() {
+    public long nextOrder() {
         return ++order;
     }
 
-    boolean oneIn(int count) {
+    public boolean oneIn(int count) {
         return random.nextInt(count) == 0;
     }
 
-    int pick(int... choices) {
+    public int pick(int... choices) {
         return choices[random.nextInt(choices.length)];
     }
 
-    <T> T pick(List<T> choices) {
+    public <T> T pick(List<T> choices) {
         return choices.get(random.nextInt(choices.size()));
     }
 
     /** A time in which each order of magnitude is equally likely. */
-    long span(long leastNanos, long mostNanos) {
+    public long span(long leastNanos, long mostNanos) {
         return (long) (leastNanos * StrictMath.pow((double) mostNanos / leastNanos, random.nextDouble()));
     }
 
@@ -87,7 +87,7 @@ public final class World {
         events.add(new Event(nowNanos + delayNanos, nextOrder(), action));
     }
 
-    void note(String text) {
+    public void note(String text) {
         mix(text.hashCode());
         show(text);
     }
@@ -133,14 +133,44 @@ public final class World {
         }
     }
 
-    public void pass(long nanos) {
+    /** Runs the action as soon as the condition holds, which is looked at less and less often. */
+    public void when(BooleanSupplier condition, Runnable action) {
+        when(condition, action, 100 * MICROSECOND);
+    }
+
+    private void when(BooleanSupplier condition, Runnable action, long pauseNanos) {
+        if (condition.getAsBoolean()) {
+            action.run();
+        } else {
+            after(pauseNanos, () -> when(condition, action, Math.min(4 * pauseNanos, SECOND / 2)));
+        }
+    }
+
+    /** Fails the run if the future does, since nobody else may look at it. */
+    public void expect(String what, CompletableFuture<?> step) {
+        var _ = step.whenComplete((_, thrown) -> {
+            if (thrown != null) {
+                fail(what + " failed: " + thrown, thrown);
+            }
+        });
+    }
+
+    public boolean isEmpty() {
+        return nodes.isEmpty();
+    }
+
+    public CompletableFuture<Void> delay(long nanos) {
         CompletableFuture<Void> over = new CompletableFuture<>();
         after(nanos, () -> over.complete(null));
-        await("time to pass", nanos + SECOND, over::isDone);
+        return over;
+    }
+
+    public void pass(long nanos) {
+        await("time to pass", nanos + SECOND, delay(nanos)::isDone);
     }
 
     /** Those that were allocated in this world and not freed. */
-    int regions() {
+    public int regions() {
         return liveRegions() - regionsBefore;
     }
 

@@ -1,4 +1,4 @@
-package io.nvmf4j.interop.sim;
+package io.nvmf4j.interop.sim.world;
 
 import java.util.Map;
 import java.util.TreeMap;
@@ -8,11 +8,15 @@ import java.util.stream.Collectors;
 public final class Tally {
     private final Map<String, Long> counts = new TreeMap<>();
 
-    void count(String what) {
-        counts.merge(what, 1L, Long::sum);
+    public void count(String what) {
+        add(what, 1);
     }
 
-    long of(String what) {
+    public void add(String what, long times) {
+        counts.merge(what, times, Long::sum);
+    }
+
+    public long of(String what) {
         return counts.getOrDefault(what, 0L);
     }
 

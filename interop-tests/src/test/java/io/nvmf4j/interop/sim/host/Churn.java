@@ -1,47 +1,47 @@
-package io.nvmf4j.interop.sim;
+package io.nvmf4j.interop.sim.host;
 
 import io.nvmf4j.initiator.internal.Buffer;
-import io.nvmf4j.initiator.internal.RemoteDevice;
 import io.nvmf4j.initiator.internal.RemoteQueue;
+import io.nvmf4j.interop.sim.world.World;
 import java.io.IOException;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.CompletionException;
 import java.util.function.Function;
 
 /** Opens and closes spare queues and buffers while faults strike. Each step must end. The world's thread owns it. */
 final class Churn {
-    private final Run run;
+    private final Site site;
     private final World world;
     private int running;
 
-    Churn(Run run) {
-        this.run = run;
-        this.world = run.world;
+    Churn(Site site) {
+        this.site = site;
+        this.world = site.world;
     }
 
     boolean isOver() {
         return running == 0;
     }
 
-    void perhaps(RemoteDevice device) {
-        if (running > 0 || device == null || !world.oneIn(6)) {
+    void perhaps(Workload workload) {
+        if (running > 0 || !world.oneIn(6)) {
             return;
         }
         running++;
         world.after(world.span(10 * World.MICROSECOND, 5 * World.MILLISECOND), () -> {
             if (world.oneIn(2)) {
-                keepAWhile("queue", device.openQueueAsync(1), RemoteQueue::closeAsync);
+                keepAWhile(workload, "queue", workload.device.openQueueAsync(1), RemoteQueue::closeAsync);
             } else {
-                keepAWhile("buffer", device.allocateAsync(4096), Buffer::closeAsync);
+                keepAWhile(workload, "buffer", workload.device.allocateAsync(4096), Buffer::closeAsync);
             }
         });
     }
 
-    private <T> void keepAWhile(String what, CompletableFuture<T> made, Function<T, CompletableFuture<Void>> close) {
+    private <T> void keepAWhile(
+            Workload workload, String what, CompletableFuture<T> made, Function<T, CompletableFuture<Void>> close) {
         world.note("a spare " + what + " is asked for");
         var _ = made.whenComplete((spare, failure) -> {
             if (failure != null) {
-                onRefused(what, failure instanceof CompletionException ? failure.getCause() : failure);
+                onRefused(workload, what, Devices.causeOf(failure));
                 return;
             }
             world.after(world.span(10 * World.MICROSECOND, World.SECOND), () -> {
@@ -54,10 +54,10 @@ final class Churn {
         });
     }
 
-    private void onRefused(String what, Throwable failure) {
+    private void onRefused(Workload workload, String what, Throwable failure) {
         world.note("there is no spare " + what + ": " + failure.getMessage());
         world.tally.count("spare " + what + ": refused");
-        if (!(failure instanceof IOException) || (run.scenario.onlyRestarts() && !run.isClosing)) {
+        if (!(failure instanceof IOException) || (site.gentle && !workload.isClosing && !workload.isEvicted())) {
             world.fail("asking for a " + what + " must not fail in this way: " + failure, failure);
         }
         running--;

@@ -1,4 +1,4 @@
-package io.nvmf4j.interop.sim;
+package io.nvmf4j.interop.sim.world;
 
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.reactor.Reactor;
@@ -35,7 +35,7 @@ public record Disguise(Transport real, Edit edit, Runnable onSession) implements
      * Edits Identify Controller. The transfer limit becomes 8 KiB, so that small transfers are split, and a foreign target
      * loses the vendor's part of the page.
      */
-    Disguise(Transport real, boolean foreign, Runnable onSession) {
+    public Disguise(Transport real, boolean foreign, Runnable onSession) {
         this(real, (queueId, slot) -> editIdentify(queueId, slot, foreign), onSession);
     }
 

@@ -1,6 +1,7 @@
-package io.nvmf4j.interop.sim;
+package io.nvmf4j.interop.sim.world;
 
 import io.nvmf4j.core.memory.LockedMemory;
+import io.nvmf4j.core.memory.MemoryLimits;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.core.transport.Transport;
@@ -13,10 +14,10 @@ import java.util.random.RandomGenerator;
 
 /** One process: its threads, its memlock limit and its transports. The world's thread owns it. */
 public final class Node implements Platform {
-    final List<Loop> loops = new ArrayList<>();
+    public final List<Loop> loops = new ArrayList<>();
 
     /** How many faults keep the whole process stopped. */
-    int pauses;
+    public int pauses;
 
     private final World world;
     private final String name;
@@ -57,11 +58,24 @@ public final class Node implements Platform {
         return earliest;
     }
 
+    /** Lets every thread run, paused or not, so that the process can close down. */
+    public void kill() {
+        loops.forEach(loop -> loop.killed = true);
+    }
+
+    /** The newest reactor that waits for a thread of the program, as that of a polled queue does. */
+    public Loop newestPolledLoop() {
+        return loops.reversed().stream()
+                .filter(loop -> !loop.hasThread() && !loop.isClosed())
+                .findFirst()
+                .orElseThrow();
+    }
+
     public boolean hasEnded() {
         return tasks.isEmpty() && loops.stream().allMatch(Loop::isClosed);
     }
 
-    long lockedBytes() {
+    public long lockedBytes() {
         return unlockedBytes - lockedMemory.availableBytes();
     }
 
@@ -87,6 +101,7 @@ public final class Node implements Platform {
 
     @Override
     public Reactor newReactor(String reactorName) {
+        loops.removeIf(Loop::isClosed);
         loops.add(new Loop(world, reactorName));
         return loops.getLast().reactor;
     }
@@ -104,6 +119,11 @@ public final class Node implements Platform {
     @Override
     public LockedMemory lockedMemory() {
         return lockedMemory;
+    }
+
+    @Override
+    public MemoryLimits memory() {
+        return new MemoryLimits(4L << 30, 16L << 30);
     }
 
     @Override

@@ -1,4 +1,4 @@
-package io.nvmf4j.interop.sim;
+package io.nvmf4j.interop.sim.world;
 
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Selector;
@@ -12,11 +12,11 @@ import java.util.function.IntSupplier;
  * A reactor with its selector and the thread that would step it, on the world's thread. It sleeps as a real one does, so
  * a forgotten notification shows as a stall.
  */
-final class Loop implements Selector, Runnable {
-    final Reactor reactor;
+public final class Loop implements Selector, Runnable {
+    public final Reactor reactor;
 
     /** How many faults keep this thread off its core. */
-    int pauses;
+    public int pauses;
 
     /** A kill ends a paused thread too, or its process would go on accepting hosts while it waited for that thread. */
     boolean killed;
@@ -37,14 +37,18 @@ final class Loop implements Selector, Runnable {
     }
 
     /** Gives the reactor a thread, which takes turns for as long as it wants to. */
-    void drive(BooleanSupplier whileTrue, IntSupplier oneTurn) {
+    public void drive(BooleanSupplier whileTrue, IntSupplier oneTurn) {
         wanted = whileTrue;
         turn = oneTurn;
     }
 
     /** The thread has new work of its own. */
-    void rouse() {
+    public void rouse() {
         woken = true;
+    }
+
+    boolean hasThread() {
+        return turn != null;
     }
 
     boolean isClosed() {

@@ -1,13 +1,16 @@
-package io.nvmf4j.interop.sim;
+package io.nvmf4j.interop.sim.storage;
 
 import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 
 import java.lang.foreign.MemorySegment;
 
-/** What blocks hold: one number, repeated, that names the call that wrote it and the block that it was meant for. */
-final class Blocks {
+/** What blocks hold: one number, repeated, that names the call that wrote it and the disk and block that it was meant for. */
+public final class Blocks {
     /** Few, so that calls collide. */
-    static final int COUNT = 12;
+    public static final int COUNT = 12;
+
+    /** What a disk may grow to. */
+    static final int MAX_COUNT = 16;
 
     static final long ZEROES = 0;
 
@@ -17,22 +20,26 @@ final class Blocks {
     private Blocks() {}
 
     /** Call 0 stands for what the disk held at first. */
-    static long value(int call, int block) {
-        return (long) call << 16 | 0x100 | block;
+    static long value(int call, int disk, int block) {
+        return (long) call << 32 | disk << 8 | block;
     }
 
-    static boolean belongsAt(long value, int block) {
-        return value == ZEROES || (value > 0 && (value & 0xFFFF) == (0x100 | block));
+    static int callOf(long value) {
+        return (int) (value >> 32);
     }
 
-    static void fill(MemorySegment block, long value) {
+    static boolean belongsAt(long value, int disk, int block) {
+        return value == ZEROES || (value > 0 && (int) value == (disk << 8 | block));
+    }
+
+    public static void fill(MemorySegment block, long value) {
         block.set(JAVA_LONG_UNALIGNED, 0, value);
         for (long done = Long.BYTES; done < block.byteSize(); done *= 2) {
             MemorySegment.copy(block, 0, block, done, Math.min(done, block.byteSize() - done));
         }
     }
 
-    static long read(MemorySegment block) {
+    public static long read(MemorySegment block) {
         long size = block.byteSize();
         boolean repeats = MemorySegment.mismatch(block, 0, size - Long.BYTES, block, Long.BYTES, size) < 0;
         return repeats ? block.get(JAVA_LONG_UNALIGNED, 0) : GARBAGE;
@@ -42,6 +49,9 @@ final class Blocks {
         if (value < 0) {
             return value == GARBAGE ? "garbage" : "the contents of a returned buffer";
         }
-        return value == ZEROES ? "zeroes" : "the data of call " + (value >> 16) + " for block " + (value & 0xFF);
+        return value == ZEROES
+                ? "zeroes"
+                : "the data of call " + callOf(value) + " for block " + (value & 0xFF) + " of disk "
+                        + ((int) value >> 8);
     }
 }

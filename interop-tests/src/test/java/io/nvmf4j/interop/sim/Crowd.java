@@ -1,0 +1,115 @@
+package io.nvmf4j.interop.sim;
+
+import static io.nvmf4j.interop.sim.world.World.MILLISECOND;
+
+import io.nvmf4j.interop.sim.host.BulkHost;
+import io.nvmf4j.interop.sim.host.BulkHost.Pace;
+import io.nvmf4j.interop.sim.host.Site;
+import io.nvmf4j.interop.sim.host.Workload;
+import io.nvmf4j.interop.sim.storage.BulkBackend;
+import io.nvmf4j.interop.sim.storage.Call;
+import io.nvmf4j.interop.sim.target.Configuration;
+import io.nvmf4j.interop.sim.world.World;
+import io.nvmf4j.proto.Endpoint;
+import io.nvmf4j.proto.TransportType;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.stream.Stream;
+
+/** Slow hosts, or hosts on hung disks, beside healthy ones that must keep half of their rate. The world's thread owns it. */
+final class Crowd {
+    private static final int CALLS = 12;
+
+    private final Run run;
+    private final World world;
+    private final boolean hangs;
+    private final long pauseNanos;
+
+    /** Each subsystem has one large disk. The first has the small disks too. */
+    private final List<String> subsystems = new ArrayList<>(List.of(Configuration.subsystemNqn(1)));
+
+    private final List<BulkBackend> disks = new ArrayList<>();
+    private final List<BulkHost> slowHosts = new ArrayList<>();
+
+    /** A healthy host on a disk that slow ones use. */
+    private final BulkHost neighbour;
+
+    /** Before the target starts. */
+    Crowd(Run run) {
+        this.run = run;
+        this.world = run.world;
+        this.hangs = world.oneIn(4);
+        this.pauseNanos = world.pick(1, 10) * MILLISECOND;
+        if (world.oneIn(2)) {
+            subsystems.add(Configuration.subsystemNqn(3));
+        }
+        for (String nqn : subsystems) {
+            disks.add(new BulkBackend(world, disks.size() + 1));
+            run.configuration.addBulk(nqn, disks.getLast());
+        }
+        boolean someWrite = world.oneIn(2);
+        for (int i = world.random.nextInt(3, 9); i > 0; i--) {
+            slowHosts.add(newHost(10 + i, someWrite && world.oneIn(2)));
+        }
+        this.neighbour = newHost(10, world.oneIn(4));
+    }
+
+    void check() {
+        int depth = world.pick(8, 16);
+        int transferBytes = run.scenario.smallMemlock() ? world.pick(32 << 10, 128 << 10) : 1 << 20;
+        slowHosts.forEach(host -> host.open(depth, transferBytes));
+        neighbour.open(1, 4096);
+        long aloneNanos = timeHealthyHosts(Site.HEALING_NANOS);
+        world.tally.count(hangs ? "crowd: on hung disks" : "crowd: slow hosts");
+        disks.forEach(disk -> disk.hang(hangs));
+        slowHosts.forEach(host -> host.start(hangs ? Pace.FULL : world.oneIn(2) ? Pace.STOPPED : Pace.TRICKLING));
+        world.pass(world.span(MILLISECOND, 300 * MILLISECOND));
+        if (hangs && run.kernel != null) {
+            run.kernel.readBulk();
+            world.tally.count("crowd: a healthy host has a read on a hung disk");
+        }
+        timeHealthyHosts(2 * aloneNanos);
+        CompletableFuture<?>[] gone = Stream.concat(slowHosts.stream(), Stream.of(neighbour))
+                .map(BulkHost::stop)
+                .toArray(CompletableFuture[]::new);
+        disks.forEach(disk -> disk.hang(false));
+        world.finish("the slow hosts to end", CompletableFuture.allOf(gone));
+    }
+
+    /** A small memlock limit has no room for its RDMA queues. */
+    private BulkHost newHost(int number, boolean writes) {
+        List<Endpoint> paths = run.scenario.paths().stream()
+                .filter(path -> path.transport() == TransportType.TCP || !run.scenario.smallMemlock())
+                .toList();
+        return new BulkHost(run.site, number, world.pick(paths), world.pick(subsystems), writes);
+    }
+
+    /** The same calls each time, with a pause before each. */
+    private long timeHealthyHosts(long allowedNanos) {
+        Workload workload = run.workloads().getFirst();
+        CompletableFuture<Boolean> none = CompletableFuture.completedFuture(true);
+        long startNanos = world.nowNanos;
+        CompletableFuture<Void> late = world.delay(allowedNanos);
+        for (int i = 0; i < CALLS; i++) {
+            world.pass(pauseNanos);
+            Call call = workload.begin(i % 2 == 0 ? Call.Kind.READ : Call.Kind.WRITE, i % 8, 1 + i % 3, i % 4 < 2);
+            CompletableFuture<Boolean> kernel = run.kernel == null ? none : run.kernel.read(1);
+            CompletableFuture<Boolean> beside = hangs ? none : neighbour.transferOnce();
+            world.await(
+                    "the healthy hosts",
+                    2 * allowedNanos,
+                    () -> late.isDone() || (!call.isPending() && kernel.isDone() && beside.isDone()));
+            if (!call.succeeded() || !kernel.getNow(false) || !beside.getNow(false)) {
+                String victim = !call.succeeded()
+                        ? "host on another disk"
+                        : !kernel.getNow(false) ? "kernel" : "host on the same disk";
+                throw new AssertionError(
+                        "starved: beside " + slowHosts.size() + (hangs ? " hosts on hung disks" : " slow hosts")
+                                + ", a healthy " + victim + " made " + i + " of " + CALLS + " calls in "
+                                + allowedNanos / MILLISECOND + " ms, twice the time that they take alone");
+            }
+        }
+        return world.nowNanos - startNanos;
+    }
+}

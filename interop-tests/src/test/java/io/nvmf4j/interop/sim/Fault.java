@@ -1,0 +1,63 @@
+package io.nvmf4j.interop.sim;
+
+import java.util.EnumSet;
+import java.util.List;
+import java.util.Locale;
+import java.util.stream.Stream;
+
+/** What can befall a run. */
+enum Fault {
+    CUT_PATH,
+    CUT_ONE_CONNECTION,
+    BLACK_HOLE,
+    /** The hosts see their connections reset, while what they sent arrives much later. */
+    LATE_DELIVERY,
+    /** Every path is black-holed until the pending calls have given up. */
+    LASTING_OUTAGE,
+    LATE_DMA,
+    FLIPPED_BIT,
+    DEVICE_REMOVAL,
+    PAUSE_HOST,
+    PAUSE_TARGET,
+    PAUSE_ONE_THREAD,
+    SLOW_DISK,
+    FAILING_DISK,
+    FULL_DISK,
+    FAILED_SYNC,
+    TRUNCATED_STORAGE,
+    REPLACED_STORAGE,
+    MISSING_STORAGE,
+    ANA_CHANGE,
+    REBOOT,
+    RESTART_ONTO_OTHER_STORAGE,
+    // From here on they are gentle.
+    CLEAN_RESTART,
+    KILL,
+    KILLED_CLIENT,
+    EXCHANGED_NSIDS,
+    REPLACED_BACKEND,
+    ADDED_NAMESPACE,
+    REMOVED_NAMESPACE,
+    REMOVED_SUBSYSTEM,
+    GROWN_NAMESPACE,
+    DENIED_HOST,
+    REQUIRED_KEY,
+    REMOVED_LISTENER,
+    OTHER_ANA_GROUP,
+    RATE_LIMIT;
+
+    /** Those that a device rides through, unless they take its own disk away. */
+    static final List<Fault> GENTLE = Stream.concat(
+                    EnumSet.range(CLEAN_RESTART, RATE_LIMIT).stream(), Stream.of(CLEAN_RESTART, KILL))
+            .toList();
+
+    /** Some come twice: those that lose data or leave writes behind, and one that seldom finds a link. */
+    static final List<Fault> ANY = Stream.concat(
+                    Stream.of(values()),
+                    Stream.of(LATE_DELIVERY, FLIPPED_BIT, SLOW_DISK, FAILED_SYNC, REBOOT, KILL, KILLED_CLIENT))
+            .toList();
+
+    String label() {
+        return "fault: " + name().toLowerCase(Locale.ROOT).replace('_', ' ');
+    }
+}

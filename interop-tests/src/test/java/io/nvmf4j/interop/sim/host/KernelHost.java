@@ -1,0 +1,356 @@
+package io.nvmf4j.interop.sim.host;
+
+import static io.nvmf4j.interop.sim.world.World.MICROSECOND;
+import static io.nvmf4j.interop.sim.world.World.MILLISECOND;
+import static io.nvmf4j.interop.sim.world.World.SECOND;
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+
+import io.nvmf4j.core.memory.LockedMemory;
+import io.nvmf4j.core.memory.Region;
+import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.core.reactor.Timer;
+import io.nvmf4j.core.transport.HostSession;
+import io.nvmf4j.core.transport.Transport;
+import io.nvmf4j.interop.sim.storage.Blocks;
+import io.nvmf4j.interop.sim.storage.Call;
+import io.nvmf4j.interop.sim.storage.Call.Kind;
+import io.nvmf4j.interop.sim.storage.Disk;
+import io.nvmf4j.interop.sim.storage.Opening;
+import io.nvmf4j.interop.sim.target.Configuration;
+import io.nvmf4j.interop.sim.target.Volume;
+import io.nvmf4j.interop.sim.world.Node;
+import io.nvmf4j.interop.sim.world.Wires;
+import io.nvmf4j.interop.sim.world.World;
+import io.nvmf4j.proto.Admin;
+import io.nvmf4j.proto.Command;
+import io.nvmf4j.proto.ConnectData;
+import io.nvmf4j.proto.Endpoint;
+import io.nvmf4j.proto.Io;
+import io.nvmf4j.proto.NamespaceIds;
+import io.nvmf4j.proto.Opcode;
+import io.nvmf4j.proto.Status;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.lang.foreign.MemorySegment;
+import java.time.Duration;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.TreeMap;
+import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
+
+/**
+ * A host that treats namespaces as Linux does, and so depends on the target to keep its commands on their disk. It uses
+ * every namespace of one subsystem through one controller, resumes I/O on a new controller before it looks at them, and goes
+ * on sending I/O while it rescans. It retries nothing and fences nothing. The world's thread owns it.
+ */
+public final class KernelHost {
+    private static final int MAX_CALLS = 4;
+
+    public final Node node;
+
+    private final Site site;
+    private final World world;
+    private final String name;
+    private final Endpoint path;
+    private final ConnectData identity;
+    private final Reactor reactor;
+    private final Region region;
+    private final Call[] calls = new Call[MAX_CALLS];
+    private final Map<Integer, Opening> disks = new TreeMap<>();
+    private final CompletableFuture<Void> stopped = new CompletableFuture<>();
+    private final Timer reconnectTimer;
+    private KernelController controller;
+    private boolean connected;
+    private boolean scanning;
+    private boolean scanAgain;
+    private boolean stopping;
+    private int callsLeft;
+
+    /** Ends once no call is pending. */
+    private CompletableFuture<Void> quiet = CompletableFuture.completedFuture(null);
+
+    public KernelHost(Site site, int number, String nqn) {
+        this.site = site;
+        this.world = site.world;
+        this.name = "host " + number + ", a kernel";
+        this.path = world.pick(site.configuration.paths);
+        this.identity = new ConnectData(
+                new UUID(1, number), ConnectData.ANY_CONTROLLER, nqn, site.configuration.addHost(number, false));
+        this.node = new Node(
+                world,
+                name,
+                LockedMemory.UNLIMITED,
+                site.wires.attach(number).transports().toArray(Transport[]::new));
+        this.reactor = node.startControlReactor("kernel");
+        this.reconnectTimer = reactor.timer(this::connect);
+        try {
+            this.region = Region.allocate((KernelController.FIRST_IO_PAGE + MAX_CALLS + 1L) * Region.PAGE_BYTES);
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+    }
+
+    public void open() {
+        reactor.execute(this::connect);
+    }
+
+    /** Makes this many calls at random, as long as it has a disk and a connection for them. */
+    public void start(int count) {
+        callsLeft = count;
+        thinkThenCall();
+    }
+
+    /** Whether it has just the disks that its subsystem is configured with. */
+    public boolean isUpToDate() {
+        return connected
+                && !scanning
+                && site.configuration.volumesOf(identity.subsystemNqn()).stream()
+                        .allMatch(volume -> volume.isEnabled()
+                                ? disks.containsKey(volume.nsid) && disks.get(volume.nsid).disk == volume.disk()
+                                : !disks.containsKey(volume.nsid));
+    }
+
+    /** Once faults have stopped, it finds every disk by itself and can read it. */
+    public void checkProgress() {
+        callsLeft = 0;
+        long deadlineNanos = world.nowNanos + Site.HEALING_NANOS;
+        while (!probe()) {
+            if (world.nowNanos > deadlineNanos) {
+                throw new AssertionError("calls of " + name + " still fail long after the last fault");
+            }
+            world.pass(SECOND);
+        }
+        world.tally.count("end: a kernel has every disk");
+    }
+
+    /** Gives whether a read of a namespace's first block succeeded. No other call may be pending. */
+    public CompletableFuture<Boolean> read(int nsid) {
+        return CompletableFuture.supplyAsync(() -> call(nsid, Kind.READ, 0), reactor)
+                .thenCompose(result -> result);
+    }
+
+    /** Sends a read to the large disk, and does not wait for it. */
+    public void readBulk() {
+        reactor.execute(() -> {
+            var _ = controller.io.send(slot -> {
+                Io.blocks(slot.command, Opcode.READ, Configuration.BULK_NSID, 0, Region.PAGE_BYTES / 512, false);
+                slot.data.set(region, offsetOf(MAX_CALLS), Region.PAGE_BYTES);
+            });
+        });
+    }
+
+    public void close() {
+        stopping = true;
+        callsLeft = 0;
+        reactor.execute(() -> {
+            reconnectTimer.cancel();
+            controller.close();
+            var _ = controller.closed.thenRun(() -> stopped.complete(null));
+        });
+        world.finish(name + " to disconnect", stopped);
+        reactor.execute(region::free);
+        reactor.stop();
+        world.await("the thread of " + name + " to end", Site.HEALING_NANOS, node::hasEnded);
+        node.exit();
+    }
+
+    private boolean probe() {
+        world.await(name + ", to find its disks", Site.HEALING_NANOS, () -> quiet.isDone() && isUpToDate());
+        return List.copyOf(disks.keySet()).stream()
+                .allMatch(nsid -> world.finish("a read of " + name, read(nsid)).join());
+    }
+
+    private void connect() {
+        var settings = new HostSession.Settings(Wires.addressOf(path), null, -1, false, false);
+        HostSession session = node.transport(path.transport()).openSession(node, reactor, settings);
+        KernelController next = new KernelController(reactor, session, region, identity);
+        controller = next;
+        world.expect("a kernel's connection", next.open().handle((_, failure) -> {
+            if (failure == null && !next.isClosing()) {
+                world.note(name + ", is connected");
+                connected = true;
+                awaitEvent(next);
+                scan(next);
+            } else {
+                onFailure(next, failure);
+            }
+            return null;
+        }));
+        world.expect("a kernel's reconnect", next.closed.thenRun(() -> {
+            connected = false;
+            scanning = false;
+            if (!stopping) {
+                reconnectTimer.start(world.span(50 * MILLISECOND, 3 * SECOND));
+            }
+        }));
+    }
+
+    private void onFailure(KernelController failed, Throwable failure) {
+        if (failure != null && !(Devices.causeOf(failure) instanceof IOException)) {
+            world.fail(name + ", failed: " + failure, failure);
+        }
+        failed.close();
+    }
+
+    private void awaitEvent(KernelController on) {
+        var _ = on.nextEvent().thenRun(() -> {
+            awaitEvent(on);
+            scan(on);
+        });
+    }
+
+    private void scan(KernelController on) {
+        scanAgain = scanning;
+        if (scanning || on.isClosing()) {
+            return;
+        }
+        scanning = true;
+        var _ = read(
+                        on,
+                        command -> Admin.getLog(
+                                command,
+                                Admin.LOG_CHANGED_NAMESPACES,
+                                Command.ALL_NAMESPACES,
+                                0,
+                                Region.PAGE_BYTES,
+                                false))
+                .thenCompose(_ -> read(on, command -> Admin.identify(command, Admin.CNS_ACTIVE_NAMESPACES, 0)))
+                .thenCompose(page -> {
+                    List<Integer> listed = Arrays.stream(page.asSlice(0, 64).toArray(JAVA_INT))
+                            .boxed()
+                            .toList();
+                    CompletableFuture<Void> steps = CompletableFuture.completedFuture(null);
+                    for (Volume volume : site.configuration.volumesOf(identity.subsystemNqn())) {
+                        steps = steps.thenCompose(
+                                _ -> listed.contains(volume.nsid) ? identify(on, volume) : drop(volume));
+                    }
+                    return steps;
+                })
+                .whenComplete((_, failure) -> {
+                    if (failure != null) {
+                        onFailure(on, failure);
+                    } else if (!on.isClosing()) {
+                        scanning = false;
+                        if (scanAgain) {
+                            scan(on);
+                        }
+                    }
+                });
+    }
+
+    /** A disk with other identifiers is dropped, and the new one is left to the next scan. */
+    private CompletableFuture<Void> identify(KernelController on, Volume volume) {
+        Disk certain = site.operator.isSettled() ? volume.disk() : null;
+        int evictions = site.configuration.evictions(volume, identity.hostNqn());
+        return read(on, command -> Admin.identify(command, Admin.CNS_NAMESPACE_IDS, volume.nsid))
+                .thenApply(page -> NamespaceIds.readFrom(page).uuid())
+                .exceptionallyCompose(failure -> Devices.causeOf(failure) instanceof KernelQueue.Refused
+                        ? CompletableFuture.completedFuture(null)
+                        : CompletableFuture.failedFuture(failure))
+                .thenCompose(uuid -> {
+                    Opening known = disks.get(volume.nsid);
+                    if (uuid == null || (known != null && !known.disk.uuid.equals(uuid))) {
+                        return drop(volume);
+                    } else if (known == null) {
+                        boolean unchanged = evictions == site.configuration.evictions(volume, identity.hostNqn());
+                        List<Disk> named = site.configuration.disks.withUuid(uuid);
+                        add(on, volume, named.size() == 1 ? named.getFirst() : unchanged ? certain : null);
+                    }
+                    return CompletableFuture.completedFuture(null);
+                });
+    }
+
+    /** The disk is null if the simulator cannot tell which of those with that UUID the host has seen. */
+    private void add(KernelController on, Volume volume, Disk disk) {
+        if (disk == null) {
+            reactor.after(Duration.ofSeconds(1), () -> scan(on));
+        } else {
+            world.note(name + ", finds " + disk + " as " + volume);
+            disks.put(volume.nsid, new Opening(world, disk));
+        }
+    }
+
+    /** The scan goes on once the calls on the disk have ended. */
+    private CompletableFuture<Void> drop(Volume volume) {
+        if (!disks.containsKey(volume.nsid)) {
+            return CompletableFuture.completedFuture(null);
+        }
+        callAtRandom();
+        world.note(name + ", drops " + disks.remove(volume.nsid).disk);
+        world.tally.count("kernel: dropped a disk");
+        return quiet;
+    }
+
+    /** Each step of a scan races with a call. */
+    private CompletableFuture<MemorySegment> read(KernelController on, Consumer<Command> build) {
+        callAtRandom();
+        return on.read(build);
+    }
+
+    private void thinkThenCall() {
+        long mostNanos = world.oneIn(10) ? 3 * SECOND : 500 * MICROSECOND;
+        world.after(world.span(mostNanos / 100, mostNanos), () -> {
+            if (callsLeft > 0) {
+                callsLeft--;
+                reactor.execute(this::callAtRandom);
+                thinkThenCall();
+            }
+        });
+    }
+
+    private void callAtRandom() {
+        if (!disks.isEmpty()) {
+            int nsid = world.pick(List.copyOf(disks.keySet()));
+            var _ = call(nsid, world.oneIn(2) ? Kind.READ : Kind.WRITE, world.random.nextInt(Blocks.COUNT));
+        }
+    }
+
+    private CompletableFuture<Boolean> call(int nsid, Kind kind, int block) {
+        int index = Arrays.asList(calls).indexOf(null);
+        Opening opening = disks.get(nsid);
+        if (index < 0 || opening == null || !connected || controller.isClosing()) {
+            return CompletableFuture.completedFuture(false);
+        }
+        Call call = opening.begin(name, kind, block, 1);
+        world.note(call + " begins");
+        calls[index] = call;
+        quiet = quiet.isDone() ? new CompletableFuture<>() : quiet;
+        MemorySegment data = region.segment().asSlice(offsetOf(index), opening.disk.blockSize);
+        Blocks.fill(data, kind == Kind.WRITE ? call.valueFor(block) : -1);
+        return controller
+                .io
+                .send(slot -> {
+                    Io.blocks(slot.command, kind == Kind.WRITE ? Opcode.WRITE : Opcode.READ, nsid, block, 1, false);
+                    slot.data.set(region, offsetOf(index), opening.disk.blockSize);
+                })
+                .handle((_, failure) -> {
+                    Call.Outcome outcome = outcomeOf(failure);
+                    world.note(call + ": " + outcome + (failure == null ? "" : ", " + failure.getMessage()));
+                    world.tally.count("kernel: call " + (failure == null ? "succeeded" : "failed"));
+                    opening.end(call, outcome, data);
+                    calls[index] = null;
+                    if (Arrays.stream(calls).allMatch(Objects::isNull)) {
+                        quiet.complete(null);
+                    }
+                    return call.succeeded();
+                });
+    }
+
+    private static Call.Outcome outcomeOf(Throwable failure) {
+        return switch (failure) {
+            case null -> Call.Outcome.SUCCEEDED;
+            case KernelQueue.Refused refused
+            when Status.code(refused.status) == Status.INVALID_NAMESPACE -> Call.Outcome.FAILED_UNTOUCHED;
+            case KernelQueue.Refused _ -> Call.Outcome.FAILED;
+            default -> Call.Outcome.UNKNOWN;
+        };
+    }
+
+    private static long offsetOf(int call) {
+        return (long) (KernelController.FIRST_IO_PAGE + call) * Region.PAGE_BYTES;
+    }
+}

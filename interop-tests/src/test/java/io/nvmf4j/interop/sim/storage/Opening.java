@@ -1,0 +1,79 @@
+package io.nvmf4j.interop.sim.storage;
+
+import io.nvmf4j.interop.sim.world.World;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.List;
+
+/** One host's hold on the disk that it opened, through which it records its calls. The world's thread owns it. */
+public final class Opening {
+    public final Disk disk;
+
+    /** When its process was killed, and when a successor had then read and flushed. */
+    long killedAt = Call.NEVER;
+
+    long succeededAt = Call.NEVER;
+
+    private final World world;
+    private final long openedAt;
+    private final List<Long> acknowledgements = new ArrayList<>();
+
+    public Opening(World world, Disk disk) {
+        this.world = world;
+        this.disk = disk;
+        this.openedAt = world.nextOrder();
+    }
+
+    public Call begin(String caller, Call.Kind kind, int firstBlock, int blockCount) {
+        List<Call> calls = disk.history.calls;
+        calls.add(new Call(calls.size() + 1, this, caller, kind, firstBlock, blockCount, world.nextOrder()));
+        return calls.getLast();
+    }
+
+    /** The data is the call's buffer, from its first block. */
+    public void end(Call call, Call.Outcome outcome, MemorySegment data) {
+        call.end = world.nextOrder();
+        call.outcome = outcome;
+        if (call.succeeded() && call.kind == Call.Kind.READ) {
+            long[] values = new long[call.blockCount];
+            for (int i = 0; i < values.length; i++) {
+                values[i] = Blocks.read(data.asSlice((long) i * disk.blockSize, disk.blockSize));
+                if (!Blocks.belongsAt(values[i], disk.number, call.firstBlock + i)) {
+                    world.fail("misplaced data: " + call + " read " + Blocks.describe(values[i]));
+                }
+            }
+            disk.history.onRead(call, values);
+        } else if (call.succeeded() && (call.kind == Call.Kind.FLUSH || call.kind == Call.Kind.WRITE_DURABLY)) {
+            disk.lookAt(call);
+        }
+    }
+
+    /** The program has accepted that its unflushed writes may be gone. */
+    public void onAcknowledged() {
+        acknowledgements.add(world.nextOrder());
+    }
+
+    public void onKilled() {
+        killedAt = world.nextOrder();
+    }
+
+    /** This host has read and flushed, so no write may land of the processes that were killed before it opened the disk. */
+    public void onTakenOver() {
+        long now = world.nextOrder();
+        for (Call call : disk.history.calls) {
+            if (call.opening.killedAt < openedAt) {
+                call.opening.succeededAt = Math.min(call.opening.succeededAt, now);
+            }
+        }
+    }
+
+    /** Flushes that begin after this point owe nothing to the write. */
+    long disownedAt(Call write) {
+        for (long at : acknowledgements) {
+            if (at > write.start) {
+                return at;
+            }
+        }
+        return Call.NEVER;
+    }
+}

@@ -1,0 +1,156 @@
+package io.nvmf4j.interop.sim.target;
+
+import io.nvmf4j.interop.sim.storage.Blocks;
+import io.nvmf4j.interop.sim.storage.BulkBackend;
+import io.nvmf4j.interop.sim.storage.Disk;
+import io.nvmf4j.interop.sim.storage.DiskBackend;
+import io.nvmf4j.interop.sim.storage.Disks;
+import io.nvmf4j.proto.Endpoint;
+import io.nvmf4j.proto.NamespaceIds;
+import io.nvmf4j.proto.chap.Group;
+import io.nvmf4j.proto.chap.Hash;
+import io.nvmf4j.proto.chap.Secret;
+import io.nvmf4j.target.engine.Credentials;
+import io.nvmf4j.target.engine.ListenerSpec;
+import io.nvmf4j.target.engine.NamespaceSpec;
+import io.nvmf4j.target.engine.SubsystemSpec;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.TreeSet;
+import java.util.UUID;
+import java.util.function.Function;
+
+/** What the operator wants served, which a reload or a start puts in force. The world's thread owns it. */
+public final class Configuration {
+    public static final String KEY = "DHHC-1:01:fvE091cndsOmf0aywDNoe2JjM8qjVoealEsrkvdDjJbnSJKS:";
+    public static final int BULK_NSID = 9;
+
+    private static final Credentials CREDENTIALS =
+            new Credentials(Secret.parse("a key", KEY), null, Hash.SHA256, Group.NULL);
+
+    public final List<Endpoint> paths;
+    public final Disks disks;
+    public final List<Volume> volumes = new ArrayList<>();
+
+    final List<String> subsystems = new ArrayList<>();
+    final Set<String> removedSubsystems = new HashSet<>();
+    final Set<Endpoint> removedListeners = new HashSet<>();
+    final Map<Endpoint, Map<Integer, Integer>> anaStates = new HashMap<>();
+    final Set<String> allowedHosts = new TreeSet<>();
+
+    /** The hosts that have the key, and those of them that must use it. */
+    final List<String> keyHolders = new ArrayList<>();
+
+    final Set<String> authenticatingHosts = new TreeSet<>();
+
+    private final List<String> hosts = new ArrayList<>();
+    private final Map<String, Integer> denials = new HashMap<>();
+    private final Map<String, NamespaceSpec> bulk = new HashMap<>();
+
+    public Configuration(List<Endpoint> paths, Disks disks) {
+        this.paths = paths;
+        this.disks = disks;
+    }
+
+    public static String subsystemNqn(int number) {
+        return "nqn.2026-12.org.example:sim" + number;
+    }
+
+    public Volume addVolume(String nqn, boolean enabled) {
+        addSubsystem(nqn);
+        int nsid = 1 + volumesOf(nqn).size();
+        volumes.add(new Volume(nqn, nsid, disks.add(Blocks.COUNT), enabled));
+        return volumes.getLast();
+    }
+
+    /** No reload and no restart may follow. */
+    public void addBulk(String nqn, BulkBackend backend) {
+        addSubsystem(nqn);
+        bulk.put(nqn, new NamespaceSpec(BULK_NSID, backend, new NamespaceIds(new UUID(3, backend.number), null, 0), 1));
+    }
+
+    /** Allows a host everywhere, and gives its NQN. */
+    public String addHost(int number, boolean hasKey) {
+        String nqn = "nqn.2026-12.org.example:host" + number;
+        hosts.add(nqn);
+        allowedHosts.add(nqn);
+        if (hasKey) {
+            keyHolders.add(nqn);
+        }
+        return nqn;
+    }
+
+    public List<Volume> volumesOf(String nqn) {
+        return volumes.stream().filter(volume -> volume.nqn.equals(nqn)).toList();
+    }
+
+    /** Rises with each change that takes this volume from this host, even for a moment. */
+    public int evictions(Volume volume, String hostNqn) {
+        return volume.losses + denials.getOrDefault(hostNqn, 0);
+    }
+
+    public boolean offers(Volume volume, String hostNqn) {
+        return volume.enabled
+                && !volume.disk.isDeleted()
+                && !removedSubsystems.contains(volume.nqn)
+                && allowedHosts.contains(hostNqn);
+    }
+
+    List<String> hosts() {
+        return hosts;
+    }
+
+    void deny(String hostNqn) {
+        allowedHosts.remove(hostNqn);
+        denials.merge(hostNqn, 1, Integer::sum);
+    }
+
+    /** Null if it is removed. */
+    ListenerSpec listener(Endpoint path) {
+        Map<Integer, Integer> states = new TreeMap<>(anaStates.getOrDefault(path, Map.of()));
+        return removedListeners.contains(path)
+                ? null
+                : new ListenerSpec(path, ListenerSpec.ANY_ID, null, states, List.of(), true);
+    }
+
+    /** Null if it is removed. It leaves out the disks for which the function has no backend. */
+    SubsystemSpec subsystem(String nqn, Function<Disk, DiskBackend> backends) {
+        if (removedSubsystems.contains(nqn)) {
+            return null;
+        }
+        List<NamespaceSpec> namespaces = new ArrayList<>();
+        for (Volume volume : volumesOf(nqn)) {
+            DiskBackend backend = volume.enabled ? backends.apply(volume.disk) : null;
+            if (backend != null) {
+                var ids = new NamespaceIds(volume.disk.uuid, null, 0);
+                namespaces.add(new NamespaceSpec(volume.nsid, backend, ids, volume.anaGroup, volume.policy));
+            }
+        }
+        if (bulk.containsKey(nqn)) {
+            namespaces.add(bulk.get(nqn));
+        }
+        Map<String, Credentials> credentials = new TreeMap<>();
+        authenticatingHosts.stream().filter(allowedHosts::contains).forEach(host -> credentials.put(host, CREDENTIALS));
+        return new SubsystemSpec(
+                nqn,
+                namespaces,
+                SubsystemSpec.Access.LISTED_HOSTS,
+                new TreeSet<>(allowedHosts),
+                1,
+                1000,
+                "serial" + subsystems.indexOf(nqn),
+                "simulated",
+                credentials);
+    }
+
+    private void addSubsystem(String nqn) {
+        if (!subsystems.contains(nqn)) {
+            subsystems.add(nqn);
+        }
+    }
+}

@@ -1,0 +1,111 @@
+package io.nvmf4j.interop.sim.world;
+
+import io.nvmf4j.core.transport.Transport;
+import io.nvmf4j.proto.Endpoint;
+import io.nvmf4j.rdma.RdmaTransport;
+import io.nvmf4j.rdma.sim.SimDevice;
+import io.nvmf4j.rdma.sim.SimMachine;
+import io.nvmf4j.rdma.sim.SimQueuePair;
+import io.nvmf4j.rdma.verbs.CmEvent;
+import io.nvmf4j.rdma.verbs.Device;
+import io.nvmf4j.tcp.TcpTransport;
+import io.nvmf4j.tcp.sim.SimLink;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+
+/** What lies between the machines. Each path has a device of its own at the target. The world's thread owns it. */
+public final class Wires {
+    final World world;
+    final Device.Limits limits;
+
+    private final SimMachine targetMachine;
+    private final Map<Endpoint, SimDevice> targetDevices = new LinkedHashMap<>();
+    private final Map<Endpoint, Integer> holes = new HashMap<>();
+    private final List<Adapter> adapters = new ArrayList<>();
+
+    public Wires(World world, List<Endpoint> paths, boolean iwarp) {
+        this.world = world;
+        this.targetMachine = world.fabric.addMachine();
+        this.limits = iwarp ? SimDevice.IWARP : SimDevice.ROCE;
+        paths.forEach(this::plugIn);
+        world.network.bufferBytes(world.pick(4096, 16_384, 32_768)).fragmentBytes(world.oneIn(4) ? 8192 : 0);
+    }
+
+    public Transport[] targetTransports() {
+        return new Transport[] {new RdmaTransport(targetMachine), new TcpTransport(world.network)};
+    }
+
+    /** For a process of the host with this number. */
+    public Adapter attach(int host) {
+        adapters.add(new Adapter(this, InetAddress.ofLiteral("192.0.2." + (100 + host))));
+        return adapters.getLast();
+    }
+
+    public List<SimLink> links(Endpoint path) {
+        InetSocketAddress address = addressOf(path);
+        return world.network.links().stream()
+                .filter(link -> link.target().equals(address))
+                .toList();
+    }
+
+    /** The target's ends. */
+    public List<SimQueuePair> queuePairs(Endpoint path) {
+        return targetDevices.get(path).queuePairs();
+    }
+
+    /** Both ends, on every path. */
+    public List<SimQueuePair> queuePairs() {
+        List<SimQueuePair> all = new ArrayList<>();
+        adapters.forEach(adapter -> all.addAll(adapter.queuePairs()));
+        targetDevices.values().forEach(device -> all.addAll(device.queuePairs()));
+        return all;
+    }
+
+    /** Adds the target's device on a path. */
+    public void plugIn(Endpoint path) {
+        targetDevices.put(path, targetMachine.addDevice(path.host(), limits, InetAddress.ofLiteral(path.host())));
+        blackHole(path, 0);
+    }
+
+    public void unplug(Endpoint path) {
+        targetDevices.get(path).remove();
+    }
+
+    public void cutAll() {
+        world.network.links().forEach(SimLink::cut);
+        targetDevices.values().forEach(SimDevice::cutLinks);
+    }
+
+    /** Holes may overlap. What was in flight arrives when the last has closed. */
+    public void blackHole(Endpoint path, boolean on) {
+        blackHole(path, on ? 1 : -1);
+    }
+
+    public void blackHoleAll(boolean on) {
+        targetDevices.keySet().forEach(path -> blackHole(path, on));
+    }
+
+    /** Tells the target that the RDMA connections from this address have ended. */
+    void disconnect(InetAddress host) {
+        targetDevices.values().stream()
+                .flatMap(device -> device.ids().stream())
+                .filter(id ->
+                        id.isEstablished() && id.remoteAddress().getAddress().equals(host))
+                .forEach(id -> id.inject(CmEvent.Type.DISCONNECTED, 0));
+    }
+
+    private void blackHole(Endpoint path, int change) {
+        boolean open = holes.merge(path, change, Integer::sum) > 0;
+        targetDevices.get(path).blackHole(open);
+        world.network.blackHole(addressOf(path), open);
+    }
+
+    public static InetSocketAddress addressOf(Endpoint path) {
+        return new InetSocketAddress(InetAddress.ofLiteral(path.host()), path.port());
+    }
+}
