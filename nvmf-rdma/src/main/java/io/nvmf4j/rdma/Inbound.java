@@ -49,14 +49,29 @@ final class Inbound {
             String reason = lostReason == null && failure != null ? Advice.onPreparing(failure) : lostReason;
             if (reason == null) {
                 owner = admitted.owner();
-                owner.execute(() -> attach(admitted, Objects.requireNonNull(prepared)));
+                owner.execute(
+                        () -> attach(admitted, Objects.requireNonNull(prepared)),
+                        cause -> onAttachFailed(admitted, cause));
             } else {
-                connection.steps.run(
-                        () -> rejectAndRelease(RdmaPrivateData.NO_RESOURCES),
-                        admitted.owner(),
-                        _ -> admitted.handler().onOpenFailed(reason));
+                giveUp(admitted, reason);
             }
         });
+    }
+
+    private void giveUp(Acceptor.Admitted admitted, String reason) {
+        connection.steps.run(
+                () -> rejectAndRelease(RdmaPrivateData.NO_RESOURCES),
+                admitted.owner(),
+                _ -> admitted.handler().onOpenFailed(reason));
+    }
+
+    /** On the owner. */
+    private void onAttachFailed(Acceptor.Admitted admitted, RuntimeException cause) {
+        if (queue == null) {
+            giveUp(admitted, "internal error: " + cause);
+        } else {
+            queue.fail("internal error: " + cause, Disconnect.ERROR);
+        }
     }
 
     private void prepare(Acceptor.Admitted admitted) throws IOException {
@@ -111,7 +126,11 @@ final class Inbound {
         if (owner != null) {
             Disconnect kind =
                     event.type() == CmEvent.Type.DISCONNECTED ? Disconnect.CLOSED_BY_PEER : Disconnect.LINK_LOST;
-            owner.execute(() -> Objects.requireNonNull(queue).onLost(reason, kind));
+            owner.execute(() -> {
+                if (queue != null) {
+                    queue.onLost(reason, kind);
+                }
+            });
         }
     }
 

@@ -12,6 +12,7 @@ import io.nvmf4j.proto.Status;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 import java.util.concurrent.CompletableFuture;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -64,20 +65,20 @@ final class RdmaTargetQueue extends RdmaQueue implements TargetQueue {
             Acceptor.Admitted admitted,
             int poolKey,
             Runnable onFirstCommand) {
-        super(connection, equipment, admitted.owner());
+        // The slots come first, so that a full heap leaves no half-made queue attached to the poller.
         int entries = equipment.shape().receives();
+        this.slots = IntStream.range(0, entries).mapToObj(TargetSlot::new).toArray(TargetSlot[]::new);
+        super(connection, equipment, admitted.owner());
         this.handler = admitted.handler();
         this.pool = admitted.pool();
         this.poolKey = poolKey;
         this.capsules = equipment.capsules().region();
         this.inCapsuleBytes = equipment.shape().inDataBytes();
         this.onFirstCommand = onFirstCommand;
-        this.slots = new TargetSlot[entries];
         this.freeSlots = new int[entries];
         this.waitingBuffers = new int[entries];
         this.arrivedBytes = new int[entries];
         this.freeCount = entries;
-        Arrays.setAll(slots, TargetSlot::new);
         Arrays.setAll(freeSlots, i -> entries - 1 - i);
     }
 

@@ -97,7 +97,7 @@ final class TcpTargetQueue extends Connection implements TargetQueue {
         try {
             buffers = Region.allocate((long) admitted.entries() * bufferBytes(admitted.inCapsuleBytes()));
             queue = new TcpTargetQueue(socket, framing, admitted, buffers);
-        } catch (IOException e) {
+        } catch (IOException | OutOfMemoryError e) {
             if (buffers != null) {
                 buffers.free();
             }
@@ -110,7 +110,7 @@ final class TcpTargetQueue extends Connection implements TargetQueue {
         try {
             admitted.handler().onOpened(queue);
             queue.receiver.replay(firstHeader);
-        } catch (RuntimeException e) {
+        } catch (RuntimeException | VirtualMachineError | LinkageError e) {
             queue.lose("internal error: " + e, Disconnect.ERROR);
             throw e;
         }

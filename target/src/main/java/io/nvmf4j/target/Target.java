@@ -203,7 +203,7 @@ public final class Target implements Closeable {
             return this;
         }
 
-        /** The most queues, admin queues included, on each transport. The default is 16384; memlock may allow RDMA fewer. */
+        /** The most queues, admin queues included, on each transport. The default is 16384; memory may allow fewer. */
         public Builder maxQueues(int count) {
             maxQueues = Limits.require("the most queues", count, 2, 1 << 20);
             return this;

@@ -89,6 +89,9 @@ final class Connector {
         if (data.controllerId() != ConnectData.ANY_CONTROLLER) {
             return invalid(queue, Fabrics.BAD_CONTROLLER_ID, "it asked for a fixed controller id");
         }
+        if (!subsystem.isDiscovery() && !queue.port.budget.hasRoomFor(data.hostNqn())) {
+            return refuse(queue, Reply.tryLater(Status.CONNECT_CONTROLLER_BUSY), queue.port.budget.hostShortage());
+        }
         int id = subsystem.nextControllerId();
         if (id == 0) {
             return refuse(

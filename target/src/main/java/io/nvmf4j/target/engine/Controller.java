@@ -107,6 +107,10 @@ final class Controller {
     /** Keep-alive starts only here, since a host can send none while it authenticates. */
     private void admit(String news) {
         admitted = true;
+        if (!subsystem.isDiscovery()) {
+            port.budget.addController(hostNqn);
+            port.budget.unclaimed.remove(adminQueue);
+        }
         port.visitors().onConnected(this);
         setKeepAlive(keepAliveMillis);
         log(routineLevel(), news);
@@ -212,7 +216,8 @@ final class Controller {
     int grantQueues(int wanted) {
         if (!queuesGranted) {
             queuesGranted = true;
-            extraQueuesGranted = port.budget.grant(peer(), Math.min(wanted, Limits.MAX_IO_QUEUES_PER_CONTROLLER) - 1);
+            extraQueuesGranted =
+                    port.budget.grant(peer(), hostNqn, Math.min(wanted, Limits.MAX_IO_QUEUES_PER_CONTROLLER) - 1);
         }
         return 1 + extraQueuesGranted;
     }
@@ -223,7 +228,7 @@ final class Controller {
     }
 
     void revokeQueues() {
-        port.budget.revoke(peer(), extraQueuesGranted);
+        port.budget.revoke(peer(), hostNqn, extraQueuesGranted);
         extraQueuesGranted = 0;
         queuesGranted = false;
     }
@@ -259,6 +264,7 @@ final class Controller {
         if (ioQueues.putIfAbsent(queueId, queue) != null) {
             return false;
         }
+        port.budget.unclaimed.remove(queue);
         if (!usedIoQueues) {
             waitForPredecessors();
         }
@@ -306,6 +312,9 @@ final class Controller {
             adminQueue.end(reason);
             Futures.always(endIoQueues(reason), control, () -> {
                 revokeQueues();
+                if (admitted && !subsystem.isDiscovery()) {
+                    port.budget.removeController(hostNqn);
+                }
                 subsystem.remove(this);
                 ended.complete(null);
             });

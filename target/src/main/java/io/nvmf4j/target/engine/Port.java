@@ -3,7 +3,6 @@ package io.nvmf4j.target.engine;
 import io.nvmf4j.core.jfr.FlightEvents;
 import io.nvmf4j.core.jfr.FlightEvents.End;
 import io.nvmf4j.core.log.QuietLog;
-import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Timer;
 import io.nvmf4j.core.transport.Acceptor;
@@ -265,8 +264,8 @@ final class Port implements Acceptor {
             return new Refused("the target is stopping");
         }
         InetAddress peer = request.remote().getAddress();
-        if (!(admin ? budget.tryOpenAdminQueue(peer) : budget.tryOpenIoQueue(peer))) {
-            String reason = budget.shortage(peer) + ": " + remedyForShortage();
+        if (!takeRoom(peer, admin)) {
+            String reason = budget.shortage(peer);
             onRejected(request.remote(), reason);
             return new Refused(reason);
         }
@@ -277,24 +276,33 @@ final class Port implements Acceptor {
                 : new IoQueue(lane, this, request, entries, registry.sizing.maxTransferBytes());
         queues.add(queue);
         lane.queueCount++;
-        Futures.always(queue.closed, Runnable::run, () -> {
-            queues.remove(queue);
-            lane.queueCount--;
+        CompletableFuture<Void> roomIsFree = new CompletableFuture<>();
+        Futures.always(roomIsFree, Runnable::run, () -> {
             if (admin) {
                 budget.closeAdminQueue(peer);
             } else {
                 budget.closeIoQueue(peer);
             }
         });
+        budget.unclaimed.add(queue, control().nowNanos(), () -> roomIsFree.complete(null));
+        Futures.always(queue.closed, Runnable::run, () -> {
+            queues.remove(queue);
+            lane.queueCount--;
+            budget.unclaimed.remove(queue);
+            roomIsFree.complete(null);
+        });
         return new Admitted(lane.reactor, lane.pool.region, entries, Sizing.IN_CAPSULE_BYTES, queue);
     }
 
-    private String remedyForShortage() {
-        return budget.capacity < registry.sizing.queues(transport, Integer.MAX_VALUE).capacity
-                ? "disconnect a host, connect with a lower --nr-io-queues, or raise max_queues"
-                : "the memlock limit of "
-                        + Text.bytes(registry.platform.lockedMemory().limitBytes())
-                        + " allows no more. " + LockedMemory.REMEDY;
+    private boolean takeRoom(InetAddress peer, boolean admin) {
+        while (!(admin ? budget.tryOpenAdminQueue(peer) : budget.tryOpenIoQueue(peer))) {
+            if (budget.isAtItsQuota(peer, admin)
+                    || !budget.unclaimed.endOldest(
+                            admin && budget.isFullyPromised(), control().nowNanos())) {
+                return false;
+            }
+        }
+        return true;
     }
 
     private Lane leastLoadedLane() {

@@ -2,7 +2,6 @@ package io.nvmf4j.target.engine;
 
 import io.nvmf4j.core.transport.Transport;
 import io.nvmf4j.proto.Endpoint;
-import io.nvmf4j.proto.Text;
 import io.nvmf4j.proto.TransportType;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
@@ -100,13 +99,10 @@ final class Ports {
                     .forEach(lane -> lane.reactor.execute(lane.memory::reserveMainForRdma));
         }
         QueueBudget budget = registry.sizing.queues(transport, target.maxQueues());
-        if (transport.pinsMemory() && registry.sizing.isReduced()) {
-            LOG.log(
-                    Level.INFO,
-                    "sized to the memlock limit of "
-                            + Text.bytes(registry.platform.lockedMemory().limitBytes()) + ": "
-                            + registry.sizing.describe(budget));
-        }
+        budget.shareMemoryWith(budgets.values());
+        registry.sizing
+                .reducedBy(transport, budget)
+                .ifPresent(limit -> LOG.log(Level.INFO, "sized to " + limit + ": " + registry.sizing.describe(budget)));
         return budget;
     }
 }
