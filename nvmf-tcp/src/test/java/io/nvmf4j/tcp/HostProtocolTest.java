@@ -176,7 +176,17 @@ class HostProtocolTest {
             rig.network.links().getFirst().toHost().hold(false);
             rig.network.step();
             // The close lands in the middle of the owner's turn, after its mailbox has been run.
-            rig.hostSide.add(Poller.Stage.INTAKE, () -> host.session.close().isDone() ? 0 : 1);
+            rig.hostSide.add(Poller.Stage.INTAKE, new Poller() {
+                @Override
+                public int poll() {
+                    return host.session.close().isDone() ? 0 : 1;
+                }
+
+                @Override
+                public void fail(RuntimeException cause) {
+                    throw cause;
+                }
+            });
             rig.settle();
             assertThat(host.memory.segment().asSlice(0, 4096).toArray(Wire.U8)).containsOnly(0);
             assertThat(host.reason).isEqualTo(TcpHostQueue.SESSION_CLOSED);

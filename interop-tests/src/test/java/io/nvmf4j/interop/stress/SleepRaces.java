@@ -77,10 +77,18 @@ public final class SleepRaces {
         private final Handoff.Node item = new Handoff.Node();
 
         public HandedItem() {
-            sleeper.reactor.add(Poller.Stage.INTAKE, () -> {
-                boolean found = intake.poll() != null;
-                sleeper.done |= found;
-                return found ? 1 : 0;
+            sleeper.reactor.add(Poller.Stage.INTAKE, new Poller() {
+                @Override
+                public int poll() {
+                    boolean found = intake.poll() != null;
+                    sleeper.done |= found;
+                    return found ? 1 : 0;
+                }
+
+                @Override
+                public void fail(RuntimeException cause) {
+                    throw cause;
+                }
             });
         }
 

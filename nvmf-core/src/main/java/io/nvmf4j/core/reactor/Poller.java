@@ -18,8 +18,11 @@ public interface Poller {
         return true;
     }
 
-    /** Called when another method threw. The poller ends the queues whose state is now in doubt. */
-    default void fail(RuntimeException cause) {}
+    /**
+     * Called when another method threw. The poller ends whatever it had in hand, since nothing else ever will, and keeps
+     * the rest of its work for the next poll.
+     */
+    void fail(RuntimeException cause);
 
     /** The order of pollers within a turn, which lets a command arrive, run and be answered in one. */
     enum Stage {

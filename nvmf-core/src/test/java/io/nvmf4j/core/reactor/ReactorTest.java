@@ -40,6 +40,11 @@ class ReactorTest {
             public void flush() {
                 seen.add("flush " + name);
             }
+
+            @Override
+            public void fail(RuntimeException cause) {
+                seen.add("fail " + name);
+            }
         };
     }
 
@@ -133,9 +138,17 @@ class ReactorTest {
     void noHandoffIsLostWhileTheReactorSleeps() throws Exception {
         Reactor sleeper = new Reactor("sleeper", Clock.SYSTEM, new EpollSelector());
         Handoff<Item> handoff = new Handoff<>();
-        sleeper.add(Poller.Stage.INTAKE, () -> {
-            Item item = handoff.poll();
-            return item != null && item.taken.complete(true) ? 1 : 0;
+        sleeper.add(Poller.Stage.INTAKE, new Poller() {
+            @Override
+            public int poll() {
+                Item item = handoff.poll();
+                return item != null && item.taken.complete(true) ? 1 : 0;
+            }
+
+            @Override
+            public void fail(RuntimeException cause) {
+                throw cause;
+            }
         });
         Thread thread = ReactorThread.start(sleeper, false);
         long taken = IntStream.range(0, 20_000)
