@@ -83,6 +83,38 @@ abstract class OurHostTest {
         }
 
         @Test
+        void copyFindsNvmetsFileAndLinuxsDeviceToBeTheSameStorage(Lab lab) {
+            Nvmet nvmet = lab.nvmet(SMALL_BYTES);
+            String file = nvmet.backingFile();
+            checkCopy(lab, nvmet.uri().toString(), file, SMALL_BYTES);
+            String device = lab.connect(nvmet.endpoint(), nvmet.nqn()).device();
+
+            for (String ends : List.of(file + " %s", "%s " + file, device + " %s", "%s " + device)) {
+                Result result = nvmf4j.attempt(
+                        "copy " + ends.formatted(nvmet.uri()) + " --offset 1M --length 2M" + Commands.PATIENCE);
+                assertThat(result.stderr()).as(ends).contains("the same storage");
+            }
+            Linux.assertSameBytes(lab, file, "in");
+        }
+
+        @Test
+        void findsTheStateOfALaterAnaGroupOfNvmet(Lab lab) {
+            Nvmet nvmet = lab.nvmet(SMALL_BYTES);
+            lab.afterwards("rmdir " + nvmet.portDirectory() + "/ana_groups/127");
+            lab.output("""
+                    mkdir %1$s/ana_groups/127
+                    echo non-optimized > %1$s/ana_groups/127/ana_state
+                    echo 127 > %2$s/namespaces/1/ana_grpid
+                    """.formatted(nvmet.portDirectory(), nvmet.subsystemDirectory()));
+
+            Result info = nvmf4j.run("info " + nvmet.uri() + Commands.PATIENCE + " --json");
+            assertThat(Json.parse(info.stdout())
+                            .requiredAt("/namespaces/0/ana_state")
+                            .asText())
+                    .isEqualTo("non-optimized");
+        }
+
+        @Test
         void reachesNvmetOverIpv6(Lab lab) {
             checkIpv6(lab);
         }
