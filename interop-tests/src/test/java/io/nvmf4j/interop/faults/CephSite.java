@@ -70,6 +70,7 @@ final class CephSite implements AutoCloseable {
         List<Object> arguments = new ArrayList<>(List.of(backends));
         arguments.addAll(List.of("--nqn", NQN, "--listen", listener, "--reactors", 2));
         arguments.addAll(List.of("--cntlid-range", number + "00-" + number + "99"));
+        arguments.addAll(List.of("--state-dir", directory.resolve("state" + children.size())));
         arguments.addAll(List.of("--ceph-conf", cluster.resolve("ceph.conf"), "--ceph-user", "gateway"));
         arguments.addAll(List.of("--ceph-keyring", cluster.resolve("gateway.keyring")));
         return start(arguments);
