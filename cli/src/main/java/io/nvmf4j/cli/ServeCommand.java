@@ -7,6 +7,7 @@ import io.nvmf4j.core.diagnosis.Machine;
 import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.initiator.Addresses;
 import io.nvmf4j.proto.Endpoint;
+import io.nvmf4j.proto.Nqn;
 import io.nvmf4j.proto.NvmeUri;
 import io.nvmf4j.proto.Text;
 import io.nvmf4j.proto.TransportType;
@@ -271,7 +272,7 @@ final class ServeCommand extends Subcommand {
     /** Asks the kernel, since {@code InetAddress.getLocalHost} would wait for DNS, and fail without an answer. */
     private static String defaultNqn() throws IOException {
         try {
-            return "nqn.2026-12.io.nvmf4j:"
+            return Nqn.DEFAULT_PREFIX
                     + Files.readString(Path.of("/proc/sys/kernel/hostname")).strip();
         } catch (IOException e) {
             throw new IOException("cannot read this machine's name (" + Failures.describe(e) + "): give --nqn", e);

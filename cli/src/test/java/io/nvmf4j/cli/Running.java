@@ -75,7 +75,7 @@ final class Running implements AutoCloseable {
 
     /** Serves what the arguments name, with no configuration. */
     Running start(Path backend, String... flags) throws Exception {
-        List<Object> args = new ArrayList<>(List.of("serve", backend, "--listen", "nvme+tcp://127.0.0.1:0"));
+        List<Object> args = new ArrayList<>(List.of("serve", backend));
         args.addAll(List.of(flags));
         serving = Background.call(() -> server.run(args.toArray()));
         server.firstLine.get();

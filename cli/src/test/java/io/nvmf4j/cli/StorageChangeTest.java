@@ -12,6 +12,8 @@ import static org.assertj.core.api.Assertions.assertThatIOException;
 import io.nvmf4j.initiator.BlockDevice;
 import io.nvmf4j.initiator.Options;
 import java.io.IOException;
+import java.net.InetAddress;
+import java.net.ServerSocket;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -96,6 +98,23 @@ class StorageChangeTest {
     }
 
     @Test
+    void twoTargetsWithTheDefaultNqnDoNotTakeEachOthersDisksForTheirOwn() throws Exception {
+        String[] addresses = new String[2];
+        try (ServerSocket one = new ServerSocket(0, 1, InetAddress.getLoopbackAddress());
+                ServerSocket two = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
+            addresses[0] = "nvme+tcp://127.0.0.1:" + one.getLocalPort();
+            addresses[1] = "nvme+tcp://127.0.0.1:" + two.getLocalPort();
+        }
+        for (int run = 0; run < 4; run++) {
+            try (Running next =
+                    new Running(directory).start(run == 0 || run == 2 ? a : b, "--listen", addresses[run % 2])) {
+                assertThat(next.server.err()).doesNotContain("than last time");
+            }
+        }
+        assertThat(target.start(b, "--listen", addresses[0]).server.err()).contains("another disk than last time");
+    }
+
+    @Test
     void aCreatedVolumeThatIsMissingWaitsUntilItIsRestored() throws Exception {
         Path made = directory.resolve("made");
         target.write(VOL, namespace(1, made, UUID, "size = '1M'", "create = true"))
@@ -126,7 +145,8 @@ class StorageChangeTest {
 
     @Test
     void soDoesATargetWithoutAFile() throws Exception {
-        assertReplacementIsTakenUp(target.start(a, "--nqn", "vol").listener() + "/vol");
+        assertReplacementIsTakenUp(target.start(a, "--nqn", "vol", "--listen", "nvme+tcp://127.0.0.1:0")
+                        .listener() + "/vol");
     }
 
     private void assertReplacementIsTakenUp(String uri) throws Exception {

@@ -7,6 +7,10 @@ import java.util.UUID;
 /** NVMe Qualified Names. Real set-ups use names such as {@code testnqn}, so the dated syntax is not demanded. */
 public final class Nqn {
     public static final String DISCOVERY = "nqn.2014-08.org.nvmexpress.discovery";
+
+    /** With the machine's name after it, this names the subsystem of {@code nvmf4j serve} unless another is given. */
+    public static final String DEFAULT_PREFIX = "nqn.2026-12.io.nvmf4j:";
+
     public static final int MAX_BYTES = 223;
 
     private Nqn() {}

@@ -47,10 +47,10 @@ public final class Engine {
         this.spec = spec;
         this.registry = registry;
         this.control = registry.controlLane.reactor;
-        this.subsystems = new Subsystems(registry, spec.stateDirectory());
+        this.subsystems = new Subsystems(registry, spec);
         this.ports = new Ports(registry, spec);
         this.watchdog = control.timer(this::watchStorage);
-        this.storageWatch = new StorageWatch(platform.blocking());
+        this.storageWatch = new StorageWatch(platform.blocking(), subsystems.replacedStorage);
         this.notStarted = new ArrayList<>(spec.subsystems());
     }
 

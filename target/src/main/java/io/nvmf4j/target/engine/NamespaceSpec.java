@@ -4,6 +4,7 @@ import io.nvmf4j.backends.Backend;
 import io.nvmf4j.backends.channel.SharedStorage;
 import io.nvmf4j.proto.NamespaceIds;
 import java.util.Set;
+import java.util.UUID;
 
 /**
  * A namespace as it was asked for.
@@ -63,6 +64,11 @@ public record NamespaceSpec(
                 defaults.contains(Default.NGUID) ? DerivedIds.of("nguid", nqn, name) : ids.nguid(),
                 ids.eui64());
         return new NamespaceSpec(nsid, backend, derived, anaGroup, policy, name, defaults);
+    }
+
+    /** Names its storage in the state directory. */
+    UUID storage() {
+        return DerivedIds.of("storage", identity);
     }
 
     boolean hasDerivedIds() {

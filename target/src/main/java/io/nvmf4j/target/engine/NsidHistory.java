@@ -31,7 +31,7 @@ record NsidHistory(SortedMap<Integer, Entry> entries) {
             + " block (\\d{1,4}) storage " + ID + " generation (\\d{1,18}) replacements (\\d{1,18})\n");
 
     /**
-     * @param storage derived from the backend's identity, or zero if that storage is gone
+     * @param storage derived from the backend's identity
      * @param generation the one in which this disk took the nsid from another, or 0
      * @param replacements how often another disk took the nsid under these identifiers
      */
@@ -42,7 +42,7 @@ record NsidHistory(SortedMap<Integer, Entry> entries) {
         }
 
         boolean hasStorageOf(NamespaceSpec spec) {
-            return storage.equals(storageOf(spec));
+            return storage.equals(spec.storage());
         }
 
         boolean isNamed() {
@@ -76,23 +76,28 @@ record NsidHistory(SortedMap<Integer, Entry> entries) {
                 .toList();
     }
 
-    /** Notes that the storage of these nsids was deleted or replaced, so that no identifiers make the next the same disk. */
-    NsidHistory withoutStorage(Set<Integer> nsids) {
-        SortedMap<Integer, Entry> next = new TreeMap<>(entries);
-        nsids.forEach(nsid -> next.computeIfPresent(
-                nsid, (_, last) -> new Entry(last.ids, last.blockSize, NONE, last.generation, last.replacements)));
-        return new NsidHistory(next);
+    /** By nsid, the storage whose identifiers this subsystem gives to other storage. */
+    Map<Integer, UUID> succeededStorage(SubsystemSpec subsystem) {
+        Map<Integer, UUID> earlier = new HashMap<>();
+        for (NamespaceSpec spec : subsystem.namespaces()) {
+            Entry last = entries.get(spec.nsid());
+            if (last != null && last.isDiskOf(spec) && !last.hasStorageOf(spec)) {
+                earlier.put(spec.nsid(), last.storage);
+            }
+        }
+        return earlier;
     }
 
     /**
      * The history once this subsystem is served.
      *
+     * @param replacedNsids those whose last storage is {@link ReplacedStorage}
      * @param generation for the nsids that get another disk
      * @throws IllegalArgumentException if hosts would take one of its namespaces for another
      */
-    NsidHistory serving(SubsystemSpec subsystem, long generation) {
+    NsidHistory serving(SubsystemSpec subsystem, Set<Integer> replacedNsids, long generation) {
         Map<UUID, Integer> nsidsByStorage = new HashMap<>();
-        subsystem.namespaces().forEach(spec -> nsidsByStorage.put(storageOf(spec), spec.nsid()));
+        subsystem.namespaces().forEach(spec -> nsidsByStorage.put(spec.storage(), spec.nsid()));
         SortedMap<Integer, Entry> next = new TreeMap<>(entries);
         for (NamespaceSpec spec : subsystem.namespaces()) {
             Entry last = entries.get(spec.nsid());
@@ -106,12 +111,12 @@ record NsidHistory(SortedMap<Integer, Entry> entries) {
                             + ", so hosts would write to the wrong disk: move the UUID and NGUID with their storage,"
                             + " or add namespace " + other + " in a later step");
                 }
-                boolean isReplacement = last.storage.equals(NONE);
+                boolean isReplacement = replacedNsids.contains(spec.nsid());
                 since = isReplacement ? generation : last.generation;
                 replacements = last.replacements + (isReplacement ? 1 : 0);
             }
             NamespaceIds ids = new NamespaceIds(spec.ids().uuid(), spec.ids().nguid(), 0);
-            next.put(spec.nsid(), new Entry(ids, spec.backend().blockSize(), storageOf(spec), since, replacements));
+            next.put(spec.nsid(), new Entry(ids, spec.backend().blockSize(), spec.storage(), since, replacements));
         }
         return new NsidHistory(next);
     }
@@ -125,7 +130,7 @@ record NsidHistory(SortedMap<Integer, Entry> entries) {
             if (now.generation != last.generation) {
                 lines.add(name + " serves another disk than last time (" + describe(now) + ", and was " + describe(last)
                         + "), so hosts that knew the old one see it removed");
-            } else if (!now.storage.equals(last.storage) && !now.storage.equals(NONE)) {
+            } else if (!now.storage.equals(last.storage)) {
                 lines.add(name + " serves other storage than last time under the same identifiers, so hosts take it for"
                         + " the same disk: if it has other data, give it another UUID");
             }
@@ -166,9 +171,5 @@ record NsidHistory(SortedMap<Integer, Entry> entries) {
 
     private static String describe(Entry entry) {
         return "UUID " + Objects.requireNonNullElse(entry.ids.uuid(), NONE);
-    }
-
-    private static UUID storageOf(NamespaceSpec spec) {
-        return DerivedIds.of("storage", spec.identity());
     }
 }

@@ -10,23 +10,31 @@ import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.util.Optional;
+import java.util.UUID;
 
 /** Reads and durably writes the small text files of the state directory. Every method blocks. */
 public final class StateFiles {
     private StateFiles() {}
 
-    /** The text is synced under another name and then renamed, so a crash leaves the old text or the new. */
+    /**
+     * The text is synced under another name and then renamed, so a crash leaves the old text or the new. That name is random,
+     * because two targets may share the directory.
+     */
     public static void replace(Path file, String text) throws IOException {
         Path directory = file.toAbsolutePath().resolveSibling(".");
-        Path next = file.resolveSibling(file.getFileName() + ".new");
+        Path next = file.resolveSibling(file.getFileName() + "." + UUID.randomUUID() + ".new");
         if (Files.notExists(file)) {
             createDirectory(directory);
         }
-        Files.writeString(next, text, ISO_8859_1);
-        try (FileChannel channel = FileChannel.open(next, WRITE)) {
-            channel.force(true);
+        try {
+            Files.writeString(next, text, ISO_8859_1);
+            try (FileChannel channel = FileChannel.open(next, WRITE)) {
+                channel.force(true);
+            }
+            Files.move(next, file, StandardCopyOption.ATOMIC_MOVE);
+        } finally {
+            Files.deleteIfExists(next);
         }
-        Files.move(next, file, StandardCopyOption.ATOMIC_MOVE);
         sync(directory);
     }
 

@@ -15,10 +15,12 @@ import java.util.stream.Stream;
  */
 final class StorageWatch {
     private final Executor blocking;
+    private final ReplacedStorage replacedStorage;
     private final Queue<ServedNamespace> due = new ConcurrentLinkedQueue<>();
     private final Set<ServedNamespace> unfinished = ConcurrentHashMap.newKeySet();
 
-    StorageWatch(Executor blocking) {
+    StorageWatch(Executor blocking, ReplacedStorage replacedStorage) {
+        this.replacedStorage = replacedStorage;
         this.blocking = blocking;
     }
 
@@ -37,6 +39,9 @@ final class StorageWatch {
         for (ServedNamespace namespace; (namespace = due.poll()) != null; ) {
             try {
                 namespace.inspect();
+                if (namespace.flushFailure().isPresent()) {
+                    replacedStorage.check(namespace.spec);
+                }
             } finally {
                 unfinished.remove(namespace);
             }

@@ -1,8 +1,10 @@
 package io.nvmf4j.target.engine;
 
+import io.nvmf4j.proto.Nqn;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.nio.file.Path;
+import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -27,14 +29,26 @@ final class SubsystemState {
     }
 
     /** It blocks if there is a state directory. */
-    static SubsystemState load(String nqn, @Nullable Path stateDirectory, Registry registry) throws IOException {
+    static SubsystemState load(String nqn, TargetSpec target, Registry registry) throws IOException {
+        Path stateDirectory = target.stateDirectory();
         if (stateDirectory == null) {
             return inMemory(registry);
         }
-        String name = DerivedIds.of("subsystem", nqn).toString();
+        String name = nameOf(nqn, target).toString();
         Path historyFile = stateDirectory.resolve(name + ".namespaces");
         KnownHosts hosts = KnownHosts.load(files(stateDirectory.resolve(name + ".hosts"), registry));
         return new SubsystemState(hosts, NsidHistory.load(historyFile), historyFile);
+    }
+
+    /** Unrelated targets on one machine share the default NQN and the default directory, and only their ports differ. */
+    private static UUID nameOf(String nqn, TargetSpec target) {
+        int port = target.listeners().stream()
+                .mapToInt(listener -> listener.endpoint().port())
+                .min()
+                .orElse(0);
+        return nqn.startsWith(Nqn.DEFAULT_PREFIX)
+                ? DerivedIds.of("subsystem", nqn, Integer.toString(port))
+                : DerivedIds.of("subsystem", nqn);
     }
 
     private static HostFiles files(@Nullable Path directory, Registry registry) {

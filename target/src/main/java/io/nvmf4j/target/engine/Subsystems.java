@@ -14,6 +14,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
+import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.stream.Collectors;
@@ -23,11 +24,13 @@ import org.jspecify.annotations.Nullable;
 /** Adds, changes and removes subsystems, one change at a time. The control reactor owns it. */
 final class Subsystems {
     /** Storage that does not answer in this time must still be replaceable. */
-    private static final Duration ANSWER_TIME = Duration.ofMillis(250);
+    private static final Duration ANSWER_TIME = Duration.ofMillis(500);
 
     final SharedNamespaces shared;
+    final ReplacedStorage replacedStorage;
 
     private final Registry registry;
+    private final TargetSpec target;
     private final @Nullable Path stateDirectory;
     private final Reactor control;
     private final Executor blocking;
@@ -41,10 +44,12 @@ final class Subsystems {
     /** By NQN, for the removed subsystems whose hosts may come back. */
     private final Map<String, SubsystemState> removedStates = new HashMap<>();
 
-    Subsystems(Registry registry, @Nullable Path stateDirectory) {
+    Subsystems(Registry registry, TargetSpec target) {
         this.registry = registry;
         this.shared = new SharedNamespaces(registry);
-        this.stateDirectory = stateDirectory;
+        this.target = target;
+        this.replacedStorage = new ReplacedStorage(target.stateDirectory());
+        this.stateDirectory = target.stateDirectory();
         this.control = registry.controlLane.reactor;
         this.blocking = registry.platform.blocking();
     }
@@ -66,12 +71,10 @@ final class Subsystems {
                         blocking,
                         () -> new ServedSubsystem(
                                 numbered,
-                                remembered != null
-                                        ? remembered
-                                        : SubsystemState.load(asked.nqn(), stateDirectory, registry)));
+                                remembered != null ? remembered : SubsystemState.load(asked.nqn(), target, registry)));
         return subsystem.thenCompose(loaded -> Futures.call(blocking, () -> withFirstIdentities(numbered, before))
                 .thenComposeAsync(
-                        spec -> findReplaced(spec, before).thenComposeAsync(nsids -> put(loaded, spec, nsids), control),
+                        spec -> findReplaced(loaded, spec).thenComposeAsync(nsids -> put(loaded, spec, nsids), control),
                         control));
     }
 
@@ -89,28 +92,22 @@ final class Subsystems {
         return spec.withNamespaces(namespaces);
     }
 
-    /**
-     * The nsids that lose their storage after it was deleted or replaced while it was served. Only configured identifiers
-     * need this: derived ones change with the storage.
-     */
-    private CompletableFuture<Set<Integer>> findReplaced(SubsystemSpec spec, List<ServedNamespace> before) {
-        Set<String> staying =
-                spec.namespaces().stream().map(NamespaceSpec::identity).collect(Collectors.toSet());
-        Map<Integer, CompletableFuture<Boolean>> answers = new HashMap<>();
-        for (ServedNamespace old : before) {
-            if (!staying.contains(old.spec.identity())
-                    && !old.spec.hasDerivedIds()
-                    && old.spec.backend() instanceof Continuity storage) {
-                CompletableFuture<Boolean> answer = Futures.call(blocking, storage::isReplaced);
-                control.after(ANSWER_TIME, () -> answer.complete(false));
-                answers.put(old.spec.nsid(), answer);
-            }
-        }
-        return Futures.all(answers.values().stream())
-                .thenApply(_ -> answers.entrySet().stream()
-                        .filter(answer -> answer.getValue().join())
-                        .map(Map.Entry::getKey)
-                        .collect(Collectors.toSet()));
+    /** The nsids whose identifiers go to other storage after their own was deleted or replaced while it was served. */
+    private CompletableFuture<Set<Integer>> findReplaced(ServedSubsystem subsystem, SubsystemSpec spec) {
+        Map<Integer, UUID> succeeded = subsystem.state.history().succeededStorage(spec);
+        Stream<CompletableFuture<Void>> checks = Stream.concat(subsystem.namespaces().stream(), closing.stream())
+                .filter(old -> succeeded.containsValue(old.spec.storage()))
+                .map(old -> {
+                    CompletableFuture<Void> checked = Futures.run(blocking, () -> replacedStorage.check(old.spec));
+                    control.after(ANSWER_TIME, () -> checked.complete(null));
+                    return checked;
+                });
+        return Futures.all(checks)
+                .thenCompose(_ -> Futures.call(
+                        blocking,
+                        () -> succeeded.keySet().stream()
+                                .filter(nsid -> replacedStorage.contains(Objects.requireNonNull(succeeded.get(nsid))))
+                                .collect(Collectors.toSet())));
     }
 
     private CompletableFuture<Drain> put(ServedSubsystem subsystem, SubsystemSpec spec, Set<Integer> replacedNsids) {
@@ -126,7 +123,7 @@ final class Subsystems {
                 .toList();
         spec.namespaces().forEach(wanted -> Conflicts.checkSuccession(wanted, continued, closing));
         SubsystemState state = subsystem.state;
-        NsidHistory history = state.history().withoutStorage(replacedNsids).serving(spec, state.generation() + 1);
+        NsidHistory history = state.history().serving(spec, replacedNsids, state.generation() + 1);
         List<ServedNamespace> kept = before.stream()
                 .filter(old -> spec.namespaces().stream().anyMatch(old.spec::isSameDisk))
                 .toList();
@@ -142,6 +139,9 @@ final class Subsystems {
             throws IOException {
         List<ServedNamespace> namespaces = new ArrayList<>();
         for (NamespaceSpec spec : specs) {
+            if (before.stream().noneMatch(old -> old.spec.backend().equals(spec.backend()))) {
+                replacedStorage.remove(spec.storage());
+            }
             CacheEpoch epoch = CacheEpoch.load(spec.backend(), stateDirectory, registry.platform.random());
             Orphans orphans = before.stream()
                     .filter(old -> old.spec.backend().equals(spec.backend()))
@@ -262,6 +262,7 @@ final class Subsystems {
         return CompletableFuture.allOf(earlier, namespace.close())
                 .thenCompose(_ -> Futures.run(blocking, () -> {
                     try (Backend backend = namespace.spec.backend()) {
+                        replacedStorage.check(namespace.spec);
                         if (isChange && backend instanceof Continuity storage && storage.isReplaced()) {
                             namespace.epoch.end();
                         } else if (!namespace.readOnly) {

@@ -33,6 +33,7 @@ final class Disk implements ChannelBackend, Continuity {
     boolean nextInquiryThrows;
     String caches = "first boot";
     FileKey key;
+    boolean replaced;
     private final String identity;
 
     Disk(String identity) {
@@ -65,6 +66,16 @@ final class Disk implements ChannelBackend, Continuity {
             @Override
             public void close() {}
         };
+    }
+
+    @Override
+    public boolean isReplaced() {
+        return replaced;
+    }
+
+    @Override
+    public Optional<String> flushFailure() {
+        return replaced ? Optional.of("it was replaced") : Optional.empty();
     }
 
     @Override

@@ -27,6 +27,8 @@ import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** A command that is meant for one disk never reaches another that has taken its nsid. */
 class DiskChangeTest {
@@ -260,6 +262,39 @@ class DiskChangeTest {
         Host host = scan(new Host(bench).ready());
         bench.await(bench.engine.putSubsystem(named(b)));
         assertWritesTo(host, b);
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"change", "removal", "restart", "kill"})
+    void noIdentifiersMakeTheSuccessorOfReplacedStorageTheSameDisk(String by) throws IOException {
+        bench.serve(named(a));
+        scan(new Host(bench).ready());
+        a.replaced = true;
+        if (by.equals("kill")) {
+            bench.elapse(Usage.HUNG_AFTER);
+            a.replaced = false; // A killed target has no last look.
+        }
+        if (by.equals("removal")) {
+            bench.await(bench.engine.removeSubsystem(Bench.NQN));
+        } else if (!by.equals("change")) {
+            restart();
+        }
+        bench.await(bench.engine.putSubsystem(named(b)));
+        Host host = new Host(bench).ready();
+        assertRefused(host);
+        rescan(host);
+        assertWritesTo(host, b);
+    }
+
+    @Test
+    void storageThatWasUnpluggedAndIsBackIsTheSameDiskAndCanMove() throws IOException {
+        bench.serve(named(a));
+        scan(new Host(bench).ready());
+        a.replaced = true;
+        restart();
+        bench.await(bench.engine.putSubsystem(named(new Disk("a"))));
+        bench.await(bench.engine.putSubsystem(named(b)));
+        assertWritesTo(new Host(bench).ready(), b);
     }
 
     @Test

@@ -273,7 +273,6 @@ class ReservationsTest extends OnBench {
                 type 2
                 registrant 00000000-0000-0000-0000-000000000001 0000000000000001 holder
                 crc32\s""");
-        Files.writeString(directory.resolve(file.getFileName() + ".new"), "left by a crash");
         bench.serve(disk);
         assertThat(host(bench, 2).read(1, 0, 1).status()).isEqualTo(CONFLICT);
         Host holder = host(bench, 1);
@@ -409,16 +408,18 @@ class ReservationsTest extends OnBench {
     }
 
     @Test
-    void aChangeThatCannotBeStoredDoesNotHappen() throws IOException {
+    void aChangeThatCannotBeStoredDoesNotHappen(@TempDir Path elsewhere) throws IOException {
         Path file = reserveInAnEarlierRun();
         String before = Files.readString(file);
-        Path obstacle = Files.createDirectory(directory.resolve(file.getFileName() + ".new"));
         bench.serve(disk);
         Host holder = host(bench, 1);
+        Path aside = Files.move(directory, elsewhere.resolve("state"));
+        Files.createFile(directory);
         assertThat(Status.code(send(holder, CLEAR, 0, 0).status())).isEqualTo(Status.INTERNAL_ERROR);
         assertThat(report(holder).type()).isEqualTo(2);
+        Files.delete(directory);
+        Files.move(aside, directory);
         assertThat(file).hasContent(before);
-        Files.delete(obstacle);
         send(holder, CLEAR, 0, 0).result();
         assertThat(file).content().doesNotContain("registrant");
     }
