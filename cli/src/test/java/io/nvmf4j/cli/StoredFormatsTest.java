@@ -58,6 +58,19 @@ class StoredFormatsTest {
         }
     }
 
+    @Test
+    void theFirstFormatOfAServedPath() throws Exception {
+        copy(Path.of("../api/stored/2"));
+        try (Running target = new Running(directory)) {
+            target.write(
+                    "[target]\nstate_dir = 'state'\n",
+                    Running.LISTENER,
+                    Running.subsystem("vol"),
+                    Running.namespace(1, "/nonexistent/vol.img", "size = '1M'", "create = true"));
+            assertThat(target.start().run("status").out()).contains("was served before and is missing");
+        }
+    }
+
     private static void hasItsNames(ControllerInfo controller) {
         assertThat(controller.serial() + "/" + controller.model() + "/" + controller.firmware())
                 .isEqualTo("SAMPLE1/sample/r1");

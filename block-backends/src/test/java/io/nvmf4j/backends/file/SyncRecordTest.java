@@ -58,6 +58,13 @@ final class SyncRecordTest {
     }
 
     @Test
+    void theStoredSampleIsUnderstood() throws IOException {
+        String first = nextRun();
+        Files.write(record(), Files.readAllBytes(Path.of("../api/stored/2/disk.sync")));
+        assertThat(nextRun()).isEqualTo(first + "/5a1e0000-0000-4000-8000-000000000001");
+    }
+
+    @Test
     void aSyncIsOnRecordWhileItRuns() throws IOException {
         try (FileBackend backend = open()) {
             backend.resumeCache(state);
