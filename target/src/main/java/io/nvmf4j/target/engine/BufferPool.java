@@ -19,8 +19,8 @@ import org.jspecify.annotations.Nullable;
  * <ul>
  *   <li>A controller may hold a quarter of the main region, divided among the namespaces that it is using.
  *   <li>A namespace may hold three times what is still free, so each hung one leaves a quarter of the rest.
- *   <li>Hosts that are not known to be prompt may together hold a quarter of the pool for each namespace, and those that
- *       are known to be slow half of it in all. A further eighth is for the first buffers of new hosts.
+ *   <li>Hosts that are not known to be prompt may together hold a quarter of the pool for each namespace, and half
+ *       in all. A further eighth on each namespace is for the first buffers of new hosts.
  * </ul>
  *
  * A command is let past a shared limit only if a second like it would fit too, which leaves room for smaller ones.
@@ -356,9 +356,13 @@ final class BufferPool implements Poller {
         }
         int herePages = flow.usage.othersPages;
         boolean fitsHere = herePages == 0 || herePages + 2 * pages <= pageCount() / 4;
-        return speed == Speed.SLOW
-                ? fitsHere && slowPages + 2 * pages <= pageCount() / 2
-                : fitsHere || flow.heldPages == 0 && othersPages + pages <= pageCount() / 8 * 3;
+        if (speed == Speed.SLOW) {
+            return fitsHere && slowPages + 2 * pages <= pageCount() / 2;
+        }
+        // New hosts may hold half of the pool in commands for hung namespaces, so each namespace admits one regardless.
+        return herePages == 0
+                || fitsHere && othersPages + 2 * pages <= pageCount() / 2
+                || flow.heldPages == 0 && othersPages + pages <= pageCount() / 8 * 3;
     }
 
     private boolean hasRoom(Usage usage, int pages) {

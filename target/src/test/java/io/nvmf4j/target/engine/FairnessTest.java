@@ -13,6 +13,7 @@ import java.util.List;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -30,8 +31,8 @@ class FairnessTest extends OnBench {
     /** A slow host takes this many steps for each transfer, as 1 MiB does at 1 MB/s. */
     private static final int STEPS_PER_SLOW_TRANSFER = 10;
 
-    private final Disk second = new Disk("second");
     private final List<Load> loads = new ArrayList<>();
+    private int namespaces = 2;
 
     /** A host that keeps {@link #DEPTH} commands outstanding. */
     private final class Load {
@@ -77,13 +78,14 @@ class FairnessTest extends OnBench {
         bench.transferBytes = LARGE * Disk.BLOCK;
         bench.lockedBytes = (18L << 20) * 8 / 7 + 8;
         bench.bytesPerEntry = 1;
-        bench.serve(disk, second);
+        bench.serve(Stream.concat(
+                        Stream.of(disk), IntStream.range(1, namespaces).mapToObj(i -> new Disk("disk " + i)))
+                .toArray(Disk[]::new));
     }
 
     @AfterEach
     void leave() {
         loads.forEach(load -> load.host.admin.drop(false));
-        second.resume();
     }
 
     private Load healthy(int nsid, int opcode, int blocks) {
@@ -94,7 +96,7 @@ class FairnessTest extends OnBench {
 
     private List<Load> stopped(int count, int opcode) {
         return IntStream.range(0, count)
-                .mapToObj(i -> new Load(host().ready(), 1 + i % 2, opcode, LARGE))
+                .mapToObj(i -> new Load(host().ready(), 1 + i % namespaces, opcode, LARGE))
                 .toList();
     }
 
@@ -130,6 +132,18 @@ class FairnessTest extends OnBench {
 
         assertThat(run(30, healthy)).isGreaterThanOrEqualTo(30 * rate / 2);
         assertThat(healthy.host.io.disconnected).isFalse();
+    }
+
+    @Test
+    void spreadingOverNamespacesGetsStoppedHostsNoMoreBuffers() throws IOException {
+        namespaces = 6;
+        serve(true);
+        Load healthy = healthy(1, Opcode.READ, LARGE);
+        int rate = rateAlone(healthy);
+
+        stopped(100, Opcode.READ);
+
+        assertThat(run(30, healthy)).isGreaterThanOrEqualTo(30 * rate / 2);
     }
 
     @ParameterizedTest
@@ -190,13 +204,16 @@ class FairnessTest extends OnBench {
     @ParameterizedTest
     @ValueSource(booleans = {false, true})
     void aHungNamespaceBlocksNoOtherOfTheSameHost(boolean rdma) throws IOException {
-        serve(rdma);
+        bench.pinsMemory = rdma;
+        bench.reactorCount = 1;
+        bench.serve(disk, new Disk("healthy"));
+        int blocks = bench.transferBytes / Disk.BLOCK;
         List<Host> hosts = Stream.generate(() -> host().ready()).limit(6).toList();
         hosts.forEach(host -> host.read(1, 0, 1).result());
         disk.stalls = true;
-        hosts.forEach(host -> IntStream.range(0, DEPTH).forEach(_ -> host.read(1, 0, LARGE)));
+        hosts.forEach(host -> IntStream.range(0, DEPTH).forEach(_ -> host.read(1, 0, blocks)));
 
-        assertThat(hosts).allMatch(host -> host.read(2, 0, LARGE).status() == 0);
+        assertThat(hosts).allMatch(host -> host.read(2, 0, blocks).status() == 0);
     }
 
     @ParameterizedTest
