@@ -284,10 +284,8 @@ final class ConfiguredTarget implements Served {
     }
 
     private void onServed(Map<Disk, Backend> open) {
-        List<Disk> added =
-                open.keySet().stream().filter(disk -> disk.backend == null).toList();
         open.forEach(Disk::onServed);
-        recordServed(added);
+        recordServed(open.keySet());
     }
 
     private void recordServed(Collection<Disk> served) {

@@ -7,51 +7,80 @@ import io.nvmf4j.target.engine.StateFiles;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.UUID;
 import java.util.concurrent.ConcurrentHashMap;
 
 /**
- * The paths that have been served, so that {@code create = true} puts no blank file in the place of a missing one. Each is
- * an empty file in the state directory, if there is one. Thread-safe; its methods may block.
+ * The paths and the configured identifiers that have been served, so that {@code create = true} puts no blank file in the
+ * place of a missing one. Each is an empty file in the state directory, if there is one. Thread-safe; its methods may block.
  */
 final class ServedPaths {
+    private static final UUID NONE = new UUID(0, 0);
+
     private final Optional<Path> stateDirectory;
-    private final Set<String> inThisRun = ConcurrentHashMap.newKeySet();
+    private final Set<UUID> inThisRun = ConcurrentHashMap.newKeySet();
 
     ServedPaths(Optional<Path> stateDirectory) {
         this.stateDirectory = stateDirectory;
     }
 
     void add(Volume volume) throws IOException {
-        Path marker = markerOf(volume).orElse(null);
-        if (volume.storage().isPath()
-                && inThisRun.add(volume.storage().backend())
-                && marker != null
-                && Files.notExists(marker)) {
-            StateFiles.replace(marker, "");
+        if (volume.storage().isInMemory()) {
+            return;
+        }
+        for (UUID name : namesOf(volume).stream().filter(inThisRun::add).toList()) {
+            Path marker = markerOf(name).orElse(null);
+            if (marker != null && Files.notExists(marker)) {
+                StateFiles.replace(marker, "");
+            }
         }
     }
 
-    /** Throws {@link Disk.Late} if opening the volume would create a file where another was served. */
+    /** Throws {@link Disk.Late} if opening the volume would create a file for one that was served. */
     void requireNotLost(Volume volume) throws Disk.Late {
         String path = volume.storage().backend();
         if (volume.create()
                 && Files.notExists(Path.of(path))
-                && (inThisRun.contains(path)
-                        || markerOf(volume)
-                                .filter(marker -> !Files.notExists(marker))
-                                .isPresent())) {
-            throw new Disk.Late(Text.quote(path)
+                && namesOf(volume).stream().anyMatch(this::wasServed)) {
+            String settings = String.join(" and ", identifiersOf(volume).keySet());
+            throw new Disk.Late("the volume at " + Text.quote(path)
                     + " was served before and is missing: mount or restore it. To start afresh"
                     + " with a blank disk, "
-                    + (volume.uuid().isPresent() ? "give the namespace a new uuid and reload, then " : "")
+                    + (settings.isEmpty() ? "" : "give the namespace a new " + settings + " and reload, then ")
                     + "make the file with 'truncate -s " + volume.sizeBytes().orElseThrow() + "'");
         }
     }
 
-    private Optional<Path> markerOf(Volume volume) {
-        return stateDirectory.map(directory ->
-                directory.resolve(DerivedIds.of("path", volume.storage().backend()) + ".served"));
+    private boolean wasServed(UUID name) {
+        return inThisRun.contains(name)
+                || markerOf(name).filter(marker -> !Files.notExists(marker)).isPresent();
+    }
+
+    /** Its identifiers count too, since hosts follow them to another path. */
+    private static List<UUID> namesOf(Volume volume) {
+        List<UUID> names = new ArrayList<>();
+        if (volume.storage().isPath()) {
+            names.add(DerivedIds.of("path", volume.storage().backend()));
+        }
+        identifiersOf(volume).forEach((setting, id) -> names.add(DerivedIds.of(setting, id.toString())));
+        return names;
+    }
+
+    private static Map<String, UUID> identifiersOf(Volume volume) {
+        Map<String, UUID> ids = new LinkedHashMap<>();
+        volume.uuid().ifPresent(id -> ids.put("uuid", id));
+        volume.nguid().ifPresent(id -> ids.put("nguid", id));
+        ids.values().removeIf(NONE::equals);
+        return ids;
+    }
+
+    private Optional<Path> markerOf(UUID name) {
+        return stateDirectory.map(directory -> directory.resolve(name + ".served"));
     }
 }

@@ -32,7 +32,8 @@ class StorageChangeTest {
     private static final int SIZE = 1 << 20;
     private static final String VOL = LISTENER + subsystem("vol");
     private static final String UUID = "uuid = '5a1e0000-0000-4000-8000-000000000001'\n";
-    private static final String BOTH_IDS = UUID + "nguid = '5a1e0000-0000-4000-8000-000000000002'\n";
+    private static final String NGUID = "nguid = '5a1e0000-0000-4000-8000-000000000002'\n";
+    private static final String BOTH_IDS = UUID + NGUID;
 
     @TempDir
     Path directory;
@@ -134,6 +135,44 @@ class StorageChangeTest {
         byte[] back = new byte[4096];
         target.open(target.listener() + "/vol", "host").read(0, back);
         assertThat(back).isEqualTo(block);
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {UUID, NGUID, BOTH_IDS})
+    void aVolumeThatIsMissingFromItsNewPathIsNotCreatedUnderItsIdentifiers(String ids) throws Exception {
+        Path moved = directory.resolve("moved");
+        target.write(VOL, namespace(1, a, "size = '1M'", "create = true")).start();
+        target.reload(VOL, namespace(1, a, ids, "size = '1M'", "create = true")).succeeds();
+
+        Cli reload = target.reload(VOL, namespace(1, moved, ids, "size = '1M'", "create = true"));
+        assertThat(moved).doesNotExist();
+        assertThat(reload.succeeds().err()).contains("was served before", "To start afresh");
+        assertThat(restart().status().json()).containsEntry("/namespaces/0/state", "waiting");
+        assertThat(moved).doesNotExist();
+
+        target.reload(VOL, namespace(1, moved, ids.replace("5a1e", "b1a0"), "size = '1M'", "create = true"))
+                .succeeds();
+        until(() -> target.status().json().get("/health").equals("ok"));
+        assertThat(moved).hasSize(SIZE);
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"", BOTH_IDS})
+    void aHostNeverWritesToTheOtherOfTwoServedFilesThatExchangeTheirNames(String ids) throws Exception {
+        target.write(VOL, namespace(1, a, ids), namespace(2, b)).start();
+        String uri = target.listener() + "/vol?nsid=1";
+        BlockDevice device = open(uri);
+        device.write(0, block);
+        Path aside = Files.move(a, directory.resolve("aside"));
+        Files.move(b, a);
+        Files.move(aside, b);
+
+        target.run("reload").succeeds();
+        until(() -> target.status().json().get("/health").equals("ok"));
+        assertThatIOException().isThrownBy(() -> device.write(0, block));
+        discard(device);
+        assertThat(Files.readAllBytes(a)).containsOnly(0);
+        assertThat(firstBlock(b)).isEqualTo(block);
     }
 
     @ParameterizedTest
