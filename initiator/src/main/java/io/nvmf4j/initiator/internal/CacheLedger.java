@@ -132,9 +132,12 @@ final class CacheLedger {
         return remaining;
     }
 
-    /** The storage behind a controller failed to keep its cache, and may not say so a second time. */
+    /**
+     * The storage behind a controller failed to keep its cache, and may not say so a second time. It is a loss even if
+     * nothing is dirty here, since a lane may have yet to see the answer to a write.
+     */
     synchronized void onFlushFailed(Cache cache) {
-        if (!dirty.isEmpty() && cache.isVolatile) {
+        if (cache.isVolatile) {
             dirty.forEach(each -> each.flushed = nextFlush);
             dirty.clear();
             advance();

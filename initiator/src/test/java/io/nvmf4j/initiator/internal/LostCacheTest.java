@@ -166,6 +166,24 @@ class LostCacheTest extends OnFakeMachine {
         machine.result(device.flushAsync());
     }
 
+    @Test
+    void aFailedFlushAlsoLosesAWriteWhoseAnswerWasNotYetPolled() {
+        open();
+        RemoteQueue queue = machine.result(device.openQueueAsync(1));
+        Buffer data = buffer(BLOCK, 1);
+        machine.run(Duration.ofSeconds(1));
+        CompletableFuture<FakeTarget.Call> held = target.holdNext(Opcode.WRITE);
+        queue.tryWrite(0, data, 0, BLOCK, 0);
+        assertThat(queue.poll((_, _) -> {})).isZero();
+        held.resultNow().run();
+        target.script = call -> call.isIo(Opcode.FLUSH) && call.refuse(Status.INTERNAL_ERROR);
+        machine.failure(device.flushAsync(), CommandFailedException.class);
+        target.script = _ -> false;
+
+        assertThat(statusOf(queue)).isEqualTo(IoStatus.OK);
+        assertFlushFails();
+    }
+
     private void loseAWrite() {
         machine.result(write(1));
         target.cut();
