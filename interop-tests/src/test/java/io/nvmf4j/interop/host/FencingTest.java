@@ -8,13 +8,17 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.initiator.BlockDevice;
 import io.nvmf4j.initiator.ConnectionLostException;
+import io.nvmf4j.initiator.DeviceListener;
+import io.nvmf4j.initiator.Discovery;
 import io.nvmf4j.initiator.IoBuffer;
 import io.nvmf4j.initiator.Options;
+import io.nvmf4j.initiator.PathStatus;
 import io.nvmf4j.initiator.internal.Host;
 import io.nvmf4j.target.Target;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CountDownLatch;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -53,9 +57,17 @@ class FencingTest {
             try (ScriptedDisk.Stall stall = disk.stallNextWrite()) {
                 write = device.writeAsync(0, a);
                 stall.awaitArrival();
+                CountDownLatch changes = new CountDownLatch(secondPath ? 1 : 2);
+                device.addListener(new DeviceListener() {
+                    @Override
+                    public void onPathChanged(PathStatus path) {
+                        changes.countDown();
+                    }
+                });
                 relay.cutUnnoticed(secondPath ? Relay.Mode.DOWN : Relay.Mode.UP);
-                for (int i = 0; i < 50; i++) {
-                    device.read(BLOCK, new byte[BLOCK]);
+                Fixtures.until(() -> changes.getCount() == 0);
+                for (int i = 0; i < 10; i++) { // Round trips that, unlike I/O, do not wait for the stalled write.
+                    Discovery.describe(target.devices().getFirst(), options.build());
                 }
                 assertThat(write).isNotDone();
                 assertThat(disk.writes).hasValue(1);
@@ -66,15 +78,17 @@ class FencingTest {
         }
     }
 
+    /** Over a path that is up already, since the target itself makes a new controller wait for its host's writes. */
     @Test
     void losesTheLaterWriteWithoutFencing() throws Exception {
+        options.addPath(target.devices().getFirst());
         Host unsafe = new Host(Platform.system(), Host.Tuning.standard().withoutFencing());
         try (BlockDevice device = unsafe.open(relay.uri(), options.build());
                 IoBuffer a = Fixtures.buffer(device, filled(BLOCK, 'A'));
                 ScriptedDisk.Stall stall = disk.stallNextWrite()) {
             CompletableFuture<Void> write = device.writeAsync(0, a);
             stall.awaitArrival();
-            relay.cutUnnoticed(Relay.Mode.UP);
+            relay.cutUnnoticed(Relay.Mode.DOWN);
             write.get();
             device.write(0, filled(BLOCK, 'B'));
             stall.close();
