@@ -21,6 +21,9 @@ import java.util.stream.Stream;
 final class Crowd {
     private static final int CALLS = 12;
 
+    /** What docs/target.md allows once, if hosts that were prompt stop while they hold every buffer: "about 2 s". */
+    private static final long SURPRISE_NANOS = 2500 * MILLISECOND;
+
     private final Run run;
     private final World world;
     private final boolean hangs;
@@ -59,7 +62,12 @@ final class Crowd {
         int depth = world.pick(8, 16);
         int transferBytes = run.scenario.smallMemlock() ? world.pick(32 << 10, 128 << 10) : 1 << 20;
         slowHosts.forEach(host -> host.open(depth, transferBytes));
-        neighbour.open(1, 4096);
+        neighbour.open(1, BulkHost.SMALL_BYTES);
+        boolean werePrompt = !hangs && world.oneIn(3);
+        if (werePrompt) {
+            world.tally.count("crowd: hosts that were prompt");
+            slowHosts.forEach(host -> world.finish("a first transfer", host.transferOnce()));
+        }
         long aloneNanos = timeHealthyHosts(Site.HEALING_NANOS);
         world.tally.count(hangs ? "crowd: on hung disks" : "crowd: slow hosts");
         disks.forEach(disk -> disk.hang(hangs));
@@ -68,6 +76,9 @@ final class Crowd {
         if (hangs && run.kernel != null) {
             run.kernel.readBulk();
             world.tally.count("crowd: a healthy host has a read on a hung disk");
+        }
+        if (werePrompt) {
+            timeHealthyHosts(2 * aloneNanos + SURPRISE_NANOS);
         }
         timeHealthyHosts(2 * aloneNanos);
         CompletableFuture<?>[] gone = Stream.concat(slowHosts.stream(), Stream.of(neighbour))
@@ -107,7 +118,7 @@ final class Crowd {
                 throw new AssertionError(
                         "starved: beside " + slowHosts.size() + (hangs ? " hosts on hung disks" : " slow hosts")
                                 + ", a healthy " + victim + " made " + i + " of " + CALLS + " calls in "
-                                + allowedNanos / MILLISECOND + " ms, twice the time that they take alone");
+                                + allowedNanos / MILLISECOND + " ms");
             }
         }
         return world.nowNanos - startNanos;

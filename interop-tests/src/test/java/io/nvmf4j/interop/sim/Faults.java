@@ -7,6 +7,7 @@ import static io.nvmf4j.interop.sim.world.World.SECOND;
 import io.nvmf4j.interop.sim.host.Client;
 import io.nvmf4j.interop.sim.storage.Disk;
 import io.nvmf4j.interop.sim.target.Changes;
+import io.nvmf4j.interop.sim.target.Deletion;
 import io.nvmf4j.interop.sim.target.Operator;
 import io.nvmf4j.interop.sim.target.Volume;
 import io.nvmf4j.interop.sim.world.Loop;
@@ -147,10 +148,23 @@ final class Faults {
         return true;
     }
 
-    /** The library cannot tell two disks of one UUID apart on a foreign target. */
     private boolean delete(Volume volume, long nanos, boolean staysAway) {
-        boolean keepsUuid = !run.scenario.foreign() && world.oneIn(2);
-        return !volume.disk().isDeleted() && outages.until(changes.deleteStorage(volume, nanos, staysAway, keepsUuid));
+        if (volume.disk().isDeleted()) {
+            return false;
+        }
+        // The library cannot tell two disks of one UUID apart on a foreign target.
+        Deletion deletion = new Deletion(operator, volume, !run.scenario.foreign() && world.oneIn(2));
+        return outages.until(world.delay(nanos / 2).thenCompose(_ -> {
+            if (operator.mayRestart() && world.oneIn(3)) {
+                deletion.beforeStopping();
+                return stop(false).thenCompose(_ -> deletion.takeUp()).thenCompose(_ -> start());
+            }
+            return staysAway
+                    ? deletion.reloadWithout()
+                            .thenCompose(_ -> world.delay(nanos / 2))
+                            .thenCompose(_ -> deletion.takeUp())
+                    : deletion.replace();
+        }));
     }
 
     /** Often the disk turns slow just before, so that it still has writes of the client when the successor comes. */
@@ -177,17 +191,23 @@ final class Faults {
         if (!operator.mayRestart()) {
             return false;
         }
-        CompletableFuture<Void> gone = new CompletableFuture<>();
         if (fault == Fault.REBOOT) {
             run.wires.blackHoleAll(true);
         }
-        if (fault == Fault.CLEAN_RESTART || (fault == Fault.RESTART_ONTO_OTHER_STORAGE && world.oneIn(2))) {
-            operator.daemon().stop(() -> gone.complete(null));
-        } else {
+        boolean clean = fault == Fault.CLEAN_RESTART || (fault == Fault.RESTART_ONTO_OTHER_STORAGE && world.oneIn(2));
+        return outages.until(stop(!clean)
+                .thenCompose(_ -> whileDown(fault, volume, downNanos))
+                .thenCompose(_ -> start()));
+    }
+
+    private CompletableFuture<Void> stop(boolean kills) {
+        CompletableFuture<Void> gone = new CompletableFuture<>();
+        if (kills) {
             operator.kill(() -> gone.complete(null));
+        } else {
+            operator.daemon().stop(() -> gone.complete(null));
         }
-        return outages.until(
-                gone.thenCompose(_ -> whileDown(fault, volume, downNanos)).thenCompose(_ -> start()));
+        return gone;
     }
 
     private CompletableFuture<Void> whileDown(Fault fault, Volume volume, long nanos) {

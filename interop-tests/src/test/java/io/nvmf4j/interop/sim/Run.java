@@ -52,12 +52,12 @@ final class Run {
         this.configuration = new Configuration(scenario.paths(), new Disks(world, scenario.blockSize(), slowestNanos));
         List<Volume> volumes = drawVolumes();
         boolean crowded = scenario.mode() == Scenario.Mode.SLOW_HOSTS;
-        List<List<Volume>> uses = IntStream.range(0, crowded ? 1 : world.pick(1, 1, 1, 2, 2, 3))
-                .mapToObj(_ -> IntStream.range(0, !crowded && world.oneIn(6) ? 2 : 1)
+        List<List<Volume>> uses = IntStream.range(0, crowded ? 1 : world.pick(1, 1, 1, 1, 1, 2, 2, 3))
+                .mapToObj(_ -> IntStream.range(0, !crowded && world.oneIn(8) ? 2 : 1)
                         .mapToObj(_ -> world.pick(volumes))
                         .toList())
                 .toList();
-        boolean hasKernel = world.oneIn(3);
+        boolean hasKernel = world.oneIn(crowded ? 2 : 4);
         // Room to grant every controller the queues that its device uses, which a lane cannot do without. A higher
         // limit gives longer queues rather than more.
         long devices = uses.stream().mapToLong(List::size).sum() + (hasKernel && !crowded ? 1 : 0);
@@ -65,8 +65,10 @@ final class Run {
         this.operator =
                 new Operator(world, new Daemon.Machine(wires, memlockBytes, scenario.reactors(), state), configuration);
         this.site = new Site(world, wires, operator, fencing, scenario.foreign(), scenario.isGentle());
-        uses.forEach(used -> clients.add(new Client(site, Habits.draw(site, clients.size() + 1), used)));
-        this.kernel = hasKernel ? new KernelHost(site, clients.size() + 1, volumes.getFirst().nqn) : null;
+        uses.forEach(used -> clients.add(new Client(site, Habits.draw(site, clients.size() + 1, crowded), used)));
+        // The library names itself only to a target that it recognises, and is otherwise taken for the kernel.
+        int kernelNumber = !scenario.foreign() && world.oneIn(3) ? 1 : clients.size() + 1;
+        this.kernel = hasKernel ? new KernelHost(site, kernelNumber, volumes.getFirst().nqn) : null;
         this.faults = new Faults(this);
         site.onCall = () -> faults.perhaps(8, 300 * MICROSECOND);
         site.onSession = () -> {

@@ -28,14 +28,14 @@ record Scenario(
     }
 
     static Mode drawMode(World world) {
-        return world.oneIn(25) ? Mode.SLOW_HOSTS : world.oneIn(5) ? Mode.GENTLE_FAULTS : Mode.ANY_FAULTS;
+        return world.oneIn(32) ? Mode.SLOW_HOSTS : world.oneIn(5) ? Mode.GENTLE_FAULTS : Mode.ANY_FAULTS;
     }
 
     /** A crowd has a path on each transport: an RDMA listener is what makes the pools small under a memlock limit. */
     static Scenario draw(World world, Mode mode) {
         boolean rdma = world.oneIn(2);
         List<Endpoint> paths = new ArrayList<>(List.of(path(1, rdma)));
-        if (mode == Mode.SLOW_HOSTS || world.oneIn(2)) {
+        if (mode == Mode.SLOW_HOSTS || world.oneIn(3)) {
             paths.add(path(2, mode == Mode.SLOW_HOSTS ? !rdma : world.oneIn(2)));
         }
         return new Scenario(
@@ -44,7 +44,7 @@ record Scenario(
                 world.oneIn(2),
                 mode == Mode.ANY_FAULTS && world.oneIn(3),
                 world.oneIn(2),
-                world.pick(512, 4096),
+                world.pick(512, 512, 4096),
                 world.pick(1, 2));
     }
 

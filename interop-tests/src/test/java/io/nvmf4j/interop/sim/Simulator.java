@@ -39,7 +39,7 @@ final class Simulator implements AutoCloseable {
                 return;
             }
             run.open();
-            run.work(40, 1 + world.random.nextInt(5));
+            run.work(40, 1 + world.random.nextInt(4));
             if (world.oneIn(4)) {
                 run.faults.allow(1);
                 run.faults.perhaps(2, 300 * MICROSECOND);

@@ -36,6 +36,7 @@ class SimulatorTest {
                         "kernel: dropped a disk",
                         "end: the device lost its disk",
                         "crowd: slow hosts",
+                        "crowd: hosts that were prompt",
                         "crowd: on hung disks",
                         "failover: a call succeeded while another path was down"
                     })

@@ -54,8 +54,13 @@ public final class SimFabric {
     }
 
     public boolean isReadable(int fd) {
+        return readiness(fd).getAsBoolean();
+    }
+
+    /** For a selector that asks often, and itself checks that it watches no closed descriptor. */
+    public BooleanSupplier readiness(int fd) {
         require(owns(fd), "a closed descriptor is still watched");
-        return descriptors.get(fd).getAsBoolean();
+        return descriptors.get(fd);
     }
 
     /** Everything that was made and not closed. */

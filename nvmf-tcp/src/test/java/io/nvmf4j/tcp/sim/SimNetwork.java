@@ -31,7 +31,7 @@ public final class SimNetwork implements Sockets {
     private final Map<Integer, Descriptor> descriptors = new HashMap<>();
     private final Map<InetSocketAddress, Server> servers = new HashMap<>();
     private final List<SimLink> links = new ArrayList<>();
-    private final Map<InetSocketAddress, Boolean> blackHoles = new HashMap<>();
+    private final List<InetSocketAddress> blackHoles = new ArrayList<>();
     private int bufferBytes = 256 * 1024;
     private int fragmentBytes;
     private int nextFd = 3;
@@ -66,7 +66,10 @@ public final class SimNetwork implements Sockets {
 
     /** While on, nothing travels on present or future links to this address, not even a refusal or a close. */
     public void blackHole(InetSocketAddress target, boolean on) {
-        blackHoles.put(target, on);
+        blackHoles.remove(target);
+        if (on) {
+            blackHoles.add(target);
+        }
     }
 
     /** The links of which an end is still open, oldest first. */
@@ -101,7 +104,7 @@ public final class SimNetwork implements Sockets {
     public boolean step() {
         boolean moved = false;
         for (SimLink link : links) {
-            moved |= !blackHoles.getOrDefault(link.target(), false) && link.step();
+            moved |= !blackHoles.contains(link.target()) && link.step();
         }
         links.removeIf(SimLink::isGone);
         return moved;

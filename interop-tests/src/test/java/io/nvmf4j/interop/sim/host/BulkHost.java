@@ -31,6 +31,8 @@ import java.util.stream.IntStream;
  * not at all while its keep-alive goes on. The world's thread owns it.
  */
 public final class BulkHost {
+    public static final int SMALL_BYTES = 4096;
+
     public enum Pace {
         STOPPED,
         TRICKLING,
@@ -53,6 +55,7 @@ public final class BulkHost {
     private Loop poller;
     private List<SimQueuePair> queuePairs;
     private int transferBytes;
+    private int lengthBytes;
     private long[] offsets;
     private CompletableFuture<Boolean> ended = new CompletableFuture<>();
     private boolean working;
@@ -97,6 +100,7 @@ public final class BulkHost {
         world.note(name + ", " + (writes ? "writes " : "reads ") + offsets.length + " times " + transferBytes
                 + " bytes: " + pace);
         working = true;
+        lengthBytes = transferBytes;
         IntStream.range(0, offsets.length).forEach(this::submit);
         queue.poll(this::onPolled);
         poller.rouse();
@@ -106,9 +110,10 @@ public final class BulkHost {
         }
     }
 
-    /** Makes one transfer at full speed, and gives whether it succeeded. */
+    /** Makes one small transfer at full speed, and gives whether it succeeded. */
     public CompletableFuture<Boolean> transferOnce() {
         ended = new CompletableFuture<>();
+        lengthBytes = SMALL_BYTES;
         submit(0);
         poller.rouse();
         return ended;
@@ -158,11 +163,11 @@ public final class BulkHost {
         offsets[index] = world.random.nextLong(BulkBackend.SIZE_BYTES / transferBytes) * transferBytes;
         long at = (long) index * transferBytes;
         if (writes) {
-            BulkBackend.stamp(buffer.segment().asSlice(at, transferBytes), offsets[index]);
+            BulkBackend.stamp(buffer.segment().asSlice(at, lengthBytes), offsets[index]);
         }
         boolean taken = writes
-                ? queue.tryWrite(offsets[index], buffer, at, transferBytes, index)
-                : queue.tryRead(offsets[index], buffer, at, transferBytes, index);
+                ? queue.tryWrite(offsets[index], buffer, at, lengthBytes, index)
+                : queue.tryRead(offsets[index], buffer, at, lengthBytes, index);
         if (!taken) {
             world.fail("the queue of " + name + ", refused a call although it had room");
         }
@@ -173,7 +178,7 @@ public final class BulkHost {
         ended.complete(IoStatus.isOk(status));
         if (IoStatus.isOk(status)) {
             world.tally.count("large disk: transfer succeeded");
-            if (!BulkBackend.isStamped(buffer.segment().asSlice(tag * transferBytes, transferBytes), offsets[index])) {
+            if (!BulkBackend.isStamped(buffer.segment().asSlice(tag * transferBytes, lengthBytes), offsets[index])) {
                 world.fail("misplaced data: " + name + ", read other data at " + offsets[index]);
             }
             if (working) {

@@ -127,7 +127,7 @@ final class Caller {
         }
         Consumer<Call> then = next;
         if (failure instanceof CacheLostException) {
-            workload.acknowledgeLater(() -> then.accept(call));
+            workload.onCacheLost(this, () -> then.accept(call));
         } else {
             then.accept(call);
         }

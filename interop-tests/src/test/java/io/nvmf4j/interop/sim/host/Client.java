@@ -63,7 +63,12 @@ public final class Client {
     }
 
     public boolean isIdle() {
-        return ready && workloads.stream().allMatch(Workload::isDone);
+        for (Workload workload : workloads) {
+            if (!workload.isDone()) {
+                return false;
+            }
+        }
+        return ready;
     }
 
     public boolean isCalm() {

@@ -16,7 +16,8 @@ import java.util.UUID;
  * @param options all but the further paths, which name a volume
  */
 public record Habits(int number, Options options, boolean smallMemlock, int polledDepth) {
-    public static Habits draw(Site site, int number) {
+    /** One that {@code waitsLong} has the longest command timeout. */
+    public static Habits draw(Site site, int number, boolean waitsLong) {
         World world = site.world;
         Options.Builder options = Options.builder()
                 .hostNqn(site.configuration.addHost(number, true))
@@ -28,7 +29,7 @@ public record Habits(int number, Options options, boolean smallMemlock, int poll
                 .ioQueues(world.pick(1, 1, 2))
                 .queueSize(world.pick(2, 4, 16))
                 .keepAliveTimeout(Duration.ofMillis(!site.gentle && world.oneIn(12) ? 0 : world.pick(1000, 2500, 5000)))
-                .commandTimeout(Duration.ofMillis(world.pick(500, 2000, 8000)))
+                .commandTimeout(Duration.ofMillis(waitsLong ? 8000 : world.pick(500, 2000, 8000)))
                 .connectTimeout(Duration.ofMillis(world.pick(500, 2000)))
                 .reconnectDelay(Duration.ofMillis(world.pick(500, 2000)));
         if (!site.gentle && world.oneIn(5)) {

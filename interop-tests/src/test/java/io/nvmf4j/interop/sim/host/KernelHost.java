@@ -55,7 +55,6 @@ public final class KernelHost {
     private final Site site;
     private final World world;
     private final String name;
-    private final Endpoint path;
     private final ConnectData identity;
     private final Reactor reactor;
     private final Region region;
@@ -63,6 +62,7 @@ public final class KernelHost {
     private final Map<Integer, Opening> disks = new TreeMap<>();
     private final CompletableFuture<Void> stopped = new CompletableFuture<>();
     private final Timer reconnectTimer;
+    private Endpoint path;
     private KernelController controller;
     private boolean connected;
     private boolean scanning;
@@ -73,6 +73,7 @@ public final class KernelHost {
     /** Ends once no call is pending. */
     private CompletableFuture<Void> quiet = CompletableFuture.completedFuture(null);
 
+    /** With the number of a host that uses the library, it is that machine's kernel, and has the same identity. */
     public KernelHost(Site site, int number, String nqn) {
         this.site = site;
         this.world = site.world;
@@ -183,6 +184,7 @@ public final class KernelHost {
         world.expect("a kernel's reconnect", next.closed.thenRun(() -> {
             connected = false;
             scanning = false;
+            path = !site.gentle && world.oneIn(4) ? world.pick(site.configuration.paths) : path;
             if (!stopping) {
                 reconnectTimer.start(world.span(50 * MILLISECOND, 3 * SECOND));
             }

@@ -165,8 +165,17 @@ public final class Workload {
         };
     }
 
+    /** A flush has reported a lost cache. Often another caller, who knows nothing of that yet, flushes next. */
+    void onCacheLost(Caller told, Runnable afterAcknowledging) {
+        Caller other = callers.get(1 + world.random.nextInt(CALLERS - 1));
+        if (acknowledgementsDue == 0 && other != told && other.pending == null && !isClosing && world.oneIn(2)) {
+            other.call(Kind.FLUSH, 0, 0, world.oneIn(2), _ -> other.thinkThenCall());
+        }
+        acknowledgeLater(afterAcknowledging);
+    }
+
     /** Telling the other callers takes a while, and they go on meanwhile. */
-    void acknowledgeLater(Runnable then) {
+    private void acknowledgeLater(Runnable then) {
         acknowledgementsDue++;
         world.after(world.span(100 * MICROSECOND, 500 * MILLISECOND), () -> {
             acknowledgementsDue--;

@@ -36,7 +36,7 @@ public final class Changes {
     }
 
     public CompletableFuture<Void> replaceBackend(Volume volume) {
-        return operator.change("gives " + volume + " another disk", () -> useNewDisk(volume));
+        return operator.change("gives " + volume + " another disk", () -> configuration.useNewDisk(volume));
     }
 
     public CompletableFuture<Void> addNamespace() {
@@ -47,7 +47,7 @@ public final class Changes {
     public CompletableFuture<Void> removeNamespace(Volume volume, long nanos) {
         return during(nanos, "removes " + volume, volume::disable, () -> {
             if (world.oneIn(3)) {
-                useNewDisk(volume);
+                configuration.useNewDisk(volume);
             }
             volume.enabled = true;
         });
@@ -124,50 +124,6 @@ public final class Changes {
             case 1 -> replaceBackend(volume);
             default -> operator.change("moves " + volume + " to a copy of its storage", () -> volume.disk.moveToCopy());
         };
-    }
-
-    /**
-     * Deletes a volume's storage under the target. A later reload takes up other storage at the same path.
-     *
-     * @param staysAway whether the storage is missing for a first reload
-     * @param keepsUuid whether the new storage is configured with the old one's UUID, if the daemon can tell them apart
-     */
-    public CompletableFuture<Void> deleteStorage(Volume volume, long nanos, boolean staysAway, boolean keepsUuid) {
-        Disk old = volume.disk;
-        old.delete();
-        boolean[] noticed = {false};
-        Runnable notice = () -> {
-            noticed[0] = keepsUuid && volume.disk == old && operator.daemon().serves(old);
-            operator.forbidsRestarts = noticed[0];
-        };
-        Runnable takeUp = () -> configuration.volumes.stream()
-                .filter(each -> each.disk == old)
-                .forEach(each -> {
-                    useNewDisk(each);
-                    each.disk.uuid = noticed[0] && each == volume ? old.uuid : each.disk.uuid;
-                });
-        String takingUp = "takes up the storage in place of " + old;
-        if (!staysAway) {
-            return world.delay(nanos)
-                    .thenCompose(_ -> operator.change(takingUp, () -> {
-                        notice.run();
-                        takeUp.run();
-                    }));
-        }
-        return world.delay(nanos / 2)
-                .thenCompose(_ -> operator.change("reloads without " + old, () -> {
-                    notice.run();
-                    volume.disable();
-                }))
-                .thenCompose(_ -> world.delay(nanos / 2))
-                .thenCompose(_ -> operator.change(takingUp, () -> {
-                    takeUp.run();
-                    volume.enabled = true;
-                }));
-    }
-
-    private void useNewDisk(Volume volume) {
-        volume.use(configuration.disks.add(volume.disk.blockCount()));
     }
 
     private CompletableFuture<Void> during(long nanos, String what, Runnable edit, Runnable undo) {

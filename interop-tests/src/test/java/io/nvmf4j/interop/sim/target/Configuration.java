@@ -105,6 +105,10 @@ public final class Configuration {
         return hosts;
     }
 
+    void useNewDisk(Volume volume) {
+        volume.use(disks.add(volume.disk.blockCount()));
+    }
+
     void deny(String hostNqn) {
         allowedHosts.remove(hostNqn);
         denials.merge(hostNqn, 1, Integer::sum);

@@ -56,14 +56,11 @@ public final class Loop implements Selector, Runnable {
     }
 
     boolean canRun() {
-        if (!isDriven()) {
-            return false;
-        }
         boolean can = !asleep || woken || world.nowNanos >= wakeNanos;
         for (int i = 0; !can && i < watched.size(); i++) {
             can = watched.get(i).isReady();
         }
-        return can;
+        return can && isDriven();
     }
 
     long wakeNanos() {
@@ -150,6 +147,7 @@ public final class Loop implements Selector, Runnable {
         /** Null for a descriptor of the RDMA fabric. */
         private final SimNetwork.Descriptor socket;
 
+        private final BooleanSupplier readable;
         private boolean reads = true;
         private boolean writes;
 
@@ -157,6 +155,7 @@ public final class Loop implements Selector, Runnable {
             this.fd = fd;
             this.handler = handler;
             this.socket = world.network.descriptor(fd);
+            this.readable = socket == null ? world.fabric.readiness(fd) : socket::isReadable;
         }
 
         @Override
@@ -177,7 +176,7 @@ public final class Loop implements Selector, Runnable {
         }
 
         boolean isReadable() {
-            return reads && (socket == null ? world.fabric.isReadable(fd) : socket.isReadable());
+            return reads && readable.getAsBoolean();
         }
 
         boolean isWritable() {
