@@ -87,6 +87,7 @@ class SimulatorTest {
 
     private static void restartAHundredTimes(Run run) {
         run.open();
+        run.world.pass(Site.HEALING_NANOS); // Until the target has unmapped its spare buffers.
         String before = run.holdings();
         for (int i = 0; i < 100; i++) {
             Fault kind = i % 2 == 0 ? Fault.KILL : Fault.CLEAN_RESTART;
