@@ -4,6 +4,7 @@ import io.nvmf4j.proto.Admin;
 import io.nvmf4j.proto.AsyncEvent;
 import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.Extension;
+import java.lang.System.Logger.Level;
 import java.time.Duration;
 import java.util.BitSet;
 import java.util.EnumSet;
@@ -12,6 +13,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.concurrent.CompletableFuture;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -20,6 +22,9 @@ import org.jspecify.annotations.Nullable;
  * <p>A command names its disk only by an nsid. So once an nsid has another disk, it is inactive for a controller whose host
  * may know the old one. It returns when the host has read an Active Namespace List without it, and has then identified the
  * new disk. Identify alone would not do: Linux goes on writing for a moment after it has seen other identifiers.
+ *
+ * <p>Linux keeps a disk for as long as any path has it, and takes a namespace with the same identifiers for another path to
+ * it. So a disk that has the old one's identifiers returns only when every path of the host has seen the old one go.
  */
 final class ActiveNamespaces {
     /** Time for the host to drop the old disk, even if the list was read by a tool and not by its driver. */
@@ -32,7 +37,7 @@ final class ActiveNamespaces {
         HIDDEN,
         /** The host has been sent a list without it. */
         SHOWN_ABSENT,
-        /** Identify shows the new disk, and makes it active. */
+        /** Identify shows the new disk, and makes it active, unless it waits for another path. */
         OFFERED
     }
 
@@ -60,6 +65,11 @@ final class ActiveNamespaces {
         this.key = KnownHosts.Key.of(controller);
         long seen = state.hosts.generationSeen(key);
         hide(state.history().changedSince(seen), seen);
+        hide(
+                state.history().changedSince(0).stream()
+                        .filter(this::waitsForAnotherPath)
+                        .toList(),
+                seen);
         Futures.always(controller.ended, Runnable::run, this::onEnded);
     }
 
@@ -90,7 +100,7 @@ final class ActiveNamespaces {
         boolean lists = cns == Admin.CNS_ACTIVE_NAMESPACES;
         boolean describes = cns == Admin.CNS_NAMESPACE || cns == Admin.CNS_NAMESPACE_IDS;
         scanned |= lists || describes;
-        boolean learns = describes && isVisible(identify.nsid()) || lists && has(Step.OFFERED);
+        boolean learns = describes && isVisible(identify.nsid()) || lists && !changed.isEmpty();
         return learns && !checksIdentity
                 ? state.hosts.put(key, generationSeen(EnumSet.of(Step.HIDDEN, Step.SHOWN_ABSENT)))
                 : Futures.DONE;
@@ -107,10 +117,7 @@ final class ActiveNamespaces {
             publish();
             // Linux refuses the new disk on one path while another still has the old one, and does not try again by
             // itself.
-            subsystem.controllers().stream()
-                    .filter(other ->
-                            other != controller && other.namespaces.key.host().equals(key.host()))
-                    .forEach(other -> other.events.onNamespaceChanged(nsid));
+            othersOfHost().forEach(other -> other.controller.events.onNamespaceChanged(nsid));
         }
         return subsystem.namespace(nsid);
     }
@@ -137,7 +144,16 @@ final class ActiveNamespaces {
             advance(nsids, Step.OFFERED);
             nsids.forEach(controller.events::onNamespaceChanged);
             controller.events.raise(AsyncEvent.ANA_CHANGED);
+            nsids.stream().filter(this::waitsForAbsentPath).forEach(this::logWait);
         }
+    }
+
+    private void logWait(int nsid) {
+        controller.port.hostLog.event(
+                Level.WARNING,
+                "namespace " + nsid + " is inactive for " + controller + ", since a path of that host that is away may"
+                        + " still have the old disk with the same identifiers: connect that path, or give the namespace"
+                        + " another UUID");
     }
 
     private void onEnded() {
@@ -145,17 +161,56 @@ final class ActiveNamespaces {
             return;
         }
         if (controller.registers.isShutDown() && isAloneOnPath()) {
-            state.hosts.forget(key);
+            onShutDown();
         } else if ((has(Step.SHOWN_ABSENT) || has(Step.OFFERED))
                 && state.hosts.countUnfinishedScan(key) >= MAX_UNFINISHED_SCANS) {
             var _ = state.hosts.put(key, generationSeen(EnumSet.of(Step.HIDDEN)));
         }
     }
 
+    /** A path without a record counts as the least informed of its host, so one that knows more keeps its record. */
+    private void onShutDown() {
+        if (has(Step.HIDDEN)
+                || state.hosts.othersBehind(key, state.generation()).isEmpty()) {
+            state.hosts.forget(key);
+        } else {
+            var _ = state.hosts.put(key, state.generation());
+        }
+        // They may have waited for this path.
+        othersOfHost().forEach(other -> other.changed.keySet().forEach(other.controller.events::onNamespaceChanged));
+    }
+
     private boolean isAloneOnPath() {
+        return othersOfHost().noneMatch(other -> other.key.equals(key) && !other.checksIdentity);
+    }
+
+    private Stream<ActiveNamespaces> othersOfHost() {
         return subsystem.controllers().stream()
                 .map(other -> other.namespaces)
-                .noneMatch(other -> other != this && other.key.equals(key) && !other.checksIdentity);
+                .filter(other -> other != this && other.key.host().equals(key.host()));
+    }
+
+    /** Whether the nsid's disk has the old one's identifiers, and another path of the host may still have the old one. */
+    private boolean waitsForAnotherPath(int nsid) {
+        return pathsBehind(nsid)
+                .anyMatch(path -> othersOfHost().noneMatch(other -> other.key.equals(path) && other.hasDropped(nsid)));
+    }
+
+    /** The same for a path that has no controller, and so may never come to look. */
+    private boolean waitsForAbsentPath(int nsid) {
+        return pathsBehind(nsid).anyMatch(path -> othersOfHost().noneMatch(other -> other.key.equals(path)));
+    }
+
+    private Stream<KnownHosts.Key> pathsBehind(int nsid) {
+        NsidHistory history = state.history();
+        return history.replacementsOf(nsid) == 0
+                ? Stream.empty()
+                : state.hosts.othersBehind(key, history.generationOf(nsid)).stream();
+    }
+
+    private boolean hasDropped(int nsid) {
+        Changed change = changed.get(nsid);
+        return !checksIdentity && (change == null || change.step == Step.OFFERED);
     }
 
     /** @param unseen the steps at which the host may still hold the old disk */
@@ -169,7 +224,8 @@ final class ActiveNamespaces {
 
     private boolean isVisible(int nsid) {
         Changed change = changed.get(nsid);
-        return subsystem.namespace(nsid) != null && (change == null || change.step == Step.OFFERED);
+        return subsystem.namespace(nsid) != null
+                && (change == null || change.step == Step.OFFERED && !waitsForAnotherPath(nsid));
     }
 
     private boolean has(Step step) {

@@ -109,6 +109,13 @@ final class KnownHosts {
                 .orElse(Long.MAX_VALUE);
     }
 
+    /** The other paths of this path's host that have not seen this generation. */
+    List<Key> othersBehind(Key key, long generation) {
+        return keysByHost.getOrDefault(key.host, List.of()).stream()
+                .filter(other -> !other.equals(key) && generationSeen(other) < generation)
+                .toList();
+    }
+
     /** Notes that this path holds disks, and none that was displaced up to this generation. */
     CompletableFuture<Void> put(Key key, long generation) {
         Known known = records.get(key);

@@ -240,6 +240,71 @@ class DiskChangeTest {
         assertRefused(idle);
     }
 
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aHostThatLooksOnlyOnceGetsTheDiskOnANewPathToo(boolean shutsDown) throws IOException {
+        bench.serve(a);
+        scan(onPort(2));
+        restart(b);
+        List<List<Integer>> seen = new ArrayList<>();
+        for (int i = 0; i < 5; i++) {
+            Host host = new Host(bench).enable();
+            seen.add(list(host));
+            if (shutsDown) {
+                host.configure(Host.ENABLED | Property.CC_SHUTDOWN_NORMAL);
+            }
+            host.admin.drop(false);
+        }
+        assertThat(seen.getFirst()).isEmpty();
+        assertThat(seen.subList(3, 5)).containsOnly(List.of(1));
+        assertRefused(onPort(2));
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aDiskWithTheOldOnesIdentifiersWaitsForEveryPathOfItsHost(boolean otherShutsDown) throws IOException {
+        bench.serve(named(a));
+        Host first = scan(new Host(bench).ready());
+        scan(onPort(2)).admin.drop(false);
+        a.replaced = true;
+        bench.await(bench.engine.putSubsystem(named(b)));
+        rescan(first);
+        assertRefused(first);
+
+        first.admin.drop(false);
+        first = scan(new Host(bench).ready());
+        rescan(first);
+        assertRefused(first);
+
+        first.setFeature(Admin.FEATURE_ASYNC_EVENTS, AsyncEvent.NAMESPACES_CHANGED.bit())
+                .result();
+        first.log(Admin.LOG_CHANGED_NAMESPACES, 0, 4096).result();
+        Call event = first.askForEvent();
+        Host second = onPort(2);
+        assertThat(list(second)).isEmpty();
+        assertThat(list(first)).isEmpty();
+        if (otherShutsDown) {
+            second.configure(Host.ENABLED | Property.CC_SHUTDOWN_NORMAL);
+            second.admin.drop(false);
+        } else {
+            rescan(second);
+            assertWritesTo(second, b);
+        }
+        assertThat(event.result()).isEqualTo(AsyncEvent.NAMESPACES_CHANGED.result());
+        assertWritesTo(scan(first), b);
+    }
+
+    @Test
+    void twoConnectedPathsBothGetADiskWithTheOldOnesIdentifiers() throws IOException {
+        bench.serve(named(a));
+        List<Host> paths = List.of(scan(new Host(bench).ready()), scan(onPort(2)));
+        a.replaced = true;
+        bench.await(bench.engine.putSubsystem(named(b)));
+        paths.forEach(path -> assertThat(list(path)).isEmpty());
+        bench.elapse(SECOND);
+        paths.forEach(path -> assertWritesTo(scan(path), b));
+    }
+
     @Test
     void aHostThatChecksIdentityOpensTheNewDiskAtOnceButLosesTheOldOne() throws IOException {
         bench.serve(a);
