@@ -89,12 +89,13 @@ final class AdminQueue extends ServedQueue {
     private void identify(Request request, Controller controller) {
         Command command = request.slot.command;
         CompletableFuture<Void> recorded = controller.namespaces.beforeIdentify(command);
+        Runnable answer = () -> respond(request, Identify.answer(command, controller, registry));
         if (recorded.isDone()) {
-            respond(request, Identify.answer(command, controller, registry));
+            answer.run();
         } else {
             beginExecuting(request);
             Futures.always(
-                    recorded, lane.reactor, () -> respond(request, Identify.answer(command, controller, registry)));
+                    recorded, task -> lane.reactor.execute(task, cause -> onInternalError(request, cause)), answer);
         }
     }
 

@@ -31,6 +31,7 @@ final class Disk implements ChannelBackend, Continuity {
     boolean nextSubmitThrows;
 
     boolean nextInquiryThrows;
+    boolean nextLockIdentityThrows;
     String caches = "first boot";
     FileKey key;
     boolean replaced;
@@ -144,6 +145,10 @@ final class Disk implements ChannelBackend, Continuity {
 
     @Override
     public String lockIdentity() {
+        if (nextLockIdentityThrows) {
+            nextLockIdentityThrows = false;
+            throw new IllegalStateException("expected by this test");
+        }
         return identity;
     }
 

@@ -306,6 +306,16 @@ class DiskChangeTest {
     }
 
     @Test
+    void anIdentifyThatThrowsAfterItsWaitEndsItsController() throws IOException {
+        bench.serve(a);
+        Host host = new Host(bench).ready();
+        a.nextLockIdentityThrows = true;
+        host.identify(Admin.CNS_NAMESPACE, 1);
+        assertThat(host.admin.disconnected).isTrue();
+        bench.await(bench.engine.removeSubsystem(Bench.NQN));
+    }
+
+    @Test
     void aHostThatChecksIdentityOpensTheNewDiskAtOnceButLosesTheOldOne() throws IOException {
         bench.serve(a);
         scan(new Host(bench).ready());
