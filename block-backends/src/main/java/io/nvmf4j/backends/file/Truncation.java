@@ -16,6 +16,9 @@ final class Truncation {
     private static final System.Logger LOG = System.getLogger(Truncation.class.getName());
     private static final long NEVER = Long.MAX_VALUE;
 
+    /** This driver drops every page behind a hole that it punches, so a discard would trigger a detector. */
+    private static final long NTFS3_SUPER_MAGIC = 0x7366_746eL;
+
     private final Storage storage;
     private volatile @Nullable TruncationDetector detector;
 
@@ -29,7 +32,7 @@ final class Truncation {
 
     /** Moves the detector to the end of storage that has grown to this size. */
     synchronized void watch(long sizeBytes) {
-        if (storage.stat().isDevice()) {
+        if (storage.stat().isDevice() || storage.stat().filesystemType() == NTFS3_SUPER_MAGIC) {
             return;
         }
         try {
