@@ -66,7 +66,8 @@ final class Crowd {
         boolean werePrompt = !hangs && world.oneIn(3);
         if (werePrompt) {
             world.tally.count("crowd: hosts that were prompt");
-            slowHosts.forEach(host -> world.finish("a first transfer", host.transferOnce()));
+            slowHosts.forEach(host ->
+                    world.finish("a first transfer", host.transferOnce()).join());
         }
         long aloneNanos = timeHealthyHosts(Site.HEALING_NANOS);
         world.tally.count(hangs ? "crowd: on hung disks" : "crowd: slow hosts");
@@ -77,15 +78,16 @@ final class Crowd {
             run.kernel.readBulk();
             world.tally.count("crowd: a healthy host has a read on a hung disk");
         }
-        if (werePrompt) {
-            timeHealthyHosts(2 * aloneNanos + SURPRISE_NANOS);
+        long settledNanos = world.nowNanos + SURPRISE_NANOS + 2 * aloneNanos;
+        for (boolean surprised = werePrompt; surprised; ) {
+            surprised = timeHealthyHosts(Math.max(settledNanos - world.nowNanos, 2 * aloneNanos)) > 2 * aloneNanos;
         }
         timeHealthyHosts(2 * aloneNanos);
         CompletableFuture<?>[] gone = Stream.concat(slowHosts.stream(), Stream.of(neighbour))
                 .map(BulkHost::stop)
                 .toArray(CompletableFuture[]::new);
         disks.forEach(disk -> disk.hang(false));
-        world.finish("the slow hosts to end", CompletableFuture.allOf(gone));
+        world.finish("the slow hosts to end", CompletableFuture.allOf(gone)).join();
     }
 
     /** A small memlock limit has no room for its RDMA queues. */

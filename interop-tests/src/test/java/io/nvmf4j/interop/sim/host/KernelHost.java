@@ -130,8 +130,7 @@ public final class KernelHost {
 
     /** Gives whether a read of a namespace's first block succeeded. No other call may be pending. */
     public CompletableFuture<Boolean> read(int nsid) {
-        return CompletableFuture.supplyAsync(() -> call(nsid, Kind.READ, 0), reactor)
-                .thenCompose(result -> result);
+        return CompletableFuture.completedFuture(null).thenComposeAsync(_ -> call(nsid, Kind.READ, 0), reactor);
     }
 
     /** Sends a read to the large disk, and does not wait for it. */
@@ -152,7 +151,7 @@ public final class KernelHost {
             controller.close();
             var _ = controller.closed.thenRun(() -> stopped.complete(null));
         });
-        world.finish(name + " to disconnect", stopped);
+        world.finish(name + " to disconnect", stopped).join();
         reactor.execute(region::free);
         reactor.stop();
         world.await("the thread of " + name + " to end", Site.HEALING_NANOS, node::hasEnded);
