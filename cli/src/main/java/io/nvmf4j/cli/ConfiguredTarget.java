@@ -229,7 +229,7 @@ final class ConfiguredTarget implements Served {
     private static void attempt(Reload reload, Step step) {
         try {
             step.run();
-        } catch (IOException | IllegalArgumentException e) {
+        } catch (IOException | RuntimeException e) {
             reload.errors.add(Failures.describe(e));
         }
     }

@@ -7,19 +7,25 @@ import io.nvmf4j.target.Target;
 import io.nvmf4j.target.TargetStatus.NamespaceStatus;
 import java.io.IOException;
 import java.nio.file.Path;
-import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentMap;
 import java.util.stream.IntStream;
 
 /**
  * A target that the command line describes. A reload can only find that its storage has grown or was replaced. Thread-safe.
  *
- * @param backends in the order of their nsids; a reload alters it
+ * @param backends those that are served, by nsid
  */
 record FixedTarget(
-        Target target, Subsystem subsystem, BackendOptions storage, List<Backend> backends, Template template)
+        Target target,
+        Subsystem subsystem,
+        BackendOptions storage,
+        ConcurrentMap<Integer, Backend> backends,
+        Template template)
         implements Served {
     /** Describes the subsystem without its namespaces. */
     interface Template {
@@ -33,8 +39,14 @@ record FixedTarget(
 
     @Override
     public List<Wanted> namespaces() {
-        return IntStream.range(0, storage.names.size())
-                .mapToObj(i -> new Wanted(subsystem.nqn(), i + 1, storage.names.get(i), Optional.empty()))
+        return IntStream.rangeClosed(1, storage.names.size())
+                .mapToObj(nsid -> new Wanted(
+                        subsystem.nqn(),
+                        nsid,
+                        path(nsid),
+                        backends.containsKey(nsid)
+                                ? Optional.empty()
+                                : Optional.of("its storage was replaced, and a reload must open the new one")))
                 .toList();
     }
 
@@ -42,21 +54,16 @@ record FixedTarget(
     public synchronized Reload reload(boolean dryRun) {
         Reload reload = new Reload(dryRun);
         try {
-            List<StorageCheck> checks = IntStream.range(0, backends.size())
-                    .mapToObj(i -> StorageCheck.start(backends.get(i), storage.names.get(i)))
-                    .toList();
-            StorageCheck.await(checks);
+            Map<Integer, StorageCheck> checks = new HashMap<>();
+            backends.forEach((nsid, backend) -> checks.put(nsid, StorageCheck.start(backend, path(nsid))));
+            StorageCheck.await(checks.values());
+            checks.values().removeIf(StorageCheck::isReplaced);
             Growth growth = new Growth();
             for (NamespaceStatus namespace : target.status().namespaces()) {
-                String name = "namespace " + namespace.nsid() + " of " + subsystem.nqn();
-                int index = namespace.nsid() - 1;
-                if (namespace.closing()) {
-                    continue;
-                }
-                if (checks.get(index).isReplaced()) {
-                    replace(index, name, reload);
-                } else {
-                    growth.add(name, checks.get(index), namespace.sizeBytes(), 0);
+                String name = name(namespace.nsid());
+                StorageCheck check = checks.get(namespace.nsid());
+                if (check != null && !namespace.closing()) {
+                    growth.add(name, check, namespace.sizeBytes(), 0);
                     namespace
                             .flushFailure()
                             .ifPresent(failure -> reload.warnings.add(name + " cannot be flushed: " + failure));
@@ -64,7 +71,17 @@ record FixedTarget(
             }
             growth.apply(reload);
             if (!dryRun) {
-                put(backends);
+                // Replaced storage is closed first, because it may now be at another of the paths, and is locked.
+                backends.keySet().retainAll(checks.keySet());
+                put();
+            }
+            for (int nsid = 1; nsid <= storage.names.size(); nsid++) {
+                if (!checks.containsKey(nsid)) {
+                    if (!dryRun) {
+                        serveAnew(nsid);
+                    }
+                    reload.changes.add(StorageCheck.describeReplacement(name(nsid), path(nsid)));
+                }
             }
         } catch (IOException | RuntimeException e) {
             reload.errors.add(Failures.describe(e));
@@ -72,36 +89,37 @@ record FixedTarget(
         return reload;
     }
 
-    private void replace(int index, String name, Reload reload) throws IOException {
-        String path = storage.names.get(index);
-        if (!reload.dryRun) {
-            CompletableFuture<Backend> opening = Background.call(() -> storage.open(path));
-            Background.await(List.of(opening), Transition.OPENING_TIME);
-            List<Backend> next = new ArrayList<>(backends);
-            try {
-                next.set(index, Background.result(opening));
-                put(next);
-            } catch (IOException | IllegalArgumentException e) {
-                if (!ConfiguredTarget.goesOn(e)) {
-                    var _ = opening.thenCompose(unused -> Background.call(() -> {
-                        unused.close();
-                        return true;
-                    }));
-                    throw e;
-                }
-                reload.errors.add(Failures.describe(e));
+    private void serveAnew(int nsid) throws IOException {
+        CompletableFuture<Backend> opening = Background.call(() -> storage.open(path(nsid)));
+        Background.await(List.of(opening), Transition.OPENING_TIME);
+        try {
+            backends.put(nsid, Background.result(opening));
+            put();
+        } catch (IOException | IllegalArgumentException e) {
+            if (!backends.containsKey(nsid) || !ConfiguredTarget.goesOn(e)) {
+                backends.remove(nsid);
+                var _ = opening.thenCompose(unused -> Background.call(() -> {
+                    unused.close();
+                    return true;
+                }));
             }
-            backends.set(index, next.get(index));
+            throw e;
         }
-        reload.changes.add(StorageCheck.describeReplacement(name, path));
     }
 
-    private void put(List<Backend> all) throws IOException {
+    private void put() throws IOException {
         Subsystem.Builder builder = template.builder();
-        for (int i = 0; i < all.size(); i++) {
-            builder.namespace(Namespace.builder(all.get(i)).nsid(i + 1).build());
-        }
+        backends.forEach((nsid, backend) ->
+                builder.namespace(Namespace.builder(backend).nsid(nsid).build()));
         target.putSubsystem(builder.build());
+    }
+
+    private String name(int nsid) {
+        return "namespace " + nsid + " of " + subsystem.nqn();
+    }
+
+    private String path(int nsid) {
+        return storage.names.get(nsid - 1);
     }
 
     @Override

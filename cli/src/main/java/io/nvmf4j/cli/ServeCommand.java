@@ -24,6 +24,8 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
 import java.util.Set;
+import java.util.concurrent.ConcurrentMap;
+import java.util.concurrent.ConcurrentSkipListMap;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
@@ -176,7 +178,9 @@ final class ServeCommand extends Subcommand {
         return service.run(() -> {
             List<Backend> backends = new ArrayList<>();
             Subsystem served = withNamespaces(subsystem, backends);
-            return new FixedTarget(builder.subsystem(served).start(), served, storage, backends, this::subsystem);
+            ConcurrentMap<Integer, Backend> byNsid = new ConcurrentSkipListMap<>();
+            backends.forEach(backend -> byNsid.put(byNsid.size() + 1, backend));
+            return new FixedTarget(builder.subsystem(served).start(), served, storage, byNsid, this::subsystem);
         });
     }
 

@@ -100,19 +100,17 @@ class StorageChangeTest {
 
     @Test
     void twoTargetsWithTheDefaultNqnDoNotTakeEachOthersDisksForTheirOwn() throws Exception {
-        String[] addresses = new String[2];
-        try (ServerSocket one = new ServerSocket(0, 1, InetAddress.getLoopbackAddress());
-                ServerSocket two = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
-            addresses[0] = "nvme+tcp://127.0.0.1:" + one.getLocalPort();
-            addresses[1] = "nvme+tcp://127.0.0.1:" + two.getLocalPort();
-        }
+        String[] addresses = {freeAddress(), freeAddress(), freeAddress()};
         for (int run = 0; run < 4; run++) {
             try (Running next =
                     new Running(directory).start(run == 0 || run == 2 ? a : b, "--listen", addresses[run % 2])) {
                 assertThat(next.server.err()).doesNotContain("than last time");
             }
         }
-        assertThat(target.start(b, "--listen", addresses[0]).server.err()).contains("another disk than last time");
+        try (Running both = new Running(directory).start(b, "--listen", addresses[2], "--listen", addresses[0])) {
+            assertThat(both.server.err()).contains("another disk than last time");
+        }
+        assertThat(target.start(a, "--listen", addresses[2]).server.err()).contains("another disk than last time");
     }
 
     @Test
@@ -224,6 +222,50 @@ class StorageChangeTest {
         device.read(0, back);
         assertThat(back).isEqualTo(block);
         discard(device);
+    }
+
+    @Test
+    void twoFilesThatExchangeTheirNamesAreTakenUpWithoutAConfiguration() throws Exception {
+        String uri = target.start(a, b.toString(), "--nqn", "vol", "--listen", "nvme+tcp://127.0.0.1:0")
+                        .listener() + "/vol";
+        Path aside = Files.move(a, directory.resolve("aside"));
+        Files.move(b, a);
+        Files.move(aside, b);
+        target.run("reload").succeeds();
+        target.open(uri + "?nsid=1", "host").write(0, block);
+        assertThat(firstBlock(a)).isEqualTo(block);
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aTruncatedFileIsAnotherDiskEvenToAHostThatFlushedEverything(boolean seenAndLongAgain) throws Exception {
+        String listener = freeAddress();
+        target.write(VOL.replace("nvme+tcp://127.0.0.1:0", listener), namespace(1, a, "size = '1M'"))
+                .start();
+        try (BlockDevice device = BlockDevice.open(
+                listener + "/vol",
+                Options.builder().reconnectDelay(Duration.ofMillis(50)).build())) {
+            device.write(SIZE - 4096, block);
+            device.flush();
+            if (seenAndLongAgain) {
+                resize(resize(a, 4096), SIZE);
+                until(() -> target.status().json().get("/health").equals("degraded"));
+            } else {
+                target.close();
+                resize(a, 4096);
+            }
+            assertThat(restart().server.err())
+                    .contains("another disk than last time (its storage was replaced or truncated)");
+            assertThatIOException().isThrownBy(() -> device.read(SIZE - 4096, new byte[4096]));
+        }
+        target.open(listener + "/vol", "host").write(0, block);
+        assertThat(restart().server.err()).doesNotContain("than last time");
+    }
+
+    private static String freeAddress() throws IOException {
+        try (ServerSocket socket = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
+            return "nvme+tcp://127.0.0.1:" + socket.getLocalPort();
+        }
     }
 
     private Running restart() throws Exception {

@@ -23,6 +23,11 @@ public interface Continuity {
         return cacheIdentity();
     }
 
+    /** How often {@link #resumeCache} has found that the storage lost flushed data by shrinking. It must not block. */
+    default int truncations() {
+        return 0;
+    }
+
     /** False only if no sync has failed since the storage was opened. It must not block. */
     default boolean mayHaveLostWrites() {
         return true;

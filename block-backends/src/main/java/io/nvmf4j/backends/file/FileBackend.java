@@ -152,6 +152,11 @@ public final class FileBackend implements ChannelBackend, Continuity {
     }
 
     @Override
+    public int truncations() {
+        return io.record().map(SyncRecord::truncations).orElse(0);
+    }
+
+    @Override
     public boolean mayHaveLostWrites() {
         return io.durability().hasFailed();
     }

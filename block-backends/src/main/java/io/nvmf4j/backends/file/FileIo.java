@@ -258,7 +258,7 @@ final class FileIo {
         if (!truncation.look(errno)) {
             return false;
         }
-        note(State.FAILED);
+        note(State.TRUNCATED);
         lose(
                 Errno.EIO,
                 "it shrank while it was served",

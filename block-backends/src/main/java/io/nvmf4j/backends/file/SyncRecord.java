@@ -31,8 +31,10 @@ final class SyncRecord {
     enum State {
         OPEN,
         SYNCING,
-        /** Nothing follows this. */
+        /** Only a truncation follows this. */
         FAILED,
+        /** Flushed data is lost too. Nothing follows this. */
+        TRUNCATED,
         /** Every write was synced. */
         CLOSED;
 
@@ -44,8 +46,8 @@ final class SyncRecord {
     private static final System.Logger LOG = System.getLogger(SyncRecord.class.getName());
     private static final String FORMAT = "nvmf4j sync record 1 ";
     private static final Pattern LINE = Pattern.compile(FORMAT
-            + "(?<state>[OSFC]) size=(?<size>[0-8]\\d{18}) cache=(?<cache>\\S{36})"
-            + " mount=(?<mount>\\S{36}) errors=(?<errors>\\S{36})\n");
+            + "(?<state>[OSFTC]) size=(?<size>[0-8]\\d{18}) cache=(?<cache>\\S{36})"
+            + " mount=(?<mount>\\S{36}) errors=(?<errors>\\S{36}) truncations=(?<truncations>\\d{9})\n");
     private static final String FIRST_CACHE = new UUID(0, 0).toString();
 
     private final Path file;
@@ -58,7 +60,9 @@ final class SyncRecord {
     /** It changes with each run that cannot rule out a loss. */
     private String cache = FIRST_CACHE;
 
+    private volatile int truncations;
     private int lineBytes;
+    private boolean failed;
     private boolean ended;
 
     private SyncRecord(Path file, int fd, CacheEvidence evidence) {
@@ -87,9 +91,13 @@ final class SyncRecord {
             Optional<String> doubt;
             if (last.matches()) {
                 record.cache = last.group("cache");
-                // Looking uses the evidence up, so a kill from here on must count as a loss.
-                record.write(FORMAT + State.FAILED.letter() + text.substring(last.end("state")));
-                doubt = record.findDoubt(last, evidence, foundBytes, sync);
+                doubt = findTruncation(last, foundBytes);
+                record.truncations = Integer.parseInt(last.group("truncations")) + (doubt.isPresent() ? 1 : 0);
+                if (doubt.isEmpty()) {
+                    // Looking uses the evidence up, so a kill from here on must count as a loss.
+                    record.write(FORMAT + State.FAILED.letter() + text.substring(last.end("state")));
+                    doubt = record.findDoubt(last, evidence, sync);
+                }
             } else {
                 Posix.ftruncate(record.errno, fd, 0);
                 doubt = Optional.of(file + " is damaged");
@@ -111,12 +119,17 @@ final class SyncRecord {
         return cache.equals(FIRST_CACHE) ? "" : "/" + cache;
     }
 
+    /** How often a run has found that the storage was truncated. It does not block. */
+    int truncations() {
+        return truncations;
+    }
+
     /** It allocates nothing unless it fails. */
     synchronized void set(State state) {
-        if (!ended) {
+        if (!ended && (!failed || state == State.TRUNCATED)) {
             line.set(ValueLayout.JAVA_BYTE, FORMAT.length(), (byte) state.letter());
             store();
-            ended |= state == State.FAILED;
+            failed |= state == State.FAILED || state == State.TRUNCATED;
         }
     }
 
@@ -124,7 +137,8 @@ final class SyncRecord {
         char state = isSyncing() ? State.SYNCING.letter() : State.OPEN.letter();
         String size = Long.toString(sizeBytes);
         write(FORMAT + state + " size=" + "0".repeat(19 - size.length()) + size + " cache=" + cache + " mount="
-                + mounting + " errors=" + errorCounts + "\n");
+                + mounting + " errors=" + errorCounts + " truncations="
+                + Integer.toString(1_000_000_000 + truncations).substring(1) + "\n");
     }
 
     synchronized void close() {
@@ -132,13 +146,20 @@ final class SyncRecord {
         Libc.close(errno, fd);
     }
 
-    private Optional<String> findDoubt(Matcher last, CacheEvidence evidence, long foundBytes, IntSupplier sync) {
-        char state = last.group("state").charAt(0);
+    private static Optional<String> findTruncation(Matcher last, long foundBytes) {
         long servedBytes = Long.parseLong(last.group("size"));
         if (foundBytes < servedBytes) {
             return Optional.of("it was found with " + foundBytes + " bytes but was last served with " + servedBytes
                     + ", and what lay beyond is lost");
-        } else if (state == State.CLOSED.letter()) {
+        }
+        return last.group("state").charAt(0) == State.TRUNCATED.letter()
+                ? Optional.of("it was truncated while it was last served")
+                : Optional.empty();
+    }
+
+    private Optional<String> findDoubt(Matcher last, CacheEvidence evidence, IntSupplier sync) {
+        char state = last.group("state").charAt(0);
+        if (state == State.CLOSED.letter()) {
             return Optional.empty();
         } else if (state == State.FAILED.letter()) {
             return Optional.of("the last run could not keep its data");
@@ -160,7 +181,7 @@ final class SyncRecord {
     }
 
     private synchronized void write(String text) {
-        if (!ended) {
+        if (!ended && !failed) {
             line.setString(0, text, ISO_8859_1);
             lineBytes = text.length();
             store();

@@ -61,11 +61,25 @@ final class CacheEpoch {
             Files.writeString(file, FORMAT + " " + caches + " " + fresh + "\n");
             return new CacheEpoch(file, fresh, next);
         } catch (IOException e) {
-            throw new IOException(
-                    "cannot keep state in " + stateDirectory + " (" + e
-                            + "): make it writable, or choose another directory",
-                    e);
+            throw cannotKeepState(stateDirectory, e);
         }
+    }
+
+    /** Has the backend judge how its last run ended, which {@link #load} would do too. It may block. */
+    static void resume(Backend backend, @Nullable Path stateDirectory) throws IOException {
+        if (stateDirectory != null && !backend.readOnly() && backend instanceof Continuity storage) {
+            try {
+                storage.resumeCache(stateDirectory);
+            } catch (IOException e) {
+                throw cannotKeepState(stateDirectory, e);
+            }
+        }
+    }
+
+    private static IOException cannotKeepState(Path directory, IOException cause) {
+        return new IOException(
+                "cannot keep state in " + directory + " (" + cause + "): make it writable, or choose another directory",
+                cause);
     }
 
     UUID value() {

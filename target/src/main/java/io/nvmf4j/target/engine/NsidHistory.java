@@ -1,5 +1,6 @@
 package io.nvmf4j.target.engine;
 
+import io.nvmf4j.backends.channel.Continuity;
 import io.nvmf4j.proto.NamespaceIds;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -27,15 +28,17 @@ record NsidHistory(SortedMap<Integer, Entry> entries) {
     private static final UUID NONE = new UUID(0, 0);
     private static final String FORMAT = "nvmf4j namespaces 1\n";
     private static final String ID = "(\\p{XDigit}{8}(?:-\\p{XDigit}{4}){3}-\\p{XDigit}{12})";
-    private static final Pattern LINE = Pattern.compile("namespace (\\d{1,4}) uuid " + ID + " nguid " + ID
-            + " block (\\d{1,4}) storage " + ID + " generation (\\d{1,18}) replacements (\\d{1,18})\n");
+    private static final Pattern LINE =
+            Pattern.compile("namespace (\\d{1,4}) uuid " + ID + " nguid " + ID + " block (\\d{1,4}) storage " + ID
+                    + " generation (\\d{1,18}) replacements (\\d{1,18}) truncations (\\d{1,9})\n");
 
     /**
      * @param storage derived from the backend's identity
      * @param generation the one in which this disk took the nsid from another, or 0
      * @param replacements how often another disk took the nsid under these identifiers
+     * @param truncations the storage's own count. When it rises, flushed data is gone, so it is another disk.
      */
-    record Entry(NamespaceIds ids, int blockSize, UUID storage, long generation, long replacements) {
+    record Entry(NamespaceIds ids, int blockSize, UUID storage, long generation, long replacements, int truncations) {
         boolean hasIdsOf(NamespaceSpec spec) {
             return Objects.equals(ids.uuid(), spec.ids().uuid())
                     && Objects.equals(ids.nguid(), spec.ids().nguid());
@@ -103,6 +106,7 @@ record NsidHistory(SortedMap<Integer, Entry> entries) {
             Entry last = entries.get(spec.nsid());
             long since = last == null ? 0 : generation;
             long replacements = 0;
+            int truncations = spec.backend() instanceof Continuity storage ? storage.truncations() : 0;
             if (last != null && last.isDiskOf(spec)) {
                 int other = nsidsByStorage.getOrDefault(last.storage, spec.nsid());
                 if (other != spec.nsid()) {
@@ -111,12 +115,18 @@ record NsidHistory(SortedMap<Integer, Entry> entries) {
                             + ", so hosts would write to the wrong disk: move the UUID and NGUID with their storage,"
                             + " or add namespace " + other + " in a later step");
                 }
-                boolean isReplacement = replacedNsids.contains(spec.nsid());
+                boolean isReplacement = replacedNsids.contains(spec.nsid())
+                        || last.hasStorageOf(spec) && truncations > last.truncations;
+                if (spec.backend().readOnly() && last.hasStorageOf(spec)) { // It keeps no count.
+                    truncations = last.truncations;
+                }
                 since = isReplacement ? generation : last.generation;
                 replacements = last.replacements + (isReplacement ? 1 : 0);
             }
             NamespaceIds ids = new NamespaceIds(spec.ids().uuid(), spec.ids().nguid(), 0);
-            next.put(spec.nsid(), new Entry(ids, spec.backend().blockSize(), spec.storage(), since, replacements));
+            next.put(
+                    spec.nsid(),
+                    new Entry(ids, spec.backend().blockSize(), spec.storage(), since, replacements, truncations));
         }
         return new NsidHistory(next);
     }
@@ -128,7 +138,10 @@ record NsidHistory(SortedMap<Integer, Entry> entries) {
             Entry now = Objects.requireNonNull(entries.get(nsid));
             String name = "namespace " + nsid + " of " + nqn;
             if (now.generation != last.generation) {
-                lines.add(name + " serves another disk than last time (" + describe(now) + ", and was " + describe(last)
+                String how = now.replacements > last.replacements
+                        ? "its storage was replaced or truncated"
+                        : describe(now) + ", and was " + describe(last);
+                lines.add(name + " serves another disk than last time (" + how
                         + "), so hosts that knew the old one see it removed");
             } else if (!now.storage.equals(last.storage)) {
                 lines.add(name + " serves other storage than last time under the same identifiers, so hosts take it for"
@@ -150,7 +163,8 @@ record NsidHistory(SortedMap<Integer, Entry> entries) {
                             Integer.parseInt(line.group(4)),
                             UUID.fromString(line.group(5)),
                             Long.parseLong(line.group(6)),
-                            Long.parseLong(line.group(7))));
+                            Long.parseLong(line.group(7)),
+                            Integer.parseInt(line.group(8))));
         }
         NsidHistory history = new NsidHistory(entries);
         if (!history.text().equals(text)) {
@@ -165,7 +179,8 @@ record NsidHistory(SortedMap<Integer, Entry> entries) {
                 + " uuid " + Objects.requireNonNullElse(entry.ids.uuid(), NONE)
                 + " nguid " + Objects.requireNonNullElse(entry.ids.nguid(), NONE)
                 + " block " + entry.blockSize + " storage " + entry.storage
-                + " generation " + entry.generation + " replacements " + entry.replacements + "\n"));
+                + " generation " + entry.generation + " replacements " + entry.replacements + " truncations "
+                + entry.truncations + "\n"));
         return text.toString();
     }
 

@@ -1,10 +1,13 @@
 package io.nvmf4j.target.engine;
 
+import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
+
 import io.nvmf4j.proto.Nqn;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
+import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.UUID;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -13,6 +16,8 @@ import org.jspecify.annotations.Nullable;
  */
 final class SubsystemState {
     private static final System.Logger LOG = System.getLogger(SubsystemState.class.getPackageName());
+
+    private static final String HISTORY = ".namespaces";
 
     final KnownHosts hosts;
     private final @Nullable Path historyFile;
@@ -34,21 +39,41 @@ final class SubsystemState {
         if (stateDirectory == null) {
             return inMemory(registry);
         }
-        String name = nameOf(nqn, target).toString();
-        Path historyFile = stateDirectory.resolve(name + ".namespaces");
+        String name = nameOf(nqn, target, stateDirectory);
+        Path historyFile = stateDirectory.resolve(name + HISTORY);
         KnownHosts hosts = KnownHosts.load(files(stateDirectory.resolve(name + ".hosts"), registry));
         return new SubsystemState(hosts, NsidHistory.load(historyFile), historyFile);
     }
 
-    /** Unrelated targets on one machine share the default NQN and the default directory, and only their ports differ. */
-    private static UUID nameOf(String nqn, TargetSpec target) {
-        int port = target.listeners().stream()
-                .mapToInt(listener -> listener.endpoint().port())
-                .min()
-                .orElse(0);
-        return nqn.startsWith(Nqn.DEFAULT_PREFIX)
-                ? DerivedIds.of("subsystem", nqn, Integer.toString(port))
-                : DerivedIds.of("subsystem", nqn);
+    /**
+     * Unrelated targets on one machine share the default NQN and the default directory, and only their ports differ. So that
+     * record is named after one port, and a link leads to it from each other port on which it was served.
+     */
+    private static String nameOf(String nqn, TargetSpec target, Path directory) throws IOException {
+        List<Path> files = target.listeners().stream()
+                .map(listener -> DerivedIds.of(
+                        "subsystem", nqn, Integer.toString(listener.endpoint().port())))
+                .distinct()
+                .map(name -> directory.resolve(name + HISTORY))
+                .toList();
+        if (!nqn.startsWith(Nqn.DEFAULT_PREFIX) || files.isEmpty()) {
+            return DerivedIds.of("subsystem", nqn).toString();
+        }
+        Path found = files.stream()
+                .filter(file -> Files.exists(file, NOFOLLOW_LINKS))
+                .findFirst()
+                .orElse(files.getFirst());
+        Path name = Files.isSymbolicLink(found) ? Files.readSymbolicLink(found) : directory.relativize(found);
+        for (Path file : files) {
+            if (!file.equals(found) && !file.endsWith(name) && Files.notExists(file, NOFOLLOW_LINKS)) {
+                try {
+                    Files.createSymbolicLink(Files.createDirectories(directory).resolve(file.getFileName()), name);
+                } catch (IOException e) {
+                    LOG.log(Level.ERROR, "cannot make the link " + file + " (" + e + "): make room there");
+                }
+            }
+        }
+        return name.toString().replace(HISTORY, "");
     }
 
     private static HostFiles files(@Nullable Path directory, Registry registry) {

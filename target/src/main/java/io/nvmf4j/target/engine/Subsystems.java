@@ -72,19 +72,22 @@ final class Subsystems {
                         () -> new ServedSubsystem(
                                 numbered,
                                 remembered != null ? remembered : SubsystemState.load(asked.nqn(), target, registry)));
-        return subsystem.thenCompose(loaded -> Futures.call(blocking, () -> withFirstIdentities(numbered, before))
+        return subsystem.thenCompose(loaded -> Futures.call(blocking, () -> withRecords(numbered, before))
                 .thenComposeAsync(
                         spec -> findReplaced(loaded, spec).thenComposeAsync(nsids -> put(loaded, spec, nsids), control),
                         control));
     }
 
-    /** It may block, but not for backends that are served already. */
-    private SubsystemSpec withFirstIdentities(SubsystemSpec spec, List<ServedNamespace> before) throws IOException {
+    /** Reads what earlier runs recorded of the new backends. It may block, but not for those that are served already. */
+    private SubsystemSpec withRecords(SubsystemSpec spec, List<ServedNamespace> before) throws IOException {
         Map<Backend, String> served = new HashMap<>();
         before.forEach(old -> served.put(old.spec.backend(), old.spec.identity()));
         List<NamespaceSpec> namespaces = new ArrayList<>();
         for (NamespaceSpec wanted : spec.namespaces()) {
             String identity = served.get(wanted.backend());
+            if (identity == null) {
+                CacheEpoch.resume(wanted.backend(), stateDirectory);
+            }
             namespaces.add(wanted.withIdentity(
                     spec.nqn(),
                     identity != null ? identity : IdentityFile.firstIdentity(wanted.backend(), stateDirectory)));
