@@ -23,6 +23,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentMap;
 import java.util.concurrent.ConcurrentSkipListMap;
@@ -212,7 +213,9 @@ final class ServeCommand extends Subcommand {
         settings.maxQueues().ifPresent(builder::maxQueues);
         settings.maxTransferBytes().ifPresent(builder::maxTransferBytes);
         Service service = service(builder);
-        Disk.Opener opener = Disk.opener(StateDirectory.choose(stateDirectory, console, builder));
+        Optional<Path> state = StateDirectory.choose(stateDirectory, console, builder);
+        new ServedPaths(state).migrate(config.volumes().toList());
+        Disk.Opener opener = Disk.opener(state);
         return service.run(() -> ConfiguredTarget.start(file.toAbsolutePath(), config, builder, opener));
     }
 

@@ -15,6 +15,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.UUID;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.Stream;
 
 /**
  * The paths and the configured identifiers that have been served, so that {@code create = true} puts no blank file in the
@@ -38,6 +39,28 @@ final class ServedPaths {
             Path marker = markerOf(name).orElse(null);
             if (marker != null && Files.notExists(marker)) {
                 StateFiles.replace(marker, "");
+            }
+        }
+    }
+
+    /**
+     * Migrates a state directory of format 1, which shows that storage was served but not which. Each volume that hosts know
+     * by configured identifiers may have been. Call it before anything else writes there.
+     */
+    void migrate(List<Volume> volumes) throws IOException {
+        if (stateDirectory.isEmpty()) {
+            return;
+        }
+        List<String> names;
+        try (Stream<Path> files = Files.list(stateDirectory.get())) {
+            names = files.map(Path::toString).toList();
+        }
+        if (names.stream().anyMatch(name -> name.endsWith(".epoch"))
+                && names.stream().noneMatch(name -> name.endsWith(".namespaces"))) {
+            for (Volume volume : volumes) {
+                if (volume.create() && !identifiersOf(volume).isEmpty()) {
+                    add(volume);
+                }
             }
         }
     }

@@ -59,6 +59,19 @@ class StoredFormatsTest {
     }
 
     @Test
+    void aVolumeThatIsMissingAtTheFirstStartWithTheFirstFormatIsNotCreatedBlank() throws Exception {
+        copy(Path.of("../api/stored/1"));
+        Files.delete(directory.resolve("disk.img"));
+        for (int run = 0; run < 2; run++) {
+            try (Running target = new Running(directory)) {
+                target.write(Files.readString(target.file).replace("create = false", "create = true"));
+                assertThat(target.start().run("status").out()).contains("was served before and is missing");
+            }
+        }
+        assertThat(directory.resolve("disk.img")).doesNotExist();
+    }
+
+    @Test
     void theFirstFormatOfAServedPath() throws Exception {
         copy(Path.of("../api/stored/2"));
         try (Running target = new Running(directory)) {

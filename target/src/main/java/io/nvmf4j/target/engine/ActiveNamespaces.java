@@ -160,12 +160,25 @@ final class ActiveNamespaces {
         if (checksIdentity || !scanned) {
             return;
         }
-        if (controller.registers.isShutDown() && isAloneOnPath()) {
+        List<Integer> alike = changed.keySet().stream()
+                .filter(nsid -> state.history().replacementsOf(nsid) > 0)
+                .toList();
+        if (!alike.isEmpty()) {
+            // A host may shut down and reconnect by itself, and then resume on whatever has the identifiers that it
+            // knows.
+            controller.port.hostLog.event(
+                    Level.WARNING,
+                    "namespace " + alike.getFirst() + " stays inactive for " + controller
+                            + ", which left without seeing that it is another disk with the same identifiers: if that host never"
+                            + " gets it, give the namespace another UUID");
+        } else if (controller.registers.isShutDown() && isAloneOnPath()) {
             onShutDown();
         } else if ((has(Step.SHOWN_ABSENT) || has(Step.OFFERED))
                 && state.hosts.countUnfinishedScan(key) >= MAX_UNFINISHED_SCANS) {
             var _ = state.hosts.put(key, generationSeen(EnumSet.of(Step.HIDDEN)));
         }
+        // They may have waited for this path.
+        othersOfHost().forEach(other -> other.changed.keySet().forEach(other.controller.events::onNamespaceChanged));
     }
 
     /** A path without a record counts as the least informed of its host, so one that knows more keeps its record. */
@@ -176,8 +189,6 @@ final class ActiveNamespaces {
         } else {
             var _ = state.hosts.put(key, state.generation());
         }
-        // They may have waited for this path.
-        othersOfHost().forEach(other -> other.changed.keySet().forEach(other.controller.events::onNamespaceChanged));
     }
 
     private boolean isAloneOnPath() {

@@ -284,6 +284,8 @@ class DiskChangeTest {
         assertThat(list(second)).isEmpty();
         assertThat(list(first)).isEmpty();
         if (otherShutsDown) {
+            bench.elapse(SECOND);
+            assertThat(list(second)).containsExactly(1);
             second.configure(Host.ENABLED | Property.CC_SHUTDOWN_NORMAL);
             second.admin.drop(false);
         } else {
@@ -359,6 +361,21 @@ class DiskChangeTest {
         assertRefused(host);
         rescan(host);
         assertWritesTo(host, b);
+    }
+
+    @Test
+    void aHostThatOnlyReconnectsNeverGetsASuccessorWithTheSameIdentifiers() throws IOException {
+        bench.serve(named(a));
+        Host host = scan(new Host(bench).ready());
+        a.replaced = true;
+        bench.await(bench.engine.putSubsystem(named(b)));
+        for (int i = 0; i < 6; i++) {
+            host.configure(Host.ENABLED | Property.CC_SHUTDOWN_NORMAL);
+            host.admin.drop(false);
+            host = new Host(bench).ready();
+            assertThat(list(host)).isEmpty();
+            assertRefused(host);
+        }
     }
 
     @Test
