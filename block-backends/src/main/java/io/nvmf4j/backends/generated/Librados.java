@@ -754,6 +754,66 @@ public class Librados extends Librados$shared {
         }
     }
 
+    private static class rados_get_last_version {
+        public static final FunctionDescriptor DESC = FunctionDescriptor.of(
+            Librados.C_LONG,
+            Librados.C_POINTER
+        );
+
+        public static final MemorySegment ADDR = SYMBOL_LOOKUP.findOrThrow("rados_get_last_version");
+
+        public static final MethodHandle HANDLE = Linker.nativeLinker().downcallHandle(ADDR, DESC);
+    }
+
+    /**
+     * Function descriptor for:
+     * {@snippet lang=c :
+     * uint64_t rados_get_last_version(rados_ioctx_t io)
+     * }
+     */
+    public static FunctionDescriptor rados_get_last_version$descriptor() {
+        return rados_get_last_version.DESC;
+    }
+
+    /**
+     * Downcall method handle for:
+     * {@snippet lang=c :
+     * uint64_t rados_get_last_version(rados_ioctx_t io)
+     * }
+     */
+    public static MethodHandle rados_get_last_version$handle() {
+        return rados_get_last_version.HANDLE;
+    }
+
+    /**
+     * Address for:
+     * {@snippet lang=c :
+     * uint64_t rados_get_last_version(rados_ioctx_t io)
+     * }
+     */
+    public static MemorySegment rados_get_last_version$address() {
+        return rados_get_last_version.ADDR;
+    }
+
+    /**
+     * {@snippet lang=c :
+     * uint64_t rados_get_last_version(rados_ioctx_t io)
+     * }
+     */
+    public static long rados_get_last_version(MemorySegment io) {
+        var mh$ = rados_get_last_version.HANDLE;
+        try {
+            if (TRACE_DOWNCALLS) {
+                traceDowncall("rados_get_last_version", io);
+            }
+            return (long)mh$.invokeExact(io);
+        } catch (Error | RuntimeException ex) {
+           throw ex;
+        } catch (Throwable ex$) {
+           throw new AssertionError("should not reach here", ex$);
+        }
+    }
+
     private static class rados_setxattr {
         public static final FunctionDescriptor DESC = FunctionDescriptor.of(
             Librados.C_INT,
@@ -1120,6 +1180,373 @@ public class Librados extends Librados$shared {
                 traceDowncall("rados_stat", io, o, psize, pmtime);
             }
             return (int)mh$.invokeExact(io, o, psize, pmtime);
+        } catch (Error | RuntimeException ex) {
+           throw ex;
+        } catch (Throwable ex$) {
+           throw new AssertionError("should not reach here", ex$);
+        }
+    }
+
+    private static class rados_exec {
+        public static final FunctionDescriptor DESC = FunctionDescriptor.of(
+            Librados.C_INT,
+            Librados.C_POINTER,
+            Librados.C_POINTER,
+            Librados.C_POINTER,
+            Librados.C_POINTER,
+            Librados.C_POINTER,
+            Librados.C_LONG,
+            Librados.C_POINTER,
+            Librados.C_LONG
+        );
+
+        public static final MemorySegment ADDR = SYMBOL_LOOKUP.findOrThrow("rados_exec");
+
+        public static final MethodHandle HANDLE = Linker.nativeLinker().downcallHandle(ADDR, DESC);
+    }
+
+    /**
+     * Function descriptor for:
+     * {@snippet lang=c :
+     * int rados_exec(rados_ioctx_t io, const char *oid, const char *cls, const char *method, const char *in_buf, size_t in_len, char *buf, size_t out_len)
+     * }
+     */
+    public static FunctionDescriptor rados_exec$descriptor() {
+        return rados_exec.DESC;
+    }
+
+    /**
+     * Downcall method handle for:
+     * {@snippet lang=c :
+     * int rados_exec(rados_ioctx_t io, const char *oid, const char *cls, const char *method, const char *in_buf, size_t in_len, char *buf, size_t out_len)
+     * }
+     */
+    public static MethodHandle rados_exec$handle() {
+        return rados_exec.HANDLE;
+    }
+
+    /**
+     * Address for:
+     * {@snippet lang=c :
+     * int rados_exec(rados_ioctx_t io, const char *oid, const char *cls, const char *method, const char *in_buf, size_t in_len, char *buf, size_t out_len)
+     * }
+     */
+    public static MemorySegment rados_exec$address() {
+        return rados_exec.ADDR;
+    }
+
+    /**
+     * {@snippet lang=c :
+     * int rados_exec(rados_ioctx_t io, const char *oid, const char *cls, const char *method, const char *in_buf, size_t in_len, char *buf, size_t out_len)
+     * }
+     */
+    public static int rados_exec(MemorySegment io, MemorySegment oid, MemorySegment cls, MemorySegment method, MemorySegment in_buf, long in_len, MemorySegment buf, long out_len) {
+        var mh$ = rados_exec.HANDLE;
+        try {
+            if (TRACE_DOWNCALLS) {
+                traceDowncall("rados_exec", io, oid, cls, method, in_buf, in_len, buf, out_len);
+            }
+            return (int)mh$.invokeExact(io, oid, cls, method, in_buf, in_len, buf, out_len);
+        } catch (Error | RuntimeException ex) {
+           throw ex;
+        } catch (Throwable ex$) {
+           throw new AssertionError("should not reach here", ex$);
+        }
+    }
+
+    private static class rados_create_write_op {
+        public static final FunctionDescriptor DESC = FunctionDescriptor.of(
+            Librados.C_POINTER    );
+
+        public static final MemorySegment ADDR = SYMBOL_LOOKUP.findOrThrow("rados_create_write_op");
+
+        public static final MethodHandle HANDLE = Linker.nativeLinker().downcallHandle(ADDR, DESC);
+    }
+
+    /**
+     * Function descriptor for:
+     * {@snippet lang=c :
+     * rados_write_op_t rados_create_write_op()
+     * }
+     */
+    public static FunctionDescriptor rados_create_write_op$descriptor() {
+        return rados_create_write_op.DESC;
+    }
+
+    /**
+     * Downcall method handle for:
+     * {@snippet lang=c :
+     * rados_write_op_t rados_create_write_op()
+     * }
+     */
+    public static MethodHandle rados_create_write_op$handle() {
+        return rados_create_write_op.HANDLE;
+    }
+
+    /**
+     * Address for:
+     * {@snippet lang=c :
+     * rados_write_op_t rados_create_write_op()
+     * }
+     */
+    public static MemorySegment rados_create_write_op$address() {
+        return rados_create_write_op.ADDR;
+    }
+
+    /**
+     * {@snippet lang=c :
+     * rados_write_op_t rados_create_write_op()
+     * }
+     */
+    public static MemorySegment rados_create_write_op() {
+        var mh$ = rados_create_write_op.HANDLE;
+        try {
+            if (TRACE_DOWNCALLS) {
+                traceDowncall("rados_create_write_op");
+            }
+            return (MemorySegment)mh$.invokeExact();
+        } catch (Error | RuntimeException ex) {
+           throw ex;
+        } catch (Throwable ex$) {
+           throw new AssertionError("should not reach here", ex$);
+        }
+    }
+
+    private static class rados_release_write_op {
+        public static final FunctionDescriptor DESC = FunctionDescriptor.ofVoid(
+            Librados.C_POINTER
+        );
+
+        public static final MemorySegment ADDR = SYMBOL_LOOKUP.findOrThrow("rados_release_write_op");
+
+        public static final MethodHandle HANDLE = Linker.nativeLinker().downcallHandle(ADDR, DESC);
+    }
+
+    /**
+     * Function descriptor for:
+     * {@snippet lang=c :
+     * void rados_release_write_op(rados_write_op_t write_op)
+     * }
+     */
+    public static FunctionDescriptor rados_release_write_op$descriptor() {
+        return rados_release_write_op.DESC;
+    }
+
+    /**
+     * Downcall method handle for:
+     * {@snippet lang=c :
+     * void rados_release_write_op(rados_write_op_t write_op)
+     * }
+     */
+    public static MethodHandle rados_release_write_op$handle() {
+        return rados_release_write_op.HANDLE;
+    }
+
+    /**
+     * Address for:
+     * {@snippet lang=c :
+     * void rados_release_write_op(rados_write_op_t write_op)
+     * }
+     */
+    public static MemorySegment rados_release_write_op$address() {
+        return rados_release_write_op.ADDR;
+    }
+
+    /**
+     * {@snippet lang=c :
+     * void rados_release_write_op(rados_write_op_t write_op)
+     * }
+     */
+    public static void rados_release_write_op(MemorySegment write_op) {
+        var mh$ = rados_release_write_op.HANDLE;
+        try {
+            if (TRACE_DOWNCALLS) {
+                traceDowncall("rados_release_write_op", write_op);
+            }
+            mh$.invokeExact(write_op);
+        } catch (Error | RuntimeException ex) {
+           throw ex;
+        } catch (Throwable ex$) {
+           throw new AssertionError("should not reach here", ex$);
+        }
+    }
+
+    private static class rados_write_op_assert_version {
+        public static final FunctionDescriptor DESC = FunctionDescriptor.ofVoid(
+            Librados.C_POINTER,
+            Librados.C_LONG
+        );
+
+        public static final MemorySegment ADDR = SYMBOL_LOOKUP.findOrThrow("rados_write_op_assert_version");
+
+        public static final MethodHandle HANDLE = Linker.nativeLinker().downcallHandle(ADDR, DESC);
+    }
+
+    /**
+     * Function descriptor for:
+     * {@snippet lang=c :
+     * void rados_write_op_assert_version(rados_write_op_t write_op, uint64_t ver)
+     * }
+     */
+    public static FunctionDescriptor rados_write_op_assert_version$descriptor() {
+        return rados_write_op_assert_version.DESC;
+    }
+
+    /**
+     * Downcall method handle for:
+     * {@snippet lang=c :
+     * void rados_write_op_assert_version(rados_write_op_t write_op, uint64_t ver)
+     * }
+     */
+    public static MethodHandle rados_write_op_assert_version$handle() {
+        return rados_write_op_assert_version.HANDLE;
+    }
+
+    /**
+     * Address for:
+     * {@snippet lang=c :
+     * void rados_write_op_assert_version(rados_write_op_t write_op, uint64_t ver)
+     * }
+     */
+    public static MemorySegment rados_write_op_assert_version$address() {
+        return rados_write_op_assert_version.ADDR;
+    }
+
+    /**
+     * {@snippet lang=c :
+     * void rados_write_op_assert_version(rados_write_op_t write_op, uint64_t ver)
+     * }
+     */
+    public static void rados_write_op_assert_version(MemorySegment write_op, long ver) {
+        var mh$ = rados_write_op_assert_version.HANDLE;
+        try {
+            if (TRACE_DOWNCALLS) {
+                traceDowncall("rados_write_op_assert_version", write_op, ver);
+            }
+            mh$.invokeExact(write_op, ver);
+        } catch (Error | RuntimeException ex) {
+           throw ex;
+        } catch (Throwable ex$) {
+           throw new AssertionError("should not reach here", ex$);
+        }
+    }
+
+    private static class rados_write_op_remove {
+        public static final FunctionDescriptor DESC = FunctionDescriptor.ofVoid(
+            Librados.C_POINTER
+        );
+
+        public static final MemorySegment ADDR = SYMBOL_LOOKUP.findOrThrow("rados_write_op_remove");
+
+        public static final MethodHandle HANDLE = Linker.nativeLinker().downcallHandle(ADDR, DESC);
+    }
+
+    /**
+     * Function descriptor for:
+     * {@snippet lang=c :
+     * void rados_write_op_remove(rados_write_op_t write_op)
+     * }
+     */
+    public static FunctionDescriptor rados_write_op_remove$descriptor() {
+        return rados_write_op_remove.DESC;
+    }
+
+    /**
+     * Downcall method handle for:
+     * {@snippet lang=c :
+     * void rados_write_op_remove(rados_write_op_t write_op)
+     * }
+     */
+    public static MethodHandle rados_write_op_remove$handle() {
+        return rados_write_op_remove.HANDLE;
+    }
+
+    /**
+     * Address for:
+     * {@snippet lang=c :
+     * void rados_write_op_remove(rados_write_op_t write_op)
+     * }
+     */
+    public static MemorySegment rados_write_op_remove$address() {
+        return rados_write_op_remove.ADDR;
+    }
+
+    /**
+     * {@snippet lang=c :
+     * void rados_write_op_remove(rados_write_op_t write_op)
+     * }
+     */
+    public static void rados_write_op_remove(MemorySegment write_op) {
+        var mh$ = rados_write_op_remove.HANDLE;
+        try {
+            if (TRACE_DOWNCALLS) {
+                traceDowncall("rados_write_op_remove", write_op);
+            }
+            mh$.invokeExact(write_op);
+        } catch (Error | RuntimeException ex) {
+           throw ex;
+        } catch (Throwable ex$) {
+           throw new AssertionError("should not reach here", ex$);
+        }
+    }
+
+    private static class rados_write_op_operate {
+        public static final FunctionDescriptor DESC = FunctionDescriptor.of(
+            Librados.C_INT,
+            Librados.C_POINTER,
+            Librados.C_POINTER,
+            Librados.C_POINTER,
+            Librados.C_POINTER,
+            Librados.C_INT
+        );
+
+        public static final MemorySegment ADDR = SYMBOL_LOOKUP.findOrThrow("rados_write_op_operate");
+
+        public static final MethodHandle HANDLE = Linker.nativeLinker().downcallHandle(ADDR, DESC);
+    }
+
+    /**
+     * Function descriptor for:
+     * {@snippet lang=c :
+     * int rados_write_op_operate(rados_write_op_t write_op, rados_ioctx_t io, const char *oid, time_t *mtime, int flags)
+     * }
+     */
+    public static FunctionDescriptor rados_write_op_operate$descriptor() {
+        return rados_write_op_operate.DESC;
+    }
+
+    /**
+     * Downcall method handle for:
+     * {@snippet lang=c :
+     * int rados_write_op_operate(rados_write_op_t write_op, rados_ioctx_t io, const char *oid, time_t *mtime, int flags)
+     * }
+     */
+    public static MethodHandle rados_write_op_operate$handle() {
+        return rados_write_op_operate.HANDLE;
+    }
+
+    /**
+     * Address for:
+     * {@snippet lang=c :
+     * int rados_write_op_operate(rados_write_op_t write_op, rados_ioctx_t io, const char *oid, time_t *mtime, int flags)
+     * }
+     */
+    public static MemorySegment rados_write_op_operate$address() {
+        return rados_write_op_operate.ADDR;
+    }
+
+    /**
+     * {@snippet lang=c :
+     * int rados_write_op_operate(rados_write_op_t write_op, rados_ioctx_t io, const char *oid, time_t *mtime, int flags)
+     * }
+     */
+    public static int rados_write_op_operate(MemorySegment write_op, MemorySegment io, MemorySegment oid, MemorySegment mtime, int flags) {
+        var mh$ = rados_write_op_operate.HANDLE;
+        try {
+            if (TRACE_DOWNCALLS) {
+                traceDowncall("rados_write_op_operate", write_op, io, oid, mtime, flags);
+            }
+            return (int)mh$.invokeExact(write_op, io, oid, mtime, flags);
         } catch (Error | RuntimeException ex) {
            throw ex;
         } catch (Throwable ex$) {

@@ -426,6 +426,128 @@ public class Librbd extends Librbd$shared {
         }
     }
 
+    private static class rbd_get_stripe_unit {
+        public static final FunctionDescriptor DESC = FunctionDescriptor.of(
+            Librbd.C_INT,
+            Librbd.C_POINTER,
+            Librbd.C_POINTER
+        );
+
+        public static final MemorySegment ADDR = SYMBOL_LOOKUP.findOrThrow("rbd_get_stripe_unit");
+
+        public static final MethodHandle HANDLE = Linker.nativeLinker().downcallHandle(ADDR, DESC);
+    }
+
+    /**
+     * Function descriptor for:
+     * {@snippet lang=c :
+     * int rbd_get_stripe_unit(rbd_image_t image, uint64_t *stripe_unit)
+     * }
+     */
+    public static FunctionDescriptor rbd_get_stripe_unit$descriptor() {
+        return rbd_get_stripe_unit.DESC;
+    }
+
+    /**
+     * Downcall method handle for:
+     * {@snippet lang=c :
+     * int rbd_get_stripe_unit(rbd_image_t image, uint64_t *stripe_unit)
+     * }
+     */
+    public static MethodHandle rbd_get_stripe_unit$handle() {
+        return rbd_get_stripe_unit.HANDLE;
+    }
+
+    /**
+     * Address for:
+     * {@snippet lang=c :
+     * int rbd_get_stripe_unit(rbd_image_t image, uint64_t *stripe_unit)
+     * }
+     */
+    public static MemorySegment rbd_get_stripe_unit$address() {
+        return rbd_get_stripe_unit.ADDR;
+    }
+
+    /**
+     * {@snippet lang=c :
+     * int rbd_get_stripe_unit(rbd_image_t image, uint64_t *stripe_unit)
+     * }
+     */
+    public static int rbd_get_stripe_unit(MemorySegment image, MemorySegment stripe_unit) {
+        var mh$ = rbd_get_stripe_unit.HANDLE;
+        try {
+            if (TRACE_DOWNCALLS) {
+                traceDowncall("rbd_get_stripe_unit", image, stripe_unit);
+            }
+            return (int)mh$.invokeExact(image, stripe_unit);
+        } catch (Error | RuntimeException ex) {
+           throw ex;
+        } catch (Throwable ex$) {
+           throw new AssertionError("should not reach here", ex$);
+        }
+    }
+
+    private static class rbd_get_overlap {
+        public static final FunctionDescriptor DESC = FunctionDescriptor.of(
+            Librbd.C_INT,
+            Librbd.C_POINTER,
+            Librbd.C_POINTER
+        );
+
+        public static final MemorySegment ADDR = SYMBOL_LOOKUP.findOrThrow("rbd_get_overlap");
+
+        public static final MethodHandle HANDLE = Linker.nativeLinker().downcallHandle(ADDR, DESC);
+    }
+
+    /**
+     * Function descriptor for:
+     * {@snippet lang=c :
+     * int rbd_get_overlap(rbd_image_t image, uint64_t *overlap)
+     * }
+     */
+    public static FunctionDescriptor rbd_get_overlap$descriptor() {
+        return rbd_get_overlap.DESC;
+    }
+
+    /**
+     * Downcall method handle for:
+     * {@snippet lang=c :
+     * int rbd_get_overlap(rbd_image_t image, uint64_t *overlap)
+     * }
+     */
+    public static MethodHandle rbd_get_overlap$handle() {
+        return rbd_get_overlap.HANDLE;
+    }
+
+    /**
+     * Address for:
+     * {@snippet lang=c :
+     * int rbd_get_overlap(rbd_image_t image, uint64_t *overlap)
+     * }
+     */
+    public static MemorySegment rbd_get_overlap$address() {
+        return rbd_get_overlap.ADDR;
+    }
+
+    /**
+     * {@snippet lang=c :
+     * int rbd_get_overlap(rbd_image_t image, uint64_t *overlap)
+     * }
+     */
+    public static int rbd_get_overlap(MemorySegment image, MemorySegment overlap) {
+        var mh$ = rbd_get_overlap.HANDLE;
+        try {
+            if (TRACE_DOWNCALLS) {
+                traceDowncall("rbd_get_overlap", image, overlap);
+            }
+            return (int)mh$.invokeExact(image, overlap);
+        } catch (Error | RuntimeException ex) {
+           throw ex;
+        } catch (Throwable ex$) {
+           throw new AssertionError("should not reach here", ex$);
+        }
+    }
+
     private static class rbd_get_id {
         public static final FunctionDescriptor DESC = FunctionDescriptor.of(
             Librbd.C_INT,

@@ -4,6 +4,7 @@ import static io.nvmf4j.backends.rbd.Cluster.check;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import io.nvmf4j.backends.channel.BackendRequest.Operation;
+import io.nvmf4j.backends.generated.Librbd;
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.os.Libc;
 import io.nvmf4j.proto.Wire;
@@ -58,9 +59,9 @@ final class Verifier {
         this.pool = opened.cluster.pool();
         this.isSnapshot = !options.name().snapshot().isEmpty();
         this.trustsReads = options.readOnly() && !isSnapshot;
-        check(ControlCalls.overlap(image, number), "find its parent");
+        check(Librbd.rbd_get_overlap(image, number), "find its parent");
         this.hasParent = number.get(JAVA_LONG, 0) != 0;
-        check(ControlCalls.stripeUnit(image, number), "read its stripe unit");
+        check(Librbd.rbd_get_stripe_unit(image, number), "read its stripe unit");
         this.pieceBytes = Long.lowestOneBit(number.get(JAVA_LONG, 0) | options.blockSize());
         this.object = arena.allocateFrom(isSnapshot ? id.header() : Roster.objectOf(id));
         this.snapshotId = arena.allocateFrom(Wire.LE64, isSnapshot ? opened.snapshotId() : 0);
