@@ -53,7 +53,7 @@ final class ConfigReader {
     Config read(Node node) {
         Table root = new Table(node, "the file", problems);
         Config.Settings settings = settings(root.table("target"));
-        root.tables("host", "a host").forEach(hostReader::read);
+        hostReader.read(root);
         List<Export> exports = new ArrayList<>();
         root.tables("subsystem", "a subsystem").forEach(table -> export(table).ifPresent(exports::add));
         List<Port> ports = new ArrayList<>();

@@ -1,23 +1,19 @@
 package io.nvmf4j.cli.config;
 
 import io.nvmf4j.cli.Failures;
-import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.proto.Nqn;
 import io.nvmf4j.proto.Text;
 import io.nvmf4j.proto.chap.Secret;
 import io.nvmf4j.target.HostKeys;
 import java.io.IOException;
 import java.nio.file.Path;
-import java.time.Duration;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.concurrent.ExecutionException;
-import java.util.concurrent.FutureTask;
-import java.util.concurrent.TimeUnit;
-import java.util.concurrent.TimeoutException;
+import java.util.Set;
 
 /**
  * Checks the host tables, and reads their key files. The thread that reads the configuration owns it.
@@ -26,7 +22,8 @@ import java.util.concurrent.TimeoutException;
  * authenticate, but no new connection can. As with any change of key, the connections that have authenticated stay.
  */
 final class HostReader {
-    private static final Duration KEY_FILE_TIME = Duration.ofSeconds(5);
+    private static final String HOST_KEY = "the host's key";
+    private static final String CONTROLLER_KEY = "the controller's key";
 
     /** Made once, so that a reload finds no change in a host that is still kept out. */
     private static final class Unknown {
@@ -60,13 +57,29 @@ final class HostReader {
         this.claims = new Claims(problems);
     }
 
-    void read(Table table) {
+    void read(Table root) {
+        // The first pass only finds the key files. The second reports the mistakes.
+        Set<KeyFiles.Source> sources = new LinkedHashSet<>();
+        for (Table table : root.tables("host", "a host", new Problems(directory))) {
+            table.get("key_file", text -> source(HOST_KEY, text)).ifPresent(sources::add);
+            table.get("controller_key_file", text -> source(CONTROLLER_KEY, text))
+                    .ifPresent(sources::add);
+        }
+        KeyFiles files = KeyFiles.read(sources);
+        root.tables("host", "a host").forEach(table -> read(table, files));
+    }
+
+    private KeyFiles.Source source(String what, String text) {
+        return new KeyFiles.Source(what, VolumeReader.path(directory, text));
+    }
+
+    private void read(Table table, KeyFiles files) {
         Optional<String> nqn =
                 table.require("nqn", "\"nqn.2026-12.org.example:host\"").get("nqn", Nqn::require);
         List<Fault> faults = new ArrayList<>();
-        Optional<HostKeys.Builder> builder = secret(table, "key", "the host's key", HostKeys::builder, faults);
+        Optional<HostKeys.Builder> builder = secret(table, "key", HOST_KEY, HostKeys::builder, files, faults);
         builder.ifPresent(own -> {
-            secret(table, "controller_key", "the controller's key", own::controllerKey, faults);
+            secret(table, "controller_key", CONTROLLER_KEY, own::controllerKey, files, faults);
             table.get("hash", own::hash);
             table.get("group", own::group);
         });
@@ -123,41 +136,24 @@ final class HostReader {
     }
 
     private Optional<HostKeys.Builder> secret(
-            Table table, String key, String what, Table.Parser<HostKeys.Builder> setter, List<Fault> faults) {
+            Table table,
+            String key,
+            String what,
+            Table.Parser<HostKeys.Builder> setter,
+            KeyFiles files,
+            List<Fault> faults) {
         String fileKey = key + "_file";
         if (List.of(table.has(key), table.has(fileKey)).equals(List.of(true, true))) {
             table.error(key, key + " and " + fileKey + " are both set: keep one");
         }
         return table.get(key, setter)
                 .or(() -> table.get(fileKey, text -> {
-                    Path file = VolumeReader.path(directory, text);
                     try {
-                        return setter.parse(readKey(what, file));
+                        return setter.parse(files.key(source(what, text)));
                     } catch (IOException e) {
                         faults.add(new Fault(table.line(fileKey), Failures.describe(e)));
                         return setter.parse(Unknown.KEY);
                     }
                 }));
-    }
-
-    /** It reads on another thread, since a pipe or a network filesystem may never answer. */
-    private static String readKey(String what, Path file) throws IOException {
-        FutureTask<String> reading = new FutureTask<>(() -> Secret.read(what, file));
-        Platform.system().blocking().execute(reading);
-        try {
-            return reading.get(KEY_FILE_TIME.toNanos(), TimeUnit.NANOSECONDS);
-        } catch (ExecutionException e) {
-            throw new IOException(Failures.describe(reading.exceptionNow()), e);
-        } catch (TimeoutException e) {
-            throw new IOException(
-                    Text.quote(file.toString()) + " gave no key in " + KEY_FILE_TIME.toSeconds()
-                            + " s: put the key in a plain file, on storage that answers",
-                    e);
-        } catch (InterruptedException e) {
-            Thread.currentThread().interrupt();
-            throw new IOException("reading " + Text.quote(file.toString()) + " was interrupted", e);
-        } finally {
-            reading.cancel(true);
-        }
     }
 }

@@ -121,11 +121,16 @@ final class Table {
 
     /** Each is made as it is reached, since there may be very many. */
     List<Table> tables(String key, String whatEach) {
+        return tables(key, whatEach, problems);
+    }
+
+    /** The same, with their mistakes noted in {@code noted}. */
+    List<Table> tables(String key, String whatEach, Problems noted) {
         List<Node> elements = elements(key);
         return new AbstractList<>() {
             @Override
             public Table get(int index) {
-                return new Table(elements.get(index), whatEach, problems);
+                return new Table(elements.get(index), whatEach, noted);
             }
 
             @Override
