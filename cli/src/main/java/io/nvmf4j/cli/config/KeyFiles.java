@@ -48,14 +48,17 @@ final class KeyFiles {
 
     private final DirectoryQueue<Step> queue = new DirectoryQueue<>();
     private final Map<Source, Answer> answers = new HashMap<>();
+    private final int count;
     private long lastAnswer;
     private boolean ended;
 
-    private KeyFiles() {}
+    private KeyFiles(int count) {
+        this.count = count;
+    }
 
     /** Returns when every file has answered, or the time is up. */
     static KeyFiles read(Set<Source> sources) {
-        KeyFiles files = new KeyFiles();
+        KeyFiles files = new KeyFiles(sources.size());
         sources.forEach(source -> files.add(new Step(source, source.file(), 0, Lane.UNEXAMINED)));
         ExecutorService threads = Executors.newThreadPerTaskExecutor(
                 Thread.ofPlatform().name("nvmf4j-keys").daemon().factory());
@@ -63,7 +66,7 @@ final class KeyFiles {
             for (int i = 0; i < Math.min(THREADS, sources.size()); i++) {
                 threads.execute(files::work);
             }
-            files.await(sources.size());
+            files.await();
         } finally {
             threads.shutdownNow();
         }
@@ -82,7 +85,7 @@ final class KeyFiles {
         return answer.text();
     }
 
-    private synchronized void await(int count) {
+    private synchronized void await() {
         long start = System.nanoTime();
         lastAnswer = start;
         try {
@@ -152,7 +155,9 @@ final class KeyFiles {
         if (!ended) {
             answers.put(source, answer);
             lastAnswer = System.nanoTime();
-            notifyAll();
+            if (answers.size() == count) {
+                notifyAll();
+            }
         }
     }
 }
