@@ -34,9 +34,11 @@ import java.io.UncheckedIOException;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.Arrays;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
@@ -61,8 +63,10 @@ public final class KernelHost {
     private final Call[] calls = new Call[MAX_CALLS];
     private final Map<Integer, Opening> disks = new TreeMap<>();
     private final CompletableFuture<Void> stopped = new CompletableFuture<>();
+    private final Set<Endpoint> usedPaths = new LinkedHashSet<>();
     private final Timer reconnectTimer;
     private Endpoint path;
+    private boolean changesPaths;
     private KernelController controller;
     private boolean connected;
     private boolean scanning;
@@ -87,6 +91,7 @@ public final class KernelHost {
                 LockedMemory.UNLIMITED,
                 site.wires.attach(number).transports().toArray(Transport[]::new));
         this.reactor = node.startControlReactor("kernel");
+        this.changesPaths = !site.gentle;
         this.reconnectTimer = reactor.timer(this::connect);
         try {
             this.region = Region.allocate((KernelController.FIRST_IO_PAGE + MAX_CALLS + 1L) * Region.PAGE_BYTES);
@@ -118,6 +123,11 @@ public final class KernelHost {
     /** Once faults have stopped, it finds every disk by itself and can read it. */
     public void checkProgress() {
         callsLeft = 0;
+        if (usedPaths.size() > 1
+                && !isUpToDate()
+                && site.configuration.volumes.stream().anyMatch(this::hasReusedUuid)) {
+            revisitPaths();
+        }
         long deadlineNanos = world.nowNanos + Site.HEALING_NANOS;
         while (!probe()) {
             if (world.nowNanos > deadlineNanos) {
@@ -164,7 +174,25 @@ public final class KernelHost {
                 .allMatch(nsid -> world.finish("a read of " + name, read(nsid)).join());
     }
 
+    /** A new disk with the old one's UUID stays inactive until every path that the host has used has seen the old one go. */
+    private void revisitPaths() {
+        changesPaths = false;
+        for (Endpoint used : List.copyOf(usedPaths)) {
+            world.await(name + ", to connect", Site.HEALING_NANOS, () -> connected);
+            KernelController old = controller;
+            path = used;
+            reactor.execute(old::close);
+            world.await(name + ", to use " + used, Site.HEALING_NANOS, () -> controller != old && connected);
+            world.pass(3 * SECOND);
+        }
+    }
+
+    private boolean hasReusedUuid(Volume volume) {
+        return site.configuration.disks.withUuid(volume.disk().uuid).size() > 1;
+    }
+
     private void connect() {
+        usedPaths.add(path);
         var settings = new HostSession.Settings(Wires.addressOf(path), null, -1, false, false);
         HostSession session = node.transport(path.transport()).openSession(node, reactor, settings);
         KernelController next = new KernelController(reactor, session, region, identity);
@@ -183,7 +211,7 @@ public final class KernelHost {
         world.expect("a kernel's reconnect", next.closed.thenRun(() -> {
             connected = false;
             scanning = false;
-            path = !site.gentle && world.oneIn(4) ? world.pick(site.configuration.paths) : path;
+            path = changesPaths && world.oneIn(4) ? world.pick(site.configuration.paths) : path;
             if (!stopping) {
                 reconnectTimer.start(world.span(50 * MILLISECOND, 3 * SECOND));
             }
