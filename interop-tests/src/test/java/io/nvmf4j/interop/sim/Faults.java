@@ -90,7 +90,7 @@ final class Faults {
             case FAILING_DISK -> outages.during(nanos / 1000, step -> disk.flaky += step);
             case FULL_DISK -> outages.during(nanos / 1000, step -> disk.full += step);
             case FAILED_SYNC -> outages.during(nanos / 100, step -> disk.nextSyncFails = step > 0);
-            case TRUNCATED_STORAGE -> truncate(disk, nanos);
+            case TRUNCATED_STORAGE -> !run.scenario.foreign() && truncate(disk, nanos);
             case REPLACED_STORAGE, MISSING_STORAGE -> delete(volume, nanos, fault == Fault.MISSING_STORAGE);
             case ANA_CHANGE -> outages.until(changes.changeAnaState(path, volume, nanos));
             case CLEAN_RESTART, KILL, REBOOT, RESTART_ONTO_OTHER_STORAGE -> restart(fault, volume, nanos / 2);
@@ -139,7 +139,7 @@ final class Faults {
         return outages.during(nanos, step -> disk.slow += step);
     }
 
-    /** Often the daemon is killed next, so that only its successor can tell. */
+    /** Often the daemon is killed next, so that only its successor can tell. A foreign target could not tell the library. */
     private boolean truncate(Disk disk, long nanos) {
         disk.truncate();
         if (world.oneIn(2)) {

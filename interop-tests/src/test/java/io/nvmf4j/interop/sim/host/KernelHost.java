@@ -116,13 +116,17 @@ public final class KernelHost {
                 && !scanning
                 && site.configuration.volumesOf(identity.subsystemNqn()).stream()
                         .allMatch(volume -> volume.isEnabled()
-                                ? disks.containsKey(volume.nsid) && disks.get(volume.nsid).disk == volume.disk()
+                                ? disks.containsKey(volume.nsid)
+                                        && disks.get(volume.nsid).disk == volume.disk()
+                                        && !disks.get(volume.nsid).isOutdated()
                                 : !disks.containsKey(volume.nsid));
     }
 
     /** Once faults have stopped, it finds every disk by itself and can read it. */
     public void checkProgress() {
         callsLeft = 0;
+        changesPaths = false;
+        usedPaths.add(path);
         if (usedPaths.size() > 1
                 && !isUpToDate()
                 && site.configuration.volumes.stream().anyMatch(this::hasReusedUuid)) {
@@ -176,7 +180,6 @@ public final class KernelHost {
 
     /** A new disk with the old one's UUID stays inactive until every path that the host has used has seen the old one go. */
     private void revisitPaths() {
-        changesPaths = false;
         for (Endpoint used : List.copyOf(usedPaths)) {
             world.await(name + ", to connect", Site.HEALING_NANOS, () -> connected);
             KernelController old = controller;
@@ -188,7 +191,8 @@ public final class KernelHost {
     }
 
     private boolean hasReusedUuid(Volume volume) {
-        return site.configuration.disks.withUuid(volume.disk().uuid).size() > 1;
+        return site.configuration.disks.withUuid(volume.disk().uuid).size() > 1
+                || volume.disk().generation() > 0;
     }
 
     private void connect() {
@@ -287,7 +291,12 @@ public final class KernelHost {
                     } else if (known == null) {
                         boolean unchanged = evictions == site.configuration.evictions(volume, identity.hostNqn());
                         List<Disk> named = site.configuration.disks.withUuid(uuid);
-                        add(on, volume, named.size() == 1 ? named.getFirst() : unchanged ? certain : null);
+                        add(
+                                on,
+                                volume,
+                                named.size() == 1 && named.getFirst().generation() == 0
+                                        ? named.getFirst()
+                                        : unchanged ? certain : null);
                     }
                     return CompletableFuture.completedFuture(null);
                 });

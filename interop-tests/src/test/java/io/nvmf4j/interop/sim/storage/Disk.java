@@ -40,9 +40,21 @@ public final class Disk {
 
     int delayedRequests;
 
+    /** When it last became another disk. */
+    long renewedAt;
+
     private int blockCount;
     private int copies;
     private boolean deleted;
+    private boolean isShort;
+
+    /** Nobody can tell that storage was truncated before it was first served. */
+    private boolean wasOpened;
+
+    /** How often it was opened after a truncation, which makes it another disk: in all, and on its present storage. */
+    private int generation;
+
+    private int truncations;
 
     Disk(World world, int number, int blockSize, int blockCount, long slowestNanos) {
         this.world = world;
@@ -60,6 +72,10 @@ public final class Disk {
         return blockCount;
     }
 
+    public int generation() {
+        return generation;
+    }
+
     public boolean isDeleted() {
         return deleted;
     }
@@ -70,7 +86,14 @@ public final class Disk {
     }
 
     public DiskBackend open() {
-        holder = new DiskBackend(this, "disk " + number + ", copy " + copies, "cache " + cacheNumber);
+        wasOpened = true;
+        if (isShort) {
+            isShort = false;
+            generation++;
+            truncations++;
+            renewedAt = world.nextOrder();
+        }
+        holder = new DiskBackend(this, "disk " + number + ", copy " + copies, "cache " + cacheNumber, truncations);
         return holder;
     }
 
@@ -92,6 +115,7 @@ public final class Disk {
         int blocksLeft = world.random.nextInt(blockCount);
         world.note(this + " is cut to " + blocksLeft + " blocks");
         history.onTruncated(blocksLeft);
+        isShort = wasOpened;
         hasMisbehaved = true;
         cacheNumber++;
         Arrays.fill(cached, blocksLeft, Blocks.MAX_COUNT, Blocks.ZEROES);
@@ -104,6 +128,9 @@ public final class Disk {
     /** Moves the data to other storage, while nobody has it open. The target cannot vouch for the old storage's cache. */
     public void moveToCopy() {
         copies++;
+        wasOpened = false;
+        isShort = false;
+        truncations = 0;
         hasMisbehaved = true;
         System.arraycopy(cached, 0, stable, 0, cached.length);
     }

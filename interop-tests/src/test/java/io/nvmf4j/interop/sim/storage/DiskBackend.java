@@ -21,6 +21,7 @@ public final class DiskBackend extends SimulatedBackend implements Continuity {
     private final World world;
     private final String identity;
     private final String cacheIdentity;
+    private final int truncations;
 
     /** The first failed sync stands until the storage is opened again. */
     private String flushFailure;
@@ -31,7 +32,8 @@ public final class DiskBackend extends SimulatedBackend implements Continuity {
     private int readableBlocks = Blocks.MAX_COUNT;
     private int outstanding;
 
-    DiskBackend(Disk disk, String identity, String cacheIdentity) {
+    DiskBackend(Disk disk, String identity, String cacheIdentity, int truncations) {
+        this.truncations = truncations;
         this.disk = disk;
         this.world = disk.world;
         this.identity = identity;
@@ -177,6 +179,11 @@ public final class DiskBackend extends SimulatedBackend implements Continuity {
     @Override
     public String cacheIdentity() {
         return cacheIdentity;
+    }
+
+    @Override
+    public int truncations() {
+        return truncations;
     }
 
     @Override

@@ -24,6 +24,11 @@ public final class Opening {
         this.openedAt = world.nextOrder();
     }
 
+    /** Whether the disk has been truncated and opened again since, and so is another. */
+    public boolean isOutdated() {
+        return disk.renewedAt > openedAt;
+    }
+
     public Call begin(String caller, Call.Kind kind, int firstBlock, int blockCount) {
         List<Call> calls = disk.history.calls;
         calls.add(new Call(calls.size() + 1, this, caller, kind, firstBlock, blockCount, world.nextOrder()));
@@ -34,6 +39,9 @@ public final class Opening {
     public void end(Call call, Call.Outcome outcome, MemorySegment data) {
         call.end = world.nextOrder();
         call.outcome = outcome;
+        if (call.succeeded() && call.kind != Call.Kind.FLUSH && isOutdated() && call.start > disk.renewedAt) {
+            world.fail("truncated disk: " + call + " succeeded, although flushed data is gone since it was opened");
+        }
         if (call.succeeded() && call.kind == Call.Kind.READ) {
             long[] values = new long[call.blockCount];
             for (int i = 0; i < values.length; i++) {

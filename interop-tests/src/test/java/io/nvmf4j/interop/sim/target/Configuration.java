@@ -129,7 +129,9 @@ public final class Configuration {
         }
         List<NamespaceSpec> namespaces = new ArrayList<>();
         for (Volume volume : volumesOf(nqn)) {
+            int generation = volume.disk.generation();
             DiskBackend backend = volume.enabled ? backends.apply(volume.disk) : null;
+            volume.losses += volume.disk.generation() - generation;
             if (backend != null) {
                 var ids = new NamespaceIds(volume.disk.uuid, null, 0);
                 namespaces.add(new NamespaceSpec(volume.nsid, backend, ids, volume.anaGroup, volume.policy));
