@@ -69,7 +69,7 @@ final class MetricsServer {
         }
     }
 
-    /** Hides protobuf in a request's Accept. The library would choose it, though we do not ship its writer. */
+    /** Hides protobuf in a request's Accept and query. The library would choose it, though we do not ship its writer. */
     private record TextExchange(PrometheusHttpExchange exchange)
             implements PrometheusHttpExchange, PrometheusHttpRequest {
         TextExchange(HttpExchange exchange) {
@@ -90,7 +90,8 @@ final class MetricsServer {
 
         @Override
         public @Nullable String getQueryString() {
-            return exchange.getRequest().getQueryString();
+            String query = exchange.getRequest().getQueryString();
+            return query == null ? null : query.replace("debug=prometheus-protobuf", "debug=text");
         }
 
         @Override

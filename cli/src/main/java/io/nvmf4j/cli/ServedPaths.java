@@ -75,8 +75,11 @@ final class ServedPaths {
             throw new Disk.Late("the volume at " + Text.quote(path)
                     + " was served before and is missing: mount or restore it. To start afresh"
                     + " with a blank disk, "
-                    + (settings.isEmpty() ? "" : "give the namespace a new " + settings + " and reload, then ")
-                    + "make the file with 'truncate -s " + volume.sizeBytes().orElseThrow() + "'");
+                    + (settings.isEmpty()
+                            ? ""
+                            : "make sure that the namespace has a new " + settings + " and is reloaded, then ")
+                    + "run 'umask 077; truncate -s " + volume.sizeBytes().orElseThrow()
+                    + " FILE' as the target's user");
         }
     }
 

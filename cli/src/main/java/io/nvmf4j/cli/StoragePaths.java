@@ -1,5 +1,6 @@
 package io.nvmf4j.cli;
 
+import io.nvmf4j.backends.file.DiskImages;
 import io.nvmf4j.cli.config.Config.Volume;
 import io.nvmf4j.proto.Text;
 import java.io.IOException;
@@ -29,7 +30,7 @@ final class StoragePaths {
         }
     }
 
-    /** Throws {@link Disk.Late} for what is missing, and for a loop device or a drive with nothing in it. */
+    /** Throws {@link Disk.Late} for what is missing, and for a loop device or a drive with nothing in it. A disk image is refused. */
     static void requirePresent(Volume volume) throws IOException {
         Path path = pathOf(volume);
         String name = Text.quote(path.toString());
@@ -42,9 +43,12 @@ final class StoragePaths {
                 throw new Disk.Late("the directory of " + name + " does not exist yet");
             }
         } else if (isReadableStorage(volume)) {
+            DiskImages.requireRaw(path);
             try (FileChannel channel = FileChannel.open(path)) {
                 if (channel.size() == 0) {
-                    throw new Disk.Late(name + " is still empty");
+                    throw new Disk.Late(
+                            name
+                                    + " is still empty: attach or restore its data, or give a file its size with 'truncate -s'");
                 }
             }
         }

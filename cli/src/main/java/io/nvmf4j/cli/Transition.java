@@ -185,7 +185,13 @@ final class Transition {
         Throwable failure = disk.failure();
         Backend backend = disk.available();
         if (failure != null && !(failure instanceof Disk.Late)) {
-            error(disk.volume, "cannot be served: " + Failures.describe(failure));
+            String cause = Failures.describe(failure);
+            error(
+                    disk.volume,
+                    "cannot be served: " + cause
+                            + (cause.contains("locked") && replacesServed(disk.volume)
+                                    ? ". If this is the namespace's own file under a new name, reload with enabled = false first"
+                                    : ""));
         } else if (backend != null) {
             checkSuccessor(
                     disk.volume,

@@ -51,6 +51,11 @@ class MetricsServerTest {
     }
 
     @Test
+    void protobufInTheQueryGetsTextToo() throws IOException {
+        assertThat(get("/metrics?debug=prometheus-protobuf", "*/*")).contains("200 OK", "nvmf4j_healthy");
+    }
+
+    @Test
     void everyAcceptGetsAFormatThatIsServed() throws IOException {
         Map<String, String> formats = Map.of(
                 PROTOBUF + ";q=0.6," + OPEN_METRICS + ";version=1.0.0;escaping=allow-utf-8;q=0.5,*/*;q=0.1",

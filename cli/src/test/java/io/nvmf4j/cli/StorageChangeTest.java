@@ -262,6 +262,22 @@ class StorageChangeTest {
         assertThat(restart().server.err()).doesNotContain("than last time");
     }
 
+    @Test
+    void aRenamedFileIsFollowedAsTheRefusalSays() throws Exception {
+        target.write(VOL, namespace(1, a)).start();
+        String renamed = namespace(1, Files.move(a, directory.resolve("renamed")));
+        target.reload(VOL, renamed).fails(2, "reload with enabled = false first");
+        target.reload(VOL, renamed, "enabled = false").succeeds();
+        assertThat(target.reload(VOL, renamed).succeeds().err()).doesNotContain("than last time");
+    }
+
+    @Test
+    void configCheckNamesADiskImage() throws IOException {
+        Path image = resize(Files.write(directory.resolve("a.qcow2"), new byte[] {'Q', 'F', 'I', (byte) 0xfb}), SIZE);
+        Cli check = target.write(VOL, namespace(1, image)).run("config", "check", target.file);
+        assertThat(check.out() + check.err()).contains("qcow2 image");
+    }
+
     private static String freeAddress() throws IOException {
         try (ServerSocket socket = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
             return "nvme+tcp://127.0.0.1:" + socket.getLocalPort();

@@ -25,7 +25,9 @@ final class FileIo {
     private static final int CHUNK_BYTES = 1 << 20;
     private static final long ZEROES =
             Arena.global().allocate(CHUNK_BYTES, Region.PAGE_BYTES).address();
-    private static final String REPAIR = "Repair the storage, then restart the target or open the storage again";
+    private static final String REOPEN =
+            "open it again: restart the target, or reload with enabled = false and then true";
+    private static final String REPAIR = "Repair the storage, then " + REOPEN;
     private static final int PUNCH = Abi.FALLOC_FL_PUNCH_HOLE | Abi.FALLOC_FL_KEEP_SIZE;
     private static final int ZERO = Abi.FALLOC_FL_ZERO_RANGE | Abi.FALLOC_FL_KEEP_SIZE;
 
@@ -259,10 +261,7 @@ final class FileIo {
             return false;
         }
         note(State.TRUNCATED);
-        lose(
-                Errno.EIO,
-                "it shrank while it was served",
-                "Restore its contents, then restart the target or open the storage again");
+        lose(Errno.EIO, "it shrank while it was served", "Restore its contents, then " + REOPEN);
         return true;
     }
 
