@@ -29,13 +29,15 @@ class TraceOptionsTest {
                 "mem:1M",
                 "--listen=nvme+tcp://127.0.0.1:0",
                 "--control=" + directory.resolve("control"),
+                "--state-dir=" + directory.resolve("state"),
                 "--trace=" + directory.resolve("serve")));
         try {
             URI device = URI.create(server.firstLine.get().substring("ready ".length()));
             Cli.of("discover", device.resolve("/"), "--trace", directory.resolve("discover"))
                     .succeeds();
             Cli.of("info", device, "--trace", directory.resolve("info")).succeeds();
-            Cli.of("copy", device, device, "--trace", directory.resolve("copy")).succeeds();
+            Cli.of("copy", device, directory.resolve("image"), "--trace", directory.resolve("copy"))
+                    .succeeds();
             Cli.of(
                             "perf",
                             device,

@@ -19,6 +19,7 @@ import io.nvmf4j.initiator.ConnectionLostException;
 import io.nvmf4j.initiator.DeviceListener;
 import io.nvmf4j.initiator.IoBuffer;
 import io.nvmf4j.initiator.Options;
+import io.nvmf4j.initiator.PathStatus;
 import io.nvmf4j.initiator.ReservationNotice;
 import io.nvmf4j.initiator.ReservationReport.Registrant;
 import io.nvmf4j.target.Namespace;
@@ -34,6 +35,7 @@ import java.util.List;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
@@ -120,6 +122,19 @@ class ClusterTest {
                 .isEqualTo(100);
     }
 
+    /** I/O cannot show that the path is back, since it waits for the stalled write. */
+    private static void cutAndAwaitReconnect(Relay relay, BlockDevice device) throws Exception {
+        CountDownLatch downAndUp = new CountDownLatch(2);
+        device.addListener(new DeviceListener() {
+            @Override
+            public void onPathChanged(PathStatus path) {
+                downAndUp.countDown();
+            }
+        });
+        relay.cutUnnoticed(Relay.Mode.UP);
+        Fixtures.until(() -> downAndUp.getCount() == 0);
+    }
+
     @Test
     void aCompareAndWriteInDoubtFailsOnceItIsFencedAndIsNotSentAgain() throws Exception {
         serve(Namespace.builder(disk));
@@ -131,8 +146,7 @@ class ClusterTest {
         try (ScriptedDisk.Stall stall = disk.stallNextWrite()) {
             swap = device.compareAndWriteAsync(0, both, 0, BLOCK);
             stall.awaitArrival();
-            relay.cutUnnoticed(Relay.Mode.UP);
-            device.read(BLOCK, new byte[BLOCK]);
+            cutAndAwaitReconnect(relay, device);
             assertThat(swap).isNotDone();
         }
         // Sent again, it would have found its own data and said that it had lost.
@@ -178,8 +192,7 @@ class ClusterTest {
         try (ScriptedDisk.Stall stall = disk.stallNextWrite()) {
             copy = device.copyAsync(0, BLOCK, BLOCK);
             stall.awaitArrival();
-            relay.cutUnnoticed(Relay.Mode.UP);
-            assertThat(device.compare(0, filled(BLOCK, 4))).isTrue();
+            cutAndAwaitReconnect(relay, device);
             assertThat(copy).isNotDone();
         }
         copy.get();

@@ -178,7 +178,10 @@ final class ActiveNamespaces {
             var _ = state.hosts.put(key, generationSeen(EnumSet.of(Step.HIDDEN)));
         }
         // They may have waited for this path.
-        othersOfHost().forEach(other -> other.changed.keySet().forEach(other.controller.events::onNamespaceChanged));
+        othersOfHost()
+                .forEach(other -> other.changed.keySet().stream()
+                        .filter(nsid -> state.history().replacementsOf(nsid) > 0)
+                        .forEach(other.controller.events::onNamespaceChanged));
     }
 
     /** A path without a record counts as the least informed of its host, so one that knows more keeps its record. */
@@ -209,7 +212,8 @@ final class ActiveNamespaces {
 
     /** The same for a path that has no controller, and so may never come to look. */
     private boolean waitsForAbsentPath(int nsid) {
-        return pathsBehind(nsid).anyMatch(path -> othersOfHost().noneMatch(other -> other.key.equals(path)));
+        return pathsBehind(nsid)
+                .anyMatch(path -> othersOfHost().noneMatch(other -> other.key.equals(path) && !other.checksIdentity));
     }
 
     private Stream<KnownHosts.Key> pathsBehind(int nsid) {

@@ -230,6 +230,9 @@ class DiskChangeTest {
         scan(new Host(bench).ready());
         restart(b);
         Host idle = new Host(bench).ready();
+        idle.setFeature(Admin.FEATURE_ASYNC_EVENTS, AsyncEvent.NAMESPACES_CHANGED.bit())
+                .result();
+        Call event = idle.askForEvent();
         List<List<Integer>> seen = new ArrayList<>();
         for (int i = 0; i < 4; i++) {
             Host host = new Host(bench).enable();
@@ -238,6 +241,9 @@ class DiskChangeTest {
         }
         assertThat(seen).containsExactly(List.of(), List.of(), List.of(), List.of(1));
         assertRefused(idle);
+        assertThat(event.isAnswered())
+                .as("an Identify after an event would put the old generation back")
+                .isFalse();
     }
 
     @ParameterizedTest
