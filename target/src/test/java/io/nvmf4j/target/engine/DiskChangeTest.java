@@ -8,49 +8,22 @@ import io.nvmf4j.proto.AsyncEvent;
 import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.Extension;
 import io.nvmf4j.proto.IdentifyNamespace;
-import io.nvmf4j.proto.NamespaceIds;
 import io.nvmf4j.proto.Property;
 import io.nvmf4j.proto.Status;
-import io.nvmf4j.proto.Wire;
 import io.nvmf4j.target.engine.Link.Call;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.List;
-import java.util.Set;
-import java.util.UUID;
 import java.util.stream.Stream;
-import org.junit.jupiter.api.AfterEach;
-import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** A command that is meant for one disk never reaches another that has taken its nsid. */
-class DiskChangeTest {
-    private static final Duration SECOND = Duration.ofSeconds(1);
-
-    private final Disk a = new Disk("a");
-    private final Disk b = new Disk("b");
-    private Bench bench = new Bench();
-
-    @TempDir
-    private Path state;
-
-    @BeforeEach
-    void useStateDirectory() {
-        bench.stateDirectory = state;
-    }
-
-    @AfterEach
-    void stop() {
-        bench.close();
-    }
-
+class DiskChangeTest extends ChangingDisks {
     @Test
     void anExchangeStopsIoUntilTheHostHasSeenTheOldDiskGoAndTheNewOneCome() throws IOException {
         bench.serve(a, b);
@@ -266,53 +239,6 @@ class DiskChangeTest {
         assertRefused(onPort(2));
     }
 
-    @ParameterizedTest
-    @ValueSource(booleans = {false, true})
-    void aDiskWithTheOldOnesIdentifiersWaitsForEveryPathOfItsHost(boolean otherShutsDown) throws IOException {
-        bench.serve(named(a));
-        Host first = scan(new Host(bench).ready());
-        scan(onPort(2)).admin.drop(false);
-        a.replaced = true;
-        bench.await(bench.engine.putSubsystem(named(b)));
-        rescan(first);
-        assertRefused(first);
-
-        first.admin.drop(false);
-        first = scan(new Host(bench).ready());
-        rescan(first);
-        assertRefused(first);
-
-        first.setFeature(Admin.FEATURE_ASYNC_EVENTS, AsyncEvent.NAMESPACES_CHANGED.bit())
-                .result();
-        first.log(Admin.LOG_CHANGED_NAMESPACES, 0, 4096).result();
-        Call event = first.askForEvent();
-        Host second = onPort(2);
-        assertThat(list(second)).isEmpty();
-        assertThat(list(first)).isEmpty();
-        if (otherShutsDown) {
-            bench.elapse(SECOND);
-            assertThat(list(second)).containsExactly(1);
-            second.configure(Host.ENABLED | Property.CC_SHUTDOWN_NORMAL);
-            second.admin.drop(false);
-        } else {
-            rescan(second);
-            assertWritesTo(second, b);
-        }
-        assertThat(event.result()).isEqualTo(AsyncEvent.NAMESPACES_CHANGED.result());
-        assertWritesTo(scan(first), b);
-    }
-
-    @Test
-    void twoConnectedPathsBothGetADiskWithTheOldOnesIdentifiers() throws IOException {
-        bench.serve(named(a));
-        List<Host> paths = List.of(scan(new Host(bench).ready()), scan(onPort(2)));
-        a.replaced = true;
-        bench.await(bench.engine.putSubsystem(named(b)));
-        paths.forEach(path -> assertThat(list(path)).isEmpty());
-        bench.elapse(SECOND);
-        paths.forEach(path -> assertWritesTo(scan(path), b));
-    }
-
     @Test
     void anIdentifyThatThrowsAfterItsWaitEndsItsController() throws IOException {
         bench.serve(a);
@@ -340,71 +266,6 @@ class DiskChangeTest {
     }
 
     @Test
-    void storageThatMovesUnderItsConfiguredIdentifiersIsTheSameDisk() throws IOException {
-        bench.serve(named(a));
-        Host host = scan(new Host(bench).ready());
-        bench.await(bench.engine.putSubsystem(named(b)));
-        assertWritesTo(host, b);
-    }
-
-    @ParameterizedTest
-    @ValueSource(strings = {"change", "removal", "restart", "kill"})
-    void noIdentifiersMakeTheSuccessorOfReplacedStorageTheSameDisk(String by) throws IOException {
-        bench.serve(named(a));
-        scan(new Host(bench).ready());
-        a.replaced = true;
-        if (by.equals("kill")) {
-            bench.elapse(Usage.HUNG_AFTER);
-            a.replaced = false; // A killed target has no last look.
-        }
-        if (by.equals("removal")) {
-            bench.await(bench.engine.removeSubsystem(Bench.NQN));
-        } else if (!by.equals("change")) {
-            restart();
-        }
-        bench.await(bench.engine.putSubsystem(named(b)));
-        Host host = new Host(bench).ready();
-        assertRefused(host);
-        rescan(host);
-        assertWritesTo(host, b);
-    }
-
-    @Test
-    void aHostThatOnlyReconnectsNeverGetsASuccessorWithTheSameIdentifiers() throws IOException {
-        bench.serve(named(a));
-        Host host = scan(new Host(bench).ready());
-        a.replaced = true;
-        bench.await(bench.engine.putSubsystem(named(b)));
-        for (int i = 0; i < 6; i++) {
-            host.configure(Host.ENABLED | Property.CC_SHUTDOWN_NORMAL);
-            host.admin.drop(false);
-            host = new Host(bench).ready();
-            assertThat(list(host)).isEmpty();
-            assertRefused(host);
-        }
-    }
-
-    @Test
-    void storageThatWasUnpluggedAndIsBackIsTheSameDiskAndCanMove() throws IOException {
-        bench.serve(named(a));
-        scan(new Host(bench).ready());
-        a.replaced = true;
-        restart();
-        bench.await(bench.engine.putSubsystem(named(new Disk("a"))));
-        bench.await(bench.engine.putSubsystem(named(b)));
-        assertWritesTo(new Host(bench).ready(), b);
-    }
-
-    @Test
-    void identifiersThatLeaveStorageWhichIsStillServedAreRefused() throws IOException {
-        bench.serve(named(a, b));
-        assertThatThrownBy(() -> bench.await(bench.engine.putSubsystem(named(b, a))))
-                .hasMessageContaining(
-                        "namespace 1 of " + Bench.NQN + " has the identifiers of the storage that is now namespace 2");
-        assertWritesTo(new Host(bench).ready(), a);
-    }
-
-    @Test
     void aDamagedRecordIsRefusedWithItsRemedy() throws IOException {
         bench.serve(a);
         try (Stream<Path> files = Files.list(state)) {
@@ -414,65 +275,5 @@ class DiskChangeTest {
             Files.writeString(record, Files.readString(record).replace("namespace 1", "namespace one"));
             assertThatThrownBy(() -> restart(a)).hasMessageContaining(record + " is damaged: restore it, or delete it");
         }
-    }
-
-    private static SubsystemSpec named(Disk... disks) {
-        List<NamespaceSpec> namespaces = new ArrayList<>();
-        for (Disk disk : disks) {
-            int nsid = namespaces.size() + 1;
-            namespaces.add(new NamespaceSpec(nsid, disk, new NamespaceIds(new UUID(1, nsid), new UUID(2, nsid), 0), 1));
-        }
-        return new SubsystemSpec(
-                Bench.NQN, namespaces, SubsystemSpec.Access.ANY_HOST, Set.of(), 1, 1000, "serial", "model");
-    }
-
-    private void put(Disk... disks) {
-        bench.await(bench.engine.putSubsystem(Bench.subsystem(Bench.NQN, Set.of(), disks)));
-    }
-
-    private void restart(Disk... disks) throws IOException {
-        bench.close();
-        bench = new Bench();
-        bench.stateDirectory = state;
-        bench.serve(disks);
-    }
-
-    private Host onPort(int port) {
-        Host host = new Host(bench);
-        host.port = port;
-        return host.ready();
-    }
-
-    private static List<Integer> list(Host host) {
-        int[] nsids = host.identify(Admin.CNS_ACTIVE_NAMESPACES, 0).page().toArray(Wire.LE32);
-        return Arrays.stream(nsids).filter(nsid -> nsid != 0).boxed().toList();
-    }
-
-    private static UUID uuid(Host host) {
-        return NamespaceIds.readFrom(host.identify(Admin.CNS_NAMESPACE_IDS, 1).page())
-                .uuid();
-    }
-
-    private static Host scan(Host host) {
-        list(host).forEach(nsid -> host.identify(Admin.CNS_NAMESPACE, nsid).result());
-        return host;
-    }
-
-    private void rescan(Host host) {
-        assertThat(list(host)).isEmpty();
-        bench.elapse(SECOND);
-        scan(host);
-    }
-
-    private static void assertRefused(Host host) {
-        for (Call call : List.of(host.write(0, 1, 7), host.read(1, 0, 1), host.flush())) {
-            assertThat(call.status()).isEqualTo(Status.INVALID_NAMESPACE | Status.DO_NOT_RETRY);
-        }
-    }
-
-    private static void assertWritesTo(Host host, Disk disk) {
-        disk.bytes[0] = 0;
-        host.write(0, 1, 9).result();
-        assertThat(disk.bytes[0]).isEqualTo((byte) 9);
     }
 }
