@@ -72,7 +72,7 @@ class CephLabTest {
 
     private static GuestProcess serve(Lab lab, Endpoint endpoint, String controllerIds) {
         return lab.start(CONF
-                + "nvmf4j serve rbd:rbd/disk --allow-any-host --nqn %s --cntlid-range %s --listen %s"
+                + "nvmf4j serve rbd:rbd/disk --allow-any-host --nqn %s --cntlid-range %s --listen %s --state-dir state-%2$s"
                         .formatted(NQN, controllerIds, endpoint.uri()));
     }
 
