@@ -108,7 +108,7 @@ final class History {
             allowed |= value == Blocks.ZEROES
                     && block >= truncation.blocksLeft()
                     && truncation.at() < look.end()
-                    && (newest == null || (voucher != null && voucher.start < truncation.at()));
+                    && (newest == null || (voucher != null && mayBeDurableBefore(newest, truncation.at())));
         }
         if (!allowed) {
             boolean lost = voucher != null && isLossBetween(newest.start, voucher.end);
@@ -118,6 +118,17 @@ final class History {
                             + (newest == null ? "" : ", although " + newest + " succeeded")
                             + (lost ? " and " + voucher + " vouched for it" : ""));
         }
+    }
+
+    /** A flush also covers a write that ends while it waits to be sent, and a later close then has nothing to flush. */
+    private boolean mayBeDurableBefore(Call write, long order) {
+        return (write.kind == Call.Kind.WRITE_DURABLY && write.start < order)
+                || calls.stream()
+                        .anyMatch(flush -> flush.kind == Call.Kind.FLUSH
+                                && flush.succeeded()
+                                && flush.opening == write.opening
+                                && flush.end > write.end
+                                && flush.start < order);
     }
 
     private boolean isLossBetween(long from, long to) {
