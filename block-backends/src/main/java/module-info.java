@@ -12,4 +12,8 @@ module io.nvmf4j.backends {
             io.nvmf4j.cli;
     exports io.nvmf4j.backends.file to
             io.nvmf4j.cli;
+    exports io.nvmf4j.backends.memory to
+            io.nvmf4j.cli;
+    exports io.nvmf4j.backends.worker to
+            io.nvmf4j.target;
 }

@@ -36,7 +36,7 @@ public final class Backends {
      * @throws IllegalArgumentException if the size is not whole blocks, or is more than this process can map
      */
     public static Backend memory(long sizeBytes, int blockSize) {
-        return new MemoryBackend(sizeBytes, blockSize);
+        return new MemoryBackend(sizeBytes, blockSize, false);
     }
 
     /** The same as {@link #nullDevice(long, int)} with blocks of 4096 bytes. */
@@ -50,6 +50,6 @@ public final class Backends {
      * @throws IllegalArgumentException if the size is not whole blocks
      */
     public static Backend nullDevice(long sizeBytes, int blockSize) {
-        return new NullBackend(sizeBytes, blockSize);
+        return new NullBackend(sizeBytes, blockSize, false);
     }
 }

@@ -1,6 +1,6 @@
 package io.nvmf4j.backends;
 
-import io.nvmf4j.backends.channel.Blocks;
+import io.nvmf4j.backends.channel.BlockChecks;
 import io.nvmf4j.backends.file.FileBackend;
 import io.nvmf4j.backends.file.FileOptions;
 import java.io.IOException;
@@ -37,7 +37,7 @@ public final class FileBuilder {
 
     /** 512, 1024, 2048 or 4096. The default is 4096 for a file, and a device's own for a device. */
     public FileBuilder blockSize(int blockSize) {
-        Blocks.checkBlockSize(blockSize);
+        BlockChecks.checkBlockSize(blockSize);
         this.blockSize = blockSize;
         return this;
     }

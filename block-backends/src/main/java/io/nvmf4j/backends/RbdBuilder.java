@@ -1,6 +1,6 @@
 package io.nvmf4j.backends;
 
-import io.nvmf4j.backends.channel.Blocks;
+import io.nvmf4j.backends.channel.BlockChecks;
 import io.nvmf4j.backends.rbd.Gateway;
 import io.nvmf4j.backends.rbd.ImageName;
 import io.nvmf4j.backends.rbd.RbdBackend;
@@ -17,7 +17,7 @@ public final class RbdBuilder {
     private @Nullable Path configFile;
     private String user = "admin";
     private @Nullable Path keyring;
-    private int blockSize = Blocks.MAX_BYTES;
+    private int blockSize = BlockChecks.MAX_BYTES;
     private boolean readOnly;
 
     RbdBuilder(String name) {
@@ -48,7 +48,7 @@ public final class RbdBuilder {
 
     /** 512, 1024, 2048 or 4096 (the default). All targets of an image must use the same. */
     public RbdBuilder blockSize(int blockSize) {
-        Blocks.checkBlockSize(blockSize);
+        BlockChecks.checkBlockSize(blockSize);
         this.blockSize = blockSize;
         return this;
     }

@@ -1,11 +1,11 @@
 package io.nvmf4j.backends;
 
-import static io.nvmf4j.backends.Rig.pattern;
+import static io.nvmf4j.backends.TestReactor.pattern;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.sun.management.ThreadMXBean;
-import io.nvmf4j.backends.Rig.Request;
+import io.nvmf4j.backends.TestReactor.Request;
 import io.nvmf4j.backends.channel.BackendRequest.Operation;
 import io.nvmf4j.backends.rbd.Ceph;
 import io.nvmf4j.core.memory.Region;
@@ -55,7 +55,7 @@ final class BackendContractTest {
     private final Engine engine;
     private final int block;
     private Backend backend;
-    private Rig rig;
+    private TestReactor rig;
 
     BackendContractTest(String kind, Engine engine, int block) {
         this.kind = kind;
@@ -78,7 +78,7 @@ final class BackendContractTest {
                         .engine(engine)
                         .open();
         };
-        rig = new Rig(backend);
+        rig = new TestReactor(backend);
     }
 
     @AfterEach
@@ -188,7 +188,7 @@ final class BackendContractTest {
     void servesSeveralReactorsAtOnce() throws Exception {
         List<Callable<Void>> reactors = IntStream.range(0, 3)
                 .<Callable<Void>>mapToObj(number -> () -> {
-                    try (Rig own = new Rig(backend)) {
+                    try (TestReactor own = new TestReactor(backend)) {
                         for (int i = 0; i < 40; i++) {
                             long offset = (3L * i + number) * block;
                             assertThat(own.write(offset, pattern(offset, block), i % 20 == 0))

@@ -5,6 +5,8 @@ import io.nvmf4j.backends.Backends;
 import io.nvmf4j.backends.FileBuilder;
 import io.nvmf4j.backends.RbdBuilder;
 import io.nvmf4j.backends.file.FileOptions;
+import io.nvmf4j.backends.memory.MemoryBackend;
+import io.nvmf4j.backends.memory.NullBackend;
 import io.nvmf4j.proto.Text;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -141,10 +143,9 @@ final class BackendOptions {
             return image(name).open();
         }
         if (!isFile(name)) {
-            Backend backend = name.startsWith("mem:")
-                    ? Backends.memory(sizeOf(name), blockSizeOrDefault())
-                    : Backends.nullDevice(sizeOf(name), blockSizeOrDefault());
-            return readOnly ? new ReadOnlyBackend(backend) : backend;
+            return name.startsWith("mem:")
+                    ? new MemoryBackend(sizeOf(name), blockSizeOrDefault(), readOnly)
+                    : new NullBackend(sizeOf(name), blockSizeOrDefault(), readOnly);
         }
         FileBuilder file = Backends.file(Path.of(name)).readOnly(readOnly).engine(FileOptions.parseEngine(engine));
         if (sizeBytes != null) {

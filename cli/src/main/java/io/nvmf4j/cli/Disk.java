@@ -1,7 +1,7 @@
 package io.nvmf4j.cli;
 
 import io.nvmf4j.backends.Backend;
-import io.nvmf4j.backends.channel.Continuity;
+import io.nvmf4j.backends.channel.RestartIdentity;
 import io.nvmf4j.cli.config.Config.Storage;
 import io.nvmf4j.cli.config.Config.Volume;
 import java.io.FileNotFoundException;
@@ -173,7 +173,7 @@ final class Disk {
                 Backend backend = Disk.open(volume);
                 // Extending a file hides that it was truncated, so that must be on record first.
                 if (stateDirectory.isPresent()
-                        && backend instanceof Continuity storage
+                        && backend instanceof RestartIdentity storage
                         && backend.sizeBytes() < volume.sizeBytes().orElse(0L)) {
                     try {
                         storage.resumeCache(stateDirectory.get());

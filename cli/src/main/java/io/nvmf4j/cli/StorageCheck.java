@@ -1,7 +1,7 @@
 package io.nvmf4j.cli;
 
 import io.nvmf4j.backends.Backend;
-import io.nvmf4j.backends.channel.Continuity;
+import io.nvmf4j.backends.channel.RestartIdentity;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Collection;
@@ -15,8 +15,9 @@ record StorageCheck(Backend backend, CompletableFuture<Long> sizeBytes, Completa
         return new StorageCheck(
                 backend,
                 Background.call(backend::measureBytes),
-                Background.call(() ->
-                        backend instanceof Continuity storage && storage.isReplaced() && Files.exists(Path.of(name))));
+                Background.call(() -> backend instanceof RestartIdentity storage
+                        && storage.isReplaced()
+                        && Files.exists(Path.of(name))));
     }
 
     static void await(Collection<StorageCheck> checks) {

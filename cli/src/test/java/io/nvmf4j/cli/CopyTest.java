@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.nvmf4j.backends.Backend;
 import io.nvmf4j.backends.Backends;
+import io.nvmf4j.backends.memory.MemoryBackend;
 import io.nvmf4j.target.Target;
 import java.io.ByteArrayInputStream;
 import java.io.FileInputStream;
@@ -248,7 +249,8 @@ class CopyTest {
 
     @Test
     void aReadOnlyDeviceIsRefused() throws IOException {
-        Cli.of("copy", file(new byte[1]), serve(new ReadOnlyBackend(disk))).fails(1, "read-only");
+        Cli.of("copy", file(new byte[1]), serve(new MemoryBackend(8192, 4096, true)))
+                .fails(1, "read-only");
     }
 
     @Test

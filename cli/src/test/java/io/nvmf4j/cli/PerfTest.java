@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.withinPercentage;
 
 import io.nvmf4j.backends.Backend;
 import io.nvmf4j.backends.Backends;
+import io.nvmf4j.backends.memory.MemoryBackend;
 import io.nvmf4j.target.Subsystem;
 import io.nvmf4j.target.Target;
 import java.io.IOException;
@@ -113,8 +114,7 @@ class PerfTest {
         perf(Backends.memory(1 << 20), "--bs 6k").fails(2, "block size");
         perf(Backends.memory(1 << 20), "--bs 2M").fails(2, "at most");
         perf(Backends.memory(8192), "--verify --overwrite").fails(2, "--depth");
-        perf(new ReadOnlyBackend(Backends.memory(8192)), "--rw write --overwrite")
-                .fails(1, "read-only");
+        perf(new MemoryBackend(8192, 4096, true), "--rw write --overwrite").fails(1, "read-only");
     }
 
     @Test

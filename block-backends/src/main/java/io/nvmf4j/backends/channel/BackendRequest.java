@@ -28,14 +28,13 @@ public abstract class BackendRequest extends Handoff.Node {
     public final Span data = new Span();
 
     /** For the channel's own waiting lines. */
-    public @Nullable BackendRequest nextInLine;
+    public @Nullable BackendRequest nextInQueue;
 
     /** For the channel's own use, such as the progress of a short transfer or an error on its way back. */
     public long channelState;
 
-    /** Where a worker thread returns it. */
-    @Nullable
-    WorkerChannel origin;
+    /** The channel that a worker thread returns the request to. */
+    public @Nullable BackendChannel origin;
 
     /** Called exactly once, on the channel's reactor, never inside submit, with 0 or a positive error number. */
     public abstract void onComplete(int errno);

@@ -26,7 +26,7 @@ public interface SharedStorage {
          * The storage was taken away, so hosts may have sent again elsewhere what is still queued here. It stays
          * inaccessible until the future completes.
          */
-        CompletableFuture<?> onDeposed();
+        CompletableFuture<?> onOwnershipLost();
     }
 
     /** It allocates nothing. */

@@ -64,7 +64,7 @@ final class AioRing extends Ring {
     }
 
     @Override
-    void prepare(int slot, StorageChannel channel, BackendRequest request) {
+    void prepare(int slot, FileBackendChannel channel, BackendRequest request) {
         boolean write = request.operation == BackendRequest.Operation.WRITE;
         boolean direct = channel.storage().direct();
         long block = blocks.address() + slot * IOCB_BYTES;

@@ -2,11 +2,11 @@ package io.nvmf4j.backends.file;
 
 import io.nvmf4j.backends.Engine;
 import io.nvmf4j.backends.channel.BackendChannel;
-import io.nvmf4j.backends.channel.Blocks;
+import io.nvmf4j.backends.channel.BlockChecks;
 import io.nvmf4j.backends.channel.ChannelBackend;
-import io.nvmf4j.backends.channel.Continuity;
 import io.nvmf4j.backends.channel.FileKey;
-import io.nvmf4j.backends.channel.Workers;
+import io.nvmf4j.backends.channel.RestartIdentity;
+import io.nvmf4j.backends.worker.WorkerPool;
 import io.nvmf4j.core.log.QuietLog;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.os.Errno;
@@ -28,36 +28,36 @@ import org.jspecify.annotations.Nullable;
  * A regular file or a block device. Thread-safe. The descriptor, and the lock with it, stay until the backend is closed
  * and its last call and channel have ended, so that no I/O can reach another file that has inherited the number.
  */
-public final class FileBackend implements ChannelBackend, Continuity {
-    private final Storage storage;
+public final class FileBackend implements ChannelBackend, RestartIdentity {
+    private final OpenFile storage;
     private final Engine engine;
     private final boolean engineWasNamed;
-    private final Identities identities;
+    private final StorageIdentity identities;
     private final QuietLog failures;
-    private final FileNames names;
+    private final DeletionDetector names;
     private final FileIo io;
-    private final Workers workers;
-    private final Workers syncer;
+    private final WorkerPool workers;
+    private final WorkerPool syncer;
     private final long foundBytes;
     private int users = 1;
     private boolean closed;
 
-    private FileBackend(Storage storage, FileOptions options) throws IOException {
+    private FileBackend(OpenFile storage, FileOptions options) throws IOException {
         Engine asked = options.engine();
         this.storage = storage;
         this.foundBytes = storage.sizeBytes();
-        this.engine = Engines.choose(storage, asked);
+        this.engine = EngineSelector.choose(storage, asked);
         this.engineWasNamed = asked != Engine.AUTO;
-        this.identities = Identities.of(storage);
+        this.identities = StorageIdentity.of(storage);
         this.failures = QuietLog.about(storage.name(), System.getLogger(FileBackend.class.getName()));
-        this.names = new FileNames(storage, options.path());
+        this.names = new DeletionDetector(storage, options.path());
         FileIo io = new FileIo(storage, names, failures);
         this.io = io;
-        this.workers = new Workers("nvmf4j-file", Workers.MAX_THREADS, failures, () -> {
+        this.workers = new WorkerPool("nvmf4j-file", WorkerPool.MAX_THREADS, failures, () -> {
             Errno errno = new Errno();
             return request -> io.run(errno, request);
         });
-        this.syncer = new Workers(
+        this.syncer = new WorkerPool(
                 "nvmf4j-sync", 1, failures, () -> request -> io.durability().sync(request.channelState));
     }
 
@@ -65,9 +65,9 @@ public final class FileBackend implements ChannelBackend, Continuity {
         if (!options.path().getFileSystem().equals(FileSystems.getDefault())) {
             throw new IOException("cannot open " + options.name() + ": it is not a file of the operating system");
         }
-        int fd = new Opener(options).openLocked();
+        int fd = new FileOpener(options).openLocked();
         try {
-            return new FileBackend(Storage.measure(fd, options), options);
+            return new FileBackend(OpenFile.measure(fd, options), options);
         } catch (IOException | RuntimeException e) {
             Libc.close(new Errno(), fd);
             throw e;
@@ -183,7 +183,7 @@ public final class FileBackend implements ChannelBackend, Continuity {
 
     @Override
     public void read(long offsetBytes, MemorySegment into) throws IOException {
-        Blocks.checkRange(this, offsetBytes, into.byteSize());
+        BlockChecks.checkRange(this, offsetBytes, into.byteSize());
         call("read", errno -> io.transferCopy(errno, false, into, offsetBytes));
     }
 
@@ -215,7 +215,7 @@ public final class FileBackend implements ChannelBackend, Continuity {
         acquire();
         try {
             Ring ring = ringOf(reactor);
-            StorageChannel channel = new StorageChannel(this, reactor, pool, ring);
+            FileBackendChannel channel = new FileBackendChannel(this, reactor, pool, ring);
             if (ring != null) {
                 ring.join(channel);
             }
@@ -251,7 +251,7 @@ public final class FileBackend implements ChannelBackend, Continuity {
                 + (storage.direct() ? ", direct I/O" : ", buffered I/O");
     }
 
-    Storage storage() {
+    OpenFile storage() {
         return storage;
     }
 
@@ -263,12 +263,12 @@ public final class FileBackend implements ChannelBackend, Continuity {
         return io;
     }
 
-    Workers workers() {
+    WorkerPool workers() {
         return workers;
     }
 
     /** One thread, apart from the workers: a long discard must not delay a flush, and waiting flushes share a sync. */
-    Workers syncer() {
+    WorkerPool syncer() {
         return syncer;
     }
 
@@ -307,7 +307,7 @@ public final class FileBackend implements ChannelBackend, Continuity {
     }
 
     private void checkChange(long offsetBytes, long lengthBytes) throws IOException {
-        Blocks.checkRange(this, offsetBytes, lengthBytes);
+        BlockChecks.checkRange(this, offsetBytes, lengthBytes);
         if (readOnly()) {
             throw new IOException("cannot change " + storage.name() + ": it was opened read-only");
         }

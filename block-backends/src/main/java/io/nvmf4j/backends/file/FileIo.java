@@ -31,24 +31,24 @@ final class FileIo {
     private static final int PUNCH = Abi.FALLOC_FL_PUNCH_HOLE | Abi.FALLOC_FL_KEEP_SIZE;
     private static final int ZERO = Abi.FALLOC_FL_ZERO_RANGE | Abi.FALLOC_FL_KEEP_SIZE;
 
-    private final Storage storage;
+    private final OpenFile storage;
     private final QuietLog failures;
-    private final Durability durability = new Durability(this::syncOnce);
+    private final GroupSync durability = new GroupSync(this::syncOnce);
     private final Errno syncErrno = new Errno();
     private final AtomicInteger rangeOperations = new AtomicInteger();
-    private final FileNames names;
-    private final Truncation truncation;
+    private final DeletionDetector names;
+    private final TruncationTracker truncation;
     private final AtomicReference<@Nullable String> flushFailure = new AtomicReference<>();
     private volatile @Nullable SyncRecord record;
 
-    FileIo(Storage storage, FileNames names, QuietLog failures) {
+    FileIo(OpenFile storage, DeletionDetector names, QuietLog failures) {
         this.storage = storage;
         this.names = names;
         this.failures = failures;
-        this.truncation = new Truncation(storage);
+        this.truncation = new TruncationTracker(storage);
     }
 
-    Truncation truncation() {
+    TruncationTracker truncation() {
         return truncation;
     }
 
@@ -81,7 +81,7 @@ final class FileIo {
         return hasShrunk(errno);
     }
 
-    Durability durability() {
+    GroupSync durability() {
         return durability;
     }
 

@@ -59,7 +59,7 @@ final class FixedResources {
     }
 
     /** Whether a transfer in this region can use the registered buffer. Only direct I/O pins pages, and gains. */
-    boolean covers(StorageChannel channel, Region region) {
+    boolean covers(FileBackendChannel channel, Region region) {
         if (!channel.storage().direct() || !region.equals(channel.pool())) {
             return false;
         }

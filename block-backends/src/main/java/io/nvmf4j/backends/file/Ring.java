@@ -21,10 +21,10 @@ abstract class Ring implements Poller {
 
     private final Engine engine;
     private final @Nullable BackendRequest[] requests = new BackendRequest[SLOTS];
-    private final @Nullable StorageChannel[] owners = new StorageChannel[SLOTS];
+    private final @Nullable FileBackendChannel[] owners = new FileBackendChannel[SLOTS];
     private final int[] free = IntStream.range(0, SLOTS).toArray();
     private final int[] prepared = new int[SLOTS];
-    private final List<StorageChannel> channels = new ArrayList<>();
+    private final List<FileBackendChannel> channels = new ArrayList<>();
     private int freeCount = SLOTS;
     private int preparedCount;
     private int reapedInFlush;
@@ -61,7 +61,7 @@ abstract class Ring implements Poller {
     }
 
     /** Writes the kernel's entry for a request, or throws before it has changed anything. */
-    abstract void prepare(int slot, StorageChannel channel, BackendRequest request);
+    abstract void prepare(int slot, FileBackendChannel channel, BackendRequest request);
 
     /**
      * Gives the kernel these slots, oldest first. Returns how many it took, or a negated error number if it will never
@@ -84,11 +84,11 @@ abstract class Ring implements Poller {
         return true;
     }
 
-    void join(StorageChannel channel) {
+    void join(FileBackendChannel channel) {
         channels.add(channel);
     }
 
-    void leave(StorageChannel channel) {
+    void leave(FileBackendChannel channel) {
         channels.remove(channel);
         if (channels.isEmpty()) {
             Objects.requireNonNull(watch).cancel();
@@ -98,7 +98,7 @@ abstract class Ring implements Poller {
         }
     }
 
-    final boolean isLastWithItsPool(StorageChannel channel) {
+    final boolean isLastWithItsPool(FileBackendChannel channel) {
         return channels.stream()
                         .filter(other -> other.pool().equals(channel.pool()))
                         .count()
@@ -111,14 +111,14 @@ abstract class Ring implements Poller {
     }
 
     /** A channel may hold no more slots than it leaves free, so that hung storage cannot take them all. */
-    final boolean hasRoomFor(StorageChannel channel) {
+    final boolean hasRoomFor(FileBackendChannel channel) {
         boolean room = channel.slotsHeld() < freeCount;
         anyWaiting |= !room;
         return room;
     }
 
     /** If it throws, the ring has not taken the request. */
-    final void start(StorageChannel channel, BackendRequest request) {
+    final void start(FileBackendChannel channel, BackendRequest request) {
         int slot = free[freeCount - 1];
         prepare(slot, channel, request);
         freeCount--;
@@ -130,7 +130,7 @@ abstract class Ring implements Poller {
     /** The result is a count of bytes, or a negated error number. */
     final void complete(int slot, long result) {
         BackendRequest request = Objects.requireNonNull(requests[slot]);
-        StorageChannel owner = Objects.requireNonNull(owners[slot]);
+        FileBackendChannel owner = Objects.requireNonNull(owners[slot]);
         requests[slot] = null;
         owners[slot] = null;
         free[freeCount++] = slot;

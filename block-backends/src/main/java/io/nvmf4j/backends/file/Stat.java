@@ -77,7 +77,7 @@ record Stat(
 
     /** What is at a path, if anything. It needs no permission to read that, and does not open a device or a pipe. */
     static Optional<Stat> at(Path path) {
-        int fd = Opener.open(path.toString(), Abi.O_PATH);
+        int fd = FileOpener.open(path.toString(), Abi.O_PATH);
         if (fd < 0) {
             return Optional.empty();
         }

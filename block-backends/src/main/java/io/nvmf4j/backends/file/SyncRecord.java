@@ -65,7 +65,7 @@ final class SyncRecord {
     private boolean failed;
     private boolean ended;
 
-    private SyncRecord(Path file, int fd, CacheEvidence evidence) {
+    private SyncRecord(Path file, int fd, WritebackCheck evidence) {
         this.file = file;
         this.fd = fd;
         this.mounting = digest(evidence.mounting());
@@ -78,13 +78,13 @@ final class SyncRecord {
      * @param foundBytes the size of the storage before anything extended it
      * @param sync syncs the storage, and returns 0 or a positive error number
      */
-    static SyncRecord resume(Path directory, Storage storage, String identity, long foundBytes, IntSupplier sync)
+    static SyncRecord resume(Path directory, OpenFile storage, String identity, long foundBytes, IntSupplier sync)
             throws IOException {
         Path file = Files.createDirectories(directory).resolve(digest(Optional.of(identity)) + ".sync");
         String text = Files.exists(file) ? Files.readString(file, ISO_8859_1) : null;
         Files.newByteChannel(file, CREATE, WRITE).close();
-        CacheEvidence evidence = new CacheEvidence(storage);
-        int fd = Errno.check(Opener.open(file.toString(), Abi.O_RDWR), "cannot open " + file);
+        WritebackCheck evidence = new WritebackCheck(storage);
+        int fd = Errno.check(FileOpener.open(file.toString(), Abi.O_RDWR), "cannot open " + file);
         SyncRecord record = new SyncRecord(file, fd, evidence);
         if (text != null) {
             Matcher last = LINE.matcher(text);
@@ -157,7 +157,7 @@ final class SyncRecord {
                 : Optional.empty();
     }
 
-    private Optional<String> findDoubt(Matcher last, CacheEvidence evidence, IntSupplier sync) {
+    private Optional<String> findDoubt(Matcher last, WritebackCheck evidence, IntSupplier sync) {
         char state = last.group("state").charAt(0);
         if (state == State.CLOSED.letter()) {
             return Optional.empty();

@@ -83,13 +83,13 @@ final class UringRing extends Ring {
     }
 
     @Override
-    void join(StorageChannel channel) {
+    void join(FileBackendChannel channel) {
         super.join(channel);
         channel.fixedFile = fixed.addFile(channel.storage().fd());
     }
 
     @Override
-    void leave(StorageChannel channel) {
+    void leave(FileBackendChannel channel) {
         fixed.removeFile(channel.fixedFile);
         if (isLastWithItsPool(channel)) {
             fixed.forget(channel.pool());
@@ -99,7 +99,7 @@ final class UringRing extends Ring {
 
     /** Fields that are not set here are never set, and stay zero. Slots bound the entries, so neither queue fills. */
     @Override
-    void prepare(int slot, StorageChannel channel, BackendRequest request) {
+    void prepare(int slot, FileBackendChannel channel, BackendRequest request) {
         boolean write = request.operation == BackendRequest.Operation.WRITE;
         int opcode = fixed.covers(channel, request.data.region())
                 ? write ? Liburing.IORING_OP_WRITE_FIXED() : Liburing.IORING_OP_READ_FIXED()

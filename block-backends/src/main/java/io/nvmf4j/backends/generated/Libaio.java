@@ -22,7 +22,7 @@ public class Libaio extends Libaio$shared {
 
     static final Arena LIBRARY_ARENA = Arena.ofAuto();
 
-    static final SymbolLookup SYMBOL_LOOKUP = io.nvmf4j.backends.file.Libraries.lookup("libaio.so.1", "libaio.so.1t64")
+    static final SymbolLookup SYMBOL_LOOKUP = io.nvmf4j.core.os.Libraries.lookup("libaio.so.1", "libaio.so.1t64")
             .or(SymbolLookup.loaderLookup())
             .or(Linker.nativeLinker().defaultLookup());
 

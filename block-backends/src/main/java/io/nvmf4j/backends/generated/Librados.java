@@ -22,7 +22,7 @@ public class Librados extends Librados$shared {
 
     static final Arena LIBRARY_ARENA = Arena.ofAuto();
 
-    static final SymbolLookup SYMBOL_LOOKUP = io.nvmf4j.backends.file.Libraries.lookup("librados.so.2")
+    static final SymbolLookup SYMBOL_LOOKUP = io.nvmf4j.core.os.Libraries.lookup("librados.so.2")
             .or(SymbolLookup.loaderLookup())
             .or(Linker.nativeLinker().defaultLookup());
 

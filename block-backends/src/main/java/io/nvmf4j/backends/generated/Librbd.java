@@ -22,7 +22,7 @@ public class Librbd extends Librbd$shared {
 
     static final Arena LIBRARY_ARENA = Arena.ofAuto();
 
-    static final SymbolLookup SYMBOL_LOOKUP = io.nvmf4j.backends.file.Libraries.lookup("librbd.so.1")
+    static final SymbolLookup SYMBOL_LOOKUP = io.nvmf4j.core.os.Libraries.lookup("librbd.so.1")
             .or(SymbolLookup.loaderLookup())
             .or(Linker.nativeLinker().defaultLookup());
 

@@ -22,7 +22,7 @@ public class Liburing extends Liburing$shared {
 
     static final Arena LIBRARY_ARENA = Arena.ofAuto();
 
-    static final SymbolLookup SYMBOL_LOOKUP = io.nvmf4j.backends.file.Libraries.lookup("liburing.so.2")
+    static final SymbolLookup SYMBOL_LOOKUP = io.nvmf4j.core.os.Libraries.lookup("liburing.so.2")
             .or(SymbolLookup.loaderLookup())
             .or(Linker.nativeLinker().defaultLookup());
 

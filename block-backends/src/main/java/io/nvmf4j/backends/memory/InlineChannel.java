@@ -2,43 +2,40 @@ package io.nvmf4j.backends.memory;
 
 import io.nvmf4j.backends.channel.BackendChannel;
 import io.nvmf4j.backends.channel.BackendRequest;
-import io.nvmf4j.backends.channel.RequestLine;
+import io.nvmf4j.backends.channel.RequestQueue;
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.reactor.Poller;
 import io.nvmf4j.core.reactor.Reactor;
+import java.util.function.ToIntFunction;
 import org.jspecify.annotations.Nullable;
 
 /** Runs requests that never wait, on the reactor that owns it, later in the turn that submitted them. */
-abstract class InlineChannel implements BackendChannel, Poller {
+final class InlineChannel implements BackendChannel, Poller {
     private final Reactor reactor;
-    private final RequestLine line = new RequestLine();
+    private final ToIntFunction<BackendRequest> run;
+    private final RequestQueue queue = new RequestQueue();
     private @Nullable BackendRequest running;
 
-    InlineChannel(Reactor reactor) {
+    /** The function runs one request, and returns 0 or a positive errno. */
+    InlineChannel(Reactor reactor, ToIntFunction<BackendRequest> run) {
         this.reactor = reactor;
-    }
-
-    final BackendChannel start() {
+        this.run = run;
         reactor.add(Stage.BACKEND, this);
-        return this;
     }
-
-    /** Returns 0 or a positive error number. */
-    abstract int run(BackendRequest request);
 
     @Override
-    public final void submit(BackendRequest request) {
-        line.add(request);
+    public void submit(BackendRequest request) {
+        queue.add(request);
     }
 
     /** What a completion submits waits for the next pass, so that one channel cannot keep the reactor. */
     @Override
-    public final int poll() {
+    public int poll() {
         int count = 0;
-        for (int limit = line.size(); count < limit && !line.isEmpty(); count++) {
-            BackendRequest request = line.remove();
+        for (int limit = queue.size(); count < limit && !queue.isEmpty(); count++) {
+            BackendRequest request = queue.remove();
             running = request;
-            int errno = run(request);
+            int errno = run.applyAsInt(request);
             running = null;
             request.onComplete(errno);
         }
@@ -46,7 +43,7 @@ abstract class InlineChannel implements BackendChannel, Poller {
     }
 
     @Override
-    public final void fail(RuntimeException cause) {
+    public void fail(RuntimeException cause) {
         BackendRequest request = running;
         running = null;
         if (request != null) {
@@ -56,17 +53,17 @@ abstract class InlineChannel implements BackendChannel, Poller {
 
     /** For requests from descriptor handlers and timers, which run after the pollers. */
     @Override
-    public final void flush() {
+    public void flush() {
         poll();
     }
 
     @Override
-    public final boolean arm() {
-        return line.isEmpty();
+    public boolean arm() {
+        return queue.isEmpty();
     }
 
     @Override
-    public final void close() {
+    public void close() {
         reactor.remove(this);
     }
 }

@@ -4,28 +4,22 @@ import static java.lang.foreign.ValueLayout.ADDRESS;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
-import io.nvmf4j.backends.channel.BackendChannel;
 import io.nvmf4j.backends.channel.BackendRequest;
-import io.nvmf4j.backends.channel.Blocks;
-import io.nvmf4j.backends.channel.ChannelBackend;
-import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.memory.Span;
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.os.Libc;
-import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.proto.Text;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.FunctionDescriptor;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.MethodHandle;
-import java.util.UUID;
 
 /**
  * A disk in anonymous memory, which any thread may use. The mapping belongs to a shared arena, so use after close is an
  * error and never a crash.
  */
-public final class MemoryBackend implements ChannelBackend {
+public final class MemoryBackend extends InlineBackend {
     private static final int READ_WRITE = 0x3;
     private static final int PRIVATE_ANONYMOUS_UNRESERVED = 0x4022;
     private static final int MADV_DONTNEED = 4;
@@ -35,11 +29,9 @@ public final class MemoryBackend implements ChannelBackend {
 
     private final Arena arena = Arena.ofShared();
     private final MemorySegment memory;
-    private final int blockSize;
-    private final String identity = "memory:" + UUID.randomUUID();
 
-    public MemoryBackend(long sizeBytes, int blockSize) {
-        Blocks.checkSize(sizeBytes, blockSize);
+    public MemoryBackend(long sizeBytes, int blockSize, boolean readOnly) {
+        super("memory:", sizeBytes, blockSize, readOnly);
         long address = Libc.mmap(new Errno(), 0, sizeBytes, READ_WRITE, PRIVATE_ANONYMOUS_UNRESERVED, -1, 0);
         if (address < 0) {
             throw new IllegalArgumentException("cannot map " + Text.bytes(sizeBytes) + " of memory ("
@@ -47,71 +39,34 @@ public final class MemoryBackend implements ChannelBackend {
         }
         this.memory = MemorySegment.ofAddress(address)
                 .reinterpret(sizeBytes, arena, _ -> Libc.munmap(new Errno(), address, sizeBytes));
-        this.blockSize = blockSize;
-    }
-
-    @Override
-    public long sizeBytes() {
-        return memory.byteSize();
-    }
-
-    @Override
-    public int blockSize() {
-        return blockSize;
-    }
-
-    @Override
-    public String identity() {
-        return identity;
-    }
-
-    @Override
-    public boolean endsWithProcess() {
-        return true;
     }
 
     @Override
     public void read(long offsetBytes, MemorySegment into) throws IOException {
-        check(offsetBytes, into.byteSize());
+        checkRead(offsetBytes, into.byteSize());
         MemorySegment.copy(memory, offsetBytes, into, 0, into.byteSize());
     }
 
     @Override
     public void write(long offsetBytes, MemorySegment from) throws IOException {
-        check(offsetBytes, from.byteSize());
+        checkWrite(offsetBytes, from.byteSize());
         MemorySegment.copy(from, 0, memory, offsetBytes, from.byteSize());
     }
 
     @Override
-    public void flush() throws IOException {
-        check(0, 0);
-    }
-
-    @Override
-    public void discard(long offsetBytes, long lengthBytes) throws IOException {
-        writeZeroes(offsetBytes, lengthBytes);
-    }
-
-    @Override
     public void writeZeroes(long offsetBytes, long lengthBytes) throws IOException {
-        check(offsetBytes, lengthBytes);
+        checkWrite(offsetBytes, lengthBytes);
         release(offsetBytes, lengthBytes);
     }
 
     @Override
-    public BackendChannel openChannel(Reactor reactor, Region pool) throws IOException {
-        check(0, 0);
-        return new InlineChannel(reactor) {
-            @Override
-            int run(BackendRequest request) {
-                try {
-                    perform(request);
-                    return 0;
-                } catch (IllegalStateException closed) {
-                    return Errno.ENODEV;
-                }
-            }
-        }.start();
+    int run(BackendRequest request) {
+        try {
+            perform(request);
+            return 0;
+        } catch (IllegalStateException closed) {
+            return Errno.ENODEV;
+        }
     }
 
     @Override
@@ -123,7 +78,7 @@ public final class MemoryBackend implements ChannelBackend {
 
     @Override
     public String toString() {
-        return "memory, " + Text.bytes(sizeBytes());
+        return describe("memory");
     }
 
     /** Where the disk is mapped. */
@@ -146,8 +101,9 @@ public final class MemoryBackend implements ChannelBackend {
         }
     }
 
-    private void check(long offsetBytes, long lengthBytes) throws IOException {
-        Blocks.checkRange(this, offsetBytes, lengthBytes);
+    @Override
+    void checkRead(long offsetBytes, long lengthBytes) throws IOException {
+        super.checkRead(offsetBytes, lengthBytes);
         if (!arena.scope().isAlive()) {
             throw new IOException("the memory backend is closed");
         }
@@ -159,10 +115,10 @@ public final class MemoryBackend implements ChannelBackend {
         long pagesStart = offsetBytes + PAGE_BYTES - 1 & -PAGE_BYTES;
         long pagesEnd = end & -PAGE_BYTES;
         if (pagesStart < pagesEnd && drop(memory.asSlice(pagesStart, pagesEnd - pagesStart))) {
-            NullBackend.zero(memory, offsetBytes, pagesStart - offsetBytes);
-            NullBackend.zero(memory, pagesEnd, end - pagesEnd);
+            zero(memory, offsetBytes, pagesStart - offsetBytes);
+            zero(memory, pagesEnd, end - pagesEnd);
         } else {
-            NullBackend.zero(memory, offsetBytes, lengthBytes);
+            zero(memory, offsetBytes, lengthBytes);
         }
     }
 

@@ -11,9 +11,12 @@ import java.lang.invoke.MethodHandle;
  * {@code long}s, since the generated methods would allocate.
  */
 final class ControlCalls {
-    private static final MethodHandle EXEC = Aio.link(Librados.rados_exec$address(), Librados.rados_exec$descriptor());
-    private static final MethodHandle SIZE = Aio.link(Librbd.rbd_get_size$address(), Librbd.rbd_get_size$descriptor());
-    private static final MethodHandle STAT = Aio.link(Librados.rados_stat$address(), Librados.rados_stat$descriptor());
+    private static final MethodHandle EXEC =
+            RbdAio.link(Librados.rados_exec$address(), Librados.rados_exec$descriptor());
+    private static final MethodHandle SIZE =
+            RbdAio.link(Librbd.rbd_get_size$address(), Librbd.rbd_get_size$descriptor());
+    private static final MethodHandle STAT =
+            RbdAio.link(Librados.rados_stat$address(), Librados.rados_stat$descriptor());
 
     private ControlCalls() {}
 

@@ -4,7 +4,7 @@ import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
 import io.nvmf4j.backends.channel.BackendChannel;
 import io.nvmf4j.backends.channel.BackendRequest.Operation;
-import io.nvmf4j.backends.channel.Blocks;
+import io.nvmf4j.backends.channel.BlockChecks;
 import io.nvmf4j.backends.channel.ChannelBackend;
 import io.nvmf4j.backends.channel.SharedStorage;
 import io.nvmf4j.backends.generated.Librbd;
@@ -31,9 +31,9 @@ public final class RbdBackend implements ChannelBackend, SharedStorage {
     private static final System.Logger LOG = System.getLogger(RbdBackend.class.getPackageName());
 
     private final RbdOptions options;
-    private final Image.Id id;
-    private final Traffic traffic;
-    private final Keeper keeper;
+    private final RbdImage.Id id;
+    private final ImageIoLease traffic;
+    private final ImageMonitor keeper;
     private final AtomicLong sizeBytes;
     private final List<Observer> observers = new CopyOnWriteArrayList<>();
 
@@ -44,23 +44,23 @@ public final class RbdBackend implements ChannelBackend, SharedStorage {
     private boolean wasAccessible;
     private Optional<String> loggedProblem = Optional.empty();
 
-    private RbdBackend(RbdOptions options, Image.Id id, long sizeBytes) throws IOException {
+    private RbdBackend(RbdOptions options, RbdImage.Id id, long sizeBytes) throws IOException {
         this.options = options;
         this.id = id;
         this.sizeBytes = new AtomicLong(sizeBytes);
         this.measuredBytes = sizeBytes;
-        this.traffic = new Traffic(sizeBytes);
-        this.keeper = new Keeper(options, id, traffic, this);
+        this.traffic = new ImageIoLease(sizeBytes);
+        this.keeper = new ImageMonitor(options, id, traffic, this);
     }
 
     public static RbdBackend open(RbdOptions options) throws IOException {
         RbdBackend backend;
-        try (Image image = Image.find(options)) {
+        try (RbdImage image = RbdImage.find(options)) {
             image.requireFit();
             if (image.sizeBytes() == 0) {
                 throw new IOException("it is smaller than one block: enlarge it with 'rbd resize'");
             }
-            Aio.load();
+            RbdAio.load();
             backend = new RbdBackend(options, image.id(), image.sizeBytes());
         } catch (IOException e) {
             throw named(options, e);
@@ -129,8 +129,9 @@ public final class RbdBackend implements ChannelBackend, SharedStorage {
     }
 
     /** Returns once nothing that was queued before can still be submitted. */
-    void onDeposed() {
-        CompletableFuture<?>[] all = observers.stream().map(Observer::onDeposed).toArray(CompletableFuture[]::new);
+    void onOwnershipLost() {
+        CompletableFuture<?>[] all =
+                observers.stream().map(Observer::onOwnershipLost).toArray(CompletableFuture[]::new);
         // A target that has stopped meanwhile completes nothing.
         CompletableFuture.anyOf(CompletableFuture.allOf(all), keeper.closeAsked).join();
     }
@@ -167,7 +168,7 @@ public final class RbdBackend implements ChannelBackend, SharedStorage {
 
     @Override
     public void announce(String audience, String card) {
-        keeper.notice = new Ownership.Notice(audience.isEmpty() ? Roster.NONE : audience, card);
+        keeper.notice = new ImageOwnership.Notice(audience.isEmpty() ? PeerHeartbeats.NONE : audience, card);
     }
 
     @Override
@@ -198,11 +199,11 @@ public final class RbdBackend implements ChannelBackend, SharedStorage {
 
     @Override
     public void grow(long bytes) throws IOException {
-        Blocks.checkSize(bytes, blockSize());
+        BlockChecks.checkSize(bytes, blockSize());
         if (bytes <= sizeBytes()) {
             return;
         }
-        try (Image image = Image.reopen(options, id, true)) {
+        try (RbdImage image = RbdImage.reopen(options, id, true)) {
             if (image.sizeBytes() < bytes) {
                 requireWritable();
                 image.extend(bytes);
@@ -221,7 +222,7 @@ public final class RbdBackend implements ChannelBackend, SharedStorage {
     /** A host that took two block sizes for one disk would count blocks for one target, and send them to the other. */
     @Override
     public String identity() {
-        return id.identity() + (blockSize() == Blocks.MAX_BYTES ? "" : "#" + blockSize());
+        return id.identity() + (blockSize() == BlockChecks.MAX_BYTES ? "" : "#" + blockSize());
     }
 
     @Override
@@ -243,7 +244,7 @@ public final class RbdBackend implements ChannelBackend, SharedStorage {
     @Override
     public void read(long offsetBytes, MemorySegment into) throws IOException {
         long length = into.byteSize();
-        Blocks.checkRange(this, offsetBytes, length);
+        BlockChecks.checkRange(this, offsetBytes, length);
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment buffer = arena.allocate(length);
             if (call(Operation.READ, offsetBytes, length, buffer) != length) {
@@ -256,7 +257,7 @@ public final class RbdBackend implements ChannelBackend, SharedStorage {
     @Override
     public void write(long offsetBytes, MemorySegment from) throws IOException {
         long length = from.byteSize();
-        Blocks.checkRange(this, offsetBytes, length);
+        BlockChecks.checkRange(this, offsetBytes, length);
         requireWritable();
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment buffer = arena.allocate(length).copyFrom(from);
@@ -281,7 +282,7 @@ public final class RbdBackend implements ChannelBackend, SharedStorage {
     }
 
     private void clear(Operation operation, long offsetBytes, long lengthBytes) throws IOException {
-        Blocks.checkRange(this, offsetBytes, lengthBytes);
+        BlockChecks.checkRange(this, offsetBytes, lengthBytes);
         requireWritable();
         for (long done = 0; done < lengthBytes; done += RbdChannel.MAX_CALL_BYTES) {
             long length = Math.min(lengthBytes - done, RbdChannel.MAX_CALL_BYTES);
@@ -321,7 +322,7 @@ public final class RbdBackend implements ChannelBackend, SharedStorage {
         } finally {
             traffic.leave();
         }
-        Cluster.check(result, verb + " " + options.subject());
+        RadosClient.check(result, verb + " " + options.subject());
         return result;
     }
 

@@ -6,7 +6,7 @@ import static io.nvmf4j.backends.channel.SharedStorage.REFUSED;
 import io.nvmf4j.backends.channel.BackendChannel;
 import io.nvmf4j.backends.channel.BackendRequest;
 import io.nvmf4j.backends.channel.BackendRequest.Operation;
-import io.nvmf4j.backends.channel.RequestLine;
+import io.nvmf4j.backends.channel.RequestQueue;
 import io.nvmf4j.core.memory.Span;
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.os.Libc;
@@ -35,34 +35,34 @@ final class RbdChannel implements BackendChannel, Poller {
     static final long MAX_CALL_BYTES = 128 << 20;
 
     private final Reactor reactor;
-    private final Traffic traffic;
+    private final ImageIoLease traffic;
     private final boolean readOnly;
-    private final Flight[] flights = new Flight[FLIGHTS];
-    private final Flight[] free;
-    private final Handoff<Flight> returned = new Handoff<>();
-    private final MemorySegment scratch = Traffic.newScratch();
+    private final RbdRequest[] flights = new RbdRequest[FLIGHTS];
+    private final RbdRequest[] free;
+    private final Handoff<RbdRequest> returned = new Handoff<>();
+    private final MemorySegment scratch = ImageIoLease.newScratch();
     private final Selector.Watch watch;
 
     /** Their state is the count of bytes that are done. */
-    private final RequestLine waiting = new RequestLine();
+    private final RequestQueue waiting = new RequestQueue();
 
     /** Their state is what they complete with. */
-    private final RequestLine answered = new RequestLine();
+    private final RequestQueue answered = new RequestQueue();
 
     /** The calls that have come back in this turn, and still count as using the image. */
     private int landed;
 
     /** The read whose data is being copied. */
-    private @Nullable Flight landing;
+    private @Nullable RbdRequest landing;
 
     private int freeCount = FLIGHTS;
     private volatile boolean closed;
 
-    RbdChannel(Reactor reactor, Traffic traffic, boolean readOnly) throws IOException {
+    RbdChannel(Reactor reactor, ImageIoLease traffic, boolean readOnly) throws IOException {
         this.reactor = reactor;
         this.traffic = traffic;
         this.readOnly = readOnly;
-        Arrays.setAll(flights, _ -> new Flight(this));
+        Arrays.setAll(flights, _ -> new RbdRequest(this));
         this.free = flights.clone();
         traffic.add(this, flights);
         try {
@@ -115,7 +115,7 @@ final class RbdChannel implements BackendChannel, Poller {
     }
 
     private void start(long image, BackendRequest request) {
-        Flight flight = free[--freeCount];
+        RbdRequest flight = free[--freeCount];
         long offset = request.offsetBytes + request.channelState;
         long length = Math.min(request.lengthBytes - request.channelState, MAX_CALL_BYTES);
         flight.request = request;
@@ -126,21 +126,21 @@ final class RbdChannel implements BackendChannel, Poller {
         long completion = 0;
         int result = -Errno.EIO; // It stands if something throws, and then librbd does not have the call.
         try {
-            flight.buffer = request.operation == Operation.READ ? Aio.malloc(length) : 0;
-            completion = Aio.create(flight.tag, scratch);
+            flight.buffer = request.operation == Operation.READ ? RbdAio.malloc(length) : 0;
+            completion = RbdAio.create(flight.tag, scratch);
             result = switch (request.operation) {
                 case READ ->
-                    flight.buffer == 0 ? -Errno.ENOMEM : Aio.read(image, offset, length, flight.buffer, completion);
-                case WRITE -> Aio.write(image, offset, length, request.data.address(), completion);
-                case DISCARD -> Aio.discard(image, offset, length, completion);
-                case WRITE_ZEROES -> Aio.writeZeroes(image, offset, length, completion);
+                    flight.buffer == 0 ? -Errno.ENOMEM : RbdAio.read(image, offset, length, flight.buffer, completion);
+                case WRITE -> RbdAio.write(image, offset, length, request.data.address(), completion);
+                case DISCARD -> RbdAio.discard(image, offset, length, completion);
+                case WRITE_ZEROES -> RbdAio.writeZeroes(image, offset, length, completion);
                 case FLUSH -> -Errno.EINVAL;
             };
         } finally {
             if (result < 0) {
                 end(flight, result);
                 if (completion != 0) {
-                    Aio.release(completion);
+                    RbdAio.release(completion);
                 }
             }
         }
@@ -152,7 +152,7 @@ final class RbdChannel implements BackendChannel, Poller {
     }
 
     /** From any thread: librbd is done with the call. */
-    void end(Flight flight, long result) {
+    void end(RbdRequest flight, long result) {
         flight.result = result;
         traffic.note(result);
         returned.offer(flight);
@@ -167,7 +167,7 @@ final class RbdChannel implements BackendChannel, Poller {
     public int poll() {
         if (freeCount < FLIGHTS) {
             traffic.reap(scratch);
-            for (Flight flight; (flight = returned.poll()) != null; ) {
+            for (RbdRequest flight; (flight = returned.poll()) != null; ) {
                 land(flight);
             }
         }
@@ -182,7 +182,7 @@ final class RbdChannel implements BackendChannel, Poller {
     /** Only a call that librbd has ended can be in hand. The other requests are still on their lines. */
     @Override
     public void fail(RuntimeException cause) {
-        Flight flight = landing;
+        RbdRequest flight = landing;
         if (flight != null) {
             landing = null;
             flight.result = -Errno.EIO;
@@ -190,12 +190,12 @@ final class RbdChannel implements BackendChannel, Poller {
         }
     }
 
-    private void land(Flight flight) {
+    private void land(RbdRequest flight) {
         BackendRequest request = flight.request;
         if (request == null) {
             traffic.onAbandoned(-1);
         } else if (flight.result < 0) {
-            answer(request, Traffic.meansLostLock(flight.result) ? IN_DOUBT : (int) -flight.result);
+            answer(request, ImageIoLease.meansLostLock(flight.result) ? IN_DOUBT : (int) -flight.result);
         } else if (request.operation != Operation.READ) {
             request.channelState += flight.lengthBytes;
             if (request.channelState < request.lengthBytes) {
@@ -213,7 +213,7 @@ final class RbdChannel implements BackendChannel, Poller {
             answer(request, Errno.EIO); // The image has shrunk.
         }
         if (flight.buffer != 0) {
-            Aio.free(flight.buffer);
+            RbdAio.free(flight.buffer);
         }
         flight.request = null;
         free[freeCount++] = flight;
@@ -241,7 +241,7 @@ final class RbdChannel implements BackendChannel, Poller {
     }
 
     private void abandon() {
-        for (Flight flight : flights) {
+        for (RbdRequest flight : flights) {
             BackendRequest request = flight.request;
             if (request != null) {
                 traffic.onAbandoned(1);
@@ -259,14 +259,14 @@ final class RbdChannel implements BackendChannel, Poller {
             letGo();
             watch.cancel();
             reactor.remove(this);
-            traffic.remove(this, freeCount == FLIGHTS ? flights : new Flight[0]);
+            traffic.remove(this, freeCount == FLIGHTS ? flights : new RbdRequest[0]);
             dropReturned();
         }
     }
 
     private synchronized void dropReturned() {
-        for (Flight flight; (flight = returned.poll()) != null; ) {
-            Aio.free(flight.buffer);
+        for (RbdRequest flight; (flight = returned.poll()) != null; ) {
+            RbdAio.free(flight.buffer);
             traffic.onAbandoned(-1);
             traffic.leave();
         }

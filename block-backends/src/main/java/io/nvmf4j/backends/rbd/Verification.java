@@ -1,10 +1,10 @@
 package io.nvmf4j.backends.rbd;
 
-import io.nvmf4j.backends.rbd.Verifier.Question;
+import io.nvmf4j.backends.rbd.ResultVerifier.Question;
 
 /** One client's verifier, with a thread for each question so that writes never wait behind a round trip. Thread-safe. */
-record Verification(Verifier verifier, VerifierThread size, VerifierThread cluster) {
-    Verification(Verifier verifier) {
+record Verification(ResultVerifier verifier, VerifierThread size, VerifierThread cluster) {
+    Verification(ResultVerifier verifier) {
         this(verifier, new VerifierThread(verifier, Question.SIZE), new VerifierThread(verifier, Question.CLUSTER));
     }
 
@@ -14,7 +14,7 @@ record Verification(Verifier verifier, VerifierThread size, VerifierThread clust
     }
 
     /** Gives a call that librbd has ended back to its channel, at once if nothing need be asked. */
-    void onEnded(Flight flight, long result) {
+    void onEnded(RbdRequest flight, long result) {
         flight.result = result;
         Question question =
                 result < 0 ? Question.NONE : verifier.questionAfter(flight.operation, result, flight.buffer);

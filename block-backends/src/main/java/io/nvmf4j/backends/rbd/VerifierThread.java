@@ -1,6 +1,6 @@
 package io.nvmf4j.backends.rbd;
 
-import io.nvmf4j.backends.rbd.Verifier.Question;
+import io.nvmf4j.backends.rbd.ResultVerifier.Question;
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.reactor.Handoff;
 import java.lang.System.Logger.Level;
@@ -9,22 +9,22 @@ import java.lang.foreign.MemorySegment;
 import java.util.concurrent.locks.LockSupport;
 
 /**
- * Asks one of the {@link Verifier}'s questions for the reactors, which must not wait: once for all the calls that have ended
+ * Asks one of the {@link ResultVerifier}'s questions for the reactors, which must not wait: once for all the calls that have ended
  * by then. Those calls still count as using the image, so it stays open.
  */
 final class VerifierThread {
     private static final System.Logger LOG = System.getLogger(VerifierThread.class.getPackageName());
 
-    private final Verifier verifier;
+    private final ResultVerifier verifier;
     private final Question question;
-    private final Handoff<Flight> arrived = new Handoff<>();
-    private final Handoff<Flight> batch = new Handoff<>();
-    private final MemorySegment scratch = Verifier.newScratch(Arena.ofAuto());
+    private final Handoff<RbdRequest> arrived = new Handoff<>();
+    private final Handoff<RbdRequest> batch = new Handoff<>();
+    private final MemorySegment scratch = ResultVerifier.newScratch(Arena.ofAuto());
     private final Thread thread =
             Thread.ofPlatform().name("nvmf4j-rbd-verify").daemon().unstarted(this::run);
     private volatile boolean stopped;
 
-    VerifierThread(Verifier verifier, Question question) {
+    VerifierThread(ResultVerifier verifier, Question question) {
         this.verifier = verifier;
         this.question = question;
     }
@@ -34,7 +34,7 @@ final class VerifierThread {
     }
 
     /** From any thread. The flight goes back to its channel, with an error as its result if the answer is no. */
-    void offer(Flight flight) {
+    void offer(RbdRequest flight) {
         arrived.offer(flight);
         LockSupport.unpark(thread);
     }
@@ -59,7 +59,7 @@ final class VerifierThread {
 
     private boolean answerBatch() {
         boolean any = false;
-        for (Flight flight; (flight = arrived.poll()) != null; any = true) {
+        for (RbdRequest flight; (flight = arrived.poll()) != null; any = true) {
             batch.offer(flight);
         }
         long answer = -Errno.EIO;
@@ -68,8 +68,8 @@ final class VerifierThread {
                 answer = verifier.ask(question, scratch);
             }
         } finally {
-            for (Flight flight; (flight = batch.poll()) != null; ) {
-                long verdict = Verifier.verdict(answer, flight.offsetBytes + flight.lengthBytes);
+            for (RbdRequest flight; (flight = batch.poll()) != null; ) {
+                long verdict = ResultVerifier.verdict(answer, flight.offsetBytes + flight.lengthBytes);
                 flight.channel.end(flight, verdict < 0 ? verdict : flight.result);
             }
         }

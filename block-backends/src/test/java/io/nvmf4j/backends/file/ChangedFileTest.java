@@ -1,6 +1,6 @@
 package io.nvmf4j.backends.file;
 
-import static io.nvmf4j.backends.Rig.pattern;
+import static io.nvmf4j.backends.TestReactor.pattern;
 import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIOException;
@@ -8,8 +8,8 @@ import static org.assertj.core.api.Assertions.assertThatIOException;
 import io.nvmf4j.backends.Backends;
 import io.nvmf4j.backends.Engine;
 import io.nvmf4j.backends.Logs;
-import io.nvmf4j.backends.Rig;
 import io.nvmf4j.backends.Scratch;
+import io.nvmf4j.backends.TestReactor;
 import io.nvmf4j.backends.channel.BackendRequest.Operation;
 import io.nvmf4j.core.os.Errno;
 import java.io.IOException;
@@ -43,7 +43,7 @@ final class ChangedFileTest {
     void nothingIsDurableInADeletedFile(Engine engine) throws IOException {
         for (Path file : files()) {
             try (FileBackend backend = open(file, engine);
-                    Rig rig = new Rig(backend)) {
+                    TestReactor rig = new TestReactor(backend)) {
                 assertThat(rig.write(0, BLOCK, true)).isZero();
                 Files.delete(file);
 
@@ -102,8 +102,8 @@ final class ChangedFileTest {
     @Test
     void theNamesThatNfsAndFuseGiveADeletedOpenFileAreKnown() {
         assertThat(List.of(".nfs00000000004a01f30000001c", ".fuse_hidden0000002a00000001"))
-                .allMatch(FileNames::marksDeletion);
-        assertThat(List.of("vol.img", ".nfs", ".nfsvolume.img")).noneMatch(FileNames::marksDeletion);
+                .allMatch(DeletionDetector::marksDeletion);
+        assertThat(List.of("vol.img", ".nfs", ".nfsvolume.img")).noneMatch(DeletionDetector::marksDeletion);
     }
 
     @ParameterizedTest
@@ -112,7 +112,7 @@ final class ChangedFileTest {
         for (Path file : files()) {
             for (long offsetBytes : new long[] {SIZE / 2, SIZE - 4096}) {
                 try (FileBackend backend = open(file, engine);
-                        Rig rig = new Rig(backend)) {
+                        TestReactor rig = new TestReactor(backend)) {
                     assertThat(rig.write(8192, BLOCK, false)).isZero();
                     resize(file, 4096);
                     rig.write(offsetBytes, BLOCK, false);
@@ -132,7 +132,7 @@ final class ChangedFileTest {
     void aFileThatWasTruncatedAndWrittenAnewIsNotRead(Engine engine) throws IOException {
         for (Path file : files()) {
             try (FileBackend backend = open(file, engine);
-                    Rig rig = new Rig(backend)) {
+                    TestReactor rig = new TestReactor(backend)) {
                 Files.write(file, pattern(2, SIZE)); // As cp does.
 
                 assertThat(rig.run(Operation.READ, 0, 4096)).isEqualTo(Errno.EIO);
@@ -147,7 +147,7 @@ final class ChangedFileTest {
         Path file = disk.resolve("image");
         try (FileBackend backend = (FileBackend)
                         Backends.file(file).createWithSize(SIZE).blockSize(512).open();
-                Rig rig = new Rig(backend)) {
+                TestReactor rig = new TestReactor(backend)) {
             resize(file, SIZE - 1024);
             assertThat(rig.write(SIZE - 512, pattern(1, 512), false)).isEqualTo(Errno.EIO);
             assertThat(rig.flush()).isEqualTo(Errno.EIO);
@@ -159,7 +159,7 @@ final class ChangedFileTest {
     void discardsAndGrowthAreNoTruncationButOneOfTheNewPartIs(Engine engine) throws IOException {
         for (Path file : files()) {
             try (FileBackend backend = open(file, engine);
-                    Rig rig = new Rig(backend)) {
+                    TestReactor rig = new TestReactor(backend)) {
                 assertThat(rig.write(SIZE - 4096, BLOCK, true)).isZero();
                 backend.discard(0, SIZE);
                 backend.writeZeroes(0, SIZE);

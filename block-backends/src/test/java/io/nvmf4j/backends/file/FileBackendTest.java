@@ -1,6 +1,6 @@
 package io.nvmf4j.backends.file;
 
-import static io.nvmf4j.backends.Rig.pattern;
+import static io.nvmf4j.backends.TestReactor.pattern;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIOException;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
@@ -9,8 +9,8 @@ import io.nvmf4j.backends.Backend;
 import io.nvmf4j.backends.Backends;
 import io.nvmf4j.backends.Engine;
 import io.nvmf4j.backends.Logs;
-import io.nvmf4j.backends.Rig;
 import io.nvmf4j.backends.Scratch;
+import io.nvmf4j.backends.TestReactor;
 import io.nvmf4j.backends.channel.BackendChannel;
 import io.nvmf4j.backends.channel.BackendRequest.Operation;
 import io.nvmf4j.core.memory.LockedMemory;
@@ -67,9 +67,9 @@ final class FileBackendTest {
     @Test
     void libaioIsRefusedWhereItWouldBlock() throws IOException {
         try (FileBackend backend = open(false)) {
-            Storage buffered =
-                    new Storage("'x'", backend.storage().fd(), backend.storage().stat(), SIZE, 512, false, false);
-            assertRefused(() -> Engines.choose(buffered, Engine.LIBAIO), "blocks without direct I/O");
+            OpenFile buffered = new OpenFile(
+                    "'x'", backend.storage().fd(), backend.storage().stat(), SIZE, 512, false, false);
+            assertRefused(() -> EngineSelector.choose(buffered, Engine.LIBAIO), "blocks without direct I/O");
         }
     }
 
@@ -104,7 +104,7 @@ final class FileBackendTest {
     void aDeniedOpenNamesTheRemedy() throws Throwable {
         Backends.file(file).open().close(); // Loads the classes while files can still be opened.
         IOException[] refusal = new IOException[1];
-        Faults.OPENAT.failWith(Errno.EACCES, () -> {
+        SyscallFault.OPENAT.failWith(Errno.EACCES, () -> {
             try {
                 Backends.file(file).open().close();
             } catch (IOException e) {
@@ -129,7 +129,7 @@ final class FileBackendTest {
     @Test
     void readOnlyChangesNothing() throws IOException {
         try (FileBackend backend = open(true);
-                Rig rig = new Rig(backend)) {
+                TestReactor rig = new TestReactor(backend)) {
             assertThat(backend.lockIdentity()).isEmpty();
             assertThat(rig.write(0, new byte[4096], true)).isEqualTo(Errno.EROFS);
             assertThat(rig.run(Operation.DISCARD, 0, 4096)).isEqualTo(Errno.EROFS);
@@ -170,7 +170,7 @@ final class FileBackendTest {
         try (Backend neighbour = Backends.file(disk.resolve("other"))
                         .createWithSize(SIZE)
                         .open();
-                Rig rig = new Rig(neighbour)) {
+                TestReactor rig = new TestReactor(neighbour)) {
             Backend backend = open(false);
             BackendChannel channel = rig.open(backend);
             assertThat(rig.reactor.locals()).hasSize(1);
@@ -220,7 +220,7 @@ final class FileBackendTest {
     void pinsABusyPoolAndGivesItBack() throws IOException {
         long available = LockedMemory.ofProcess().availableBytes();
         try (Backend backend = open(false);
-                Rig rig = new Rig(backend, 8192)) {
+                TestReactor rig = new TestReactor(backend, 8192)) {
             FixedResources fixed = ((UringRing) rig.reactor.locals().get(Engine.IO_URING)).fixed();
             backend.discard(0, SIZE);
             for (int i = 0; i < FixedResources.TRANSFERS_BEFORE_PINNING; i++) {

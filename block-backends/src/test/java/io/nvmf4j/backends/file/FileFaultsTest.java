@@ -1,6 +1,6 @@
 package io.nvmf4j.backends.file;
 
-import static io.nvmf4j.backends.Rig.pattern;
+import static io.nvmf4j.backends.TestReactor.pattern;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIOException;
 
@@ -8,8 +8,8 @@ import io.nvmf4j.backends.Backend;
 import io.nvmf4j.backends.Backends;
 import io.nvmf4j.backends.Engine;
 import io.nvmf4j.backends.Logs;
-import io.nvmf4j.backends.Rig;
 import io.nvmf4j.backends.Scratch;
+import io.nvmf4j.backends.TestReactor;
 import io.nvmf4j.backends.channel.BackendRequest;
 import io.nvmf4j.backends.channel.BackendRequest.Operation;
 import io.nvmf4j.core.os.Errno;
@@ -44,14 +44,15 @@ final class FileFaultsTest {
     @EnumSource
     void afterAFailedSyncNothingClaimsToBeDurable(Engine engine) throws Throwable {
         try (Backend backend = open(disk, engine);
-                Rig one = new Rig(backend);
-                Rig other = new Rig(backend)) {
+                TestReactor one = new TestReactor(backend);
+                TestReactor other = new TestReactor(backend)) {
             assertThat(one.write(0, BLOCK, true)).isZero();
-            Faults.FDATASYNC.failWith(Errno.EIO, () -> assertThatIOException().isThrownBy(backend::flush));
-            for (Rig rig : new Rig[] {one, other}) {
+            SyscallFault.FDATASYNC.failWith(
+                    Errno.EIO, () -> assertThatIOException().isThrownBy(backend::flush));
+            for (TestReactor rig : new TestReactor[] {one, other}) {
                 assertThat(rig.flush()).isEqualTo(Errno.EIO);
                 assertThat(rig.write(0, BLOCK, true)).isEqualTo(Errno.EIO);
-                Rig.Request zeroes = rig.request(Operation.WRITE_ZEROES, 4096, 4096, 0);
+                TestReactor.Request zeroes = rig.request(Operation.WRITE_ZEROES, 4096, 4096, 0);
                 zeroes.durable = true;
                 assertThat(rig.run(zeroes)).isEqualTo(Errno.EIO);
                 assertThat(rig.read(0, 4096)).isEqualTo(BLOCK);
@@ -67,8 +68,8 @@ final class FileFaultsTest {
     @EnumSource
     void aDurableWriteFailsWithItsSyncAndSoDoLaterFlushes(Engine engine) throws Throwable {
         try (Backend backend = open(disk, engine)) {
-            Faults.FDATASYNC.failWith(Errno.EIO, () -> {
-                try (Rig rig = new Rig(backend)) {
+            SyscallFault.FDATASYNC.failWith(Errno.EIO, () -> {
+                try (TestReactor rig = new TestReactor(backend)) {
                     assertThat(rig.write(0, BLOCK, false)).isZero();
                     assertThat(rig.write(0, BLOCK, true)).isEqualTo(Errno.EIO);
                 }
@@ -102,7 +103,7 @@ final class FileFaultsTest {
     void aFileThatShrankGivesErrors(Engine engine) throws IOException {
         for (Path directory : new Path[] {disk, tmpfs}) {
             try (Backend backend = open(directory, engine);
-                    Rig rig = new Rig(backend)) {
+                    TestReactor rig = new TestReactor(backend)) {
                 assertThat(rig.write(0, BLOCK, false)).isZero();
                 try (var file = new RandomAccessFile(directory.resolve("image").toFile(), "rw")) {
                     file.setLength(5000);
@@ -120,12 +121,12 @@ final class FileFaultsTest {
     @Test
     void aShortTransferIsContinuedFromWhereItStopped() throws IOException {
         try (FileBackend backend = (FileBackend) open(disk, Engine.FILE);
-                Rig rig = new Rig(backend)) {
+                TestReactor rig = new TestReactor(backend)) {
             byte[] bytes = pattern(2, 16384);
-            Rig.Request request = rig.request(Operation.WRITE, 4096, bytes.length, 0);
+            TestReactor.Request request = rig.request(Operation.WRITE, 4096, bytes.length, 0);
             request.data.slice().copyFrom(MemorySegment.ofArray(bytes));
             Ring halting = new ScriptedRing();
-            StorageChannel channel = new StorageChannel(backend, rig.reactor, rig.pool, halting);
+            FileBackendChannel channel = new FileBackendChannel(backend, rig.reactor, rig.pool, halting);
             channel.submit(request);
             halting.complete(Ring.SLOTS - 1, 5000);
             assertThat(rig.await(request)).isZero();
@@ -137,14 +138,14 @@ final class FileFaultsTest {
     @Test
     void aRequestThatTheRingThrowsOnGoesToAWorker() throws IOException {
         try (FileBackend backend = (FileBackend) open(disk, Engine.FILE);
-                Rig rig = new Rig(backend)) {
-            StorageChannel channel = new StorageChannel(backend, rig.reactor, rig.pool, new ScriptedRing() {
+                TestReactor rig = new TestReactor(backend)) {
+            FileBackendChannel channel = new FileBackendChannel(backend, rig.reactor, rig.pool, new ScriptedRing() {
                 @Override
-                void prepare(int slot, StorageChannel owner, BackendRequest request) {
+                void prepare(int slot, FileBackendChannel owner, BackendRequest request) {
                     throw new OutOfMemoryError("on purpose");
                 }
             });
-            Rig.Request request = rig.request(Operation.READ, 0, 4096, 0);
+            TestReactor.Request request = rig.request(Operation.READ, 0, 4096, 0);
             channel.submit(request);
             assertThat(rig.await(request)).isZero();
             assertThat(channel.slotsHeld()).isZero();
@@ -155,10 +156,10 @@ final class FileFaultsTest {
     @EnumSource
     void completionsThatThrowStrandNoOtherRequest(Engine engine) throws IOException {
         try (Backend backend = open(tmpfs, engine);
-                Rig rig = new Rig(backend)) {
-            List<Rig.Request> requests = new ArrayList<>();
+                TestReactor rig = new TestReactor(backend)) {
+            List<TestReactor.Request> requests = new ArrayList<>();
             for (int i = 0; i < 8; i++) {
-                Rig.Request request = new Rig.Request() {
+                TestReactor.Request request = new TestReactor.Request() {
                     @Override
                     public void onComplete(int errno) {
                         super.onComplete(errno);
@@ -178,10 +179,10 @@ final class FileFaultsTest {
     @Test
     void hungStorageLeavesRoomInTheRing() throws IOException {
         try (FileBackend backend = (FileBackend) open(disk, Engine.FILE);
-                Rig rig = new Rig(backend)) {
+                TestReactor rig = new TestReactor(backend)) {
             Ring hung = new ScriptedRing();
             for (int i = 0; i < 4; i++) {
-                StorageChannel channel = new StorageChannel(backend, rig.reactor, rig.pool, hung);
+                FileBackendChannel channel = new FileBackendChannel(backend, rig.reactor, rig.pool, hung);
                 for (int j = 0; j < 2 * Ring.SLOTS; j++) {
                     channel.submit(rig.request(Operation.READ, 0, 4096, 0));
                 }
@@ -192,9 +193,9 @@ final class FileFaultsTest {
 
     @Test
     void zeroingAndDiscardWorkWithoutFallocate() throws Throwable {
-        Faults.FALLOCATE.failWith(Errno.EOPNOTSUPP, () -> {
+        SyscallFault.FALLOCATE.failWith(Errno.EOPNOTSUPP, () -> {
             try (Backend backend = open(disk, Engine.AUTO);
-                    Rig rig = new Rig(backend)) {
+                    TestReactor rig = new TestReactor(backend)) {
                 byte[] bytes = pattern(3, 3 << 20);
                 assertThat(rig.write(0, bytes, false)).isZero();
                 assertThat(rig.run(Operation.DISCARD, 0, 4096)).isZero();
@@ -208,13 +209,13 @@ final class FileFaultsTest {
 
     @Test
     void theDefaultPassesOverBlockedEnginesAndANamedOneFails() throws Throwable {
-        Faults.IO_URING_SETUP.failWith(Errno.EPERM, () -> {
+        SyscallFault.IO_URING_SETUP.failWith(Errno.EPERM, () -> {
             assertServesWith("engine libaio");
             assertThat(logs.lines).singleElement().asString().contains("not using io_uring", "seccomp");
             assertThatIOException()
                     .isThrownBy(() -> open(disk, Engine.IO_URING))
                     .withMessageContaining("blocked");
-            Faults.IO_SETUP.failWith(Errno.ENOSYS, () -> {
+            SyscallFault.IO_SETUP.failWith(Errno.ENOSYS, () -> {
                 assertServesWith("engine file, direct I/O");
                 assertThat(logs.lines.getLast()).contains("not using libaio");
                 assertThatIOException()
@@ -226,19 +227,20 @@ final class FileFaultsTest {
 
     @Test
     void ioGoesOnWhenOnlyPartOfAnEngineIsBlocked() throws Throwable {
-        Faults.IO_URING_REGISTER.failWith(Errno.EPERM, () -> assertServesWith("engine io_uring"));
-        Faults.IO_URING_ENTER.failWith(Errno.EPERM, () -> assertServesWith("engine io_uring"));
+        SyscallFault.IO_URING_REGISTER.failWith(Errno.EPERM, () -> assertServesWith("engine io_uring"));
+        SyscallFault.IO_URING_ENTER.failWith(Errno.EPERM, () -> assertServesWith("engine io_uring"));
         assertThat(logs.lines).singleElement().asString().contains("worker threads take over");
-        Faults.IO_URING_SETUP.failWith(
-                Errno.EPERM, () -> Faults.IO_SUBMIT.failWith(Errno.EAGAIN, () -> assertServesWith("engine libaio")));
+        SyscallFault.IO_URING_SETUP.failWith(
+                Errno.EPERM,
+                () -> SyscallFault.IO_SUBMIT.failWith(Errno.EAGAIN, () -> assertServesWith("engine libaio")));
     }
 
     @Test
     void aReactorThatGetsNoRingUsesThreadsUnlessTheEngineWasNamed() throws Throwable {
         try (Backend named = open(tmpfs, Engine.IO_URING);
                 Backend chosen = open(disk, Engine.AUTO)) {
-            Faults.IO_URING_SETUP.failWith(Errno.ENOMEM, () -> {
-                try (Rig rig = new Rig(chosen)) {
+            SyscallFault.IO_URING_SETUP.failWith(Errno.ENOMEM, () -> {
+                try (TestReactor rig = new TestReactor(chosen)) {
                     assertThat(rig.write(0, BLOCK, true)).isZero();
                     assertThatIOException().isThrownBy(() -> rig.open(named)).withMessageContaining("ulimit -l");
                 }
@@ -247,8 +249,8 @@ final class FileFaultsTest {
     }
 
     private static void failDurableWrite(Backend backend, int errno) throws Throwable {
-        Faults.PWRITE.failWith(errno, () -> {
-            try (Rig rig = new Rig(backend)) {
+        SyscallFault.PWRITE.failWith(errno, () -> {
+            try (TestReactor rig = new TestReactor(backend)) {
                 assertThat(rig.write(0, BLOCK, true)).isEqualTo(errno);
             }
         });
@@ -256,7 +258,7 @@ final class FileFaultsTest {
 
     private void assertServesWith(String description) throws IOException {
         try (Backend backend = open(disk, Engine.AUTO);
-                Rig rig = new Rig(backend)) {
+                TestReactor rig = new TestReactor(backend)) {
             assertThat(backend.toString()).contains(description);
             assertThat(rig.write(0, BLOCK, true)).isZero();
             assertThat(rig.read(0, 4096)).isEqualTo(BLOCK);
@@ -278,7 +280,7 @@ final class FileFaultsTest {
         }
 
         @Override
-        void prepare(int slot, StorageChannel channel, BackendRequest request) {}
+        void prepare(int slot, FileBackendChannel channel, BackendRequest request) {}
 
         @Override
         int submit(int[] slots, int count) {

@@ -18,6 +18,7 @@ import io.nvmf4j.backends.generated.iovec;
 import io.nvmf4j.backends.generated.rbd_config_option_t;
 import io.nvmf4j.backends.generated.rbd_image_watcher_t;
 import io.nvmf4j.backends.memory.MemoryBackend;
+import io.nvmf4j.core.os.Libraries;
 import java.io.IOException;
 import java.lang.foreign.MemoryLayout;
 import java.lang.reflect.Field;

@@ -87,7 +87,7 @@ final class SyncRecordTest {
     @Test
     void aKillAfterAFailedSyncLosesTheCacheOnce() throws Throwable {
         String first = nextRun();
-        killAfter(backend -> Faults.FDATASYNC.failWith(
+        killAfter(backend -> SyscallFault.FDATASYNC.failWith(
                 Errno.EIO, () -> assertThatIOException().isThrownBy(backend::flush)));
 
         String second = nextRun();
@@ -97,7 +97,7 @@ final class SyncRecordTest {
 
     @Test
     void aKillDuringASyncLosesTheCacheUnlessTheNextRunCanConfirmIt() throws Throwable {
-        for (Faults call : new Faults[] {Faults.SYNCFS, Faults.FDATASYNC}) {
+        for (SyscallFault call : new SyscallFault[] {SyscallFault.SYNCFS, SyscallFault.FDATASYNC}) {
             String before = nextRun();
             killDuringASync();
             AtomicReference<String> after = new AtomicReference<>();
@@ -109,7 +109,7 @@ final class SyncRecordTest {
 
     @Test
     void aKillDuringASyncOfThePageCacheLosesTheCache() throws Throwable {
-        Faults.PREAD.failWith(Errno.EINVAL, () -> {
+        SyscallFault.PREAD.failWith(Errno.EINVAL, () -> {
             try (FileBackend backend = open()) {
                 assertThat(backend.toString()).contains("buffered I/O");
             }
@@ -159,7 +159,7 @@ final class SyncRecordTest {
     @Test
     void aRecordThatCouldNotBeKeptLosesTheCacheButFailsNoFlush() throws Throwable {
         String first = nextRun();
-        killAfter(backend -> Faults.PWRITE.failWith(Errno.ENOSPC, backend::flush));
+        killAfter(backend -> SyscallFault.PWRITE.failWith(Errno.ENOSPC, backend::flush));
         assertThat(nextRun()).isNotEqualTo(first);
     }
 

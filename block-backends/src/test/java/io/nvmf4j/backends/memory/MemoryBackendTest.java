@@ -6,7 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException
 
 import io.nvmf4j.backends.Backend;
 import io.nvmf4j.backends.Backends;
-import io.nvmf4j.backends.Rig;
+import io.nvmf4j.backends.TestReactor;
 import io.nvmf4j.backends.channel.BackendRequest.Operation;
 import io.nvmf4j.core.os.Errno;
 import java.io.IOException;
@@ -18,10 +18,10 @@ import org.junit.jupiter.api.Test;
 final class MemoryBackendTest {
     @Test
     void holdsOnlyThePagesThatWereWrittenAndNotDiscarded() throws IOException {
-        try (MemoryBackend backend = new MemoryBackend(1L << 40, 4096)) {
+        try (MemoryBackend backend = new MemoryBackend(1L << 40, 4096, false)) {
             long offset = 1L << 39;
             assertThat(isPresent(backend.address() + offset)).isFalse();
-            backend.write(offset, MemorySegment.ofArray(Rig.pattern(1, 4096)));
+            backend.write(offset, MemorySegment.ofArray(TestReactor.pattern(1, 4096)));
             assertThat(isPresent(backend.address() + offset)).isTrue();
             backend.discard(0, backend.sizeBytes());
             assertThat(isPresent(backend.address() + offset)).isFalse();
@@ -32,8 +32,8 @@ final class MemoryBackendTest {
     void completesWithinTheTurnThatSubmitted() throws IOException {
         for (Backend backend : List.of(Backends.memory(4096), Backends.nullDevice(4096))) {
             try (backend;
-                    Rig rig = new Rig(backend)) {
-                Rig.Request request = rig.request(Operation.READ, 0, 4096, 0);
+                    TestReactor rig = new TestReactor(backend)) {
+                TestReactor.Request request = rig.request(Operation.READ, 0, 4096, 0);
                 rig.reactor.execute(() -> rig.channel.submit(request));
                 rig.reactor.turn();
                 assertThat(request.errno).isZero();
@@ -44,12 +44,25 @@ final class MemoryBackendTest {
     @Test
     void failsAfterCloseWithoutACrash() throws IOException {
         Backend backend = Backends.memory(4096);
-        try (Rig rig = new Rig(backend)) {
+        try (TestReactor rig = new TestReactor(backend)) {
             backend.close();
             backend.close();
             assertThat(rig.run(Operation.READ, 0, 4096)).isEqualTo(Errno.ENODEV);
             assertThat(rig.run(Operation.DISCARD, 0, 4096)).isEqualTo(Errno.ENODEV);
             assertThatIOException().isThrownBy(() -> backend.read(0, MemorySegment.ofArray(new byte[4096])));
+        }
+    }
+
+    @Test
+    void aReadOnlyOneRefusesWritesAndStillEndsWithTheProcess() throws IOException {
+        for (InlineBackend backend : List.of(new MemoryBackend(4096, 4096, true), new NullBackend(4096, 4096, true))) {
+            try (backend) {
+                assertThat(backend.readOnly()).isTrue();
+                assertThat(backend.endsWithProcess()).isTrue();
+                assertThat(backend.toString()).endsWith(", read-only");
+                assertThatIOException().isThrownBy(() -> backend.write(0, MemorySegment.ofArray(new byte[4096])));
+                assertThatIOException().isThrownBy(() -> backend.discard(0, 4096));
+            }
         }
     }
 

@@ -1,6 +1,6 @@
 package io.nvmf4j.backends.rbd;
 
-import static io.nvmf4j.backends.Rig.pattern;
+import static io.nvmf4j.backends.TestReactor.pattern;
 import static io.nvmf4j.backends.rbd.Ceph.await;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.time.ZoneOffset.UTC;
@@ -8,7 +8,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.nvmf4j.backends.Logs;
-import io.nvmf4j.backends.Rig;
+import io.nvmf4j.backends.TestReactor;
 import io.nvmf4j.backends.channel.BackendRequest.Operation;
 import io.nvmf4j.backends.channel.SharedStorage;
 import io.nvmf4j.backends.generated.Librbd;
@@ -78,7 +78,7 @@ final class OwnershipTest {
         AtomicInteger deposed = countDeposings(old);
         List<RbdBackend> others = List.of(open(name, newGateway()), open(name, newGateway()));
         RbdBackend next;
-        try (Rig rig = new Rig(old)) {
+        try (TestReactor rig = new TestReactor(old)) {
             assertThat(rig.read(FAR, BLOCK)).isEqualTo(new byte[BLOCK]);
             synchronized (old) { // Its keeper stops at the end of the beat.
                 next = awaitOwner(others);
@@ -104,8 +104,8 @@ final class OwnershipTest {
     @ParameterizedTest
     @EnumSource(names = {"READ", "WRITE_ZEROES"})
     void whatLibrbdAnswersFromItsOwnMapWaitsForTheClustersWord(Operation operation) throws Exception {
-        try (Rig rig = new Rig(open(name, new Gateway(Duration.ofMinutes(10))))) {
-            Rig.Request request = rig.request(operation, FAR, BLOCK, 0);
+        try (TestReactor rig = new TestReactor(open(name, new Gateway(Duration.ofMinutes(10))))) {
+            TestReactor.Request request = rig.request(operation, FAR, BLOCK, 0);
             try (AutoCloseable _ = Ceph.pause("osd")) {
                 rig.channel.submit(request);
                 for (int i = 0; i < 10; i++) { // These come from the map too, and are only hints.
@@ -122,18 +122,18 @@ final class OwnershipTest {
     void theClusterDoesNotVouchForADeposedOwnersZeroesOrItsParentsData(boolean cloned) throws Exception {
         String image = cloned ? cloneWithData() : name;
         RbdOptions options = Ceph.options(image, Gateway.PROCESS);
-        try (Image old = bareClient(image);
+        try (RbdImage old = bareClient(image);
                 Arena arena = Arena.ofConfined()) {
-            Verifier verifier = new Verifier(options, old, old.id());
+            ResultVerifier verifier = new ResultVerifier(options, old, old.id());
             MemorySegment data = arena.allocate(2 * BLOCK).copyFrom(MemorySegment.ofArray(pattern(1, 2 * BLOCK)));
             claim(old);
             awaitOwner(List.of(open(image, new Gateway(Duration.ofMillis(100)))));
 
-            assertThat(Traffic.meansLostLock(verifier.verify(Operation.READ, 0, 2 * BLOCK, data.address())))
+            assertThat(ImageIoLease.meansLostLock(verifier.verify(Operation.READ, 0, 2 * BLOCK, data.address())))
                     .isEqualTo(cloned);
             data.asSlice(BLOCK).fill((byte) 0);
             assertThat(verifier.verify(Operation.READ, 0, 2 * BLOCK, data.address()))
-                    .isEqualTo(-Cluster.BLOCKLISTED);
+                    .isEqualTo(-RadosClient.BLOCKLISTED);
         }
     }
 
@@ -150,7 +150,7 @@ final class OwnershipTest {
     void theLastTargetToLeaveRemovesTheObjectOfTheEntries() throws Exception {
         RbdBackend first = open(name, newGateway());
         RbdBackend last = open(name, newGateway());
-        try (Image image = bareClient()) {
+        try (RbdImage image = bareClient()) {
             String object = "nvmf4j." + image.id().image();
             first.close();
             assertThat(image.cluster.attributes(object)).hasSize(1);
@@ -162,7 +162,7 @@ final class OwnershipTest {
     /** As a target that was paused after it had checked its lease. */
     @Test
     void aWriteThatIsAlreadyInTheOldOwnersLibrbdCannotLand() throws Exception {
-        try (Image old = bareClient();
+        try (RbdImage old = bareClient();
                 Arena arena = Arena.ofConfined()) {
             MemorySegment data = arena.allocate(BLOCK).copyFrom(MemorySegment.ofArray(pattern(1, BLOCK)));
             assertThat(old.tryLock()).isTrue();
@@ -171,7 +171,7 @@ final class OwnershipTest {
             RbdBackend next = awaitOwner(List.of(open(name, newGateway())));
             next.write(0, MemorySegment.ofArray(pattern(2, BLOCK)));
 
-            assertThat(Traffic.meansLostLock(Librbd.rbd_write(old.handle, 0, BLOCK, data)))
+            assertThat(ImageIoLease.meansLostLock(Librbd.rbd_write(old.handle, 0, BLOCK, data)))
                     .isTrue();
             assertHolds(next, 0, 2);
             assertThat(Ceph.run("ceph osd blocklist ls"))
@@ -182,7 +182,7 @@ final class OwnershipTest {
 
     @Test
     void aClaimIsFencedEvenIfSomeoneHasRemovedItsLock() throws Exception {
-        try (Image old = bareClient()) {
+        try (RbdImage old = bareClient()) {
             claim(old);
             RbdBackend next = open(name, newGateway());
             assertThat(next.isAccessible()).isFalse();
@@ -198,7 +198,7 @@ final class OwnershipTest {
         RbdBackend backend = open(name, newGateway());
         AtomicInteger deposed = countDeposings(backend);
         backend.write(0, MemorySegment.ofArray(pattern(1, BLOCK)));
-        try (Image other = bareClient()) {
+        try (RbdImage other = bareClient()) {
             other.cluster.blocklist(other.lockHolder());
         }
 
@@ -212,11 +212,11 @@ final class OwnershipTest {
         RbdBackend owner = open(name, newGateway());
         RbdBackend standby = open(name, newGateway());
         AtomicInteger deposed = countDeposings(owner);
-        try (Rig rig = new Rig(owner)) {
+        try (TestReactor rig = new TestReactor(owner)) {
             assertThat(rig.write(0, pattern(1, BLOCK), false)).isZero();
             try (AutoCloseable _ = Ceph.pause("mon", "osd")) {
                 long startNanos = System.nanoTime();
-                Rig.Request read = rig.request(Operation.READ, 0, BLOCK, 2 * BLOCK);
+                TestReactor.Request read = rig.request(Operation.READ, 0, BLOCK, 2 * BLOCK);
                 rig.channel.submit(read);
                 assertThat(rig.write(0, pattern(2, BLOCK), false)).isEqualTo(SharedStorage.IN_DOUBT);
                 assertThat(rig.await(read)).isEqualTo(SharedStorage.IN_DOUBT);
@@ -242,10 +242,10 @@ final class OwnershipTest {
         ImageName image = ImageName.parse(Ceph.newImage(SIZE, "--data-pool stuck"));
         RbdBackend owner = RbdBackend.open(new RbdOptions(image, Ceph.CONF, "admin", null, BLOCK, false, newGateway()));
         opened.add(owner);
-        try (Rig rig = new Rig(owner)) {
+        try (TestReactor rig = new TestReactor(owner)) {
             Ceph.run("ceph osd pool set stuck size 2");
             Ceph.run("ceph osd pool set stuck min_size 2");
-            List<Rig.Request> writes = IntStream.range(0, 4)
+            List<TestReactor.Request> writes = IntStream.range(0, 4)
                     .mapToObj(i -> rig.request(Operation.WRITE, (long) i << 22, 1 << 20, (long) i << 20))
                     .toList();
             writes.forEach(rig.channel::submit);
@@ -285,7 +285,7 @@ final class OwnershipTest {
         RbdBackend backend;
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment data = arena.allocate(BLOCK).copyFrom(MemorySegment.ofArray(pattern(1, BLOCK)));
-            try (Image guest = bareClient()) {
+            try (RbdImage guest = bareClient()) {
                 assertThat(Librbd.rbd_write(guest.handle, 0, BLOCK, data)).isEqualTo(BLOCK);
                 backend = open(name, newGateway());
                 long startNanos = System.nanoTime();
@@ -296,7 +296,7 @@ final class OwnershipTest {
                 assertThat(Librbd.rbd_write(guest.handle, FAR, BLOCK, data)).isEqualTo(BLOCK);
             }
             assertHolds(awaitOwner(opened), FAR, 1);
-            try (Image guest = bareClient()) {
+            try (RbdImage guest = bareClient()) {
                 assertThat(Librbd.rbd_write(guest.handle, 0, BLOCK, data)).isNegative();
             }
         }
@@ -344,20 +344,21 @@ final class OwnershipTest {
         return List.copyOf(opened).subList(opened.size() - images.size(), opened.size());
     }
 
-    private Image bareClient() throws IOException {
+    private RbdImage bareClient() throws IOException {
         return bareClient(name);
     }
 
-    private static Image bareClient(String image) throws IOException {
+    private static RbdImage bareClient(String image) throws IOException {
         RbdOptions options = Ceph.options(image, Gateway.PROCESS);
-        try (Image found = Image.find(options)) {
-            return Image.reopen(options, found.id(), false);
+        try (RbdImage found = RbdImage.find(options)) {
+            return RbdImage.reopen(options, found.id(), false);
         }
     }
 
-    private static void claim(Image image) throws IOException {
-        new Roster(image.cluster, image.id(), Gateway.PROCESS)
-                .write(new Roster.Entry(Roster.Entry.CLAIMING, 1, Roster.NONE, Roster.NONE, ""));
+    private static void claim(RbdImage image) throws IOException {
+        new PeerHeartbeats(image.cluster, image.id(), Gateway.PROCESS)
+                .write(new PeerHeartbeats.Entry(
+                        PeerHeartbeats.Entry.CLAIMING, 1, PeerHeartbeats.NONE, PeerHeartbeats.NONE, ""));
     }
 
     private static List<RbdBackend> owners(List<RbdBackend> backends) {
@@ -386,7 +387,7 @@ final class OwnershipTest {
             public void onGrown() {}
 
             @Override
-            public CompletableFuture<?> onDeposed() {
+            public CompletableFuture<?> onOwnershipLost() {
                 return CompletableFuture.completedFuture(count.incrementAndGet());
             }
         });

@@ -1,12 +1,12 @@
 package io.nvmf4j.backends.rbd;
 
-import static io.nvmf4j.backends.Rig.pattern;
+import static io.nvmf4j.backends.TestReactor.pattern;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.nvmf4j.backends.Backend;
 import io.nvmf4j.backends.Backends;
-import io.nvmf4j.backends.Rig;
+import io.nvmf4j.backends.TestReactor;
 import io.nvmf4j.backends.channel.BackendRequest.Operation;
 import io.nvmf4j.core.os.Errno;
 import java.io.FileNotFoundException;
@@ -32,7 +32,7 @@ final class RbdBackendTest {
     void anAcknowledgedWriteIsInTheClusterThoughTheConfigurationAsksForACache() throws IOException {
         String name = Ceph.newImage(SIZE);
         try (Backend backend = Ceph.builder(name).open();
-                Rig rig = new Rig(backend)) {
+                TestReactor rig = new TestReactor(backend)) {
             assertThat(rig.write(0, pattern(1, BLOCK), false)).isZero();
 
             assertThat(Ceph.bytesFrom("rbd export " + name + " -")).startsWith(pattern(1, BLOCK));
@@ -46,7 +46,7 @@ final class RbdBackendTest {
         long length = 5L << 30;
         String name = Ceph.newImage(length + SIZE);
         try (Backend backend = Ceph.builder(name).open();
-                Rig rig = new Rig(backend)) {
+                TestReactor rig = new TestReactor(backend)) {
             for (Operation operation : new Operation[] {Operation.WRITE_ZEROES, Operation.DISCARD}) {
                 assertThat(rig.write(length - BLOCK, pattern(1, 2 * BLOCK), false))
                         .isZero();
@@ -68,8 +68,8 @@ final class RbdBackendTest {
             Ceph.run("rbd snap create " + name + "@then");
             try (Backend snapshot = Ceph.builder(name + "@then").open();
                     Backend reader = Ceph.builder(name).readOnly(true).open();
-                    Rig old = new Rig(snapshot);
-                    Rig current = new Rig(reader)) {
+                    TestReactor old = new TestReactor(snapshot);
+                    TestReactor current = new TestReactor(reader)) {
                 image.write(0, MemorySegment.ofArray(pattern(2, BLOCK)));
 
                 assertThat(snapshot.readOnly()).isTrue();
@@ -100,12 +100,12 @@ final class RbdBackendTest {
     void aTargetThatRejoinsDoesNotTakeANewImageForTheOld() throws IOException {
         String name = Ceph.newImage(SIZE);
         RbdOptions options = Ceph.options(name, Gateway.PROCESS);
-        try (Image old = Image.find(options)) {
-            Image.Id id = old.id();
+        try (RbdImage old = RbdImage.find(options)) {
+            RbdImage.Id id = old.id();
             Ceph.run("rbd rm " + name);
             Ceph.run("rbd create --size 1M " + name);
 
-            assertThatThrownBy(() -> Image.reopen(options, id, false)).hasMessageContaining("add it again");
+            assertThatThrownBy(() -> RbdImage.reopen(options, id, false)).hasMessageContaining("add it again");
         }
     }
 
@@ -119,7 +119,7 @@ final class RbdBackendTest {
     void growsFromEitherSideAndFailsPastTheEndOfAShrunkImage() throws Exception {
         String name = Ceph.newImage(SIZE);
         try (Backend backend = Ceph.builder(name).open();
-                Rig rig = new Rig(backend)) {
+                TestReactor rig = new TestReactor(backend)) {
             backend.grow(2 * SIZE);
             assertThat(Ceph.run("rbd info " + name)).contains("size 2 MiB");
             Ceph.run("rbd resize --size 3M " + name);
@@ -165,7 +165,7 @@ final class RbdBackendTest {
         Ceph.run("rbd snap create " + parent + "@base");
         Ceph.run("rbd clone --rbd-default-clone-format 2 " + parent + "@base " + parent + "-clone");
         try (Backend clone = Ceph.builder(parent + "-clone").blockSize(512).open();
-                Rig rig = new Rig(clone)) {
+                TestReactor rig = new TestReactor(clone)) {
             for (int[] range : new int[][] {{512, 1024}, {(128 << 10) - 512, (256 << 10) + 512}}) {
                 assertThat(rig.run(Operation.WRITE_ZEROES, range[0], range[1] - range[0]))
                         .isZero();
@@ -190,7 +190,7 @@ final class RbdBackendTest {
         String name = Ceph.newImage(SIZE);
         Ceph.run("rbd snap create " + name + "@then");
         try (Backend snapshot = openWithoutBeats(name + "@then");
-                Rig rig = new Rig(snapshot)) {
+                TestReactor rig = new TestReactor(snapshot)) {
             assertThat(rig.read(0, BLOCK)).isEqualTo(new byte[BLOCK]);
             Ceph.run("rbd snap rm " + name + "@then");
 
@@ -207,7 +207,7 @@ final class RbdBackendTest {
         Ceph.run("rbd snap create " + name + "@then");
         Ceph.run("rbd clone --rbd-default-clone-format 2 " + name + "@then " + name + "-keeps-it-in-the-trash");
         try (Backend snapshot = openWithoutBeats(name + "@then");
-                Rig rig = new Rig(snapshot)) {
+                TestReactor rig = new TestReactor(snapshot)) {
             Ceph.run("rbd snap rm " + name + "@then");
 
             assertThat(rig.run(Operation.READ, 0, BLOCK)).isEqualTo(Errno.EIO);
@@ -218,7 +218,7 @@ final class RbdBackendTest {
     void aWriteAcrossTheEndOfAnImageThatHasJustShrunkFails() throws Exception {
         String name = Ceph.newImage(2 * SIZE);
         try (Backend backend = openWithoutBeats(name);
-                Rig rig = new Rig(backend)) {
+                TestReactor rig = new TestReactor(backend)) {
             Ceph.run("rbd resize --size 1M --allow-shrink " + name);
 
             assertThat(rig.write(SIZE - BLOCK, pattern(1, 2 * BLOCK), false)).isEqualTo(Errno.EIO);
@@ -235,8 +235,8 @@ final class RbdBackendTest {
     void anExceptionFailsOnlyTheRequestInHand(Operation operation) throws IOException {
         String name = Ceph.newImage(SIZE);
         try (Backend backend = Ceph.builder(name).open();
-                Rig rig = new Rig(backend)) {
-            Rig.Request broken = new Rig.Request();
+                TestReactor rig = new TestReactor(backend)) {
+            TestReactor.Request broken = new TestReactor.Request();
             broken.operation = operation;
             broken.lengthBytes = BLOCK;
             rig.channel.submit(broken);
@@ -273,20 +273,23 @@ final class RbdBackendTest {
     void readsAndWritesTheFirstFormatOfAnEntry() throws IOException {
         String sample = Files.readString(Path.of("../api/stored/1/ceph.entry"));
         RbdOptions options = Ceph.options(Ceph.newImage(SIZE), Gateway.PROCESS);
-        try (Image image = Image.find(options)) {
+        try (RbdImage image = RbdImage.find(options)) {
             String object = "nvmf4j." + image.id().image();
             image.cluster.setAttribute(object, "target.127.0.0.1:0/7", sample);
-            Roster roster = new Roster(image.cluster, image.id(), Gateway.PROCESS);
+            PeerHeartbeats roster = new PeerHeartbeats(image.cluster, image.id(), Gateway.PROCESS);
 
-            Roster.Entry entry = roster.read().getFirst().entry();
+            PeerHeartbeats.Entry entry = roster.read().getFirst().entry();
             roster.write(entry);
 
             String audience = "ff208a21-58f0-8506-8c3c-238d4472b2cb";
             String card = sample.substring(sample.indexOf('\n') + 1);
-            assertThat(entry).isEqualTo(new Roster.Entry("leaving", 3, "192.0.2.2:0/2108975421", audience, card));
+            assertThat(entry)
+                    .isEqualTo(new PeerHeartbeats.Entry("leaving", 3, "192.0.2.2:0/2108975421", audience, card));
             assertThat(image.cluster.attributes(object)).containsEntry("target." + roster.self, sample);
-            assertThat(Roster.Entry.parse(sample.replaceFirst("\n", " more\n"))).isEqualTo(entry);
-            assertThat(Roster.Entry.parse("2" + sample.substring(1)).stance()).isEqualTo("claiming");
+            assertThat(PeerHeartbeats.Entry.parse(sample.replaceFirst("\n", " more\n")))
+                    .isEqualTo(entry);
+            assertThat(PeerHeartbeats.Entry.parse("2" + sample.substring(1)).stance())
+                    .isEqualTo("claiming");
         }
     }
 

@@ -3,7 +3,7 @@ package io.nvmf4j.cli.doctor;
 import static java.util.stream.Collectors.joining;
 
 import io.nvmf4j.backends.Engine;
-import io.nvmf4j.backends.file.Engines;
+import io.nvmf4j.backends.file.EngineSelector;
 import io.nvmf4j.cli.doctor.Report.Severity;
 import io.nvmf4j.core.diagnosis.Adapter;
 import io.nvmf4j.core.diagnosis.Cause;
@@ -75,7 +75,7 @@ public record MachineCheck(Report report, RdmaSetup setup, LockedMemory memory) 
         Map<Engine, String> failures = new LinkedHashMap<>();
         for (Engine engine : List.of(Engine.IO_URING, Engine.LIBAIO)) {
             try {
-                Engines.tryOut(engine);
+                EngineSelector.checkAvailable(engine);
                 working.add(engine);
             } catch (IOException e) {
                 failures.put(engine, String.valueOf(e.getMessage()));

@@ -3,7 +3,7 @@ package io.nvmf4j.target.engine;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
 import io.nvmf4j.backends.Backend;
-import io.nvmf4j.backends.channel.Continuity;
+import io.nvmf4j.backends.channel.RestartIdentity;
 import io.nvmf4j.backends.channel.SharedStorage;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
@@ -46,7 +46,7 @@ final class CacheEpoch {
         }
         UUID fresh = new UUID(random.nextLong(), random.nextLong());
         UUID next = new UUID(random.nextLong(), random.nextLong());
-        if (stateDirectory == null || backend.readOnly() || !(backend instanceof Continuity storage)) {
+        if (stateDirectory == null || backend.readOnly() || !(backend instanceof RestartIdentity storage)) {
             return new CacheEpoch(null, fresh, next);
         }
         Path file = stateDirectory.resolve(DerivedIds.of("storage", backend.identity()) + ".epoch");
@@ -67,7 +67,7 @@ final class CacheEpoch {
 
     /** Has the backend judge how its last run ended, which {@link #load} would do too. It may block. */
     static void resume(Backend backend, @Nullable Path stateDirectory) throws IOException {
-        if (stateDirectory != null && !backend.readOnly() && backend instanceof Continuity storage) {
+        if (stateDirectory != null && !backend.readOnly() && backend instanceof RestartIdentity storage) {
             try {
                 storage.resumeCache(stateDirectory);
             } catch (IOException e) {

@@ -1,8 +1,8 @@
 package io.nvmf4j.target.engine;
 
 import io.nvmf4j.backends.Backend;
-import io.nvmf4j.backends.channel.Continuity;
 import io.nvmf4j.backends.channel.FileKey;
+import io.nvmf4j.backends.channel.RestartIdentity;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.nio.file.Path;
@@ -24,7 +24,8 @@ final class IdentityFile {
 
     /** The identity on record for this backend, which is put on record if there is none. It may block. */
     static String firstIdentity(Backend backend, @Nullable Path stateDirectory) throws IOException {
-        FileKey key = backend instanceof Continuity storage ? storage.fileKey().orElse(null) : null;
+        FileKey key =
+                backend instanceof RestartIdentity storage ? storage.fileKey().orElse(null) : null;
         if (key == null || stateDirectory == null) {
             return backend.identity();
         }

@@ -1,6 +1,6 @@
 package io.nvmf4j.target.engine;
 
-import io.nvmf4j.backends.channel.Continuity;
+import io.nvmf4j.backends.channel.RestartIdentity;
 import io.nvmf4j.proto.NamespaceIds;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -106,7 +106,7 @@ record NsidHistory(SortedMap<Integer, Entry> entries) {
             Entry last = entries.get(spec.nsid());
             long since = last == null ? 0 : generation;
             long replacements = 0;
-            int truncations = spec.backend() instanceof Continuity storage ? storage.truncations() : 0;
+            int truncations = spec.backend() instanceof RestartIdentity storage ? storage.truncations() : 0;
             if (last != null && last.isDiskOf(spec)) {
                 int other = nsidsByStorage.getOrDefault(last.storage, spec.nsid());
                 if (other != spec.nsid()) {

@@ -1,6 +1,6 @@
 package io.nvmf4j.target.engine;
 
-import io.nvmf4j.backends.channel.Continuity;
+import io.nvmf4j.backends.channel.RestartIdentity;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.nio.file.Files;
@@ -29,7 +29,7 @@ final class ReplacedStorage {
         UUID storage = spec.storage();
         if (!spec.hasDerivedIds()
                 && !inThisRun.contains(storage)
-                && spec.backend() instanceof Continuity backend
+                && spec.backend() instanceof RestartIdentity backend
                 && backend.isReplaced()
                 && inThisRun.add(storage)
                 && stateDirectory != null) {

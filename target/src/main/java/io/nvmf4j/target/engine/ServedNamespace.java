@@ -1,10 +1,10 @@
 package io.nvmf4j.target.engine;
 
 import io.nvmf4j.backends.Backend;
-import io.nvmf4j.backends.channel.BackendChannels;
 import io.nvmf4j.backends.channel.BackendRequest.Operation;
-import io.nvmf4j.backends.channel.Continuity;
+import io.nvmf4j.backends.channel.RestartIdentity;
 import io.nvmf4j.backends.channel.SharedStorage;
+import io.nvmf4j.backends.worker.BackendChannels;
 import io.nvmf4j.core.log.QuietLog;
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.reactor.Clock;
@@ -121,12 +121,12 @@ final class ServedNamespace {
     }
 
     boolean canBeInspected() {
-        return spec.backend() instanceof Continuity;
+        return spec.backend() instanceof RestartIdentity;
     }
 
     /** Has the storage look for a loss that no command has met yet. It may block. */
     void inspect() {
-        if (spec.backend() instanceof Continuity storage
+        if (spec.backend() instanceof RestartIdentity storage
                 && storage.flushFailure().isEmpty()) {
             storage.inspect();
         }
@@ -161,7 +161,7 @@ final class ServedNamespace {
 
     /** Names the lock that the backend holds, or is zero. */
     UUID storageLock() {
-        String lock = spec.backend() instanceof Continuity storage ? storage.lockIdentity() : "";
+        String lock = spec.backend() instanceof RestartIdentity storage ? storage.lockIdentity() : "";
         return lock.isEmpty() ? new UUID(0, 0) : DerivedIds.of("lock", lock);
     }
 
@@ -189,7 +189,7 @@ final class ServedNamespace {
      */
     private boolean onlyLackedRoom(int errno) {
         return (errno == Errno.ENOSPC || errno == Errno.EDQUOT)
-                && !(spec.backend() instanceof Continuity storage && storage.mayHaveLostWrites());
+                && !(spec.backend() instanceof RestartIdentity storage && storage.mayHaveLostWrites());
     }
 
     private Stream<NamespaceLane> openLanes() {

@@ -157,7 +157,7 @@ final class SharedNamespaces {
 
         /** A lane runs its tasks in order, so once each has run one more, the queues have stopped. */
         @Override
-        public CompletableFuture<?> onDeposed() {
+        public CompletableFuture<?> onOwnershipLost() {
             String reason = "namespace " + namespace.spec.nsid() + " was taken from this target";
             return Futures.run(
                             control,

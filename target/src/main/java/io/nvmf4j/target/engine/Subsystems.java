@@ -1,7 +1,7 @@
 package io.nvmf4j.target.engine;
 
 import io.nvmf4j.backends.Backend;
-import io.nvmf4j.backends.channel.Continuity;
+import io.nvmf4j.backends.channel.RestartIdentity;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.proto.AsyncEvent;
 import io.nvmf4j.proto.Text;
@@ -266,7 +266,7 @@ final class Subsystems {
                 .thenCompose(_ -> Futures.run(blocking, () -> {
                     try (Backend backend = namespace.spec.backend()) {
                         replacedStorage.check(namespace.spec);
-                        if (isChange && backend instanceof Continuity storage && storage.isReplaced()) {
+                        if (isChange && backend instanceof RestartIdentity storage && storage.isReplaced()) {
                             namespace.epoch.end();
                         } else if (!namespace.readOnly) {
                             backend.flush();

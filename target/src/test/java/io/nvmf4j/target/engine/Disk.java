@@ -3,8 +3,8 @@ package io.nvmf4j.target.engine;
 import io.nvmf4j.backends.channel.BackendChannel;
 import io.nvmf4j.backends.channel.BackendRequest;
 import io.nvmf4j.backends.channel.ChannelBackend;
-import io.nvmf4j.backends.channel.Continuity;
 import io.nvmf4j.backends.channel.FileKey;
+import io.nvmf4j.backends.channel.RestartIdentity;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.reactor.Reactor;
 import java.lang.foreign.MemorySegment;
@@ -13,7 +13,7 @@ import java.util.List;
 import java.util.Optional;
 
 /** Storage that records what it is asked, and that a test can stall or fail. */
-final class Disk implements ChannelBackend, Continuity {
+final class Disk implements ChannelBackend, RestartIdentity {
     static final int BLOCK = 512;
     static final int BLOCKS = 8192;
 

@@ -4,7 +4,7 @@ import static io.nvmf4j.interop.sim.world.World.MICROSECOND;
 
 import io.nvmf4j.backends.channel.BackendRequest;
 import io.nvmf4j.backends.channel.BackendRequest.Operation;
-import io.nvmf4j.backends.channel.Continuity;
+import io.nvmf4j.backends.channel.RestartIdentity;
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.interop.sim.world.World;
@@ -15,7 +15,7 @@ import java.util.Optional;
  * One daemon's hold on a disk, which behaves as a file's backend does. The world's thread owns it. Requests take effect in
  * any order, and their memory is used only then.
  */
-public final class DiskBackend extends SimulatedBackend implements Continuity {
+public final class DiskBackend extends SimulatedBackend implements RestartIdentity {
     public final Disk disk;
 
     private final World world;

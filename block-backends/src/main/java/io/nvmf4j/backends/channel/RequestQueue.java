@@ -1,0 +1,40 @@
+package io.nvmf4j.backends.channel;
+
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/** Requests that wait, oldest first, linked through themselves. One thread owns it. */
+public final class RequestQueue {
+    private @Nullable BackendRequest head;
+    private @Nullable BackendRequest tail;
+    private int size;
+
+    public void add(BackendRequest request) {
+        if (tail == null) {
+            head = request;
+        } else {
+            tail.nextInQueue = request;
+        }
+        tail = request;
+        size++;
+    }
+
+    /** Takes the oldest. There must be one. */
+    public BackendRequest remove() {
+        BackendRequest request = Objects.requireNonNull(head);
+        head = request.nextInQueue;
+        request.nextInQueue = null;
+        if (--size == 0) {
+            tail = null;
+        }
+        return request;
+    }
+
+    public int size() {
+        return size;
+    }
+
+    public boolean isEmpty() {
+        return size == 0;
+    }
+}

@@ -1,0 +1,190 @@
+package io.nvmf4j.backends.file;
+
+import io.nvmf4j.backends.channel.BlockChecks;
+import io.nvmf4j.core.os.Errno;
+import io.nvmf4j.core.os.Libc;
+import io.nvmf4j.proto.Text;
+import java.io.IOException;
+import java.io.InterruptedIOException;
+import java.io.RandomAccessFile;
+import java.nio.channels.FileChannel;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.AccessDeniedException;
+import java.nio.file.FileAlreadyExistsException;
+import java.nio.file.FileSystemException;
+import java.nio.file.Files;
+import java.nio.file.NoSuchFileException;
+import java.nio.file.Path;
+import java.time.Duration;
+
+/** Creates, opens and locks storage, or says in one line why it cannot. The opening thread owns it. */
+final class FileOpener {
+    private static final Duration RETRY_PERIOD = Duration.ofMillis(20);
+
+    private final FileOptions options;
+    private final String path;
+    private final Errno errno = new Errno();
+    private final long deadlineNanos;
+
+    FileOpener(FileOptions options) {
+        this.options = options;
+        this.path = options.path().toString();
+        this.deadlineNanos = System.nanoTime() + options.lockWait().toNanos();
+    }
+
+    /** Returns a descriptor, or a negated error number. */
+    static int open(String path, int flags) {
+        return Libc.open(path, flags | Libc.O_CLOEXEC);
+    }
+
+    /** Returns the descriptor, which holds the lock. */
+    int openLocked() throws IOException {
+        int type = Stat.typeAt(path);
+        if (type == -Errno.ENOENT && options.createBytes() > 0) {
+            create();
+            type = Stat.typeAt(path);
+        }
+        int access = options.readOnly() ? Abi.O_RDONLY : Abi.O_RDWR;
+        int fd = switch (type) {
+            case Abi.S_IFREG -> check(open(path, access));
+            case Abi.S_IFBLK -> openDevice(access);
+            case Abi.S_IFDIR -> throw refusal("it is a directory. Name a file in it, or a block device");
+            default -> {
+                check(type);
+                throw refusal("it is a pipe, socket or character device. Name a regular file or a block device");
+            }
+        };
+        try {
+            DiskImages.requireRaw(options.path());
+            lock(fd);
+            return fd;
+        } catch (IOException | RuntimeException e) {
+            Libc.close(errno, fd);
+            throw e;
+        }
+    }
+
+    /** The file gets its name only when it is whole, so that neither a crash nor a rival leaves a short one. */
+    private void create() throws IOException {
+        BlockChecks.checkSize(
+                options.createBytes(), options.blockSize() == 0 ? BlockChecks.MAX_BYTES : options.blockSize());
+        Path file = options.path().toAbsolutePath();
+        Path directory = file.resolveSibling(".");
+        try {
+            Path draft = Files.createTempFile(directory, ".nvmf4j-", ".new");
+            try {
+                try (RandomAccessFile content = new RandomAccessFile(draft.toFile(), "rw")) {
+                    content.setLength(options.createBytes());
+                    content.getFD().sync();
+                }
+                publish(draft, file);
+            } finally {
+                Files.deleteIfExists(draft);
+            }
+            try (FileChannel entries = FileChannel.open(directory)) {
+                entries.force(true);
+            }
+        } catch (IOException e) {
+            String reason = switch (e) {
+                case NoSuchFileException _ -> "its directory does not exist. Create that first";
+                case AccessDeniedException _ -> "permission denied. Choose a directory that this user may write to";
+                case FileSystemException other -> other.getReason() + ". Choose another place";
+                default -> e.getMessage() + ". Choose a smaller size or another filesystem";
+            };
+            throw new IOException("cannot create " + options.name() + ": " + Text.printable(reason), e);
+        }
+    }
+
+    private static void publish(Path draft, Path file) throws IOException {
+        try {
+            Files.createLink(file, draft);
+        } catch (FileAlreadyExistsException e) {
+            // A rival made it first. It now counts as a file that existed.
+        } catch (FileSystemException noHardLinks) {
+            Files.move(draft, file);
+        }
+    }
+
+    /** The kernel refuses an exclusive open of a device that is mounted or claimed, and later mounts while it lasts. */
+    private int openDevice(int access) throws IOException {
+        int fd;
+        while ((fd = open(path, access | Abi.O_EXCL)) == -Errno.EBUSY) {
+            refuseIfMounted();
+            pause("it or a partition of it is in use: mounted, swap, part of RAID or LVM, or served by another target."
+                    + " See 'lsblk', and release it");
+        }
+        check(fd);
+        if (!options.readOnly()) {
+            return fd;
+        }
+        Libc.close(errno, fd); // The claim would keep out other readers.
+        return check(open(path, access));
+    }
+
+    /** Only spares the wait, and names the place: a mount in another namespace is refused all the same. */
+    private void refuseIfMounted() throws IOException {
+        Path mounts = Path.of("/proc/self/mountinfo");
+        int fd = Files.isReadable(mounts) ? open(path, Abi.O_RDONLY) : -1;
+        if (fd < 0) {
+            return;
+        }
+        try {
+            String device = Stat.of(fd, options.name()).device();
+            for (String line : new String(Files.readAllBytes(mounts), StandardCharsets.UTF_8).split("\n", -1)) {
+                String[] fields = line.split(" ", -1);
+                if (fields.length > 4 && fields[2].equals(device)) {
+                    throw refusal("it is mounted on " + Text.quote(fields[4]) + ". Unmount it first");
+                }
+            }
+        } finally {
+            Libc.close(errno, fd);
+        }
+    }
+
+    /** This kind of lock lasts as long as the open file does, which includes the I/O in flight of a killed process. */
+    private void lock(int fd) throws IOException {
+        int result;
+        while ((result = Libc.lockWholeFile(fd, options.readOnly())) == -Errno.EAGAIN) {
+            pause(
+                    "it is locked by another target, namespace or program. Stop that one; 'fuser -v' shows who has it open");
+        }
+        if (result < 0) {
+            throw refusal("it cannot be locked (" + Errno.describe(-result) + "). Use a filesystem that has locks");
+        }
+    }
+
+    private void pause(String reasonToGiveUp) throws IOException {
+        if (System.nanoTime() - deadlineNanos >= 0) {
+            throw refusal(reasonToGiveUp);
+        }
+        try {
+            Thread.sleep(RETRY_PERIOD);
+        } catch (InterruptedException e) {
+            Thread.currentThread().interrupt();
+            throw new InterruptedIOException("interrupted while waiting for the lock on " + options.name());
+        }
+    }
+
+    private int check(int result) throws IOException {
+        if (result >= 0) {
+            return result;
+        }
+        throw refusal(
+                switch (-result) {
+                    case Errno.ENOENT -> "it does not exist. Check the path, or give a size to create it";
+                    case Errno.EACCES, Errno.EPERM ->
+                        "permission denied. Give user " + System.getProperty("user.name")
+                                + (options.readOnly()
+                                        ? " read access"
+                                        : " read and write access, or serve it read-only");
+                    case Errno.EROFS -> "it is on read-only storage. Serve it read-only";
+                    case Errno.EMFILE -> "too many files are open. Raise the limit with 'ulimit -n'";
+                    case Abi.ENOTDIR -> "a part of its path is not a directory. Check the path";
+                    default -> Errno.describe(-result);
+                });
+    }
+
+    private IOException refusal(String reason) {
+        return new IOException("cannot open " + options.name() + ": " + reason);
+    }
+}

@@ -1,0 +1,96 @@
+package io.nvmf4j.backends.file;
+
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
+import io.nvmf4j.core.os.Errno;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.IntSupplier;
+
+/** What the kernel can show of writes that a killed process left unflushed on some storage. It may block. */
+record WritebackCheck(OpenFile storage) {
+    /** From Linux 6.8, so older headers lack it. */
+    private static final int STATX_MNT_ID_UNIQUE = 0x4000;
+
+    /** On these, a direct write has left the kernel when it completes, and a journal that fails stays failed. */
+    private static final Set<Long> KNOWN_FILESYSTEMS = Set.of(
+            Abi.EXT4_SUPER_MAGIC,
+            Abi.XFS_SUPER_MAGIC,
+            Abi.BTRFS_SUPER_MAGIC,
+            Abi.OVERLAYFS_SUPER_MAGIC,
+            Abi.NFS_SUPER_MAGIC);
+
+    /** The mountings on which syncfs has reported a failed write. It would not tell a file that is opened later. */
+    private static final Set<String> FAILED = ConcurrentHashMap.newKeySet();
+
+    /**
+     * Names this mounting of the filesystem, or is empty if nothing does. The mount's id is the last choice, because each
+     * mount namespace has its own.
+     */
+    Optional<String> mounting() {
+        Stat stat = storage.stat();
+        if (stat.isDevice() || stat.isInMemory()) {
+            return Optional.of("");
+        }
+        String device = stat.filesystemDevice();
+        Optional<String> superblock = stat.filesystemType() == Abi.BTRFS_SUPER_MAGIC
+                ? Sysfs.SYSTEM.btrfsMountings()
+                : device.startsWith("0:") ? Sysfs.SYSTEM.backingDeviceInfo(device) : Sysfs.SYSTEM.mounting(device);
+        return superblock.or(this::uniqueMountId).map(name -> device + "/" + name);
+    }
+
+    /** Changes when a disk under the storage fails a command. It is empty if a flush could fail there without a trace. */
+    Optional<String> errorCounts() {
+        Stat stat = storage.stat();
+        String device = stat.isDevice() ? stat.device() : stat.filesystemDevice();
+        return device.startsWith("0:") ? Optional.of("") : Sysfs.SYSTEM.errorCounts(device);
+    }
+
+    /**
+     * Whether a sync whose result nobody saw has lost nothing, provided that the error counts are as before. It cannot be
+     * shown for the page cache, which drops what it fails to write: any program's syncfs can have taken the last report.
+     */
+    boolean confirms(IntSupplier sync) {
+        Stat stat = storage.stat();
+        if (isInMemory()) {
+            return true;
+        }
+        return storage.direct()
+                && (stat.isDevice() || KNOWN_FILESYSTEMS.contains(stat.filesystemType()) && syncsFilesystem())
+                && sync.getAsInt() == 0;
+    }
+
+    /** A file forgets a failed writeback when its inode leaves the cache, but its filesystem does not. */
+    boolean showsNoFailedWriteback() {
+        return storage.direct() || storage.stat().isDevice() || isInMemory() || syncsFilesystem();
+    }
+
+    private boolean isInMemory() {
+        return !storage.stat().isDevice() && storage.stat().isInMemory();
+    }
+
+    private boolean syncsFilesystem() {
+        String filesystem = mounting().orElse(storage.stat().filesystemDevice());
+        int result = Posix.syncfs(new Errno(), storage.fd());
+        if (result == -Errno.EIO || result == -Errno.ENOSPC || result == -Errno.EDQUOT) {
+            FAILED.add(filesystem);
+        }
+        return result == 0 && !FAILED.contains(filesystem);
+    }
+
+    private Optional<String> uniqueMountId() {
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment status = arena.allocate(Abi.SIZEOF_STATX, 8);
+            long noPath = arena.allocateFrom("").address();
+            int result = Posix.statx(
+                    new Errno(), storage.fd(), noPath, Abi.AT_EMPTY_PATH, STATX_MNT_ID_UNIQUE, status.address());
+            return result < 0 || (status.get(JAVA_INT, Abi.STATX__STX_MASK) & STATX_MNT_ID_UNIQUE) == 0
+                    ? Optional.empty()
+                    : Optional.of("m" + status.get(JAVA_LONG, Abi.STATX__STX_MNT_ID));
+        }
+    }
+}

@@ -1,0 +1,289 @@
+package io.nvmf4j.backends.rbd;
+
+import static java.lang.foreign.ValueLayout.ADDRESS;
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.nvmf4j.backends.generated.Librados;
+import io.nvmf4j.core.os.Errno;
+import io.nvmf4j.core.os.Libc;
+import io.nvmf4j.core.os.Libraries;
+import io.nvmf4j.proto.Text;
+import java.io.FileNotFoundException;
+import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.net.ConnectException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.Objects;
+import java.util.TreeMap;
+
+/**
+ * One librados client, and its way into a pool. Ceph blocklists a whole client, so each image has its own. One thread at a
+ * time owns it, and every method may block.
+ */
+final class RadosClient implements AutoCloseable {
+    /** Ceph's ESHUTDOWN. */
+    static final int BLOCKLISTED = 108;
+
+    /** Ceph's default is an hour, after which a target that was paused so long could write again. */
+    private static final int BLOCKLIST_SECONDS = (int) Duration.ofDays(365).toSeconds();
+
+    /** What the guarantees rest on, whatever Ceph's configuration says. */
+    static final Map<String, String> FORCED = Map.of(
+            "rbd_cache", "false",
+            "rbd_persistent_cache_mode", "disabled",
+            "rbd_read_from_replica_policy", "default",
+            "rbd_clone_copy_on_read", "false",
+            "rbd_non_blocking_aio", "true",
+            "rbd_disable_zero_copy_writes", "true",
+            "rbd_blocklist_on_break_lock", "true",
+            "rbd_blocklist_expire_seconds", "0");
+
+    private static final int FSID_BYTES = 40;
+
+    private final RbdOptions options;
+    private final MemorySegment client;
+    private final long patienceSeconds;
+    private MemorySegment pool = MemorySegment.NULL;
+
+    /** The same pool, for signs of life, which must get through when it is full. */
+    private MemorySegment urgentPool = MemorySegment.NULL;
+
+    private RadosClient(RbdOptions options, MemorySegment client) {
+        this.options = options;
+        this.client = client;
+        this.patienceSeconds = Math.ceilDiv(options.gateway().silenceNanos, 1_000_000_000);
+    }
+
+    /** @param bounded whether calls on objects time out. A write that has timed out may still land, so not for data. */
+    static RadosClient connect(RbdOptions options, boolean bounded) throws IOException {
+        if (Libraries.lookup("librbd.so.1").find("rbd_aio_write_zeroes").isEmpty()
+                || Libraries.lookup("librados.so.2")
+                        .find("rados_set_pool_full_try")
+                        .isEmpty()) {
+            throw new IOException("cannot load librbd.so.1 and librados.so.2 of Ceph 16 or later: install librbd1");
+        }
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment out = arena.allocate(ADDRESS);
+            check(Librados.rados_create(out, arena.allocateFrom(options.user())), "start a Ceph client");
+            RadosClient cluster = new RadosClient(options, out.get(ADDRESS, 0));
+            try {
+                cluster.configure(arena, bounded);
+                cluster.logIn();
+                cluster.pool = cluster.openPool(arena);
+                cluster.urgentPool = cluster.openPool(arena);
+                Librados.rados_set_pool_full_try(cluster.urgentPool);
+                return cluster;
+            } catch (IOException | RuntimeException e) {
+                cluster.close();
+                throw e;
+            }
+        }
+    }
+
+    private void configure(Arena arena, boolean bounded) throws IOException {
+        Path file = options.configFile();
+        int result = Librados.rados_conf_read_file(
+                client, file == null ? MemorySegment.NULL : arena.allocateFrom(file.toString()));
+        if (result < 0) {
+            String name = file != null
+                    ? file.toString()
+                    : Objects.requireNonNullElse(System.getenv("CEPH_CONF"), "/etc/ceph/ceph.conf");
+            throw new IOException("cannot read Ceph's configuration " + Text.quote(name) + " ("
+                    + Errno.describe(-result) + "): correct that file, or name another");
+        }
+        check(Librados.rados_conf_parse_env(client, MemorySegment.NULL), "read CEPH_ARGS");
+        Map<String, String> settings = new HashMap<>(FORCED);
+        settings.put("client_mount_timeout", Long.toString(patienceSeconds));
+        settings.put("rados_mon_op_timeout", Long.toString(patienceSeconds));
+        settings.put("rados_osd_op_timeout", bounded ? Long.toString(patienceSeconds) : "0");
+        // Without backing off, an owner finds a cluster that returns about as soon as its peers do.
+        settings.put("mon_client_hunt_interval_max_multiple", "1");
+        // Signs of life would wait behind data that is stuck. The channels bound what is in flight.
+        settings.put("objecter_inflight_ops", "0");
+        settings.put("objecter_inflight_op_bytes", "0");
+        Path keyring = options.keyring();
+        if (keyring != null) {
+            if (!Files.isReadable(keyring) || Files.isDirectory(keyring)) {
+                throw new IOException("cannot read the keyring " + Text.quote(keyring.toString())
+                        + ": check its path and its permissions");
+            }
+            settings.put("keyring", keyring.toString());
+        }
+        for (Map.Entry<String, String> setting : settings.entrySet()) {
+            check(
+                    Librados.rados_conf_set(
+                            client, arena.allocateFrom(setting.getKey()), arena.allocateFrom(setting.getValue())),
+                    "set Ceph's " + setting.getKey());
+        }
+    }
+
+    private void logIn() throws IOException {
+        int result = Librados.rados_connect(client);
+        String user = Text.quote("client." + options.user());
+        switch (-result) {
+            case Errno.EACCES, Errno.EPERM ->
+                throw new IOException("the Ceph cluster refuses " + user + ": check the user and its keyring");
+            case Errno.ENOENT, Errno.EINVAL, Errno.EIO ->
+                throw new IOException("found no key for " + user + ", or no monitor's address ("
+                        + Errno.describe(-result) + "): check the keyring, and mon_host in Ceph's configuration");
+            default -> check(result, "reach a monitor");
+        }
+    }
+
+    private MemorySegment openPool(Arena arena) throws IOException {
+        MemorySegment out = arena.allocate(ADDRESS);
+        ImageName name = options.name();
+        int result = Librados.rados_ioctx_create(client, arena.allocateFrom(name.pool()), out);
+        if (result == -Errno.ENOENT) {
+            throw new FileNotFoundException(
+                    "the Ceph cluster has no pool " + Text.quote(name.pool()) + ": check the name, or create it");
+        }
+        check(result, "open the pool " + Text.quote(name.pool()));
+        Librados.rados_ioctx_set_namespace(out.get(ADDRESS, 0), arena.allocateFrom(name.namespace()));
+        return out.get(ADDRESS, 0);
+    }
+
+    /** Throws for a negative result. */
+    static void check(long result, String attempt) throws IOException {
+        if (result >= 0) {
+            return;
+        }
+        String failed = "cannot " + attempt + ": ";
+        throw switch ((int) -result) {
+            case Errno.ETIMEDOUT ->
+                new ConnectException(failed + "the Ceph cluster does not answer; see 'ceph status'");
+            case Errno.EACCES, Errno.EPERM ->
+                new IOException(failed + "Ceph does not permit it; give the user 'profile rbd' on monitors and OSDs");
+            case BLOCKLISTED -> new IOException(failed + "Ceph has blocklisted this target's client");
+            default -> new IOException(failed + Errno.describe((int) -result));
+        };
+    }
+
+    static String text(MemorySegment pointer) {
+        return Libc.MEMORY.getString(pointer.address());
+    }
+
+    MemorySegment pool() {
+        return pool;
+    }
+
+    /** Names the pool among all clusters, for as long as it exists. */
+    String poolIdentity() throws IOException {
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment fsid = arena.allocate(FSID_BYTES);
+            check(Librados.rados_cluster_fsid(client, fsid, FSID_BYTES), "read the cluster's id");
+            return fsid.getString(0) + "/" + Librados.rados_ioctx_get_id(pool);
+        }
+    }
+
+    /** As locks and the blocklist name this client. */
+    String address() throws IOException {
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment out = arena.allocate(ADDRESS);
+            check(Librados.rados_getaddrs(client, out), "read the client's address");
+            String address = text(out.get(ADDRESS, 0));
+            RbdAio.free(out.get(ADDRESS, 0).address());
+            return address;
+        }
+    }
+
+    /** By a command of its own, since the monitors refuse the one that librados 16 sends for any time but the default. */
+    void blocklist(String address) throws IOException {
+        String attempt = "blocklist " + Text.quote(address);
+        check(address.matches("[\\w.:\\[\\]]+/\\d+") ? 0 : -Errno.EINVAL, attempt);
+        String command = "{\"prefix\": \"osd blocklist\", \"blocklistop\": \"add\", \"addr\": \"" + address
+                + "\", \"expire\": " + BLOCKLIST_SECONDS + ".0}";
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment none = MemorySegment.NULL;
+            MemorySegment commands = arena.allocateFrom(ADDRESS, arena.allocateFrom(command));
+            check(
+                    Librados.rados_mon_command(client, commands, 1, arena.allocateFrom(""), 0, none, none, none, none),
+                    attempt);
+        }
+    }
+
+    /**
+     * Each later call carries this map's epoch, and an OSD runs it only once it has that map too. So no OSD that has served
+     * this client since then serves one that the map blocklists.
+     */
+    void awaitLatestMap() throws IOException {
+        check(Librados.rados_wait_for_latest_osdmap(client), "get the latest OSD map");
+    }
+
+    void requireObject(String object) throws IOException {
+        try (Arena arena = Arena.ofConfined()) {
+            check(
+                    Librados.rados_stat(pool, arena.allocateFrom(object), MemorySegment.NULL, MemorySegment.NULL),
+                    "find the object " + object);
+        }
+    }
+
+    void setAttribute(String object, String key, String value) throws IOException {
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment bytes = arena.allocateFrom(JAVA_BYTE, value.getBytes(UTF_8));
+            check(
+                    Librados.rados_setxattr(
+                            urgentPool, arena.allocateFrom(object), arena.allocateFrom(key), bytes, bytes.byteSize()),
+                    "write the object " + object);
+        }
+    }
+
+    void removeAttribute(String object, String key) throws IOException {
+        try (Arena arena = Arena.ofConfined()) {
+            check(
+                    Librados.rados_rmxattr(urgentPool, arena.allocateFrom(object), arena.allocateFrom(key)),
+                    "write the object " + object);
+        }
+    }
+
+    /** Removes an object without attributes. It fails if another client sets one meanwhile. */
+    void removeIfBare(String object) throws IOException {
+        if (attributes(object).isEmpty()) {
+            try (Arena arena = Arena.ofConfined()) {
+                check(
+                        ControlCalls.removeUnchanged(urgentPool, arena.allocateFrom(object)),
+                        "remove the object " + object);
+            }
+        }
+    }
+
+    Map<String, String> attributes(String object) throws IOException {
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment key = arena.allocate(ADDRESS);
+            MemorySegment value = arena.allocate(ADDRESS);
+            MemorySegment length = arena.allocate(JAVA_LONG);
+            check(Librados.rados_getxattrs(urgentPool, arena.allocateFrom(object), key), "read the object " + object);
+            MemorySegment iterator = key.get(ADDRESS, 0);
+            try {
+                Map<String, String> all = new TreeMap<>();
+                while (true) {
+                    check(Librados.rados_getxattrs_next(iterator, key, value, length), "read the object " + object);
+                    if (key.get(ADDRESS, 0).address() == 0) {
+                        return all;
+                    }
+                    MemorySegment bytes = value.get(ADDRESS, 0).reinterpret(length.get(JAVA_LONG, 0));
+                    all.put(text(key.get(ADDRESS, 0)), new String(bytes.toArray(JAVA_BYTE), UTF_8));
+                }
+            } finally {
+                Librados.rados_getxattrs_end(iterator);
+            }
+        }
+    }
+
+    @Override
+    public void close() {
+        for (MemorySegment opened : new MemorySegment[] {pool, urgentPool}) {
+            if (opened.address() != 0) {
+                Librados.rados_ioctx_destroy(opened);
+            }
+        }
+        Librados.rados_shutdown(client);
+    }
+}

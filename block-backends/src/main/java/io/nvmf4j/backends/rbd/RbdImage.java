@@ -1,0 +1,253 @@
+package io.nvmf4j.backends.rbd;
+
+import static io.nvmf4j.backends.rbd.RadosClient.check;
+import static java.lang.foreign.ValueLayout.ADDRESS;
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
+import io.nvmf4j.backends.generated.Librbd;
+import io.nvmf4j.backends.generated.rbd_config_option_t;
+import io.nvmf4j.backends.generated.rbd_image_watcher_t;
+import io.nvmf4j.core.os.Errno;
+import java.io.FileNotFoundException;
+import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.IntStream;
+
+/** An open image with a client of its own. One thread at a time owns it, and every method may block. */
+final class RbdImage implements AutoCloseable {
+    /** The holder of a lock that librbd does not manage, such as one from {@code rbd lock add}. */
+    static final String UNKNOWN_HOLDER = "a client outside librbd";
+
+    private static final int MAX_ID_BYTES = 128;
+    private static final int MAX_LISTED = 1024;
+
+    /** @param identity names it among all clusters, and never changes */
+    record Id(String image, String identity) {
+        /** The name of its header's object. */
+        String header() {
+            return "rbd_header." + image;
+        }
+    }
+
+    final RadosClient cluster;
+    final MemorySegment handle;
+
+    private final RbdOptions options;
+
+    private RbdImage(RbdOptions options, RadosClient cluster, MemorySegment handle) {
+        this.options = options;
+        this.cluster = cluster;
+        this.handle = handle;
+    }
+
+    /** Opens what has the name now, only to look at it. */
+    static RbdImage find(RbdOptions options) throws IOException {
+        return open(options, RadosClient.connect(options, true), options.name().image(), false);
+    }
+
+    /** Opens what was found, whatever its name is now, and never a later image of that name. */
+    static RbdImage reopen(RbdOptions options, Id id, boolean bounded) throws IOException {
+        RbdImage image = open(options, RadosClient.connect(options, bounded), id.image(), true);
+        try {
+            if (!image.id().equals(id)) {
+                throw new IOException("its name now leads to other data: remove the namespace, and add it again");
+            }
+            image.requireFit();
+            return image;
+        } catch (IOException | RuntimeException e) {
+            image.close();
+            throw e;
+        }
+    }
+
+    private static RbdImage open(RbdOptions options, RadosClient cluster, String key, boolean byId) throws IOException {
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment out = arena.allocate(ADDRESS);
+            String name = options.name().snapshot();
+            MemorySegment snapshot = name.isEmpty() ? MemorySegment.NULL : arena.allocateFrom(name);
+            int result = byId
+                    ? Librbd.rbd_open_by_id(cluster.pool(), arena.allocateFrom(key), out, snapshot)
+                    : Librbd.rbd_open_read_only(cluster.pool(), arena.allocateFrom(key), out, snapshot);
+            if (result == -Errno.ENOENT && byId) {
+                throw new FileNotFoundException(
+                        "it was removed: to serve a new one of that name, remove the namespace, and add it again");
+            } else if (result == -Errno.ENOENT) {
+                throw new FileNotFoundException("it does not exist: check the name, or make it with 'rbd "
+                        + (name.isEmpty() ? "create'" : "snap create'"));
+            }
+            check(result, "open it");
+            return new RbdImage(options, cluster, out.get(ADDRESS, 0));
+        } catch (IOException | RuntimeException e) {
+            cluster.close();
+            throw e;
+        }
+    }
+
+    Id id() throws IOException {
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment text = arena.allocate(MAX_ID_BYTES);
+            check(Librbd.rbd_get_id(handle, text, MAX_ID_BYTES), "read its id, which only format 2 has");
+            String identity =
+                    "rbd:" + cluster.poolIdentity() + "/" + options.name().namespace() + "/" + text.getString(0);
+            if (!options.name().snapshot().isEmpty()) {
+                identity += "@" + snapshotId();
+            }
+            return new Id(text.getString(0), identity);
+        }
+    }
+
+    long snapshotId() throws IOException {
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment number = arena.allocate(JAVA_LONG);
+            check(
+                    Librbd.rbd_snap_get_id(
+                            handle, arena.allocateFrom(options.name().snapshot()), number),
+                    "find the snapshot");
+            return number.get(JAVA_LONG, 0);
+        }
+    }
+
+    /** Throws if serving it could lose data. */
+    void requireFit() throws IOException {
+        if (!options.readOnly() && !has(Librbd.RBD_FEATURE_EXCLUSIVE_LOCK())) {
+            throw new IOException("it lacks the feature exclusive-lock, which fences targets: add it with"
+                    + " 'rbd feature enable', or serve it read-only");
+        }
+        if (options.readOnly() && options.name().snapshot().isEmpty() && has(Librbd.RBD_FEATURE_JOURNALING())) {
+            throw new IOException("with the feature journaling, a reader would take its lock: serve a snapshot");
+        }
+        requireForced(RadosClient.FORCED.keySet());
+    }
+
+    /** librbd starts this cache with the lock, by the settings of that time, and the other when it opens the image. */
+    void requireNoPersistentCache() throws IOException {
+        requireForced(Set.of("rbd_persistent_cache_mode"));
+    }
+
+    private void requireForced(Set<String> keys) throws IOException {
+        for (Map.Entry<String, String> override : overrides().entrySet()) {
+            String needed = RadosClient.FORCED.get(override.getKey());
+            if (keys.contains(override.getKey()) && !override.getValue().equals(needed)) {
+                throw new IOException("it or its pool overrides " + override.getKey() + ", which must be " + needed
+                        + ": use 'rbd config image remove' or 'rbd config pool remove'");
+            }
+        }
+    }
+
+    private boolean has(long feature) throws IOException {
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment features = arena.allocate(JAVA_LONG);
+            check(Librbd.rbd_get_features(handle, features), "read its features");
+            return (features.get(JAVA_LONG, 0) & feature) != 0;
+        }
+    }
+
+    /** The settings that are stored with the image or its pool, which beat all that a client sets. */
+    private Map<String, String> overrides() throws IOException {
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment list = rbd_config_option_t.allocateArray(MAX_LISTED, arena);
+            MemorySegment count = arena.allocateFrom(JAVA_INT, MAX_LISTED);
+            check(Librbd.rbd_config_image_list(handle, list, count), "read its settings");
+            Map<String, String> found = new HashMap<>();
+            for (int i = 0; i < count.get(JAVA_INT, 0); i++) {
+                MemorySegment option = rbd_config_option_t.asSlice(list, i);
+                if (rbd_config_option_t.source(option) != Librbd.RBD_CONFIG_SOURCE_CONFIG()) {
+                    found.put(
+                            RadosClient.text(rbd_config_option_t.name(option)),
+                            RadosClient.text(rbd_config_option_t.value(option)));
+                }
+            }
+            Librbd.rbd_config_image_list_cleanup(list, count.get(JAVA_INT, 0));
+            return found;
+        }
+    }
+
+    /** In whole blocks. It asks the cluster only after that has announced a change. */
+    long sizeBytes() throws IOException {
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment size = arena.allocate(JAVA_LONG);
+            check(Librbd.rbd_get_size(handle, size), "read its size");
+            return size.get(JAVA_LONG, 0) & -options.blockSize();
+        }
+    }
+
+    /** Whoever holds the lock does it on this client's behalf. */
+    void extend(long sizeBytes) throws IOException {
+        check(Librbd.rbd_resize2(handle, sizeBytes, false, RbdAio.ignoreProgress(), MemorySegment.NULL), "extend it");
+    }
+
+    void signalThrough(int eventFd) throws IOException {
+        check(Librbd.rbd_set_image_notification(handle, eventFd, Librbd.EVENT_TYPE_EVENTFD()), "set its eventfd");
+    }
+
+    /** The address of the client that holds the lock, or empty. */
+    String lockHolder() throws IOException {
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment holder = arena.allocate(ADDRESS);
+            int result = Librbd.rbd_lock_get_owners(
+                    handle, arena.allocate(JAVA_INT), holder, arena.allocateFrom(JAVA_LONG, 1));
+            if (result == -Errno.ENOENT || result == -Errno.EBUSY) {
+                return result == -Errno.ENOENT ? "" : UNKNOWN_HOLDER;
+            }
+            check(result, "read its lock");
+            String address = RadosClient.text(holder.get(ADDRESS, 0));
+            Librbd.rbd_lock_get_owners_cleanup(holder, 1);
+            return address;
+        }
+    }
+
+    /** Whether Ceph takes this client to be alive. */
+    boolean isWatchedBy(String address) throws IOException {
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment list = rbd_image_watcher_t.allocateArray(MAX_LISTED, arena);
+            MemorySegment count = arena.allocateFrom(JAVA_LONG, MAX_LISTED);
+            check(Librbd.rbd_watchers_list(handle, list, count), "list its watchers");
+            boolean found = IntStream.range(0, (int) count.get(JAVA_LONG, 0))
+                    .mapToObj(i -> RadosClient.text(rbd_image_watcher_t.addr(rbd_image_watcher_t.asSlice(list, i))))
+                    .anyMatch(address::equals);
+            Librbd.rbd_watchers_list_cleanup(list, count.get(JAVA_LONG, 0));
+            return found;
+        }
+    }
+
+    /**
+     * Takes the lock so that librbd gives it to nobody who asks, or returns false if another target was faster. A holder
+     * that no longer watches is blocklisted.
+     */
+    boolean tryLock() throws IOException {
+        return won(Librbd.rbd_lock_acquire(handle, Librbd.RBD_LOCK_MODE_EXCLUSIVE()), "take its lock");
+    }
+
+    /** Does nothing if this client no longer holds it. */
+    void breakLock(String holder) throws IOException {
+        try (Arena arena = Arena.ofConfined()) {
+            won(
+                    Librbd.rbd_lock_break(handle, Librbd.RBD_LOCK_MODE_EXCLUSIVE(), arena.allocateFrom(holder)),
+                    "break its lock");
+        }
+    }
+
+    private static boolean won(int result, String attempt) throws IOException {
+        if (result == -Errno.EROFS || result == -Errno.EBUSY || result == -Errno.EAGAIN || result == -Errno.ENOENT) {
+            return false;
+        }
+        check(result, attempt);
+        return true;
+    }
+
+    void unlock() throws IOException {
+        check(Librbd.rbd_lock_release(handle), "release its lock");
+    }
+
+    /** It releases the lock too. With no cache, an error here loses nothing. */
+    @Override
+    public void close() {
+        Librbd.rbd_close(handle);
+        cluster.close();
+    }
+}

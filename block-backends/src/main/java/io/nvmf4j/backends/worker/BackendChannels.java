@@ -1,0 +1,81 @@
+package io.nvmf4j.backends.worker;
+
+import io.nvmf4j.backends.Backend;
+import io.nvmf4j.backends.channel.BackendChannel;
+import io.nvmf4j.backends.channel.ChannelBackend;
+import io.nvmf4j.backends.channel.RestartIdentity;
+import io.nvmf4j.core.log.QuietLog;
+import io.nvmf4j.core.memory.Region;
+import io.nvmf4j.core.reactor.Reactor;
+import java.io.IOException;
+import java.util.IdentityHashMap;
+import java.util.Optional;
+import java.util.concurrent.atomic.AtomicReference;
+import org.jspecify.annotations.Nullable;
+
+/** Opens a channel to any backend. Thread-safe. */
+public final class BackendChannels {
+    /** Each backend has workers of its own, so that a hung one stalls no other. All its channels share them. */
+    private static final IdentityHashMap<Backend, BackendWorkers> WORKERS = new IdentityHashMap<>();
+
+    private BackendChannels() {}
+
+    /**
+     * The backend's own channel if it has one, else one that calls its blocking methods on worker threads. Call it on
+     * the reactor.
+     *
+     * @param pool where most data will lie; it outlives the channel
+     */
+    public static BackendChannel open(Backend backend, Reactor reactor, Region pool) throws IOException {
+        if (backend instanceof ChannelBackend own) {
+            return own.openChannel(reactor, pool);
+        }
+        synchronized (WORKERS) {
+            BackendWorkers workers = WORKERS.computeIfAbsent(backend, BackendWorkers::new);
+            workers.channels++;
+            return new WorkerChannel(reactor, workers.threads, () -> release(workers));
+        }
+    }
+
+    private static void release(BackendWorkers workers) {
+        synchronized (WORKERS) {
+            if (--workers.channels == 0) {
+                WORKERS.remove(workers.backend);
+            }
+        }
+    }
+
+    /** Why flushes of a backend that has channels fail, with the remedy. It does not block. */
+    public static Optional<String> flushFailure(Backend backend) {
+        if (backend instanceof ChannelBackend) {
+            return backend instanceof RestartIdentity storage ? storage.flushFailure() : Optional.empty();
+        }
+        synchronized (WORKERS) {
+            // By its class, because its message is user code and this may be a reactor.
+            return Optional.ofNullable(WORKERS.get(backend))
+                    .map(workers -> workers.flushFailure.get())
+                    .map(thrown ->
+                            "its backend's flush threw " + thrown.getClass().getName()
+                                    + ", as the log shows, and none has succeeded since. Repair the storage");
+        }
+    }
+
+    private static final class BackendWorkers {
+        final Backend backend;
+        final WorkerPool threads;
+        final AtomicReference<@Nullable Throwable> flushFailure = new AtomicReference<>();
+        int channels;
+
+        BackendWorkers(Backend backend) {
+            this.backend = backend;
+            // By its class, because its toString is user code and this is a reactor.
+            QuietLog failures = QuietLog.about(
+                    "backend " + backend.getClass().getName(), System.getLogger(BackendChannels.class.getName()));
+            threads = new WorkerPool(
+                    "nvmf4j-backend",
+                    WorkerPool.MAX_THREADS,
+                    failures,
+                    () -> new BlockingRunner(backend, failures, flushFailure));
+        }
+    }
+}
