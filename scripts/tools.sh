@@ -37,11 +37,15 @@ find_jdk() {
   die "no JDK 25 found: install one (the package openjdk-25-jdk, or Temurin 25 from adoptium.net) or point JAVA_HOME at it"
 }
 
+# Without a terminal nobody can type a password, so sudo must fail instead of asking for one.
+sudo=(sudo)
+[[ -t 0 || -t 2 ]] || sudo+=(-n)
+
 as_root() { # COMMAND...
-  if ((EUID == 0)); then
+  if (($(id -u) == 0)); then
     "$@"
   elif command -v sudo > /dev/null; then
-    sudo "$@"
+    "${sudo[@]}" "$@"
   else
     die "there is no sudo here, so run this as root and try again: $*"
   fi
@@ -50,6 +54,23 @@ as_root() { # COMMAND...
 # One unreachable third-party source fails the whole update, so only the step that needs the lists decides.
 update_package_lists() {
   as_root apt-get update -qq >&2 || say "some package lists could not be updated; going on with the others"
+}
+
+install_packages() { # MANAGER PACKAGE...
+  case $1 in
+    apt-get) as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends \
+      -o "DPkg::Lock::Timeout=${apt_lock_seconds:-300}" "${@:2}" ;;
+    dnf) as_root dnf install -q -y "${@:2}" ;;
+    zypper) as_root zypper --quiet --non-interactive install "${@:2}" ;;
+  esac < /dev/null >&2
+}
+
+# Prints nothing if the system has none of the three.
+package_manager() {
+  local manager
+  for manager in apt-get dnf zypper; do
+    ! command -v "$manager" > /dev/null || { echo "$manager"; return; }
+  done
 }
 
 require_debian_packages() { # PACKAGE...
@@ -64,22 +85,78 @@ require_debian_packages() { # PACKAGE...
   ((${#missing[@]})) || return 0
   say "installing missing packages: ${missing[*]}"
   update_package_lists
-  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends \
-    -o DPkg::Lock::Timeout=300 "${missing[@]}" < /dev/null >&2 || die "could not install ${missing[*]}"
+  install_packages apt-get "${missing[@]}" || die "could not install ${missing[*]}"
 }
 
 require_maven() {
   command -v mvn > /dev/null && return
-  if command -v apt-get > /dev/null; then
+  local manager
+  manager=$(package_manager)
+  if [[ $manager == apt-get ]]; then
     require_debian_packages maven
-  elif command -v dnf > /dev/null; then
+  elif [[ -n $manager ]]; then
     say "installing missing packages: maven"
-    as_root dnf install -q -y maven < /dev/null >&2 || true
-  elif command -v zypper > /dev/null; then
-    say "installing missing packages: maven"
-    as_root zypper --quiet --non-interactive install maven < /dev/null >&2 || true
+    install_packages "$manager" maven || true
   fi
   command -v mvn > /dev/null || die "Maven is missing: install Maven 3.8 or later and put mvn on the PATH"
+}
+
+# Searches where the dynamic loader does, and starts no process. As for the loader, the first file of a name decides.
+has_library() { # SONAME...
+  local soname directory directories
+  IFS=: read -ra directories <<< "${LD_LIBRARY_PATH:-}"
+  for soname; do
+    for directory in "${directories[@]}" /usr/local/lib {/usr,}/lib/"$HOSTTYPE"-linux-gnu /usr/lib64 /usr/lib; do
+      [[ -e $directory/$soname ]] || continue
+      [[ -s $directory/$soname ]] && return 0
+      break
+    done
+  done
+  return 1
+}
+
+# Installs the libraries of the io_uring and libaio engines, and those of RDMA if there is an RDMA device. The demo also
+# works without them, and then says in one line what is missing. So this is silent if it may not install, and never fails.
+set_up_demo() {
+  local manager missing=() devices=(/sys/class/infiniband/*) apt_lock_seconds=10
+  has_library liburing.so.2 || missing+=(uring)
+  has_library libaio.so.1 libaio.so.1t64 || missing+=(aio)
+  [[ ! -e ${devices[0]} ]] || { has_library libibverbs.so.1 && has_library librdmacm.so.1; } || missing+=(rdma)
+  ((${#missing[@]})) || return 0
+
+  manager=$(package_manager)
+  [[ -n $manager ]] || return 0
+  if (($(id -u) != 0)); then
+    command -v sudo > /dev/null || return 0
+    sudo -n true 2> /dev/null || ask_for_password || return 0
+  fi
+
+  local library packages=()
+  say "installing the libraries that the demo needs for its full speed"
+  [[ $manager != apt-get ]] || update_package_lists
+  for library in "${missing[@]}"; do
+    case $manager:$library in
+      dnf:uring) packages+=(liburing) ;;
+      *:uring) packages+=(liburing2) ;;
+      apt-get:aio) apt-cache show libaio1t64 &> /dev/null && packages+=(libaio1t64) || packages+=(libaio1) ;;
+      dnf:aio) packages+=(libaio) ;;
+      zypper:aio) packages+=(libaio1) ;;
+      apt-get:rdma) packages+=(libibverbs1 librdmacm1 ibverbs-providers) ;;
+      dnf:rdma) packages+=(libibverbs librdmacm) ;;
+      zypper:rdma) packages+=(libibverbs libibverbs1 librdmacm1) ;;
+    esac
+  done
+  install_packages "$manager" "${packages[@]}" || say "could not install ${packages[*]}; going on without"
+}
+
+# Fails at once without a terminal. Ctrl-C only declines, and does not end the calling script.
+ask_for_password() {
+  [[ -t 0 && -t 2 ]] || return 1
+  local status=0
+  trap : INT
+  sudo -v -p "nvmf4j: password for %p, to install the demo's I/O libraries (Ctrl-C skips this): " || status=1
+  trap - INT
+  return $status
 }
 
 # Directories are compared too, so that a deleted or renamed source counts as a change.

@@ -2,6 +2,8 @@ package io.nvmf4j.cli;
 
 import io.nvmf4j.backends.Backend;
 import io.nvmf4j.backends.Backends;
+import io.nvmf4j.backends.Engine;
+import io.nvmf4j.backends.file.EngineSelector;
 import io.nvmf4j.cli.perf.Measurement;
 import io.nvmf4j.cli.perf.Tally;
 import io.nvmf4j.cli.perf.Workload;
@@ -17,6 +19,7 @@ import io.nvmf4j.target.Subsystem;
 import io.nvmf4j.target.Target;
 import java.io.Closeable;
 import java.io.IOException;
+import java.lang.System.Logger.Level;
 import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -39,6 +42,7 @@ import picocli.CommandLine.Option;
                 + " own addresses works with it, else TCP on loopback, and says which and why. Only its own host is"
                 + " admitted, and it leaves nothing behind.")
 final class DemoCommand extends Subcommand {
+    private static final System.Logger LOG = System.getLogger(DemoCommand.class.getName());
     private static final String NQN = "nqn.2026-12.io.nvmf4j:demo";
     private static final int DISK_BYTES = 16 << 20;
     private static final int CHUNK_BYTES = 1 << 20;
@@ -75,7 +79,7 @@ final class DemoCommand extends Subcommand {
         if (time.isZero()) {
             throw new IllegalArgumentException("--time must be more than 0");
         }
-        StderrLog.quieten();
+        StderrLog.showFrom(Level.WARNING);
         // An RDMA listener can be reached from other machines, so it admits only a name that nobody else knows.
         Options options = Options.builder()
                 .hostNqn(Nqn.ofUuid(UUID.randomUUID()))
@@ -90,6 +94,7 @@ final class DemoCommand extends Subcommand {
         try (Setting setting = choose(file, options)) {
             endpoint = NvmeUri.of(setting.uri()).endpoint();
             say("target", setting.uri() + "\n            " + Text.printable(setting.storage()));
+            warnOfSlowestEngine(setting.storage());
             summary.put("uri", setting.uri());
             writeAndVerify(setting.uri(), options);
             summary.put("depth_32", measure(setting.uri(), options, 32));
@@ -141,8 +146,24 @@ final class DemoCommand extends Subcommand {
         return start(storage(file), new Endpoint(TransportType.TCP, "127.0.0.1", 0), options);
     }
 
+    /** Opening warns of each engine that it cannot use. The demo hides that, and reports only the engine that it got. */
     private static Backend storage(Path file) throws IOException {
-        return Backends.file(file).createWithSize(DISK_BYTES).open();
+        StderrLog.showFrom(Level.ERROR);
+        try {
+            return Backends.file(file).createWithSize(DISK_BYTES).open();
+        } finally {
+            StderrLog.showFrom(Level.WARNING);
+        }
+    }
+
+    private static void warnOfSlowestEngine(String storage) {
+        try {
+            if (storage.contains("engine " + Engine.FILE + ",")) {
+                EngineSelector.checkAvailable(Engine.IO_URING);
+            }
+        } catch (IOException e) {
+            LOG.log(Level.WARNING, "the demo runs on the slowest engine, because " + e.getMessage());
+        }
     }
 
     private static Setting start(Backend storage, Endpoint endpoint, Options options) throws IOException {

@@ -17,6 +17,7 @@ import io.nvmf4j.initiator.Options;
 import io.nvmf4j.proto.NvmeUri;
 import io.nvmf4j.proto.TransportType;
 import java.io.IOException;
+import java.lang.System.Logger.Level;
 import java.nio.file.Path;
 import java.util.Optional;
 import java.util.Set;
@@ -79,7 +80,7 @@ final class DoctorCommand extends Subcommand {
     int run() throws IOException {
         NvmeUri target = uri != null || address.inFlags() ? NvmeUri.of(address.resolve(uri)) : null;
         Options options = host.applyTo(Options.builder()).build();
-        StderrLog.quieten();
+        StderrLog.showFrom(Level.WARNING);
         DoctorOutput output = new DoctorOutput(console.out(), setup.machine());
         Report report = new Report(json ? _ -> {} : output::print);
         Optional<Config> config = configPath == null ? Optional.empty() : read(configPath, report);

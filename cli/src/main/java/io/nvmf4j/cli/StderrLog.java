@@ -23,9 +23,9 @@ public final class StderrLog extends System.LoggerFinder {
         threshold = withDebug ? Level.DEBUG : Level.INFO;
     }
 
-    /** Leaves out all but warnings and errors, unless {@code --verbose} was given. */
-    static void quieten() {
-        threshold = verbose ? Level.DEBUG : Level.WARNING;
+    /** Hides our messages below this level, unless {@code --verbose} was given. */
+    static void showFrom(Level lowest) {
+        threshold = verbose ? Level.DEBUG : lowest;
     }
 
     @Override

@@ -12,6 +12,7 @@ import java.nio.file.attribute.FileTime;
 import java.nio.file.attribute.PosixFilePermissions;
 import java.time.Instant;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.BeforeEach;
@@ -104,6 +105,78 @@ class LauncherTest {
         Files.createSymbolicLink(temp.resolve("bin/javac"), temp.resolve("jdk25/bin/javac"));
         assertThat(launch(Map.of("JAVA_HOME", temp.resolve("jdk17").toString())).stdout())
                 .startsWith("jdk25\n");
+    }
+
+    @Test
+    void installsTheDemosLibrariesOnce() throws Exception {
+        Map<String, String> newMachine = newMachine(0);
+        assertThat(launch(newMachine, "demo").status()).isEqualTo(42);
+        assertThat(temp.resolve("calls")).content().containsPattern("apt-get install .* liburing2 libaio1t64");
+
+        Files.delete(temp.resolve("calls"));
+        assertThat(launch(newMachine, "demo").stderr()).isEmpty();
+        assertThat(temp.resolve("calls")).doesNotExist();
+    }
+
+    @Test
+    void installsNothingForOtherCommandsOrInTheGuest() throws Exception {
+        Map<String, String> newMachine = newMachine(0);
+        launch(newMachine, "serve", "demo");
+        launch(newMachine, "demo", "--help");
+        newMachine.put("NVMF4J_NO_BUILD", "1");
+        assertThat(launch(newMachine, "demo").status()).isEqualTo(42);
+        assertThat(temp.resolve("calls")).doesNotExist();
+    }
+
+    @Test
+    void asksForNoPasswordWithoutATerminal() throws Exception {
+        Map<String, String> newMachine = newMachine(1000);
+        launch(newMachine);
+        standIn("sudo", "echo a password is required >&2; exit 1");
+        Result result = launch(newMachine, "demo");
+        assertThat(result.status()).isEqualTo(42);
+        assertThat(result.stderr()).isEmpty();
+        assertThat(temp.resolve("calls")).hasContent("sudo -n true");
+
+        standIn("sudo", "shift; exec \"$@\"");
+        launch(newMachine, "demo");
+        assertThat(temp.resolve("calls")).content().containsPattern("sudo -n env .* liburing2");
+    }
+
+    @Test
+    void runsTheDemoAlthoughTheInstallationFails() throws Exception {
+        Map<String, String> newMachine = newMachine(0);
+        standIn("apt-get", "exit 100");
+        Result result = launch(newMachine, "demo");
+        assertThat(result.status()).isEqualTo(42);
+        assertThat(result.stderr()).contains("could not install liburing2");
+    }
+
+    /** This test alone runs the real build. */
+    @Test
+    void theDemoSaysInOneLineThatALibraryIsMissing() throws Exception {
+        Map<String, String> newMachine = newMachine(0);
+        newMachine.put("NVMF4J_NO_BUILD", "1");
+        newMachine.put("JAVA_HOME", System.getProperty("java.home"));
+        checkout = Checkout.root();
+        Result result = launch(newMachine, "demo", "--time", "0.01").orFail();
+        assertThat(result.stdout()).contains("engine file", "16 MiB written");
+        assertThat(result.stderr()).hasLineCount(1).contains("slowest engine", "Install the package liburing2");
+    }
+
+    /** Returns an environment in which empty files hide the native libraries, until the stand-in apt-get fills them. */
+    private Map<String, String> newMachine(int userId) throws IOException {
+        for (String name : "liburing.so.2 libaio.so.1 libaio.so.1t64 libibverbs.so.1 librdmacm.so.1".split(" ", -1)) {
+            write(temp.resolve("lib").resolve(name), "");
+        }
+        write(temp.resolve("bin/id"), "#!/bin/sh\necho " + userId + "\n");
+        standIn("apt-cache", "");
+        standIn("apt-get", "[ $1 = update ] || for file in lib/*; do echo installed > $file; done");
+        return new HashMap<>(Map.of("LD_LIBRARY_PATH", temp.resolve("lib").toString()));
+    }
+
+    private void standIn(String command, String script) throws IOException {
+        write(temp.resolve("bin/" + command), "#!/bin/sh\necho " + command + " \"$@\" >> calls\n" + script + "\n");
     }
 
     private void makeJdk(String name, String version) throws IOException {
