@@ -7,6 +7,18 @@ module io.nvmf4j.core {
     requires static org.jspecify;
     requires transitive io.nvmf4j.proto;
 
+    exports io.nvmf4j.core.collect to
+            io.nvmf4j.rdma,
+            io.nvmf4j.tcp,
+            io.nvmf4j.backends,
+            io.nvmf4j.target,
+            io.nvmf4j.initiator;
+    exports io.nvmf4j.core.concurrent to
+            io.nvmf4j.rdma,
+            io.nvmf4j.backends,
+            io.nvmf4j.target,
+            io.nvmf4j.initiator,
+            io.nvmf4j.cli;
     exports io.nvmf4j.core.diagnosis to
             io.nvmf4j.rdma,
             io.nvmf4j.tcp,

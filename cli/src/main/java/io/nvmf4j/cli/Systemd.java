@@ -61,7 +61,7 @@ final class Systemd {
             } while (sent == -Errno.EINTR);
             Errno.check(sent, "sendto");
         } finally {
-            Libc.close(errno, fd);
+            Libc.close(fd);
         }
     }
 

@@ -10,7 +10,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIOException;
 
 import io.nvmf4j.backends.Backends;
-import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.os.Libc;
 import io.nvmf4j.initiator.BlockDevice;
 import io.nvmf4j.target.Target;
@@ -215,7 +214,7 @@ class ServeTest {
                         .isEqualTo(expected);
             }
         } finally {
-            Libc.close(new Errno(), fd);
+            Libc.close(fd);
         }
     }
 

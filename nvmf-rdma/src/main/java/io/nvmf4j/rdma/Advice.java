@@ -4,10 +4,10 @@ import io.nvmf4j.core.diagnosis.Cause;
 import io.nvmf4j.core.diagnosis.Diagnosis;
 import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.core.os.Errno;
+import io.nvmf4j.core.os.ErrnoException;
 import io.nvmf4j.proto.RdmaPrivateData;
 import io.nvmf4j.proto.Text;
 import io.nvmf4j.rdma.verbs.CmEvent;
-import io.nvmf4j.rdma.verbs.VerbsException;
 import java.io.IOException;
 import java.net.Inet6Address;
 import java.net.InetAddress;
@@ -24,7 +24,7 @@ final class Advice {
         return (address.getAddress() instanceof Inet6Address ? "[" + host + "]" : host) + ":" + address.getPort();
     }
 
-    static String onListening(VerbsException cause) {
+    static String onListening(ErrnoException cause) {
         return switch (cause.errno()) {
             case Errno.EADDRINUSE ->
                 "the port is in use (on iWARP, also by TCP): stop the other listener, or choose another port";
@@ -107,7 +107,7 @@ final class Advice {
 
     /** Why a target could not make a queue. If the host has left, that can fail before the event that says so is read. */
     static String onPreparing(Throwable failure) {
-        return failure.getCause() instanceof VerbsException failed
+        return failure.getCause() instanceof ErrnoException failed
                         && failed.errno() == Errno.EINVAL
                         && String.valueOf(failed.getMessage()).contains("rdma_create_qp")
                 ? "the host probably gave up connecting (" + failed.getMessage()
@@ -117,7 +117,7 @@ final class Advice {
 
     /** The kernel counts what drivers pin too, so it can refuse what the budget allowed. */
     static IOException onPinning(String attempt, IOException cause, LockedMemory budget) {
-        int errno = cause instanceof VerbsException failed ? failed.errno() : 0;
+        int errno = cause instanceof ErrnoException failed ? failed.errno() : 0;
         String seen = "cannot " + attempt + " (" + cause.getMessage() + ")";
         if ((errno == Errno.ENOMEM || errno == Errno.EPERM) && budget.limitBytes() != LockedMemory.UNLIMITED) {
             return Cause.MEMLOCK

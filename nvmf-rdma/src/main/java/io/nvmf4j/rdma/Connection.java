@@ -1,13 +1,14 @@
 package io.nvmf4j.rdma;
 
+import io.nvmf4j.core.concurrent.Step;
 import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.core.memory.Region;
+import io.nvmf4j.core.os.ErrnoException;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.rdma.verbs.CmId;
 import io.nvmf4j.rdma.verbs.Device;
 import io.nvmf4j.rdma.verbs.ProtectionDomain;
 import io.nvmf4j.rdma.verbs.QueuePair;
-import io.nvmf4j.rdma.verbs.VerbsException;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.util.ArrayDeque;
@@ -73,7 +74,7 @@ final class Connection {
             boolean inline = true;
             try {
                 queuePair = id().createQueuePair(domain, poller.completions(), sizes);
-            } catch (VerbsException e) {
+            } catch (ErrnoException e) {
                 // No attribute tells how much a device takes inline.
                 inline = false;
                 queuePair = id().createQueuePair(domain, poller.completions(), sizes.withoutInline());

@@ -1,5 +1,6 @@
 package io.nvmf4j.rdma;
 
+import io.nvmf4j.core.concurrent.Step;
 import java.io.IOException;
 import java.util.concurrent.atomic.AtomicInteger;
 

@@ -1,11 +1,11 @@
 package io.nvmf4j.rdma;
 
+import io.nvmf4j.core.os.ErrnoException;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Selector;
 import io.nvmf4j.rdma.verbs.CmEvent;
 import io.nvmf4j.rdma.verbs.CmId;
 import io.nvmf4j.rdma.verbs.EventChannel;
-import io.nvmf4j.rdma.verbs.VerbsException;
 import java.io.IOException;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
@@ -30,7 +30,7 @@ final class Events {
         EventChannel opened;
         try {
             opened = context.verbs().openChannel();
-        } catch (VerbsException e) {
+        } catch (ErrnoException e) {
             throw Examiner.onOpening(context.verbs(), e);
         }
         this.control = context.control();

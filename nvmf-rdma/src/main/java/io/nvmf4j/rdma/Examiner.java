@@ -5,10 +5,10 @@ import io.nvmf4j.core.diagnosis.Diagnosis;
 import io.nvmf4j.core.diagnosis.RdmaSetup;
 import io.nvmf4j.core.diagnosis.Route;
 import io.nvmf4j.core.os.Errno;
+import io.nvmf4j.core.os.ErrnoException;
 import io.nvmf4j.core.transport.HostSession;
 import io.nvmf4j.rdma.verbs.Device;
 import io.nvmf4j.rdma.verbs.Verbs;
-import io.nvmf4j.rdma.verbs.VerbsException;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.util.ArrayList;
@@ -29,7 +29,7 @@ final class Examiner {
     private Examiner() {}
 
     /** librdmacm says "no such device" for several faults. */
-    static IOException onOpening(Verbs verbs, VerbsException failure) {
+    static IOException onOpening(Verbs verbs, ErrnoException failure) {
         if (!CANNOT_OPEN.contains(failure.errno())) {
             return failure;
         } else if (verbs.machine().isEmpty()) {
@@ -64,7 +64,7 @@ final class Examiner {
                         device.completionQueues(),
                         device.limits().completions(),
                         device.regions(),
-                        QueueShape.mostEntries(device.limits()),
+                        device.limits().maxQueueEntries(),
                         device.limits().gatherEntries(),
                         device.limits().initiatorDepth(),
                         device.mtuBytes(),

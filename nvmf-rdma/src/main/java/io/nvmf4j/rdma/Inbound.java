@@ -1,5 +1,6 @@
 package io.nvmf4j.rdma;
 
+import io.nvmf4j.core.concurrent.Step;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.transport.Acceptor;
 import io.nvmf4j.core.transport.Disconnect;

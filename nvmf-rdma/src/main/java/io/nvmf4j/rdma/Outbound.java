@@ -1,7 +1,9 @@
 package io.nvmf4j.rdma;
 
+import io.nvmf4j.core.concurrent.Step;
 import io.nvmf4j.core.diagnosis.Cause;
 import io.nvmf4j.core.diagnosis.Diagnosis;
+import io.nvmf4j.core.os.ErrnoException;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Timer;
 import io.nvmf4j.core.transport.Disconnect;
@@ -10,7 +12,6 @@ import io.nvmf4j.core.transport.HostSession;
 import io.nvmf4j.proto.RdmaPrivateData;
 import io.nvmf4j.rdma.verbs.CmEvent;
 import io.nvmf4j.rdma.verbs.Device;
-import io.nvmf4j.rdma.verbs.VerbsException;
 import java.io.IOException;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
@@ -144,7 +145,7 @@ final class Outbound {
             }
             try {
                 attempt.id().resolveAddress(route.source(), route.target(), resolveMillis());
-            } catch (VerbsException e) {
+            } catch (ErrnoException e) {
                 throw Examiner.onResolving(
                         session.context.verbs(), route, Advice.onResolving(e.errno(), route.source()));
             }
@@ -185,7 +186,7 @@ final class Outbound {
                 new RdmaPrivateData.Request(settings.queueId(), settings.entries(), settings.entries(), controllerId);
         try {
             attempt.id().connect(request.encode(), device.limits().responderResources());
-        } catch (VerbsException e) {
+        } catch (ErrnoException e) {
             // siw opens its TCP connection inside the call.
             throw Advice.onRefusal(-e.errno(), new byte[0]).failure(e);
         }

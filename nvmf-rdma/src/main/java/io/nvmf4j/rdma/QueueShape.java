@@ -27,14 +27,10 @@ record QueueShape(int receives, int inEntryBytes, int inDataBytes, int sends, in
         return new QueueShape(entries, Completion.BYTES, 0, entries, Command.BYTES, 2);
     }
 
-    static int mostEntries(Device.Limits limits) {
-        return Math.min(limits.workRequests(), limits.completions() / 2);
-    }
-
     /** Makes do with less on the sending side, where that only costs speed. */
     QueueShape fitTo(Device device) throws IOException {
         Device.Limits limits = device.limits();
-        int most = mostEntries(limits);
+        int most = limits.maxQueueEntries();
         if (receives > most) {
             throw Cause.DEVICE_LIMIT
                     .seen(

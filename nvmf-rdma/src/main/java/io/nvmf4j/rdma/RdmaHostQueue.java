@@ -2,9 +2,9 @@ package io.nvmf4j.rdma;
 
 import io.nvmf4j.core.os.Libc;
 import io.nvmf4j.core.reactor.Reactor;
-import io.nvmf4j.core.transport.CommandIds;
 import io.nvmf4j.core.transport.Disconnect;
 import io.nvmf4j.core.transport.HostQueue;
+import io.nvmf4j.core.transport.HostSlot;
 import io.nvmf4j.core.transport.Slot;
 import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.Completion;
@@ -18,12 +18,10 @@ import java.util.Arrays;
  * a command is reported once it has both.
  */
 final class RdmaHostQueue extends RdmaQueue implements HostQueue {
-    private static final class HostSlot extends Slot {
-        int commandId;
+    private static final class RdmaSlot extends HostSlot {
         boolean awaitsSend;
-        boolean awaitsResponse;
 
-        HostSlot(int index) {
+        RdmaSlot(int index) {
             super(index);
         }
     }
@@ -31,7 +29,7 @@ final class RdmaHostQueue extends RdmaQueue implements HostQueue {
     private final Handler handler;
     private final HostMemory memory;
     private final int inCapsuleBytes;
-    private final HostSlot[] slots;
+    private final RdmaSlot[] slots;
     private final Runnable onDestroyed;
 
     /** What the handshake settled. */
@@ -50,8 +48,8 @@ final class RdmaHostQueue extends RdmaQueue implements HostQueue {
         this.memory = memory;
         this.inCapsuleBytes = equipment.shape().sendGather() > 1 ? terms.inCapsuleBytes() : 0;
         this.onDestroyed = onDestroyed;
-        this.slots = new HostSlot[terms.slotCount()];
-        Arrays.setAll(slots, HostSlot::new);
+        this.slots = new RdmaSlot[terms.slotCount()];
+        Arrays.setAll(slots, RdmaSlot::new);
     }
 
     @Override
@@ -69,12 +67,12 @@ final class RdmaHostQueue extends RdmaQueue implements HostQueue {
         if (!isOpen() || memory.isRevoked()) {
             return;
         }
-        HostSlot slot = slots[given.index];
-        if (slot != given || slot.awaitsSend || slot.awaitsResponse) {
+        RdmaSlot slot = slots[given.index];
+        if (slot != given || slot.awaitsSend || slot.outstanding) {
             throw new IllegalStateException("slot " + given.index + " is not the host's to use");
         }
-        slot.commandId = CommandIds.next(slot.commandId, slot.index);
-        Command command = slot.command.id(slot.commandId);
+        slot.assignCommandId();
+        Command command = slot.command;
         int length = slot.data.lengthBytes();
         if (length == 0) {
             command.keyedSgl(0, 0, 0).writeTo(Libc.MEMORY, sends.nextEntryAddress());
@@ -90,7 +88,7 @@ final class RdmaHostQueue extends RdmaQueue implements HostQueue {
             throw new IllegalArgumentException("one command cannot move " + Text.bytes(length) + " over RDMA");
         }
         slot.awaitsSend = true;
-        slot.awaitsResponse = true;
+        slot.outstanding = true;
         flushLater();
     }
 
@@ -106,7 +104,7 @@ final class RdmaHostQueue extends RdmaQueue implements HostQueue {
     }
 
     @Override
-    void onReceived(int buffer, int lengthBytes) {
+    protected void onReceived(int buffer, int lengthBytes) {
         if (lengthBytes != Completion.BYTES) {
             fail(
                     "the target sent a response of " + lengthBytes + " bytes instead of " + Completion.BYTES,
@@ -115,14 +113,13 @@ final class RdmaHostQueue extends RdmaQueue implements HostQueue {
         }
         long entry = receives.entryAddress(buffer);
         int id = Completion.commandIdAt(Libc.MEMORY, entry);
-        int index = CommandIds.slotIndex(id);
-        if (index >= slots.length || !slots[index].awaitsResponse || slots[index].commandId != id) {
+        RdmaSlot slot = HostSlot.findOutstanding(slots, id);
+        if (slot == null) {
             fail("the target answered command " + id + ", which is not outstanding", Disconnect.ERROR);
             return;
         }
-        HostSlot slot = slots[index];
         slot.completion.readFrom(Libc.MEMORY, entry);
-        slot.awaitsResponse = false;
+        slot.outstanding = false;
         receives.add(buffer);
         flushLater();
         if (!slot.awaitsSend) {
@@ -131,30 +128,30 @@ final class RdmaHostQueue extends RdmaQueue implements HostQueue {
     }
 
     @Override
-    void onSendEnded(int note) {
-        HostSlot slot = slots[note];
+    protected void onSendEnded(int note) {
+        RdmaSlot slot = slots[note];
         slot.awaitsSend = false;
-        if (!slot.awaitsResponse) {
+        if (!slot.outstanding) {
             report(slot);
         }
     }
 
     @Override
-    void reportOpened() {
+    protected void reportOpened() {
         handler.onOpened(this);
     }
 
     @Override
-    void reportDisconnected(String reason, Disconnect kind) {
+    protected void reportDisconnected(String reason, Disconnect kind) {
         handler.onDisconnected(reason);
     }
 
     @Override
-    void reportDrained() {
+    protected void reportDrained() {
         handler.onDrained();
     }
 
-    private void report(HostSlot slot) {
+    private void report(RdmaSlot slot) {
         if (memory.isRevoked()) { // The data's region may already be freed.
             fail(RdmaSession.CLOSED, Disconnect.LINK_LOST);
         } else {

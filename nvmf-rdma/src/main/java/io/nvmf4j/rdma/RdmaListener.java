@@ -1,12 +1,13 @@
 package io.nvmf4j.rdma;
 
+import io.nvmf4j.core.concurrent.Step;
+import io.nvmf4j.core.os.ErrnoException;
 import io.nvmf4j.core.transport.Acceptor;
 import io.nvmf4j.core.transport.Listener;
 import io.nvmf4j.core.transport.Transport;
 import io.nvmf4j.proto.RdmaPrivateData;
 import io.nvmf4j.rdma.verbs.CmEvent;
 import io.nvmf4j.rdma.verbs.CmId;
-import io.nvmf4j.rdma.verbs.VerbsException;
 import java.io.IOException;
 import java.net.BindException;
 import java.net.InetSocketAddress;
@@ -37,7 +38,7 @@ final class RdmaListener implements Listener {
         this.id = events.createId(this::onEvent);
         try {
             id.get().listen(wanted);
-        } catch (VerbsException e) {
+        } catch (ErrnoException e) {
             id.release();
             IOException failure = Transport.listenFailure(Advice.onListening(e), e.errno(), e);
             throw failure instanceof BindException

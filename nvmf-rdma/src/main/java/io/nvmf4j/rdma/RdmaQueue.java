@@ -17,7 +17,7 @@ import java.time.Duration;
  * never flush what was posted just after the error, and a removed device flushes nothing, so after a while the queue pair
  * is destroyed instead, which also ends DMA. If even that fails, the queue never reports that it is drained.
  */
-abstract sealed class RdmaQueue permits RdmaHostQueue, RdmaTargetQueue {
+abstract class RdmaQueue {
     private static final System.Logger LOG = System.getLogger(RdmaQueue.class.getName());
     private static final Duration LINGER = Duration.ofMillis(50);
     private static final Duration FLUSH_PATIENCE = Duration.ofMillis(100);
@@ -34,9 +34,9 @@ abstract sealed class RdmaQueue permits RdmaHostQueue, RdmaTargetQueue {
         DESTROYED
     }
 
-    final SendQueue sends;
-    final ReceiveQueue receives;
-    final Connection connection;
+    protected final SendQueue sends;
+    protected final ReceiveQueue receives;
+    protected final Connection connection;
 
     private final Reactor owner;
     private final CompletionPoller poller;
@@ -45,7 +45,7 @@ abstract sealed class RdmaQueue permits RdmaHostQueue, RdmaTargetQueue {
     private State state = State.OPEN;
     private boolean dirty;
 
-    RdmaQueue(Connection connection, Equipment equipment, Reactor owner) {
+    protected RdmaQueue(Connection connection, Equipment equipment, Reactor owner) {
         this.connection = connection;
         this.owner = owner;
         this.poller = equipment.poller();
@@ -55,26 +55,26 @@ abstract sealed class RdmaQueue permits RdmaHostQueue, RdmaTargetQueue {
         this.timer = owner.timer(this::onTimer);
     }
 
-    abstract void reportOpened();
+    protected abstract void reportOpened();
 
     /** A message is in this buffer, which stays the queue's until it is added to the receives again. */
-    abstract void onReceived(int buffer, int lengthBytes);
+    protected abstract void onReceived(int buffer, int lengthBytes);
 
     /** The Send with this note, or the READ for this slot, has ended well. */
-    abstract void onSendEnded(int note);
+    protected abstract void onSendEnded(int note);
 
     /** Follows the last {@link #onSendEnded} of a completion. */
-    void onSendRoom() {}
+    protected void onSendRoom() {}
 
-    abstract void reportDisconnected(String reason, Disconnect kind);
+    protected abstract void reportDisconnected(String reason, Disconnect kind);
 
-    abstract void reportDrained();
+    protected abstract void reportDrained();
 
     final int tag() {
         return tag;
     }
 
-    final boolean isOpen() {
+    protected final boolean isOpen() {
         return state == State.OPEN;
     }
 
@@ -89,7 +89,7 @@ abstract sealed class RdmaQueue permits RdmaHostQueue, RdmaTargetQueue {
         }
     }
 
-    final void flushLater() {
+    protected final void flushLater() {
         if (!dirty) {
             dirty = true;
             poller.flushLater(tag);
@@ -147,7 +147,7 @@ abstract sealed class RdmaQueue permits RdmaHostQueue, RdmaTargetQueue {
     }
 
     /** Ends the connection at this side's wish. */
-    final void close(boolean sendGathered) {
+    protected final void close(boolean sendGathered) {
         if (!isOpen()) {
             return;
         }
@@ -160,7 +160,7 @@ abstract sealed class RdmaQueue permits RdmaHostQueue, RdmaTargetQueue {
     }
 
     /** Leaves the reactor. The caller then releases the connection. */
-    final void detach() {
+    protected final void detach() {
         if (state != State.DRAINED) {
             throw new IllegalStateException(
                     "a queue is destroyed once, after it has drained, and this one is " + state);

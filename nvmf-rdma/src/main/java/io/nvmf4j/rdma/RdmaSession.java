@@ -1,10 +1,11 @@
 package io.nvmf4j.rdma;
 
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.reactor.Reactor;
-import io.nvmf4j.core.transport.CommandIds;
 import io.nvmf4j.core.transport.HostQueue;
 import io.nvmf4j.core.transport.HostSession;
+import io.nvmf4j.core.transport.HostSlot;
 import io.nvmf4j.rdma.verbs.CmEvent;
 import io.nvmf4j.rdma.verbs.CmId;
 import java.io.IOException;
@@ -43,9 +44,9 @@ final class RdmaSession implements HostSession {
         if (closing != null) {
             return CompletableFuture.failedFuture(new IOException(CLOSED));
         }
-        if (queue.entries() < 2 || queue.entries() > CommandIds.MAX_SLOTS) {
+        if (queue.entries() < 2 || queue.entries() > HostSlot.MAX_SLOTS) {
             throw new IllegalArgumentException(
-                    "a queue has 2 to " + CommandIds.MAX_SLOTS + " entries, not " + queue.entries());
+                    "a queue has 2 to " + HostSlot.MAX_SLOTS + " entries, not " + queue.entries());
         }
         Outbound outbound = new Outbound(this, queue, owner, handler);
         connections.add(outbound);
@@ -103,10 +104,10 @@ final class RdmaSession implements HostSession {
     private void closeEvents(CompletableFuture<Void> closed, @Nullable IOException failure) {
         Events opened = events;
         if (opened == null) {
-            Serial.complete(closed, failure);
+            Futures.settle(closed, failure);
         } else {
             opened.stop();
-            steps.run(opened::release, context.control(), _ -> Serial.complete(closed, failure));
+            steps.run(opened::release, context.control(), _ -> Futures.settle(closed, failure));
         }
     }
 

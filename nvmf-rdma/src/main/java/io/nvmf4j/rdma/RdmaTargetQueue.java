@@ -1,16 +1,18 @@
 package io.nvmf4j.rdma;
 
+import io.nvmf4j.core.collect.IntQueue;
+import io.nvmf4j.core.collect.IntStack;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.os.Libc;
 import io.nvmf4j.core.transport.Acceptor;
 import io.nvmf4j.core.transport.Disconnect;
+import io.nvmf4j.core.transport.InCapsuleSgl;
 import io.nvmf4j.core.transport.Slot;
 import io.nvmf4j.core.transport.TargetQueue;
 import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.Sgl;
 import io.nvmf4j.proto.Status;
 import java.lang.foreign.MemorySegment;
-import java.util.Arrays;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
@@ -49,13 +51,10 @@ final class RdmaTargetQueue extends RdmaQueue implements TargetQueue {
     private final Region capsules;
     private final int inCapsuleBytes;
     private final TargetSlot[] slots;
-    private final int[] freeSlots;
-    private final int[] waitingBuffers;
+    private final IntStack freeSlots;
+    private final IntQueue waitingBuffers;
     private final int[] arrivedBytes;
     private @Nullable Runnable onFirstCommand;
-    private int freeCount;
-    private int waitingHead;
-    private int waitingCount;
     private int unansweredCount;
     private long unsignalledBytes;
 
@@ -75,11 +74,9 @@ final class RdmaTargetQueue extends RdmaQueue implements TargetQueue {
         this.capsules = equipment.capsules().region();
         this.inCapsuleBytes = equipment.shape().inDataBytes();
         this.onFirstCommand = onFirstCommand;
-        this.freeSlots = new int[entries];
-        this.waitingBuffers = new int[entries];
+        this.freeSlots = IntStack.ofIndexes(entries);
+        this.waitingBuffers = new IntQueue(entries);
         this.arrivedBytes = new int[entries];
-        this.freeCount = entries;
-        Arrays.setAll(freeSlots, i -> entries - 1 - i);
     }
 
     @Override
@@ -121,7 +118,7 @@ final class RdmaTargetQueue extends RdmaQueue implements TargetQueue {
         slot.buffer = NO_BUFFER;
         unansweredCount--;
         if (!withData) {
-            freeSlots[freeCount++] = slot.index;
+            freeSlots.push(slot.index);
         }
         flushLater();
     }
@@ -138,7 +135,7 @@ final class RdmaTargetQueue extends RdmaQueue implements TargetQueue {
     }
 
     @Override
-    void onReceived(int buffer, int lengthBytes) {
+    protected void onReceived(int buffer, int lengthBytes) {
         if (lengthBytes < Command.BYTES) {
             fail(
                     "the host sent a capsule of " + lengthBytes + " bytes, which is less than a command",
@@ -149,58 +146,56 @@ final class RdmaTargetQueue extends RdmaQueue implements TargetQueue {
             onFirstCommand.run();
             onFirstCommand = null;
         }
-        if (waitingCount == 0 && hasRoom()) {
+        if (waitingBuffers.isEmpty() && hasRoom()) {
             deliver(buffer, lengthBytes);
         } else {
             arrivedBytes[buffer] = lengthBytes;
-            waitingBuffers[(waitingHead + waitingCount++) % waitingBuffers.length] = buffer;
+            waitingBuffers.add(buffer);
         }
     }
 
     @Override
-    void onSendEnded(int note) {
+    protected void onSendEnded(int note) {
         TargetSlot slot = slots[note];
         if (slot.fetching) {
             slot.fetching = false;
             handler.onFetched(slot);
         } else {
             handler.onSent(slot);
-            freeSlots[freeCount++] = note;
+            freeSlots.push(note);
         }
     }
 
     /** Whatever makes room also posts a send, so a waiting command is never forgotten. */
     @Override
-    void onSendRoom() {
-        while (waitingCount > 0 && isOpen() && hasRoom()) {
-            int buffer = waitingBuffers[waitingHead];
-            waitingHead = (waitingHead + 1) % waitingBuffers.length;
-            waitingCount--;
+    protected void onSendRoom() {
+        while (!waitingBuffers.isEmpty() && isOpen() && hasRoom()) {
+            int buffer = waitingBuffers.remove();
             deliver(buffer, arrivedBytes[buffer]);
         }
     }
 
     @Override
-    void reportOpened() {
+    protected void reportOpened() {
         handler.onOpened(this);
     }
 
     @Override
-    void reportDisconnected(String reason, Disconnect kind) {
+    protected void reportDisconnected(String reason, Disconnect kind) {
         handler.onDisconnected(reason, kind);
     }
 
     @Override
-    void reportDrained() {
+    protected void reportDrained() {
         handler.onDrained();
     }
 
     private boolean hasRoom() {
-        return freeCount > 0 && sends.room() >= SENDS_PER_RESPONSE * (unansweredCount + 1);
+        return !freeSlots.isEmpty() && sends.room() >= SENDS_PER_RESPONSE * (unansweredCount + 1);
     }
 
     private void deliver(int buffer, int lengthBytes) {
-        TargetSlot slot = slots[freeSlots[--freeCount]];
+        TargetSlot slot = slots[freeSlots.pop()];
         unansweredCount++;
         slot.buffer = buffer;
         slot.data.clear();
@@ -211,19 +206,13 @@ final class RdmaTargetQueue extends RdmaQueue implements TargetQueue {
         handler.onCommand(slot);
     }
 
-    /** Only bytes that arrived with this command count: the rest of the buffer holds an earlier one's. */
     private int takeInCapsule(TargetSlot slot, int dataBytes) {
+        int status = InCapsuleSgl.check(slot.command, dataBytes, true);
+        if (status != Status.SUCCESS) {
+            return status;
+        }
         long offset = slot.command.sglAddress();
         int length = slot.describedBytes;
-        if (slot.command.sglType() != Sgl.IN_CAPSULE) {
-            return Status.SGL_TYPE_INVALID | Status.DO_NOT_RETRY;
-        } else if (length > 0 && !slot.command.sendsData()) {
-            return Status.INVALID_FIELD | Status.DO_NOT_RETRY;
-        } else if (offset < 0 || offset > dataBytes) {
-            return Status.SGL_OFFSET_INVALID | Status.DO_NOT_RETRY;
-        } else if (length > dataBytes - offset) {
-            return Status.SGL_LENGTH_INVALID | Status.DO_NOT_RETRY;
-        }
         long start = (long) slot.buffer * inCapsuleBytes;
         if (offset != 0) { // Backends need it page-aligned.
             MemorySegment.copy(capsules.segment(), start + offset, capsules.segment(), start, length);

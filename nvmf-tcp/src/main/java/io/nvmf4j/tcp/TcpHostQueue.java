@@ -1,10 +1,11 @@
 package io.nvmf4j.tcp;
 
+import io.nvmf4j.core.collect.IntQueue;
 import io.nvmf4j.core.reactor.Reactor;
-import io.nvmf4j.core.transport.CommandIds;
 import io.nvmf4j.core.transport.Disconnect;
 import io.nvmf4j.core.transport.HostQueue;
 import io.nvmf4j.core.transport.HostSession;
+import io.nvmf4j.core.transport.HostSlot;
 import io.nvmf4j.core.transport.Slot;
 import io.nvmf4j.proto.Completion;
 import io.nvmf4j.proto.Opcode;
@@ -20,9 +21,7 @@ import org.jspecify.annotations.Nullable;
 final class TcpHostQueue extends Connection implements HostQueue {
     static final String SESSION_CLOSED = "the controller's connections were closed";
 
-    private static final class HostSlot extends Slot {
-        int id;
-        boolean outstanding;
+    private static final class TcpSlot extends HostSlot {
         boolean damaged;
 
         /** Data received, or queued for sending. */
@@ -36,7 +35,7 @@ final class TcpHostQueue extends Connection implements HostQueue {
         /** The sender's position after this slot's last PDU. */
         long queuedUntil;
 
-        HostSlot(int index) {
+        TcpSlot(int index) {
             super(index);
         }
     }
@@ -44,13 +43,13 @@ final class TcpHostQueue extends Connection implements HostQueue {
     private final Handler handler;
     private final Runnable onDestroyed;
     private final MemoryGate gate;
-    private final HostSlot[] slots;
+    private final TcpSlot[] slots;
     private final int queueId;
     private final int inCapsuleBytes;
     private final int maxDataBytes;
 
     /** Slots whose R2T needs a further PDU once the last has left. */
-    private final Fifo continuing;
+    private final IntQueue continuing;
 
     private int receivingIndex;
     private boolean dataImpliesSuccess;
@@ -65,9 +64,9 @@ final class TcpHostQueue extends Connection implements HostQueue {
         maxDataBytes = link.maxDataBytes();
         queueId = settings.queueId();
         inCapsuleBytes = queueId == 0 ? TcpPdu.ADMIN_IN_CAPSULE_BYTES : settings.inCapsuleBytes();
-        slots = new HostSlot[settings.entries() - 1];
-        Arrays.setAll(slots, HostSlot::new);
-        continuing = new Fifo(slots.length);
+        slots = new TcpSlot[settings.entries() - 1];
+        Arrays.setAll(slots, TcpSlot::new);
+        continuing = new IntQueue(slots.length);
     }
 
     @Override
@@ -85,15 +84,15 @@ final class TcpHostQueue extends Connection implements HostQueue {
         if (!isOpen()) {
             return;
         }
-        HostSlot slot = slots[given.index];
+        TcpSlot slot = slots[given.index];
         if (slot.outstanding) {
             throw new IllegalStateException("slot " + slot.index + " already has a command outstanding");
         }
         int lengthBytes = slot.data.lengthBytes();
         int limitBytes = slot.command.isFabrics() ? TcpPdu.ADMIN_IN_CAPSULE_BYTES : inCapsuleBytes;
         boolean inCapsule = lengthBytes > 0 && lengthBytes <= limitBytes && slot.command.sendsData();
-        slot.id = CommandIds.next(slot.id, slot.index);
-        slot.command.id(slot.id).sgl(inCapsule ? Sgl.IN_CAPSULE : Sgl.TRANSPORT, lengthBytes);
+        slot.assignCommandId();
+        slot.command.sgl(inCapsule ? Sgl.IN_CAPSULE : Sgl.TRANSPORT, lengthBytes);
         slot.outstanding = true;
         slot.damaged = false;
         slot.movedBytes = inCapsule ? lengthBytes : 0;
@@ -129,18 +128,18 @@ final class TcpHostQueue extends Connection implements HostQueue {
 
     @Override
     void onData(int lengthBytes, boolean intact) {
-        HostSlot slot = slots[receivingIndex];
+        TcpSlot slot = slots[receivingIndex];
         slot.movedBytes += lengthBytes;
         slot.damaged |= !intact;
         if (dataImpliesSuccess) {
-            slot.completion.set(0, 0, queueId, slot.id, Status.SUCCESS);
+            slot.completion.set(0, 0, queueId, slot.commandId(), Status.SUCCESS);
             complete(slot);
         }
     }
 
     @Override
     boolean hasSent() {
-        return !continuing.isEmpty() && slots[continuing.first()].queuedUntil <= sender.sentBytes();
+        return !continuing.isEmpty() && slots[continuing.peek()].queuedUntil <= sender.sentBytes();
     }
 
     @Override
@@ -176,7 +175,7 @@ final class TcpHostQueue extends Connection implements HostQueue {
     }
 
     private void onResponse(MemorySegment pdu, long at) throws Violation {
-        HostSlot slot = awaiting(Completion.commandIdAt(pdu, at), TcpPdu.RESPONSE_ID_AT);
+        TcpSlot slot = awaiting(Completion.commandIdAt(pdu, at), TcpPdu.RESPONSE_ID_AT);
         if (Status.isSuccess(slot.completion.readFrom(pdu, at).status())) {
             // A target may need only a part of some commands' data, such as a list of ranges, but all of a write's.
             boolean write = queueId != 0 && slot.command.opcode() == Opcode.WRITE;
@@ -188,7 +187,7 @@ final class TcpHostQueue extends Connection implements HostQueue {
     }
 
     private void onTargetData(MemorySegment pdu, long at, long dataBytes) throws Violation {
-        HostSlot slot = awaiting(TcpPdu.commandId(pdu, at), TcpPdu.COMMAND_ID_AT);
+        TcpSlot slot = awaiting(TcpPdu.commandId(pdu, at), TcpPdu.COMMAND_ID_AT);
         if (slot.command.sendsData()) {
             throw Violation.of(TcpPdu.SEQUENCE_ERROR, "data for " + slot.command + ", which reads none");
         }
@@ -206,7 +205,7 @@ final class TcpHostQueue extends Connection implements HostQueue {
     }
 
     private void onReadyToTransfer(MemorySegment pdu, long at) throws Violation {
-        HostSlot slot = awaiting(TcpPdu.commandId(pdu, at), TcpPdu.COMMAND_ID_AT);
+        TcpSlot slot = awaiting(TcpPdu.commandId(pdu, at), TcpPdu.COMMAND_ID_AT);
         if (!slot.command.sendsData()) {
             throw Violation.of(TcpPdu.SEQUENCE_ERROR, "an R2T for " + slot.command + ", which writes nothing");
         }
@@ -216,13 +215,14 @@ final class TcpHostQueue extends Connection implements HostQueue {
         sendData(slot);
     }
 
-    private void sendData(HostSlot slot) {
+    private void sendData(TcpSlot slot) {
         if (!enterMemory()) {
             return;
         }
         int bytes = Math.min(slot.requestedBytes - slot.movedBytes, maxDataBytes);
         boolean last = slot.movedBytes + bytes == slot.requestedBytes;
-        sender.data(TcpPdu.H2C_DATA, last ? TcpPdu.LAST : 0, slot.id, slot.tag, slot.data, slot.movedBytes, bytes);
+        sender.data(
+                TcpPdu.H2C_DATA, last ? TcpPdu.LAST : 0, slot.commandId(), slot.tag, slot.data, slot.movedBytes, bytes);
         leaveMemory();
         slot.movedBytes += bytes;
         slot.queuedUntil = sender.queuedBytes();
@@ -233,19 +233,18 @@ final class TcpHostQueue extends Connection implements HostQueue {
     }
 
     /** The slot of a command on which it is the target's move, so that the sender no longer borrows its data. */
-    private HostSlot awaiting(int commandId, int fieldAt) throws Violation {
-        int index = CommandIds.slotIndex(commandId);
-        if (index >= slots.length || !slots[index].outstanding || slots[index].id != commandId) {
+    private TcpSlot awaiting(int commandId, int fieldAt) throws Violation {
+        TcpSlot slot = HostSlot.findOutstanding(slots, commandId);
+        if (slot == null) {
             throw Violation.field(fieldAt, "a PDU for the command id " + commandId + ", which is not outstanding");
         }
-        HostSlot slot = slots[index];
         if (slot.queuedUntil > sender.sentBytes() || slot.movedBytes < slot.requestedBytes) {
             throw Violation.of(TcpPdu.SEQUENCE_ERROR, "a PDU for " + slot.command + ", which is still being sent");
         }
         return slot;
     }
 
-    private static void checkWhole(HostSlot slot, long movedBytes) throws Violation {
+    private static void checkWhole(TcpSlot slot, long movedBytes) throws Violation {
         if (movedBytes != slot.data.lengthBytes()) {
             throw Violation.of(
                     TcpPdu.SEQUENCE_ERROR,
@@ -254,10 +253,10 @@ final class TcpHostQueue extends Connection implements HostQueue {
         }
     }
 
-    private void complete(HostSlot slot) {
+    private void complete(TcpSlot slot) {
         Completion completion = slot.completion;
         if (slot.damaged && Status.isSuccess(completion.status())) {
-            completion.set(0, completion.queueHead(), queueId, slot.id, Status.TRANSIENT_TRANSPORT_ERROR);
+            completion.set(0, completion.queueHead(), queueId, slot.commandId(), Status.TRANSIENT_TRANSPORT_ERROR);
         }
         slot.outstanding = false;
         handler.onResponse(slot);

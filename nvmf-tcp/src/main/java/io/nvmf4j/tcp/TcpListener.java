@@ -1,6 +1,7 @@
 package io.nvmf4j.tcp;
 
 import io.nvmf4j.core.log.QuietLog;
+import io.nvmf4j.core.os.ErrnoException;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Selector;
 import io.nvmf4j.core.reactor.Timer;
@@ -8,7 +9,6 @@ import io.nvmf4j.core.transport.Acceptor;
 import io.nvmf4j.core.transport.Listener;
 import io.nvmf4j.tcp.socket.ServerSocket;
 import io.nvmf4j.tcp.socket.Socket;
-import io.nvmf4j.tcp.socket.SocketFailure;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.time.Duration;
@@ -98,7 +98,7 @@ final class TcpListener implements Listener {
                 halfOpen.add(handshake);
                 handshake.start(TargetHandshake.REQUEST_TIMEOUT);
             }
-        } catch (SocketFailure e) {
+        } catch (ErrnoException e) {
             setAccepting(false);
             pause.start(ACCEPT_PAUSE);
             failures.problem("cannot accept connections on " + Messages.address(address()) + ": "

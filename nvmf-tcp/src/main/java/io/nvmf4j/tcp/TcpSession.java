@@ -3,13 +3,13 @@ package io.nvmf4j.tcp;
 import io.nvmf4j.core.diagnosis.Route;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.os.Errno;
+import io.nvmf4j.core.os.ErrnoException;
 import io.nvmf4j.core.reactor.Reactor;
-import io.nvmf4j.core.transport.CommandIds;
 import io.nvmf4j.core.transport.HostQueue;
 import io.nvmf4j.core.transport.HostSession;
+import io.nvmf4j.core.transport.HostSlot;
 import io.nvmf4j.proto.TcpPdu;
 import io.nvmf4j.tcp.socket.Socket;
-import io.nvmf4j.tcp.socket.SocketFailure;
 import io.nvmf4j.tcp.socket.Sockets;
 import java.io.IOException;
 import java.net.Inet6Address;
@@ -38,7 +38,7 @@ final class TcpSession implements HostSession {
 
     @Override
     public CompletableFuture<Void> connect(QueueSettings queue, Reactor owner, HostQueue.Handler handler) {
-        if (queue.entries() < 2 || queue.entries() - 1 > CommandIds.MAX_SLOTS) {
+        if (queue.entries() < 2 || queue.entries() - 1 > HostSlot.MAX_SLOTS) {
             throw new IllegalArgumentException("a queue of " + queue.entries() + " entries");
         }
         members.removeIf(member -> member.ended);
@@ -113,7 +113,7 @@ final class TcpSession implements HostSession {
             Socket socket;
             try {
                 socket = sockets.connect(settings.target(), source, settings.typeOfService());
-            } catch (SocketFailure e) {
+            } catch (ErrnoException e) {
                 onFailed(
                         source != null && e.errno() == Errno.EADDRNOTAVAIL
                                 ? Route.notLocal(source).failure(e)

@@ -1,9 +1,12 @@
 package io.nvmf4j.tcp;
 
+import io.nvmf4j.core.collect.IntQueue;
+import io.nvmf4j.core.collect.IntStack;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.reactor.Timer;
 import io.nvmf4j.core.transport.Acceptor;
 import io.nvmf4j.core.transport.Disconnect;
+import io.nvmf4j.core.transport.InCapsuleSgl;
 import io.nvmf4j.core.transport.Slot;
 import io.nvmf4j.core.transport.TargetQueue;
 import io.nvmf4j.proto.Command;
@@ -56,14 +59,12 @@ final class TcpTargetQueue extends Connection implements TargetQueue {
 
     private final Handler handler;
     private final TargetSlot[] slots;
-    private final int[] freeSlots;
-    private final int[] freeBuffers;
+    private final IntStack freeSlots;
+    private final IntStack freeBuffers;
     private final Region buffers;
     private final int bufferBytes;
-    private final Fifo sending;
+    private final IntQueue sending;
     private final Timer stallTimer;
-    private int freeSlotCount;
-    private int freeBufferCount;
     private int receivingIndex;
     private int fetchCount;
     private boolean omitsResponses;
@@ -81,12 +82,9 @@ final class TcpTargetQueue extends Connection implements TargetQueue {
         bufferBytes = bufferBytes(admitted.inCapsuleBytes());
         slots = new TargetSlot[count];
         Arrays.setAll(slots, TargetSlot::new);
-        freeSlots = new int[count];
-        Arrays.setAll(freeSlots, i -> count - 1 - i);
-        freeBuffers = freeSlots.clone();
-        freeSlotCount = count;
-        freeBufferCount = count;
-        sending = new Fifo(count);
+        freeSlots = IntStack.ofIndexes(count);
+        freeBuffers = IntStack.ofIndexes(count);
+        sending = new IntQueue(count);
         stallTimer = admitted.owner().timer(this::checkStall);
     }
 
@@ -209,7 +207,7 @@ final class TcpTargetQueue extends Connection implements TargetQueue {
 
     @Override
     boolean hasSent() {
-        return !sending.isEmpty() && slots[sending.first()].queuedUntil <= sender.sentBytes();
+        return !sending.isEmpty() && slots[sending.peek()].queuedUntil <= sender.sentBytes();
     }
 
     @Override
@@ -248,46 +246,32 @@ final class TcpTargetQueue extends Connection implements TargetQueue {
     void leaveMemory() {}
 
     private void onCapsule(MemorySegment pdu, long at, long dataBytes) throws Violation {
-        if (freeSlotCount == 0 || sender.isOverrun()) {
+        if (freeSlots.isEmpty() || sender.isOverrun()) {
             throw Violation.of(TcpPdu.SEQUENCE_ERROR, "more commands than its queue of " + slots.length + " holds");
         }
         if (dataBytes > bufferBytes) {
             throw Violation.of(
                     TcpPdu.LIMIT_EXCEEDED, dataBytes + " bytes in a capsule, where the limit is " + bufferBytes);
         }
-        TargetSlot slot = slots[freeSlots[--freeSlotCount]];
+        TargetSlot slot = slots[freeSlots.pop()];
         Command command = slot.command.readFrom(pdu, at + TcpPdu.COMMON_BYTES);
         slot.describedBytes = (int) Math.min(command.sglLengthBytes(), Integer.MAX_VALUE);
-        slot.transportStatus = sglStatus(command, dataBytes);
+        slot.transportStatus = command.sglType() == Sgl.TRANSPORT && dataBytes == 0
+                ? Status.SUCCESS
+                : InCapsuleSgl.check(command, dataBytes, false);
         slot.data.clear();
         if (dataBytes == 0) {
             deliver(slot);
             return;
         }
         slot.phase = Phase.RECEIVING;
-        slot.buffer = freeBuffers[--freeBufferCount];
+        slot.buffer = freeBuffers.pop();
         receivingIndex = slot.index;
         long offsetBytes = (long) slot.buffer * bufferBytes;
         receiver.expect(buffers, offsetBytes, (int) dataBytes);
         if (slot.transportStatus == Status.SUCCESS) {
             slot.data.set(buffers, offsetBytes, slot.describedBytes);
         }
-    }
-
-    private static int sglStatus(Command command, long inCapsuleBytes) {
-        if (command.sglType() == Sgl.TRANSPORT && inCapsuleBytes == 0) {
-            return Status.SUCCESS;
-        }
-        if (command.sglType() != Sgl.IN_CAPSULE) {
-            return Status.SGL_TYPE_INVALID | Status.DO_NOT_RETRY;
-        }
-        if (command.sglAddress() != 0) {
-            return Status.SGL_OFFSET_INVALID | Status.DO_NOT_RETRY;
-        }
-        if (command.sglLengthBytes() > inCapsuleBytes) {
-            return Status.SGL_LENGTH_INVALID | Status.DO_NOT_RETRY;
-        }
-        return inCapsuleBytes == 0 || command.sendsData() ? Status.SUCCESS : Status.INVALID_FIELD | Status.DO_NOT_RETRY;
     }
 
     private void onHostData(MemorySegment pdu, long at, long dataBytes) throws Violation {
@@ -329,11 +313,11 @@ final class TcpTargetQueue extends Connection implements TargetQueue {
 
     private void release(TargetSlot slot) {
         if (slot.buffer != NO_BUFFER) {
-            freeBuffers[freeBufferCount++] = slot.buffer;
+            freeBuffers.push(slot.buffer);
             slot.buffer = NO_BUFFER;
         }
         slot.phase = Phase.FREE;
-        freeSlots[freeSlotCount++] = slot.index;
+        freeSlots.push(slot.index);
     }
 
     private void checkStall() {

@@ -1,5 +1,6 @@
 package io.nvmf4j.tcp;
 
+import io.nvmf4j.core.os.ErrnoException;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.transport.Acceptor;
 import io.nvmf4j.core.transport.HostSession;
@@ -8,7 +9,6 @@ import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.core.transport.Transport;
 import io.nvmf4j.proto.TransportType;
 import io.nvmf4j.tcp.socket.KernelSockets;
-import io.nvmf4j.tcp.socket.SocketFailure;
 import io.nvmf4j.tcp.socket.Sockets;
 import java.io.IOException;
 import java.net.InetSocketAddress;
@@ -53,7 +53,7 @@ public final class TcpTransport implements Transport {
             TcpListener listener = new TcpListener(control, sockets.listen(address), acceptor);
             control.execute(listener::start);
             return listener;
-        } catch (SocketFailure e) {
+        } catch (ErrnoException e) {
             String message = "cannot listen on " + Messages.address(address) + ": " + Messages.listenFailure(e.errno());
             throw Transport.listenFailure(message, e.errno(), e);
         }

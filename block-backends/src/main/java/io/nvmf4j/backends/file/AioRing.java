@@ -33,7 +33,6 @@ final class AioRing extends Ring {
     private final MemorySegment events = io_event.allocateArray(SLOTS, arena);
     private final MemorySegment noWait = arena.allocate(Abi.SIZEOF_TIMESPEC, 8);
     private final MemorySegment signalCount = arena.allocate(JAVA_LONG);
-    private final Errno errno = new Errno();
     private final MemorySegment context;
     private final int signalFd;
     private int eventCount;
@@ -56,7 +55,7 @@ final class AioRing extends Ring {
                                     + "). Allow it in the container's or unit's seccomp filter");
         }
         context = answer.get(ADDRESS, 0);
-        signalFd = Libc.eventfd(errno, 0, Libc.O_CLOEXEC | Libc.O_NONBLOCK);
+        signalFd = Libc.eventfd(0, Libc.O_CLOEXEC | Libc.O_NONBLOCK);
         if (signalFd < 0) {
             Libaio.io_destroy(context);
             Errno.check(signalFd, "cannot create a completion descriptor");
@@ -119,7 +118,7 @@ final class AioRing extends Ring {
     /** io_destroy waits tens of milliseconds for the kernel's readers, which a reactor must not. */
     @Override
     void destroy() {
-        Libc.close(errno, signalFd);
+        Libc.close(signalFd);
         Thread.ofPlatform().name("nvmf4j-aio-close").daemon().start(() -> Libaio.io_destroy(context));
     }
 }

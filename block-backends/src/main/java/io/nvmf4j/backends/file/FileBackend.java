@@ -69,7 +69,7 @@ public final class FileBackend implements ChannelBackend, RestartIdentity {
         try {
             return new FileBackend(OpenFile.measure(fd, options), options);
         } catch (IOException | RuntimeException e) {
-            Libc.close(new Errno(), fd);
+            Libc.close(fd);
             throw e;
         }
     }
@@ -280,7 +280,7 @@ public final class FileBackend implements ChannelBackend, RestartIdentity {
         }
         io.truncation().close();
         io.record().ifPresent(SyncRecord::close);
-        Libc.close(new Errno(), storage.fd());
+        Libc.close(storage.fd());
     }
 
     private synchronized void acquire() throws IOException {

@@ -23,7 +23,6 @@ final class FileOpener {
 
     private final FileOptions options;
     private final String path;
-    private final Errno errno = new Errno();
     private final long deadlineNanos;
 
     FileOpener(FileOptions options) {
@@ -59,7 +58,7 @@ final class FileOpener {
             lock(fd);
             return fd;
         } catch (IOException | RuntimeException e) {
-            Libc.close(errno, fd);
+            Libc.close(fd);
             throw e;
         }
     }
@@ -117,7 +116,7 @@ final class FileOpener {
         if (!options.readOnly()) {
             return fd;
         }
-        Libc.close(errno, fd); // The claim would keep out other readers.
+        Libc.close(fd); // The claim would keep out other readers.
         return check(open(path, access));
     }
 
@@ -137,7 +136,7 @@ final class FileOpener {
                 }
             }
         } finally {
-            Libc.close(errno, fd);
+            Libc.close(fd);
         }
     }
 

@@ -105,8 +105,8 @@ record OpenFile(String name, int fd, Stat stat, AtomicLong size, int blockSize, 
     /** Some filesystems take the flag and then refuse the I/O, so it reads a block too. */
     private static boolean tryDirect(int fd, int blockSize) {
         Errno errno = new Errno();
-        int flags = Libc.fcntl(errno, fd, Libc.F_GETFL, 0);
-        if (flags < 0 || Libc.fcntl(errno, fd, Libc.F_SETFL, flags | Abi.O_DIRECT) < 0) {
+        int flags = Libc.fcntl(fd, Libc.F_GETFL, 0);
+        if (flags < 0 || Libc.fcntl(fd, Libc.F_SETFL, flags | Abi.O_DIRECT) < 0) {
             return false;
         }
         try (Arena arena = Arena.ofConfined()) {
@@ -115,7 +115,7 @@ record OpenFile(String name, int fd, Stat stat, AtomicLong size, int blockSize, 
                 return true;
             }
         }
-        Libc.fcntl(errno, fd, Libc.F_SETFL, flags);
+        Libc.fcntl(fd, Libc.F_SETFL, flags);
         return false;
     }
 

@@ -86,7 +86,7 @@ record Stat(
         } catch (IOException e) {
             return Optional.empty();
         } finally {
-            Libc.close(new Errno(), fd);
+            Libc.close(fd);
         }
     }
 

@@ -151,7 +151,7 @@ record StorageIdentity(String storage, String lock, String cache, Optional<FileK
         } catch (IOException e) {
             return Optional.empty();
         } finally {
-            Libc.close(errno, fd);
+            Libc.close(fd);
         }
     }
 

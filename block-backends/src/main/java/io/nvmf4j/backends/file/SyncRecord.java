@@ -143,7 +143,7 @@ final class SyncRecord {
 
     synchronized void close() {
         ended = true;
-        Libc.close(errno, fd);
+        Libc.close(fd);
     }
 
     private static Optional<String> findTruncation(Matcher last, long foundBytes) {

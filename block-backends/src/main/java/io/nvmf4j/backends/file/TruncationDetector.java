@@ -24,8 +24,7 @@ record TruncationDetector(long address, int number) {
     static TruncationDetector map(int fd, long sizeBytes) throws IOException {
         Errno errno = new Errno();
         long offsetBytes = lastPage(sizeBytes);
-        long address =
-                Libc.mmap(errno, 0, PAGE_BYTES, Abi.PROT_READ | Abi.PROT_WRITE, Abi.MAP_PRIVATE, fd, offsetBytes);
+        long address = Libc.mmap(0, PAGE_BYTES, Abi.PROT_READ | Abi.PROT_WRITE, Abi.MAP_PRIVATE, fd, offsetBytes);
         Errno.check((int) Math.min(address, 0), "cannot map its last page");
         TruncationDetector detector =
                 new TruncationDetector(address, ThreadLocalRandom.current().nextInt(1 << 24, Integer.MAX_VALUE));
@@ -46,14 +45,14 @@ record TruncationDetector(long address, int number) {
     }
 
     void unmap() {
-        Libc.munmap(new Errno(), address, PAGE_BYTES);
+        Libc.munmap(address, PAGE_BYTES);
     }
 
     /** Reading an eventfd makes the kernel store its count. */
     private void storeNumber(Errno errno) throws IOException {
-        int source = Errno.check(Libc.eventfd(errno, number, Libc.O_CLOEXEC), "cannot make an eventfd");
+        int source = Errno.check(Libc.eventfd(number, Libc.O_CLOEXEC), "cannot make an eventfd");
         Libc.read(source, address, Long.BYTES);
-        Libc.close(errno, source);
+        Libc.close(source);
         if (isTriggered()) {
             throw new IOException("cannot copy its last page");
         }

@@ -32,13 +32,13 @@ public final class MemoryBackend extends InlineBackend {
 
     public MemoryBackend(long sizeBytes, int blockSize, boolean readOnly) {
         super("memory:", sizeBytes, blockSize, readOnly);
-        long address = Libc.mmap(new Errno(), 0, sizeBytes, READ_WRITE, PRIVATE_ANONYMOUS_UNRESERVED, -1, 0);
+        long address = Libc.mmap(0, sizeBytes, READ_WRITE, PRIVATE_ANONYMOUS_UNRESERVED, -1, 0);
         if (address < 0) {
             throw new IllegalArgumentException("cannot map " + Text.bytes(sizeBytes) + " of memory ("
                     + Errno.describe((int) -address) + "): choose a smaller size");
         }
         this.memory = MemorySegment.ofAddress(address)
-                .reinterpret(sizeBytes, arena, _ -> Libc.munmap(new Errno(), address, sizeBytes));
+                .reinterpret(sizeBytes, arena, _ -> Libc.munmap(address, sizeBytes));
     }
 
     @Override

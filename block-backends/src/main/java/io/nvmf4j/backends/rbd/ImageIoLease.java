@@ -45,7 +45,7 @@ final class ImageIoLease {
 
     ImageIoLease(long sizeBytes) throws IOException {
         largestBytes = sizeBytes;
-        eventFd = Errno.check(Libc.eventfd(new Errno(), 0, Libc.O_NONBLOCK | Libc.O_CLOEXEC), "create an eventfd");
+        eventFd = Errno.check(Libc.eventfd(0, Libc.O_NONBLOCK | Libc.O_CLOEXEC), "create an eventfd");
     }
 
     /** What {@link #reap} needs. Each thread has its own. */
@@ -218,7 +218,7 @@ final class ImageIoLease {
 
     private void closeIfUnused() {
         if (closed && channels.isEmpty()) {
-            Libc.close(new Errno(), eventFd);
+            Libc.close(eventFd);
         }
     }
 }

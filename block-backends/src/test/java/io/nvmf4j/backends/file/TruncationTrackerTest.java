@@ -34,7 +34,7 @@ class TruncationTrackerTest {
             assertThat(truncation.look(errno)).isTrue();
         } finally {
             truncation.close();
-            Libc.close(errno, fd);
+            Libc.close(fd);
         }
     }
 }

@@ -1,5 +1,6 @@
 package io.nvmf4j.initiator.internal;
 
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.initiator.DeviceListener;
 import java.lang.System.Logger.Level;
 import java.util.List;

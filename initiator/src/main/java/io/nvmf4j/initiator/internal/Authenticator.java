@@ -3,6 +3,7 @@ package io.nvmf4j.initiator.internal;
 import static java.util.concurrent.CompletableFuture.completedFuture;
 import static java.util.concurrent.CompletableFuture.failedFuture;
 
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.diagnosis.Cause;
 import io.nvmf4j.core.diagnosis.Diagnosis;
 import io.nvmf4j.proto.Text;

@@ -1,5 +1,7 @@
 package io.nvmf4j.initiator.internal;
 
+import io.nvmf4j.core.concurrent.Futures;
+import io.nvmf4j.core.os.Libc;
 import io.nvmf4j.core.reactor.Spinner;
 import java.util.Queue;
 import java.util.Set;
@@ -142,7 +144,7 @@ final class Completer {
 
     private static void offerCarrierAndCore() {
         Thread.yield();
-        Scheduler.offerCore();
+        Libc.schedYield();
     }
 
     /** A command cannot be called back, and its buffer stays busy. */

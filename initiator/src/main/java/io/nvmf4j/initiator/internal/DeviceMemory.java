@@ -1,5 +1,6 @@
 package io.nvmf4j.initiator.internal;
 
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.proto.Endpoint;

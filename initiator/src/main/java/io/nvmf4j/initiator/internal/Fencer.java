@@ -1,5 +1,6 @@
 package io.nvmf4j.initiator.internal;
 
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.jfr.FlightEvents;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Timer;

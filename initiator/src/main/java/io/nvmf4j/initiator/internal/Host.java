@@ -1,5 +1,6 @@
 package io.nvmf4j.initiator.internal;
 
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.trace.Trace;
 import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.initiator.BlockDevice;

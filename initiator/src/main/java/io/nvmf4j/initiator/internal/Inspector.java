@@ -4,6 +4,7 @@ import static java.util.concurrent.CompletableFuture.completedFuture;
 import static java.util.concurrent.CompletableFuture.failedFuture;
 import static java.util.stream.Collectors.joining;
 
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.diagnosis.Cause;
 import io.nvmf4j.core.diagnosis.Diagnosis;
 import io.nvmf4j.initiator.ConnectFailedException;

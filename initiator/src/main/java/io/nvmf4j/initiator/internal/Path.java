@@ -3,6 +3,7 @@ package io.nvmf4j.initiator.internal;
 import static java.util.concurrent.CompletableFuture.completedFuture;
 import static java.util.concurrent.CompletableFuture.failedFuture;
 
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.jfr.FlightEvents;
 import io.nvmf4j.core.jfr.FlightEvents.End;
 import io.nvmf4j.core.log.QuietLog;

@@ -2,6 +2,7 @@ package io.nvmf4j.initiator.internal;
 
 import static java.util.concurrent.CompletableFuture.failedFuture;
 
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.log.QuietLog;
 import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.core.memory.Region;

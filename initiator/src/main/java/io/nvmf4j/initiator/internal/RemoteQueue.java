@@ -1,11 +1,13 @@
 package io.nvmf4j.initiator.internal;
 
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.memory.Region;
+import io.nvmf4j.core.os.Libc;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Selector;
 import io.nvmf4j.core.reactor.Spinner;
 import io.nvmf4j.core.reactor.Timer;
-import io.nvmf4j.core.transport.CommandIds;
+import io.nvmf4j.core.transport.HostSlot;
 import java.io.IOException;
 import java.io.InterruptedIOException;
 import java.lang.System.Logger.Level;
@@ -39,7 +41,7 @@ public final class RemoteQueue extends PolledQueue {
     private final Lane lane;
     private final LaneKeeper keeper;
     private final Timer tender;
-    private final Spinner spinner = new Spinner(Scheduler::offerCore);
+    private final Spinner spinner = new Spinner(Libc::schedYield);
     private final Runnable watchForSleeper = this::watchForSleeper;
     private final Runnable tendSoon = this::tendSoon;
     private volatile @Nullable Thread sleeper;
@@ -229,6 +231,6 @@ public final class RemoteQueue extends PolledQueue {
     }
 
     private static int entries(int depth) {
-        return Math.clamp(depth + 1L, MIN_ENTRIES, CommandIds.MAX_SLOTS);
+        return Math.clamp(depth + 1L, MIN_ENTRIES, HostSlot.MAX_SLOTS);
     }
 }

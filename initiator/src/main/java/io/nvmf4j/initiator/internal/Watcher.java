@@ -1,5 +1,6 @@
 package io.nvmf4j.initiator.internal;
 
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.reactor.Timer;
 import io.nvmf4j.initiator.ReservationNotice;
 import io.nvmf4j.proto.Admin;

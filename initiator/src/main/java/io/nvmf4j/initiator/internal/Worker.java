@@ -1,5 +1,6 @@
 package io.nvmf4j.initiator.internal;
 
+import io.nvmf4j.core.os.Libc;
 import io.nvmf4j.core.reactor.Handoff;
 import io.nvmf4j.core.reactor.Poller;
 import io.nvmf4j.core.reactor.Reactor;
@@ -40,7 +41,7 @@ final class Worker implements Executor {
     private volatile @Nullable Thread thread;
 
     // Only the lone caller uses these.
-    private final Spinner callerSpinner = new Spinner(Scheduler::offerCore);
+    private final Spinner callerSpinner = new Spinner(Libc::schedYield);
     private long yieldedNanos;
     private int skipPenalty;
     private int callsToSkip;

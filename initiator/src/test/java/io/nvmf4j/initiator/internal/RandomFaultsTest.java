@@ -2,6 +2,7 @@ package io.nvmf4j.initiator.internal;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.initiator.NvmeException;
 import io.nvmf4j.initiator.PathPolicy;
 import io.nvmf4j.proto.AnaLog;

@@ -1,6 +1,7 @@
 package io.nvmf4j.interop.fuzz;
 
 import io.nvmf4j.core.os.Errno;
+import io.nvmf4j.core.os.ErrnoException;
 import io.nvmf4j.core.transport.Slot;
 import io.nvmf4j.proto.Admin;
 import io.nvmf4j.proto.Command;
@@ -15,7 +16,6 @@ import io.nvmf4j.rdma.verbs.Verbs;
 import io.nvmf4j.tcp.socket.IoVector;
 import io.nvmf4j.tcp.socket.ServerSocket;
 import io.nvmf4j.tcp.socket.Socket;
-import io.nvmf4j.tcp.socket.SocketFailure;
 import io.nvmf4j.tcp.socket.Sockets;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
@@ -45,7 +45,7 @@ record Meddler(Bench bench, Edits edits) {
     Sockets targetSockets() {
         return new Sockets() {
             @Override
-            public ServerSocket listen(InetSocketAddress address) throws SocketFailure {
+            public ServerSocket listen(InetSocketAddress address) throws ErrnoException {
                 return new Server(bench.world.network.listen(address), edits);
             }
 
@@ -136,7 +136,7 @@ record Meddler(Bench bench, Edits edits) {
 
     private record Server(ServerSocket real, Edits edits) implements ServerSocket {
         @Override
-        public Socket accept() throws SocketFailure {
+        public Socket accept() throws ErrnoException {
             Socket socket = real.accept();
             return socket == null ? null : new Edited(socket, new PduStream(), edits);
         }

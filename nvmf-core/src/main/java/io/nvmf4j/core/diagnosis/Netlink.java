@@ -1,15 +1,13 @@
 package io.nvmf4j.core.diagnosis;
 
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
-import static java.lang.foreign.ValueLayout.JAVA_INT;
 
 import io.nvmf4j.core.os.Errno;
+import io.nvmf4j.core.os.ErrnoException;
 import io.nvmf4j.core.os.Libc;
 import java.io.IOException;
 import java.lang.foreign.Arena;
-import java.lang.foreign.FunctionDescriptor;
 import java.lang.foreign.MemorySegment;
-import java.lang.invoke.MethodHandle;
 import java.net.Inet6Address;
 import java.net.InetAddress;
 import java.nio.ByteBuffer;
@@ -32,22 +30,8 @@ public final class Netlink {
     private static final int DUMP = 0x300;
     private static final int ERROR = 2;
     private static final int DONE = 3;
-    private static final MethodHandle SOCKET =
-            Libc.link("socket", FunctionDescriptor.of(JAVA_INT, JAVA_INT, JAVA_INT, JAVA_INT), Errno.CAPTURE);
 
     private Netlink() {}
-
-    /** The kernel's refusal of the question itself. */
-    static final class Refused extends IOException {
-        private static final long serialVersionUID = 1;
-
-        final int errno;
-
-        Refused(int errno) {
-            super(Errno.describe(errno));
-            this.errno = errno;
-        }
-    }
 
     public static ByteBuffer buffer(int sizeBytes) {
         return ByteBuffer.allocate(sizeBytes).order(ByteOrder.nativeOrder());
@@ -59,8 +43,8 @@ public final class Netlink {
 
     /** Gives the answers without their headers: one, or for a dump all that match. */
     public static List<ByteBuffer> ask(int protocol, int type, boolean dump, ByteBuffer question) throws IOException {
-        Errno errno = new Errno();
-        int fd = Errno.check(open(errno, protocol), "opening a netlink socket");
+        int fd = Errno.check(
+                Libc.call("socket", AF_NETLINK, RAW_NONBLOCKING_CLOEXEC, protocol), "opening a netlink socket");
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment memory = arena.allocate(BUFFER_BYTES, Long.BYTES);
             int length = HEADER_BYTES + question.capacity();
@@ -84,7 +68,7 @@ public final class Netlink {
             }
             return answers;
         } finally {
-            Libc.close(errno, fd);
+            Libc.close(fd);
         }
     }
 
@@ -100,7 +84,7 @@ public final class Netlink {
     }
 
     /** Returns false at the end of a dump. */
-    private static boolean split(ByteBuffer messages, List<ByteBuffer> answers) throws Refused {
+    private static boolean split(ByteBuffer messages, List<ByteBuffer> answers) throws ErrnoException {
         messages.order(ByteOrder.nativeOrder());
         for (int at = 0; at + HEADER_BYTES <= messages.limit(); ) {
             int length = Math.clamp(messages.getInt(at), HEADER_BYTES, messages.limit() - at);
@@ -108,7 +92,7 @@ public final class Netlink {
             ByteBuffer body = part(messages, at + HEADER_BYTES, length - HEADER_BYTES);
             if (type == ERROR || type == DONE) {
                 if (body.limit() >= Integer.BYTES && body.getInt(0) < 0) {
-                    throw new Refused(-body.getInt(0));
+                    throw new ErrnoException("netlink", -body.getInt(0));
                 }
                 return false;
             }
@@ -124,13 +108,5 @@ public final class Netlink {
 
     private static int aligned(int lengthBytes) {
         return (lengthBytes + 3) & -4;
-    }
-
-    private static int open(Errno errno, int protocol) {
-        try {
-            return errno.fold((int) SOCKET.invokeExact(errno.state(), AF_NETLINK, RAW_NONBLOCKING_CLOEXEC, protocol));
-        } catch (Throwable e) {
-            throw Libc.unexpected(e);
-        }
     }
 }

@@ -1,6 +1,7 @@
 package io.nvmf4j.core.diagnosis;
 
 import io.nvmf4j.core.os.Errno;
+import io.nvmf4j.core.os.ErrnoException;
 import java.io.IOException;
 import java.net.Inet6Address;
 import java.net.InetAddress;
@@ -45,13 +46,14 @@ public record Route(
             answer = Netlink.ask(Netlink.ROUTES, GET_ROUTE, false, question(target, from)).stream()
                     .findFirst()
                     .orElseThrow(() -> new IOException("the kernel names no route"));
-        } catch (Netlink.Refused e) {
-            if (e.errno != Errno.ENETUNREACH && e.errno != Errno.EHOSTUNREACH) {
+        } catch (ErrnoException e) {
+            if (e.errno() != Errno.ENETUNREACH && e.errno() != Errno.EHOSTUNREACH) {
                 throw e;
             }
             throw Cause.NO_ROUTE
                     .seen(
-                            "this machine has no route to " + Machine.show(target) + " (" + e.getMessage() + ")",
+                            "this machine has no route to " + Machine.show(target) + " (" + Errno.describe(e.errno())
+                                    + ")",
                             "check the address, and 'ip route'")
                     .failure(e);
         }

@@ -3,7 +3,6 @@ package io.nvmf4j.core.memory;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import io.nvmf4j.core.diagnosis.Cause;
-import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.os.Libc;
 import io.nvmf4j.proto.Text;
 import java.io.IOException;
@@ -77,7 +76,7 @@ public final class LockedMemory {
     private static long processLimit() {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment limits = arena.allocate(JAVA_LONG, 2);
-            Libc.getrlimit(new Errno(), RLIMIT_MEMLOCK, limits.address());
+            Libc.call("getrlimit", RLIMIT_MEMLOCK, limits.address());
             long soft = limits.get(JAVA_LONG, 0);
             return soft < 0 || mayExceedLimit() ? UNLIMITED : soft;
         }

@@ -36,7 +36,7 @@ public final class Region {
     /** Maps at least this many bytes, in whole pages. */
     public static Region allocate(long sizeBytes) throws IOException {
         long rounded = wholePages(sizeBytes);
-        long address = Libc.mmap(new Errno(), 0, rounded, READ_WRITE, PRIVATE_ANONYMOUS, -1, 0);
+        long address = Libc.mmap(0, rounded, READ_WRITE, PRIVATE_ANONYMOUS, -1, 0);
         if (address < 0) {
             throw new IOException("cannot allocate " + Text.bytes(rounded) + ": " + Errno.describe((int) -address));
         }
@@ -73,6 +73,6 @@ public final class Region {
             freed = true;
             IDS.clear(id);
         }
-        Libc.munmap(new Errno(), address, sizeBytes());
+        Libc.munmap(address, sizeBytes());
     }
 }

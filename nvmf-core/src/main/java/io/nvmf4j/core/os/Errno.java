@@ -42,7 +42,15 @@ public final class Errno {
 
     private static final long OFFSET = Linker.Option.captureStateLayout().byteOffset(PathElement.groupElement("errno"));
 
-    private final MemorySegment state = Arena.ofAuto().allocate(Linker.Option.captureStateLayout());
+    private final MemorySegment state;
+
+    public Errno() {
+        this(Arena.ofAuto());
+    }
+
+    Errno(Arena arena) {
+        state = arena.allocate(Linker.Option.captureStateLayout());
+    }
 
     public MemorySegment state() {
         return state;
@@ -71,6 +79,6 @@ public final class Errno {
 
     /** The system's words for an error number. */
     public static String describe(int number) {
-        return Libc.strerror(number);
+        return Libc.MEMORY.getString(Libc.callLong("strerror", number));
     }
 }

@@ -9,6 +9,8 @@ import java.lang.foreign.FunctionDescriptor;
 import java.lang.foreign.Linker;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.MethodHandle;
+import java.util.Arrays;
+import java.util.Objects;
 
 /**
  * The C library calls that several modules need, on 64-bit Linux. Pointers are {@code long}s, and a failure is the
@@ -29,38 +31,24 @@ public final class Libc {
     private static final short F_WRLCK = 1;
     private static final int SIZEOF_FLOCK = 32;
 
-    private static final MethodHandle OPEN = link(
-            "open",
-            FunctionDescriptor.of(JAVA_INT, JAVA_LONG, JAVA_INT),
-            Errno.CAPTURE,
-            Linker.Option.firstVariadicArg(2));
-    private static final MethodHandle CLOSE = link("close", FunctionDescriptor.of(JAVA_INT, JAVA_INT), Errno.CAPTURE);
+    private static final int MAX_ARGUMENTS = 6;
+
+    /** On 64-bit Linux each integer or pointer argument has a register, and a function ignores those that it lacks. */
+    private static final MethodHandle ANY_FUNCTION = Linker.nativeLinker()
+            .downcallHandle(
+                    FunctionDescriptor.of(JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG),
+                    Errno.CAPTURE,
+                    Linker.Option.firstVariadicArg(1));
+
     private static final MethodHandle READ =
             link("read", FunctionDescriptor.of(JAVA_LONG, JAVA_INT, JAVA_LONG, JAVA_LONG));
     private static final MethodHandle WRITE =
             link("write", FunctionDescriptor.of(JAVA_LONG, JAVA_INT, JAVA_LONG, JAVA_LONG));
-    private static final MethodHandle EVENTFD =
-            link("eventfd", FunctionDescriptor.of(JAVA_INT, JAVA_INT, JAVA_INT), Errno.CAPTURE);
-    private static final MethodHandle EPOLL_CREATE1 =
-            link("epoll_create1", FunctionDescriptor.of(JAVA_INT, JAVA_INT), Errno.CAPTURE);
     private static final MethodHandle EPOLL_CTL =
             link("epoll_ctl", FunctionDescriptor.of(JAVA_INT, JAVA_INT, JAVA_INT, JAVA_INT, JAVA_LONG), Errno.CAPTURE);
     private static final MethodHandle EPOLL_WAIT =
             link("epoll_wait", FunctionDescriptor.of(JAVA_INT, JAVA_INT, JAVA_LONG, JAVA_INT, JAVA_INT));
-    private static final MethodHandle MMAP = link(
-            "mmap",
-            FunctionDescriptor.of(JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_INT, JAVA_INT, JAVA_INT, JAVA_LONG),
-            Errno.CAPTURE);
-    private static final MethodHandle MUNMAP =
-            link("munmap", FunctionDescriptor.of(JAVA_INT, JAVA_LONG, JAVA_LONG), Errno.CAPTURE);
-    private static final MethodHandle GETRLIMIT =
-            link("getrlimit", FunctionDescriptor.of(JAVA_INT, JAVA_INT, JAVA_LONG), Errno.CAPTURE);
-    private static final MethodHandle FCNTL = link(
-            "fcntl",
-            FunctionDescriptor.of(JAVA_INT, JAVA_INT, JAVA_INT, JAVA_LONG),
-            Errno.CAPTURE,
-            Linker.Option.firstVariadicArg(2));
-    private static final MethodHandle STRERROR = link("strerror", FunctionDescriptor.of(JAVA_LONG, JAVA_INT));
+    private static final MethodHandle SCHED_YIELD = link("sched_yield", FunctionDescriptor.ofVoid());
 
     private Libc() {}
 
@@ -78,12 +66,27 @@ public final class Libc {
         return cause instanceof RuntimeException unchecked ? unchecked : new IllegalStateException(cause);
     }
 
-    public static int close(Errno errno, int fd) {
-        try {
-            return errno.fold((int) CLOSE.invokeExact(errno.state(), fd));
-        } catch (Throwable e) {
-            throw unexpected(e);
+    /**
+     * Calls a function that takes up to six integers or pointers and returns an {@code int}. It allocates, so it is for the
+     * control path.
+     */
+    public static int call(String function, long... arguments) {
+        try (Arena arena = Arena.ofConfined()) {
+            Errno errno = new Errno(arena);
+            return errno.fold((int) invoke(errno, function, arguments));
         }
+    }
+
+    /** Like {@link #call}, for a function that returns a size or a pointer. */
+    public static long callLong(String function, long... arguments) {
+        try (Arena arena = Arena.ofConfined()) {
+            Errno errno = new Errno(arena);
+            return errno.fold(invoke(errno, function, arguments));
+        }
+    }
+
+    public static int close(int fd) {
+        return call("close", fd);
     }
 
     /** For an eventfd. */
@@ -104,20 +107,8 @@ public final class Libc {
         }
     }
 
-    public static int eventfd(Errno errno, int initial, int flags) {
-        try {
-            return errno.fold((int) EVENTFD.invokeExact(errno.state(), initial, flags));
-        } catch (Throwable e) {
-            throw unexpected(e);
-        }
-    }
-
-    public static int epollCreate1(Errno errno, int flags) {
-        try {
-            return errno.fold((int) EPOLL_CREATE1.invokeExact(errno.state(), flags));
-        } catch (Throwable e) {
-            throw unexpected(e);
-        }
+    public static int eventfd(int initial, int flags) {
+        return call("eventfd", initial, flags);
     }
 
     public static int epollCtl(Errno errno, int epoll, int operation, int fd, long event) {
@@ -137,48 +128,31 @@ public final class Libc {
         }
     }
 
-    public static long mmap(
-            Errno errno, long address, long lengthBytes, int protection, int flags, int fd, long offset) {
+    /** Lets another thread run on this core. On a virtual thread, {@link Thread#yield} does not do that. */
+    public static void schedYield() {
         try {
-            return errno.fold(
-                    (long) MMAP.invokeExact(errno.state(), address, lengthBytes, protection, flags, fd, offset));
+            SCHED_YIELD.invokeExact();
         } catch (Throwable e) {
             throw unexpected(e);
         }
     }
 
-    public static int munmap(Errno errno, long address, long lengthBytes) {
-        try {
-            return errno.fold((int) MUNMAP.invokeExact(errno.state(), address, lengthBytes));
-        } catch (Throwable e) {
-            throw unexpected(e);
-        }
+    public static long mmap(long address, long lengthBytes, int protection, int flags, int fd, long offset) {
+        return callLong("mmap", address, lengthBytes, protection, flags, fd, offset);
     }
 
-    public static int getrlimit(Errno errno, int resource, long limits) {
-        try {
-            return errno.fold((int) GETRLIMIT.invokeExact(errno.state(), resource, limits));
-        } catch (Throwable e) {
-            throw unexpected(e);
-        }
+    public static int munmap(long address, long lengthBytes) {
+        return call("munmap", address, lengthBytes);
     }
 
-    public static int fcntl(Errno errno, int fd, int command, long argument) {
-        try {
-            return errno.fold((int) FCNTL.invokeExact(errno.state(), fd, command, argument));
-        } catch (Throwable e) {
-            throw unexpected(e);
-        }
+    public static int fcntl(int fd, int command, long argument) {
+        return call("fcntl", fd, command, argument);
     }
 
     /** Opens a file that exists. */
     public static int open(String path, int flags) {
-        Errno errno = new Errno();
         try (Arena arena = Arena.ofConfined()) {
-            return errno.fold((int)
-                    OPEN.invokeExact(errno.state(), arena.allocateFrom(path).address(), flags));
-        } catch (Throwable e) {
-            throw unexpected(e);
+            return call("open", arena.allocateFrom(path).address(), flags);
         }
     }
 
@@ -190,14 +164,18 @@ public final class Libc {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment flock = arena.allocate(SIZEOF_FLOCK, Long.BYTES);
             flock.set(JAVA_SHORT, 0, shared ? F_RDLCK : F_WRLCK);
-            int result = fcntl(new Errno(), fd, F_OFD_SETLK, flock.address());
+            int result = fcntl(fd, F_OFD_SETLK, flock.address());
             return result == -Errno.EACCES ? -Errno.EAGAIN : result;
         }
     }
 
-    static String strerror(int number) {
+    private static long invoke(Errno errno, String function, long[] arguments) {
+        Objects.checkIndex(arguments.length, MAX_ARGUMENTS + 1);
+        long[] all = Arrays.copyOf(arguments, MAX_ARGUMENTS);
+        MemorySegment address = Linker.nativeLinker().defaultLookup().findOrThrow(function);
         try {
-            return MEMORY.getString((long) STRERROR.invokeExact(number));
+            return (long)
+                    ANY_FUNCTION.invokeExact(address, errno.state(), all[0], all[1], all[2], all[3], all[4], all[5]);
         } catch (Throwable e) {
             throw unexpected(e);
         }

@@ -43,8 +43,8 @@ public final class EpollSelector implements Selector {
     private int readyCount;
 
     public EpollSelector() throws IOException {
-        epoll = Errno.check(Libc.epollCreate1(errno, Libc.O_CLOEXEC), "cannot create an epoll instance");
-        wakeFd = Libc.eventfd(errno, 0, Libc.O_CLOEXEC | Libc.O_NONBLOCK);
+        epoll = Errno.check(Libc.call("epoll_create1", Libc.O_CLOEXEC), "cannot create an epoll instance");
+        wakeFd = Libc.eventfd(0, Libc.O_CLOEXEC | Libc.O_NONBLOCK);
         // Edge-triggered, every write is an event, so the counter never has to be read.
         int result = wakeFd < 0 ? wakeFd : control(ADD, wakeFd, IN | EDGE);
         if (result < 0) {
@@ -104,8 +104,8 @@ public final class EpollSelector implements Selector {
             }
             Thread.yield();
         }
-        Libc.close(errno, wakeFd);
-        Libc.close(errno, epoll);
+        Libc.close(wakeFd);
+        Libc.close(epoll);
     }
 
     private int control(int operation, int fd, int mask) {

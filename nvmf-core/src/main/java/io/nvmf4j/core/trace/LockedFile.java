@@ -48,7 +48,7 @@ final class LockedFile implements Closeable {
         try {
             channel.close();
         } finally {
-            Libc.close(new Errno(), lockFd);
+            Libc.close(lockFd);
         }
     }
 
@@ -61,7 +61,7 @@ final class LockedFile implements Closeable {
         int fd = Errno.check(Libc.open(path.toString(), O_RDWR | Libc.O_CLOEXEC), "cannot open it");
         int result = Libc.lockWholeFile(fd, false);
         if (result < 0) {
-            Libc.close(new Errno(), fd);
+            Libc.close(fd);
             throw new IOException(
                     result == -Errno.EAGAIN
                             ? "it is in use, as a target's storage or as another trace: choose another name"

@@ -27,5 +27,10 @@ public interface Device {
             int gatherEntries,
             int completions,
             int initiatorDepth,
-            int responderResources) {}
+            int responderResources) {
+        /** The largest NVMe queue. Each entry needs at least a receive and a send, and each of those a completion. */
+        public int maxQueueEntries() {
+            return Math.min(workRequests, completions / 2);
+        }
+    }
 }

@@ -2,6 +2,7 @@ package io.nvmf4j.rdma.verbs;
 
 import io.nvmf4j.core.diagnosis.Cause;
 import io.nvmf4j.core.os.Errno;
+import io.nvmf4j.core.os.ErrnoException;
 import io.nvmf4j.core.os.Libc;
 import java.io.IOException;
 import java.lang.foreign.Arena;
@@ -41,19 +42,19 @@ final class Library {
 
     static void makeNonBlocking(int fd) throws IOException {
         Errno errno = new Errno();
-        int flags = Errno.check(Libc.fcntl(errno, fd, Libc.F_GETFL, 0), "fcntl");
-        Errno.check(Libc.fcntl(errno, fd, Libc.F_SETFL, flags | Libc.O_NONBLOCK), "fcntl");
+        int flags = Errno.check(Libc.fcntl(fd, Libc.F_GETFL, 0), "fcntl");
+        Errno.check(Libc.fcntl(fd, Libc.F_SETFL, flags | Libc.O_NONBLOCK), "fcntl");
     }
 
     /** Checks the result of a call that returns its error number. */
-    static void check(String call, int result) throws VerbsException {
+    static void check(String call, int result) throws ErrnoException {
         if (result != 0) {
-            throw new VerbsException(call, Math.abs(result));
+            throw new ErrnoException(call, Math.abs(result));
         }
     }
 
     /** The same for a call that destroys something. EIO means that the kernel did so when it took the device away. */
-    static void checkDestroyed(String call, int result) throws VerbsException {
+    static void checkDestroyed(String call, int result) throws ErrnoException {
         check(call, result == Errno.EIO ? 0 : result);
     }
 
@@ -64,19 +65,19 @@ final class Library {
         }
 
         /** Calls a function that returns 0 for success. */
-        void run(Object... arguments) throws VerbsException {
+        void run(Object... arguments) throws ErrnoException {
             Errno errno = new Errno();
             if ((int) invoke(errno, arguments) != 0) {
-                throw new VerbsException(name, errno.value());
+                throw new ErrnoException(name, errno.value());
             }
         }
 
         /** Calls a function that returns a structure of this size, or null for failure. */
-        MemorySegment create(long sizeBytes, Object... arguments) throws VerbsException {
+        MemorySegment create(long sizeBytes, Object... arguments) throws ErrnoException {
             Errno errno = new Errno();
             MemorySegment result = (MemorySegment) invoke(errno, arguments);
             if (result.address() == 0) {
-                throw new VerbsException(name, errno.value());
+                throw new ErrnoException(name, errno.value());
             }
             return result.reinterpret(sizeBytes);
         }

@@ -4,6 +4,7 @@ import static java.lang.foreign.ValueLayout.ADDRESS;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
 import io.nvmf4j.core.os.Errno;
+import io.nvmf4j.core.os.ErrnoException;
 import io.nvmf4j.rdma.generated.rdma_cm_event;
 import io.nvmf4j.rdma.generated.rdma_cm_id;
 import io.nvmf4j.rdma.generated.rdma_conn_param;
@@ -96,7 +97,7 @@ final class NativeChannel implements EventChannel {
                     rdma_functions.rdma_ack_cm_event(event);
                 }
             }
-        } catch (VerbsException e) {
+        } catch (ErrnoException e) {
             if (e.errno() == Errno.EAGAIN) {
                 return null;
             }

@@ -2,7 +2,6 @@ package io.nvmf4j.rdma.verbs;
 
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
-import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.os.Libc;
 import io.nvmf4j.rdma.generated.ibv_comp_channel;
 import io.nvmf4j.rdma.generated.ibv_context;
@@ -82,7 +81,7 @@ final class NativeCompletionQueue implements CompletionQueue {
         Library.checkDestroyed("ibv_destroy_cq", rdma_functions.ibv_destroy_cq(pointer));
         if (rdma_functions.ibv_destroy_comp_channel(channel) != 0) {
             // After a device's removal the library still counts the queue, and would keep the descriptor for ever.
-            Libc.close(new Errno(), fd);
+            Libc.close(fd);
         }
     }
 

@@ -4,6 +4,8 @@ import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 
 import io.nvmf4j.core.os.Errno;
+import io.nvmf4j.core.os.ErrnoException;
+import io.nvmf4j.core.os.SockAddr;
 import io.nvmf4j.rdma.generated.ibv_qp_cap;
 import io.nvmf4j.rdma.generated.ibv_qp_init_attr;
 import io.nvmf4j.rdma.generated.rdma_addr;
@@ -64,7 +66,7 @@ final class NativeId implements CmId {
             if (address.getAddress() instanceof Inet6Address) {
                 setOption(rdma_h.RDMA_OPTION_ID_AFONLY(), arena.allocateFrom(JAVA_INT, 1));
             }
-            BIND.run(live(), SocketAddresses.encode(arena, address));
+            BIND.run(live(), SockAddr.encode(arena, address));
             LISTEN.run(id, BACKLOG);
         }
     }
@@ -80,10 +82,9 @@ final class NativeId implements CmId {
     public void resolveAddress(@Nullable InetAddress source, InetSocketAddress target, int timeoutMillis)
             throws IOException {
         try (Arena arena = Arena.ofConfined()) {
-            MemorySegment from = source == null
-                    ? MemorySegment.NULL
-                    : SocketAddresses.encode(arena, new InetSocketAddress(source, 0));
-            RESOLVE_ADDRESS.run(live(), from, SocketAddresses.encode(arena, target), timeoutMillis);
+            MemorySegment from =
+                    source == null ? MemorySegment.NULL : SockAddr.encode(arena, new InetSocketAddress(source, 0));
+            RESOLVE_ADDRESS.run(live(), from, SockAddr.encode(arena, target), timeoutMillis);
         }
     }
 
@@ -94,18 +95,18 @@ final class NativeId implements CmId {
 
     @Override
     public InetSocketAddress localAddress() {
-        return SocketAddresses.decode(rdma_addr.src_storage(rdma_route.addr(rdma_cm_id.route(live()))));
+        return SockAddr.decode(rdma_addr.src_storage(rdma_route.addr(rdma_cm_id.route(live()))));
     }
 
     @Override
     public InetSocketAddress remoteAddress() {
-        return SocketAddresses.decode(rdma_addr.dst_storage(rdma_route.addr(rdma_cm_id.route(live()))));
+        return SockAddr.decode(rdma_addr.dst_storage(rdma_route.addr(rdma_cm_id.route(live()))));
     }
 
     @Override
     public Device device() throws IOException {
         if (!hasDevice()) {
-            throw new VerbsException("finding the connection's device", Errno.ENODEV);
+            throw new ErrnoException("finding the connection's device", Errno.ENODEV);
         }
         return NativeDevice.query(rdma_cm_id.verbs(id));
     }

@@ -2,10 +2,10 @@ package io.nvmf4j.rdma.sim;
 
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.os.Errno;
+import io.nvmf4j.core.os.ErrnoException;
 import io.nvmf4j.rdma.verbs.CompletionQueue;
 import io.nvmf4j.rdma.verbs.Device;
 import io.nvmf4j.rdma.verbs.ProtectionDomain;
-import io.nvmf4j.rdma.verbs.VerbsException;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.util.HashMap;
@@ -114,18 +114,18 @@ public final class SimDevice implements Device {
         return fabric.opened(new SimCompletionQueue(this, entries));
     }
 
-    void call(String function) throws VerbsException {
+    void call(String function) throws ErrnoException {
         if (removed) {
-            throw new VerbsException(function, Errno.EIO);
+            throw new ErrnoException(function, Errno.EIO);
         }
         injectFault(function);
     }
 
-    void injectFault(String function) throws VerbsException {
+    void injectFault(String function) throws ErrnoException {
         int[] fault = faults.get(function);
         if (fault != null && fault[1] > 0) {
             fault[1]--;
-            throw new VerbsException(function, fault[0]);
+            throw new ErrnoException(function, fault[0]);
         }
     }
 

@@ -1,13 +1,13 @@
 package io.nvmf4j.rdma.sim;
 
 import io.nvmf4j.core.os.Errno;
+import io.nvmf4j.core.os.ErrnoException;
 import io.nvmf4j.rdma.verbs.CmEvent;
 import io.nvmf4j.rdma.verbs.CmId;
 import io.nvmf4j.rdma.verbs.CompletionQueue;
 import io.nvmf4j.rdma.verbs.Device;
 import io.nvmf4j.rdma.verbs.ProtectionDomain;
 import io.nvmf4j.rdma.verbs.QueuePair;
-import io.nvmf4j.rdma.verbs.VerbsException;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -85,11 +85,11 @@ public final class SimId implements CmId {
             device = machine.devices()
                     .filter(candidate -> candidate.addresses.contains(host))
                     .findFirst()
-                    .orElseThrow(() -> new VerbsException("rdma_bind_addr", Errno.ENODEV));
+                    .orElseThrow(() -> new ErrnoException("rdma_bind_addr", Errno.ENODEV));
         }
         InetSocketAddress bound = address.getPort() == 0 ? withFreePort(host) : address;
         if (fabric.ids.stream().anyMatch(other -> other.machine == machine && other.overlaps(bound))) {
-            throw new VerbsException("rdma_bind_addr", Errno.EADDRINUSE);
+            throw new ErrnoException("rdma_bind_addr", Errno.EADDRINUSE);
         }
         local = bound;
         listening = true;
@@ -109,7 +109,7 @@ public final class SimId implements CmId {
             }
         }
         if (device == null && source != null) {
-            throw new VerbsException("rdma_resolve_addr", Errno.EADDRNOTAVAIL);
+            throw new ErrnoException("rdma_resolve_addr", Errno.EADDRNOTAVAIL);
         }
         boolean found = device != null && remoteDevice() != null;
         arriving.add(() -> inject(
@@ -148,7 +148,7 @@ public final class SimId implements CmId {
         SimFabric.require(queuePair == null, "an id has one queue pair");
         device.call("rdma_create_qp");
         if (sizes.inlineBytes() > device.inlineBytes) {
-            throw new VerbsException("rdma_create_qp", Errno.EINVAL);
+            throw new ErrnoException("rdma_create_qp", Errno.EINVAL);
         }
         queuePair = fabric.opened(new SimQueuePair(this, domain, (SimCompletionQueue) completions, sizes));
         fabric.queuePairs.add(queuePair);
@@ -176,7 +176,7 @@ public final class SimId implements CmId {
                 "more READs asked for than were offered");
         device.call("rdma_accept");
         if (peer.queuePair == null || peer.ended) {
-            throw new VerbsException("rdma_accept", Errno.ECONNRESET);
+            throw new ErrnoException("rdma_accept", Errno.ECONNRESET);
         }
         SimFabric.require(queuePair.hasReceives(), "a connection was accepted before its receives were posted");
         accepted = true;

@@ -1,11 +1,11 @@
 package io.nvmf4j.rdma.sim;
 
 import io.nvmf4j.core.os.Errno;
+import io.nvmf4j.core.os.ErrnoException;
 import io.nvmf4j.rdma.verbs.CmEvent;
 import io.nvmf4j.rdma.verbs.Device;
 import io.nvmf4j.rdma.verbs.EventChannel;
 import io.nvmf4j.rdma.verbs.Verbs;
-import io.nvmf4j.rdma.verbs.VerbsException;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.util.ArrayDeque;
@@ -31,7 +31,7 @@ public final class SimMachine implements Verbs {
     @Override
     public EventChannel openChannel() throws IOException {
         if (devices().findAny().isEmpty()) {
-            throw new VerbsException("rdma_create_event_channel", Errno.ENODEV);
+            throw new ErrnoException("rdma_create_event_channel", Errno.ENODEV);
         }
         return fabric.opened(new Channel());
     }

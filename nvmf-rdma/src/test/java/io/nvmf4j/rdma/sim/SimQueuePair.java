@@ -1,11 +1,11 @@
 package io.nvmf4j.rdma.sim;
 
+import io.nvmf4j.core.os.ErrnoException;
 import io.nvmf4j.core.os.Libc;
 import io.nvmf4j.proto.Wire;
 import io.nvmf4j.rdma.verbs.Device;
 import io.nvmf4j.rdma.verbs.ProtectionDomain;
 import io.nvmf4j.rdma.verbs.QueuePair;
-import io.nvmf4j.rdma.verbs.VerbsException;
 import io.nvmf4j.rdma.verbs.Work;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
@@ -140,7 +140,7 @@ public final class SimQueuePair implements QueuePair {
         sendCalls++;
         try {
             device.call("ibv_post_send");
-        } catch (VerbsException e) {
+        } catch (ErrnoException e) {
             return e.errno();
         }
         for (long request = firstAddress; request != 0; request = Work.getLong(request + Work.SEND_NEXT)) {

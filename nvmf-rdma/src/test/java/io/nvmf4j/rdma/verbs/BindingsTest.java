@@ -3,8 +3,11 @@ package io.nvmf4j.rdma.verbs;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.nvmf4j.core.os.SockAddr;
 import io.nvmf4j.proto.Wire;
 import io.nvmf4j.rdma.generated.rdma_h;
+import io.nvmf4j.rdma.generated.sockaddr_in;
+import io.nvmf4j.rdma.generated.sockaddr_in6;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.GroupLayout;
@@ -12,6 +15,7 @@ import java.lang.foreign.MemoryLayout;
 import java.lang.foreign.MemoryLayout.PathElement;
 import java.lang.foreign.MemorySegment;
 import java.lang.reflect.Method;
+import java.net.Inet6Address;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.nio.charset.StandardCharsets;
@@ -83,9 +87,18 @@ class BindingsTest {
     @ValueSource(strings = {"192.0.2.1", "0.0.0.0", "2001:db8::1", "fe80::1%3"})
     void socketAddressesSurviveTheRoundTrip(String host) {
         InetSocketAddress address = new InetSocketAddress(InetAddress.ofLiteral(host), 0xC001);
-        MemorySegment encoded = SocketAddresses.encode(Arena.ofAuto(), address);
+        MemorySegment encoded = SockAddr.encode(Arena.ofAuto(), address);
         assertThat(encoded.asSlice(2, 2).toArray(Wire.U8)).containsExactly(0xC0, 0x01);
-        assertThat(SocketAddresses.decode(encoded)).hasToString(address.toString());
+        if (address.getAddress() instanceof Inet6Address six) {
+            assertThat(sockaddr_in6.sin6_family(encoded)).isEqualTo((short) rdma_h.AF_INET6());
+            assertThat(sockaddr_in6.sin6_addr(encoded).toArray(Wire.U8)).isEqualTo(six.getAddress());
+            assertThat(sockaddr_in6.sin6_scope_id(encoded)).isEqualTo(six.getScopeId());
+        } else {
+            assertThat(sockaddr_in.sin_family(encoded)).isEqualTo((short) rdma_h.AF_INET());
+            assertThat(sockaddr_in.sin_addr(encoded).toArray(Wire.U8))
+                    .isEqualTo(address.getAddress().getAddress());
+        }
+        assertThat(SockAddr.decode(encoded)).hasToString(address.toString());
     }
 
     @Test

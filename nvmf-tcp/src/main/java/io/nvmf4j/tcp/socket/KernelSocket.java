@@ -5,8 +5,11 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.os.Libc;
+import io.nvmf4j.core.os.SockAddr;
 import java.lang.foreign.Arena;
+import java.lang.foreign.FunctionDescriptor;
 import java.lang.foreign.MemorySegment;
+import java.lang.invoke.MethodHandle;
 import java.net.InetSocketAddress;
 
 /** A connected Linux socket. The lock only keeps {@link #cut} from meeting a descriptor number that was reused. */
@@ -21,6 +24,10 @@ final class KernelSocket implements Socket {
 
     private static final int MESSAGE_RANGES_AT = 16;
     private static final int MESSAGE_COUNT_AT = 24;
+
+    private static final FunctionDescriptor TRANSFER = FunctionDescriptor.of(JAVA_LONG, JAVA_INT, JAVA_LONG, JAVA_INT);
+    private static final MethodHandle RECVMSG = Libc.link("recvmsg", TRANSFER, Errno.CAPTURE);
+    private static final MethodHandle SENDMSG = Libc.link("sendmsg", TRANSFER, Errno.CAPTURE);
 
     private final Errno errno = new Errno();
     private final MemorySegment message = Arena.ofAuto().allocate(MESSAGE_BYTES, Long.BYTES);
@@ -54,12 +61,20 @@ final class KernelSocket implements Socket {
     // the whole call, which it declines to do on the rarer of two branches.
     @Override
     public long receive(IoVector into) {
-        return SocketCalls.recvmsg(errno, fd, message(into), 0);
+        try {
+            return errno.fold((long) RECVMSG.invokeExact(errno.state(), fd, message(into), 0));
+        } catch (Throwable e) {
+            throw Libc.unexpected(e);
+        }
     }
 
     @Override
     public long send(IoVector from) {
-        return SocketCalls.sendmsg(errno, fd, message(from), MSG_NOSIGNAL);
+        try {
+            return errno.fold((long) SENDMSG.invokeExact(errno.state(), fd, message(from), MSG_NOSIGNAL));
+        } catch (Throwable e) {
+            throw Libc.unexpected(e);
+        }
     }
 
     @Override
@@ -67,15 +82,14 @@ final class KernelSocket implements Socket {
         if (closed) {
             return;
         }
-        Errno own = new Errno();
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment unsentBytes = arena.allocate(JAVA_INT);
-            SocketCalls.ioctl(own, fd, SIOCOUTQ, unsentBytes.address());
+            Libc.call("ioctl", fd, SIOCOUTQ, unsentBytes.address());
             if (unsentBytes.get(JAVA_INT, 0) > 0) {
                 // Connecting to AF_UNSPEC resets. After a mere shutdown, an old write could arrive minutes later.
-                SocketCalls.connect(own, fd, new SocketAddress(arena).address(), SocketAddress.BYTES);
+                Libc.call("connect", fd, SockAddr.allocate(arena).address(), SockAddr.BYTES);
             }
-            SocketCalls.shutdown(own, fd, SHUT_RDWR);
+            Libc.call("shutdown", fd, SHUT_RDWR);
         }
     }
 
@@ -84,8 +98,8 @@ final class KernelSocket implements Socket {
         if (!closed) {
             closed = true;
             // Discards unread input, which would turn the close into a reset and could cost the peer our last PDU.
-            SocketCalls.recv(errno, fd, 0, Integer.MAX_VALUE, MSG_TRUNC);
-            Libc.close(errno, fd);
+            Libc.call("recv", fd, 0, Integer.MAX_VALUE, MSG_TRUNC);
+            Libc.close(fd);
         }
     }
 

@@ -3,8 +3,11 @@ package io.nvmf4j.tcp.socket;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 
 import io.nvmf4j.core.os.Errno;
+import io.nvmf4j.core.os.ErrnoException;
 import io.nvmf4j.core.os.Libc;
+import io.nvmf4j.core.os.SockAddr;
 import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
 import java.net.Inet6Address;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -38,93 +41,96 @@ public final class KernelSockets implements Sockets {
     }
 
     @Override
-    public ServerSocket listen(InetSocketAddress address) throws SocketFailure {
-        Errno errno = new Errno();
-        int fd = open(errno, address.getAddress());
-        try (Arena arena = Arena.ofConfined()) {
-            set(errno, fd, Option.SO_REUSEADDR, 1);
+    public ServerSocket listen(InetSocketAddress address) throws ErrnoException {
+        int fd = open(address.getAddress());
+        try {
+            set(fd, Option.SO_REUSEADDR, 1);
             if (address.getAddress() instanceof Inet6Address) {
                 // Leaves the same port free for an IPv4 listener.
-                set(errno, fd, Option.IPV6_V6ONLY, 1);
+                set(fd, Option.IPV6_V6ONLY, 1);
             }
-            bind(errno, fd, new SocketAddress(arena).set(address.getAddress(), address.getPort()));
-            check("listen", SocketCalls.listen(errno, fd, BACKLOG));
-            return new Listening(fd, localAddress(errno, fd));
-        } catch (SocketFailure e) {
-            Libc.close(errno, fd);
+            bind(fd, address);
+            check("listen", Libc.call("listen", fd, BACKLOG));
+            return new Listening(fd, localAddress(fd));
+        } catch (ErrnoException e) {
+            Libc.close(fd);
             throw e;
         }
     }
 
     @Override
     public Socket connect(InetSocketAddress target, @Nullable InetAddress source, int typeOfService)
-            throws SocketFailure {
-        Errno errno = new Errno();
-        int fd = open(errno, target.getAddress());
+            throws ErrnoException {
+        int fd = open(target.getAddress());
         try (Arena arena = Arena.ofConfined()) {
-            tune(errno, fd);
+            tune(fd);
             if (typeOfService >= 0) {
                 Option option = target.getAddress() instanceof Inet6Address ? Option.IPV6_TCLASS : Option.IP_TOS;
-                set(errno, fd, option, typeOfService);
+                set(fd, option, typeOfService);
             }
             if (source != null) {
-                bind(errno, fd, new SocketAddress(arena).set(source, 0));
+                bind(fd, new InetSocketAddress(source, 0));
             }
-            SocketAddress to = new SocketAddress(arena).set(target.getAddress(), target.getPort());
-            int result = SocketCalls.connect(errno, fd, to.address(), SocketAddress.BYTES);
+            MemorySegment to = SockAddr.encode(arena, target);
+            int result = Libc.call("connect", fd, to.address(), SockAddr.BYTES);
             if (result != -Errno.EINPROGRESS) {
                 check("connect", result);
             }
-            return new KernelSocket(fd, localAddress(errno, fd), target);
-        } catch (SocketFailure e) {
-            Libc.close(errno, fd);
+            return new KernelSocket(fd, localAddress(fd), target);
+        } catch (ErrnoException e) {
+            Libc.close(fd);
             throw e;
         }
     }
 
-    private static int open(Errno errno, InetAddress address) throws SocketFailure {
-        return check("socket", SocketCalls.socket(errno, SocketAddress.family(address), SOCK_STREAM | FLAGS, 0));
+    private static int open(InetAddress address) throws ErrnoException {
+        return check("socket", Libc.call("socket", SockAddr.family(address), SOCK_STREAM | FLAGS, 0));
     }
 
-    private static void bind(Errno errno, int fd, SocketAddress address) throws SocketFailure {
-        check("bind", SocketCalls.bind(errno, fd, address.address(), SocketAddress.BYTES));
+    private static void bind(int fd, InetSocketAddress address) throws ErrnoException {
+        try (Arena arena = Arena.ofConfined()) {
+            check("bind", Libc.call("bind", fd, SockAddr.encode(arena, address).address(), SockAddr.BYTES));
+        }
     }
 
     /** The probes find, within two minutes, a vanished peer whose controller has no NVMe keep-alive. */
-    private static void tune(Errno errno, int fd) throws SocketFailure {
-        set(errno, fd, Option.TCP_NODELAY, 1);
-        set(errno, fd, Option.SO_KEEPALIVE, 1);
-        set(errno, fd, Option.TCP_KEEPIDLE, 60);
-        set(errno, fd, Option.TCP_KEEPINTVL, 10);
-        set(errno, fd, Option.TCP_KEEPCNT, 6);
+    private static void tune(int fd) throws ErrnoException {
+        set(fd, Option.TCP_NODELAY, 1);
+        set(fd, Option.SO_KEEPALIVE, 1);
+        set(fd, Option.TCP_KEEPIDLE, 60);
+        set(fd, Option.TCP_KEEPINTVL, 10);
+        set(fd, Option.TCP_KEEPCNT, 6);
     }
 
-    private static void set(Errno errno, int fd, Option option, int value) throws SocketFailure {
+    private static void set(int fd, Option option, int value) throws ErrnoException {
         try (Arena arena = Arena.ofConfined()) {
             long address = arena.allocateFrom(JAVA_INT, value).address();
-            check(
-                    option.name(),
-                    SocketCalls.setsockopt(errno, fd, option.level, option.number, address, Integer.BYTES));
+            check(option.name(), Libc.call("setsockopt", fd, option.level, option.number, address, Integer.BYTES));
         }
     }
 
-    private static InetSocketAddress localAddress(Errno errno, int fd) throws SocketFailure {
+    private static InetSocketAddress localAddress(int fd) throws ErrnoException {
         try (Arena arena = Arena.ofConfined()) {
-            SocketAddress local = new SocketAddress(arena);
-            check("getsockname", SocketCalls.getsockname(errno, fd, local.address(), local.lengthAddress()));
-            return local.get();
+            MemorySegment local = SockAddr.allocate(arena);
+            check(
+                    "getsockname",
+                    Libc.call(
+                            "getsockname",
+                            fd,
+                            local.address(),
+                            arena.allocateFrom(JAVA_INT, SockAddr.BYTES).address()));
+            return SockAddr.decode(local);
         }
     }
 
-    private static int check(String call, int result) throws SocketFailure {
+    private static int check(String call, int result) throws ErrnoException {
         if (result < 0) {
-            throw new SocketFailure(call, -result);
+            throw new ErrnoException(call, -result);
         }
         return result;
     }
 
     private static final class Listening implements ServerSocket {
-        private final Errno errno = new Errno();
         private final int fd;
         private final InetSocketAddress address;
         private boolean closed;
@@ -145,19 +151,24 @@ public final class KernelSockets implements Sockets {
         }
 
         @Override
-        public @Nullable Socket accept() throws SocketFailure {
+        public @Nullable Socket accept() throws ErrnoException {
             try (Arena arena = Arena.ofConfined()) {
-                SocketAddress remote = new SocketAddress(arena);
-                int accepted = SocketCalls.accept4(errno, fd, remote.address(), remote.lengthAddress(), FLAGS);
+                MemorySegment remote = SockAddr.allocate(arena);
+                int accepted = Libc.call(
+                        "accept4",
+                        fd,
+                        remote.address(),
+                        arena.allocateFrom(JAVA_INT, SockAddr.BYTES).address(),
+                        FLAGS);
                 if (accepted == -Errno.EAGAIN || accepted == -Errno.EINTR || accepted == -ECONNABORTED) {
                     return null;
                 }
                 check("accept", accepted);
                 try {
-                    tune(errno, accepted);
-                    return new KernelSocket(accepted, localAddress(errno, accepted), remote.get());
-                } catch (SocketFailure e) {
-                    Libc.close(errno, accepted);
+                    tune(accepted);
+                    return new KernelSocket(accepted, localAddress(accepted), SockAddr.decode(remote));
+                } catch (ErrnoException e) {
+                    Libc.close(accepted);
                     throw e;
                 }
             }
@@ -167,7 +178,7 @@ public final class KernelSockets implements Sockets {
         public void close() {
             if (!closed) {
                 closed = true;
-                Libc.close(errno, fd);
+                Libc.close(fd);
             }
         }
     }

@@ -1,5 +1,6 @@
 package io.nvmf4j.tcp.socket;
 
+import io.nvmf4j.core.os.ErrnoException;
 import java.net.InetSocketAddress;
 import org.jspecify.annotations.Nullable;
 
@@ -12,7 +13,7 @@ public interface ServerSocket {
 
     /** The next connection, or null if none waits. */
     @Nullable
-    Socket accept() throws SocketFailure;
+    Socket accept() throws ErrnoException;
 
     void close();
 }

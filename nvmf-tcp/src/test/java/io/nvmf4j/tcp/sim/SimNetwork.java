@@ -1,10 +1,10 @@
 package io.nvmf4j.tcp.sim;
 
 import io.nvmf4j.core.os.Errno;
+import io.nvmf4j.core.os.ErrnoException;
 import io.nvmf4j.core.reactor.Selector;
 import io.nvmf4j.tcp.socket.ServerSocket;
 import io.nvmf4j.tcp.socket.Socket;
-import io.nvmf4j.tcp.socket.SocketFailure;
 import io.nvmf4j.tcp.socket.Sockets;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -111,11 +111,11 @@ public final class SimNetwork implements Sockets {
     }
 
     @Override
-    public ServerSocket listen(InetSocketAddress address) throws SocketFailure {
+    public ServerSocket listen(InetSocketAddress address) throws ErrnoException {
         InetSocketAddress bound =
                 address.getPort() == 0 ? new InetSocketAddress(address.getAddress(), nextPort++) : address;
         if (servers.containsKey(bound)) {
-            throw new SocketFailure("bind", Errno.EADDRINUSE);
+            throw new ErrnoException("bind", Errno.EADDRINUSE);
         }
         Server server = new Server(bound);
         servers.put(bound, server);
@@ -176,10 +176,10 @@ public final class SimNetwork implements Sockets {
         }
 
         @Override
-        public Socket accept() throws SocketFailure {
+        public Socket accept() throws ErrnoException {
             acceptCalls++;
             if (acceptErrno != 0) {
-                throw new SocketFailure("accept", acceptErrno);
+                throw new ErrnoException("accept", acceptErrno);
             }
             return backlog.isEmpty() ? null : backlog.remove().server.open();
         }

@@ -1,5 +1,6 @@
 package io.nvmf4j.target.engine;
 
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.proto.Admin;
 import io.nvmf4j.proto.AsyncEvent;
 import io.nvmf4j.proto.Command;
@@ -103,7 +104,7 @@ final class ActiveNamespaces {
         boolean learns = describes && isVisible(identify.nsid()) || lists && !changed.isEmpty();
         return learns && !checksIdentity
                 ? state.hosts.put(key, generationSeen(EnumSet.of(Step.HIDDEN, Step.SHOWN_ABSENT)))
-                : Futures.DONE;
+                : Futures.done();
     }
 
     /** The namespace that an Identify describes, which is active from now on. */

@@ -2,6 +2,7 @@ package io.nvmf4j.target.engine;
 
 import static io.nvmf4j.proto.Status.DO_NOT_RETRY;
 
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.transport.Acceptor;
 import io.nvmf4j.core.transport.Disconnect;
 import io.nvmf4j.proto.Admin;

@@ -1,5 +1,6 @@
 package io.nvmf4j.target.engine;
 
+import io.nvmf4j.core.concurrent.BoundedExecutor;
 import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.ConnectData;
 import io.nvmf4j.proto.Fabrics;
@@ -29,7 +30,7 @@ final class Connector {
 
     Connector(Registry registry) {
         this.registry = registry;
-        this.cryptography = new FewAtATime(registry.platform.blocking(), CRYPTOGRAPHY_THREADS);
+        this.cryptography = new BoundedExecutor(registry.platform.blocking(), CRYPTOGRAPHY_THREADS);
     }
 
     RandomGenerator random() {

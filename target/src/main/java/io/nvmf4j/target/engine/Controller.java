@@ -1,5 +1,6 @@
 package io.nvmf4j.target.engine;
 
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.jfr.FlightEvents;
 import io.nvmf4j.core.jfr.FlightEvents.End;
 import io.nvmf4j.core.reactor.Reactor;
@@ -209,7 +210,7 @@ final class Controller {
 
     /** Completes when what its I/O queues wrote is durable. */
     CompletableFuture<Void> flush() {
-        return usedIoQueues ? Futures.all(subsystem.namespaces().stream().map(ServedNamespace::flush)) : Futures.DONE;
+        return usedIoQueues ? Futures.all(subsystem.namespaces().stream().map(ServedNamespace::flush)) : Futures.done();
     }
 
     /** The I/O queues that it may connect. The first call after a reset settles the number. */

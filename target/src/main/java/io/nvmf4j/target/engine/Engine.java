@@ -1,5 +1,6 @@
 package io.nvmf4j.target.engine;
 
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Timer;
@@ -39,7 +40,7 @@ public final class Engine {
     /** Those of the first configuration that are not yet served, and whose backends {@link #close} must still close. */
     private final List<SubsystemSpec> notStarted;
 
-    private CompletableFuture<?> lastChange = Futures.DONE;
+    private CompletableFuture<?> lastChange = Futures.done();
     private @Nullable CompletableFuture<Void> closing;
 
     private Engine(Platform platform, TargetSpec spec, Registry registry) {
@@ -90,7 +91,7 @@ public final class Engine {
     public Change start() {
         return change(() -> {
             watchStorage();
-            CompletableFuture<Void> steps = Futures.DONE;
+            CompletableFuture<Void> steps = Futures.done();
             for (SubsystemSpec subsystem : spec.subsystems()) {
                 steps = steps.thenComposeAsync(_ -> subsystems.put(subsystem), control)
                         .thenRunAsync(notStarted::removeFirst, control);
@@ -142,7 +143,7 @@ public final class Engine {
     public Change setAnaState(Endpoint listener, int group, int state) {
         return changeAtOnce(() -> {
             ports.require(listener).setAnaState(group, state);
-            return Futures.DONE;
+            return Futures.done();
         });
     }
 

@@ -1,5 +1,6 @@
 package io.nvmf4j.target.engine;
 
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Timer;
 import java.io.IOException;
@@ -76,9 +77,9 @@ final class HostFiles {
         Batch batch = next;
         if (into == null) {
             next = null;
-            return Futures.DONE;
+            return Futures.done();
         } else if (batch == null) {
-            return running == null ? Futures.DONE : running.done;
+            return running == null ? Futures.done() : running.done;
         }
         if (!batch.timeout.isRunning()) {
             batch.timeout.start(COMMIT_TIMEOUT);

@@ -6,6 +6,7 @@ import static io.nvmf4j.proto.Status.SUCCESS;
 import io.nvmf4j.backends.channel.BackendRequest;
 import io.nvmf4j.backends.channel.BackendRequest.Operation;
 import io.nvmf4j.backends.channel.SharedStorage;
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.memory.Span;
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.transport.Acceptor;

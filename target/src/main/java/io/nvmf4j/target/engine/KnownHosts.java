@@ -1,5 +1,6 @@
 package io.nvmf4j.target.engine;
 
+import io.nvmf4j.core.concurrent.Futures;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.util.ArrayList;
@@ -83,7 +84,7 @@ final class KnownHosts {
             files.delete(key.fileName(generation));
         } else {
             drop(key);
-            add(key, new Known(generation, Futures.DONE));
+            add(key, new Known(generation, Futures.done()));
         }
     }
 

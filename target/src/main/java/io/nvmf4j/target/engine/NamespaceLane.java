@@ -3,6 +3,7 @@ package io.nvmf4j.target.engine;
 import io.nvmf4j.backends.channel.BackendChannel;
 import io.nvmf4j.backends.channel.BackendRequest;
 import io.nvmf4j.backends.channel.BackendRequest.Operation;
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.os.Errno;
 import java.io.IOException;
 import java.util.ArrayDeque;

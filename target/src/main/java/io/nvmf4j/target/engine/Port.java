@@ -1,5 +1,6 @@
 package io.nvmf4j.target.engine;
 
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.jfr.FlightEvents;
 import io.nvmf4j.core.jfr.FlightEvents.End;
 import io.nvmf4j.core.log.QuietLog;
@@ -66,7 +67,7 @@ final class Port implements Acceptor {
     private @Nullable String lastRefusal;
 
     /** The last attempt to listen or to stop. It never fails. */
-    private CompletableFuture<Void> settled = Futures.DONE;
+    private CompletableFuture<Void> settled = Futures.done();
 
     private boolean accepting;
     private boolean closed;
@@ -223,7 +224,7 @@ final class Port implements Acceptor {
 
     /** Notes why an attempt failed, and plans the next. */
     void waitAfter(Throwable failure) {
-        String reason = Futures.rootMessage(failure);
+        String reason = Futures.message(failure);
         if (!reason.equals(problem) && !closed) {
             LOG.log(Level.WARNING, "waiting for " + endpoint + ": " + reason);
         }
@@ -366,7 +367,7 @@ final class Port implements Acceptor {
     private CompletableFuture<Void> release(String reason) {
         Listener bound = listener;
         if (bound == null) {
-            return Futures.DONE;
+            return Futures.done();
         }
         listener = null;
         bound.stopAccepting();

@@ -1,5 +1,6 @@
 package io.nvmf4j.target.engine;
 
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.transport.Transport;
 import io.nvmf4j.proto.Endpoint;
 import io.nvmf4j.proto.TransportType;
@@ -45,7 +46,7 @@ final class Ports {
                         failure -> {
                             if (spec.waits() && !(starting && isTaken(failure))) {
                                 port.waitAfter(failure);
-                                return Futures.DONE;
+                                return Futures.done();
                             }
                             registry.ports.remove(port);
                             return CompletableFuture.failedFuture(failure);

@@ -1,5 +1,6 @@
 package io.nvmf4j.target.engine;
 
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.proto.Property;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;

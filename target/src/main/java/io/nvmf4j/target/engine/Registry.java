@@ -1,5 +1,6 @@
 package io.nvmf4j.target.engine;
 
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.proto.AsyncEvent;
 import io.nvmf4j.proto.Nqn;

@@ -3,6 +3,7 @@ package io.nvmf4j.target.engine;
 import static io.nvmf4j.proto.Status.DO_NOT_RETRY;
 import static java.util.concurrent.CompletableFuture.completedFuture;
 
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.proto.Admin;
 import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.Opcode;
@@ -94,7 +95,7 @@ final class ReservationCommands {
     private static void answerLater(Request request, Supplier<CompletableFuture<Reply>> step) {
         ServedQueue queue = request.queue;
         queue.beginExecuting(request);
-        CompletableFuture<Reply> reply = Futures.DONE.thenComposeAsync(_ -> step.get(), queue.port.control());
+        CompletableFuture<Reply> reply = Futures.done().thenComposeAsync(_ -> step.get(), queue.port.control());
         Futures.always(
                 reply,
                 queue.lane.reactor,

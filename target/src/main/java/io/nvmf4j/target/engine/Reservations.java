@@ -3,6 +3,7 @@ package io.nvmf4j.target.engine;
 import static java.util.concurrent.CompletableFuture.completedFuture;
 
 import io.nvmf4j.backends.channel.ChannelBackend;
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.proto.IdentifyNamespace;
 import io.nvmf4j.proto.NamespaceIds;
@@ -42,7 +43,7 @@ final class Reservations {
     private final Reactor control;
     private final Executor blocking;
     private volatile ReservationState state;
-    private CompletableFuture<?> lastChange = Futures.DONE;
+    private CompletableFuture<?> lastChange = Futures.done();
     private boolean storeFails;
 
     private Reservations(
@@ -152,12 +153,12 @@ final class Reservations {
                     controller.events.reservationNotices.add(nsid, notice);
                 }
             }
-            return (aborts(request, change) ? abort(controllers, change) : Futures.DONE).thenApply(_ -> change);
+            return (aborts(request, change) ? abort(controllers, change) : Futures.done()).thenApply(_ -> change);
         });
         // The next change may be a victim's, and must find itself aborted. It need not wait for the storage.
         lastChange = announced;
         return announced.thenCompose(
-                change -> (aborts(request, change) ? drain(gates) : Futures.DONE).thenApply(_ -> replyTo(change)));
+                change -> (aborts(request, change) ? drain(gates) : Futures.done()).thenApply(_ -> replyTo(change)));
     }
 
     private static boolean aborts(ReservationRequest request, Change change) {
@@ -208,7 +209,7 @@ final class Reservations {
                                 LOG.log(
                                         Level.ERROR,
                                         "cannot store reservations in " + store.path() + " ("
-                                                + Futures.rootMessage(failure)
+                                                + Futures.message(failure)
                                                 + "): they cannot be changed until that directory is writable");
                             }
                             storeFails = failure != null;

@@ -5,6 +5,7 @@ import io.nvmf4j.backends.channel.BackendRequest.Operation;
 import io.nvmf4j.backends.channel.RestartIdentity;
 import io.nvmf4j.backends.channel.SharedStorage;
 import io.nvmf4j.backends.worker.BackendChannels;
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.log.QuietLog;
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.reactor.Clock;
@@ -50,7 +51,7 @@ final class ServedNamespace {
     private final @Nullable NamespaceLane[] lanes;
     private final QuietLog failures;
     private @Nullable NamespacePolicy limitedBy;
-    private CompletableFuture<Void> endingEpoch = Futures.DONE;
+    private CompletableFuture<Void> endingEpoch = Futures.done();
 
     ServedNamespace(
             String nqn,
@@ -95,7 +96,7 @@ final class ServedNamespace {
 
     CompletableFuture<Void> flush() {
         return readOnly
-                ? Futures.DONE
+                ? Futures.done()
                 : Futures.all(openLanes().limit(1).map(here -> onItsLane(here, NamespaceLane::flush)));
     }
 
@@ -180,7 +181,7 @@ final class ServedNamespace {
         }
         String what = operation.name().toLowerCase(Locale.ROOT).replace('_', ' ');
         failures.problem(Level.ERROR, name + ": a " + what + " failed: " + Errno.describe(errno), "");
-        return syncFailed ? endingEpoch : Futures.DONE;
+        return syncFailed ? endingEpoch : Futures.done();
     }
 
     /**

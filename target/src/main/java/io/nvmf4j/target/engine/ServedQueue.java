@@ -3,6 +3,7 @@ package io.nvmf4j.target.engine;
 import static io.nvmf4j.proto.Status.DO_NOT_RETRY;
 import static io.nvmf4j.proto.Status.SUCCESS;
 
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.jfr.FlightEvents;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.transport.Acceptor;

@@ -1,6 +1,7 @@
 package io.nvmf4j.target.engine;
 
 import io.nvmf4j.backends.channel.SharedStorage;
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Timer;
 import io.nvmf4j.proto.AsyncEvent;
@@ -60,7 +61,7 @@ final class SharedNamespaces {
     /** Gives all shared storage to other targets while the hosts are still connected. */
     CompletableFuture<Void> handOver() {
         if (watches.isEmpty()) {
-            return Futures.DONE;
+            return Futures.done();
         }
         CompletableFuture<Void> over = new CompletableFuture<>();
         Futures.always(

@@ -2,6 +2,8 @@ package io.nvmf4j.target.engine;
 
 import io.nvmf4j.backends.Backend;
 import io.nvmf4j.backends.channel.RestartIdentity;
+import io.nvmf4j.core.concurrent.Futures;
+import io.nvmf4j.core.concurrent.Step;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.proto.AsyncEvent;
 import io.nvmf4j.proto.Text;
@@ -162,7 +164,7 @@ final class Subsystems {
         return namespaces;
     }
 
-    private CompletableFuture<List<ServedNamespace>> open(List<ServedNamespace> namespaces, Futures.Step record) {
+    private CompletableFuture<List<ServedNamespace>> open(List<ServedNamespace> namespaces, Step record) {
         return Futures.all(namespaces.stream().map(namespace -> namespace.open(registry.lanes)))
                 .thenCompose(_ -> Futures.run(blocking, record))
                 .exceptionallyCompose(failure -> Futures.all(namespaces.stream().map(ServedNamespace::close))
@@ -261,7 +263,7 @@ final class Subsystems {
     /** @param isChange whether deleted storage may go without an error: dropping it is the remedy, and hosts were told */
     private CompletableFuture<Void> retire(ServedNamespace namespace, boolean isChange) {
         CompletableFuture<Void> earlier =
-                Objects.requireNonNullElse(replaced.remove(namespace.spec.backend()), Futures.DONE);
+                Objects.requireNonNullElse(replaced.remove(namespace.spec.backend()), Futures.done());
         return CompletableFuture.allOf(earlier, namespace.close())
                 .thenCompose(_ -> Futures.run(blocking, () -> {
                     try (Backend backend = namespace.spec.backend()) {

@@ -1,5 +1,6 @@
 package io.nvmf4j.target.engine;
 
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.target.TargetStatus;
 import java.time.Instant;
 import java.util.ArrayDeque;

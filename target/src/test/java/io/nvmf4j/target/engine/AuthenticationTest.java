@@ -2,6 +2,7 @@ package io.nvmf4j.target.engine;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.nvmf4j.core.concurrent.BoundedExecutor;
 import io.nvmf4j.proto.Admin;
 import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.Fabrics;
@@ -240,7 +241,7 @@ class AuthenticationTest extends OnBench {
     void cryptographyGetsFewThreads() {
         Queue<Runnable> started = new ArrayDeque<>();
         List<Integer> done = new ArrayList<>();
-        FewAtATime few = new FewAtATime(started::add, 2);
+        BoundedExecutor few = new BoundedExecutor(started::add, 2);
         for (int round = 0; round < 2; round++) {
             done.clear();
             List.of(1, 2, 3, 4, 5).forEach(number -> few.execute(() -> done.add(number)));

@@ -1,5 +1,6 @@
 package io.nvmf4j.target.engine;
 
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.core.memory.MemoryLimits;
 import io.nvmf4j.core.reactor.EpollSelector;
@@ -199,7 +200,7 @@ final class Bench implements Platform, Transport, AutoCloseable {
 
             @Override
             public CompletableFuture<Void> close() {
-                return Futures.DONE;
+                return Futures.done();
             }
         };
     }

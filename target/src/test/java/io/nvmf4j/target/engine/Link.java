@@ -2,6 +2,7 @@ package io.nvmf4j.target.engine;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.transport.Acceptor;
 import io.nvmf4j.core.transport.Disconnect;
 import io.nvmf4j.core.transport.Slot;
@@ -211,6 +212,6 @@ final class Link implements TargetQueue {
     public CompletableFuture<Void> destroy() {
         assertThat(destroyed).as("destroyed before").isFalse();
         destroyed = true;
-        return Futures.DONE;
+        return Futures.done();
     }
 }

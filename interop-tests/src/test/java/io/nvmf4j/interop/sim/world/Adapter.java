@@ -1,6 +1,7 @@
 package io.nvmf4j.interop.sim.world;
 
 import io.nvmf4j.core.os.Errno;
+import io.nvmf4j.core.os.ErrnoException;
 import io.nvmf4j.core.transport.Transport;
 import io.nvmf4j.rdma.RdmaTransport;
 import io.nvmf4j.rdma.sim.SimDevice;
@@ -10,7 +11,6 @@ import io.nvmf4j.tcp.TcpTransport;
 import io.nvmf4j.tcp.sim.SimLink;
 import io.nvmf4j.tcp.socket.ServerSocket;
 import io.nvmf4j.tcp.socket.Socket;
-import io.nvmf4j.tcp.socket.SocketFailure;
 import io.nvmf4j.tcp.socket.Sockets;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -77,9 +77,9 @@ public final class Adapter implements Sockets {
     }
 
     @Override
-    public Socket connect(InetSocketAddress target, InetAddress source, int typeOfService) throws SocketFailure {
+    public Socket connect(InetSocketAddress target, InetAddress source, int typeOfService) throws ErrnoException {
         if (cutOff) {
-            throw new SocketFailure("connect", Errno.EHOSTUNREACH);
+            throw new ErrnoException("connect", Errno.EHOSTUNREACH);
         }
         Socket socket = wires.world.network.connect(target, address, typeOfService);
         links.add(wires.world.network.links().getLast());

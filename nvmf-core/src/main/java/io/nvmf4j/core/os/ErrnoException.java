@@ -1,15 +1,14 @@
-package io.nvmf4j.tcp.socket;
+package io.nvmf4j.core.os;
 
-import io.nvmf4j.core.os.Errno;
 import java.io.IOException;
 
-/** A socket call that failed, before the transport has put it in a user's words. */
-public final class SocketFailure extends IOException {
+/** A native call that failed. The caller uses the error number to work out the remedy. */
+public final class ErrnoException extends IOException {
     private static final long serialVersionUID = 1;
 
     private final int errno;
 
-    public SocketFailure(String call, int errno) {
+    public ErrnoException(String call, int errno) {
         super(call + ": " + Errno.describe(errno));
         this.errno = errno;
     }

@@ -1,4 +1,4 @@
-package io.nvmf4j.target.engine;
+package io.nvmf4j.core.concurrent;
 
 import io.nvmf4j.core.log.InternalErrors;
 import io.nvmf4j.core.reactor.Clock;
@@ -8,28 +8,28 @@ import java.util.concurrent.Executor;
 import org.jspecify.annotations.Nullable;
 
 /** Runs tasks in order on a bounded number of another executor's threads. Thread-safe. */
-final class FewAtATime implements Executor {
+public final class BoundedExecutor implements Executor {
     private static final InternalErrors ERRORS =
-            new InternalErrors(System.getLogger(FewAtATime.class.getPackageName()), "on a set-up thread", Clock.SYSTEM);
+            new InternalErrors(System.getLogger(BoundedExecutor.class.getName()), "on a set-up thread", Clock.SYSTEM);
 
     private final Executor threads;
     private final Queue<Runnable> waiting = new ArrayDeque<>();
-    private int room;
+    private int permits;
 
-    FewAtATime(Executor threads, int most) {
+    public BoundedExecutor(Executor threads, int maxThreads) {
         this.threads = threads;
-        this.room = most;
+        this.permits = maxThreads;
     }
 
-    /** If it throws, as when no thread can start, the task is dropped and nothing else is lost. */
+    /** If no thread can start, this throws and drops the task. The executor stays usable. */
     @Override
     public void execute(Runnable task) {
         synchronized (this) {
             waiting.add(task);
-            if (room == 0) {
+            if (permits == 0) {
                 return;
             }
-            room--;
+            permits--;
         }
         try {
             threads.execute(this::runWaiting);
@@ -39,26 +39,42 @@ final class FewAtATime implements Executor {
         }
     }
 
-    /** One thread runs them all, so that no task but the first depends on a thread's starting. */
+    /** Each further task gets a turn of its own on the underlying executor, or this thread if no other can start. */
     private void runWaiting() {
-        for (Runnable task; (task = takeOrLeave()) != null; ) {
+        for (Runnable task; (task = takeOrReleasePermit()) != null; ) {
             try {
                 task.run();
             } catch (RuntimeException | VirtualMachineError | LinkageError e) {
                 ERRORS.report(e);
             }
+            if (hasWaiting() && tryHandOver()) {
+                return;
+            }
         }
+    }
+
+    private boolean tryHandOver() {
+        try {
+            threads.execute(this::runWaiting);
+            return true;
+        } catch (RuntimeException | VirtualMachineError _) {
+            return false;
+        }
+    }
+
+    private synchronized boolean hasWaiting() {
+        return !waiting.isEmpty();
     }
 
     private synchronized void withdraw(Runnable task) {
         waiting.remove(task);
-        room++;
+        permits++;
     }
 
-    private synchronized @Nullable Runnable takeOrLeave() {
+    private synchronized @Nullable Runnable takeOrReleasePermit() {
         Runnable task = waiting.poll();
         if (task == null) {
-            room++;
+            permits++;
         }
         return task;
     }
