@@ -1,6 +1,6 @@
 package io.nvmf4j.proto;
 
-/** Builds and reads admin commands. Counts are real ones, never zero-based. */
+/** Builds and reads Identify, Get Log Page and Set Features commands (Base 2.2 sections 5.1.13, 5.1.12 and 5.1.25). */
 public final class Admin {
     public static final int IDENTIFY_BYTES = 4096;
 
@@ -50,7 +50,7 @@ public final class Admin {
         return identify.dword11() >>> 24;
     }
 
-    /** Get Log Page. Reading a log with {@code retainEvent} false lets its event be reported again. */
+    /** Get Log Page. With {@code retainEvent} false, the controller unmasks the log's asynchronous event. */
     public static Command getLog(
             Command command, int logId, int nsid, long offsetBytes, int lengthBytes, boolean retainEvent) {
         long dwords = lengthBytes / 4L - 1;

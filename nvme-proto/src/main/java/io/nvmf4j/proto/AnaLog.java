@@ -4,7 +4,7 @@ import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.List;
 
-/** The Asymmetric Namespace Access log page (0Ch). */
+/** The Asymmetric Namespace Access log page (LID 0Ch, Base 2.2 section 5.1.12). */
 public record AnaLog(long changeCount, List<Group> groups) {
     /** The log parameter (RGO) that leaves the namespace ids out. */
     public static final int GROUPS_ONLY = 1;
@@ -28,7 +28,7 @@ public record AnaLog(long changeCount, List<Group> groups) {
     private static final Field GROUP_CHANGE_COUNT = new Field(8, 8);
     private static final Field STATE = new Field(16, 1);
 
-    /** Namespaces that share a state. Their ids ascend. */
+    /** An ANA group: namespaces that share a state. The NSIDs are in ascending order. */
     public record Group(int id, int state, List<Integer> nsids) {}
 
     public static long sizeBytes(long groupCount, long namespaceCount) {

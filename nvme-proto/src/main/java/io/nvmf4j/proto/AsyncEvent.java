@@ -3,7 +3,7 @@ package io.nvmf4j.proto;
 import java.util.Arrays;
 import java.util.Optional;
 
-/** The notices that complete an Asynchronous Event Request. Each stays masked until the host reads its log. */
+/** The events that complete an Asynchronous Event Request (Base 2.2 section 5.1.2). */
 public enum AsyncEvent {
     NAMESPACES_CHANGED(1 << 8, 0x00, Admin.LOG_CHANGED_NAMESPACES),
     ANA_CHANGED(1 << 11, 0x03, Admin.LOG_ANA),
@@ -28,6 +28,7 @@ public enum AsyncEvent {
         return bit;
     }
 
+    /** The controller masks the event until the host has read this log page. */
     public int logId() {
         return logId;
     }

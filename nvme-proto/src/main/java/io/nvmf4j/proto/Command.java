@@ -6,9 +6,8 @@ import java.lang.foreign.MemorySegment;
 import java.util.Locale;
 
 /**
- * A 64-byte submission queue entry, reused from one command to the next by the thread that owns its queue. It is a
- * copy, so a peer cannot change it once it is read. {@link Fabrics}, {@link Admin} and {@link Io} give the command
- * dwords their meanings.
+ * A submission queue entry (Base 2.2 section 4.1). The thread that owns a queue reuses one object for many commands.
+ * The entry is copied into fields, so a peer cannot change it after it has been checked.
  */
 public final class Command {
     public static final int BYTES = 64;

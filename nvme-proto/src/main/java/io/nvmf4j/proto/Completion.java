@@ -4,7 +4,7 @@ import static io.nvmf4j.proto.Wire.LE64;
 
 import java.lang.foreign.MemorySegment;
 
-/** A 16-byte completion queue entry, reused by the thread that owns its queue. */
+/** A completion queue entry (Base 2.2 section 4.2). The thread that owns a queue reuses one object. */
 public final class Completion {
     public static final int BYTES = 16;
 
@@ -28,7 +28,7 @@ public final class Completion {
         target.set(LE64, offsetBytes + 8, rest);
     }
 
-    /** The CID of the entry at this place, which says whose completion it is. */
+    /** Reads only the CID of the entry at this offset. */
     public static int commandIdAt(MemorySegment source, long offsetBytes) {
         return Short.toUnsignedInt(source.get(Wire.LE16, offsetBytes + 12));
     }

@@ -3,7 +3,7 @@ package io.nvmf4j.proto;
 import java.lang.foreign.MemorySegment;
 import java.util.UUID;
 
-/** The data of a Connect command. */
+/** The data of a Connect command (Base 2.2 section 6.3). */
 public record ConnectData(UUID hostId, int controllerId, String subsystemNqn, String hostNqn) {
     public static final int BYTES = 1024;
 

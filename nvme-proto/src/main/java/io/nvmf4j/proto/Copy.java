@@ -2,7 +2,7 @@ package io.nvmf4j.proto;
 
 import java.lang.foreign.MemorySegment;
 
-/** Builds and reads the Copy command, with source ranges in format 0. Counts are real ones, never zero-based. */
+/** Builds and reads Copy commands with source ranges in format 0 (NVM Command Set, "Copy command"). */
 public final class Copy {
     public static final int RANGE_BYTES = 32;
 

@@ -4,7 +4,7 @@ import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.List;
 
-/** The Discovery log page (70h). */
+/** The Discovery log page (LID 70h, Base 2.2 section 5.1.12). */
 public record DiscoveryLog(long generation, List<Entry> entries) {
     public static final int HEADER_BYTES = 1024;
     public static final int ENTRY_BYTES = 1024;
@@ -33,7 +33,7 @@ public record DiscoveryLog(long generation, List<Entry> entries) {
         return page;
     }
 
-    /** One way to reach a subsystem. Codes stay raw, since a log may list transports that nvmf4j does not speak. */
+    /** A port of a subsystem. The codes are numbers, since a log may list transports that nvmf4j lacks. */
     public record Entry(
             int transportCode, int addressFamily, int subtype, int portId, String address, String service, String nqn) {
         public static final int IPV4 = 1;

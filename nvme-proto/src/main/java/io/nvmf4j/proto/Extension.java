@@ -3,8 +3,8 @@ package io.nvmf4j.proto;
 import java.lang.foreign.MemorySegment;
 
 /**
- * What an nvmf4j target adds in the vendor-specific parts of the protocol, so that a host can fence a write in doubt
- * and know whether a cache survived. Other hosts ignore it.
+ * The vendor-specific command and Identify fields of an nvmf4j target. With them, a host that has lost a controller can
+ * make sure that its writes have ended, and can tell whether the write cache survived. Other hosts ignore them.
  */
 public final class Extension {
     /**
@@ -14,24 +14,24 @@ public final class Extension {
      */
     public static final int END_CONTROLLER = 0xC0;
 
-    /** In Identify Controller: a random number that names this run of the target. */
+    /** In Identify Controller: a random number that changes each time the target starts. */
     public static final Field INSTANCE = new Field(3088, 8);
 
-    /** In Identify Controller: names the controller within the instance. Unlike a CNTLID, it is never reused. */
+    /** In Identify Controller: identifies the controller within the instance. Unlike a CNTLID, it is never reused. */
     public static final Field CONTROLLER_SERIAL = new Field(3096, 8);
 
     /**
-     * In Identify Namespace: names the exclusive lock that this instance holds on the storage, or is zero. Another instance
-     * that shows the same lock proves that the earlier one can no longer write.
+     * In Identify Namespace: identifies the exclusive lock that this instance holds on the storage, or is zero. If a later
+     * instance reports the same lock, the earlier instance has lost it and can no longer write.
      */
     public static final Field STORAGE_LOCK = new Field(384, 16);
 
-    /** In Identify Namespace: stays the same for as long as no acknowledged, unflushed write can have been lost. */
+    /** In Identify Namespace: changes whenever an acknowledged but unflushed write may have been lost. */
     public static final Field CACHE_EPOCH = new Field(400, 16);
 
     /**
-     * In Identify Namespace: how often another disk has taken the nsid under the same identifiers, as when a file with a
-     * configured UUID is replaced. A host that sees it rise has lost its disk.
+     * In Identify Namespace: how often the namespace's storage has been replaced while its identifiers stayed, as when a
+     * file with a configured UUID is replaced. When it rises, a host must treat the namespace as another disk.
      */
     public static final Field REPLACEMENTS = new Field(416, 8);
 

@@ -1,6 +1,6 @@
 package io.nvmf4j.proto;
 
-/** Builds and reads Fabrics commands. Queue sizes are entries: one more than the commands that may be outstanding. */
+/** Builds and reads Fabrics commands (Base 2.2 section 6). A queue of N entries holds N - 1 outstanding commands. */
 public final class Fabrics {
     public static final int PROPERTY_SET = 0;
     public static final int CONNECT = 1;

@@ -1,6 +1,6 @@
 package io.nvmf4j.proto;
 
-/** The SMART / Health Information log page (02h). */
+/** The SMART / Health Information log page (LID 02h, Base 2.2 section 5.1.12). */
 public final class HealthLog {
     public static final Field CRITICAL_WARNING = new Field(0, 1);
     public static final Field AVAILABLE_SPARE = new Field(3, 1);

@@ -1,6 +1,6 @@
 package io.nvmf4j.proto;
 
-/** The Identify Controller data structure (CNS 01h), by the names in the specification. */
+/** The Identify Controller data structure (CNS 01h, Base 2.2 section 5.1.13). */
 public final class IdentifyController {
     public static final Field VID = new Field(0, 2);
     public static final Field SN = new Field(4, 20);

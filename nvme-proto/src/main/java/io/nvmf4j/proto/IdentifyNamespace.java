@@ -2,7 +2,7 @@ package io.nvmf4j.proto;
 
 import java.lang.foreign.MemorySegment;
 
-/** The Identify Namespace data structure (CNS 00h), by the names in the specification. */
+/** The Identify Namespace data structure (CNS 00h; NVM Command Set, "Identify Command"). */
 public final class IdentifyNamespace {
     public static final Field NSZE = new Field(0, 8);
     public static final Field NCAP = new Field(8, 8);

@@ -2,7 +2,7 @@ package io.nvmf4j.proto;
 
 import java.lang.foreign.MemorySegment;
 
-/** Builds and reads the commands of the NVM command set. Counts are real ones, never zero-based. */
+/** Builds and reads Read, Write, Compare, Write Zeroes and Dataset Management (NVM Command Set, by those titles). */
 public final class Io {
     /** The most blocks that NLB can hold. */
     public static final int MAX_BLOCK_COUNT = 1 << 16;

@@ -4,7 +4,10 @@ import java.lang.foreign.MemorySegment;
 import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
-/** The identifiers by which a host knows a namespace again (CNS 03h). Absent ones are null, or 0 for the EUI-64. */
+/**
+ * The Namespace Identification Descriptor list (CNS 03h, Base 2.2 section 5.1.13), by which a host recognizes a
+ * namespace. An absent identifier is null, or 0 for the EUI-64.
+ */
 public record NamespaceIds(@Nullable UUID uuid, @Nullable UUID nguid, long eui64) {
     private static final int EUI64 = 1;
     private static final int NGUID = 2;

@@ -4,11 +4,11 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.util.UUID;
 
-/** NVMe Qualified Names. Real set-ups use names such as {@code testnqn}, so the dated syntax is not demanded. */
+/** NVMe Qualified Names (Base 2.2 section 4.7). The syntax is not enforced, as people use names like "testnqn". */
 public final class Nqn {
     public static final String DISCOVERY = "nqn.2014-08.org.nvmexpress.discovery";
 
-    /** With the machine's name after it, this names the subsystem of {@code nvmf4j serve} unless another is given. */
+    /** The default NQN of {@code nvmf4j serve} is this prefix and the machine's name. */
     public static final String DEFAULT_PREFIX = "nqn.2026-12.io.nvmf4j:";
 
     public static final int MAX_BYTES = 223;

@@ -1,6 +1,6 @@
 package io.nvmf4j.proto;
 
-/** Command opcodes. Admin and I/O opcodes overlap; the queue tells them apart. */
+/** Command opcodes (Base 2.2 sections 5 and 7). Admin and I/O opcodes overlap; the type of queue tells them apart. */
 public final class Opcode {
     public static final int FABRICS = 0x7F;
 

@@ -2,7 +2,7 @@ package io.nvmf4j.proto;
 
 import java.time.Duration;
 
-/** Controller properties: their offsets and bits. */
+/** The offsets and bits of the controller properties (Base 2.2 section 3.1.4). */
 public final class Property {
     public static final int CAP = 0x00;
     public static final int VS = 0x08;

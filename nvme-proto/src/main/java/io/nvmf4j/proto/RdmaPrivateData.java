@@ -4,8 +4,8 @@ import java.lang.foreign.MemorySegment;
 import java.util.OptionalInt;
 
 /**
- * The private data with which NVMe/RDMA asks for, accepts and rejects a queue. InfiniBand and RoCE pad it and iWARP
- * does not, so any length from the structure's own upwards is good.
+ * The private data of the connection manager's request, accept and reject (RDMA Transport 1.3 section 3.1.4).
+ * InfiniBand and RoCE pad the data and iWARP does not, so bytes after the structure are ignored.
  */
 public final class RdmaPrivateData {
     public static final int INVALID_LENGTH = 1;

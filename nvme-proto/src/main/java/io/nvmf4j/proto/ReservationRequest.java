@@ -4,9 +4,9 @@ import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A Reservation Register, Acquire or Release command with its data.
+ * A Reservation Register, Acquire or Release command with its data (Base 2.2 sections 7.5 to 7.7).
  *
- * @param type RTYPE, which may be none of the six
+ * @param type RTYPE as sent, which may be invalid
  * @param key CRKEY
  * @param otherKey NRKEY of Register, or PRKEY of Acquire
  * @param ignoresKey IEKEY
@@ -67,7 +67,7 @@ public record ReservationRequest(
         register.dwords10And11(register.dword10() | PERSIST << 30, 0);
     }
 
-    /** Builds the command, puts its data at an offset, and returns the length of that. */
+    /** Builds the command, puts its data at an offset, and returns the data's length. */
     public int writeTo(Command command, int nsid, MemorySegment data, long atBytes) {
         command.reset(action.opcode, nsid)
                 .dwords10And11(action.code | (ignoresKey ? IGNORE_KEY : 0) | type << 8 | persistence << 30, 0);

@@ -8,9 +8,9 @@ import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A namespace's registrants and reservation, with the rules that change them. Immutable.
+ * A namespace's registrants and reservation, with the rules that change them (Base 2.2 section 8.1.22). Immutable.
  *
- * @param type one of the six, or {@link #NONE}
+ * @param type the reservation type, or {@link #NONE}
  * @param holder null if there is no reservation, or if all registrants hold it
  * @param keys by host identifier, oldest first
  * @param persistent PTPLS
@@ -25,13 +25,13 @@ public record ReservationState(
     public static final int WRITE_EXCLUSIVE_ALL_REGISTRANTS = 5;
     public static final int EXCLUSIVE_ACCESS_ALL_REGISTRANTS = 6;
 
-    /** So that a whole report fits the smallest transfer limit. */
+    /** Chosen so that a whole Reservation Report fits the smallest MDTS. */
     public static final int MAX_REGISTRANTS = 256;
 
     public static final ReservationState EMPTY = new ReservationState(0, NONE, null, Map.of(), false);
 
     /**
-     * What a request leads to.
+     * The result of a request.
      *
      * @param notices the type of {@link ReservationLog} that each host gets
      */
@@ -55,7 +55,7 @@ public record ReservationState(
         return isHeldByAll(type) ? keys.containsKey(host) : host.equals(holder);
     }
 
-    /** Whether a host may read, or else write and flush. It allocates nothing. */
+    /** Whether the host may read or, if {@code reading} is false, write and flush. It allocates nothing. */
     public boolean allows(UUID host, boolean reading) {
         boolean exclusiveAccess = type % 2 == 0;
         if (type == NONE || reading && !exclusiveAccess) {
@@ -94,7 +94,7 @@ public record ReservationState(
         return type >= WRITE_EXCLUSIVE_ALL_REGISTRANTS;
     }
 
-    /** The next state while one host's request works on it. Each method returns a status. */
+    /** A mutable copy of the state, to which one host's request is applied. Each method returns a status. */
     private static final class Draft {
         final Map<UUID, Long> keys;
         final Map<UUID, Integer> notices = new LinkedHashMap<>();
@@ -139,7 +139,7 @@ public record ReservationState(
             };
         }
 
-        /** No key is zero, which Preempt uses to mean everyone. */
+        /** A key of zero is refused, because Preempt uses zero to mean every registrant. */
         private int register(long key) {
             if (key == 0) {
                 return Status.INVALID_FIELD;

@@ -6,7 +6,7 @@ import java.util.UUID;
 import java.util.function.ToIntFunction;
 import java.util.stream.IntStream;
 
-/** The Reservation Report command, and its answer in the extended form, whose host identifiers have 128 bits. */
+/** Reservation Report and its extended data structure, which has 128-bit host identifiers (Base 2.2 section 7.8). */
 public record ReservationStatus(int generation, int type, boolean persistent, List<Entry> entries) {
     public static final int HEADER_BYTES = 64;
     public static final int ENTRY_BYTES = 64;

@@ -1,6 +1,6 @@
 package io.nvmf4j.proto;
 
-/** SGL identifiers: byte 15 of a descriptor. */
+/** SGL identifiers: byte 15 of a descriptor (Base 2.2 section 4.3.2). */
 public final class Sgl {
     /** The data follows the command in its capsule. */
     public static final int IN_CAPSULE = 0x01;

@@ -2,7 +2,7 @@ package io.nvmf4j.proto;
 
 import java.util.Locale;
 
-/** Completion statuses, as {@code SCT << 8 | SC} with the retry delay, More and Do Not Retry bits above. */
+/** The status field (Base 2.2 section 4.2.3): {@code SCT << 8 | SC}, with the CRD, More and DNR bits above. */
 public final class Status {
     /** DNR: the same command would fail again. */
     public static final int DO_NOT_RETRY = 1 << 14;

@@ -7,8 +7,8 @@ import static io.nvmf4j.proto.Wire.U8;
 import java.lang.foreign.MemorySegment;
 
 /**
- * Reads and writes NVMe/TCP PDU headers in place. A PDU is its header, the header's digest, padding, data and the data's
- * digest. Readers return what the peer sent, unchecked. Writers set every byte of what they write.
+ * Reads and writes PDU headers in place (TCP Transport 1.0 section 3.6.2). A PDU is a header, a header digest, padding,
+ * data and a data digest. Readers return what the peer sent, unchecked. Writers set every byte of what they write.
  */
 public final class TcpPdu {
     public static final int IC_REQUEST = 0;
@@ -41,7 +41,7 @@ public final class TcpPdu {
     public static final int MAX_TERMINATE_BYTES = 152;
     public static final int MAX_ALIGNMENT_BYTES = 128;
 
-    /** What any target takes in the capsule of an admin or Fabrics command. */
+    /** The in-capsule data that every target must accept with an admin or Fabrics command. */
     public static final int ADMIN_IN_CAPSULE_BYTES = 8192;
 
     /** Offsets of fields, by which a termination request points at the faulty one. */

@@ -3,11 +3,11 @@ package io.nvmf4j.proto;
 import java.util.Locale;
 import java.util.regex.Pattern;
 
-/** Puts values into messages. */
+/** Formats values for messages, and makes a peer's or user's text safe to print. */
 public final class Text {
     private static final Pattern KEY = Pattern.compile("(?i)(DHHC-\\d:)(\\w*:)?[a-z0-9+/=]{8,}:?");
 
-    /** An NQN fits. */
+    /** Text up to this length is shown whole, which is enough for any NQN. */
     private static final int LONGEST_WHOLE = 230;
 
     private static final int EXCERPT = 60;
@@ -30,7 +30,7 @@ public final class Text {
         return KEY.matcher(out).replaceAll("$1(hidden)");
     }
 
-    /** Printable, and only its start if it is longer than a name can be. */
+    /** As {@link #printable}, but text that is longer than any NQN is cut short. */
     public static String excerpt(String text) {
         String shown = printable(text.substring(0, Math.min(text.length(), LONGEST_WHOLE)));
         if (text.length() <= LONGEST_WHOLE && shown.length() <= LONGEST_WHOLE) {

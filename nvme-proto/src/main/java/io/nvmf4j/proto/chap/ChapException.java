@@ -1,6 +1,6 @@
 package io.nvmf4j.proto.chap;
 
-/** A message that ends a transaction. The text speaks of the peer as "it", and holds nothing secret. */
+/** A faulty message, which ends the authentication. The text calls the peer "it", and holds nothing secret. */
 public final class ChapException extends Exception {
     private static final long serialVersionUID = 1;
 

@@ -23,7 +23,7 @@ public enum Group {
     /** The length of a public value and of the shared secret. */
     public final int sizeBytes;
 
-    /** Over twice the group's strength, which is all that a safe prime needs. */
+    /** The length of a private exponent. With a safe prime, twice the group's security strength is enough. */
     final int exponentBits;
 
     private final int offset;

@@ -13,9 +13,9 @@ import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.stream.IntStream;
 
-/** Puts a {@link Message} into bytes and back. */
+/** Encodes and decodes a {@link Message} (Base 2.2 section 8.3.4). */
 public final class Messages {
-    /** The room that a host offers for a message. The longest, a Reply with ffdhe8192, has 1,168 bytes. */
+    /** The buffer that a host offers for a message. The longest, a Reply with ffdhe8192, has 1,168 bytes. */
     public static final int BUFFER_BYTES = 4096;
 
     /** AUTH_TYPE in the low byte, and AUTH_ID in the high one. */

@@ -22,7 +22,7 @@ import java.util.regex.Pattern;
 import java.util.zip.CRC32;
 import org.jspecify.annotations.Nullable;
 
-/** A key in nvme-cli's format, {@code DHHC-1:hh:base64:}. Immutable. No message, nor its string form, shows any of it. */
+/** A key in nvme-cli's format, {@code DHHC-1:hh:base64:}. Immutable. Neither its string form nor an error shows the key. */
 public final class Secret {
     private static final Pattern FORMAT = Pattern.compile("DHHC-1:(\\d\\d):([^:]*):?");
     private static final int MAX_FILE_BYTES = 4096;
@@ -110,7 +110,7 @@ public final class Secret {
         return Optional.ofNullable(transformation);
     }
 
-    /** What responses are computed with. */
+    /** The HMAC key for responses: the secret, transformed with the NQN if it asks for that. */
     byte[] keyOf(String ownerNqn) {
         return transformation == null
                 ? bytes

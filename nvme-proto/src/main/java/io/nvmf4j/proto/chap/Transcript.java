@@ -6,7 +6,7 @@ import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.random.RandomGenerator;
 
-/** What both ends of one transaction agree on, and the responses that follow from it. Immutable. */
+/** The values that both ends of one transaction share, from which it computes their responses. Immutable. */
 public final class Transcript {
     private final Hash hash;
     private final int transaction;
