@@ -35,6 +35,12 @@ module io.nvmf4j.core {
             io.nvmf4j.backends,
             io.nvmf4j.target,
             io.nvmf4j.initiator;
+    exports io.nvmf4j.core.machine to
+            io.nvmf4j.rdma,
+            io.nvmf4j.tcp,
+            io.nvmf4j.target,
+            io.nvmf4j.initiator,
+            io.nvmf4j.cli;
     exports io.nvmf4j.core.memory to
             io.nvmf4j.rdma,
             io.nvmf4j.tcp,

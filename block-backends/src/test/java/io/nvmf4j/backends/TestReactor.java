@@ -8,7 +8,7 @@ import io.nvmf4j.backends.channel.BackendRequest;
 import io.nvmf4j.backends.channel.BackendRequest.Operation;
 import io.nvmf4j.backends.worker.BackendChannels;
 import io.nvmf4j.core.memory.Region;
-import io.nvmf4j.core.reactor.Clock;
+import io.nvmf4j.core.os.Clock;
 import io.nvmf4j.core.reactor.EpollSelector;
 import io.nvmf4j.core.reactor.Reactor;
 import java.io.IOException;

@@ -4,10 +4,10 @@ import io.nvmf4j.cli.config.Config;
 import io.nvmf4j.cli.doctor.Report;
 import io.nvmf4j.cli.doctor.Report.Finding;
 import io.nvmf4j.cli.doctor.Report.Severity;
-import io.nvmf4j.core.diagnosis.Adapter;
-import io.nvmf4j.core.diagnosis.Cause;
 import io.nvmf4j.core.diagnosis.Diagnosis;
-import io.nvmf4j.core.diagnosis.RdmaSetup;
+import io.nvmf4j.core.diagnosis.FailureCause;
+import io.nvmf4j.core.machine.RdmaDeviceInfo;
+import io.nvmf4j.core.machine.RdmaSetup;
 import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.proto.Endpoint;
@@ -73,12 +73,12 @@ record ConfigFit(Report report, RdmaSetup setup, LockedMemory memory) {
             return;
         }
         Optional<Diagnosis> fault =
-                listener.transport() == TransportType.RDMA ? setup.ofListener(address) : Optional.empty();
+                listener.transport() == TransportType.RDMA ? setup.checkListenAddress(address) : Optional.empty();
         if (LocalAddresses.lacks(listener.host())) {
             report.found(
                     "listeners",
                     Severity.WARNING,
-                    Cause.NOT_LOCAL.seen(
+                    FailureCause.NOT_LOCAL.seen(
                             "a target would wait for the address of " + listener,
                             "choose one that 'ip address' shows, or add it with 'ip address add'"));
         } else if (fault.isPresent()) {
@@ -95,20 +95,20 @@ record ConfigFit(Report report, RdmaSetup setup, LockedMemory memory) {
             report.ok("capacity", "a target has, on RDMA, " + capacity.description());
             return Optional.of(capacity);
         } catch (IOException e) {
-            report.found("capacity", Severity.FAULT, Report.diagnose(e, Cause.NO_LIBRARY, "reinstall nvmf4j"));
+            report.found("capacity", Severity.FAULT, Report.diagnose(e, FailureCause.NO_LIBRARY, "reinstall nvmf4j"));
             return Optional.empty();
         }
     }
 
     /** A queue takes a queue pair, a region and at worst a completion queue. Each pool takes a region too. */
-    private void limits(Adapter adapter, Capacity capacity, int reactors) {
+    private void limits(RdmaDeviceInfo adapter, Capacity capacity, int reactors) {
         int room =
                 Math.min(Math.min(adapter.queuePairs(), adapter.completionQueues()), adapter.regions() - reactors - 1);
         if (room < capacity.queues()) {
             report.found(
                     "capacity",
                     Severity.WARNING,
-                    Cause.DEVICE_LIMIT.seen(
+                    FailureCause.DEVICE_LIMIT.seen(
                             "the target would promise " + capacity.queues() + " queues, and " + adapter.name()
                                     + " has room for " + room + ", so later hosts would fail",
                             "set max_queues = " + room + " or less"));
@@ -117,7 +117,7 @@ record ConfigFit(Report report, RdmaSetup setup, LockedMemory memory) {
             report.found(
                     "capacity",
                     Severity.WARNING,
-                    Cause.DEVICE_LIMIT.seen(
+                    FailureCause.DEVICE_LIMIT.seen(
                             "the target would offer queues of " + capacity.queueEntries() + " entries, and "
                                     + adapter.name() + " takes " + adapter.queueEntries(),
                             "have hosts connect with --queue-size " + adapter.queueEntries()));
@@ -147,7 +147,7 @@ record ConfigFit(Report report, RdmaSetup setup, LockedMemory memory) {
                 report.found(
                         "storage",
                         Severity.FAULT,
-                        Cause.STORAGE.seen(where + ": " + e.getMessage(), "see the kernel log"));
+                        FailureCause.STORAGE.seen(where + ": " + e.getMessage(), "see the kernel log"));
             }
         }
     }
@@ -159,7 +159,7 @@ record ConfigFit(Report report, RdmaSetup setup, LockedMemory memory) {
         } catch (IOException e) {
             return Optional.of(new Finding(
                     Severity.WARNING,
-                    Cause.STORAGE.seen(
+                    FailureCause.STORAGE.seen(
                             "a target would wait for " + volume.name() + ": " + Failures.describe(e),
                             "create or attach it, or correct line " + volume.line())));
         }
@@ -171,7 +171,7 @@ record ConfigFit(Report report, RdmaSetup setup, LockedMemory memory) {
         }
         return Optional.of(new Finding(
                 Severity.FAULT,
-                Cause.STORAGE.seen(
+                FailureCause.STORAGE.seen(
                         "this user cannot " + (writes ? "read and write " : "read ") + Text.quote(needed.toString())
                                 + " for " + volume.name(),
                         "run this as the target's user, or give that user access with chown or chmod")));

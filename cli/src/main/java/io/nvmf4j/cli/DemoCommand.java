@@ -7,7 +7,7 @@ import io.nvmf4j.backends.file.EngineSelector;
 import io.nvmf4j.cli.perf.Measurement;
 import io.nvmf4j.cli.perf.Tally;
 import io.nvmf4j.cli.perf.Workload;
-import io.nvmf4j.core.diagnosis.Machine;
+import io.nvmf4j.core.machine.Sysfs;
 import io.nvmf4j.initiator.BlockDevice;
 import io.nvmf4j.initiator.Options;
 import io.nvmf4j.proto.Endpoint;
@@ -47,7 +47,7 @@ final class DemoCommand extends Subcommand {
     private static final int DISK_BYTES = 16 << 20;
     private static final int CHUNK_BYTES = 1 << 20;
 
-    private final Machine machine;
+    private final Sysfs machine;
     private final Json summary = new Json();
 
     @Option(
@@ -61,7 +61,7 @@ final class DemoCommand extends Subcommand {
     @Option(names = "--json", order = 900, description = "Print only the results, as JSON.")
     private boolean json;
 
-    DemoCommand(Console console, Machine machine) {
+    DemoCommand(Console console, Sysfs machine) {
         super(console);
         this.machine = machine;
     }
@@ -125,7 +125,7 @@ final class DemoCommand extends Subcommand {
 
     private Setting choose(Path file, Options options) throws IOException {
         List<String> failures = new ArrayList<>();
-        for (Machine.RdmaAddress candidate : Machine.addresses(machine.ports())) {
+        for (Sysfs.RdmaAddress candidate : Sysfs.addresses(machine.ports())) {
             String where = candidate.device() + " at " + candidate.host() + " (" + candidate.interfaceName() + ")";
             Backend storage = storage(file);
             try {

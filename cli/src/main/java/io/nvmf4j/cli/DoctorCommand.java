@@ -8,9 +8,9 @@ import io.nvmf4j.cli.doctor.MachineCheck;
 import io.nvmf4j.cli.doctor.Probe;
 import io.nvmf4j.cli.doctor.Report;
 import io.nvmf4j.cli.doctor.Report.Severity;
-import io.nvmf4j.core.diagnosis.Cause;
-import io.nvmf4j.core.diagnosis.Machine;
-import io.nvmf4j.core.diagnosis.RdmaSetup;
+import io.nvmf4j.core.diagnosis.FailureCause;
+import io.nvmf4j.core.machine.RdmaSetup;
+import io.nvmf4j.core.machine.Sysfs;
 import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.initiator.Options;
@@ -65,7 +65,7 @@ final class DoctorCommand extends Subcommand {
         this(
                 console,
                 new RdmaSetup(
-                        Machine.SYSTEM,
+                        Sysfs.SYSTEM,
                         () -> Platform.system().transport(TransportType.RDMA).adapters()),
                 LockedMemory::ofProcess);
     }
@@ -142,7 +142,7 @@ final class DoctorCommand extends Subcommand {
                 .forEach(problem -> report.found(
                         "configuration",
                         problem.error() ? Severity.FAULT : Severity.WARNING,
-                        Cause.CONFIGURATION.seen(problem.message(), "edit " + problem.place())));
+                        FailureCause.CONFIGURATION.seen(problem.message(), "edit " + problem.place())));
         file.config().ifPresent(_ -> report.ok("configuration", path.toString()));
         return file.config();
     }

@@ -3,9 +3,9 @@ package io.nvmf4j.cli;
 import io.nvmf4j.cli.doctor.Report;
 import io.nvmf4j.cli.doctor.Report.Finding;
 import io.nvmf4j.cli.doctor.Report.Severity;
-import io.nvmf4j.core.diagnosis.Adapter;
 import io.nvmf4j.core.diagnosis.Diagnosis;
-import io.nvmf4j.core.diagnosis.Machine;
+import io.nvmf4j.core.machine.RdmaDeviceInfo;
+import io.nvmf4j.core.machine.Sysfs;
 import io.nvmf4j.proto.Text;
 import java.io.PrintStream;
 import java.util.List;
@@ -13,7 +13,7 @@ import java.util.Locale;
 import java.util.Optional;
 
 /** The doctor's report as text and as JSON. */
-record DoctorOutput(PrintStream out, Machine machine) {
+record DoctorOutput(PrintStream out, Sysfs machine) {
     void print(Report.Check check) {
         out.printf(Locale.ROOT, "%-10s %-15s %s%n", word(check.status()), check.name(), Text.printable(check.detail()));
     }
@@ -58,17 +58,17 @@ record DoctorOutput(PrintStream out, Machine machine) {
     }
 
     private Json toJson(Report.Device device) {
-        Optional<Adapter> adapter = device.adapter();
+        Optional<RdmaDeviceInfo> adapter = device.adapter();
         return new Json()
                 .put("name", device.name())
-                .put("max_qp", adapter.map(Adapter::queuePairs))
-                .put("max_cq", adapter.map(Adapter::completionQueues))
-                .put("max_cqe", adapter.map(Adapter::completionEntries))
-                .put("max_mr", adapter.map(Adapter::regions))
-                .put("max_sge", adapter.map(Adapter::gatherEntries))
-                .put("max_qp_init_rd_atom", adapter.map(Adapter::readsInFlight))
-                .put("max_queue_entries", adapter.map(Adapter::queueEntries))
-                .put("lacks", adapter.map(Adapter::lacks))
+                .put("max_qp", adapter.map(RdmaDeviceInfo::queuePairs))
+                .put("max_cq", adapter.map(RdmaDeviceInfo::completionQueues))
+                .put("max_cqe", adapter.map(RdmaDeviceInfo::completionEntries))
+                .put("max_mr", adapter.map(RdmaDeviceInfo::regions))
+                .put("max_sge", adapter.map(RdmaDeviceInfo::gatherEntries))
+                .put("max_qp_init_rd_atom", adapter.map(RdmaDeviceInfo::readsInFlight))
+                .put("max_queue_entries", adapter.map(RdmaDeviceInfo::queueEntries))
+                .put("lacks", adapter.map(RdmaDeviceInfo::lacks))
                 .put(
                         "ports",
                         device.ports().stream()
@@ -76,14 +76,14 @@ record DoctorOutput(PrintStream out, Machine machine) {
                                 .toList());
     }
 
-    private Json toJson(Machine.Port port, Optional<Adapter> adapter) {
+    private Json toJson(Sysfs.Port port, Optional<RdmaDeviceInfo> adapter) {
         List<Json> interfaces = port.interfaces().stream()
                 .map(name -> new Json().put("name", name).put("mtu", machine.mtu(name)))
                 .toList();
         List<Json> gids = port.gids().stream()
                 .map(gid -> new Json()
                         .put("index", gid.index())
-                        .put("address", Machine.show(gid.address()))
+                        .put("address", Sysfs.show(gid.address()))
                         .put("type", gid.type())
                         .put("interface", gid.interfaceName()))
                 .toList();

@@ -2,7 +2,7 @@ package io.nvmf4j.cli;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import io.nvmf4j.core.diagnosis.Machine;
+import io.nvmf4j.core.machine.Sysfs;
 import io.nvmf4j.proto.Text;
 import java.io.IOException;
 import java.io.InputStream;
@@ -122,7 +122,7 @@ public final class Main {
                         case "copy" -> new CopyCommand(console);
                         case "perf" -> new PerfCommand(console);
                         case "doctor" -> new DoctorCommand(console);
-                        case "demo" -> new DemoCommand(console, Machine.SYSTEM);
+                        case "demo" -> new DemoCommand(console, Sysfs.SYSTEM);
                         default -> throw new IllegalStateException(name);
                     });
         }

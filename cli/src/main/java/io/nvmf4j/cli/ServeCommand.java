@@ -3,7 +3,7 @@ package io.nvmf4j.cli;
 import io.nvmf4j.backends.Backend;
 import io.nvmf4j.cli.config.Config;
 import io.nvmf4j.cli.config.ConfigFile;
-import io.nvmf4j.core.diagnosis.Machine;
+import io.nvmf4j.core.machine.Sysfs;
 import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.initiator.Addresses;
 import io.nvmf4j.proto.Endpoint;
@@ -232,7 +232,7 @@ final class ServeCommand extends Subcommand {
         Endpoint endpoint = NvmeUri.of(listener).endpoint();
         return LocalAddresses.lacks(endpoint.host())
                 && (endpoint.transport() == TransportType.TCP
-                        || !Machine.SYSTEM.devices().isEmpty());
+                        || !Sysfs.SYSTEM.devices().isEmpty());
     }
 
     private List<URI> listeners() {

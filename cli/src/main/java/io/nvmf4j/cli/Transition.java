@@ -5,7 +5,7 @@ import io.nvmf4j.cli.config.Config;
 import io.nvmf4j.cli.config.Config.Port;
 import io.nvmf4j.cli.config.Config.Volume;
 import io.nvmf4j.cli.config.Difference;
-import io.nvmf4j.core.diagnosis.Machine;
+import io.nvmf4j.core.machine.Sysfs;
 import io.nvmf4j.proto.Endpoint;
 import io.nvmf4j.proto.NvmeUri;
 import io.nvmf4j.proto.Text;
@@ -233,7 +233,7 @@ final class Transition {
         return ours.port() == wanted.port()
                 && overlap(ours.host(), wanted.host())
                 && (ours.transport() == TransportType.TCP
-                        || Machine.SYSTEM.ports().stream()
+                        || Sysfs.SYSTEM.ports().stream()
                                 .anyMatch(port -> port.kind().equals("iWARP")));
     }
 

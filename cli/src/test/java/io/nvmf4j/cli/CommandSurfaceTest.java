@@ -5,8 +5,8 @@ import static io.nvmf4j.cli.Running.namespace;
 import static io.nvmf4j.cli.Running.subsystem;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.nvmf4j.core.diagnosis.Cause;
-import io.nvmf4j.core.diagnosis.RdmaSetup;
+import io.nvmf4j.core.diagnosis.FailureCause;
+import io.nvmf4j.core.machine.RdmaSetup;
 import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.initiator.BlockDevice;
 import java.io.IOException;
@@ -86,7 +86,7 @@ class CommandSurfaceTest {
             collect("config convert", Cli.of("config", "convert", "src/test/resources/nvmetcli.json", "--json"));
         }
         collect("doctor", examined());
-        Stream.of(Cause.values()).forEach(cause -> fields.add("doctor /findings/[]/id " + cause.id()));
+        Stream.of(FailureCause.values()).forEach(cause -> fields.add("doctor /findings/[]/id " + cause.id()));
         collect("serve", served());
         collect("demo", Cli.of("demo", "--time", "0.05", "--json"));
         new Listing("json").mustBe(fields);

@@ -2,7 +2,7 @@ package io.nvmf4j.cli;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.nvmf4j.core.diagnosis.Machine;
+import io.nvmf4j.core.machine.Sysfs;
 import java.nio.file.Path;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -20,7 +20,7 @@ class DemoTest {
         Cli cli = new Cli();
         cli.environment.put("TMPDIR", temporary.toString());
         StderrLog.configure(cli.console().err(), false);
-        assertThat(CommandLine.populateCommand(new DemoCommand(cli.console(), new Machine(root)), args)
+        assertThat(CommandLine.populateCommand(new DemoCommand(cli.console(), new Sysfs(root)), args)
                         .run())
                 .isZero();
         assertThat(temporary).isEmptyDirectory();
@@ -46,8 +46,7 @@ class DemoTest {
     @Test
     void itTriesTheAddressesOfADevicesInterface() throws Exception {
         new MadeUpMachine(root).device("rxe0", "lo");
-        assertThat(Machine.addresses(new Machine(root).ports()).getFirst().host())
-                .isEqualTo("127.0.0.1");
+        assertThat(Sysfs.addresses(new Sysfs(root).ports()).getFirst().host()).isEqualTo("127.0.0.1");
         assertThat(demo("--time", "0.1", "--json").json().get("/reason")).startsWith("rxe0 at 127.0.0.1 (lo) ");
     }
 }

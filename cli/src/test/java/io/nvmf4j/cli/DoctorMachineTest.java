@@ -2,12 +2,12 @@ package io.nvmf4j.cli;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.nvmf4j.core.diagnosis.Adapter;
-import io.nvmf4j.core.diagnosis.Cause;
 import io.nvmf4j.core.diagnosis.Diagnosis;
-import io.nvmf4j.core.diagnosis.Machine;
-import io.nvmf4j.core.diagnosis.RdmaSetup;
-import io.nvmf4j.core.diagnosis.Route;
+import io.nvmf4j.core.diagnosis.FailureCause;
+import io.nvmf4j.core.machine.IpRoute;
+import io.nvmf4j.core.machine.RdmaDeviceInfo;
+import io.nvmf4j.core.machine.RdmaSetup;
+import io.nvmf4j.core.machine.Sysfs;
 import io.nvmf4j.core.memory.LockedMemory;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -98,8 +98,8 @@ class DoctorMachineTest {
     @Test
     void aMissingLibraryHidesTheProviders() throws IOException {
         machine.device("mlx5_0", "lo");
-        RdmaSetup bare = new RdmaSetup(new Machine(root), () -> {
-            throw Cause.NO_LIBRARY.seen("cannot load it", "install it").failure();
+        RdmaSetup bare = new RdmaSetup(new Sysfs(root), () -> {
+            throw FailureCause.NO_LIBRARY.seen("cannot load it", "install it").failure();
         });
         assertFinds(doctor(bare, "--json"), 1, "fault no-library");
     }
@@ -128,7 +128,7 @@ class DoctorMachineTest {
         machine.device("mlx5_0", "absent0").port("mlx5_0", "gids/1", MadeUpMachine.ZERO_GID);
         assertFinds(doctor(), 1, "fault no-gid");
         assertThat(machine.setup()
-                        .ofRoute(new Route("eth0", OTHER, null, false))
+                        .checkRoute(new IpRoute("eth0", OTHER, null, false))
                         .map(Diagnosis::message))
                 .hasValueSatisfying(said -> assertThat(said).contains("every GID of mlx5_0", "--network host"));
     }
@@ -166,10 +166,10 @@ class DoctorMachineTest {
                 .write(links + "ib0.8001/dev_port", "0")
                 .write(links + "ib1/dev_port", "1");
         assertFinds(doctor(), 0, "note port-down");
-        assertThat(machine.setup().ofRoute(new Route("ib0.8001", OTHER, null, false)))
+        assertThat(machine.setup().checkRoute(new IpRoute("ib0.8001", OTHER, null, false)))
                 .isEmpty();
         assertThat(machine.setup()
-                        .ofRoute(new Route("ib1", OTHER, null, false))
+                        .checkRoute(new IpRoute("ib1", OTHER, null, false))
                         .orElseThrow()
                         .message())
                 .contains("port 2 is DOWN", "ip link set ib1 up");
@@ -193,25 +193,26 @@ class DoctorMachineTest {
         machine.device("mlx5_0", "lo")
                 .write("sys/class/net/bond0.7/lower_bond0", "")
                 .write("sys/class/net/bond0/lower_eth1", "");
-        Route route = new Route("bond0.7", OTHER, null, false);
-        assertThat(machine.setup().ofRoute(route).orElseThrow().message())
+        IpRoute route = new IpRoute("bond0.7", OTHER, null, false);
+        assertThat(machine.setup().checkRoute(route).orElseThrow().message())
                 .contains("bond0.7 (over bond0, eth1), which has no RDMA device", "--host-traddr 127.0.0.1 (mlx5_0");
         machine.write("sys/class/net/bond0/lower_lo", "");
-        assertThat(machine.setup().ofRoute(route)).isEmpty();
+        assertThat(machine.setup().checkRoute(route)).isEmpty();
     }
 
     @Test
     void roceV1IsBlamedOnlyBehindARouter() throws IOException {
-        Route routed = new Route("lo", HERE, OTHER, false);
+        IpRoute routed = new IpRoute("lo", HERE, OTHER, false);
         machine.device("mlx4_0", "lo");
-        assertThat(machine.setup().ofSilence(routed)).isEmpty();
+        assertThat(machine.setup().checkRoceVersion(routed)).isEmpty();
         machine.write("sys/kernel/config/rdma_cm/mlx4_0/ports/1/default_roce_mode", "IB/RoCE v1");
-        assertThat(machine.setup().ofSilence(routed).orElseThrow().remedy()).contains("echo RoCE v2");
+        assertThat(machine.setup().checkRoceVersion(routed).orElseThrow().remedy())
+                .contains("echo RoCE v2");
         machine.port("mlx4_0", "gid_attrs/types/1", "IB/RoCE v1");
-        Diagnosis found = machine.setup().ofSilence(routed).orElseThrow();
-        assertThat(found.cause()).isEqualTo(Cause.ROCE_V1_ROUTED);
+        Diagnosis found = machine.setup().checkRoceVersion(routed).orElseThrow();
+        assertThat(found.cause()).isEqualTo(FailureCause.ROCE_V1_ROUTED);
         assertThat(found.message()).contains("behind the router 198.51.100.1", "one subnet");
-        assertThat(machine.setup().ofSilence(new Route("lo", HERE, null, false)))
+        assertThat(machine.setup().checkRoceVersion(new IpRoute("lo", HERE, null, false)))
                 .isEmpty();
     }
 
@@ -234,7 +235,7 @@ class DoctorMachineTest {
         memlockBytes = LockedMemory.UNLIMITED;
         machine.device("small0", "lo")
                 .adapters
-                .set(0, new Adapter("small0", 100, 500, 4096, 500, 1024, 2, 4, Map.of(), List.of()));
+                .set(0, new RdmaDeviceInfo("small0", 100, 500, 4096, 500, 1024, 2, 4, Map.of(), List.of()));
         Cli cli = withConfig(RDMA_LISTENER + SUBSYSTEM);
         assertFinds(cli, 0, "warning device-limit");
         assertThat(cli.json()).containsValue("set max_queues = 100 or less");
@@ -262,7 +263,7 @@ class DoctorMachineTest {
     @Test
     void theManualListsEveryId() throws IOException {
         assertThat(Files.readString(Path.of("../docs/troubleshooting.md")))
-                .contains(Arrays.stream(Cause.values())
+                .contains(Arrays.stream(FailureCause.values())
                         .map(cause -> "`" + cause.id() + "`")
                         .toList());
     }

@@ -1,8 +1,8 @@
 package io.nvmf4j.cli;
 
-import io.nvmf4j.core.diagnosis.Adapter;
-import io.nvmf4j.core.diagnosis.Machine;
-import io.nvmf4j.core.diagnosis.RdmaSetup;
+import io.nvmf4j.core.machine.RdmaDeviceInfo;
+import io.nvmf4j.core.machine.RdmaSetup;
+import io.nvmf4j.core.machine.Sysfs;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -16,7 +16,7 @@ final class MadeUpMachine {
     static final String LOOPBACK_GID = "0000:0000:0000:0000:0000:ffff:7f00:0001";
 
     final Path root;
-    final List<Adapter> adapters = new ArrayList<>();
+    final List<RdmaDeviceInfo> adapters = new ArrayList<>();
 
     MadeUpMachine(Path root) {
         this.root = root;
@@ -25,7 +25,8 @@ final class MadeUpMachine {
     /** A healthy RoCE device, whose GID is loopback's address and follows a gap in the table. */
     MadeUpMachine device(String name, String link) throws IOException {
         String node = "uverbs" + adapters.size();
-        adapters.add(new Adapter(name, 1 << 17, 1 << 17, 1 << 20, 1 << 20, 8192, 30, 16, Map.of(1, 1024), List.of()));
+        adapters.add(
+                new RdmaDeviceInfo(name, 1 << 17, 1 << 17, 1 << 20, 1 << 20, 8192, 30, 16, Map.of(1, 1024), List.of()));
         return write("sys/class/infiniband/" + name + "/node_type", "1: CA")
                 .write("sys/class/infiniband_verbs/" + node + "/ibdev", name)
                 .write("dev/infiniband/" + node, "")
@@ -52,6 +53,6 @@ final class MadeUpMachine {
     }
 
     RdmaSetup setup() {
-        return new RdmaSetup(new Machine(root), () -> adapters);
+        return new RdmaSetup(new Sysfs(root), () -> adapters);
     }
 }

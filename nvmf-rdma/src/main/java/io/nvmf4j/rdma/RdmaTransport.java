@@ -1,13 +1,22 @@
 package io.nvmf4j.rdma;
 
-import io.nvmf4j.core.diagnosis.Adapter;
+import io.nvmf4j.core.machine.RdmaDeviceInfo;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.transport.Acceptor;
 import io.nvmf4j.core.transport.HostSession;
-import io.nvmf4j.core.transport.Listener;
 import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.core.transport.Transport;
+import io.nvmf4j.core.transport.TransportListener;
 import io.nvmf4j.proto.TransportType;
+import io.nvmf4j.rdma.diagnosis.RdmaDiagnostics;
+import io.nvmf4j.rdma.host.RdmaSession;
+import io.nvmf4j.rdma.queue.CompletionQueuePool;
+import io.nvmf4j.rdma.queue.QueuePairLayout;
+import io.nvmf4j.rdma.queue.ReceiveQueue;
+import io.nvmf4j.rdma.queue.SendQueue;
+import io.nvmf4j.rdma.queue.TransportContext;
+import io.nvmf4j.rdma.target.RdmaListener;
+import io.nvmf4j.rdma.target.TargetMemory;
 import io.nvmf4j.rdma.verbs.Verbs;
 import java.io.IOException;
 import java.net.InetSocketAddress;
@@ -16,7 +25,7 @@ import java.util.List;
 /** NVMe/RDMA, with one reliable-connected queue pair for each NVMe queue. Thread-safe. */
 public final class RdmaTransport implements Transport {
     private final Verbs verbs;
-    private final CompletionPollers pollers = new CompletionPollers();
+    private final CompletionQueuePool pollers = new CompletionQueuePool();
     private final TargetMemory targetMemory = new TargetMemory();
 
     /** On the system's libraries, which load at the first listen or connect. */
@@ -40,29 +49,30 @@ public final class RdmaTransport implements Transport {
 
     @Override
     public long pinnedBytesPerTargetQueue(int entries, int inCapsuleBytes) {
-        return QueueShape.ofTarget(entries, inCapsuleBytes).pinnedBytes();
+        return QueuePairLayout.ofTarget(entries, inCapsuleBytes).pinnedBytes();
     }
 
     /** The work requests count twice, since the driver keeps its own ring of them. */
     @Override
     public long nativeBytesPerTargetQueue(int entries, int inCapsuleBytes) {
-        QueueShape shape = QueueShape.ofTarget(entries, inCapsuleBytes);
+        QueuePairLayout shape = QueuePairLayout.ofTarget(entries, inCapsuleBytes);
         return shape.pinnedBytes() + 2 * (SendQueue.requestBytes(shape) + ReceiveQueue.requestBytes(shape));
     }
 
     @Override
-    public List<Adapter> adapters() throws IOException {
-        return Examiner.adapters(verbs);
+    public List<RdmaDeviceInfo> adapters() throws IOException {
+        return RdmaDiagnostics.adapters(verbs);
     }
 
     @Override
-    public Listener listen(Platform platform, Reactor control, InetSocketAddress address, Acceptor acceptor)
+    public TransportListener listen(Platform platform, Reactor control, InetSocketAddress address, Acceptor acceptor)
             throws IOException {
-        return RdmaListener.open(new Context(verbs, platform, control, pollers), targetMemory, address, acceptor);
+        return RdmaListener.open(
+                new TransportContext(verbs, platform, control, pollers), targetMemory, address, acceptor);
     }
 
     @Override
     public HostSession openSession(Platform platform, Reactor control, HostSession.Settings settings) {
-        return new RdmaSession(new Context(verbs, platform, control, pollers), settings);
+        return new RdmaSession(new TransportContext(verbs, platform, control, pollers), settings);
     }
 }

@@ -7,14 +7,14 @@ import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.transport.Acceptor;
 import io.nvmf4j.core.transport.HostSession;
-import io.nvmf4j.core.transport.Listener;
 import io.nvmf4j.core.transport.Slot;
+import io.nvmf4j.core.transport.TransportListener;
 import io.nvmf4j.rdma.sim.SimDevice;
 import io.nvmf4j.rdma.sim.SimFabric;
 import io.nvmf4j.rdma.sim.SimMachine;
 import io.nvmf4j.rdma.sim.SimPlatform;
 import io.nvmf4j.rdma.sim.SimQueuePair;
-import io.nvmf4j.rdma.verbs.Device;
+import io.nvmf4j.rdma.verbs.RdmaDevice;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.lang.foreign.MemorySegment;
@@ -52,7 +52,7 @@ final class Rig implements Acceptor {
     final List<TargetEnd> targets = new ArrayList<>();
     final List<Request> requests = new ArrayList<>();
     final List<String> notices = new ArrayList<>();
-    final List<Listener> listeners = new ArrayList<>();
+    final List<TransportListener> listeners = new ArrayList<>();
     final List<HostSession> sessions = new ArrayList<>();
     final Region pool;
     boolean refusing;
@@ -64,7 +64,7 @@ final class Rig implements Acceptor {
         this(iwarp ? SimDevice.IWARP : SimDevice.ROCE, 1);
     }
 
-    Rig(Device.Limits limits, long seed) {
+    Rig(RdmaDevice.Limits limits, long seed) {
         targetDevice = targetMachine.addDevice("target0", limits, TARGET, TARGET_V6);
         hostDevice = hostMachine.addDevice("host0", limits, HOST, InetAddress.ofLiteral("2001:db8::2"));
         platform = new SimPlatform(fabric, hostTransport, budget, seed);
@@ -83,7 +83,7 @@ final class Rig implements Acceptor {
         }
     }
 
-    Listener listen(InetAddress address, int port) throws IOException {
+    TransportListener listen(InetAddress address, int port) throws IOException {
         listeners.add(targetTransport.listen(platform, control, new InetSocketAddress(address, port), this));
         return listeners.getLast();
     }

@@ -3,7 +3,7 @@ package io.nvmf4j.rdma;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.nvmf4j.core.memory.Region;
-import io.nvmf4j.core.transport.Disconnect;
+import io.nvmf4j.core.transport.DisconnectKind;
 import io.nvmf4j.core.transport.Slot;
 import io.nvmf4j.core.transport.TargetQueue;
 import io.nvmf4j.proto.Status;
@@ -88,11 +88,11 @@ final class TargetEnd implements TargetQueue.Handler {
     }
 
     @Override
-    public void onDisconnected(String why, Disconnect kind) {
+    public void onDisconnected(String why, DisconnectKind kind) {
         assertThat(reason).isNull();
         assertThat(why).doesNotContain("internal error");
         reason = why;
-        broken = kind == Disconnect.ERROR;
+        broken = kind == DisconnectKind.ERROR;
     }
 
     @Override

@@ -9,8 +9,8 @@ import io.nvmf4j.proto.Status;
 import io.nvmf4j.rdma.sim.SimDevice;
 import io.nvmf4j.rdma.sim.SimId;
 import io.nvmf4j.rdma.sim.SimQueuePair;
-import io.nvmf4j.rdma.verbs.Device;
 import io.nvmf4j.rdma.verbs.ProtectionDomain;
+import io.nvmf4j.rdma.verbs.RdmaDevice;
 import java.io.IOException;
 import java.util.List;
 import java.util.stream.IntStream;
@@ -171,7 +171,7 @@ class TransferTest {
 
     @Test
     void aSmallDeviceStillWorksAtFullDepth() throws IOException {
-        rig = new Rig(new Device.Limits(false, 16, 2, 32, 1, 1), 7);
+        rig = new Rig(new RdmaDevice.Limits(false, 16, 2, 32, 1, 1), 7);
         HostEnd host = rig.connect(16);
         host.load(200);
         rig.platform.settle();

@@ -1,16 +1,16 @@
 package io.nvmf4j.tcp;
 
-import io.nvmf4j.core.diagnosis.Cause;
+import io.nvmf4j.core.diagnosis.FailureCause;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.proto.TcpPdu;
-import io.nvmf4j.tcp.socket.Socket;
+import io.nvmf4j.tcp.socket.TcpSocket;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** Waits for the TCP connection, sends an ICReq and checks the ICResp. The control reactor owns it. */
-final class HostHandshake extends Handshake {
+final class HostHandshake extends TcpHandshake {
     private static final int MIN_DATA_BYTES = 4096;
     private static final int MAX_DATA_BYTES = 1 << 30;
     private static final String CHECK_PORT = "Check the port, and that the target serves NVMe/TCP there without TLS";
@@ -23,12 +23,12 @@ final class HostHandshake extends Handshake {
 
     HostHandshake(
             Reactor control,
-            Socket socket,
+            TcpSocket socket,
             int digests,
             Duration timeout,
             Consumer<HostLink> onLinked,
             Consumer<IOException> onFailed) {
-        super(control, socket, Framing.End.HOST);
+        super(control, socket, PduFraming.End.HOST);
         this.digests = digests;
         this.timeout = timeout;
         this.onLinked = onLinked;
@@ -38,15 +38,15 @@ final class HostHandshake extends Handshake {
     }
 
     @Override
-    void onReceived(int lengthBytes) throws Violation {
+    void onReceived(int lengthBytes) throws PduException {
         if (lengthBytes == TcpPdu.IC_BYTES) {
             onResponse();
         } else if (lengthBytes == TcpPdu.SHORT_BYTES) {
-            fail(Framing.End.HOST.terminated(input, 0));
+            fail(PduFraming.End.HOST.terminated(input, 0));
         } else if (startsAs(TcpPdu.IC_RESPONSE) || startsAs(TcpPdu.C2H_TERMINATE)) {
             want(TcpPdu.headerBytes(input, 0));
         } else {
-            fail(remember(Cause.NO_LISTENER
+            fail(remember(FailureCause.NO_LISTENER
                     .seen("the peer does not speak NVMe/TCP", CHECK_PORT)
                     .failure()));
         }
@@ -61,27 +61,27 @@ final class HostHandshake extends Handshake {
     String overdue() {
         return remember(
                 hasSent()
-                        ? Cause.NO_ANSWER
+                        ? FailureCause.NO_ANSWER
                                 .seen(
                                         "the peer accepted the connection but did not answer within "
-                                                + Messages.seconds(timeout)
+                                                + TcpErrors.seconds(timeout)
                                                 + ": it is stalled or does not speak NVMe/TCP",
                                         CHECK_PORT)
                                 .failure()
-                        : Messages.silence("no answer within " + Messages.seconds(timeout)));
+                        : TcpErrors.silence("no answer within " + TcpErrors.seconds(timeout)));
     }
 
     @Override
     String lost(long result) {
         return remember(
                 hasSent() || result == 0
-                        ? Cause.CONNECT_FAILED
+                        ? FailureCause.CONNECT_FAILED
                                 .seen(
                                         "the peer closed the connection during the handshake: it is stopping, is full or does not speak"
                                                 + " NVMe/TCP",
                                         CHECK_PORT)
                                 .failure()
-                        : Messages.connectFailure((int) -result));
+                        : TcpErrors.connectFailure((int) -result));
     }
 
     /** A handshake fails with words alone, so the diagnosis behind them is kept for its report. */
@@ -90,20 +90,21 @@ final class HostHandshake extends Handshake {
         return String.valueOf(failure.getMessage());
     }
 
-    private void onResponse() throws Violation {
+    private void onResponse() throws PduException {
         checkInitialization();
         if (TcpPdu.digests(input, 0) != digests) {
-            throw Violation.field(
+            throw PduException.field(
                     TcpPdu.DIGESTS_AT,
                     "other digest settings than were asked for. Enable them on the target, or connect without"
                             + " --hdr-digest and --data-digest");
         }
         long maxDataBytes = TcpPdu.maxDataBytes(input, 0);
         if (maxDataBytes < MIN_DATA_BYTES || maxDataBytes % 4 != 0) {
-            throw Violation.field(TcpPdu.LIMIT_AT, "the invalid data PDU limit " + maxDataBytes);
+            throw PduException.field(TcpPdu.LIMIT_AT, "the invalid data PDU limit " + maxDataBytes);
         }
         release();
-        Framing framing = new Framing(Framing.End.HOST, digests, TcpPdu.alignmentBytes(input, 0));
-        onLinked.accept(new HostLink(socket, framing, (int) Math.min(maxDataBytes, MAX_DATA_BYTES), new MemoryGate()));
+        PduFraming framing = new PduFraming(PduFraming.End.HOST, digests, TcpPdu.alignmentBytes(input, 0));
+        onLinked.accept(
+                new HostLink(socket, framing, (int) Math.min(maxDataBytes, MAX_DATA_BYTES), new BufferAccessGuard()));
     }
 }

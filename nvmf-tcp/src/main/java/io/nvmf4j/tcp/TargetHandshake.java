@@ -8,7 +8,7 @@ import io.nvmf4j.proto.Fabrics;
 import io.nvmf4j.proto.Status;
 import io.nvmf4j.proto.TcpPdu;
 import io.nvmf4j.proto.Wire;
-import io.nvmf4j.tcp.socket.Socket;
+import io.nvmf4j.tcp.socket.TcpSocket;
 import java.time.Duration;
 import org.jspecify.annotations.Nullable;
 
@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
  * Answers an ICReq, and reads the header of the first capsule, which says what queue the host wants. Until then a
  * connection costs a descriptor and a few hundred bytes. The control reactor owns it.
  */
-final class TargetHandshake extends Handshake {
+final class TargetHandshake extends TcpHandshake {
     static final Duration REQUEST_TIMEOUT = Duration.ofSeconds(10);
 
     /** Longer, since Linux shakes hands on all its I/O queues before it sends the first one's Connect. */
@@ -26,29 +26,29 @@ final class TargetHandshake extends Handshake {
 
     private final TcpListener listener;
     private final Acceptor acceptor;
-    private final Crc crc;
-    private @Nullable Framing agreed;
+    private final PduDigest crc;
+    private @Nullable PduFraming agreed;
 
-    TargetHandshake(Reactor control, Socket socket, TcpListener listener, Acceptor acceptor, Crc crc) {
-        super(control, socket, Framing.End.TARGET);
+    TargetHandshake(Reactor control, TcpSocket socket, TcpListener listener, Acceptor acceptor, PduDigest crc) {
+        super(control, socket, PduFraming.End.TARGET);
         this.listener = listener;
         this.acceptor = acceptor;
         this.crc = crc;
     }
 
     @Override
-    void onReceived(int lengthBytes) throws Violation {
-        Framing framing = agreed;
+    void onReceived(int lengthBytes) throws PduException {
+        PduFraming framing = agreed;
         if (framing == null) {
             onRequest(lengthBytes);
         } else if (lengthBytes == TcpPdu.COMMON_BYTES) {
             want(framing.checkStart(input, 0));
         } else if (TcpPdu.type(input, 0) == TcpPdu.H2C_TERMINATE) {
-            fail(Framing.End.TARGET.terminated(input, 0));
+            fail(PduFraming.End.TARGET.terminated(input, 0));
         } else {
             framing.checkHeader(input, 0, lengthBytes, crc);
             if (TcpPdu.type(input, 0) != TcpPdu.COMMAND) {
-                throw Violation.of(TcpPdu.SEQUENCE_ERROR, "data before any command");
+                throw PduException.of(TcpPdu.SEQUENCE_ERROR, "data before any command");
             }
             admit(framing, input.asSlice(0, lengthBytes).toArray(Wire.U8));
         }
@@ -63,20 +63,20 @@ final class TargetHandshake extends Handshake {
     @Override
     String overdue() {
         return agreed == null
-                ? "no NVMe/TCP handshake within " + Messages.seconds(REQUEST_TIMEOUT)
-                : "no command within " + Messages.seconds(CONNECT_TIMEOUT) + " of the handshake";
+                ? "no NVMe/TCP handshake within " + TcpErrors.seconds(REQUEST_TIMEOUT)
+                : "no command within " + TcpErrors.seconds(CONNECT_TIMEOUT) + " of the handshake";
     }
 
     @Override
     String lost(long result) {
-        return Messages.lost("host", result) + " before its first command";
+        return TcpErrors.lost("host", result) + " before its first command";
     }
 
-    private void onRequest(int lengthBytes) throws Violation {
+    private void onRequest(int lengthBytes) throws PduException {
         if (lengthBytes == TcpPdu.IC_BYTES) {
             checkInitialization();
             int digests = TcpPdu.digests(input, 0);
-            agreed = new Framing(Framing.End.TARGET, digests, TcpPdu.alignmentBytes(input, 0));
+            agreed = new PduFraming(PduFraming.End.TARGET, digests, TcpPdu.alignmentBytes(input, 0));
             TcpPdu.putIcResponse(output, 0, digests, TcpTargetQueue.MAX_DATA_BYTES);
             send(TcpPdu.IC_BYTES);
             allow(CONNECT_TIMEOUT);
@@ -89,7 +89,7 @@ final class TargetHandshake extends Handshake {
         }
     }
 
-    private void admit(Framing framing, byte[] header) {
+    private void admit(PduFraming framing, byte[] header) {
         release();
         listener.forget(this);
         Command command = new Command().readFrom(input, TcpPdu.COMMON_BYTES);

@@ -2,7 +2,7 @@ package io.nvmf4j.tcp;
 
 import io.nvmf4j.core.collect.IntQueue;
 import io.nvmf4j.core.reactor.Reactor;
-import io.nvmf4j.core.transport.Disconnect;
+import io.nvmf4j.core.transport.DisconnectKind;
 import io.nvmf4j.core.transport.HostQueue;
 import io.nvmf4j.core.transport.HostSession;
 import io.nvmf4j.core.transport.HostSlot;
@@ -18,7 +18,7 @@ import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
 /** A host's end of a connection. Its reactor's thread owns it; the slots' data is touched only inside the gate. */
-final class TcpHostQueue extends Connection implements HostQueue {
+final class TcpHostQueue extends TcpQueue implements HostQueue {
     static final String SESSION_CLOSED = "the controller's connections were closed";
 
     private static final class TcpSlot extends HostSlot {
@@ -42,7 +42,7 @@ final class TcpHostQueue extends Connection implements HostQueue {
 
     private final Handler handler;
     private final Runnable onDestroyed;
-    private final MemoryGate gate;
+    private final BufferAccessGuard gate;
     private final TcpSlot[] slots;
     private final int queueId;
     private final int inCapsuleBytes;
@@ -118,7 +118,7 @@ final class TcpHostQueue extends Connection implements HostQueue {
     }
 
     @Override
-    void onHeader(MemorySegment pdu, long at, long dataBytes) throws Violation {
+    void onHeader(MemorySegment pdu, long at, long dataBytes) throws PduException {
         switch (TcpPdu.type(pdu, at)) {
             case TcpPdu.RESPONSE -> onResponse(pdu, at + TcpPdu.COMMON_BYTES);
             case TcpPdu.C2H_DATA -> onTargetData(pdu, at, dataBytes);
@@ -150,7 +150,7 @@ final class TcpHostQueue extends Connection implements HostQueue {
     }
 
     @Override
-    void onClosed(@Nullable String reason, Disconnect kind) {
+    void onClosed(@Nullable String reason, DisconnectKind kind) {
         try {
             if (reason != null) {
                 handler.onDisconnected(reason);
@@ -174,7 +174,7 @@ final class TcpHostQueue extends Connection implements HostQueue {
         gate.leave();
     }
 
-    private void onResponse(MemorySegment pdu, long at) throws Violation {
+    private void onResponse(MemorySegment pdu, long at) throws PduException {
         TcpSlot slot = awaiting(Completion.commandIdAt(pdu, at), TcpPdu.RESPONSE_ID_AT);
         if (Status.isSuccess(slot.completion.readFrom(pdu, at).status())) {
             // A target may need only a part of some commands' data, such as a list of ranges, but all of a write's.
@@ -186,17 +186,17 @@ final class TcpHostQueue extends Connection implements HostQueue {
         complete(slot);
     }
 
-    private void onTargetData(MemorySegment pdu, long at, long dataBytes) throws Violation {
+    private void onTargetData(MemorySegment pdu, long at, long dataBytes) throws PduException {
         TcpSlot slot = awaiting(TcpPdu.commandId(pdu, at), TcpPdu.COMMAND_ID_AT);
         if (slot.command.sendsData()) {
-            throw Violation.of(TcpPdu.SEQUENCE_ERROR, "data for " + slot.command + ", which reads none");
+            throw PduException.of(TcpPdu.SEQUENCE_ERROR, "data for " + slot.command + ", which reads none");
         }
-        Framing.checkData(pdu, at, dataBytes, slot.movedBytes, slot.data.lengthBytes());
+        PduFraming.checkData(pdu, at, dataBytes, slot.movedBytes, slot.data.lengthBytes());
         int flags = TcpPdu.flags(pdu, at);
         dataImpliesSuccess = (flags & TcpPdu.SUCCESS) != 0;
         if (dataImpliesSuccess) {
             if ((flags & TcpPdu.LAST) == 0) {
-                throw Violation.field(TcpPdu.FLAGS_AT, "the success flag on data that is not the last");
+                throw PduException.field(TcpPdu.FLAGS_AT, "the success flag on data that is not the last");
             }
             checkWhole(slot, slot.movedBytes + dataBytes);
         }
@@ -204,12 +204,12 @@ final class TcpHostQueue extends Connection implements HostQueue {
         receiver.expect(slot.data, slot.movedBytes, (int) dataBytes);
     }
 
-    private void onReadyToTransfer(MemorySegment pdu, long at) throws Violation {
+    private void onReadyToTransfer(MemorySegment pdu, long at) throws PduException {
         TcpSlot slot = awaiting(TcpPdu.commandId(pdu, at), TcpPdu.COMMAND_ID_AT);
         if (!slot.command.sendsData()) {
-            throw Violation.of(TcpPdu.SEQUENCE_ERROR, "an R2T for " + slot.command + ", which writes nothing");
+            throw PduException.of(TcpPdu.SEQUENCE_ERROR, "an R2T for " + slot.command + ", which writes nothing");
         }
-        Framing.checkRange(pdu, at, slot.movedBytes, slot.data.lengthBytes());
+        PduFraming.checkRange(pdu, at, slot.movedBytes, slot.data.lengthBytes());
         slot.requestedBytes = slot.movedBytes + (int) TcpPdu.lengthBytes(pdu, at);
         slot.tag = TcpPdu.tag(pdu, at);
         sendData(slot);
@@ -233,20 +233,20 @@ final class TcpHostQueue extends Connection implements HostQueue {
     }
 
     /** The slot of a command on which it is the target's move, so that the sender no longer borrows its data. */
-    private TcpSlot awaiting(int commandId, int fieldAt) throws Violation {
+    private TcpSlot awaiting(int commandId, int fieldAt) throws PduException {
         TcpSlot slot = HostSlot.findOutstanding(slots, commandId);
         if (slot == null) {
-            throw Violation.field(fieldAt, "a PDU for the command id " + commandId + ", which is not outstanding");
+            throw PduException.field(fieldAt, "a PDU for the command id " + commandId + ", which is not outstanding");
         }
         if (slot.queuedUntil > sender.sentBytes() || slot.movedBytes < slot.requestedBytes) {
-            throw Violation.of(TcpPdu.SEQUENCE_ERROR, "a PDU for " + slot.command + ", which is still being sent");
+            throw PduException.of(TcpPdu.SEQUENCE_ERROR, "a PDU for " + slot.command + ", which is still being sent");
         }
         return slot;
     }
 
-    private static void checkWhole(TcpSlot slot, long movedBytes) throws Violation {
+    private static void checkWhole(TcpSlot slot, long movedBytes) throws PduException {
         if (movedBytes != slot.data.lengthBytes()) {
-            throw Violation.of(
+            throw PduException.of(
                     TcpPdu.SEQUENCE_ERROR,
                     "success for " + slot.command + " after only " + movedBytes + " of its " + slot.data.lengthBytes()
                             + " bytes");

@@ -6,9 +6,9 @@ import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Selector;
 import io.nvmf4j.core.reactor.Timer;
 import io.nvmf4j.core.transport.Acceptor;
-import io.nvmf4j.core.transport.Listener;
-import io.nvmf4j.tcp.socket.ServerSocket;
-import io.nvmf4j.tcp.socket.Socket;
+import io.nvmf4j.core.transport.TransportListener;
+import io.nvmf4j.tcp.socket.ListeningSocket;
+import io.nvmf4j.tcp.socket.TcpSocket;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.time.Duration;
@@ -19,7 +19,7 @@ import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /** Accepts connections and keeps them until they have said what queue they want. The control reactor owns it. */
-final class TcpListener implements Listener {
+final class TcpListener implements TransportListener {
     /** Past this the oldest is dropped, not the newest, so that silent peers cannot keep a real host out. */
     static final int MAX_HALF_OPEN = 1024;
 
@@ -31,15 +31,15 @@ final class TcpListener implements Listener {
 
     private final Reactor control;
     private final QuietLog failures;
-    private final ServerSocket server;
+    private final ListeningSocket server;
     private final Acceptor acceptor;
     private final Timer pause;
-    private final Crc crc = new Crc();
+    private final PduDigest crc = new PduDigest();
     private final SequencedSet<TargetHandshake> halfOpen = new LinkedHashSet<>();
     private Selector.@Nullable Watch watch;
     private boolean stopped;
 
-    TcpListener(Reactor control, ServerSocket server, Acceptor acceptor) {
+    TcpListener(Reactor control, ListeningSocket server, Acceptor acceptor) {
         this.control = control;
         this.failures = new QuietLog(LOG::log, control.clock());
         this.server = server;
@@ -89,7 +89,7 @@ final class TcpListener implements Listener {
 
     private void accept() {
         try {
-            Socket socket;
+            TcpSocket socket;
             for (int i = 0; i < MAX_ACCEPTS_PER_TURN && !stopped && (socket = server.accept()) != null; i++) {
                 if (halfOpen.size() == MAX_HALF_OPEN) {
                     halfOpen.getFirst().fail("it was the oldest of " + MAX_HALF_OPEN + " unfinished handshakes");
@@ -101,8 +101,8 @@ final class TcpListener implements Listener {
         } catch (ErrnoException e) {
             setAccepting(false);
             pause.start(ACCEPT_PAUSE);
-            failures.problem("cannot accept connections on " + Messages.address(address()) + ": "
-                    + Messages.anyFailure(e.errno()));
+            failures.problem("cannot accept connections on " + TcpErrors.address(address()) + ": "
+                    + TcpErrors.anyFailure(e.errno()));
         }
     }
 

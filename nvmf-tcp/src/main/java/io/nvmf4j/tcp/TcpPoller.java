@@ -2,7 +2,7 @@ package io.nvmf4j.tcp;
 
 import io.nvmf4j.core.reactor.Poller;
 import io.nvmf4j.core.reactor.Reactor;
-import io.nvmf4j.core.transport.Disconnect;
+import io.nvmf4j.core.transport.DisconnectKind;
 import io.nvmf4j.tcp.socket.IoVector;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -24,17 +24,17 @@ final class TcpPoller implements Poller {
     /** Answering a few connections before reading more keeps their buffers in the cache, and their peers busy. */
     private static final int MAX_READS_PER_TURN = 4;
 
-    final Crc crc = new Crc();
+    final PduDigest crc = new PduDigest();
     final IoVector vector = new IoVector(IoVector.MAX_RANGES);
     final MemorySegment staging = Arena.ofAuto().allocate(STAGING_BYTES, 64);
 
     private final Reactor reactor;
-    private final List<Connection> connections = new ArrayList<>();
-    private final ArrayDeque<Connection> readable = new ArrayDeque<>();
-    private final ArrayDeque<Connection> unsent = new ArrayDeque<>();
-    private final ArrayDeque<Connection> reporting = new ArrayDeque<>();
+    private final List<TcpQueue> connections = new ArrayList<>();
+    private final ArrayDeque<TcpQueue> readable = new ArrayDeque<>();
+    private final ArrayDeque<TcpQueue> unsent = new ArrayDeque<>();
+    private final ArrayDeque<TcpQueue> reporting = new ArrayDeque<>();
     private int blockedCount;
-    private @Nullable Connection current;
+    private @Nullable TcpQueue current;
 
     private TcpPoller(Reactor reactor) {
         this.reactor = reactor;
@@ -50,11 +50,11 @@ final class TcpPoller implements Poller {
         return poller;
     }
 
-    void add(Connection connection) {
+    void add(TcpQueue connection) {
         connections.add(connection);
     }
 
-    void remove(Connection connection) {
+    void remove(TcpQueue connection) {
         connections.remove(connection);
         if (connections.isEmpty()) {
             reactor.locals().remove(TcpPoller.class);
@@ -66,14 +66,14 @@ final class TcpPoller implements Poller {
         blockedCount += change;
     }
 
-    void addReadable(Connection connection) {
+    void addReadable(TcpQueue connection) {
         if (!connection.inReadable) {
             connection.inReadable = true;
             readable.add(connection);
         }
     }
 
-    void addUnsent(Connection connection) {
+    void addUnsent(TcpQueue connection) {
         if (!connection.inUnsent) {
             connection.inUnsent = true;
             unsent.add(connection);
@@ -81,7 +81,7 @@ final class TcpPoller implements Poller {
     }
 
     /** Handlers run in a poll, never in a flush, so that what they gather for other pollers is flushed too. */
-    void addReporting(Connection connection) {
+    void addReporting(TcpQueue connection) {
         if (!connection.inReporting) {
             connection.inReporting = true;
             reporting.add(connection);
@@ -104,7 +104,7 @@ final class TcpPoller implements Poller {
             }
         }
         for (int i = 0; i < MAX_READS_PER_TURN && !readable.isEmpty(); i++) {
-            Connection connection = readable.remove();
+            TcpQueue connection = readable.remove();
             connection.inReadable = false;
             receive(connection);
             work++;
@@ -115,8 +115,8 @@ final class TcpPoller implements Poller {
 
     @Override
     public void flush() {
-        Connection outer = current;
-        for (Connection connection; (connection = unsent.poll()) != null; ) {
+        TcpQueue outer = current;
+        for (TcpQueue connection; (connection = unsent.poll()) != null; ) {
             connection.inUnsent = false;
             current = connection;
             connection.flush();
@@ -126,15 +126,15 @@ final class TcpPoller implements Poller {
 
     @Override
     public void fail(RuntimeException cause) {
-        for (Connection connection : current == null ? connections : List.of(current)) {
-            connection.lose("internal error: " + cause, Disconnect.ERROR);
+        for (TcpQueue connection : current == null ? connections : List.of(current)) {
+            connection.lose("internal error: " + cause, DisconnectKind.ERROR);
         }
         current = null;
     }
 
     private int report() {
         int count = 0;
-        for (Connection connection; (connection = reporting.poll()) != null; count++) {
+        for (TcpQueue connection; (connection = reporting.poll()) != null; count++) {
             connection.inReporting = false;
             current = connection;
             connection.report();
@@ -142,7 +142,7 @@ final class TcpPoller implements Poller {
         return count;
     }
 
-    private int receive(Connection connection) {
+    private int receive(TcpQueue connection) {
         current = connection;
         return connection.receive() ? 1 : 0;
     }

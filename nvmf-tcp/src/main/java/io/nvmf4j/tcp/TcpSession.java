@@ -1,6 +1,6 @@
 package io.nvmf4j.tcp;
 
-import io.nvmf4j.core.diagnosis.Route;
+import io.nvmf4j.core.machine.IpRoute;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.os.ErrnoException;
@@ -9,8 +9,8 @@ import io.nvmf4j.core.transport.HostQueue;
 import io.nvmf4j.core.transport.HostSession;
 import io.nvmf4j.core.transport.HostSlot;
 import io.nvmf4j.proto.TcpPdu;
-import io.nvmf4j.tcp.socket.Socket;
 import io.nvmf4j.tcp.socket.Sockets;
+import io.nvmf4j.tcp.socket.TcpSocket;
 import java.io.IOException;
 import java.net.Inet6Address;
 import java.net.InetAddress;
@@ -110,14 +110,14 @@ final class TcpSession implements HostSession {
 
         void start() {
             InetAddress source = settings.source();
-            Socket socket;
+            TcpSocket socket;
             try {
                 socket = sockets.connect(settings.target(), source, settings.typeOfService());
             } catch (ErrnoException e) {
                 onFailed(
                         source != null && e.errno() == Errno.EADDRNOTAVAIL
-                                ? Route.notLocal(source).failure(e)
-                                : Messages.connectFailure(e.errno()));
+                                ? IpRoute.notLocal(source).failure(e)
+                                : TcpErrors.connectFailure(e.errno()));
                 return;
             }
             int digests = (settings.headerDigest() ? TcpPdu.HEADER_DIGEST : 0)
@@ -130,7 +130,7 @@ final class TcpSession implements HostSession {
         void cut() {
             if (link != null) {
                 link.gate().shut();
-                link.socket().cut();
+                link.socket().abort();
                 if (!ended) {
                     owner.execute(this::onCut);
                 }
@@ -146,7 +146,7 @@ final class TcpSession implements HostSession {
         private void onFailed(IOException reason) {
             ended = true;
             connected.completeExceptionally(new IOException(
-                    "cannot connect to " + Messages.address(settings.target()) + ": " + reason.getMessage(), reason));
+                    "cannot connect to " + TcpErrors.address(settings.target()) + ": " + reason.getMessage(), reason));
         }
 
         private void onLinked(HostLink made) {

@@ -5,7 +5,7 @@ import io.nvmf4j.core.collect.IntStack;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.reactor.Timer;
 import io.nvmf4j.core.transport.Acceptor;
-import io.nvmf4j.core.transport.Disconnect;
+import io.nvmf4j.core.transport.DisconnectKind;
 import io.nvmf4j.core.transport.InCapsuleSgl;
 import io.nvmf4j.core.transport.Slot;
 import io.nvmf4j.core.transport.TargetQueue;
@@ -14,7 +14,7 @@ import io.nvmf4j.proto.Fabrics;
 import io.nvmf4j.proto.Sgl;
 import io.nvmf4j.proto.Status;
 import io.nvmf4j.proto.TcpPdu;
-import io.nvmf4j.tcp.socket.Socket;
+import io.nvmf4j.tcp.socket.TcpSocket;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
@@ -26,7 +26,7 @@ import org.jspecify.annotations.Nullable;
  * A target's end of a connection. Its reactor's thread owns it and its in-capsule buffers. Slots and buffers are reused
  * last in, first out, so a queue touches only as much memory as its depth needs. An R2T's tag is its slot's index.
  */
-final class TcpTargetQueue extends Connection implements TargetQueue {
+final class TcpTargetQueue extends TcpQueue implements TargetQueue {
     /** MAXH2CDATA. */
     static final int MAX_DATA_BYTES = 4 << 20;
 
@@ -73,7 +73,7 @@ final class TcpTargetQueue extends Connection implements TargetQueue {
     private int sendStalls;
     private int receiveStalls;
 
-    private TcpTargetQueue(Socket socket, Framing framing, Acceptor.Admitted admitted, Region buffers)
+    private TcpTargetQueue(TcpSocket socket, PduFraming framing, Acceptor.Admitted admitted, Region buffers)
             throws IOException {
         super(admitted.owner(), socket, framing, admitted.entries());
         int count = admitted.entries();
@@ -89,7 +89,7 @@ final class TcpTargetQueue extends Connection implements TargetQueue {
     }
 
     /** Takes the socket over, on the owning reactor, with the header of the first capsule. */
-    static void open(Socket socket, Framing framing, Acceptor.Admitted admitted, byte[] firstHeader) {
+    static void open(TcpSocket socket, PduFraming framing, Acceptor.Admitted admitted, byte[] firstHeader) {
         Region buffers = null;
         TcpTargetQueue queue;
         try {
@@ -109,7 +109,7 @@ final class TcpTargetQueue extends Connection implements TargetQueue {
             admitted.handler().onOpened(queue);
             queue.receiver.replay(firstHeader);
         } catch (RuntimeException | VirtualMachineError | LinkageError e) {
-            queue.lose("internal error: " + e, Disconnect.ERROR);
+            queue.lose("internal error: " + e, DisconnectKind.ERROR);
             throw e;
         }
     }
@@ -179,7 +179,7 @@ final class TcpTargetQueue extends Connection implements TargetQueue {
     }
 
     @Override
-    void onHeader(MemorySegment pdu, long at, long dataBytes) throws Violation {
+    void onHeader(MemorySegment pdu, long at, long dataBytes) throws PduException {
         if (TcpPdu.type(pdu, at) == TcpPdu.COMMAND) {
             onCapsule(pdu, at, dataBytes);
         } else {
@@ -225,7 +225,7 @@ final class TcpTargetQueue extends Connection implements TargetQueue {
     }
 
     @Override
-    void onClosed(@Nullable String reason, Disconnect kind) {
+    void onClosed(@Nullable String reason, DisconnectKind kind) {
         stallTimer.cancel();
         try {
             if (reason != null) {
@@ -245,12 +245,12 @@ final class TcpTargetQueue extends Connection implements TargetQueue {
     @Override
     void leaveMemory() {}
 
-    private void onCapsule(MemorySegment pdu, long at, long dataBytes) throws Violation {
+    private void onCapsule(MemorySegment pdu, long at, long dataBytes) throws PduException {
         if (freeSlots.isEmpty() || sender.isOverrun()) {
-            throw Violation.of(TcpPdu.SEQUENCE_ERROR, "more commands than its queue of " + slots.length + " holds");
+            throw PduException.of(TcpPdu.SEQUENCE_ERROR, "more commands than its queue of " + slots.length + " holds");
         }
         if (dataBytes > bufferBytes) {
-            throw Violation.of(
+            throw PduException.of(
                     TcpPdu.LIMIT_EXCEEDED, dataBytes + " bytes in a capsule, where the limit is " + bufferBytes);
         }
         TargetSlot slot = slots[freeSlots.pop()];
@@ -274,20 +274,20 @@ final class TcpTargetQueue extends Connection implements TargetQueue {
         }
     }
 
-    private void onHostData(MemorySegment pdu, long at, long dataBytes) throws Violation {
+    private void onHostData(MemorySegment pdu, long at, long dataBytes) throws PduException {
         int tag = TcpPdu.tag(pdu, at);
         if (tag >= slots.length || slots[tag].phase != Phase.FETCHING || slots[tag].queuedUntil > sender.sentBytes()) {
-            throw Violation.field(TcpPdu.TAG_AT, "data with the tag " + tag + ", which was not asked for");
+            throw PduException.field(TcpPdu.TAG_AT, "data with the tag " + tag + ", which was not asked for");
         }
         TargetSlot slot = slots[tag];
         if (TcpPdu.commandId(pdu, at) != slot.command.id()) {
-            throw Violation.field(TcpPdu.COMMAND_ID_AT, "data for one command under the tag of another");
+            throw PduException.field(TcpPdu.COMMAND_ID_AT, "data for one command under the tag of another");
         }
         if (dataBytes > MAX_DATA_BYTES) {
-            throw Violation.of(
+            throw PduException.of(
                     TcpPdu.LIMIT_EXCEEDED, dataBytes + " bytes in a data PDU, where the limit is " + MAX_DATA_BYTES);
         }
-        Framing.checkData(pdu, at, dataBytes, slot.fetchedBytes, slot.data.lengthBytes());
+        PduFraming.checkData(pdu, at, dataBytes, slot.fetchedBytes, slot.data.lengthBytes());
         receivingIndex = tag;
         receiver.expect(slot.data, slot.fetchedBytes, (int) dataBytes);
     }
@@ -330,9 +330,9 @@ final class TcpTargetQueue extends Connection implements TargetQueue {
         checkedSentBytes = sender.sentBytes();
         checkedReceivedBytes = receiver.receivedBytes();
         if (sendStalls >= STALL_CHECKS) {
-            lose("the host has read nothing for " + Messages.seconds(STALL_LIMIT));
+            lose("the host has read nothing for " + TcpErrors.seconds(STALL_LIMIT));
         } else if (receiveStalls >= STALL_CHECKS) {
-            lose("the host has sent nothing for " + Messages.seconds(STALL_LIMIT) + " in the middle of a transfer");
+            lose("the host has sent nothing for " + TcpErrors.seconds(STALL_LIMIT) + " in the middle of a transfer");
         } else {
             stallTimer.start(STALL_LIMIT.toNanos() / STALL_CHECKS);
         }

@@ -4,9 +4,9 @@ import io.nvmf4j.core.os.ErrnoException;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.transport.Acceptor;
 import io.nvmf4j.core.transport.HostSession;
-import io.nvmf4j.core.transport.Listener;
 import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.core.transport.Transport;
+import io.nvmf4j.core.transport.TransportListener;
 import io.nvmf4j.proto.TransportType;
 import io.nvmf4j.tcp.socket.KernelSockets;
 import io.nvmf4j.tcp.socket.Sockets;
@@ -43,18 +43,19 @@ public final class TcpTransport implements Transport {
 
     @Override
     public long nativeBytesPerTargetQueue(int entries, int inCapsuleBytes) {
-        return (long) entries * TcpTargetQueue.bufferBytes(inCapsuleBytes) + Sender.regionBytes(entries);
+        return (long) entries * TcpTargetQueue.bufferBytes(inCapsuleBytes) + PduSender.regionBytes(entries);
     }
 
     @Override
-    public Listener listen(Platform platform, Reactor control, InetSocketAddress address, Acceptor acceptor)
+    public TransportListener listen(Platform platform, Reactor control, InetSocketAddress address, Acceptor acceptor)
             throws IOException {
         try {
             TcpListener listener = new TcpListener(control, sockets.listen(address), acceptor);
             control.execute(listener::start);
             return listener;
         } catch (ErrnoException e) {
-            String message = "cannot listen on " + Messages.address(address) + ": " + Messages.listenFailure(e.errno());
+            String message =
+                    "cannot listen on " + TcpErrors.address(address) + ": " + TcpErrors.listenFailure(e.errno());
             throw Transport.listenFailure(message, e.errno(), e);
         }
     }

@@ -5,12 +5,12 @@ import static org.assertj.core.api.Assertions.assertThat;
 import com.sun.management.ThreadMXBean;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.transport.Acceptor;
-import io.nvmf4j.core.transport.Disconnect;
+import io.nvmf4j.core.transport.DisconnectKind;
 import io.nvmf4j.core.transport.HostQueue;
 import io.nvmf4j.core.transport.HostSession;
-import io.nvmf4j.core.transport.Listener;
 import io.nvmf4j.core.transport.Slot;
 import io.nvmf4j.core.transport.TargetQueue;
+import io.nvmf4j.core.transport.TransportListener;
 import io.nvmf4j.proto.Opcode;
 import java.io.IOException;
 import java.lang.management.ManagementFactory;
@@ -28,7 +28,7 @@ class AllocationTest {
         try (Rig rig = Rig.real(Rig.ANY_PORT)) {
             Server server = new Server(rig, rig.allocate(Rig.MAX_BYTES * 32L));
             Client client = new Client(rig.allocate((long) Rig.MAX_BYTES * SLOTS));
-            Listener listener = rig.transport.listen(null, rig.control, Rig.ANY_PORT, server);
+            TransportListener listener = rig.transport.listen(null, rig.control, Rig.ANY_PORT, server);
             HostSession session = rig.transport.openSession(null, rig.control, Rig.settings(listener.address(), 3));
             var connected = session.connect(
                     new HostSession.QueueSettings(1, SLOTS + 1, 1, Rig.IN_CAPSULE_BYTES, Rig.TIMEOUT),
@@ -144,7 +144,7 @@ class AllocationTest {
         public void onSent(Slot slot) {}
 
         @Override
-        public void onDisconnected(String reason, Disconnect kind) {}
+        public void onDisconnected(String reason, DisconnectKind kind) {}
 
         @Override
         public void onDrained() {

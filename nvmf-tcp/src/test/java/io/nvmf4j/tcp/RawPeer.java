@@ -6,8 +6,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.nvmf4j.proto.TcpPdu;
 import io.nvmf4j.proto.Wire;
 import io.nvmf4j.tcp.socket.IoVector;
-import io.nvmf4j.tcp.socket.ServerSocket;
-import io.nvmf4j.tcp.socket.Socket;
+import io.nvmf4j.tcp.socket.ListeningSocket;
+import io.nvmf4j.tcp.socket.TcpSocket;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -18,7 +18,7 @@ import java.util.zip.CRC32C;
 /** Either end, played byte by byte on a simulated socket. It shares no framing code with the transport. */
 @SuppressWarnings("ByteBufferBackingArray") // Every buffer here comes from ByteBuffer.allocate.
 final class RawPeer implements AutoCloseable {
-    final Socket socket;
+    final TcpSocket socket;
     TestHost host;
     int digests;
     int paddingBytes;
@@ -26,7 +26,7 @@ final class RawPeer implements AutoCloseable {
     private final Rig rig;
     private final IoVector vector = new IoVector(1);
 
-    private RawPeer(Rig rig, Socket socket) {
+    private RawPeer(Rig rig, TcpSocket socket) {
         this.rig = rig;
         this.socket = socket;
     }
@@ -49,7 +49,7 @@ final class RawPeer implements AutoCloseable {
 
     /** Plays a target that has read the ICReq of a real host. */
     static RawPeer answer(Rig rig, int digests) throws IOException {
-        ServerSocket server = rig.network.listen(Rig.ANY_PORT);
+        ListeningSocket server = rig.network.listen(Rig.ANY_PORT);
         TestHost host = rig.dial(Rig.settings(server.address(), digests), 5);
         rig.settle();
         RawPeer peer = new RawPeer(rig, server.accept());

@@ -1,11 +1,11 @@
 package io.nvmf4j.tcp;
 
 import io.nvmf4j.core.memory.Region;
-import io.nvmf4j.core.reactor.Clock;
+import io.nvmf4j.core.os.Clock;
 import io.nvmf4j.core.reactor.EpollSelector;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.transport.HostSession;
-import io.nvmf4j.core.transport.Listener;
+import io.nvmf4j.core.transport.TransportListener;
 import io.nvmf4j.proto.TcpPdu;
 import io.nvmf4j.tcp.sim.SimNetwork;
 import java.io.IOException;
@@ -31,7 +31,7 @@ final class Rig implements AutoCloseable {
     final Reactor targetSide;
     final Reactor hostSide;
     final TestTarget target;
-    Listener listener;
+    TransportListener listener;
 
     private final List<Reactor> reactors;
     private final List<Region> regions = new ArrayList<>();

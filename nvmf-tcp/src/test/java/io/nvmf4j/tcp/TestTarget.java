@@ -3,7 +3,7 @@ package io.nvmf4j.tcp;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.transport.Acceptor;
-import io.nvmf4j.core.transport.Disconnect;
+import io.nvmf4j.core.transport.DisconnectKind;
 import io.nvmf4j.core.transport.Slot;
 import io.nvmf4j.core.transport.TargetQueue;
 import io.nvmf4j.proto.Status;
@@ -109,10 +109,10 @@ final class TestTarget implements Acceptor {
         }
 
         @Override
-        public void onDisconnected(String why, Disconnect kind) {
+        public void onDisconnected(String why, DisconnectKind kind) {
             checkOpen();
             reason = why;
-            broken = kind == Disconnect.ERROR;
+            broken = kind == DisconnectKind.ERROR;
         }
 
         @Override

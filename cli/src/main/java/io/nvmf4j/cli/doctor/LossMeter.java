@@ -1,8 +1,8 @@
 package io.nvmf4j.cli.doctor;
 
-import io.nvmf4j.core.diagnosis.Machine;
-import io.nvmf4j.core.diagnosis.Machine.Port;
-import io.nvmf4j.core.diagnosis.Netlink;
+import io.nvmf4j.core.machine.Netlink;
+import io.nvmf4j.core.machine.Sysfs;
+import io.nvmf4j.core.machine.Sysfs.Port;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -41,7 +41,7 @@ interface LossMeter {
     Map<String, Long> read() throws IOException;
 
     /** They count all of the port's traffic, not ours alone. */
-    static LossMeter ofPorts(Machine machine, List<Port> ports) {
+    static LossMeter ofPorts(Sysfs machine, List<Port> ports) {
         return () -> {
             Map<String, Long> counters = new TreeMap<>();
             ports.forEach(port ->
@@ -66,7 +66,7 @@ interface LossMeter {
         return () -> {
             Map<String, Long> counters = new TreeMap<>();
             for (ByteBuffer socket :
-                    Netlink.ask(Netlink.SOCKETS, byFamily, true, question(target.getAddress(), target.getPort()))) {
+                    Netlink.request(Netlink.SOCKETS, byFamily, true, question(target.getAddress(), target.getPort()))) {
                 ByteBuffer state = Netlink.attributes(socket, fixedBytes).get(info);
                 if (state != null
                         && state.limit() >= outOfOrderAt + Integer.BYTES

@@ -5,12 +5,12 @@ import static java.util.stream.Collectors.joining;
 import io.nvmf4j.backends.Engine;
 import io.nvmf4j.backends.file.EngineSelector;
 import io.nvmf4j.cli.doctor.Report.Severity;
-import io.nvmf4j.core.diagnosis.Adapter;
-import io.nvmf4j.core.diagnosis.Cause;
 import io.nvmf4j.core.diagnosis.Diagnosis;
-import io.nvmf4j.core.diagnosis.Machine;
-import io.nvmf4j.core.diagnosis.Machine.Port;
-import io.nvmf4j.core.diagnosis.RdmaSetup;
+import io.nvmf4j.core.diagnosis.FailureCause;
+import io.nvmf4j.core.machine.RdmaDeviceInfo;
+import io.nvmf4j.core.machine.RdmaSetup;
+import io.nvmf4j.core.machine.Sysfs;
+import io.nvmf4j.core.machine.Sysfs.Port;
 import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.proto.Text;
 import java.io.IOException;
@@ -29,7 +29,7 @@ public record MachineCheck(Report report, RdmaSetup setup, LockedMemory memory) 
     public boolean rdma(boolean wanted) throws IOException {
         List<String> devices = setup.machine().devices();
         Severity lack = wanted || !devices.isEmpty() ? Severity.FAULT : Severity.NOTE;
-        Optional<List<Adapter>> adapters = libraries(lack);
+        Optional<List<RdmaDeviceInfo>> adapters = libraries(lack);
         for (String device : devices) {
             report.add(new Report.Device(
                     device,
@@ -40,7 +40,7 @@ public record MachineCheck(Report report, RdmaSetup setup, LockedMemory memory) 
                             .filter(port -> port.device().equals(device))
                             .toList()));
         }
-        Optional<Diagnosis> fault = setup.ofMachine();
+        Optional<Diagnosis> fault = setup.checkMachine();
         fault.ifPresentOrElse(
                 found -> report.found("devices", lack, found), () -> report.ok("devices", String.join(", ", devices)));
         if (fault.isPresent() || adapters.isEmpty()) {
@@ -62,7 +62,7 @@ public record MachineCheck(Report report, RdmaSetup setup, LockedMemory memory) 
             report.found(
                     "memlock",
                     Severity.WARNING,
-                    Cause.MEMLOCK.seen(
+                    FailureCause.MEMLOCK.seen(
                             limit + ", this process lacks CAP_IPC_LOCK, and RDMA may need "
                                     + Text.bytes(LockedMemory.ENOUGH_BYTES),
                             LockedMemory.REMEDY));
@@ -87,7 +87,7 @@ public record MachineCheck(Report report, RdmaSetup setup, LockedMemory memory) 
             report.found(
                     "engines",
                     named ? Severity.FAULT : Severity.NOTE,
-                    Cause.ENGINE.seen(
+                    FailureCause.ENGINE.seen(
                             why,
                             named
                                     ? "make " + engine + " available, or set engine = \"auto\""
@@ -100,13 +100,13 @@ public record MachineCheck(Report report, RdmaSetup setup, LockedMemory memory) 
                         + working.stream().map(Engine::toString).collect(joining(", ")));
     }
 
-    private Optional<List<Adapter>> libraries(Severity lack) {
+    private Optional<List<RdmaDeviceInfo>> libraries(Severity lack) {
         try {
-            List<Adapter> adapters = setup.adapters();
+            List<RdmaDeviceInfo> adapters = setup.adapters();
             report.ok("libraries", "libibverbs and librdmacm load");
             return Optional.of(adapters);
         } catch (IOException e) {
-            report.found("libraries", lack, Report.diagnose(e, Cause.NO_LIBRARY, "reinstall rdma-core"));
+            report.found("libraries", lack, Report.diagnose(e, FailureCause.NO_LIBRARY, "reinstall rdma-core"));
             return Optional.empty();
         }
     }
@@ -118,10 +118,10 @@ public record MachineCheck(Report report, RdmaSetup setup, LockedMemory memory) 
         boolean works = false;
         for (Report.Device device : report.devices()) {
             device.adapter().ifPresent(this::describe);
-            Optional<Diagnosis> fault = setup.ofDevice(device.name());
+            Optional<Diagnosis> fault = setup.checkDevice(device.name());
             fault.ifPresent(closed::add);
             for (Port port : fault.isPresent() ? List.<Port>of() : device.ports()) {
-                Optional<Diagnosis> unusable = setup.ofPort(port);
+                Optional<Diagnosis> unusable = setup.checkPort(port);
                 unusable.ifPresentOrElse(idle::add, () -> describe(port, device));
                 works |= unusable.isEmpty();
             }
@@ -129,15 +129,15 @@ public record MachineCheck(Report report, RdmaSetup setup, LockedMemory memory) 
         for (Diagnosis fault : closed) {
             report.found("devices", works ? Severity.WARNING : Severity.FAULT, fault);
         }
-        boolean anyUp = !closed.isEmpty() || idle.stream().anyMatch(fault -> fault.cause() != Cause.PORT_DOWN);
+        boolean anyUp = !closed.isEmpty() || idle.stream().anyMatch(fault -> fault.cause() != FailureCause.PORT_DOWN);
         for (Diagnosis fault : idle) {
-            boolean spare = works || (anyUp && fault.cause() == Cause.PORT_DOWN);
+            boolean spare = works || (anyUp && fault.cause() == FailureCause.PORT_DOWN);
             report.found("ports", spare ? Severity.NOTE : Severity.FAULT, fault);
         }
         return works;
     }
 
-    private void describe(Adapter adapter) {
+    private void describe(RdmaDeviceInfo adapter) {
         report.ok(
                 "limits",
                 adapter.name() + ": " + adapter.queuePairs() + " queue pairs for queues of up to "
@@ -169,7 +169,7 @@ public record MachineCheck(Report report, RdmaSetup setup, LockedMemory memory) 
                     port.name() + ": "
                             + port.gids().stream()
                                     .limit(MAX_SHOWN_GIDS)
-                                    .map(gid -> Machine.show(gid.address()) + " (" + gid.type() + ", "
+                                    .map(gid -> Sysfs.show(gid.address()) + " (" + gid.type() + ", "
                                             + gid.interfaceName() + ")")
                                     .collect(joining(", "))
                             + (port.gids().size() > MAX_SHOWN_GIDS ? " and more" : ""));

@@ -4,12 +4,12 @@ import static java.util.stream.Collectors.joining;
 
 import io.nvmf4j.cli.Failures;
 import io.nvmf4j.cli.doctor.Report.Severity;
-import io.nvmf4j.core.diagnosis.Cause;
 import io.nvmf4j.core.diagnosis.Diagnosis;
-import io.nvmf4j.core.diagnosis.Machine;
-import io.nvmf4j.core.diagnosis.Machine.Port;
-import io.nvmf4j.core.diagnosis.RdmaSetup;
-import io.nvmf4j.core.diagnosis.Route;
+import io.nvmf4j.core.diagnosis.FailureCause;
+import io.nvmf4j.core.machine.IpRoute;
+import io.nvmf4j.core.machine.RdmaSetup;
+import io.nvmf4j.core.machine.Sysfs;
+import io.nvmf4j.core.machine.Sysfs.Port;
 import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.initiator.ConnectFailedException;
 import io.nvmf4j.initiator.ControllerInfo;
@@ -72,7 +72,7 @@ public final class Probe {
             InetAddress source = options.sourceAddress().isPresent()
                     ? resolve(options.sourceAddress().get())
                     : null;
-            report.ok(step, Machine.show(target) + " port " + uri.endpoint().port());
+            report.ok(step, Sysfs.show(target) + " port " + uri.endpoint().port());
             step = "route";
             route(target, source);
             step = "connect";
@@ -99,7 +99,7 @@ public final class Probe {
         } catch (ExecutionException e) {
             throw new IOException(e.getMessage(), e);
         } catch (TimeoutException e) {
-            throw Cause.UNKNOWN_HOST
+            throw FailureCause.UNKNOWN_HOST
                     .seen("looking up " + host + " timed out", "check /etc/resolv.conf, or give an IP address")
                     .failure(e);
         } catch (InterruptedException e) {
@@ -111,9 +111,9 @@ public final class Probe {
     /** It only describes. Whether the route works shows when it is used. */
     private void route(InetAddress target, @Nullable InetAddress source) {
         boolean rdma = uri.endpoint().transport() == TransportType.RDMA;
-        Route route;
+        IpRoute route;
         try {
-            route = rdma ? Route.overRdma(target, source) : Route.to(target, source);
+            route = rdma ? IpRoute.overRdma(target, source) : IpRoute.to(target, source);
         } catch (IOException e) {
             report.unchecked("route", Diagnosis.of(e).map(Diagnosis::seen).orElse(Failures.describe(e)));
             return;
@@ -135,9 +135,9 @@ public final class Probe {
         InetAddress gateway = route.gateway();
         report.ok(
                 "route",
-                "from " + Machine.show(route.source()) + " by "
+                "from " + Sysfs.show(route.source()) + " by "
                         + String.join(" over ", setup.machine().stack(route.interfaceName()))
-                        + " (" + mtu + ")" + (gateway == null ? "" : " through " + Machine.show(gateway))
+                        + " (" + mtu + ")" + (gateway == null ? "" : " through " + Sysfs.show(gateway))
                         + ports.stream().map(port -> ", " + port.name()).collect(joining())
                         + (route.local() ? ", within this machine" : ""));
     }
@@ -192,7 +192,8 @@ public final class Probe {
             report.found(
                     "reads",
                     Severity.WARNING,
-                    Cause.NO_NAMESPACE.seen("the subsystem has no namespace", "see 'nvmf4j status' at the target"));
+                    FailureCause.NO_NAMESPACE.seen(
+                            "the subsystem has no namespace", "see 'nvmf4j status' at the target"));
         } else {
             report.unchecked("reads", "no namespace is accessible by this path");
         }
@@ -204,7 +205,7 @@ public final class Probe {
             report.ok("discovery", names.isEmpty() ? "no subsystem is listed" : list(names));
         } catch (IOException e) {
             Diagnosis.of(e)
-                    .filter(found -> found.cause() == Cause.NO_DISCOVERY)
+                    .filter(found -> found.cause() == FailureCause.NO_DISCOVERY)
                     .ifPresentOrElse(
                             found -> report.found("discovery", Severity.NOTE, found),
                             () -> report.unchecked("discovery", Failures.describe(e)));
@@ -221,7 +222,8 @@ public final class Probe {
         try {
             return question.ask();
         } catch (IOException first) {
-            Optional<Diagnosis> stall = Diagnosis.of(first).filter(found -> found.cause() == Cause.LARGE_PACKETS);
+            Optional<Diagnosis> stall =
+                    Diagnosis.of(first).filter(found -> found.cause() == FailureCause.LARGE_PACKETS);
             if (stall.isEmpty()) {
                 throw first;
             }
@@ -229,14 +231,14 @@ public final class Probe {
             report.found(
                     "connect",
                     Severity.WARNING,
-                    Cause.NO_ANSWER.seen(
+                    FailureCause.NO_ANSWER.seen(
                             "at the first attempt, " + stall.get().seen(), "see the target's log, and run this again"));
             return answer;
         }
     }
 
     private Diagnosis explain(IOException failure) {
-        Diagnosis found = Report.diagnose(failure, Cause.CONNECT_FAILED, "see the target's log");
+        Diagnosis found = Report.diagnose(failure, FailureCause.CONNECT_FAILED, "see the target's log");
         return switch (found.cause()) {
             case LARGE_PACKETS -> found.cause().seen(found.seen() + ", twice" + mtus, found.remedy());
             case WRONG_NQN -> withNames(found);

@@ -4,8 +4,8 @@ import static java.util.stream.Collectors.joining;
 
 import io.nvmf4j.cli.Failures;
 import io.nvmf4j.cli.doctor.Report.Severity;
-import io.nvmf4j.core.diagnosis.Cause;
 import io.nvmf4j.core.diagnosis.Diagnosis;
+import io.nvmf4j.core.diagnosis.FailureCause;
 import io.nvmf4j.initiator.BlockDevice;
 import io.nvmf4j.initiator.ConnectionLostException;
 import io.nvmf4j.initiator.Geometry;
@@ -70,7 +70,7 @@ final class Reads {
             if (reserved) {
                 report.unchecked("reads", "another host's reservation forbids them");
             } else {
-                Cause cause = triedBytes == 0 ? Cause.CONNECT_FAILED : Cause.READ_FAILED;
+                FailureCause cause = triedBytes == 0 ? FailureCause.CONNECT_FAILED : FailureCause.READ_FAILED;
                 report.found("reads", Severity.FAULT, Report.diagnose(e, cause, "see the target's log"));
             }
             report.unchecked("counters", "the reads did not finish");
@@ -83,7 +83,7 @@ final class Reads {
             report.found(
                     "reads",
                     Severity.WARNING,
-                    Cause.NO_ANSWER.seen(
+                    FailureCause.NO_ANSWER.seen(
                             "at the first attempt, " + Failures.describe(first),
                             "see the target's log, and run this again"));
         } catch (ConnectionLostException second) {
@@ -156,7 +156,7 @@ final class Reads {
             report.found(
                     "counters",
                     Severity.FAULT,
-                    Cause.PACKET_LOSS.seen(
+                    FailureCause.PACKET_LOSS.seen(
                             "during the reads, " + risen,
                             "look for drops with 'ip -s link' and 'ethtool -S INTERFACE' at both ends, and on the"
                                     + " switches; RoCE needs PFC or ECN there, and --tos to choose that class"));

@@ -1,10 +1,10 @@
 package io.nvmf4j.cli.doctor;
 
 import io.nvmf4j.cli.Failures;
-import io.nvmf4j.core.diagnosis.Adapter;
-import io.nvmf4j.core.diagnosis.Cause;
 import io.nvmf4j.core.diagnosis.Diagnosis;
-import io.nvmf4j.core.diagnosis.Machine.Port;
+import io.nvmf4j.core.diagnosis.FailureCause;
+import io.nvmf4j.core.machine.RdmaDeviceInfo;
+import io.nvmf4j.core.machine.Sysfs.Port;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.LinkedHashMap;
@@ -38,7 +38,7 @@ public final class Report {
     public record Finding(Severity severity, Diagnosis diagnosis) {}
 
     /** The adapter is empty if libibverbs cannot open the device. */
-    public record Device(String name, Optional<Adapter> adapter, List<Port> ports) {}
+    public record Device(String name, Optional<RdmaDeviceInfo> adapter, List<Port> ports) {}
 
     private final Consumer<Check> onCheck;
     private final List<Check> checks = new ArrayList<>();
@@ -52,7 +52,7 @@ public final class Report {
     }
 
     /** A failure's own diagnosis, or else its message under the given cause. */
-    public static Diagnosis diagnose(Exception failure, Cause otherwise, String remedy) {
+    public static Diagnosis diagnose(Exception failure, FailureCause otherwise, String remedy) {
         return Diagnosis.of(failure).orElseGet(() -> otherwise.seen(Failures.describe(failure), remedy));
     }
 
@@ -73,7 +73,8 @@ public final class Report {
         // The probe can meet what a look at the machine foresaw. There is only one memlock limit, whoever meets it.
         List<Finding> same = findings.stream()
                 .filter(earlier -> earlier.diagnosis.equals(diagnosis)
-                        || (diagnosis.cause() == Cause.MEMLOCK && earlier.diagnosis.cause() == Cause.MEMLOCK))
+                        || (diagnosis.cause() == FailureCause.MEMLOCK
+                                && earlier.diagnosis.cause() == FailureCause.MEMLOCK))
                 .toList();
         if (same.stream().allMatch(earlier -> earlier.severity.compareTo(severity) > 0)) {
             findings.removeAll(same);

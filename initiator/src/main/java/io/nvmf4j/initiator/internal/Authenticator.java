@@ -4,8 +4,8 @@ import static java.util.concurrent.CompletableFuture.completedFuture;
 import static java.util.concurrent.CompletableFuture.failedFuture;
 
 import io.nvmf4j.core.concurrent.Futures;
-import io.nvmf4j.core.diagnosis.Cause;
 import io.nvmf4j.core.diagnosis.Diagnosis;
+import io.nvmf4j.core.diagnosis.FailureCause;
 import io.nvmf4j.proto.Text;
 import io.nvmf4j.proto.chap.ChapException;
 import io.nvmf4j.proto.chap.Group;
@@ -62,7 +62,7 @@ final class Authenticator {
 
     CompletableFuture<Void> run() {
         if (secrets.host() == null) {
-            return failedFuture(Refusal.forGood(Cause.NO_KEY.seen(
+            return failedFuture(Refusal.forGood(FailureCause.NO_KEY.seen(
                     "the target demands authentication, and the host " + Text.quote(hostNqn) + " has no secret",
                     "give it with --dhchap-secret or Options.Builder.dhchapSecret")));
         }
@@ -140,7 +140,7 @@ final class Authenticator {
         } else if (MessageDigest.isEqual(proof, success.response())) {
             return channel.send(Messages.encode(new Success2(transaction)));
         }
-        Diagnosis impostor = Cause.WRONG_CONTROLLER_KEY.seen(
+        Diagnosis impostor = FailureCause.WRONG_CONTROLLER_KEY.seen(
                 NOT_ACCEPTED + "it did not prove that it has the controller's secret",
                 "Check that --dhchap-ctrl-secret is the controller key that it has for the host " + Text.quote(hostNqn)
                         + "; if so, this is not your target");
@@ -163,11 +163,11 @@ final class Authenticator {
     /** A target gives one reason for a wrong host key and for a controller key that it lacks. */
     private Diagnosis explain(int reason) {
         if (reason != Reason.FAILED) {
-            return Cause.CONNECT_FAILED.seen(
+            return FailureCause.CONNECT_FAILED.seen(
                     "the target answered '" + Reason.describe(reason) + "'",
                     "see its log, and check its hash and group");
         }
-        return Cause.WRONG_KEY.seen(
+        return FailureCause.WRONG_KEY.seen(
                 "the target rejects the secret of the host " + Text.quote(hostNqn),
                 "check that --dhchap-secret is the key that the target has for this host"
                         + (secrets.controller() == null

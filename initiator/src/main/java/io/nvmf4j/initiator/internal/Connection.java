@@ -3,8 +3,8 @@ package io.nvmf4j.initiator.internal;
 import static java.util.concurrent.CompletableFuture.failedFuture;
 
 import io.nvmf4j.core.concurrent.Futures;
-import io.nvmf4j.core.diagnosis.Cause;
 import io.nvmf4j.core.diagnosis.Diagnosis;
+import io.nvmf4j.core.diagnosis.FailureCause;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Timer;
@@ -127,7 +127,7 @@ final class Connection {
                 timeout,
                 () -> result.completeExceptionally(failure(
                         name,
-                        Cause.NO_ANSWER
+                        FailureCause.NO_ANSWER
                                 .seen(
                                         "no answer within " + Words.of(timeout),
                                         "check the network, and that the target is running")
@@ -150,7 +150,7 @@ final class Connection {
         return stage(name, step).exceptionallyCompose(thrown -> {
             Throwable cause = Objects.requireNonNullElse(Futures.cause(thrown).getCause(), thrown);
             Optional<Diagnosis> known = Diagnosis.of(cause);
-            boolean stalled = known.map(found -> found.cause() == Cause.NO_ANSWER)
+            boolean stalled = known.map(found -> found.cause() == FailureCause.NO_ANSWER)
                     .orElse(!closing && admin.hasEnded() && control.nowNanos() - startNanos >= STALL.toNanos());
             if (!stalled) {
                 return failedFuture(thrown);
@@ -309,7 +309,7 @@ final class Connection {
         if (demanded) {
             return new Authenticator(this, 0, new AdminChannel(admin)).run();
         } else if (secrets.controller() != null && !nqn.equals(Nqn.DISCOVERY)) {
-            throw Cause.WRONG_CONTROLLER_KEY
+            throw FailureCause.WRONG_CONTROLLER_KEY
                     .seen(
                             "the target does not authenticate, so it cannot prove that it has the controller's secret",
                             "give it both keys for this host, or leave --dhchap-ctrl-secret out")

@@ -5,8 +5,8 @@ import static java.util.concurrent.CompletableFuture.failedFuture;
 import static java.util.stream.Collectors.joining;
 
 import io.nvmf4j.core.concurrent.Futures;
-import io.nvmf4j.core.diagnosis.Cause;
 import io.nvmf4j.core.diagnosis.Diagnosis;
+import io.nvmf4j.core.diagnosis.FailureCause;
 import io.nvmf4j.initiator.ConnectFailedException;
 import io.nvmf4j.initiator.ControllerInfo;
 import io.nvmf4j.initiator.DiscoveryEntry;
@@ -71,7 +71,7 @@ record Inspector(Threads threads, Options options) {
             if (names.size() == 1) {
                 return completedFuture(new NvmeUri(uri.endpoint(), names.getFirst(), uri.nsid()));
             }
-            Diagnosis unseen = Cause.HOST_NOT_ALLOWED.seen(
+            Diagnosis unseen = FailureCause.HOST_NOT_ALLOWED.seen(
                     "discovery shows the host " + Text.quote(options.hostNqn()) + " no subsystem",
                     "check the target's allowed hosts");
             String problem = names.isEmpty()

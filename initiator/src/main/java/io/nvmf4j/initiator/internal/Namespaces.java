@@ -4,8 +4,8 @@ import static java.util.concurrent.CompletableFuture.completedFuture;
 import static java.util.concurrent.CompletableFuture.failedFuture;
 import static java.util.stream.Collectors.joining;
 
-import io.nvmf4j.core.diagnosis.Cause;
 import io.nvmf4j.core.diagnosis.Diagnosis;
+import io.nvmf4j.core.diagnosis.FailureCause;
 import io.nvmf4j.proto.Admin;
 import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.Extension;
@@ -111,7 +111,7 @@ record Namespaces(Connection connection, ControllerReport controller) {
                 ids.stream().limit(MAX_NAMED).map(Integer::toUnsignedString).collect(joining(", "));
         String existing = ids.isEmpty() ? "none" : ids.size() > MAX_NAMED ? named + " and more" : named;
         String seen = problem + "; the subsystem has " + existing;
-        Diagnosis diagnosis = Cause.NO_NAMESPACE.seen(
+        Diagnosis diagnosis = FailureCause.NO_NAMESPACE.seen(
                 seen, "name one that exists with ?nsid=N, or see 'nvmf4j status' at the target");
         return failedFuture(connection.failure(STAGE, new IOException(seen, diagnosis.failure())));
     }

@@ -1,7 +1,7 @@
 package io.nvmf4j.initiator.internal;
 
-import io.nvmf4j.core.diagnosis.Cause;
 import io.nvmf4j.core.diagnosis.Diagnosis;
+import io.nvmf4j.core.diagnosis.FailureCause;
 import io.nvmf4j.initiator.Options;
 import io.nvmf4j.proto.Completion;
 import io.nvmf4j.proto.Fabrics;
@@ -45,7 +45,7 @@ final class Refusal extends IOException {
         Diagnosis reason = switch (Status.code(status)) {
             case Status.CONNECT_INVALID_HOST -> unlisted(nqn, options);
             case Status.CONNECT_CONTROLLER_BUSY ->
-                Cause.TARGET_FULL.seen(
+                FailureCause.TARGET_FULL.seen(
                         "the target has no room for another controller or queue", "disconnect a host, or see its log");
             case Status.CONNECT_INVALID_PARAMETERS ->
                 switch (field) {
@@ -55,7 +55,7 @@ final class Refusal extends IOException {
                     case Fabrics.BAD_CONTROLLER_ID -> other("the target no longer knows this controller");
                     case Fabrics.BAD_QUEUE_ID -> other("the target rejects the queue id " + queueId);
                     case Fabrics.BAD_QUEUE_SIZE ->
-                        Cause.CONNECT_FAILED.seen("the target rejects the queue size", "try a smaller one");
+                        FailureCause.CONNECT_FAILED.seen("the target rejects the queue size", "try a smaller one");
                     default -> other("the target rejects the field at 0x" + Integer.toHexString(field));
                 };
             default -> other("the target refuses queue " + queueId);
@@ -88,21 +88,21 @@ final class Refusal extends IOException {
 
     private static Diagnosis unknown(String nqn) {
         return nqn.equals(Nqn.DISCOVERY)
-                ? Cause.NO_DISCOVERY.seen(
+                ? FailureCause.NO_DISCOVERY.seen(
                         "the target has no discovery service at this port",
                         "add the subsystem's NQN to the address, or ask at the service's own port, which on TCP is often 8009")
-                : Cause.WRONG_NQN.seen(
+                : FailureCause.WRONG_NQN.seen(
                         "the target has no subsystem " + Text.quote(nqn) + " at this address",
                         "'nvmf4j discover' lists those that it has");
     }
 
     private static Diagnosis unlisted(String nqn, Options options) {
-        return Cause.HOST_NOT_ALLOWED.seen(
+        return FailureCause.HOST_NOT_ALLOWED.seen(
                 "the host " + Text.quote(options.hostNqn()) + " is not allowed to use " + Text.quote(nqn),
                 "add it to the subsystem's allowed hosts, or connect under a host NQN that is listed");
     }
 
     private static Diagnosis other(String seen) {
-        return Cause.CONNECT_FAILED.seen(seen, "see its log");
+        return FailureCause.CONNECT_FAILED.seen(seen, "see its log");
     }
 }

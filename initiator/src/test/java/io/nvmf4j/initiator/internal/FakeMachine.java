@@ -7,9 +7,9 @@ import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Selector;
 import io.nvmf4j.core.transport.Acceptor;
 import io.nvmf4j.core.transport.HostSession;
-import io.nvmf4j.core.transport.Listener;
 import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.core.transport.Transport;
+import io.nvmf4j.core.transport.TransportListener;
 import io.nvmf4j.proto.TransportType;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -158,7 +158,8 @@ final class FakeMachine implements Platform {
             }
 
             @Override
-            public Listener listen(Platform platform, Reactor control, InetSocketAddress address, Acceptor acceptor) {
+            public TransportListener listen(
+                    Platform platform, Reactor control, InetSocketAddress address, Acceptor acceptor) {
                 throw new AssertionError("a host does not listen");
             }
 

@@ -14,9 +14,9 @@ import io.nvmf4j.rdma.verbs.CmId;
 import io.nvmf4j.rdma.verbs.EventChannel;
 import io.nvmf4j.rdma.verbs.Verbs;
 import io.nvmf4j.tcp.socket.IoVector;
-import io.nvmf4j.tcp.socket.ServerSocket;
-import io.nvmf4j.tcp.socket.Socket;
+import io.nvmf4j.tcp.socket.ListeningSocket;
 import io.nvmf4j.tcp.socket.Sockets;
+import io.nvmf4j.tcp.socket.TcpSocket;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.net.InetAddress;
@@ -45,12 +45,12 @@ record Meddler(Bench bench, Edits edits) {
     Sockets targetSockets() {
         return new Sockets() {
             @Override
-            public ServerSocket listen(InetSocketAddress address) throws ErrnoException {
+            public ListeningSocket listen(InetSocketAddress address) throws ErrnoException {
                 return new Server(bench.world.network.listen(address), edits);
             }
 
             @Override
-            public Socket connect(InetSocketAddress target, InetAddress source, int typeOfService) {
+            public TcpSocket connect(InetSocketAddress target, InetAddress source, int typeOfService) {
                 throw new UnsupportedOperationException("a target does not connect");
             }
         };
@@ -134,10 +134,10 @@ record Meddler(Bench bench, Edits edits) {
         }
     }
 
-    private record Server(ServerSocket real, Edits edits) implements ServerSocket {
+    private record Server(ListeningSocket real, Edits edits) implements ListeningSocket {
         @Override
-        public Socket accept() throws ErrnoException {
-            Socket socket = real.accept();
+        public TcpSocket accept() throws ErrnoException {
+            TcpSocket socket = real.accept();
             return socket == null ? null : new Edited(socket, new PduStream(), edits);
         }
 
@@ -158,7 +158,7 @@ record Meddler(Bench bench, Edits edits) {
     }
 
     /** It takes all that it is given, and breaks the connection if the network has no room for that. */
-    private record Edited(Socket real, PduStream stream, Edits edits) implements Socket {
+    private record Edited(TcpSocket real, PduStream stream, Edits edits) implements TcpSocket {
         @Override
         public long send(IoVector from) {
             long takenBytes = 0;
@@ -199,8 +199,8 @@ record Meddler(Bench bench, Edits edits) {
         }
 
         @Override
-        public void cut() {
-            real.cut();
+        public void abort() {
+            real.abort();
         }
 
         @Override

@@ -4,7 +4,7 @@ import io.nvmf4j.core.os.Libc;
 import io.nvmf4j.proto.TcpPdu;
 import io.nvmf4j.proto.Wire;
 import io.nvmf4j.tcp.socket.IoVector;
-import io.nvmf4j.tcp.socket.Socket;
+import io.nvmf4j.tcp.socket.TcpSocket;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
@@ -17,15 +17,15 @@ final class PduStream {
     private byte[] held = new byte[256];
     private int heldBytes;
 
-    /** Returns what {@link Socket#send} does. */
-    static long send(Socket socket, byte[] bytes) {
+    /** Returns what {@link TcpSocket#send} does. */
+    static long send(TcpSocket socket, byte[] bytes) {
         int lengthBytes = (int) Math.min(bytes.length, SCRATCH.byteSize());
         MemorySegment.copy(bytes, 0, SCRATCH, Wire.U8, 0, lengthBytes);
         return socket.send(VECTOR.clear().add(SCRATCH.address(), lengthBytes));
     }
 
-    /** Returns what {@link Socket#receive} does. */
-    long receive(Socket socket) {
+    /** Returns what {@link TcpSocket#receive} does. */
+    long receive(TcpSocket socket) {
         long result = socket.receive(VECTOR.clear().add(SCRATCH.address(), SCRATCH.byteSize()));
         add(SCRATCH.address(), (int) Math.max(result, 0));
         return result;

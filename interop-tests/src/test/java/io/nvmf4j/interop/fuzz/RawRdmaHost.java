@@ -12,8 +12,8 @@ import io.nvmf4j.rdma.verbs.CmId;
 import io.nvmf4j.rdma.verbs.CompletionQueue;
 import io.nvmf4j.rdma.verbs.EventChannel;
 import io.nvmf4j.rdma.verbs.ProtectionDomain;
-import io.nvmf4j.rdma.verbs.QueuePair;
-import io.nvmf4j.rdma.verbs.Work;
+import io.nvmf4j.rdma.verbs.RcQueuePair;
+import io.nvmf4j.rdma.verbs.WorkRequests;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.lang.foreign.MemorySegment;
@@ -68,7 +68,7 @@ final class RawRdmaHost extends RawHost {
                     ProtectionDomain.LOCAL_WRITE | ProtectionDomain.REMOTE_READ | ProtectionDomain.REMOTE_WRITE);
             completions = id.device().createCompletionQueue(RECEIVES + 1);
             queuePair =
-                    (SimQueuePair) id.createQueuePair(domain, completions, new QueuePair.Sizes(1, RECEIVES, 1, 1, 0));
+                    (SimQueuePair) id.createQueuePair(domain, completions, new RcQueuePair.Sizes(1, RECEIVES, 1, 1, 0));
             for (int i = 0; i < RECEIVES; i++) {
                 postReceive(i);
             }
@@ -164,13 +164,13 @@ final class RawRdmaHost extends RawHost {
     }
 
     private void onCompletion(long polled) {
-        int index = (int) Work.getLong(polled + Work.COMPLETION_ID);
-        if (Work.getInt(polled + Work.COMPLETION_STATUS) != Work.SUCCESS) {
+        int index = (int) WorkRequests.getLong(polled + WorkRequests.COMPLETION_ID);
+        if (WorkRequests.getInt(polled + WorkRequests.COMPLETION_STATUS) != WorkRequests.SUCCESS) {
             ended = true;
         } else if (index == SEND_ID) {
             sending = false;
             sent++;
-        } else if (Work.getInt(polled + Work.COMPLETION_LENGTH) != Completion.BYTES) {
+        } else if (WorkRequests.getInt(polled + WorkRequests.COMPLETION_LENGTH) != Completion.BYTES) {
             throw new AssertionError("the target sent a response of the wrong length");
         } else {
             answers.add(new Completion().readFrom(Libc.MEMORY, receiveAddress(index)));
@@ -180,27 +180,27 @@ final class RawRdmaHost extends RawHost {
 
     private void postReceive(int index) {
         long request = blankRequest(receiveAddress(index), Completion.BYTES);
-        Work.putLong(request + Work.RECEIVE_ID, index);
-        Work.putLong(request + Work.RECEIVE_LIST, request + PIECE_AT);
-        Work.putInt(request + Work.RECEIVE_LIST_COUNT, 1);
+        WorkRequests.putLong(request + WorkRequests.RECEIVE_ID, index);
+        WorkRequests.putLong(request + WorkRequests.RECEIVE_LIST, request + PIECE_AT);
+        WorkRequests.putInt(request + WorkRequests.RECEIVE_LIST_COUNT, 1);
         queuePair.postReceive(request);
     }
 
     private void postSend(byte[] message) {
         MemorySegment.copy(message, 0, region.segment(), Wire.U8, MESSAGE_AT, message.length);
         long request = blankRequest(region.address() + MESSAGE_AT, message.length);
-        Work.putLong(request + Work.SEND_ID, SEND_ID);
-        Work.putLong(request + Work.SEND_LIST, request + PIECE_AT);
-        Work.putInt(request + Work.SEND_LIST_COUNT, message.length == 0 ? 0 : 1);
-        Work.putInt(request + Work.SEND_OPCODE, Work.SEND);
-        Work.putInt(request + Work.SEND_FLAGS, Work.SIGNALLED);
+        WorkRequests.putLong(request + WorkRequests.SEND_ID, SEND_ID);
+        WorkRequests.putLong(request + WorkRequests.SEND_LIST, request + PIECE_AT);
+        WorkRequests.putInt(request + WorkRequests.SEND_LIST_COUNT, message.length == 0 ? 0 : 1);
+        WorkRequests.putInt(request + WorkRequests.SEND_OPCODE, WorkRequests.SEND);
+        WorkRequests.putInt(request + WorkRequests.SEND_FLAGS, WorkRequests.SIGNALLED);
         queuePair.postSend(request);
         sending = true;
     }
 
     private long blankRequest(long address, int lengthBytes) {
         region.segment().asSlice(0, PIECE_AT).fill((byte) 0);
-        Work.putPiece(region.address() + PIECE_AT, address, lengthBytes, keys.local());
+        WorkRequests.putPiece(region.address() + PIECE_AT, address, lengthBytes, keys.local());
         return region.address();
     }
 

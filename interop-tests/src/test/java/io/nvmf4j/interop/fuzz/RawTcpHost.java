@@ -7,7 +7,7 @@ import io.nvmf4j.proto.Completion;
 import io.nvmf4j.proto.Sgl;
 import io.nvmf4j.proto.TcpPdu;
 import io.nvmf4j.proto.Wire;
-import io.nvmf4j.tcp.socket.Socket;
+import io.nvmf4j.tcp.socket.TcpSocket;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayDeque;
 import java.util.Arrays;
@@ -20,7 +20,7 @@ import java.util.zip.CRC32C;
 final class RawTcpHost extends RawHost {
     private record Wanted(int commandId, int tag, int offsetBytes, int lengthBytes) {}
 
-    private final Socket socket;
+    private final TcpSocket socket;
     private final PduStream input = new PduStream();
     private final Deque<byte[]> output = new ArrayDeque<>();
     private final Deque<Wanted> wanted = new ArrayDeque<>();
@@ -75,7 +75,7 @@ final class RawTcpHost extends RawHost {
 
     @Override
     void cut() {
-        socket.cut();
+        socket.abort();
         ended = true;
     }
 

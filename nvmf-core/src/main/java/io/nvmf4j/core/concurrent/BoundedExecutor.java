@@ -1,7 +1,7 @@
 package io.nvmf4j.core.concurrent;
 
 import io.nvmf4j.core.log.InternalErrors;
-import io.nvmf4j.core.reactor.Clock;
+import io.nvmf4j.core.os.Clock;
 import java.util.ArrayDeque;
 import java.util.Queue;
 import java.util.concurrent.Executor;

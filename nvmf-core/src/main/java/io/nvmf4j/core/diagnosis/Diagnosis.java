@@ -9,7 +9,7 @@ import org.jspecify.annotations.Nullable;
  * One thing that is wrong. It is made where a failure is understood and travels among the causes of the exception, so an
  * ordinary error and the doctor say the same.
  */
-public record Diagnosis(Cause cause, String seen, String remedy) implements Serializable {
+public record Diagnosis(FailureCause cause, String seen, String remedy) implements Serializable {
     /** The diagnosis behind a failure, if it has one. */
     public static Optional<Diagnosis> of(Throwable failure) {
         for (Throwable link = failure; link != null; link = link.getCause()) {
@@ -22,7 +22,7 @@ public record Diagnosis(Cause cause, String seen, String remedy) implements Seri
 
     /** For a stall that only large messages meet. */
     public static Diagnosis ofLargePackets(String seen, String host) {
-        return Cause.LARGE_PACKETS.seen(
+        return FailureCause.LARGE_PACKETS.seen(
                 seen,
                 "Unless the target hangs, the path drops large packets: find its limit with 'ping -M do -s SIZE " + host
                         + "', then raise the switches' MTU, or run 'ip link set INTERFACE mtu 1500' at both ends");

@@ -1,6 +1,6 @@
 package io.nvmf4j.core.log;
 
-import io.nvmf4j.core.reactor.Clock;
+import io.nvmf4j.core.os.Clock;
 import java.lang.System.Logger.Level;
 import java.util.Arrays;
 import org.jspecify.annotations.Nullable;

@@ -1,6 +1,6 @@
 package io.nvmf4j.core.log;
 
-import io.nvmf4j.core.reactor.Clock;
+import io.nvmf4j.core.os.Clock;
 import io.nvmf4j.proto.Text;
 import java.lang.System.Logger.Level;
 import java.time.Duration;

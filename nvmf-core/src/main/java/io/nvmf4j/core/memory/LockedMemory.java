@@ -2,7 +2,7 @@ package io.nvmf4j.core.memory;
 
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
-import io.nvmf4j.core.diagnosis.Cause;
+import io.nvmf4j.core.diagnosis.FailureCause;
 import io.nvmf4j.core.os.Libc;
 import io.nvmf4j.proto.Text;
 import java.io.IOException;
@@ -70,7 +70,7 @@ public final class LockedMemory {
     public IOException shortage(long bytes, String purpose) {
         String seen = "cannot lock " + Text.bytes(bytes) + " for " + purpose + ": the memlock limit is "
                 + Text.bytes(limitBytes) + ", of which " + Text.bytes(availableBytes()) + " is left";
-        return Cause.MEMLOCK.seen(seen, REMEDY).failure();
+        return FailureCause.MEMLOCK.seen(seen, REMEDY).failure();
     }
 
     private static long processLimit() {

@@ -1,6 +1,7 @@
 package io.nvmf4j.core.reactor;
 
 import io.nvmf4j.core.log.InternalErrors;
+import io.nvmf4j.core.os.Clock;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;

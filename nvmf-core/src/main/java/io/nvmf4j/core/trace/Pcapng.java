@@ -85,7 +85,12 @@ final class Pcapng {
 
     /** Adds a command or a response. The comment may be empty. */
     static void capsule(
-            ByteBuffer out, Flow flow, long epochNanos, boolean isCommand, MemorySegment capsule, String comment) {
+            ByteBuffer out,
+            QueueTrace flow,
+            long epochNanos,
+            boolean isCommand,
+            MemorySegment capsule,
+            String comment) {
         int start = beginPacket(out, flow, epochNanos, isCommand);
         tag(out, TAG_TABLE_NAME, PORT_TABLE);
         tag(out, TAG_TABLE_VALUE, Endpoint.DEFAULT_PORT);
@@ -100,7 +105,7 @@ final class Pcapng {
     }
 
     /** Adds a packet that is only a line of text. */
-    static void note(ByteBuffer out, Flow flow, long epochNanos, String note) {
+    static void note(ByteBuffer out, QueueTrace flow, long epochNanos, String note) {
         int start = beginPacket(out, flow, epochNanos, true);
         tag(out, TAG_DISSECTOR, TEXT_DISSECTOR);
         endPacket(out.putInt(0).put(text(note)), start, note);
@@ -111,7 +116,7 @@ final class Pcapng {
         end(out.put(ZEROES, 0, blockBytes - MIN_BLOCK_BYTES), start);
     }
 
-    private static int beginPacket(ByteBuffer out, Flow flow, long epochNanos, boolean toTarget) {
+    private static int beginPacket(ByteBuffer out, QueueTrace flow, long epochNanos, boolean toTarget) {
         int start = begin(out, PACKET);
         out.putInt(INTERFACES.indexOf(flow.transport)).putLong(epochNanos).putLong(0);
         InetSocketAddress source = toTarget ? flow.host : flow.target;

@@ -29,7 +29,7 @@ final class TraceRing {
         String note = "";
 
         @Nullable
-        Flow flow;
+        QueueTrace flow;
 
         Entry(MemorySegment capsule) {
             this.capsule = capsule;
@@ -57,7 +57,7 @@ final class TraceRing {
         }
     }
 
-    void add(Flow flow, Command command) {
+    void add(QueueTrace flow, Command command) {
         long position = claim();
         if (position != NO_ROOM) {
             command.writeTo(entries[index(position)].capsule, 0);
@@ -65,7 +65,7 @@ final class TraceRing {
         }
     }
 
-    void add(Flow flow, Completion completion) {
+    void add(QueueTrace flow, Completion completion) {
         long position = claim();
         if (position != NO_ROOM) {
             completion.writeTo(entries[index(position)].capsule, 0);
@@ -73,7 +73,7 @@ final class TraceRing {
         }
     }
 
-    void add(Flow flow, String note) {
+    void add(QueueTrace flow, String note) {
         long position = claim();
         if (position != NO_ROOM) {
             entries[index(position)].note = note;
@@ -122,7 +122,7 @@ final class TraceRing {
         }
     }
 
-    private void publish(long position, Flow flow, Kind kind) {
+    private void publish(long position, QueueTrace flow, Kind kind) {
         Entry entry = entries[index(position)];
         entry.flow = flow;
         entry.kind = kind;

@@ -47,7 +47,7 @@ final class TraceWriter {
         file.flush();
     }
 
-    private void encode(Flow flow, long epochNanos) throws IOException {
+    private void encode(QueueTrace flow, long epochNanos) throws IOException {
         long lost = ring.takeLost();
         if (lost != 0) {
             Pcapng.note(
@@ -71,7 +71,7 @@ final class TraceWriter {
     }
 
     /** Only a Connect tells Wireshark whether opcodes are admin or I/O, and the real one may go with an earlier section. */
-    private void remind(Flow flow, long epochNanos) throws IOException {
+    private void remind(QueueTrace flow, long epochNanos) throws IOException {
         Fabrics.connect(command, flow.queueId, flow.entries, 0, true)
                 .id(NO_COMMAND_ID)
                 .sgl(Sgl.TRANSPORT, 0)

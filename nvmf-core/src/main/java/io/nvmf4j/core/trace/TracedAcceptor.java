@@ -1,7 +1,7 @@
 package io.nvmf4j.core.trace;
 
 import io.nvmf4j.core.transport.Acceptor;
-import io.nvmf4j.core.transport.Disconnect;
+import io.nvmf4j.core.transport.DisconnectKind;
 import io.nvmf4j.core.transport.Slot;
 import io.nvmf4j.core.transport.TargetQueue;
 import io.nvmf4j.proto.Status;
@@ -14,7 +14,8 @@ record TracedAcceptor(Acceptor plain, TraceRing ring, TransportType transport, I
         implements Acceptor {
     @Override
     public Decision admit(Request request) {
-        Flow flow = new Flow(ring, transport, request.remote(), request.local(), request.queueId(), request.entries());
+        QueueTrace flow = new QueueTrace(
+                ring, transport, request.remote(), request.local(), request.queueId(), request.entries());
         flow.note("opening " + flow);
         return switch (plain.admit(request)) {
             case Admitted queue ->
@@ -33,22 +34,22 @@ record TracedAcceptor(Acceptor plain, TraceRing ring, TransportType transport, I
 
     @Override
     public void onRejected(InetSocketAddress remote, String reason) {
-        new Flow(ring, transport, remote, address, 0, 0).note("refused: " + reason);
+        new QueueTrace(ring, transport, remote, address, 0, 0).note("refused: " + reason);
         plain.onRejected(remote, reason);
     }
 
     @Override
     public void onListenerLost(String reason) {
-        new Flow(ring, transport, address, address, 0, 0).note("lost the listener: " + reason);
+        new QueueTrace(ring, transport, address, address, 0, 0).note("lost the listener: " + reason);
         plain.onListenerLost(reason);
     }
 
     private static final class Tap implements TargetQueue.Handler {
         private final TargetQueue.Handler plain;
-        private final Flow flow;
+        private final QueueTrace flow;
         private boolean ended;
 
-        Tap(TargetQueue.Handler plain, Flow flow) {
+        Tap(TargetQueue.Handler plain, QueueTrace flow) {
             this.plain = plain;
             this.flow = flow;
         }
@@ -83,7 +84,7 @@ record TracedAcceptor(Acceptor plain, TraceRing ring, TransportType transport, I
         }
 
         @Override
-        public void onDisconnected(String reason, Disconnect kind) {
+        public void onDisconnected(String reason, DisconnectKind kind) {
             end("disconnected: " + reason);
             plain.onDisconnected(reason, kind);
         }

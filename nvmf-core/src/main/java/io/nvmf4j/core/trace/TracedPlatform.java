@@ -1,14 +1,14 @@
 package io.nvmf4j.core.trace;
 
-import io.nvmf4j.core.diagnosis.Adapter;
+import io.nvmf4j.core.machine.RdmaDeviceInfo;
 import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.core.memory.MemoryLimits;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.transport.Acceptor;
 import io.nvmf4j.core.transport.HostSession;
-import io.nvmf4j.core.transport.Listener;
 import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.core.transport.Transport;
+import io.nvmf4j.core.transport.TransportListener;
 import io.nvmf4j.proto.TransportType;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -86,13 +86,13 @@ record TracedPlatform(Platform plain, TraceRing ring) implements Platform {
         }
 
         @Override
-        public List<Adapter> adapters() throws IOException {
+        public List<RdmaDeviceInfo> adapters() throws IOException {
             return plain.adapters();
         }
 
         @Override
-        public Listener listen(Platform platform, Reactor control, InetSocketAddress address, Acceptor acceptor)
-                throws IOException {
+        public TransportListener listen(
+                Platform platform, Reactor control, InetSocketAddress address, Acceptor acceptor) throws IOException {
             return plain.listen(platform, control, address, new TracedAcceptor(acceptor, ring, type(), address));
         }
 

@@ -22,7 +22,8 @@ record TracedSession(HostSession plain, TraceRing ring, TransportType transport,
     @Override
     @SuppressWarnings("FutureReturnValueIgnored") // Its outcome goes to the caller unwrapped, after the note.
     public CompletableFuture<Void> connect(QueueSettings queue, Reactor owner, HostQueue.Handler handler) {
-        Flow flow = new Flow(ring, transport, nextSource(), settings.target(), queue.queueId(), queue.entries());
+        QueueTrace flow =
+                new QueueTrace(ring, transport, nextSource(), settings.target(), queue.queueId(), queue.entries());
         flow.note("opening " + flow);
         CompletableFuture<Void> connected = new CompletableFuture<>();
         plain.connect(queue, owner, new Tap(handler, flow)).whenComplete((_, failure) -> {
@@ -63,10 +64,10 @@ record TracedSession(HostSession plain, TraceRing ring, TransportType transport,
 
     private static final class Tap implements HostQueue.Handler {
         private final HostQueue.Handler plain;
-        private final Flow flow;
+        private final QueueTrace flow;
         private boolean ended;
 
-        Tap(HostQueue.Handler plain, Flow flow) {
+        Tap(HostQueue.Handler plain, QueueTrace flow) {
             this.plain = plain;
             this.flow = flow;
         }

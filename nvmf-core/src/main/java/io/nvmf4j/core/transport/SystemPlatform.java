@@ -1,8 +1,8 @@
 package io.nvmf4j.core.transport;
 
-import io.nvmf4j.core.diagnosis.Cause;
+import io.nvmf4j.core.diagnosis.FailureCause;
 import io.nvmf4j.core.memory.LockedMemory;
-import io.nvmf4j.core.reactor.Clock;
+import io.nvmf4j.core.os.Clock;
 import io.nvmf4j.core.reactor.EpollSelector;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.ReactorThread;
@@ -74,7 +74,7 @@ final class SystemPlatform implements Platform {
         try {
             return InetAddress.getAllByName(host)[0];
         } catch (UnknownHostException e) {
-            throw Cause.UNKNOWN_HOST
+            throw FailureCause.UNKNOWN_HOST
                     .seen("cannot resolve the host name " + Text.quote(host), "check it, or give an IP address")
                     .failure(e);
         }

@@ -55,7 +55,7 @@ public interface TargetQueue {
         void onSent(Slot slot);
 
         /** The connection is gone, and the transport has itself begun to {@link #disconnect}. */
-        void onDisconnected(String reason, Disconnect kind);
+        void onDisconnected(String reason, DisconnectKind kind);
 
         /** The transport will touch no pool memory again. Fetches and responses that were not reported never will be. */
         void onDrained();

@@ -1,6 +1,6 @@
 package io.nvmf4j.core.transport;
 
-import io.nvmf4j.core.diagnosis.Adapter;
+import io.nvmf4j.core.machine.RdmaDeviceInfo;
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.proto.TransportType;
@@ -28,7 +28,7 @@ public interface Transport {
     }
 
     /** The devices that it can open, if it uses any. It may block, and fails if its libraries are missing. */
-    default List<Adapter> adapters() throws IOException {
+    default List<RdmaDeviceInfo> adapters() throws IOException {
         return List.of();
     }
 
@@ -37,7 +37,7 @@ public interface Transport {
      *
      * @param control where connection events are handled and the acceptor is called
      */
-    Listener listen(Platform platform, Reactor control, InetSocketAddress address, Acceptor acceptor)
+    TransportListener listen(Platform platform, Reactor control, InetSocketAddress address, Acceptor acceptor)
             throws IOException;
 
     /** A port that is taken or forbidden gives a {@link BindException}, which tells it from an address that is late. */

@@ -2,6 +2,7 @@ package io.nvmf4j.core.reactor;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.nvmf4j.core.os.Clock;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;

@@ -35,7 +35,7 @@ class TraceRingTest {
         int each = 200_000;
         List<Thread> adders = IntStream.range(0, 3)
                 .mapToObj(queue -> Thread.ofPlatform().start(() -> {
-                    Flow flow = flow(queue);
+                    QueueTrace flow = flow(queue);
                     Command command = new Command();
                     for (int i = 1; i <= each; i++) {
                         ring.add(flow, command.reset(queue, i).dwords12And13(i));
@@ -58,7 +58,7 @@ class TraceRingTest {
         assertThat(taken + ring.takeLost()).isEqualTo((long) adders.size() * each);
     }
 
-    private Flow flow(int queueId) {
-        return new Flow(ring, TransportType.TCP, ANY, ANY, queueId, 2);
+    private QueueTrace flow(int queueId) {
+        return new QueueTrace(ring, TransportType.TCP, ANY, ANY, queueId, 2);
     }
 }

@@ -25,14 +25,14 @@ public interface CmId {
     InetSocketAddress remoteAddress();
 
     /** Known once the address is resolved or a request has come. It stays usable while some id on it is open. */
-    Device device() throws IOException;
+    RdmaDevice device() throws IOException;
 
     /** The sysfs directory of its device's verbs node, or null if it has no device. */
     default @Nullable Path verbsNode() {
         return null;
     }
 
-    QueuePair createQueuePair(ProtectionDomain domain, CompletionQueue completions, QueuePair.Sizes sizes)
+    RcQueuePair createQueuePair(ProtectionDomain domain, CompletionQueue completions, RcQueuePair.Sizes sizes)
             throws IOException;
 
     /** Asks for a connection on which the peer may have this many RDMA READs in flight, and this side none. */

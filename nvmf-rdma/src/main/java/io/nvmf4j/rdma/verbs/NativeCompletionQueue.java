@@ -7,7 +7,7 @@ import io.nvmf4j.rdma.generated.ibv_comp_channel;
 import io.nvmf4j.rdma.generated.ibv_context;
 import io.nvmf4j.rdma.generated.ibv_context_ops;
 import io.nvmf4j.rdma.generated.rdma_functions;
-import io.nvmf4j.rdma.verbs.Library.Call;
+import io.nvmf4j.rdma.verbs.RdmaLibraries.Call;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -39,7 +39,7 @@ final class NativeCompletionQueue implements CompletionQueue {
     static CompletionQueue create(MemorySegment context, int entries) throws IOException {
         MemorySegment channel = CREATE_CHANNEL.create(ibv_comp_channel.sizeof(), context);
         try {
-            Library.makeNonBlocking(ibv_comp_channel.fd(channel));
+            RdmaLibraries.makeNonBlocking(ibv_comp_channel.fd(channel));
             // Queues take turns at the device's interrupt vectors, by way of their descriptors' numbers.
             int vector = ibv_comp_channel.fd(channel) % Math.max(ibv_context.num_comp_vectors(context), 1);
             MemorySegment queue = CREATE.create(0, context, entries, MemorySegment.NULL, channel, vector);
@@ -56,12 +56,12 @@ final class NativeCompletionQueue implements CompletionQueue {
 
     @Override
     public int poll(long arrayAddress, int maxEntries) {
-        return DataPath.poll(poll, live(), maxEntries, arrayAddress);
+        return DataPathCalls.poll(poll, live(), maxEntries, arrayAddress);
     }
 
     @Override
     public boolean arm() {
-        return DataPath.requestNotification(requestNotification, live()) == 0;
+        return DataPathCalls.requestNotification(requestNotification, live()) == 0;
     }
 
     @Override
@@ -71,14 +71,14 @@ final class NativeCompletionQueue implements CompletionQueue {
 
     @Override
     public void takeNotification() {
-        DataPath.takeNotification(channel.address(), live(), scratch.address());
+        DataPathCalls.takeNotification(channel.address(), live(), scratch.address());
     }
 
     @Override
     public void close() throws IOException {
         MemorySegment pointer = pointer();
         queue = 0;
-        Library.checkDestroyed("ibv_destroy_cq", rdma_functions.ibv_destroy_cq(pointer));
+        RdmaLibraries.checkDestroyed("ibv_destroy_cq", rdma_functions.ibv_destroy_cq(pointer));
         if (rdma_functions.ibv_destroy_comp_channel(channel) != 0) {
             // After a device's removal the library still counts the queue, and would keep the descriptor for ever.
             Libc.close(fd);

@@ -5,23 +5,23 @@ import io.nvmf4j.rdma.generated.ibv_device;
 import io.nvmf4j.rdma.generated.ibv_device_attr;
 import io.nvmf4j.rdma.generated.rdma_functions;
 import io.nvmf4j.rdma.generated.rdma_h;
-import io.nvmf4j.rdma.verbs.Library.Call;
+import io.nvmf4j.rdma.verbs.RdmaLibraries.Call;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.nio.file.Path;
 
 /** An {@code ibv_context}, which librdmacm opened and owns. Thread-safe. */
-record NativeDevice(MemorySegment context, String name, Limits limits) implements Device {
+record NativeDevice(MemorySegment context, String name, Limits limits) implements RdmaDevice {
     private static final Call ALLOCATE_DOMAIN =
             new Call("ibv_alloc_pd", rdma_functions.ibv_alloc_pd$address(), rdma_functions.ibv_alloc_pd$descriptor());
 
-    static Device query(MemorySegment pointer) throws IOException {
+    static RdmaDevice query(MemorySegment pointer) throws IOException {
         MemorySegment context = pointer.reinterpret(ibv_context.sizeof());
         MemorySegment device = ibv_context.device(context).reinterpret(ibv_device.sizeof());
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment attributes = ibv_device_attr.allocate(arena);
-            Library.check("ibv_query_device", rdma_functions.ibv_query_device(context, attributes));
+            RdmaLibraries.check("ibv_query_device", rdma_functions.ibv_query_device(context, attributes));
             Limits limits = new Limits(
                     ibv_device.transport_type(device) == rdma_h.IBV_TRANSPORT_IWARP(),
                     ibv_device_attr.max_qp_wr(attributes),
@@ -46,7 +46,7 @@ record NativeDevice(MemorySegment context, String name, Limits limits) implement
 
     @Override
     public ProtectionDomain allocateDomain() throws IOException {
-        return new NativeDomain(ALLOCATE_DOMAIN.create(0, context));
+        return new NativeProtectionDomain(ALLOCATE_DOMAIN.create(0, context));
     }
 
     @Override

@@ -10,15 +10,15 @@ import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 
-/** An {@code ibv_qp}, under the threading rules of {@link QueuePair}. */
-final class NativeQueuePair implements QueuePair {
-    private final NativeId id;
+/** An {@code ibv_qp}, under the threading rules of {@link RcQueuePair}. */
+final class NativeQueuePair implements RcQueuePair {
+    private final NativeCmId id;
     private final MemorySegment postSend;
     private final MemorySegment postReceive;
     private final MemorySegment failedRequest = Arena.ofAuto().allocate(JAVA_LONG);
     private long queuePair;
 
-    NativeQueuePair(NativeId id, MemorySegment queuePair, MemorySegment operations) {
+    NativeQueuePair(NativeCmId id, MemorySegment queuePair, MemorySegment operations) {
         this.id = id;
         this.queuePair = queuePair.address();
         this.postSend = ibv_context_ops.post_send(operations);
@@ -27,21 +27,22 @@ final class NativeQueuePair implements QueuePair {
 
     @Override
     public int postSend(long firstAddress) {
-        return DataPath.post(postSend, live(), firstAddress, failedRequest.address());
+        return DataPathCalls.post(postSend, live(), firstAddress, failedRequest.address());
     }
 
     @Override
     public int postReceive(long firstAddress) {
-        return DataPath.post(postReceive, live(), firstAddress, failedRequest.address());
+        return DataPathCalls.post(postReceive, live(), firstAddress, failedRequest.address());
     }
 
     @Override
-    public void fail() throws IOException {
+    public void moveToError() throws IOException {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment attributes = ibv_qp_attr.allocate(arena);
             ibv_qp_attr.qp_state(attributes, rdma_h.IBV_QPS_ERR());
             MemorySegment pointer = MemorySegment.ofAddress(live());
-            Library.check("ibv_modify_qp", rdma_functions.ibv_modify_qp(pointer, attributes, rdma_h.IBV_QP_STATE()));
+            RdmaLibraries.check(
+                    "ibv_modify_qp", rdma_functions.ibv_modify_qp(pointer, attributes, rdma_h.IBV_QP_STATE()));
         }
     }
 
@@ -50,7 +51,7 @@ final class NativeQueuePair implements QueuePair {
         MemorySegment pointer = MemorySegment.ofAddress(live());
         queuePair = 0;
         id.detachQueuePair();
-        Library.checkDestroyed("ibv_destroy_qp", rdma_functions.ibv_destroy_qp(pointer));
+        RdmaLibraries.checkDestroyed("ibv_destroy_qp", rdma_functions.ibv_destroy_qp(pointer));
     }
 
     private long live() {

@@ -3,7 +3,7 @@ package io.nvmf4j.rdma.verbs;
 import static java.lang.foreign.ValueLayout.ADDRESS;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 
-import io.nvmf4j.core.diagnosis.Machine;
+import io.nvmf4j.core.machine.Sysfs;
 import io.nvmf4j.rdma.generated.ibv_device_attr;
 import io.nvmf4j.rdma.generated.ibv_port_attr;
 import io.nvmf4j.rdma.generated.rdma_functions;
@@ -20,18 +20,18 @@ import java.util.TreeMap;
 final class NativeVerbs implements Verbs {
     @Override
     public EventChannel openChannel() throws IOException {
-        Library.load();
-        return NativeChannel.open();
+        RdmaLibraries.load();
+        return NativeEventChannel.open();
     }
 
     @Override
-    public Optional<Machine> machine() {
-        return Optional.of(Machine.SYSTEM);
+    public Optional<Sysfs> machine() {
+        return Optional.of(Sysfs.SYSTEM);
     }
 
     @Override
     public List<Description> describeDevices() throws IOException {
-        Library.load();
+        RdmaLibraries.load();
         List<Description> found = new ArrayList<>();
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment count = arena.allocate(JAVA_INT);
@@ -59,9 +59,9 @@ final class NativeVerbs implements Verbs {
     }
 
     private static Description describe(MemorySegment context, Arena arena) throws IOException {
-        Device device = NativeDevice.query(context);
+        RdmaDevice device = NativeDevice.query(context);
         MemorySegment attributes = ibv_device_attr.allocate(arena);
-        Library.check("ibv_query_device", rdma_functions.ibv_query_device(context, attributes));
+        RdmaLibraries.check("ibv_query_device", rdma_functions.ibv_query_device(context, attributes));
         Map<Integer, Integer> mtuBytes = new TreeMap<>();
         for (int port = 1; port <= Byte.toUnsignedInt(ibv_device_attr.phys_port_cnt(attributes)); port++) {
             MemorySegment state = ibv_port_attr.allocate(arena);

@@ -1,6 +1,6 @@
 package io.nvmf4j.rdma.verbs;
 
-import io.nvmf4j.core.diagnosis.Machine;
+import io.nvmf4j.core.machine.Sysfs;
 import java.io.IOException;
 import java.util.List;
 import java.util.Map;
@@ -20,7 +20,7 @@ public interface Verbs {
     EventChannel openChannel() throws IOException;
 
     /** The machine whose devices these are, where the reason for a failure can be looked up. */
-    default Optional<Machine> machine() {
+    default Optional<Sysfs> machine() {
         return Optional.empty();
     }
 
@@ -32,7 +32,7 @@ public interface Verbs {
     /** A device's limits, how many of each object it has room for, and the payload of a packet on each port. */
     record Description(
             String name,
-            Device.Limits limits,
+            RdmaDevice.Limits limits,
             int queuePairs,
             int completionQueues,
             int regions,

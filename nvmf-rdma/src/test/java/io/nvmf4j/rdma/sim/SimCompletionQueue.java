@@ -1,7 +1,7 @@
 package io.nvmf4j.rdma.sim;
 
 import io.nvmf4j.rdma.verbs.CompletionQueue;
-import io.nvmf4j.rdma.verbs.Work;
+import io.nvmf4j.rdma.verbs.WorkRequests;
 import java.util.ArrayDeque;
 import java.util.Queue;
 
@@ -39,11 +39,13 @@ final class SimCompletionQueue implements CompletionQueue {
         int count = 0;
         for (; count < maxEntries && !entries.isEmpty(); count++) {
             Entry entry = entries.remove();
-            long out = arrayAddress + count * Work.COMPLETION_BYTES;
-            Work.putLong(out + Work.COMPLETION_ID, entry.id());
-            Work.putInt(out + Work.COMPLETION_STATUS, entry.status());
+            long out = arrayAddress + count * WorkRequests.COMPLETION_BYTES;
+            WorkRequests.putLong(out + WorkRequests.COMPLETION_ID, entry.id());
+            WorkRequests.putInt(out + WorkRequests.COMPLETION_STATUS, entry.status());
             // A failed completion's length is undefined.
-            Work.putInt(out + Work.COMPLETION_LENGTH, entry.status() == Work.SUCCESS ? entry.lengthBytes() : 64);
+            WorkRequests.putInt(
+                    out + WorkRequests.COMPLETION_LENGTH,
+                    entry.status() == WorkRequests.SUCCESS ? entry.lengthBytes() : 64);
             entry.onPolled().run();
         }
         return count;

@@ -4,8 +4,8 @@ import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.os.ErrnoException;
 import io.nvmf4j.rdma.verbs.CompletionQueue;
-import io.nvmf4j.rdma.verbs.Device;
 import io.nvmf4j.rdma.verbs.ProtectionDomain;
+import io.nvmf4j.rdma.verbs.RdmaDevice;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.util.HashMap;
@@ -14,7 +14,7 @@ import java.util.List;
 import java.util.Map;
 
 /** A device on a {@link SimFabric}, with its protection domains, its registrations and the faults of its link. */
-public final class SimDevice implements Device {
+public final class SimDevice implements RdmaDevice {
     public static final Limits ROCE = new Limits(false, 16384, 32, 32767, 16, 16);
 
     /** No retry for a missing receive, READ sinks that need remote write access, and no flush of late posts. */

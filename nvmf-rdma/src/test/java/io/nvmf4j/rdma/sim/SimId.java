@@ -5,9 +5,9 @@ import io.nvmf4j.core.os.ErrnoException;
 import io.nvmf4j.rdma.verbs.CmEvent;
 import io.nvmf4j.rdma.verbs.CmId;
 import io.nvmf4j.rdma.verbs.CompletionQueue;
-import io.nvmf4j.rdma.verbs.Device;
 import io.nvmf4j.rdma.verbs.ProtectionDomain;
-import io.nvmf4j.rdma.verbs.QueuePair;
+import io.nvmf4j.rdma.verbs.RcQueuePair;
+import io.nvmf4j.rdma.verbs.RdmaDevice;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -135,14 +135,14 @@ public final class SimId implements CmId {
     }
 
     @Override
-    public Device device() throws IOException {
+    public RdmaDevice device() throws IOException {
         fabric.requireOpen(this);
         device.call("ibv_query_device");
         return device;
     }
 
     @Override
-    public QueuePair createQueuePair(ProtectionDomain domain, CompletionQueue completions, QueuePair.Sizes sizes)
+    public RcQueuePair createQueuePair(ProtectionDomain domain, CompletionQueue completions, RcQueuePair.Sizes sizes)
             throws IOException {
         List.of(this, domain, completions).forEach(fabric::requireOpen);
         SimFabric.require(queuePair == null, "an id has one queue pair");

@@ -3,8 +3,8 @@ package io.nvmf4j.rdma.sim;
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.os.ErrnoException;
 import io.nvmf4j.rdma.verbs.CmEvent;
-import io.nvmf4j.rdma.verbs.Device;
 import io.nvmf4j.rdma.verbs.EventChannel;
+import io.nvmf4j.rdma.verbs.RdmaDevice;
 import io.nvmf4j.rdma.verbs.Verbs;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -22,7 +22,7 @@ public final class SimMachine implements Verbs {
     }
 
     /** The first device with an address of the target's family is the default route. */
-    public SimDevice addDevice(String name, Device.Limits limits, InetAddress... addresses) {
+    public SimDevice addDevice(String name, RdmaDevice.Limits limits, InetAddress... addresses) {
         SimDevice device = new SimDevice(this, name, limits, List.of(addresses));
         fabric.devices.add(device);
         return device;

@@ -3,10 +3,10 @@ package io.nvmf4j.rdma.sim;
 import io.nvmf4j.core.os.ErrnoException;
 import io.nvmf4j.core.os.Libc;
 import io.nvmf4j.proto.Wire;
-import io.nvmf4j.rdma.verbs.Device;
 import io.nvmf4j.rdma.verbs.ProtectionDomain;
-import io.nvmf4j.rdma.verbs.QueuePair;
-import io.nvmf4j.rdma.verbs.Work;
+import io.nvmf4j.rdma.verbs.RcQueuePair;
+import io.nvmf4j.rdma.verbs.RdmaDevice;
+import io.nvmf4j.rdma.verbs.WorkRequests;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayDeque;
@@ -20,7 +20,7 @@ import java.util.function.Function;
  * and written only when it is carried out. After a move to error, one more transfer can still happen before the flush.
  * On iWARP, as on siw, later requests can complete while a READ's data is still to come.
  */
-public final class SimQueuePair implements QueuePair {
+public final class SimQueuePair implements RcQueuePair {
     private record Piece(long address, int lengthBytes, int key) {
         MemorySegment memory() {
             return Libc.MEMORY.asSlice(address, lengthBytes);
@@ -75,7 +75,7 @@ public final class SimQueuePair implements QueuePair {
         this.domain = domain;
         this.completions = completions;
         this.sizes = sizes;
-        Device.Limits limits = device.limits();
+        RdmaDevice.Limits limits = device.limits();
         SimFabric.require(completions.device == device, "the completion queue is another device's");
         SimFabric.require(
                 Math.max(sizes.sends(), sizes.receives()) <= limits.workRequests()
@@ -143,7 +143,9 @@ public final class SimQueuePair implements QueuePair {
         } catch (ErrnoException e) {
             return e.errno();
         }
-        for (long request = firstAddress; request != 0; request = Work.getLong(request + Work.SEND_NEXT)) {
+        for (long request = firstAddress;
+                request != 0;
+                request = WorkRequests.getLong(request + WorkRequests.SEND_NEXT)) {
             SimFabric.require(sendsPosted - sendsPolled < sizes.sends(), "a send queue overran");
             Send send = readSend(request);
             if (!(failed && device.limits().iwarp())) {
@@ -157,23 +159,25 @@ public final class SimQueuePair implements QueuePair {
     public int postReceive(long firstAddress) {
         device.fabric.requireOpen(this);
         receiveCalls++;
-        for (long request = firstAddress; request != 0; request = Work.getLong(request + Work.RECEIVE_NEXT)) {
+        for (long request = firstAddress;
+                request != 0;
+                request = WorkRequests.getLong(request + WorkRequests.RECEIVE_NEXT)) {
             SimFabric.require(unpolledReceives++ < sizes.receives(), "a receive queue overran");
             List<Piece> pieces = pieces(
-                    Work.getLong(request + Work.RECEIVE_LIST),
-                    Work.getInt(request + Work.RECEIVE_LIST_COUNT),
+                    WorkRequests.getLong(request + WorkRequests.RECEIVE_LIST),
+                    WorkRequests.getInt(request + WorkRequests.RECEIVE_LIST_COUNT),
                     sizes.receiveScatter());
             SimFabric.require(
                     permits(pieces, ProtectionDomain.LOCAL_WRITE), "a receive buffer is not registered for writing");
             if (!failed) { // Software devices never see a later one.
-                receives.add(new Receive(Work.getLong(request + Work.RECEIVE_ID), pieces));
+                receives.add(new Receive(WorkRequests.getLong(request + WorkRequests.RECEIVE_ID), pieces));
             }
         }
         return 0;
     }
 
     @Override
-    public void fail() throws IOException {
+    public void moveToError() throws IOException {
         device.fabric.requireOpen(this);
         device.call("ibv_modify_qp");
         enterError();
@@ -225,25 +229,28 @@ public final class SimQueuePair implements QueuePair {
 
     private Send readSend(long request) {
         Send send = new Send();
-        int flags = Work.getInt(request + Work.SEND_FLAGS);
-        send.id = Work.getLong(request + Work.SEND_ID);
+        int flags = WorkRequests.getInt(request + WorkRequests.SEND_FLAGS);
+        send.id = WorkRequests.getLong(request + WorkRequests.SEND_ID);
         send.ordinal = ++sendsPosted;
-        send.opcode = Work.getInt(request + Work.SEND_OPCODE);
-        send.signalled = (flags & Work.SIGNALLED) != 0;
-        send.remoteAddress = Work.getLong(request + Work.SEND_REMOTE_ADDRESS);
-        send.remoteKey = Work.getInt(request + Work.SEND_REMOTE_KEY);
-        boolean reads = send.opcode == Work.READ;
+        send.opcode = WorkRequests.getInt(request + WorkRequests.SEND_OPCODE);
+        send.signalled = (flags & WorkRequests.SIGNALLED) != 0;
+        send.remoteAddress = WorkRequests.getLong(request + WorkRequests.SEND_REMOTE_ADDRESS);
+        send.remoteKey = WorkRequests.getInt(request + WorkRequests.SEND_REMOTE_KEY);
+        boolean reads = send.opcode == WorkRequests.READ;
         boolean iwarpRead = reads && device.limits().iwarp();
-        SimFabric.require(reads || send.opcode == Work.WRITE || send.opcode == Work.SEND, "an unknown opcode");
+        SimFabric.require(
+                reads || send.opcode == WorkRequests.WRITE || send.opcode == WorkRequests.SEND, "an unknown opcode");
         SimFabric.require(!reads || readDepth > 0 || failed, "a READ on a connection that allows none");
         SimFabric.require(
-                send.opcode != Work.WRITE || send.signalled || !device.limits().iwarp(),
+                send.opcode != WorkRequests.WRITE
+                        || send.signalled
+                        || !device.limits().iwarp(),
                 "an unsignalled WRITE, whose buffer siw may read after later completions");
         send.pieces = pieces(
-                Work.getLong(request + Work.SEND_LIST),
-                Work.getInt(request + Work.SEND_LIST_COUNT),
+                WorkRequests.getLong(request + WorkRequests.SEND_LIST),
+                WorkRequests.getInt(request + WorkRequests.SEND_LIST_COUNT),
                 iwarpRead ? 1 : sizes.sendGather());
-        if ((flags & Work.INLINE) != 0) {
+        if ((flags & WorkRequests.INLINE) != 0) {
             SimFabric.require(!reads && length(send.pieces) <= sizes.inlineBytes(), "a request cannot be inline");
             send.inline = gather(send.pieces);
         } else {
@@ -255,7 +262,7 @@ public final class SimQueuePair implements QueuePair {
 
     private int localAccess(Send send) {
         int sink = ProtectionDomain.LOCAL_WRITE | (device.limits().iwarp() ? ProtectionDomain.REMOTE_WRITE : 0);
-        return send.opcode == Work.READ ? sink : 0;
+        return send.opcode == WorkRequests.READ ? sink : 0;
     }
 
     private boolean isBlackHoled() {
@@ -267,25 +274,25 @@ public final class SimQueuePair implements QueuePair {
     }
 
     private boolean canCarryOut(Send send) {
-        if (carriedOut.stream().anyMatch(earlier -> earlier.status != Work.SUCCESS)) {
+        if (carriedOut.stream().anyMatch(earlier -> earlier.status != WorkRequests.SUCCESS)) {
             return false;
         } else if (isPeerGone()) {
             return true;
-        } else if (send.opcode == Work.READ) {
+        } else if (send.opcode == WorkRequests.READ) {
             return reading.size()
                             + carriedOut.stream()
-                                    .filter(earlier -> earlier.opcode == Work.READ)
+                                    .filter(earlier -> earlier.opcode == WorkRequests.READ)
                                     .count()
                     < readDepth;
         }
-        return send.opcode == Work.WRITE
+        return send.opcode == WorkRequests.WRITE
                 || !peer.receives.isEmpty()
                 || device.limits().iwarp();
     }
 
     private void start() {
         Send send = waiting.remove();
-        if (send.opcode == Work.READ && device.limits().iwarp()) {
+        if (send.opcode == WorkRequests.READ && device.limits().iwarp()) {
             reading.add(send);
         } else {
             carriedOut.add(carryOut(send));
@@ -294,13 +301,13 @@ public final class SimQueuePair implements QueuePair {
 
     private Send carryOut(Send send) {
         if (isPeerGone()) {
-            send.status = Work.RETRIES_EXCEEDED;
+            send.status = WorkRequests.RETRIES_EXCEEDED;
         } else if (send.inline == null && !permits(send.pieces, localAccess(send))) {
             SimFabric.require(failed, "a buffer lost its registration under a request");
-            send.status = Work.LOCAL_PROTECTION;
+            send.status = WorkRequests.LOCAL_PROTECTION;
         } else {
-            send.status = send.opcode == Work.SEND ? peer.receive(tamper.apply(payload(send))) : transfer(send);
-            if (send.status != Work.SUCCESS) {
+            send.status = send.opcode == WorkRequests.SEND ? peer.receive(tamper.apply(payload(send))) : transfer(send);
+            if (send.status != WorkRequests.SUCCESS) {
                 peer.enterError();
             }
         }
@@ -308,22 +315,22 @@ public final class SimQueuePair implements QueuePair {
     }
 
     private int transfer(Send send) {
-        boolean reads = send.opcode == Work.READ;
+        boolean reads = send.opcode == WorkRequests.READ;
         int length = length(send.pieces);
         int access = reads ? ProtectionDomain.REMOTE_READ : ProtectionDomain.REMOTE_WRITE;
         if (length > 0 && !peer.device.permits(peer.domain, send.remoteKey, true, send.remoteAddress, length, access)) {
-            return Work.REMOTE_ACCESS;
+            return WorkRequests.REMOTE_ACCESS;
         }
         List<Piece> far = length == 0 ? List.of() : List.of(new Piece(send.remoteAddress, length, send.remoteKey));
         scatter(reads ? gather(far) : payload(send), reads ? send.pieces : far);
-        return Work.SUCCESS;
+        return WorkRequests.SUCCESS;
     }
 
     /** Returns the sender's status. */
     private int receive(byte[] message) {
         Receive receive = receives.poll();
         if (receive == null) {
-            return Work.RECEIVER_NOT_READY;
+            return WorkRequests.RECEIVER_NOT_READY;
         }
         SimFabric.require(
                 permits(receive.pieces(), ProtectionDomain.LOCAL_WRITE), "a posted receive lost its registration");
@@ -331,22 +338,26 @@ public final class SimQueuePair implements QueuePair {
         if (fits) {
             scatter(message, receive.pieces());
         }
-        completions.add(receive.id(), fits ? Work.SUCCESS : Work.TOO_LONG, message.length, () -> unpolledReceives--);
-        return fits ? Work.SUCCESS : Work.REMOTE_INVALID;
+        completions.add(
+                receive.id(),
+                fits ? WorkRequests.SUCCESS : WorkRequests.TOO_LONG,
+                message.length,
+                () -> unpolledReceives--);
+        return fits ? WorkRequests.SUCCESS : WorkRequests.REMOTE_INVALID;
     }
 
     private void complete(Send send) {
-        if (send.signalled || send.status != Work.SUCCESS) {
+        if (send.signalled || send.status != WorkRequests.SUCCESS) {
             sendCompletions++;
             completions.add(
                     send.id, send.status, length(send.pieces), () -> sendsPolled = Math.max(sendsPolled, send.ordinal));
         }
-        failed |= send.status != Work.SUCCESS;
+        failed |= send.status != WorkRequests.SUCCESS;
     }
 
     private void flush() {
         Send late = waiting.peek();
-        if (late != null && late.opcode != Work.SEND && !isBlackHoled() && canCarryOut(late)) {
+        if (late != null && late.opcode != WorkRequests.SEND && !isBlackHoled() && canCarryOut(late)) {
             carryOut(late);
         }
         carriedOut.addAll(reading);
@@ -354,11 +365,11 @@ public final class SimQueuePair implements QueuePair {
         carriedOut.addAll(waiting);
         waiting.clear();
         for (Send send : carriedOut) {
-            send.status = Work.FLUSHED;
+            send.status = WorkRequests.FLUSHED;
             complete(send);
         }
         carriedOut.clear();
-        receives.forEach(receive -> completions.add(receive.id(), Work.FLUSHED, 0, () -> unpolledReceives--));
+        receives.forEach(receive -> completions.add(receive.id(), WorkRequests.FLUSHED, 0, () -> unpolledReceives--));
         receives.clear();
     }
 
@@ -372,11 +383,11 @@ public final class SimQueuePair implements QueuePair {
         SimFabric.require(count >= 0 && count <= most, "a request has too many pieces");
         List<Piece> pieces = new ArrayList<>();
         for (int i = 0; i < count; i++) {
-            long at = list + i * Work.PIECE_BYTES;
+            long at = list + i * WorkRequests.PIECE_BYTES;
             Piece piece = new Piece(
-                    Work.getLong(at + Work.PIECE_ADDRESS),
-                    Work.getInt(at + Work.PIECE_LENGTH),
-                    Work.getInt(at + Work.PIECE_KEY));
+                    WorkRequests.getLong(at + WorkRequests.PIECE_ADDRESS),
+                    WorkRequests.getInt(at + WorkRequests.PIECE_LENGTH),
+                    WorkRequests.getInt(at + WorkRequests.PIECE_KEY));
             SimFabric.require(piece.lengthBytes() > 0, "an empty piece, which some devices take for 2 GiB");
             pieces.add(piece);
         }

@@ -78,8 +78,8 @@ class BindingsTest {
         }
         assertThat(ours)
                 .containsKeys("IBV_WR_SEND", "offsetof(struct rdma_addr, dst_storage)")
-                .containsEntry("offsetof(struct ibv_send_wr, wr.rdma.remote_addr)", Work.SEND_REMOTE_ADDRESS)
-                .containsEntry("offsetof(struct ibv_send_wr, wr.rdma.rkey)", Work.SEND_REMOTE_KEY);
+                .containsEntry("offsetof(struct ibv_send_wr, wr.rdma.remote_addr)", WorkRequests.SEND_REMOTE_ADDRESS)
+                .containsEntry("offsetof(struct ibv_send_wr, wr.rdma.rkey)", WorkRequests.SEND_REMOTE_KEY);
         assertThat(evaluate(ours.keySet(), directory)).containsExactlyInAnyOrderEntriesOf(ours);
     }
 
@@ -103,7 +103,7 @@ class BindingsTest {
 
     @Test
     void aMissingLibraryNamesItsPackage() {
-        assertThatThrownBy(() -> Library.load("libibverbs.so.absent"))
+        assertThatThrownBy(() -> RdmaLibraries.load("libibverbs.so.absent"))
                 .isInstanceOf(IOException.class)
                 .hasMessageContainingAll("libibverbs.so.absent", "ibverbs-providers", "nvme+tcp");
     }

@@ -13,7 +13,7 @@ import java.lang.invoke.MethodHandle;
 import java.net.InetSocketAddress;
 
 /** A connected Linux socket. The lock only keeps {@link #cut} from meeting a descriptor number that was reused. */
-final class KernelSocket implements Socket {
+final class KernelSocket implements TcpSocket {
     private static final int MSG_TRUNC = 0x20;
     private static final int MSG_NOSIGNAL = 0x4000;
     private static final int SHUT_RDWR = 2;
@@ -78,7 +78,7 @@ final class KernelSocket implements Socket {
     }
 
     @Override
-    public synchronized void cut() {
+    public synchronized void abort() {
         if (closed) {
             return;
         }

@@ -41,7 +41,7 @@ public final class KernelSockets implements Sockets {
     }
 
     @Override
-    public ServerSocket listen(InetSocketAddress address) throws ErrnoException {
+    public ListeningSocket listen(InetSocketAddress address) throws ErrnoException {
         int fd = open(address.getAddress());
         try {
             set(fd, Option.SO_REUSEADDR, 1);
@@ -59,7 +59,7 @@ public final class KernelSockets implements Sockets {
     }
 
     @Override
-    public Socket connect(InetSocketAddress target, @Nullable InetAddress source, int typeOfService)
+    public TcpSocket connect(InetSocketAddress target, @Nullable InetAddress source, int typeOfService)
             throws ErrnoException {
         int fd = open(target.getAddress());
         try (Arena arena = Arena.ofConfined()) {
@@ -130,7 +130,7 @@ public final class KernelSockets implements Sockets {
         return result;
     }
 
-    private static final class Listening implements ServerSocket {
+    private static final class Listening implements ListeningSocket {
         private final int fd;
         private final InetSocketAddress address;
         private boolean closed;
@@ -151,7 +151,7 @@ public final class KernelSockets implements Sockets {
         }
 
         @Override
-        public @Nullable Socket accept() throws ErrnoException {
+        public @Nullable TcpSocket accept() throws ErrnoException {
             try (Arena arena = Arena.ofConfined()) {
                 MemorySegment remote = SockAddr.allocate(arena);
                 int accepted = Libc.call(

@@ -7,7 +7,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Makes non-blocking TCP sockets: the kernel's, or a simulator's. */
 public interface Sockets {
-    ServerSocket listen(InetSocketAddress address) throws ErrnoException;
+    ListeningSocket listen(InetSocketAddress address) throws ErrnoException;
 
     /**
      * Starts to connect. Until that ends, the socket takes and gives no bytes; if it fails, the next send or receive
@@ -16,5 +16,5 @@ public interface Sockets {
      * @param source null for the route's address
      * @param typeOfService -1 for the default
      */
-    Socket connect(InetSocketAddress target, @Nullable InetAddress source, int typeOfService) throws ErrnoException;
+    TcpSocket connect(InetSocketAddress target, @Nullable InetAddress source, int typeOfService) throws ErrnoException;
 }

@@ -2,7 +2,7 @@ package io.nvmf4j.tcp.sim;
 
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.tcp.socket.IoVector;
-import io.nvmf4j.tcp.socket.Socket;
+import io.nvmf4j.tcp.socket.TcpSocket;
 import java.net.InetSocketAddress;
 
 /** One simulated connection, and the faults that can befall it. */
@@ -41,7 +41,7 @@ public final class SimLink {
 
     /** Resets the host's end alone, as a middlebox can. What the host has sent still arrives. */
     public void cutAtHost() {
-        client.cut();
+        client.abort();
     }
 
     /** While on, neither end hears from the other, not even of a close. */
@@ -68,7 +68,7 @@ public final class SimLink {
         return sent || answered;
     }
 
-    final class End implements Socket, SimNetwork.Descriptor {
+    final class End implements TcpSocket, SimNetwork.Descriptor {
         private final InetSocketAddress local;
         private final InetSocketAddress remote;
         private final SimPipe input;
@@ -124,7 +124,7 @@ public final class SimLink {
 
         /** Bytes in the pipe count as on the wire, so they may still arrive: the harder case for fencing. */
         @Override
-        public void cut() {
+        public void abort() {
             error = Errno.ECONNRESET;
             output.end();
         }

@@ -3,9 +3,9 @@ package io.nvmf4j.tcp.sim;
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.os.ErrnoException;
 import io.nvmf4j.core.reactor.Selector;
-import io.nvmf4j.tcp.socket.ServerSocket;
-import io.nvmf4j.tcp.socket.Socket;
+import io.nvmf4j.tcp.socket.ListeningSocket;
 import io.nvmf4j.tcp.socket.Sockets;
+import io.nvmf4j.tcp.socket.TcpSocket;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.util.ArrayDeque;
@@ -111,7 +111,7 @@ public final class SimNetwork implements Sockets {
     }
 
     @Override
-    public ServerSocket listen(InetSocketAddress address) throws ErrnoException {
+    public ListeningSocket listen(InetSocketAddress address) throws ErrnoException {
         InetSocketAddress bound =
                 address.getPort() == 0 ? new InetSocketAddress(address.getAddress(), nextPort++) : address;
         if (servers.containsKey(bound)) {
@@ -123,7 +123,7 @@ public final class SimNetwork implements Sockets {
     }
 
     @Override
-    public Socket connect(InetSocketAddress target, InetAddress source, int typeOfService) {
+    public TcpSocket connect(InetSocketAddress target, InetAddress source, int typeOfService) {
         InetSocketAddress local = new InetSocketAddress(source == null ? target.getAddress() : source, nextPort);
         nextPort = nextPort == 0xFFFF ? 32768 : nextPort + 1;
         SimLink link = new SimLink(this, local, target, bufferBytes);
@@ -156,7 +156,7 @@ public final class SimNetwork implements Sockets {
         return random.nextInt(4) == 0 ? Math.min(fragmentBytes, 16) : fragmentBytes;
     }
 
-    private final class Server implements ServerSocket, Descriptor {
+    private final class Server implements ListeningSocket, Descriptor {
         private final InetSocketAddress address;
         private final ArrayDeque<SimLink> backlog = new ArrayDeque<>();
         private final int fd = open(this);
@@ -176,7 +176,7 @@ public final class SimNetwork implements Sockets {
         }
 
         @Override
-        public Socket accept() throws ErrnoException {
+        public TcpSocket accept() throws ErrnoException {
             acceptCalls++;
             if (acceptErrno != 0) {
                 throw new ErrnoException("accept", acceptErrno);
@@ -190,7 +190,7 @@ public final class SimNetwork implements Sockets {
             SimNetwork.this.close(fd);
             while (!backlog.isEmpty()) {
                 SimLink link = backlog.remove();
-                link.server.cut();
+                link.server.abort();
                 link.server.close();
             }
         }

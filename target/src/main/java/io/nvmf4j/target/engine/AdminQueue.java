@@ -4,7 +4,7 @@ import static io.nvmf4j.proto.Status.DO_NOT_RETRY;
 
 import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.transport.Acceptor;
-import io.nvmf4j.core.transport.Disconnect;
+import io.nvmf4j.core.transport.DisconnectKind;
 import io.nvmf4j.proto.Admin;
 import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.Extension;
@@ -179,9 +179,9 @@ final class AdminQueue extends ServedQueue {
 
     /** Without its admin queue a controller is over, and its I/O must stop before this queue has drained. */
     @Override
-    public void onDisconnected(String reason, Disconnect kind) {
+    public void onDisconnected(String reason, DisconnectKind kind) {
         super.onDisconnected(reason, kind);
-        if (controller != null && kind != Disconnect.ERROR) {
+        if (controller != null && kind != DisconnectKind.ERROR) {
             controller.end(reason);
         }
     }

@@ -5,7 +5,7 @@ import io.nvmf4j.core.jfr.FlightEvents;
 import io.nvmf4j.core.jfr.FlightEvents.End;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Timer;
-import io.nvmf4j.core.transport.Disconnect;
+import io.nvmf4j.core.transport.DisconnectKind;
 import io.nvmf4j.proto.ConnectData;
 import io.nvmf4j.proto.Endpoint;
 import io.nvmf4j.proto.IdentifyController;
@@ -276,9 +276,9 @@ final class Controller {
     }
 
     /** The transport has lost one of its I/O queues. A host that closes them itself is routine: each disconnect does. */
-    void onQueueLost(int queueId, String reason, Disconnect kind) {
+    void onQueueLost(int queueId, String reason, DisconnectKind kind) {
         if (!ending) {
-            Level level = kind == Disconnect.CLOSED_BY_PEER ? Level.DEBUG : Level.INFO;
+            Level level = kind == DisconnectKind.CLOSED_BY_PEER ? Level.DEBUG : Level.INFO;
             log(level, " lost I/O queue " + queueId + ": " + Text.printable(reason));
         }
     }

@@ -10,7 +10,7 @@ import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.memory.Span;
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.transport.Acceptor;
-import io.nvmf4j.core.transport.Disconnect;
+import io.nvmf4j.core.transport.DisconnectKind;
 import io.nvmf4j.proto.AnaLog;
 import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.Io;
@@ -380,9 +380,9 @@ final class IoQueue extends ServedQueue {
     }
 
     @Override
-    public void onDisconnected(String reason, Disconnect kind) {
+    public void onDisconnected(String reason, DisconnectKind kind) {
         Controller owner = controller;
-        if (owner != null && kind != Disconnect.ERROR && !isEnding()) {
+        if (owner != null && kind != DisconnectKind.ERROR && !isEnding()) {
             port.control().execute(() -> owner.onQueueLost(origin.queueId(), reason, kind));
         }
         super.onDisconnected(reason, kind);

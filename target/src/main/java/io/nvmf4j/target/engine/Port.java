@@ -7,8 +7,8 @@ import io.nvmf4j.core.log.QuietLog;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Timer;
 import io.nvmf4j.core.transport.Acceptor;
-import io.nvmf4j.core.transport.Listener;
 import io.nvmf4j.core.transport.Transport;
+import io.nvmf4j.core.transport.TransportListener;
 import io.nvmf4j.proto.AnaLog;
 import io.nvmf4j.proto.AsyncEvent;
 import io.nvmf4j.proto.Endpoint;
@@ -61,7 +61,7 @@ final class Port implements Acceptor {
     private Endpoint endpoint;
     private volatile byte[] anaStates;
     private @Nullable InetAddress address;
-    private @Nullable Listener listener;
+    private @Nullable TransportListener listener;
     private String problem = "it is starting";
     private long refusalCount;
     private @Nullable String lastRefusal;
@@ -365,7 +365,7 @@ final class Port implements Acceptor {
     }
 
     private CompletableFuture<Void> release(String reason) {
-        Listener bound = listener;
+        TransportListener bound = listener;
         if (bound == null) {
             return Futures.done();
         }

@@ -1,6 +1,6 @@
 package io.nvmf4j.target.engine;
 
-import io.nvmf4j.core.reactor.Clock;
+import io.nvmf4j.core.os.Clock;
 
 /** Counts one controller's commands on one lane, and times a sample of them. That lane's reactor owns it. */
 final class QueueMeter {

@@ -7,7 +7,7 @@ import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.jfr.FlightEvents;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.transport.Acceptor;
-import io.nvmf4j.core.transport.Disconnect;
+import io.nvmf4j.core.transport.DisconnectKind;
 import io.nvmf4j.core.transport.Slot;
 import io.nvmf4j.core.transport.TargetQueue;
 import io.nvmf4j.proto.Command;
@@ -377,8 +377,8 @@ abstract sealed class ServedQueue implements TargetQueue.Handler permits AdminQu
     }
 
     @Override
-    public void onDisconnected(String reason, Disconnect kind) {
-        if (kind == Disconnect.ERROR) {
+    public void onDisconnected(String reason, DisconnectKind kind) {
+        if (kind == DisconnectKind.ERROR) {
             failController(Cause.ERROR, reason);
         } else {
             endNow(reason);

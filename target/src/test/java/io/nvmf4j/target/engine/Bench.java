@@ -7,9 +7,9 @@ import io.nvmf4j.core.reactor.EpollSelector;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.transport.Acceptor;
 import io.nvmf4j.core.transport.HostSession;
-import io.nvmf4j.core.transport.Listener;
 import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.core.transport.Transport;
+import io.nvmf4j.core.transport.TransportListener;
 import io.nvmf4j.proto.Endpoint;
 import io.nvmf4j.proto.NamespaceIds;
 import io.nvmf4j.proto.TransportType;
@@ -181,13 +181,13 @@ final class Bench implements Platform, Transport, AutoCloseable {
     }
 
     @Override
-    public Listener listen(Platform platform, Reactor control, InetSocketAddress address, Acceptor acceptor)
+    public TransportListener listen(Platform platform, Reactor control, InetSocketAddress address, Acceptor acceptor)
             throws IOException {
         if (addressIsGone) {
             throw new IOException("no such address");
         }
         acceptors.put(address.getPort(), acceptor);
-        return new Listener() {
+        return new TransportListener() {
             @Override
             public InetSocketAddress address() {
                 return address;

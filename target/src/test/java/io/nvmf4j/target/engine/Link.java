@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.transport.Acceptor;
-import io.nvmf4j.core.transport.Disconnect;
+import io.nvmf4j.core.transport.DisconnectKind;
 import io.nvmf4j.core.transport.Slot;
 import io.nvmf4j.core.transport.TargetQueue;
 import io.nvmf4j.proto.Command;
@@ -112,7 +112,7 @@ final class Link implements TargetQueue {
         report(() -> {
             disconnect();
             admitted.handler()
-                    .onDisconnected("the test cut the link", broken ? Disconnect.ERROR : Disconnect.LINK_LOST);
+                    .onDisconnected("the test cut the link", broken ? DisconnectKind.ERROR : DisconnectKind.LINK_LOST);
         });
         bench.settle();
     }
@@ -121,7 +121,7 @@ final class Link implements TargetQueue {
     void dropUnsettled() {
         report(() -> {
             disconnect();
-            admitted.handler().onDisconnected("the test cut the link", Disconnect.LINK_LOST);
+            admitted.handler().onDisconnected("the test cut the link", DisconnectKind.LINK_LOST);
         });
     }
 

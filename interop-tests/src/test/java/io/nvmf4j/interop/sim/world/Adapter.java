@@ -9,9 +9,9 @@ import io.nvmf4j.rdma.sim.SimMachine;
 import io.nvmf4j.rdma.sim.SimQueuePair;
 import io.nvmf4j.tcp.TcpTransport;
 import io.nvmf4j.tcp.sim.SimLink;
-import io.nvmf4j.tcp.socket.ServerSocket;
-import io.nvmf4j.tcp.socket.Socket;
+import io.nvmf4j.tcp.socket.ListeningSocket;
 import io.nvmf4j.tcp.socket.Sockets;
+import io.nvmf4j.tcp.socket.TcpSocket;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.util.HashSet;
@@ -72,16 +72,16 @@ public final class Adapter implements Sockets {
     }
 
     @Override
-    public ServerSocket listen(InetSocketAddress local) {
+    public ListeningSocket listen(InetSocketAddress local) {
         throw new UnsupportedOperationException("a host does not listen");
     }
 
     @Override
-    public Socket connect(InetSocketAddress target, InetAddress source, int typeOfService) throws ErrnoException {
+    public TcpSocket connect(InetSocketAddress target, InetAddress source, int typeOfService) throws ErrnoException {
         if (cutOff) {
             throw new ErrnoException("connect", Errno.EHOSTUNREACH);
         }
-        Socket socket = wires.world.network.connect(target, address, typeOfService);
+        TcpSocket socket = wires.world.network.connect(target, address, typeOfService);
         links.add(wires.world.network.links().getLast());
         return socket;
     }

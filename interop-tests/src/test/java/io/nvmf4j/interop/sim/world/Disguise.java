@@ -5,10 +5,10 @@ import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.transport.Acceptor;
 import io.nvmf4j.core.transport.HostQueue;
 import io.nvmf4j.core.transport.HostSession;
-import io.nvmf4j.core.transport.Listener;
 import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.core.transport.Slot;
 import io.nvmf4j.core.transport.Transport;
+import io.nvmf4j.core.transport.TransportListener;
 import io.nvmf4j.proto.Admin;
 import io.nvmf4j.proto.IdentifyController;
 import io.nvmf4j.proto.Opcode;
@@ -67,7 +67,7 @@ public record Disguise(Transport real, Edit edit, Runnable onSession) implements
     }
 
     @Override
-    public Listener listen(Platform platform, Reactor control, InetSocketAddress address, Acceptor acceptor)
+    public TransportListener listen(Platform platform, Reactor control, InetSocketAddress address, Acceptor acceptor)
             throws IOException {
         return real.listen(platform, control, address, acceptor);
     }

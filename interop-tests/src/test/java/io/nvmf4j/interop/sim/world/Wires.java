@@ -7,7 +7,7 @@ import io.nvmf4j.rdma.sim.SimDevice;
 import io.nvmf4j.rdma.sim.SimMachine;
 import io.nvmf4j.rdma.sim.SimQueuePair;
 import io.nvmf4j.rdma.verbs.CmEvent;
-import io.nvmf4j.rdma.verbs.Device;
+import io.nvmf4j.rdma.verbs.RdmaDevice;
 import io.nvmf4j.tcp.TcpTransport;
 import io.nvmf4j.tcp.sim.SimLink;
 import java.net.InetAddress;
@@ -21,7 +21,7 @@ import java.util.Map;
 /** What lies between the machines. Each path has a device of its own at the target. The world's thread owns it. */
 public final class Wires {
     final World world;
-    final Device.Limits limits;
+    final RdmaDevice.Limits limits;
 
     private final SimMachine targetMachine;
     private final Map<Endpoint, SimDevice> targetDevices = new LinkedHashMap<>();

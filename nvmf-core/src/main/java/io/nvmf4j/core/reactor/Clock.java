@@ -1,9 +1,0 @@
-package io.nvmf4j.core.reactor;
-
-/** Monotonic time. Core code is handed a clock, so that a test can own it. */
-@FunctionalInterface
-public interface Clock {
-    Clock SYSTEM = System::nanoTime;
-
-    long nanoTime();
-}

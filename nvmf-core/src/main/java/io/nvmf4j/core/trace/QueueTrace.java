@@ -1,0 +1,67 @@
+package io.nvmf4j.core.trace;
+
+import io.nvmf4j.core.transport.Slot;
+import io.nvmf4j.proto.ConnectData;
+import io.nvmf4j.proto.Endpoint;
+import io.nvmf4j.proto.Fabrics;
+import io.nvmf4j.proto.Text;
+import io.nvmf4j.proto.TransportType;
+import java.net.InetSocketAddress;
+
+/** One queue's connection, as a trace shows it. Any thread may record on it. */
+final class QueueTrace {
+    final TransportType transport;
+    final InetSocketAddress host;
+    final InetSocketAddress target;
+    final int queueId;
+    final int entries;
+
+    /** The last section of the file that has a Connect for this queue. The trace's thread owns it. */
+    long connectedInSection = -1;
+
+    private final TraceRing ring;
+    private volatile String names = "";
+
+    QueueTrace(
+            TraceRing ring,
+            TransportType transport,
+            InetSocketAddress host,
+            InetSocketAddress target,
+            int queueId,
+            int entries) {
+        this.ring = ring;
+        this.transport = transport;
+        this.host = host;
+        this.target = target;
+        this.queueId = queueId;
+        this.entries = entries;
+    }
+
+    void command(Slot slot) {
+        ring.add(this, slot.command);
+    }
+
+    void response(Slot slot) {
+        ring.add(this, slot.completion);
+    }
+
+    void note(String text) {
+        ring.add(this, text);
+    }
+
+    /** Notes the two NQNs if the slot has a Connect with its data. This is the only place where a trace reads any data. */
+    void noteNames(Slot slot) {
+        if (Fabrics.isConnect(slot.command) && slot.data.lengthBytes() == ConnectData.BYTES) {
+            ConnectData data = ConnectData.readFrom(slot.data.slice());
+            String seen = "host " + Text.quote(data.hostNqn()) + ", subsystem " + Text.quote(data.subsystemNqn());
+            names = ", " + seen;
+            note(seen);
+        }
+    }
+
+    @Override
+    public String toString() {
+        return "queue " + queueId + " of "
+                + new Endpoint(transport, Endpoint.hostOf(target.getAddress()), target.getPort()) + names;
+    }
+}

@@ -1,8 +1,0 @@
-package io.nvmf4j.rdma;
-
-import io.nvmf4j.core.reactor.Reactor;
-import io.nvmf4j.core.transport.Platform;
-import io.nvmf4j.rdma.verbs.Verbs;
-
-/** What the connections of one listener or session are handed. */
-record Context(Verbs verbs, Platform platform, Reactor control, CompletionPollers pollers) {}

@@ -1,0 +1,257 @@
+package io.nvmf4j.rdma.host;
+
+import io.nvmf4j.core.concurrent.Step;
+import io.nvmf4j.core.diagnosis.Diagnosis;
+import io.nvmf4j.core.diagnosis.FailureCause;
+import io.nvmf4j.core.os.ErrnoException;
+import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.core.reactor.Timer;
+import io.nvmf4j.core.transport.DisconnectKind;
+import io.nvmf4j.core.transport.HostQueue;
+import io.nvmf4j.core.transport.HostSession;
+import io.nvmf4j.proto.RdmaPrivateData;
+import io.nvmf4j.rdma.diagnosis.RdmaDiagnostics;
+import io.nvmf4j.rdma.diagnosis.RdmaErrors;
+import io.nvmf4j.rdma.queue.CmConnection;
+import io.nvmf4j.rdma.queue.QueuePairLayout;
+import io.nvmf4j.rdma.queue.QueuePairResources;
+import io.nvmf4j.rdma.queue.SerialExecutor;
+import io.nvmf4j.rdma.verbs.CmEvent;
+import io.nvmf4j.rdma.verbs.RdmaDevice;
+import java.io.IOException;
+import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.UnaryOperator;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A host's connection as the control reactor sees it: the handshake, and afterwards the events that end it. The control
+ * reactor owns it; the queue that it makes belongs to the queue's owner.
+ */
+final class ActiveConnection {
+    /** A target that still remembers an earlier connection with the same numbers forgets it when it refuses. */
+    private static final int STALE_RETRIES = 5;
+
+    private enum Stage {
+        ADDRESS("resolving the address"),
+        ROUTE("resolving the route"),
+        HANDSHAKE("waiting for the target to accept"),
+        FAILING("looking for the cause of a failure"),
+        ESTABLISHED("connected"),
+        ENDED("ended");
+
+        final String words;
+
+        Stage(String words) {
+            this.words = words;
+        }
+    }
+
+    private final RdmaSession session;
+    private final Reactor control;
+    private final HostSession.QueueSettings settings;
+    private final Reactor owner;
+    private final HostQueue.Handler handler;
+    private final CompletableFuture<Void> connected = new CompletableFuture<>();
+    private final Timer deadline;
+    private CmConnection connection;
+    private Stage stage = Stage.ADDRESS;
+    private int staleCount;
+
+    /** Set on a blocking thread before the request is sent. */
+    private volatile @Nullable QueuePairResources equipment;
+
+    /** Only the owner's thread touches it. */
+    private @Nullable RdmaHostQueue queue;
+
+    ActiveConnection(
+            RdmaSession session, HostSession.QueueSettings settings, Reactor owner, HostQueue.Handler handler) {
+        this.session = session;
+        this.control = session.context.control();
+        this.settings = settings;
+        this.owner = owner;
+        this.handler = handler;
+        this.connection = new CmConnection(session.context);
+        this.deadline = control.timer(this::onOverdue);
+    }
+
+    CompletableFuture<Void> start() {
+        deadline.start(settings.timeout());
+        resolve();
+        return connected;
+    }
+
+    /** Fails the connect, or tells the queue. */
+    void lose(String reason) {
+        lose(new IOException(reason));
+    }
+
+    private void lose(IOException reason) {
+        if (stage == Stage.ESTABLISHED) {
+            owner.execute(() -> Objects.requireNonNull(queue)
+                    .onLost(String.valueOf(reason.getMessage()), DisconnectKind.LINK_LOST));
+        } else if (stage != Stage.ENDED) {
+            deadline.cancel();
+            release();
+            connected.completeExceptionally(new IOException(
+                    "cannot connect to " + RdmaErrors.show(session.settings.target()) + " over RDMA: "
+                            + reason.getMessage(),
+                    reason));
+        }
+    }
+
+    private void onOverdue() {
+        loseToSilence(FailureCause.NO_ANSWER.seen(
+                "timed out after " + settings.timeout().toMillis() + " ms " + stage.words,
+                "check that the target runs, and that the network passes RDMA"));
+    }
+
+    private void loseToSilence(Diagnosis seen) {
+        loseAfterLooking(
+                seen.failure(),
+                failure -> RdmaDiagnostics.onSilence(session.context.verbs(), session.settings, failure));
+    }
+
+    /** Looking at the machine blocks. It does not wait behind the connection's steps, one of which may be stuck. */
+    private void loseAfterLooking(IOException failure, UnaryOperator<IOException> look) {
+        if (session.context.verbs().machine().isEmpty() || stage == Stage.ESTABLISHED || stage == Stage.ENDED) {
+            lose(failure);
+            return;
+        }
+        deadline.cancel();
+        stage = Stage.FAILING;
+        Step looking = () -> {
+            throw look.apply(failure);
+        };
+        new SerialExecutor(session.context.platform().blocking())
+                .run(looking, control, found -> lose(Objects.requireNonNullElse(found, failure)));
+    }
+
+    /** Ends the connection without its owner. A pending connect is not waited for, since it may be stuck in the kernel. */
+    void cut(Runnable then) {
+        boolean established = stage == Stage.ESTABLISHED;
+        lose(RdmaSession.CLOSED);
+        if (established) {
+            connection.steps.run(connection::cut, control, _ -> then.run());
+        } else {
+            then.run();
+        }
+    }
+
+    private void resolve() {
+        CmConnection attempt = connection;
+        HostSession.Settings route = session.settings;
+        stage = Stage.ADDRESS;
+        step(() -> {
+            attempt.adopt(session.createId(event -> {
+                if (attempt == connection) {
+                    onEvent(event);
+                }
+            }));
+            if (route.typeOfService() >= 0) {
+                attempt.id().typeOfService(route.typeOfService());
+            }
+            try {
+                attempt.id().resolveAddress(route.source(), route.target(), resolveMillis());
+            } catch (ErrnoException e) {
+                throw RdmaDiagnostics.onResolving(
+                        session.context.verbs(), route, RdmaErrors.onResolving(e.errno(), route.source()));
+            }
+        });
+    }
+
+    private void onEvent(CmEvent event) {
+        CmConnection attempt = connection;
+        switch (event.type()) {
+            case ADDRESS_RESOLVED ->
+                advance(Stage.ADDRESS, Stage.ROUTE, () -> attempt.id().resolveRoute(resolveMillis()));
+            case ROUTE_RESOLVED -> advance(Stage.ROUTE, Stage.HANDSHAKE, () -> request(attempt));
+            case ESTABLISHED -> onEstablished(event);
+            case ADDRESS_ERROR, ROUTE_ERROR ->
+                loseAfterLooking(
+                        RdmaErrors.onResolving(-event.status(), session.settings.source()),
+                        failure -> RdmaDiagnostics.onResolving(session.context.verbs(), session.settings, failure));
+            case UNREACHABLE -> loseToSilence(RdmaErrors.onUnreachable(event, "target"));
+            case REJECTED -> onRejected(event);
+            case CONNECT_REQUEST, CONNECT_ERROR, DISCONNECTED, DEVICE_REMOVAL, ADDRESS_CHANGE ->
+                lose(RdmaErrors.onEnding(event, "target"));
+        }
+    }
+
+    private void advance(Stage from, Stage to, Step step) {
+        if (stage == from) {
+            stage = to;
+            step(step);
+        }
+    }
+
+    private void request(CmConnection attempt) throws IOException {
+        RdmaDevice device = attempt.id().device();
+        equipment = attempt.equip(
+                device, session.memory.domain(device, attempt), QueuePairLayout.ofHost(settings.entries()), owner);
+        int controllerId = settings.queueId() == 0 ? 0 : settings.controllerId();
+        var request =
+                new RdmaPrivateData.Request(settings.queueId(), settings.entries(), settings.entries(), controllerId);
+        try {
+            attempt.id().connect(request.encode(), device.limits().responderResources());
+        } catch (ErrnoException e) {
+            // siw opens its TCP connection inside the call.
+            throw RdmaErrors.onRefusal(-e.errno(), new byte[0]).failure(e);
+        }
+    }
+
+    private void onRejected(CmEvent event) {
+        if (stage == Stage.HANDSHAKE && event.status() == CmEvent.REJECTED_STALE && staleCount++ < STALE_RETRIES) {
+            connection.steps.run(connection::release);
+            connection = new CmConnection(session.context);
+            resolve();
+        } else {
+            lose(RdmaErrors.onRefusal(event.status(), event.privateData()).failure());
+        }
+    }
+
+    /** Receives are posted only now, by the owner: a target sends nothing unasked, and a failed connect leaves no completions. */
+    private void onEstablished(CmEvent event) {
+        if (stage != Stage.HANDSHAKE) {
+            return;
+        }
+        stage = Stage.ESTABLISHED;
+        deadline.cancel();
+        CmConnection established = connection;
+        int slotCount = Math.min(
+                settings.entries() - 1,
+                RdmaPrivateData.acceptedEntries(event.privateData()).orElse(Integer.MAX_VALUE));
+        // In-capsule data on an admin queue is fatal to Linux's target.
+        var terms = new RdmaHostQueue.Terms(slotCount, settings.queueId() == 0 ? 0 : settings.inCapsuleBytes());
+        owner.execute(() -> {
+            queue = new RdmaHostQueue(
+                    established, Objects.requireNonNull(equipment), owner, handler, session.memory, terms, () -> {
+                        // Not by way of the control reactor, which may have ended.
+                        established.steps.run(established::release);
+                        control.execute(() -> session.forget(this));
+                    });
+            queue.open();
+        });
+        connected.complete(null);
+    }
+
+    private void release() {
+        stage = Stage.ENDED;
+        connection.steps.run(connection::release);
+        session.forget(this);
+    }
+
+    private void step(Step step) {
+        CmConnection attempt = connection;
+        attempt.steps.run(step, control, failure -> {
+            if (failure != null && attempt == connection) {
+                lose(failure);
+            }
+        });
+    }
+
+    /** Less than the whole, so that the kernel's reason comes before our own deadline. */
+    private int resolveMillis() {
+        return Math.clamp(settings.timeout().toMillis() / 2, 1, Integer.MAX_VALUE);
+    }
+}

@@ -1,0 +1,119 @@
+package io.nvmf4j.rdma.host;
+
+import io.nvmf4j.core.memory.LockedMemory;
+import io.nvmf4j.core.memory.Region;
+import io.nvmf4j.rdma.queue.CmConnection;
+import io.nvmf4j.rdma.queue.MemoryRegistration;
+import io.nvmf4j.rdma.queue.RefCounted;
+import io.nvmf4j.rdma.verbs.CmId;
+import io.nvmf4j.rdma.verbs.ProtectionDomain;
+import io.nvmf4j.rdma.verbs.RdmaDevice;
+import java.io.IOException;
+import java.util.Arrays;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A session's own protection domain, and the data regions that its target may reach there. Queues look keys up without a
+ * lock. The synchronized methods block.
+ */
+final class HostMemory {
+    private static final int ACCESS =
+            ProtectionDomain.LOCAL_WRITE | ProtectionDomain.REMOTE_READ | ProtectionDomain.REMOTE_WRITE;
+
+    private final LockedMemory budget;
+    private @Nullable RdmaDevice device;
+    private @Nullable RefCounted<ProtectionDomain> domain;
+
+    /** By region id, and copied on every change. */
+    private volatile @Nullable MemoryRegistration[] registrations = new MemoryRegistration[0];
+
+    private volatile boolean revoked;
+
+    HostMemory(LockedMemory budget) {
+        this.budget = budget;
+    }
+
+    MemoryRegistration find(Region region) {
+        MemoryRegistration found = lookUp(region);
+        if (found == null) {
+            throw new IllegalArgumentException("the data's region is not registered with this session");
+        }
+        return found;
+    }
+
+    boolean isRevoked() {
+        return revoked;
+    }
+
+    /** From now on queues send and report nothing, and nothing more is registered. {@link #close} follows. */
+    void revoke() {
+        revoked = true;
+    }
+
+    /** Lends the domain until the connection is released. The first connection decides the device. */
+    synchronized ProtectionDomain domain(RdmaDevice wanted, CmConnection user) throws IOException {
+        if (revoked) {
+            throw new IOException(RdmaSession.CLOSED);
+        }
+        if (domain == null || device == null) {
+            ProtectionDomain allocated = wanted.allocateDomain();
+            // librdmacm may close a device that no id uses, and the domain can outlive every queue.
+            RefCounted<CmId> anchor = user.sharedId().retain();
+            device = wanted;
+            domain = new RefCounted<>(allocated, () -> {
+                allocated.close();
+                anchor.release();
+            });
+        } else if (!device.equals(wanted)) {
+            throw new IOException("the route now leaves by " + wanted.name() + ", and the admin queue is on "
+                    + device.name() + ": choose one with --host-traddr");
+        }
+        user.onRelease(domain.retain()::release);
+        return domain.get();
+    }
+
+    synchronized void register(Region region) throws IOException {
+        if (revoked || domain == null) {
+            throw new IOException(
+                    "cannot register memory: " + (revoked ? RdmaSession.CLOSED : "the admin queue is not connected"));
+        }
+        if (lookUp(region) == null) {
+            put(region.id(), MemoryRegistration.of(domain.get(), region, ACCESS, budget, "I/O buffers"));
+        }
+    }
+
+    synchronized void unregister(Region region) throws IOException {
+        MemoryRegistration registration = lookUp(region);
+        if (registration != null && domain != null) {
+            registration.close();
+            put(region.id(), null);
+        }
+    }
+
+    /** Makes every key worthless. The table stays, for a queue that is in the middle of a send. */
+    synchronized void close() throws IOException {
+        for (MemoryRegistration registration : registrations) {
+            if (registration != null) {
+                registration.close();
+            }
+        }
+        RefCounted<ProtectionDomain> closing = domain;
+        domain = null;
+        if (closing != null) {
+            closing.release();
+        }
+    }
+
+    private @Nullable MemoryRegistration lookUp(Region region) {
+        @Nullable MemoryRegistration[] table = registrations;
+        MemoryRegistration found = region.id() < table.length ? table[region.id()] : null;
+        return found != null && found.region() == region ? found : null;
+    }
+
+    private void put(int regionId, @Nullable MemoryRegistration registration) {
+        @Nullable
+        MemoryRegistration[] table = Arrays.copyOf(registrations, Math.max(registrations.length, regionId + 1));
+        table[regionId] = registration;
+        registrations = table;
+    }
+}

@@ -1,0 +1,36 @@
+package io.nvmf4j.rdma.queue;
+
+/** The 64-bit id of a work request: its queue's tag in the upper half, then a number, then its kind in two bits. */
+final class WorkRequestIds {
+    /** A Send or a WRITE, numbered in sequence. */
+    static final int ORDERED = 0;
+
+    /** Numbered by its buffer. */
+    static final int RECEIVE = 1;
+
+    /** Numbered by its slot. */
+    static final int READ = 2;
+
+    private static final int KIND_BITS = 2;
+
+    /** Sequence numbers wrap here. */
+    static final int NUMBER_MASK = -1 >>> KIND_BITS;
+
+    private WorkRequestIds() {}
+
+    static long of(int tag, int number, int kind) {
+        return (long) tag << 32 | Integer.toUnsignedLong(number << KIND_BITS | kind);
+    }
+
+    static int tag(long id) {
+        return (int) (id >>> 32);
+    }
+
+    static int number(long id) {
+        return (int) id >>> KIND_BITS;
+    }
+
+    static int kind(long id) {
+        return (int) id & (1 << KIND_BITS) - 1;
+    }
+}

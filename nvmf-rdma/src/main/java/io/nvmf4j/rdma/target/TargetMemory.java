@@ -1,0 +1,70 @@
+package io.nvmf4j.rdma.target;
+
+import io.nvmf4j.core.memory.LockedMemory;
+import io.nvmf4j.core.memory.Region;
+import io.nvmf4j.rdma.queue.CmConnection;
+import io.nvmf4j.rdma.queue.MemoryRegistration;
+import io.nvmf4j.rdma.queue.RefCounted;
+import io.nvmf4j.rdma.verbs.ProtectionDomain;
+import io.nvmf4j.rdma.verbs.RdmaDevice;
+import java.io.IOException;
+import java.util.HashMap;
+import java.util.Map;
+
+/**
+ * The one protection domain that targets have on each device, and their pools' registrations in it. Each lives as long
+ * as some queue uses it, so nothing outlasts the connection ids that keep its device open. Thread-safe; it blocks.
+ */
+public final class TargetMemory {
+    private record PoolOnDevice(Region pool, RdmaDevice device) {}
+
+    private final Map<RdmaDevice, RefCounted<ProtectionDomain>> domains = new HashMap<>();
+    private final Map<PoolOnDevice, RefCounted<MemoryRegistration>> pools = new HashMap<>();
+
+    /** Lends the device's domain until the connection is released. */
+    synchronized ProtectionDomain domain(RdmaDevice device, CmConnection user) throws IOException {
+        RefCounted<ProtectionDomain> shared = domains.get(device);
+        if (shared == null) {
+            ProtectionDomain domain = device.allocateDomain();
+            shared = new RefCounted<>(domain, () -> {
+                domains.remove(device);
+                domain.close();
+            });
+            domains.put(device, shared);
+        } else {
+            shared.retain();
+        }
+        return lend(shared, user);
+    }
+
+    /** Lends the pool's registration until the connection is released. */
+    synchronized MemoryRegistration pool(RdmaDevice device, Region pool, LockedMemory budget, CmConnection user)
+            throws IOException {
+        ProtectionDomain domain = domain(device, user);
+        PoolOnDevice key = new PoolOnDevice(pool, device);
+        RefCounted<MemoryRegistration> shared = pools.get(key);
+        if (shared == null) {
+            // On iWARP the answer to an RDMA READ arrives as a remote write.
+            int access = ProtectionDomain.LOCAL_WRITE | (device.limits().iwarp() ? ProtectionDomain.REMOTE_WRITE : 0);
+            MemoryRegistration registration =
+                    MemoryRegistration.of(domain, pool, access, budget, "a buffer pool on " + device.name());
+            shared = new RefCounted<>(registration, () -> {
+                pools.remove(key);
+                registration.close();
+            });
+            pools.put(key, shared);
+        } else {
+            shared.retain();
+        }
+        return lend(shared, user);
+    }
+
+    private <T> T lend(RefCounted<T> shared, CmConnection user) {
+        user.onRelease(() -> {
+            synchronized (this) {
+                shared.release();
+            }
+        });
+        return shared.get();
+    }
+}

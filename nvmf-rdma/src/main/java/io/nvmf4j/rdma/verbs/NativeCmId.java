@@ -1,0 +1,222 @@
+package io.nvmf4j.rdma.verbs;
+
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+
+import io.nvmf4j.core.os.Errno;
+import io.nvmf4j.core.os.ErrnoException;
+import io.nvmf4j.core.os.SockAddr;
+import io.nvmf4j.rdma.generated.ibv_qp_cap;
+import io.nvmf4j.rdma.generated.ibv_qp_init_attr;
+import io.nvmf4j.rdma.generated.rdma_addr;
+import io.nvmf4j.rdma.generated.rdma_cm_id;
+import io.nvmf4j.rdma.generated.rdma_conn_param;
+import io.nvmf4j.rdma.generated.rdma_functions;
+import io.nvmf4j.rdma.generated.rdma_h;
+import io.nvmf4j.rdma.generated.rdma_route;
+import io.nvmf4j.rdma.verbs.RdmaLibraries.Call;
+import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.net.Inet6Address;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.nio.file.Path;
+import org.jspecify.annotations.Nullable;
+
+/** An {@code rdma_cm_id}. One thread at a time calls it. */
+final class NativeCmId implements CmId {
+    private static final Call SET_OPTION = new Call(
+            "rdma_set_option", rdma_functions.rdma_set_option$address(), rdma_functions.rdma_set_option$descriptor());
+    private static final Call BIND = new Call(
+            "rdma_bind_addr", rdma_functions.rdma_bind_addr$address(), rdma_functions.rdma_bind_addr$descriptor());
+    private static final Call LISTEN =
+            new Call("rdma_listen", rdma_functions.rdma_listen$address(), rdma_functions.rdma_listen$descriptor());
+    private static final Call RESOLVE_ADDRESS = new Call(
+            "rdma_resolve_addr",
+            rdma_functions.rdma_resolve_addr$address(),
+            rdma_functions.rdma_resolve_addr$descriptor());
+    private static final Call RESOLVE_ROUTE = new Call(
+            "rdma_resolve_route",
+            rdma_functions.rdma_resolve_route$address(),
+            rdma_functions.rdma_resolve_route$descriptor());
+    private static final Call CREATE_QP = new Call(
+            "rdma_create_qp", rdma_functions.rdma_create_qp$address(), rdma_functions.rdma_create_qp$descriptor());
+    private static final Call CONNECT =
+            new Call("rdma_connect", rdma_functions.rdma_connect$address(), rdma_functions.rdma_connect$descriptor());
+    private static final Call ACCEPT =
+            new Call("rdma_accept", rdma_functions.rdma_accept$address(), rdma_functions.rdma_accept$descriptor());
+    private static final int BACKLOG = 1024;
+
+    /** The most for lost packets; for a receiver that is not ready it means for ever. */
+    private static final byte RETRIES = 7;
+
+    private final NativeEventChannel channel;
+    private final MemorySegment id;
+    private boolean closed;
+
+    NativeCmId(NativeEventChannel channel, MemorySegment id) {
+        this.channel = channel;
+        this.id = id;
+    }
+
+    @Override
+    public void listen(InetSocketAddress address) throws IOException {
+        try (Arena arena = Arena.ofConfined()) {
+            if (address.getAddress() instanceof Inet6Address) {
+                setOption(rdma_h.RDMA_OPTION_ID_AFONLY(), arena.allocateFrom(JAVA_INT, 1));
+            }
+            BIND.run(live(), SockAddr.encode(arena, address));
+            LISTEN.run(id, BACKLOG);
+        }
+    }
+
+    @Override
+    public void typeOfService(int value) throws IOException {
+        try (Arena arena = Arena.ofConfined()) {
+            setOption(rdma_h.RDMA_OPTION_ID_TOS(), arena.allocateFrom(JAVA_BYTE, (byte) value));
+        }
+    }
+
+    @Override
+    public void resolveAddress(@Nullable InetAddress source, InetSocketAddress target, int timeoutMillis)
+            throws IOException {
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment from =
+                    source == null ? MemorySegment.NULL : SockAddr.encode(arena, new InetSocketAddress(source, 0));
+            RESOLVE_ADDRESS.run(live(), from, SockAddr.encode(arena, target), timeoutMillis);
+        }
+    }
+
+    @Override
+    public void resolveRoute(int timeoutMillis) throws IOException {
+        RESOLVE_ROUTE.run(live(), timeoutMillis);
+    }
+
+    @Override
+    public InetSocketAddress localAddress() {
+        return SockAddr.decode(rdma_addr.src_storage(rdma_route.addr(rdma_cm_id.route(live()))));
+    }
+
+    @Override
+    public InetSocketAddress remoteAddress() {
+        return SockAddr.decode(rdma_addr.dst_storage(rdma_route.addr(rdma_cm_id.route(live()))));
+    }
+
+    @Override
+    public RdmaDevice device() throws IOException {
+        if (!hasDevice()) {
+            throw new ErrnoException("finding the connection's device", Errno.ENODEV);
+        }
+        return NativeDevice.query(rdma_cm_id.verbs(id));
+    }
+
+    @Override
+    public @Nullable Path verbsNode() {
+        return hasDevice() ? NativeDevice.verbsNode(rdma_cm_id.verbs(id)) : null;
+    }
+
+    @Override
+    public RcQueuePair createQueuePair(ProtectionDomain domain, CompletionQueue completions, RcQueuePair.Sizes sizes)
+            throws IOException {
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment attributes = ibv_qp_init_attr.allocate(arena);
+            MemorySegment queue = ((NativeCompletionQueue) completions).pointer();
+            ibv_qp_init_attr.send_cq(attributes, queue);
+            ibv_qp_init_attr.recv_cq(attributes, queue);
+            ibv_qp_init_attr.qp_type(attributes, rdma_h.IBV_QPT_RC());
+            MemorySegment capacity = ibv_qp_init_attr.cap(attributes);
+            ibv_qp_cap.max_send_wr(capacity, sizes.sends());
+            ibv_qp_cap.max_recv_wr(capacity, sizes.receives());
+            ibv_qp_cap.max_send_sge(capacity, sizes.sendGather());
+            ibv_qp_cap.max_recv_sge(capacity, sizes.receiveScatter());
+            ibv_qp_cap.max_inline_data(capacity, sizes.inlineBytes());
+            CREATE_QP.run(live(), ((NativeProtectionDomain) domain).pointer(), attributes);
+            return new NativeQueuePair(this, rdma_cm_id.qp(id), NativeDevice.operations(rdma_cm_id.verbs(id)));
+        }
+    }
+
+    @Override
+    public void connect(byte[] privateData, int responderResources) throws IOException {
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment parameters = parameters(arena, privateData);
+            rdma_conn_param.responder_resources(parameters, depth(responderResources));
+            CONNECT.run(live(), parameters);
+        }
+    }
+
+    @Override
+    public void accept(byte[] privateData, int initiatorDepth) throws IOException {
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment parameters = parameters(arena, privateData);
+            rdma_conn_param.initiator_depth(parameters, depth(initiatorDepth));
+            ACCEPT.run(live(), parameters);
+        }
+    }
+
+    @Override
+    public void reject(byte[] privateData) {
+        try (Arena arena = Arena.ofConfined()) {
+            rdma_functions.rdma_reject(live(), arena.allocateFrom(JAVA_BYTE, privateData), (byte) privateData.length);
+        }
+    }
+
+    @Override
+    public void notifyEstablished() {
+        rdma_functions.rdma_notify(live(), rdma_h.IBV_EVENT_COMM_EST());
+    }
+
+    @Override
+    public void disconnect() {
+        if (hasDevice()) { // librdmacm follows the pointer unchecked.
+            rdma_functions.rdma_disconnect(id);
+        }
+    }
+
+    @Override
+    public void close() {
+        if (rdma_cm_id.qp(live()).address() != 0) {
+            throw new IllegalStateException("the connection id still has its queue pair");
+        }
+        closed = true;
+        channel.forget(id);
+        rdma_functions.rdma_destroy_id(id);
+    }
+
+    /** Half of {@code rdma_destroy_qp}, which would not say whether the other half worked. */
+    void detachQueuePair() {
+        synchronized (channel) {
+            rdma_cm_id.qp(live(), MemorySegment.NULL);
+        }
+    }
+
+    private boolean hasDevice() {
+        return rdma_cm_id.verbs(live()).address() != 0;
+    }
+
+    private void setOption(int name, MemorySegment value) throws IOException {
+        SET_OPTION.run(live(), rdma_h.RDMA_OPTION_ID(), name, value, value.byteSize());
+    }
+
+    /** The field has one byte, in which 255 asks for the device's most. */
+    private static byte depth(int reads) {
+        return (byte) Math.min(reads, 254);
+    }
+
+    private static MemorySegment parameters(Arena arena, byte[] privateData) {
+        MemorySegment parameters = rdma_conn_param.allocate(arena);
+        rdma_conn_param.private_data(parameters, arena.allocateFrom(JAVA_BYTE, privateData));
+        rdma_conn_param.private_data_len(parameters, (byte) privateData.length);
+        rdma_conn_param.flow_control(parameters, (byte) 1);
+        rdma_conn_param.retry_count(parameters, RETRIES);
+        rdma_conn_param.rnr_retry_count(parameters, RETRIES);
+        return parameters;
+    }
+
+    private MemorySegment live() {
+        if (closed) {
+            throw new IllegalStateException("the connection id is closed");
+        }
+        return id;
+    }
+}

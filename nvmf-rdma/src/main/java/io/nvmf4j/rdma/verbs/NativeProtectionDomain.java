@@ -1,0 +1,72 @@
+package io.nvmf4j.rdma.verbs;
+
+import io.nvmf4j.core.memory.Region;
+import io.nvmf4j.rdma.generated.ibv_mr;
+import io.nvmf4j.rdma.generated.rdma_functions;
+import io.nvmf4j.rdma.verbs.RdmaLibraries.Call;
+import java.io.IOException;
+import java.lang.foreign.MemorySegment;
+
+/** An {@code ibv_pd}. Thread-safe. */
+final class NativeProtectionDomain implements ProtectionDomain {
+    private static final Call REGISTER =
+            new Call("ibv_reg_mr", rdma_functions.ibv_reg_mr$address(), rdma_functions.ibv_reg_mr$descriptor());
+
+    private final MemorySegment domain;
+    private volatile boolean closed;
+
+    NativeProtectionDomain(MemorySegment domain) {
+        this.domain = domain;
+    }
+
+    MemorySegment pointer() {
+        if (closed) {
+            throw new IllegalStateException("the protection domain is closed");
+        }
+        return domain;
+    }
+
+    @Override
+    public Keys register(Region region, int access) throws IOException {
+        return new NativeKeys(
+                REGISTER.create(ibv_mr.sizeof(), pointer(), region.segment(), region.sizeBytes(), access));
+    }
+
+    @Override
+    public void close() throws IOException {
+        MemorySegment pointer = pointer();
+        closed = true;
+        RdmaLibraries.checkDestroyed("ibv_dealloc_pd", rdma_functions.ibv_dealloc_pd(pointer));
+    }
+
+    private static final class NativeKeys implements Keys {
+        private final MemorySegment registration;
+        private final int local;
+        private final int remote;
+        private boolean closed;
+
+        NativeKeys(MemorySegment registration) {
+            this.registration = registration;
+            this.local = ibv_mr.lkey(registration);
+            this.remote = ibv_mr.rkey(registration);
+        }
+
+        @Override
+        public int local() {
+            return local;
+        }
+
+        @Override
+        public int remote() {
+            return remote;
+        }
+
+        @Override
+        public synchronized void close() throws IOException {
+            if (!closed) {
+                RdmaLibraries.checkDestroyed("ibv_dereg_mr", rdma_functions.ibv_dereg_mr(registration));
+                closed = true;
+            }
+        }
+    }
+}

@@ -1,0 +1,96 @@
+package io.nvmf4j.rdma.verbs;
+
+import io.nvmf4j.core.diagnosis.FailureCause;
+import io.nvmf4j.core.os.Errno;
+import io.nvmf4j.core.os.ErrnoException;
+import io.nvmf4j.core.os.Libc;
+import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.FunctionDescriptor;
+import java.lang.foreign.Linker;
+import java.lang.foreign.MemorySegment;
+import java.lang.foreign.SymbolLookup;
+import java.lang.invoke.MethodHandle;
+
+/** Loads the two libraries, and makes the control-path calls whose errno matters. Thread-safe. */
+final class RdmaLibraries {
+    private static boolean loaded;
+
+    private RdmaLibraries() {}
+
+    /** Comes before any use of the generated functions, whose class could fail to load only once and obscurely. */
+    static synchronized void load() throws IOException {
+        if (!loaded) {
+            load("libibverbs.so.1");
+            load("librdmacm.so.1");
+            loaded = true;
+        }
+    }
+
+    static void load(String soname) throws IOException {
+        try {
+            SymbolLookup.libraryLookup(soname, Arena.global());
+        } catch (IllegalArgumentException e) {
+            throw FailureCause.NO_LIBRARY
+                    .seen(
+                            "cannot load " + soname,
+                            "install librdmacm1 and ibverbs-providers (Debian, Ubuntu) or"
+                                    + " librdmacm and libibverbs (Fedora, RHEL), or use nvme+tcp://")
+                    .failure(e);
+        }
+    }
+
+    static void makeNonBlocking(int fd) throws IOException {
+        Errno errno = new Errno();
+        int flags = Errno.check(Libc.fcntl(fd, Libc.F_GETFL, 0), "fcntl");
+        Errno.check(Libc.fcntl(fd, Libc.F_SETFL, flags | Libc.O_NONBLOCK), "fcntl");
+    }
+
+    /** Checks the result of a call that returns its error number. */
+    static void check(String call, int result) throws ErrnoException {
+        if (result != 0) {
+            throw new ErrnoException(call, Math.abs(result));
+        }
+    }
+
+    /** The same for a call that destroys something. EIO means that the kernel did so when it took the device away. */
+    static void checkDestroyed(String call, int result) throws ErrnoException {
+        check(call, result == Errno.EIO ? 0 : result);
+    }
+
+    /** A generated function, linked again to capture errno, which jextract's own handles lose. */
+    record Call(String name, MethodHandle handle) {
+        Call(String name, MemorySegment address, FunctionDescriptor descriptor) {
+            this(name, Linker.nativeLinker().downcallHandle(address, descriptor, Errno.CAPTURE));
+        }
+
+        /** Calls a function that returns 0 for success. */
+        void run(Object... arguments) throws ErrnoException {
+            Errno errno = new Errno();
+            if ((int) invoke(errno, arguments) != 0) {
+                throw new ErrnoException(name, errno.value());
+            }
+        }
+
+        /** Calls a function that returns a structure of this size, or null for failure. */
+        MemorySegment create(long sizeBytes, Object... arguments) throws ErrnoException {
+            Errno errno = new Errno();
+            MemorySegment result = (MemorySegment) invoke(errno, arguments);
+            if (result.address() == 0) {
+                throw new ErrnoException(name, errno.value());
+            }
+            return result.reinterpret(sizeBytes);
+        }
+
+        private Object invoke(Errno errno, Object[] arguments) {
+            Object[] all = new Object[arguments.length + 1];
+            all[0] = errno.state();
+            System.arraycopy(arguments, 0, all, 1, arguments.length);
+            try {
+                return handle.invokeWithArguments(all);
+            } catch (Throwable e) {
+                throw Libc.unexpected(e);
+            }
+        }
+    }
+}
