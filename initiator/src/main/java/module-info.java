@@ -7,6 +7,8 @@ module io.nvmf4j.initiator {
     requires io.nvmf4j.core;
 
     exports io.nvmf4j.initiator;
-    exports io.nvmf4j.initiator.internal to
+    exports io.nvmf4j.initiator.internal.controller to
+            io.nvmf4j.cli;
+    exports io.nvmf4j.initiator.internal.device to
             io.nvmf4j.cli;
 }

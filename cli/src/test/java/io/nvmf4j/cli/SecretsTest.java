@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.nvmf4j.backends.Backends;
 import io.nvmf4j.initiator.Options;
-import io.nvmf4j.initiator.internal.Secrets;
+import io.nvmf4j.initiator.internal.controller.HostSecrets;
 import io.nvmf4j.target.HostKeys;
 import io.nvmf4j.target.Subsystem;
 import io.nvmf4j.target.Target;
@@ -85,7 +85,7 @@ class SecretsTest {
     void aLineOfDiscoveryConfMayHaveThem() throws IOException {
         Path conf = Files.writeString(directory.resolve("conf"), "-t tcp -a 127.0.0.1 --dhchap-secret=" + KEY);
         Options options = DiscoveryConf.read(conf, new HostOptions()).getFirst().options();
-        assertThat(Secrets.Sources.of(options).host()).isNotNull();
+        assertThat(HostSecrets.Sources.of(options).host()).isNotNull();
     }
 
     private Cli run(String command, Object... arguments) {

@@ -1,8 +1,8 @@
 package io.nvmf4j.initiator;
 
-import io.nvmf4j.initiator.internal.Device;
-import io.nvmf4j.initiator.internal.Host;
-import io.nvmf4j.initiator.internal.MemoryDevice;
+import io.nvmf4j.initiator.internal.device.AbstractDevice;
+import io.nvmf4j.initiator.internal.device.InitiatorRuntime;
+import io.nvmf4j.initiator.internal.device.MemoryDevice;
 import java.io.Closeable;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
@@ -30,7 +30,7 @@ import java.util.concurrent.CompletableFuture;
  * outside the buffer, and an {@link IllegalStateException} for a busy or closed one. Every {@code IOException} comes through
  * the future.
  */
-public sealed interface BlockDevice extends Closeable permits Device {
+public sealed interface BlockDevice extends Closeable permits AbstractDevice {
     /**
      * Connects to {@code nvme+rdma://HOST[:PORT]/NQN[?nsid=N]}, or the same with {@code nvme+tcp}, and returns once I/O
      * can begin. The caller closes the device.
@@ -45,7 +45,7 @@ public sealed interface BlockDevice extends Closeable permits Device {
 
     /** As {@link #open(URI)}, with these options. */
     static BlockDevice open(URI uri, Options options) throws IOException {
-        return Host.system().open(uri, options);
+        return InitiatorRuntime.system().open(uri, options);
     }
 
     /** Connects to an address in any form that {@link Addresses#parse} takes. */

@@ -1,13 +1,13 @@
 package io.nvmf4j.initiator;
 
-import io.nvmf4j.initiator.internal.ControllerReport;
+import io.nvmf4j.initiator.internal.model.IdentifiedController;
 import java.net.URI;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 
 /** What a controller says of itself. Immutable. Its strings are the target's own, so escape them before showing them. */
-public sealed interface ControllerInfo permits ControllerReport {
+public sealed interface ControllerInfo permits IdentifiedController {
     URI uri();
 
     String subsystemNqn();

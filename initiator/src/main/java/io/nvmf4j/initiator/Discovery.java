@@ -1,6 +1,6 @@
 package io.nvmf4j.initiator;
 
-import io.nvmf4j.initiator.internal.Host;
+import io.nvmf4j.initiator.internal.device.InitiatorRuntime;
 import java.io.IOException;
 import java.net.URI;
 import java.util.List;
@@ -22,7 +22,7 @@ public final class Discovery {
 
     /** As {@link #list(URI)}, as the host that the options name. A target may show each host other entries. */
     public static List<DiscoveryEntry> list(URI service, Options options) throws IOException {
-        return Host.system().list(service, options);
+        return InitiatorRuntime.system().list(service, options);
     }
 
     /** A controller of the subsystem, with all its namespaces or the one that the address names. */
@@ -32,6 +32,6 @@ public final class Discovery {
 
     /** As {@link #describe(URI)}, as the host that the options name. */
     public static ControllerInfo describe(URI subsystem, Options options) throws IOException {
-        return Host.system().describe(subsystem, options);
+        return InitiatorRuntime.system().describe(subsystem, options);
     }
 }

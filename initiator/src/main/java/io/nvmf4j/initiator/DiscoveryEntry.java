@@ -1,11 +1,11 @@
 package io.nvmf4j.initiator;
 
-import io.nvmf4j.initiator.internal.ListedEntry;
+import io.nvmf4j.initiator.internal.model.DiscoveryLogEntry;
 import java.net.URI;
 import java.util.Optional;
 
 /** One way to reach a subsystem. Immutable. Its strings are the target's own, so escape them before showing them. */
-public sealed interface DiscoveryEntry permits ListedEntry {
+public sealed interface DiscoveryEntry permits DiscoveryLogEntry {
     /** {@code rdma}, {@code tcp}, {@code fc}, {@code loop}, or the number of any other. */
     String transport();
 

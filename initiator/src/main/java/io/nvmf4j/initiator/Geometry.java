@@ -1,9 +1,9 @@
 package io.nvmf4j.initiator;
 
-import io.nvmf4j.initiator.internal.Shape;
+import io.nvmf4j.initiator.internal.model.DeviceGeometry;
 
 /** The shape of a device at one moment. Immutable. */
-public sealed interface Geometry permits Shape {
+public sealed interface Geometry permits DeviceGeometry {
     long sizeBytes();
 
     /** Every offset and length is a multiple of this. */

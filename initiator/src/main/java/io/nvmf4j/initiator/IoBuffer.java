@@ -1,6 +1,6 @@
 package io.nvmf4j.initiator;
 
-import io.nvmf4j.initiator.internal.Buffer;
+import io.nvmf4j.initiator.internal.device.DeviceBuffer;
 import java.lang.foreign.MemorySegment;
 
 /**
@@ -10,7 +10,7 @@ import java.lang.foreign.MemorySegment;
  * Operations may use different ranges at once, and writes may share one. Any other reuse of a busy range throws an
  * {@link IllegalStateException}.
  */
-public sealed interface IoBuffer extends AutoCloseable permits Buffer {
+public sealed interface IoBuffer extends AutoCloseable permits DeviceBuffer {
     /** The memory, page-aligned. Any access to it after {@link #close} throws. */
     MemorySegment segment();
 

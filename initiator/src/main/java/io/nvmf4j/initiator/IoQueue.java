@@ -1,6 +1,6 @@
 package io.nvmf4j.initiator;
 
-import io.nvmf4j.initiator.internal.PolledQueue;
+import io.nvmf4j.initiator.internal.device.PolledQueue;
 import java.io.Closeable;
 import java.io.IOException;
 import java.io.InterruptedIOException;

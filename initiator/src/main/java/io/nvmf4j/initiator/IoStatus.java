@@ -1,6 +1,6 @@
 package io.nvmf4j.initiator;
 
-import io.nvmf4j.initiator.internal.Outcome;
+import io.nvmf4j.initiator.internal.model.Outcome;
 
 /**
  * Explains the status that a {@link CompletionHandler} receives. It says the same as an {@link NvmeException}. A status is a

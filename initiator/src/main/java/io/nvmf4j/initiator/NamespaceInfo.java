@@ -1,13 +1,13 @@
 package io.nvmf4j.initiator;
 
-import io.nvmf4j.initiator.internal.Namespace;
+import io.nvmf4j.initiator.internal.model.IdentifiedNamespace;
 import java.net.URI;
 import java.util.Map;
 import java.util.Optional;
 import java.util.UUID;
 
 /** What a controller says of one namespace. Immutable. */
-public sealed interface NamespaceInfo permits Namespace {
+public sealed interface NamespaceInfo permits IdentifiedNamespace {
     /** The address that opens this namespace. */
     URI uri();
 

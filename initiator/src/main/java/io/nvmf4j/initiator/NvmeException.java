@@ -1,6 +1,6 @@
 package io.nvmf4j.initiator;
 
-import io.nvmf4j.initiator.internal.Outcome;
+import io.nvmf4j.initiator.internal.model.Outcome;
 import java.io.IOException;
 import java.util.OptionalInt;
 

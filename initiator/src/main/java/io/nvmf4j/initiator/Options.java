@@ -1,7 +1,7 @@
 package io.nvmf4j.initiator;
 
 import io.nvmf4j.core.trace.Trace;
-import io.nvmf4j.initiator.internal.Secrets;
+import io.nvmf4j.initiator.internal.controller.HostSecrets;
 import io.nvmf4j.proto.Nqn;
 import io.nvmf4j.proto.NvmeUri;
 import io.nvmf4j.proto.chap.Secret;
@@ -22,8 +22,8 @@ public final class Options {
     public static final Duration FOREVER = Duration.ofNanos(Long.MAX_VALUE);
 
     static {
-        Secrets.Sources.findWith(
-                options -> new Secrets.Sources(options.settings.dhchapSecret, options.settings.dhchapControllerSecret));
+        HostSecrets.Sources.findWith(options ->
+                new HostSecrets.Sources(options.settings.dhchapSecret, options.settings.dhchapControllerSecret));
     }
 
     private final Builder settings;
@@ -178,7 +178,7 @@ public final class Options {
 
         /** The key with which this host authenticates when a target asks, as {@code nvme gen-dhchap-key} prints it. */
         public Builder dhchapSecret(String value) {
-            Secret.parse(Secrets.HOST, value);
+            Secret.parse(HostSecrets.HOST, value);
             dhchapSecret = () -> value;
             return this;
         }
@@ -186,13 +186,13 @@ public final class Options {
         /** The same from a file, which is read at each connect and reconnect. So it can change while a device is open. */
         public Builder dhchapSecret(Path file) {
             Objects.requireNonNull(file);
-            dhchapSecret = () -> Secret.read(Secrets.HOST, file);
+            dhchapSecret = () -> Secret.read(HostSecrets.HOST, file);
             return this;
         }
 
         /** The key that the target must prove it has; a target that does not is refused. It needs the host's secret too. */
         public Builder dhchapControllerSecret(String value) {
-            Secret.parse(Secrets.CONTROLLER, value);
+            Secret.parse(HostSecrets.CONTROLLER, value);
             dhchapControllerSecret = () -> value;
             return this;
         }
@@ -200,7 +200,7 @@ public final class Options {
         /** The same from a file, which is read at each connect and reconnect. */
         public Builder dhchapControllerSecret(Path file) {
             Objects.requireNonNull(file);
-            dhchapControllerSecret = () -> Secret.read(Secrets.CONTROLLER, file);
+            dhchapControllerSecret = () -> Secret.read(HostSecrets.CONTROLLER, file);
             return this;
         }
 

@@ -1,10 +1,10 @@
 package io.nvmf4j.initiator;
 
-import io.nvmf4j.initiator.internal.PathReport;
+import io.nvmf4j.initiator.internal.model.PathSnapshot;
 import java.net.URI;
 
 /** One path to a device at one moment. Immutable. */
-public sealed interface PathStatus permits PathReport {
+public sealed interface PathStatus permits PathSnapshot {
     URI uri();
 
     State state();

@@ -1,29 +1,29 @@
 package io.nvmf4j.initiator;
 
-import io.nvmf4j.initiator.internal.ReservationOrder;
+import io.nvmf4j.initiator.internal.model.EncodedReservationCommand;
 import io.nvmf4j.proto.ReservationRequest.Action;
 
 /**
  * A change for {@link BlockDevice#reserve}. Immutable. A host first registers a key, which is any number but 0, and
  * names that key in each later command.
  */
-public sealed interface ReservationCommand permits ReservationOrder {
+public sealed interface ReservationCommand permits EncodedReservationCommand {
     /** Registers this host, and asks the target to keep the namespace's reservations across a restart if it can. */
     static ReservationCommand register(long key) {
-        return ReservationOrder.of(Action.REGISTER, null, 0, ReservationOrder.checkKey(key));
+        return EncodedReservationCommand.of(Action.REGISTER, null, 0, EncodedReservationCommand.checkKey(key));
     }
 
     static ReservationCommand replaceKey(long key, long newKey) {
-        return ReservationOrder.of(Action.REPLACE, null, key, ReservationOrder.checkKey(newKey));
+        return EncodedReservationCommand.of(Action.REPLACE, null, key, EncodedReservationCommand.checkKey(newKey));
     }
 
     /** Also ends a reservation that no other host holds. */
     static ReservationCommand unregister(long key) {
-        return ReservationOrder.of(Action.UNREGISTER, null, key, 0);
+        return EncodedReservationCommand.of(Action.UNREGISTER, null, key, 0);
     }
 
     static ReservationCommand acquire(long key, ReservationType type) {
-        return ReservationOrder.typed(Action.ACQUIRE, type, key, 0);
+        return EncodedReservationCommand.typed(Action.ACQUIRE, type, key, 0);
     }
 
     /**
@@ -31,21 +31,21 @@ public sealed interface ReservationCommand permits ReservationOrder {
      * the given type. Where all registrants hold it, the victim's key 0 takes it from all the others.
      */
     static ReservationCommand preempt(long key, long victimKey, ReservationType type) {
-        return ReservationOrder.typed(Action.PREEMPT, type, key, victimKey);
+        return EncodedReservationCommand.typed(Action.PREEMPT, type, key, victimKey);
     }
 
     /** Preempts, and ends only when none of the commands that the victims have sent can land. Use it to fence a host. */
     static ReservationCommand preemptAndAbort(long key, long victimKey, ReservationType type) {
-        return ReservationOrder.typed(Action.PREEMPT_AND_ABORT, type, key, victimKey);
+        return EncodedReservationCommand.typed(Action.PREEMPT_AND_ABORT, type, key, victimKey);
     }
 
     /** Ends the reservation, whose type must be this one, if this host holds it. The registrations stay. */
     static ReservationCommand release(long key, ReservationType type) {
-        return ReservationOrder.typed(Action.RELEASE, type, key, 0);
+        return EncodedReservationCommand.typed(Action.RELEASE, type, key, 0);
     }
 
     /** Ends the reservation and every registration. */
     static ReservationCommand clear(long key) {
-        return ReservationOrder.of(Action.CLEAR, null, key, 0);
+        return EncodedReservationCommand.of(Action.CLEAR, null, key, 0);
     }
 }

@@ -1,15 +1,15 @@
 package io.nvmf4j.initiator;
 
-import io.nvmf4j.initiator.internal.ReportedReservations;
+import io.nvmf4j.initiator.internal.model.ParsedReservationReport;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.Optional;
 import java.util.UUID;
 
 /** A namespace's reservation and registrants at one moment. Immutable. */
-public sealed interface ReservationReport permits ReportedReservations {
+public sealed interface ReservationReport permits ParsedReservationReport {
     /** A registered host, whether it is connected or not. */
-    sealed interface Registrant permits ReportedReservations.Registered {
+    sealed interface Registrant permits ParsedReservationReport.Registered {
         UUID hostId();
 
         long key();
@@ -23,7 +23,7 @@ public sealed interface ReservationReport permits ReportedReservations {
      * @throws IllegalArgumentException if it is no report, or if it was cut short; the message has the room that it needs
      */
     static ReservationReport parse(MemorySegment report) {
-        return ReportedReservations.parse(report);
+        return ParsedReservationReport.parse(report);
     }
 
     /** Counts the commands that registered, unregistered, preempted or cleared. It wraps at 32 bits. */

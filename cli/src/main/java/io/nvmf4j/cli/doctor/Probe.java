@@ -17,7 +17,7 @@ import io.nvmf4j.initiator.Discovery;
 import io.nvmf4j.initiator.DiscoveryEntry;
 import io.nvmf4j.initiator.NamespaceInfo;
 import io.nvmf4j.initiator.Options;
-import io.nvmf4j.initiator.internal.Secrets;
+import io.nvmf4j.initiator.internal.controller.HostSecrets;
 import io.nvmf4j.proto.Nqn;
 import io.nvmf4j.proto.NvmeUri;
 import io.nvmf4j.proto.TransportType;
@@ -167,7 +167,7 @@ public final class Probe {
     private void examine(NvmeUri subsystem) throws IOException {
         ControllerInfo controller = twice(() -> Discovery.describe(subsystem.toUri(), options));
         report.ok("connect", "the target admits " + options.hostNqn() + " to " + subsystem.nqn());
-        Secrets.Sources secrets = Secrets.Sources.of(options);
+        HostSecrets.Sources secrets = HostSecrets.Sources.of(options);
         report.ok(
                 "authentication",
                 secrets.controller() != null && !Nqn.DISCOVERY.equals(subsystem.nqn())

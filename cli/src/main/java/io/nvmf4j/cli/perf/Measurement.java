@@ -7,7 +7,7 @@ import io.nvmf4j.cli.perf.Workload.Api;
 import io.nvmf4j.initiator.BlockDevice;
 import io.nvmf4j.initiator.Geometry;
 import io.nvmf4j.initiator.IoBuffer;
-import io.nvmf4j.initiator.internal.RemoteDevice;
+import io.nvmf4j.initiator.internal.device.RemoteDevice;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;

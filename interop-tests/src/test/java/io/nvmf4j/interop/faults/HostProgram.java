@@ -46,7 +46,7 @@ final class HostProgram {
                 return load.refusedAsFull;
             }
             case "census" -> {
-                AtomicLongArray taken = (AtomicLongArray) Census.field(Census.field(device, "staging"), "taken");
+                AtomicLongArray taken = (AtomicLongArray) Census.field(Census.field(device, "bounceBuffers"), "taken");
                 return Census.take(IntStream.range(0, taken.length())
                         .map(i -> Long.bitCount(taken.get(i)))
                         .sum());

@@ -5,8 +5,8 @@ import io.nvmf4j.initiator.ControllerInfo;
 import io.nvmf4j.initiator.Geometry;
 import io.nvmf4j.initiator.IoBuffer;
 import io.nvmf4j.initiator.Options;
-import io.nvmf4j.initiator.internal.Host;
-import io.nvmf4j.initiator.internal.RemoteDevice;
+import io.nvmf4j.initiator.internal.device.InitiatorRuntime;
+import io.nvmf4j.initiator.internal.device.RemoteDevice;
 import io.nvmf4j.interop.sim.world.Disguise;
 import io.nvmf4j.interop.sim.world.Node;
 import io.nvmf4j.interop.sim.world.World;
@@ -130,7 +130,8 @@ final class HostRun {
                 LockedMemory.UNLIMITED,
                 new Disguise(new RdmaTransport(meddler.hostVerbs()), meddler::onResponse, () -> {}),
                 new Disguise(new TcpTransport(world.network), meddler::onResponse, () -> {}));
-        Host host = new Host(node, new Host.Tuning(true, false, 1, node.blocking()));
+        InitiatorRuntime host =
+                new InitiatorRuntime(node, new InitiatorRuntime.Tuning(true, false, 1, node.blocking()));
         switch (job) {
             case DISCOVER ->
                 outcome("discover", host.listAsync(uri(null), options))

@@ -13,7 +13,7 @@ import io.nvmf4j.initiator.Discovery;
 import io.nvmf4j.initiator.IoBuffer;
 import io.nvmf4j.initiator.Options;
 import io.nvmf4j.initiator.PathStatus;
-import io.nvmf4j.initiator.internal.Host;
+import io.nvmf4j.initiator.internal.device.InitiatorRuntime;
 import io.nvmf4j.target.Target;
 import java.io.IOException;
 import java.time.Duration;
@@ -82,7 +82,8 @@ class FencingTest {
     @Test
     void losesTheLaterWriteWithoutFencing() throws Exception {
         options.addPath(target.devices().getFirst());
-        Host unsafe = new Host(Platform.system(), Host.Tuning.standard().withoutFencing());
+        InitiatorRuntime unsafe = new InitiatorRuntime(
+                Platform.system(), InitiatorRuntime.Tuning.standard().withoutFencing());
         try (BlockDevice device = unsafe.open(relay.uri(), options.build());
                 IoBuffer a = Fixtures.buffer(device, filled(BLOCK, 'A'));
                 ScriptedDisk.Stall stall = disk.stallNextWrite()) {

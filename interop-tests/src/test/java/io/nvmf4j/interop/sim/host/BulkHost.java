@@ -9,8 +9,8 @@ import io.nvmf4j.initiator.IoBuffer;
 import io.nvmf4j.initiator.IoQueue;
 import io.nvmf4j.initiator.IoStatus;
 import io.nvmf4j.initiator.Options;
-import io.nvmf4j.initiator.internal.Host;
-import io.nvmf4j.initiator.internal.RemoteDevice;
+import io.nvmf4j.initiator.internal.device.InitiatorRuntime;
+import io.nvmf4j.initiator.internal.device.RemoteDevice;
 import io.nvmf4j.interop.sim.storage.BulkBackend;
 import io.nvmf4j.interop.sim.target.Configuration;
 import io.nvmf4j.interop.sim.world.Adapter;
@@ -82,7 +82,8 @@ public final class BulkHost {
 
     /** Its transfers are as large as the target allows, up to this. */
     public void open(int depth, int mostBytes) {
-        Host host = new Host(node, new Host.Tuning(true, false, 1, node.blocking()));
+        InitiatorRuntime host =
+                new InitiatorRuntime(node, new InitiatorRuntime.Tuning(true, false, 1, node.blocking()));
         device = result(host.openAsync(new NvmeUri(path, nqn, Configuration.BULK_NSID).toUri(), options));
         transferBytes = Math.min(mostBytes, device.geometry().maxTransferBytes());
         buffer = result(device.allocateAsync((long) depth * transferBytes));

@@ -9,7 +9,7 @@ import io.nvmf4j.initiator.ConnectionLostException;
 import io.nvmf4j.initiator.IoBuffer;
 import io.nvmf4j.initiator.IoQueue;
 import io.nvmf4j.initiator.NvmeException;
-import io.nvmf4j.initiator.internal.RemoteDevice;
+import io.nvmf4j.initiator.internal.device.RemoteDevice;
 import io.nvmf4j.interop.sim.storage.Blocks;
 import io.nvmf4j.interop.sim.storage.Call;
 import io.nvmf4j.interop.sim.storage.Call.Kind;

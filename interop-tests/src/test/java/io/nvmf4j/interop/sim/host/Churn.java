@@ -1,7 +1,7 @@
 package io.nvmf4j.interop.sim.host;
 
-import io.nvmf4j.initiator.internal.Buffer;
-import io.nvmf4j.initiator.internal.RemoteQueue;
+import io.nvmf4j.initiator.internal.device.DeviceBuffer;
+import io.nvmf4j.initiator.internal.device.RemoteQueue;
 import io.nvmf4j.interop.sim.world.World;
 import java.io.IOException;
 import java.util.concurrent.CompletableFuture;
@@ -31,7 +31,7 @@ final class Churn {
             if (world.oneIn(2)) {
                 keepAWhile(workload, "queue", workload.device.openQueueAsync(1), RemoteQueue::closeAsync);
             } else {
-                keepAWhile(workload, "buffer", workload.device.allocateAsync(4096), Buffer::closeAsync);
+                keepAWhile(workload, "buffer", workload.device.allocateAsync(4096), DeviceBuffer::closeAsync);
             }
         });
     }

@@ -5,8 +5,8 @@ import static io.nvmf4j.interop.sim.world.World.SECOND;
 import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.core.transport.Transport;
 import io.nvmf4j.initiator.Options;
-import io.nvmf4j.initiator.internal.Host;
-import io.nvmf4j.initiator.internal.RemoteDevice;
+import io.nvmf4j.initiator.internal.device.InitiatorRuntime;
+import io.nvmf4j.initiator.internal.device.RemoteDevice;
 import io.nvmf4j.interop.sim.target.Volume;
 import io.nvmf4j.interop.sim.world.Adapter;
 import io.nvmf4j.interop.sim.world.Disguise;
@@ -35,7 +35,7 @@ public final class Client {
     final String name;
 
     private final World world;
-    private final Host host;
+    private final InitiatorRuntime host;
     private final Churn churn;
     private boolean ready;
 
@@ -53,7 +53,7 @@ public final class Client {
                 adapter.transports()
                         .map(real -> new Disguise(real, site.foreign, () -> site.onSession.run()))
                         .toArray(Transport[]::new));
-        this.host = new Host(node, new Host.Tuning(site.fencing, false, 2, node.blocking()));
+        this.host = new InitiatorRuntime(node, new InitiatorRuntime.Tuning(site.fencing, false, 2, node.blocking()));
         this.churn = new Churn(site);
     }
 

@@ -1,7 +1,7 @@
 package io.nvmf4j.interop.sim.host;
 
 import io.nvmf4j.core.reactor.Reactor;
-import io.nvmf4j.initiator.internal.RemoteDevice;
+import io.nvmf4j.initiator.internal.device.RemoteDevice;
 import java.lang.reflect.Field;
 import java.lang.reflect.Method;
 import java.util.concurrent.CompletionException;
@@ -14,7 +14,7 @@ final class Devices {
     static void abandon(RemoteDevice device) {
         var _ = device.closeAsync();
         try {
-            Object group = field(device, "group");
+            Object group = field(device, "multipath");
             Method stopWaiting = group.getClass().getDeclaredMethod("stopWaiting");
             stopWaiting.setAccessible(true);
             ((Reactor) field(device, "control")).execute(() -> invoke(stopWaiting, group));

@@ -14,7 +14,7 @@ import io.nvmf4j.initiator.IoStatus;
 import io.nvmf4j.initiator.NvmeException;
 import io.nvmf4j.initiator.PathStatus;
 import io.nvmf4j.initiator.PathStatus.State;
-import io.nvmf4j.initiator.internal.RemoteDevice;
+import io.nvmf4j.initiator.internal.device.RemoteDevice;
 import io.nvmf4j.interop.sim.storage.Blocks;
 import io.nvmf4j.interop.sim.storage.Call;
 import io.nvmf4j.interop.sim.storage.Call.Kind;

@@ -1,0 +1,61 @@
+package io.nvmf4j.initiator.internal.controller;
+
+import static java.util.concurrent.CompletableFuture.completedFuture;
+import static java.util.concurrent.CompletableFuture.failedFuture;
+
+import io.nvmf4j.initiator.internal.model.CommandLimits;
+import io.nvmf4j.initiator.internal.model.IdentifiedController;
+import io.nvmf4j.initiator.internal.model.IdentifiedNamespace;
+import io.nvmf4j.proto.Admin;
+import io.nvmf4j.proto.AnaLog;
+import io.nvmf4j.proto.Command;
+import io.nvmf4j.proto.IdentifyController;
+import java.lang.foreign.MemorySegment;
+import java.util.concurrent.CompletableFuture;
+
+/** Finds one group's state in a controller's ANA log, which may take several reads. The control reactor owns it. */
+record AnaLogReader(HostAdminQueue admin, IdentifiedController info, int groupId) {
+    /** A group that the log lacks is inaccessible. Reading the log also lets the next change be reported. */
+    CompletableFuture<Integer> state() {
+        if (!info.reportsAna()) {
+            return completedFuture(IdentifiedNamespace.NO_ANA);
+        }
+        return read(0, AnaLog.sizeBytes(IdentifyController.NANAGRPID.get(info.page), 0))
+                .thenCompose(first -> search(first, 0, AnaLog.HEADER_BYTES, AnaLog.GROUP_COUNT.getInt(first)));
+    }
+
+    /** Searches the descriptors from {@code firstAt} on. Both offsets count from the start of the log. */
+    private CompletableFuture<Integer> search(MemorySegment piece, long pieceAt, long firstAt, int groupCount) {
+        long at = firstAt;
+        for (int left = groupCount; left > 0; left--) {
+            if (at + AnaLog.GROUP_BYTES > pieceAt + piece.byteSize()) {
+                return readOn(at, left);
+            }
+            MemorySegment descriptor = piece.asSlice(at - pieceAt, AnaLog.GROUP_BYTES);
+            if (AnaLog.GROUP_ID.getInt(descriptor) == groupId) {
+                int state = AnaLog.stateOf(descriptor);
+                return completedFuture(state == IdentifiedNamespace.NO_ANA ? AnaLog.INACCESSIBLE : state);
+            }
+            at += AnaLog.GROUP_BYTES + AnaLog.NSID_COUNT.get(descriptor) * Integer.BYTES;
+        }
+        return completedFuture(AnaLog.INACCESSIBLE);
+    }
+
+    private CompletableFuture<Integer> readOn(long at, int groupCount) {
+        return read(at, (long) groupCount * AnaLog.GROUP_BYTES)
+                .thenCompose(piece -> search(piece, at, at, groupCount))
+                .exceptionallyCompose(failure -> RefusedException.statusCodeOf(failure) < 0
+                        ? failedFuture(failure)
+                        : completedFuture(AnaLog.INACCESSIBLE));
+    }
+
+    /** Only the first read clears the event, so that a change between two reads is reported and causes another look. */
+    private CompletableFuture<MemorySegment> read(long at, long wantedBytes) {
+        int lengthBytes =
+                (int) Math.min(wantedBytes, Math.min(HostAdminQueue.MAX_READ_BYTES, CommandLimits.transferBytes(info)));
+        return admin.read(lengthBytes, command -> {
+            Admin.getLog(command, Admin.LOG_ANA, Command.ALL_NAMESPACES, at, lengthBytes, at > 0);
+            command.dwords10And11(command.dwords10And11() | AnaLog.GROUPS_ONLY << 8);
+        });
+    }
+}

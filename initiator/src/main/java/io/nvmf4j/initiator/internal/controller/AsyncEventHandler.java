@@ -1,0 +1,182 @@
+package io.nvmf4j.initiator.internal.controller;
+
+import io.nvmf4j.core.concurrent.Futures;
+import io.nvmf4j.core.reactor.Timer;
+import io.nvmf4j.initiator.ReservationNotice;
+import io.nvmf4j.initiator.internal.model.IdentifiedController;
+import io.nvmf4j.initiator.internal.model.IdentifiedNamespace;
+import io.nvmf4j.proto.Admin;
+import io.nvmf4j.proto.AsyncEvent;
+import io.nvmf4j.proto.Command;
+import io.nvmf4j.proto.IdentifyController;
+import io.nvmf4j.proto.Opcode;
+import io.nvmf4j.proto.ReservationLog;
+import java.time.Duration;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+
+/** Follows one controller's asynchronous events, and looks at the namespace again after each. The control reactor owns it. */
+public final class AsyncEventHandler {
+    /** Paces the commands that keep failing with a path error while the log says that all is well. */
+    private static final Duration RESCAN_DELAY = Duration.ofMillis(100);
+
+    private static final Duration RECHECK_DELAY = Duration.ofSeconds(10);
+
+    private static final int CHANGED_LIST_BYTES = 4096;
+    private static final int MAX_NOTICES = 256;
+
+    private final HostController controller;
+    private final NamespaceScanner namespaces;
+    private final int events;
+    private final Timer rescanTimer;
+    private final Timer recheckTimer;
+    private @Nullable Association association;
+    private boolean scanning;
+    private boolean rescanWanted;
+    private boolean listChanged;
+    private boolean hasNotices;
+
+    public AsyncEventHandler(HostController controller, IdentifiedController info) {
+        this.controller = controller;
+        this.namespaces = new NamespaceScanner(controller, info);
+        this.events = IdentifyController.OAES.getInt(info.page)
+                & (AsyncEvent.NAMESPACES_CHANGED.bit() | AsyncEvent.ANA_CHANGED.bit());
+        this.rescanTimer = controller.control.timer(this::rescan);
+        this.recheckTimer = controller.control.timer(this::rescan);
+    }
+
+    /** Asks for the events. A target that refuses is used without them. */
+    public CompletableFuture<Void> enable() {
+        if (events == 0) {
+            return Futures.done();
+        }
+        return controller.stage(
+                "enabling events",
+                () -> controller
+                        .admin
+                        .call(command -> Admin.setFeature(command, Admin.FEATURE_ASYNC_EVENTS, events))
+                        .thenRun(this::awaitEvent)
+                        .exceptionallyCompose(failure -> RefusedException.statusCodeOf(failure) < 0
+                                ? CompletableFuture.failedFuture(failure)
+                                : Futures.done()));
+    }
+
+    /** Reports to the path from now on, beginning with whatever happened while it connected. */
+    public void start(Association live) {
+        association = live;
+        if (rescanWanted) {
+            rescan();
+        }
+    }
+
+    public void stop() {
+        association = null;
+        rescanTimer.cancel();
+        recheckTimer.cancel();
+    }
+
+    /** For a path that carries no I/O. Without keep-alive, nothing else would show that its connection died in silence. */
+    public void rescanLater() {
+        recheckTimer.start(RECHECK_DELAY);
+    }
+
+    public void rescanSoon() {
+        if (!rescanTimer.isRunning()) {
+            rescanTimer.start(RESCAN_DELAY);
+        }
+    }
+
+    private void awaitEvent() {
+        CompletableFuture<Long> event = controller.admin.call(command -> command.reset(Opcode.ASYNC_EVENT_REQUEST, 0));
+        Futures.when(event, failure -> {
+            if (failure == null) {
+                listChanged |=
+                        AsyncEvent.ofResult(event.resultNow()).equals(Optional.of(AsyncEvent.NAMESPACES_CHANGED));
+                hasNotices |= AsyncEvent.ofResult(event.resultNow()).equals(Optional.of(AsyncEvent.RESERVATION_NOTICE));
+                rescan();
+                awaitEvent();
+            }
+        });
+    }
+
+    private void rescan() {
+        Association live = association;
+        rescanWanted = live == null || scanning;
+        if (live == null || scanning) {
+            return;
+        }
+        scanning = true;
+        CompletableFuture<Optional<IdentifiedNamespace>> seen = readChangedNamespaces()
+                .thenCompose(_ -> readNotices(live))
+                .thenCompose(_ -> namespaces.read(live.namespace.nsid()));
+        Futures.when(seen, failure -> {
+            scanning = false;
+            if (association == null) {
+                return;
+            }
+            if (failure != null) {
+                live.path.lose(live, controller.reason(failure), false);
+            } else {
+                live.path.onLook(live, seen.resultNow().orElse(null));
+            }
+            if (rescanWanted) {
+                rescan();
+            }
+        });
+    }
+
+    /** A target that refuses the log is used without it. */
+    private CompletableFuture<Void> readNotices(Association live) {
+        if (!hasNotices) {
+            return Futures.done();
+        }
+        hasNotices = false;
+        return controller.stage(
+                "reading the reservation notices",
+                () -> readNotices(live, MAX_NOTICES)
+                        .exceptionallyCompose(failure -> RefusedException.statusCodeOf(failure) < 0
+                                ? CompletableFuture.failedFuture(failure)
+                                : Futures.done()));
+    }
+
+    private CompletableFuture<Void> readNotices(Association live, int most) {
+        return controller
+                .admin
+                .read(
+                        ReservationLog.BYTES,
+                        command -> Admin.getLog(command, Admin.LOG_RESERVATIONS, 0, 0, ReservationLog.BYTES, false))
+                .thenCompose(page -> {
+                    int type = ReservationLog.TYPE.getInt(page);
+                    ReservationNotice notice = switch (type) {
+                        case ReservationLog.REGISTRATION_PREEMPTED -> ReservationNotice.REGISTRATION_PREEMPTED;
+                        case ReservationLog.RESERVATION_RELEASED -> ReservationNotice.RESERVATION_RELEASED;
+                        case ReservationLog.RESERVATION_PREEMPTED -> ReservationNotice.RESERVATION_PREEMPTED;
+                        default -> null;
+                    };
+                    if (notice != null && ReservationLog.NSID.getInt(page) == live.namespace.nsid()) {
+                        live.path.announcer().notifyListeners(listener -> listener.onReservationNotice(notice));
+                    }
+                    return type == 0 || most == 1 ? Futures.done() : readNotices(live, most - 1);
+                });
+    }
+
+    /** The next change of namespaces is reported only once the list of this one was read. */
+    private CompletableFuture<?> readChangedNamespaces() {
+        if (!listChanged) {
+            return Futures.done();
+        }
+        listChanged = false;
+        return controller.stage(
+                "reading the changed namespaces",
+                () -> controller.admin.read(
+                        CHANGED_LIST_BYTES,
+                        command -> Admin.getLog(
+                                command,
+                                Admin.LOG_CHANGED_NAMESPACES,
+                                Command.ALL_NAMESPACES,
+                                0,
+                                CHANGED_LIST_BYTES,
+                                false)));
+    }
+}

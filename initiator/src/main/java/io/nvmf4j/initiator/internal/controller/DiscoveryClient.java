@@ -1,0 +1,170 @@
+package io.nvmf4j.initiator.internal.controller;
+
+import static java.util.concurrent.CompletableFuture.completedFuture;
+import static java.util.concurrent.CompletableFuture.failedFuture;
+import static java.util.stream.Collectors.joining;
+
+import io.nvmf4j.core.concurrent.Futures;
+import io.nvmf4j.core.diagnosis.Diagnosis;
+import io.nvmf4j.core.diagnosis.FailureCause;
+import io.nvmf4j.initiator.ConnectFailedException;
+import io.nvmf4j.initiator.ControllerInfo;
+import io.nvmf4j.initiator.DiscoveryEntry;
+import io.nvmf4j.initiator.Options;
+import io.nvmf4j.initiator.internal.device.SharedReactors;
+import io.nvmf4j.initiator.internal.model.DiscoveryLogEntry;
+import io.nvmf4j.initiator.internal.model.IdentifiedController;
+import io.nvmf4j.initiator.internal.model.IdentifiedNamespace;
+import io.nvmf4j.proto.Admin;
+import io.nvmf4j.proto.DiscoveryLog;
+import io.nvmf4j.proto.IdentifyController;
+import io.nvmf4j.proto.Nqn;
+import io.nvmf4j.proto.NvmeUri;
+import io.nvmf4j.proto.Text;
+import java.io.IOException;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.BiFunction;
+
+/** Questions that need only an admin queue, each on a connection of its own. The control reactor owns it. */
+public record DiscoveryClient(SharedReactors threads, Options options) {
+    private static final int MAX_ENTRIES = 1 << 14;
+    private static final int MAX_REREADS = 10;
+    private static final int PIECE_BYTES = 4096;
+
+    public CompletableFuture<List<DiscoveryEntry>> list(NvmeUri service) {
+        NvmeUri named = new NvmeUri(service.endpoint(), service.nqn() != null ? service.nqn() : Nqn.DISCOVERY, 0);
+        return withController(
+                named,
+                (controller, info) -> controller
+                        .stage(
+                                "reading the discovery log",
+                                () -> isDiscovery(controller, info)
+                                        ? readLog(controller.admin, MAX_REREADS)
+                                        : failedFuture(
+                                                new IOException("this is no discovery service: leave the NQN out")))
+                        .thenApply(log -> log.entries().stream()
+                                .<DiscoveryEntry>map(entry -> new DiscoveryLogEntry(entry, service.endpoint()))
+                                .toList()));
+    }
+
+    public CompletableFuture<ControllerInfo> describe(NvmeUri subsystem) {
+        return withSubsystemNqn(subsystem)
+                .thenCompose(uri -> withController(uri, (controller, info) -> {
+                    NamespaceScanner namespaces = new NamespaceScanner(controller, info);
+                    CompletableFuture<List<IdentifiedNamespace>> found = isDiscovery(controller, info)
+                            ? completedFuture(List.of())
+                            : uri.nsid() != 0 ? namespaces.choose(uri.nsid()).thenApply(List::of) : readAll(namespaces);
+                    return found.<ControllerInfo>thenApply(info::withNamespaces);
+                }));
+    }
+
+    /** The address itself if it has an NQN, else with that of the only subsystem that discovery shows. */
+    public CompletableFuture<NvmeUri> withSubsystemNqn(NvmeUri uri) {
+        if (uri.nqn() != null) {
+            return completedFuture(uri);
+        }
+        return list(uri).thenCompose(entries -> {
+            List<String> names = entries.stream()
+                    .filter(entry -> entry.kind() == DiscoveryEntry.Kind.SUBSYSTEM && Nqn.isValid(entry.nqn()))
+                    .map(DiscoveryEntry::nqn)
+                    .distinct()
+                    .toList();
+            if (names.size() == 1) {
+                return completedFuture(new NvmeUri(uri.endpoint(), names.getFirst(), uri.nsid()));
+            }
+            Diagnosis unseen = FailureCause.HOST_NOT_ALLOWED.seen(
+                    "discovery shows the host " + Text.quote(options.hostNqn()) + " no subsystem",
+                    "check the target's allowed hosts");
+            String problem = names.isEmpty()
+                    ? unseen.message()
+                    : "add an NQN to the address, since discovery shows " + names.size() + " subsystems: "
+                            + names.stream().limit(16).collect(joining(", "));
+            var failure = new ConnectFailedException(uri + ": " + problem, "choosing the subsystem", -1);
+            return failedFuture(names.isEmpty() ? failure.initCause(unseen.failure()) : failure);
+        });
+    }
+
+    public static boolean isDiscovery(HostController controller, IdentifiedController info) {
+        return controller.nqn.equals(Nqn.DISCOVERY)
+                || IdentifyController.CNTRLTYPE.get(info.page) == IdentifyController.CNTRLTYPE_DISCOVERY;
+    }
+
+    private <T> CompletableFuture<T> withController(
+            NvmeUri uri, BiFunction<HostController, IdentifiedController, CompletableFuture<T>> question) {
+        return Futures.attempt(() -> {
+            HostController controller = new HostController(threads, uri, options, _ -> {});
+            CompletableFuture<T> answer = controller
+                    .open()
+                    .thenCompose(info -> question.apply(controller, info))
+                    .thenCompose(result -> controller.shutDown().thenApply(_ -> result));
+            return Futures.andFinally(answer, controller::close);
+        });
+    }
+
+    private static CompletableFuture<List<IdentifiedNamespace>> readAll(NamespaceScanner namespaces) {
+        return namespaces.list().thenCompose(ids -> {
+            List<IdentifiedNamespace> found = new ArrayList<>();
+            CompletableFuture<Void> read = Futures.done();
+            for (int nsid : ids) {
+                read = read.thenCompose(_ -> namespaces.read(nsid))
+                        .thenAccept(namespace -> namespace.ifPresent(found::add));
+            }
+            return read.thenApply(_ -> found);
+        });
+    }
+
+    /** Reads the header, the whole log, and the header again, and starts over if the log changed meanwhile. */
+    private static CompletableFuture<DiscoveryLog> readLog(HostAdminQueue admin, int rereads) {
+        return readPiece(admin, 0, DiscoveryLog.HEADER_BYTES).thenCompose(header -> {
+            long count = DiscoveryLog.NUMREC.get(header);
+            if (Long.compareUnsigned(count, MAX_ENTRIES) > 0) {
+                return failedFuture(new IOException("the log claims " + Long.toUnsignedString(count)
+                        + " entries, and at most " + MAX_ENTRIES + " are read"));
+            }
+            MemorySegment log =
+                    MemorySegment.ofArray(new byte[DiscoveryLog.HEADER_BYTES + (int) count * DiscoveryLog.ENTRY_BYTES]);
+            log.copyFrom(header);
+            return readRest(admin, log, DiscoveryLog.HEADER_BYTES)
+                    .thenCompose(_ -> readPiece(admin, 0, DiscoveryLog.HEADER_BYTES))
+                    .thenCompose(again -> {
+                        if (DiscoveryLog.GENCTR.get(again) == DiscoveryLog.GENCTR.get(header)) {
+                            return completedFuture(DiscoveryLog.readFrom(log));
+                        }
+                        return rereads > 0
+                                ? readLog(admin, rereads - 1)
+                                : failedFuture(new IOException("the log keeps changing: try again"));
+                    });
+        });
+    }
+
+    private static CompletableFuture<Void> readRest(HostAdminQueue admin, MemorySegment log, long offsetBytes) {
+        CompletableFuture<Void> whole = new CompletableFuture<>();
+        readFrom(admin, log, offsetBytes, whole);
+        return whole;
+    }
+
+    private static void readFrom(
+            HostAdminQueue admin, MemorySegment log, long offsetBytes, CompletableFuture<Void> whole) {
+        int lengthBytes = (int) Math.min(PIECE_BYTES, log.byteSize() - offsetBytes);
+        if (lengthBytes == 0) {
+            Futures.complete(whole);
+            return;
+        }
+        Futures.when(
+                readPiece(admin, offsetBytes, lengthBytes).thenAccept(log.asSlice(offsetBytes)::copyFrom), failure -> {
+                    if (failure != null) {
+                        whole.completeExceptionally(failure);
+                    } else {
+                        readFrom(admin, log, offsetBytes + lengthBytes, whole);
+                    }
+                });
+    }
+
+    private static CompletableFuture<MemorySegment> readPiece(HostAdminQueue admin, long offsetBytes, int lengthBytes) {
+        return admin.read(
+                lengthBytes, command -> Admin.getLog(command, Admin.LOG_DISCOVERY, 0, offsetBytes, lengthBytes, false));
+    }
+}

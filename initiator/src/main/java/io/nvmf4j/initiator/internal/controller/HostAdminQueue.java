@@ -1,0 +1,177 @@
+package io.nvmf4j.initiator.internal.controller;
+
+import io.nvmf4j.core.concurrent.Futures;
+import io.nvmf4j.core.memory.Region;
+import io.nvmf4j.core.transport.HostQueue;
+import io.nvmf4j.core.transport.Slot;
+import io.nvmf4j.proto.Command;
+import io.nvmf4j.proto.Completion;
+import io.nvmf4j.proto.Status;
+import io.nvmf4j.proto.Wire;
+import java.io.IOException;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Queue;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/** Admin commands as futures. The control reactor owns it. It sets no deadlines; a {@link HostController}'s stages do. */
+public final class HostAdminQueue implements HostQueue.Handler {
+    static final int MAX_READ_BYTES = 16 * 1024;
+
+    /** The page before the one buffer for replies holds the data of Connect commands. */
+    static final int REGION_BYTES = Region.PAGE_BYTES + MAX_READ_BYTES;
+
+    private record Exchange(Consumer<Slot> prepare, CompletableFuture<Completion> answer) {}
+
+    /** Completes when the transport's queue is destroyed. */
+    final CompletableFuture<Void> ended = new CompletableFuture<>();
+
+    private final Region region;
+    private final Consumer<String> onLost;
+    private final Queue<Exchange> waiting = new ArrayDeque<>();
+    private @Nullable Exchange[] outstanding = new Exchange[0];
+    private @Nullable HostQueue queue;
+    private @Nullable String endReason;
+    private CompletableFuture<Void> bufferFree = Futures.done();
+
+    HostAdminQueue(Region region, Consumer<String> onLost) {
+        this.region = region;
+        this.onLost = onLost;
+    }
+
+    int slotCount() {
+        return outstanding.length;
+    }
+
+    boolean hasEnded() {
+        return endReason != null;
+    }
+
+    /** Gives the completion, whatever its status. */
+    CompletableFuture<Completion> exchange(Consumer<Slot> prepare) {
+        if (endReason != null) {
+            return CompletableFuture.failedFuture(new IOException(endReason));
+        }
+        Exchange exchange = new Exchange(prepare, new CompletableFuture<>());
+        waiting.add(exchange);
+        sendWaiting();
+        return exchange.answer();
+    }
+
+    /** Gives the result of a command without data, or fails with a {@link RefusedException}. */
+    public CompletableFuture<Long> call(Consumer<Command> build) {
+        return exchange(slot -> build.accept(slot.command)).thenCompose(HostAdminQueue::result);
+    }
+
+    /** Gives a copy of the data that a command returns. */
+    CompletableFuture<MemorySegment> read(int lengthBytes, Consumer<Command> build) {
+        MemorySegment buffer = region.segment().asSlice(Region.PAGE_BYTES, lengthBytes);
+        CompletableFuture<MemorySegment> page = bufferFree
+                .thenCompose(_ -> exchange(slot -> {
+                    buffer.fill((byte) 0);
+                    build.accept(slot.command);
+                    slot.data.set(region, Region.PAGE_BYTES, lengthBytes);
+                }))
+                .thenCompose(HostAdminQueue::result)
+                .thenApply(_ -> MemorySegment.ofArray(buffer.toArray(Wire.U8)));
+        bufferFree = Futures.ended(page);
+        return page;
+    }
+
+    /** Runs a command that sends data. */
+    CompletableFuture<Void> write(byte[] data, Consumer<Command> build) {
+        CompletableFuture<Void> sent = bufferFree
+                .thenCompose(_ -> exchange(slot -> {
+                    build.accept(slot.command);
+                    slot.data
+                            .set(region, Region.PAGE_BYTES, data.length)
+                            .slice()
+                            .copyFrom(MemorySegment.ofArray(data));
+                }))
+                .thenCompose(HostAdminQueue::result)
+                .thenRun(() -> {});
+        bufferFree = Futures.ended(sent);
+        return sent;
+    }
+
+    /** Fails every command, now and from now on. */
+    void end(String reason) {
+        if (endReason != null) {
+            return;
+        }
+        endReason = reason;
+        List<Exchange> unanswered = new ArrayList<>(waiting);
+        waiting.clear();
+        for (int i = 0; i < outstanding.length; i++) {
+            if (outstanding[i] != null) {
+                unanswered.add(outstanding[i]);
+                outstanding[i] = null;
+            }
+        }
+        if (queue != null) {
+            queue.disconnect();
+        }
+        unanswered.forEach(exchange -> exchange.answer().completeExceptionally(new IOException(reason)));
+    }
+
+    @Override
+    public void onOpened(HostQueue opened) {
+        queue = opened;
+        outstanding = new Exchange[opened.slotCount()];
+        if (endReason != null) {
+            opened.disconnect();
+        }
+        sendWaiting();
+    }
+
+    @Override
+    public void onResponse(Slot slot) {
+        Exchange exchange = outstanding[slot.index];
+        if (exchange != null) {
+            outstanding[slot.index] = null;
+            Completion answer = slot.completion;
+            Completion copy = new Completion().set(answer.result(), 0, 0, answer.commandId(), answer.status());
+            sendWaiting();
+            exchange.answer().complete(copy);
+        }
+    }
+
+    @Override
+    public void onDisconnected(String reason) {
+        if (endReason == null) {
+            onLost.accept(reason);
+            end(reason);
+        }
+    }
+
+    @Override
+    public void onDrained() {
+        if (queue != null) {
+            queue.destroy();
+        }
+        Futures.complete(ended);
+    }
+
+    private void sendWaiting() {
+        for (int i = 0; queue != null && i < outstanding.length && !waiting.isEmpty(); i++) {
+            if (outstanding[i] == null) {
+                Exchange exchange = waiting.remove();
+                outstanding[i] = exchange;
+                Slot slot = queue.slot(i);
+                slot.data.clear();
+                exchange.prepare().accept(slot);
+                queue.send(slot);
+            }
+        }
+    }
+
+    private static CompletableFuture<Long> result(Completion completion) {
+        return Status.isSuccess(completion.status())
+                ? CompletableFuture.completedFuture(completion.result())
+                : CompletableFuture.failedFuture(RefusedException.ofStatus(completion.status()));
+    }
+}

@@ -1,0 +1,177 @@
+package io.nvmf4j.initiator.internal.controller;
+
+import static java.util.concurrent.CompletableFuture.completedFuture;
+import static java.util.concurrent.CompletableFuture.failedFuture;
+
+import io.nvmf4j.core.concurrent.Futures;
+import io.nvmf4j.core.diagnosis.Diagnosis;
+import io.nvmf4j.core.diagnosis.FailureCause;
+import io.nvmf4j.proto.Text;
+import io.nvmf4j.proto.chap.ChapException;
+import io.nvmf4j.proto.chap.Group;
+import io.nvmf4j.proto.chap.Hash;
+import io.nvmf4j.proto.chap.KeyExchange;
+import io.nvmf4j.proto.chap.Message;
+import io.nvmf4j.proto.chap.Message.Challenge;
+import io.nvmf4j.proto.chap.Message.Failure1;
+import io.nvmf4j.proto.chap.Message.Failure2;
+import io.nvmf4j.proto.chap.Message.Negotiate;
+import io.nvmf4j.proto.chap.Message.Reply;
+import io.nvmf4j.proto.chap.Message.Success1;
+import io.nvmf4j.proto.chap.Message.Success2;
+import io.nvmf4j.proto.chap.Messages;
+import io.nvmf4j.proto.chap.Reason;
+import io.nvmf4j.proto.chap.Secret;
+import io.nvmf4j.proto.chap.Transcript;
+import java.io.IOException;
+import java.security.MessageDigest;
+import java.util.Arrays;
+import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
+import java.util.random.RandomGenerator;
+
+/** The host's side of one DH-HMAC-CHAP transaction. The control reactor owns it, and the cryptography runs elsewhere. */
+public final class HostAuthenticator {
+    /** Authentication Send and Receive on one queue, one at a time. The futures complete on the control reactor. */
+    public interface Channel {
+        CompletableFuture<Void> send(byte[] message);
+
+        CompletableFuture<byte[]> receive();
+    }
+
+    /** The proof is what the controller must answer: nothing, unless it is challenged. */
+    @SuppressWarnings("ArrayRecordComponent")
+    private record Answer(Reply reply, byte[] proof) {}
+
+    private static final String NOT_ACCEPTED = "the target is not accepted: ";
+
+    private final HostController controller;
+    private final Channel channel;
+    private final HostSecrets secrets;
+    private final String hostNqn;
+    private final int transaction;
+
+    /** A queue authenticates once, so its id will do for the transaction's. */
+    public HostAuthenticator(HostController controller, int queueId, Channel channel) {
+        this.controller = controller;
+        this.channel = channel;
+        this.secrets = controller.secrets();
+        this.hostNqn = controller.options.hostNqn();
+        this.transaction = queueId + 1;
+    }
+
+    public CompletableFuture<Void> run() {
+        if (secrets.host() == null) {
+            return failedFuture(RefusedException.permanent(FailureCause.NO_KEY.seen(
+                    "the target demands authentication, and the host " + Text.quote(hostNqn) + " has no secret",
+                    "give it with --dhchap-secret or Options.Builder.dhchapSecret")));
+        }
+        Negotiate offer = new Negotiate(
+                transaction,
+                0,
+                Arrays.stream(Hash.values()).map(hash -> hash.id).toList(),
+                Arrays.stream(Group.values()).map(group -> group.id).toList());
+        return exchange(offer, Challenge.class)
+                .thenCompose(challenge ->
+                        Futures.offload(controller.platform.blocking(), controller.control, () -> answer(challenge)))
+                .thenCompose(answer -> exchange(answer.reply(), Success1.class)
+                        .exceptionallyCompose(this::onNoResult)
+                        .thenCompose(success -> verifyController(success, answer.proof())))
+                .exceptionallyCompose(this::onFailure);
+    }
+
+    private <T extends Message> CompletableFuture<T> exchange(Message question, Class<T> expected) {
+        return channel.send(Messages.encode(question))
+                .thenCompose(_ -> channel.receive())
+                .thenCompose(bytes -> Futures.attempt(() -> {
+                    Message message = Messages.decode(bytes);
+                    if (message instanceof Failure1 failure) {
+                        throw explain(failure.reason()).failure();
+                    } else if (!expected.isInstance(message) || message.transaction() != transaction) {
+                        throw new ChapException(Reason.INCORRECT_MESSAGE, "it sent a message out of turn");
+                    }
+                    return completedFuture(expected.cast(message));
+                }));
+    }
+
+    /** Linux ends the connection as it sends its refusal, which then does not always arrive. */
+    private CompletableFuture<Success1> onNoResult(Throwable failure) {
+        Throwable cause = Futures.cause(failure);
+        if (!(cause instanceof IOException)
+                || cause instanceof RefusedException
+                || Diagnosis.of(cause).isPresent()
+                || controller.isClosing()) {
+            return failedFuture(failure);
+        }
+        Diagnosis refusal = explain(Reason.FAILED);
+        return failedFuture(refusal.cause()
+                .seen(
+                        "instead of a verdict, " + cause.getMessage() + ", so probably " + refusal.seen(),
+                        refusal.remedy())
+                .failure(cause));
+    }
+
+    private Answer answer(Challenge asked) throws ChapException {
+        Hash hash = Hash.of(asked.hashId())
+                .filter(chosen -> chosen.sizeBytes == asked.challenge().length)
+                .orElseThrow(() -> new ChapException(Reason.HASH_UNUSABLE, "it chose a hash that was not offered"));
+        Group group = Group.of(asked.groupId())
+                .orElseThrow(() -> new ChapException(Reason.GROUP_UNUSABLE, "it chose a group that was not offered"));
+        RandomGenerator random = controller.platform.random();
+        KeyExchange exchange = new KeyExchange(group, random);
+        Transcript transcript =
+                new Transcript(hash, transaction, exchange.sharedSecret(asked.publicValue()), hostNqn, controller.nqn);
+        byte[] response =
+                transcript.hostResponse(Objects.requireNonNull(secrets.host()), asked.challenge(), asked.sequence());
+        Secret controllerSecret = secrets.controller();
+        if (controllerSecret == null) {
+            return new Answer(new Reply(transaction, response, 0, new byte[0], exchange.publicValue()), new byte[0]);
+        }
+        int sequence = Transcript.newSequence(random);
+        byte[] challenge = Transcript.newChallenge(hash, random);
+        return new Answer(
+                new Reply(transaction, response, sequence, challenge, exchange.publicValue()),
+                transcript.controllerResponse(controllerSecret, challenge, sequence));
+    }
+
+    private CompletableFuture<Void> verifyController(Success1 success, byte[] proof) {
+        if (proof.length == 0) {
+            return Futures.done();
+        } else if (MessageDigest.isEqual(proof, success.response())) {
+            return channel.send(Messages.encode(new Success2(transaction)));
+        }
+        Diagnosis impostor = FailureCause.WRONG_CONTROLLER_KEY.seen(
+                NOT_ACCEPTED + "it did not prove that it has the controller's secret",
+                "Check that --dhchap-ctrl-secret is the controller key that it has for the host " + Text.quote(hostNqn)
+                        + "; if so, this is not your target");
+        return sendFailure(Reason.FAILED, impostor.failure());
+    }
+
+    /** Tells the target, if the failure is ours to declare. */
+    private CompletableFuture<Void> onFailure(Throwable failure) {
+        if (!(Futures.cause(failure) instanceof ChapException problem)) {
+            return failedFuture(failure);
+        }
+        return sendFailure(problem.reason, new IOException(NOT_ACCEPTED + problem.getMessage()));
+    }
+
+    private CompletableFuture<Void> sendFailure(int reason, IOException failure) {
+        return Futures.ended(channel.send(Messages.encode(new Failure2(transaction, reason))))
+                .thenCompose(_ -> failedFuture(failure));
+    }
+
+    /** A target gives one reason for a wrong host key and for a controller key that it lacks. */
+    private Diagnosis explain(int reason) {
+        if (reason != Reason.FAILED) {
+            return FailureCause.CONNECT_FAILED.seen(
+                    "the target answered '" + Reason.describe(reason) + "'",
+                    "see its log, and check its hash and group");
+        }
+        return FailureCause.WRONG_KEY.seen(
+                "the target rejects the secret of the host " + Text.quote(hostNqn),
+                "check that --dhchap-secret is the key that the target has for this host"
+                        + (secrets.controller() == null
+                                ? ""
+                                : ", and that the target has a controller key for it too"));
+    }
+}

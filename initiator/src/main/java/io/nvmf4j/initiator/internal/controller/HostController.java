@@ -1,0 +1,399 @@
+package io.nvmf4j.initiator.internal.controller;
+
+import static java.util.concurrent.CompletableFuture.failedFuture;
+
+import io.nvmf4j.core.concurrent.Futures;
+import io.nvmf4j.core.diagnosis.Diagnosis;
+import io.nvmf4j.core.diagnosis.FailureCause;
+import io.nvmf4j.core.memory.Region;
+import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.core.reactor.Timer;
+import io.nvmf4j.core.transport.HostSession;
+import io.nvmf4j.core.transport.Platform;
+import io.nvmf4j.initiator.ConnectFailedException;
+import io.nvmf4j.initiator.Options;
+import io.nvmf4j.initiator.internal.device.SharedReactors;
+import io.nvmf4j.initiator.internal.model.IdentifiedController;
+import io.nvmf4j.proto.Admin;
+import io.nvmf4j.proto.Completion;
+import io.nvmf4j.proto.ConnectData;
+import io.nvmf4j.proto.Fabrics;
+import io.nvmf4j.proto.Nqn;
+import io.nvmf4j.proto.NvmeUri;
+import io.nvmf4j.proto.Opcode;
+import io.nvmf4j.proto.Property;
+import io.nvmf4j.proto.Status;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.time.Duration;
+import java.util.Collections;
+import java.util.List;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.concurrent.Callable;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One controller, from the first packet to the last: its session, its admin queue and its keep-alive. It is used once.
+ * The control reactor owns it.
+ */
+public final class HostController {
+    /** Where the data of an I/O queue's Connect lies in the region. The admin queue's comes first. */
+    public static final int IO_CONNECT_OFFSET = ConnectData.BYTES;
+
+    /** A transport keeps the deadline itself, and its message says more, so ours comes a little later. */
+    public static final Duration TRANSPORT_MARGIN = Duration.ofSeconds(1);
+
+    /** A connection that is lost sooner than this after a command was not waiting for packets to be sent again. */
+    private static final Duration STALL = Duration.ofSeconds(1);
+
+    private static final Duration POLL_PERIOD = Duration.ofMillis(2);
+    private static final Duration SHUTDOWN_TIMEOUT = Duration.ofSeconds(2);
+    private static final Duration RESET_TIMEOUT = Duration.ofSeconds(1);
+    private static final int ENABLED = Property.CC_ENTRY_SIZES | Property.CC_ENABLE;
+
+    public final NvmeUri uri;
+    public final String nqn;
+    public final Options options;
+    final Platform platform;
+    final Reactor control;
+    public final Region region;
+    public final HostAdminQueue admin;
+
+    /** Completes when the target can reach no memory. If it fails, the memory must never be freed. */
+    public final CompletableFuture<Void> closed = new CompletableFuture<>();
+
+    private final Consumer<String> onLost;
+    private final Timer keepAlive;
+    private @Nullable HostSession session;
+    private HostSecrets secrets = HostSecrets.NONE;
+    private boolean closing;
+    private int regionUsers = 1;
+    private int controllerId;
+    private long capabilities;
+    private Duration targetKeepAliveTimeout = Duration.ZERO;
+
+    /** {@code onLost} hears why the admin queue failed, perhaps more than once, but never after {@link #close}. */
+    public HostController(SharedReactors threads, NvmeUri uri, Options options, Consumer<String> onLost)
+            throws IOException {
+        this.uri = uri;
+        this.nqn = Objects.requireNonNull(uri.nqn());
+        this.options = options;
+        this.platform = threads.platform;
+        this.control = threads.control;
+        this.onLost = onLost;
+        this.region = Region.allocate(HostAdminQueue.REGION_BYTES);
+        this.admin = new HostAdminQueue(region, onLost);
+        this.keepAlive = control.timer(this::sendKeepAlive);
+    }
+
+    /** Connects, enables and identifies the controller. The caller closes the connection, also after a failure. */
+    public CompletableFuture<IdentifiedController> open() {
+        Duration transportTimeout = options.connectTimeout().plus(TRANSPORT_MARGIN);
+        return readSecrets()
+                .thenCompose(_ -> stage(
+                        "resolving the address", () -> Futures.offload(platform.blocking(), control, this::resolve)))
+                .thenCompose(settings -> stage("opening the connection", transportTimeout, () -> connect(settings)))
+                .thenCompose(_ -> stage("registering memory", () -> session().register(region)))
+                .thenCompose(_ -> stage("connecting the admin queue", this::sendConnect))
+                .thenCompose(demanded -> largeMessageStage("authenticating", () -> authenticate(demanded)))
+                .thenCompose(_ -> stage("enabling the controller", this::enable))
+                .thenCompose(_ -> largeMessageStage("identifying the controller", this::identify));
+    }
+
+    public HostSession session() {
+        return Objects.requireNonNull(session);
+    }
+
+    HostSecrets secrets() {
+        return secrets;
+    }
+
+    public boolean isClosing() {
+        return closing;
+    }
+
+    public <T> CompletableFuture<T> stage(String name, Callable<CompletableFuture<T>> step) {
+        return stage(name, options.connectTimeout(), step);
+    }
+
+    /** Runs a step under a deadline. Any failure is a {@link ConnectFailedException} that names the stage. */
+    public <T> CompletableFuture<T> stage(String name, Duration timeout, Callable<CompletableFuture<T>> step) {
+        if (closing) {
+            return failedFuture(failure(name, new IOException("the connection was closed")));
+        }
+        CompletableFuture<T> result = new CompletableFuture<>();
+        Timer deadline = control.after(
+                timeout,
+                () -> result.completeExceptionally(failure(
+                        name,
+                        FailureCause.NO_ANSWER
+                                .seen(
+                                        "no answer within " + Words.of(timeout),
+                                        "check the network, and that the target is running")
+                                .failure())));
+        CompletableFuture<T> running = Futures.attempt(step);
+        Futures.when(running, cause -> {
+            deadline.cancel();
+            if (cause == null) {
+                result.complete(running.resultNow());
+            } else {
+                result.completeExceptionally(failure(name, cause));
+            }
+        });
+        return result;
+    }
+
+    /** A stage that may bring the connection's first message of several KiB, so that a stall points at the path's MTU. */
+    private <T> CompletableFuture<T> largeMessageStage(String name, Callable<CompletableFuture<T>> step) {
+        long startNanos = control.nowNanos();
+        return stage(name, step).exceptionallyCompose(thrown -> {
+            Throwable cause = Objects.requireNonNullElse(Futures.cause(thrown).getCause(), thrown);
+            Optional<Diagnosis> known = Diagnosis.of(cause);
+            boolean stalled = known.map(found -> found.cause() == FailureCause.NO_ANSWER)
+                    .orElse(!closing && admin.hasEnded() && control.nowNanos() - startNanos >= STALL.toNanos());
+            if (!stalled) {
+                return failedFuture(thrown);
+            }
+            String seen = known.map(Diagnosis::seen).orElse(Futures.message(cause));
+            return failedFuture(failure(
+                    name,
+                    Diagnosis.ofLargePackets(
+                                    seen + ", though smaller messages had passed",
+                                    uri.endpoint().host())
+                            .failure(cause)));
+        });
+    }
+
+    public ConnectFailedException failure(String stage, Throwable cause) {
+        if (cause instanceof ConnectFailedException inner) {
+            return inner;
+        }
+        var failure = new ConnectFailedException(
+                uri + ": " + stage + " failed: " + Futures.message(cause), stage, RefusedException.statusCodeOf(cause));
+        failure.initCause(cause);
+        return failure;
+    }
+
+    /** Asks for the keep-alive timeout in force, since a target may raise it. One that refuses is taken at our value. */
+    public CompletableFuture<Void> readKeepAliveTimeout() {
+        if (options.keepAliveTimeout().isZero()) {
+            return Futures.done();
+        }
+        return stage(
+                "reading the keep-alive timeout",
+                () -> admin.call(command -> Admin.getFeature(command, Admin.FEATURE_KEEP_ALIVE))
+                        .thenAccept(millis -> targetKeepAliveTimeout = Duration.ofMillis(millis & 0xFFFF_FFFFL))
+                        .exceptionallyCompose(failure ->
+                                RefusedException.statusCodeOf(failure) < 0 ? failedFuture(failure) : Futures.done()));
+    }
+
+    /** The larger of the timeout that was asked for and the one that the target reported. */
+    public Duration keepAliveTimeoutInForce() {
+        return Collections.max(List.of(options.keepAliveTimeout(), targetKeepAliveTimeout));
+    }
+
+    /** Succeeds if the controller confirms that it is reset, and so takes no more commands. */
+    public CompletableFuture<Void> reset() {
+        keepAlive.cancel();
+        return stage(
+                "resetting the controller",
+                RESET_TIMEOUT,
+                () -> configure(Property.CC_ENTRY_SIZES, Property.CSTS_READY, 0));
+    }
+
+    /** Takes leave of the controller, and closes. */
+    public CompletableFuture<Void> shutDown() {
+        keepAlive.cancel();
+        CompletableFuture<Void> farewell = stage(
+                "shutting down",
+                SHUTDOWN_TIMEOUT,
+                () -> configure(
+                        ENABLED | Property.CC_SHUTDOWN_NORMAL,
+                        Property.CSTS_SHUTDOWN_MASK,
+                        Property.CSTS_SHUTDOWN_COMPLETE));
+        return Futures.ended(farewell).thenCompose(_ -> close());
+    }
+
+    /** Cuts every queue. Idempotent. */
+    public CompletableFuture<Void> close() {
+        if (!closing) {
+            closing = true;
+            keepAlive.cancel();
+            admin.end("the connection was closed");
+            CompletableFuture<Void> cut =
+                    session == null ? Futures.done() : session.close().thenCompose(_ -> admin.ended);
+            Futures.when(cut, failure -> {
+                if (failure == null) {
+                    releaseRegion();
+                }
+                Futures.settle(closed, failure);
+            });
+        }
+        return closed;
+    }
+
+    /** Keeps the Connect data mapped for an I/O queue, which lives on another thread. */
+    public void retainRegion() {
+        regionUsers++;
+    }
+
+    public void releaseRegion() {
+        if (--regionUsers == 0) {
+            region.free();
+        }
+    }
+
+    private CompletableFuture<Void> readSecrets() {
+        if (HostSecrets.Sources.of(options).host() == null) {
+            return Futures.done();
+        }
+        return stage(
+                        "reading the secrets",
+                        () -> Futures.offload(platform.blocking(), control, () -> HostSecrets.read(options)))
+                .thenAccept(read -> secrets = read);
+    }
+
+    private HostSession.Settings resolve() throws IOException {
+        InetAddress target = platform.resolve(uri.endpoint().host());
+        String source = options.sourceAddress().orElse(null);
+        return new HostSession.Settings(
+                new InetSocketAddress(target, uri.endpoint().port()),
+                source == null ? null : platform.resolve(source),
+                options.typeOfService(),
+                options.headerDigest(),
+                options.dataDigest());
+    }
+
+    private CompletableFuture<Void> connect(HostSession.Settings settings) throws IOException {
+        HostSession opened = platform.transport(uri.endpoint().transport()).openSession(platform, control, settings);
+        session = opened;
+        var queue = new HostSession.QueueSettings(
+                0, Fabrics.ADMIN_QUEUE_ENTRIES, ConnectData.ANY_CONTROLLER, 0, options.connectTimeout());
+        return Futures.orUndo(Futures.attempt(() -> opened.connect(queue, control, admin)), () -> {
+            Futures.complete(admin.ended);
+            return Futures.done();
+        });
+    }
+
+    /** Gives whether the target demands authentication. */
+    private CompletableFuture<Boolean> sendConnect() {
+        writeConnectData(0, ConnectData.ANY_CONTROLLER);
+        return admin.exchange(slot -> {
+                    Fabrics.connect(
+                            slot.command,
+                            0,
+                            admin.slotCount() + 1,
+                            (int) options.keepAliveTimeout().toMillis(),
+                            true);
+                    slot.data.set(region, 0, ConnectData.BYTES);
+                })
+                .thenCompose(this::onConnected);
+    }
+
+    private CompletableFuture<Boolean> onConnected(Completion answer) {
+        if (!Status.isSuccess(answer.status())) {
+            return failedFuture(RefusedException.ofConnect(answer, 0, nqn, options));
+        }
+        if ((answer.result() & Fabrics.SECURE_CHANNEL_REQUIRED) != 0) {
+            return failedFuture(RefusedException.permanent(
+                    "the target demands TLS after authentication, which nvmf4j lacks: use a port without TLS"));
+        }
+        controllerId = (int) answer.result() & 0xFFFF;
+        writeConnectData(IO_CONNECT_OFFSET, controllerId);
+        return CompletableFuture.completedFuture((answer.result() & Fabrics.AUTHENTICATION_REQUIRED) != 0);
+    }
+
+    /** An impostor would simply not ask. No target authenticates the well-known discovery service, though. */
+    private CompletableFuture<Void> authenticate(boolean demanded) throws IOException {
+        if (demanded) {
+            return new HostAuthenticator(this, 0, new AdminChannel(admin)).run();
+        } else if (secrets.controller() != null && !nqn.equals(Nqn.DISCOVERY)) {
+            throw FailureCause.WRONG_CONTROLLER_KEY
+                    .seen(
+                            "the target does not authenticate, so it cannot prove that it has the controller's secret",
+                            "give it both keys for this host, or leave --dhchap-ctrl-secret out")
+                    .failure();
+        }
+        return Futures.done();
+    }
+
+    private void writeConnectData(int offsetBytes, int controller) {
+        new ConnectData(options.hostId(), controller, nqn, options.hostNqn())
+                .writeTo(region.segment().asSlice(offsetBytes));
+    }
+
+    private CompletableFuture<Void> enable() {
+        return admin.call(command -> Fabrics.propertyGet(command, Property.CAP))
+                .thenCompose(value -> {
+                    capabilities = value;
+                    return configure(ENABLED, Property.CSTS_READY, Property.CSTS_READY);
+                })
+                .thenRun(this::scheduleKeepAlive);
+    }
+
+    /** Writes CC, and waits until CSTS has these bits. */
+    private CompletableFuture<Void> configure(int configuration, int mask, int wanted) {
+        CompletableFuture<Void> reached = new CompletableFuture<>();
+        Futures.when(admin.call(command -> Fabrics.propertySet(command, Property.CC, configuration)), failure -> {
+            if (failure != null) {
+                reached.completeExceptionally(failure);
+            } else {
+                pollStatus(mask, wanted, reached);
+            }
+        });
+        return reached;
+    }
+
+    private void pollStatus(int mask, int wanted, CompletableFuture<Void> reached) {
+        CompletableFuture<Long> status = admin.call(command -> Fabrics.propertyGet(command, Property.CSTS));
+        Futures.when(status, failure -> {
+            if (failure != null) {
+                reached.completeExceptionally(failure);
+            } else if ((status.resultNow() & Property.CSTS_FATAL) != 0) {
+                reached.completeExceptionally(
+                        new IOException("the controller reports a fatal error: see the target's log"));
+            } else if ((status.resultNow() & mask) == wanted) {
+                Futures.complete(reached);
+            } else {
+                control.after(POLL_PERIOD, () -> pollStatus(mask, wanted, reached));
+            }
+        });
+    }
+
+    private CompletableFuture<IdentifiedController> identify() {
+        return admin.read(Admin.IDENTIFY_BYTES, command -> Admin.identify(command, Admin.CNS_CONTROLLER, 0))
+                .thenApply(page -> new IdentifiedController(uri, controllerId, capabilities, page));
+    }
+
+    /** A third of the timeout, so that a pause of this JVM can last more than half of it. */
+    private void scheduleKeepAlive() {
+        if (!closing && !options.keepAliveTimeout().isZero()) {
+            keepAlive.start(options.keepAliveTimeout().dividedBy(3));
+        }
+    }
+
+    private void sendKeepAlive() {
+        CompletableFuture<Long> answer = stage(
+                "keep-alive",
+                options.keepAliveTimeout(),
+                () -> admin.call(command -> command.reset(Opcode.KEEP_ALIVE, 0)));
+        Futures.when(answer, failure -> {
+            if (failure == null) {
+                scheduleKeepAlive();
+            } else if (!closing) {
+                onLost.accept(reason(failure));
+            }
+        });
+    }
+
+    /** A failure's message without the address, for a report that names the path already. */
+    public String reason(Throwable failure) {
+        String message = Futures.message(failure);
+        String prefix = uri + ": ";
+        return message.startsWith(prefix) ? message.substring(prefix.length()) : message;
+    }
+}

@@ -1,0 +1,128 @@
+package io.nvmf4j.initiator.internal.controller;
+
+import static java.util.concurrent.CompletableFuture.completedFuture;
+import static java.util.concurrent.CompletableFuture.failedFuture;
+import static java.util.stream.Collectors.joining;
+
+import io.nvmf4j.core.diagnosis.Diagnosis;
+import io.nvmf4j.core.diagnosis.FailureCause;
+import io.nvmf4j.initiator.internal.model.IdentifiedController;
+import io.nvmf4j.initiator.internal.model.IdentifiedNamespace;
+import io.nvmf4j.proto.Admin;
+import io.nvmf4j.proto.Command;
+import io.nvmf4j.proto.Extension;
+import io.nvmf4j.proto.IdentifyController;
+import io.nvmf4j.proto.IdentifyNamespace;
+import io.nvmf4j.proto.NamespaceIds;
+import io.nvmf4j.proto.NvmeUri;
+import io.nvmf4j.proto.Property;
+import io.nvmf4j.proto.Status;
+import io.nvmf4j.proto.Wire;
+import java.io.IOException;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+
+/** Asks one controller about its namespaces. The control reactor owns it. */
+public record NamespaceScanner(HostController controller, IdentifiedController info) {
+    private static final int MAX_LISTED = 1 << 14;
+    private static final int MAX_NAMED = 16;
+    private static final String STAGE = "identifying the namespace";
+
+    /** The active namespaces' ids, ascending. */
+    CompletableFuture<List<Integer>> list() {
+        return controller.stage("listing the namespaces", () -> listAfter(0, new ArrayList<>()));
+    }
+
+    /** The namespace with this id, or the only one for 0. A failure lists those that exist. */
+    public CompletableFuture<IdentifiedNamespace> choose(int nsid) {
+        if (nsid != 0) {
+            return read(nsid)
+                    .thenCompose(found -> found.map(CompletableFuture::completedFuture)
+                            .orElseGet(() -> list().thenCompose(ids ->
+                                    missing("there is no namespace " + Integer.toUnsignedString(nsid), ids))));
+        }
+        return list().thenCompose(ids -> ids.size() == 1
+                ? choose(ids.getFirst())
+                : missing(
+                        ids.isEmpty()
+                                ? "there is no namespace to open"
+                                : "add ?nsid=N to the address to choose a namespace",
+                        ids));
+    }
+
+    /** Empty if the namespace is not active. */
+    CompletableFuture<Optional<IdentifiedNamespace>> read(int nsid) {
+        return controller.stage(
+                STAGE,
+                () -> identify(Admin.CNS_NAMESPACE, nsid)
+                        .thenCompose(page -> IdentifyNamespace.NCAP.get(page) == 0
+                                ? completedFuture(Optional.<IdentifiedNamespace>empty())
+                                : describe(nsid, page).thenApply(Optional::of))
+                        .exceptionallyCompose(
+                                failure -> RefusedException.statusCodeOf(failure) == Status.INVALID_NAMESPACE
+                                        ? completedFuture(Optional.empty())
+                                        : failedFuture(failure)));
+    }
+
+    /** The NVM command set's limits. A controller that does not know the question has none. */
+    public CompletableFuture<MemorySegment> commandSetLimits() {
+        return controller.stage(
+                "identifying the controller",
+                () -> identify(Admin.CNS_COMMAND_SET_CONTROLLER, 0)
+                        .exceptionallyCompose(NamespaceScanner::blankIfRefused));
+    }
+
+    private CompletableFuture<IdentifiedNamespace> describe(int nsid, MemorySegment page) {
+        NvmeUri uri = new NvmeUri(controller.uri.endpoint(), controller.nqn, nsid);
+        CompletableFuture<MemorySegment> descriptors = identify(Admin.CNS_NAMESPACE_IDS, nsid);
+        if (IdentifyController.VER.get(info.page) < Property.version(1, 3)) {
+            descriptors = descriptors.exceptionallyCompose(NamespaceScanner::blankIfRefused);
+        }
+        return descriptors.thenCombine(
+                new AnaLogReader(controller.admin, info, IdentifyNamespace.ANAGRPID.getInt(page)).state(),
+                (ids, state) -> new IdentifiedNamespace(uri, page, NamespaceIds.readFrom(ids), state));
+    }
+
+    private CompletableFuture<List<Integer>> listAfter(int lastId, List<Integer> ids) {
+        return identify(Admin.CNS_ACTIVE_NAMESPACES, lastId).thenCompose(page -> {
+            int last = lastId;
+            for (long at = 0; at < page.byteSize(); at += Integer.BYTES) {
+                int nsid = page.get(Wire.LE32, at);
+                if (Integer.compareUnsigned(nsid, last) <= 0 || nsid == Command.ALL_NAMESPACES) {
+                    return completedFuture(ids);
+                }
+                ids.add(nsid);
+                last = nsid;
+            }
+            return ids.size() >= MAX_LISTED ? completedFuture(ids) : listAfter(last, ids);
+        });
+    }
+
+    private CompletableFuture<MemorySegment> identify(int cns, int nsid) {
+        return controller.admin.read(Admin.IDENTIFY_BYTES, command -> {
+            Admin.identify(command, cns, nsid);
+            if (Extension.isAdvertised(info.page)) {
+                Extension.markChecksIdentity(command);
+            }
+        });
+    }
+
+    private CompletableFuture<IdentifiedNamespace> missing(String problem, List<Integer> ids) {
+        String named =
+                ids.stream().limit(MAX_NAMED).map(Integer::toUnsignedString).collect(joining(", "));
+        String existing = ids.isEmpty() ? "none" : ids.size() > MAX_NAMED ? named + " and more" : named;
+        String seen = problem + "; the subsystem has " + existing;
+        Diagnosis diagnosis = FailureCause.NO_NAMESPACE.seen(
+                seen, "name one that exists with ?nsid=N, or see 'nvmf4j status' at the target");
+        return failedFuture(controller.failure(STAGE, new IOException(seen, diagnosis.failure())));
+    }
+
+    private static CompletableFuture<MemorySegment> blankIfRefused(Throwable failure) {
+        return RefusedException.statusCodeOf(failure) < 0
+                ? failedFuture(failure)
+                : completedFuture(MemorySegment.ofArray(new byte[Admin.IDENTIFY_BYTES]));
+    }
+}

@@ -1,0 +1,108 @@
+package io.nvmf4j.initiator.internal.controller;
+
+import io.nvmf4j.core.diagnosis.Diagnosis;
+import io.nvmf4j.core.diagnosis.FailureCause;
+import io.nvmf4j.initiator.Options;
+import io.nvmf4j.proto.Completion;
+import io.nvmf4j.proto.Fabrics;
+import io.nvmf4j.proto.Nqn;
+import io.nvmf4j.proto.Status;
+import io.nvmf4j.proto.Text;
+import java.io.IOException;
+
+/** A step of the control path that the target answered, but not as we need. */
+public final class RefusedException extends IOException {
+    private static final long serialVersionUID = 1;
+
+    /** The target's status, or -1 if we are the ones who refuse. */
+    final int status;
+
+    /** Whether connecting again would be pointless or unsafe. */
+    final boolean isPermanent;
+
+    private RefusedException(String message, int status, boolean isPermanent) {
+        super(message);
+        this.status = status;
+        this.isPermanent = isPermanent;
+    }
+
+    public static RefusedException ofStatus(int status) {
+        return new RefusedException("the target answered " + Status.describe(status), status, false);
+    }
+
+    public static RefusedException permanent(String message) {
+        return new RefusedException(message, -1, true);
+    }
+
+    static RefusedException permanent(Diagnosis diagnosis) {
+        return permanent(diagnosis.message()).because(diagnosis);
+    }
+
+    /** Explains a failed Connect. Only the admin queue's can be final: an I/O queue's may merely have lost its controller. */
+    public static RefusedException ofConnect(Completion completion, int queueId, String nqn, Options options) {
+        int status = completion.status();
+        int field = (int) completion.result() & 0x1_FFFF;
+        Diagnosis reason = switch (Status.code(status)) {
+            case Status.CONNECT_INVALID_HOST -> hostNotAllowed(nqn, options);
+            case Status.CONNECT_CONTROLLER_BUSY ->
+                FailureCause.TARGET_FULL.seen(
+                        "the target has no room for another controller or queue", "disconnect a host, or see its log");
+            case Status.CONNECT_INVALID_PARAMETERS ->
+                switch (field) {
+                    case Fabrics.BAD_SUBSYSTEM_NQN -> unknownSubsystem(nqn);
+                    case Fabrics.BAD_HOST_NQN -> hostNotAllowed(nqn, options);
+                    case Fabrics.BAD_HOST_ID -> other("the target rejects the host id " + options.hostId());
+                    case Fabrics.BAD_CONTROLLER_ID -> other("the target no longer knows this controller");
+                    case Fabrics.BAD_QUEUE_ID -> other("the target rejects the queue id " + queueId);
+                    case Fabrics.BAD_QUEUE_SIZE ->
+                        FailureCause.CONNECT_FAILED.seen("the target rejects the queue size", "try a smaller one");
+                    default -> other("the target rejects the field at 0x" + Integer.toHexString(field));
+                };
+            default -> other("the target refuses queue " + queueId);
+        };
+        return new RefusedException(
+                        reason.message() + ". It answered " + Status.describe(status),
+                        status,
+                        queueId == 0 && !Status.mayRetry(status))
+                .because(reason);
+    }
+
+    public static boolean isPermanent(Throwable failure) {
+        return failure instanceof RefusedException refusal
+                ? refusal.isPermanent
+                : failure.getCause() != null && isPermanent(failure.getCause());
+    }
+
+    /** The status code behind a failure, or -1. */
+    public static int statusCodeOf(Throwable failure) {
+        if (failure instanceof RefusedException refusal) {
+            return refusal.status < 0 ? -1 : Status.code(refusal.status);
+        }
+        return failure.getCause() == null ? -1 : statusCodeOf(failure.getCause());
+    }
+
+    private RefusedException because(Diagnosis diagnosis) {
+        initCause(diagnosis.failure());
+        return this;
+    }
+
+    private static Diagnosis unknownSubsystem(String nqn) {
+        return nqn.equals(Nqn.DISCOVERY)
+                ? FailureCause.NO_DISCOVERY.seen(
+                        "the target has no discovery service at this port",
+                        "add the subsystem's NQN to the address, or ask at the service's own port, which on TCP is often 8009")
+                : FailureCause.WRONG_NQN.seen(
+                        "the target has no subsystem " + Text.quote(nqn) + " at this address",
+                        "'nvmf4j discover' lists those that it has");
+    }
+
+    private static Diagnosis hostNotAllowed(String nqn, Options options) {
+        return FailureCause.HOST_NOT_ALLOWED.seen(
+                "the host " + Text.quote(options.hostNqn()) + " is not allowed to use " + Text.quote(nqn),
+                "add it to the subsystem's allowed hosts, or connect under a host NQN that is listed");
+    }
+
+    private static Diagnosis other(String seen) {
+        return FailureCause.CONNECT_FAILED.seen(seen, "see its log");
+    }
+}

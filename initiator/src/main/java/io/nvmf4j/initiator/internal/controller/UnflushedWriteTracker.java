@@ -1,0 +1,191 @@
+package io.nvmf4j.initiator.internal.controller;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.UUID;
+import java.util.function.LongConsumer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Remembers which controllers hold a device's unflushed writes, so that a flush never vouches for a lost cache.
+ * Thread-safe.
+ *
+ * <p>Flushes are numbered, and a write stamps its controller's cache with the number of the next. So only the first write
+ * after each flush takes the monitor; the others read two fields.
+ */
+public final class UnflushedWriteTracker {
+    /** What one controller has acknowledged. */
+    public static final class Cache {
+        private final boolean isVolatile;
+        private final @Nullable UUID epoch;
+
+        /** The flush that must succeed to cover all its writes, and the latest one that did. */
+        private volatile long dirtyUntil;
+
+        private long flushed;
+
+        /** The writes up to this flush cannot be flushed here, because the namespace has moved to other paths. */
+        private long movedUntil;
+
+        /** The latest flush that was refused for that reason. */
+        private long refusedFlush;
+
+        /** The first flush to begin after this controller was connected. */
+        private long firstFlush = Long.MAX_VALUE;
+
+        /** Its place among the device's controllers, in the order in which they were connected. */
+        private long order;
+
+        private volatile boolean disconnected;
+
+        Cache(boolean isVolatile, @Nullable UUID epoch) {
+            this.isVolatile = isVolatile;
+            this.epoch = epoch;
+        }
+
+        public boolean isDisconnected() {
+            return disconnected;
+        }
+
+        public void onDisconnected() {
+            disconnected = true;
+        }
+    }
+
+    public final CacheLossCounter losses;
+
+    private final LongConsumer onLoss;
+    private final List<Cache> dirty = new ArrayList<>();
+    private volatile long nextFlush = 1;
+
+    private List<Cache> usable = List.of();
+    private long connections;
+
+    /** {@code onLoss} gets the number of each loss, on any thread, and must not block. */
+    public UnflushedWriteTracker(boolean acceptsLoss, LongConsumer onLoss) {
+        this.losses = new CacheLossCounter(acceptsLoss);
+        this.onLoss = onLoss;
+    }
+
+    /** Called before the controller carries any I/O. */
+    public synchronized void onConnected(Cache cache) {
+        cache.firstFlush = nextFlush;
+        cache.order = ++connections;
+    }
+
+    /** Takes the caches of the controllers that I/O can now use, and finds the losses that need no flush to show. */
+    public synchronized void onUsable(List<Cache> caches) {
+        usable = caches;
+        findLosses();
+    }
+
+    /** Called before the write's caller learns of its success. */
+    public void onWritten(Cache cache) {
+        if (cache.dirtyUntil < nextFlush && cache.isVolatile) {
+            markDirty(cache);
+        }
+    }
+
+    public synchronized long beginFlush() {
+        return advance();
+    }
+
+    public synchronized boolean isDirty() {
+        return !dirty.isEmpty();
+    }
+
+    /** The controller is alive, and refused a flush because of its ANA state. */
+    public synchronized void onMoved(Cache cache, long flush) {
+        cache.refusedFlush = Math.max(cache.refusedFlush, flush);
+        cache.movedUntil = cache.dirtyUntil;
+    }
+
+    /**
+     * Notes that a flush succeeded on one controller.
+     *
+     * @return another cache that it must still reach, or null when {@link CacheLossCounter#allowsFlush} has the verdict
+     */
+    public synchronized @Nullable Cache onFlushed(Cache through, long flush) {
+        Cache remaining = null;
+        boolean lost = false;
+        for (int i = dirty.size() - 1; i >= 0; i--) {
+            Cache cache = dirty.get(i);
+            boolean moved = cache.movedUntil >= Math.min(flush, cache.dirtyUntil);
+            // Without epochs, a subsystem that moves a namespace in good order answers for its cache, but only
+            // through a controller that it had by then. A later one may have come after a reboot.
+            boolean inherited = moved && through.firstFlush <= cache.refusedFlush;
+            if (cache == through || (cache.epoch != null ? cache.epoch.equals(through.epoch) : inherited)) {
+                cache.flushed = Math.max(cache.flushed, flush);
+            } else if (cache.flushed < flush && (cache.disconnected || moved)) {
+                cache.flushed = advance();
+                lost = true;
+            } else if (cache.flushed < flush) {
+                remaining = cache;
+            }
+            if (cache.flushed >= cache.dirtyUntil) {
+                dirty.remove(i);
+            }
+        }
+        if (lost) {
+            onLoss.accept(losses.add());
+        }
+        return remaining;
+    }
+
+    /**
+     * The storage behind a controller failed to keep its cache, and may not say so a second time. It is a loss even if
+     * nothing is dirty here, since a lane may have yet to see the answer to a write.
+     */
+    public synchronized void onFlushFailed(Cache cache) {
+        if (cache.isVolatile) {
+            dirty.forEach(each -> each.flushed = nextFlush);
+            dirty.clear();
+            advance();
+            onLoss.accept(losses.add());
+        }
+    }
+
+    public synchronized void acknowledge() {
+        losses.acknowledge(nextFlush);
+    }
+
+    private void findLosses() {
+        boolean lost = false;
+        for (int i = dirty.size() - 1; i >= 0; i--) {
+            if (isLost(dirty.get(i))) {
+                dirty.remove(i).flushed = advance();
+                lost = true;
+            }
+        }
+        if (lost) {
+            onLoss.accept(losses.add());
+        }
+    }
+
+    /** Whether no flush will vouch for a cache. An older controller's epoch proves nothing, since it may be out of date. */
+    private boolean isLost(Cache cache) {
+        if (!cache.disconnected || usable.isEmpty()) {
+            return false;
+        } else if (cache.epoch == null) {
+            return cache.movedUntil < cache.dirtyUntil;
+        }
+        return usable.stream().noneMatch(other -> cache.epoch.equals(other.epoch))
+                && usable.stream().anyMatch(other -> other.order > cache.order);
+    }
+
+    private synchronized void markDirty(Cache cache) {
+        if (!dirty.contains(cache)) {
+            dirty.add(cache);
+        }
+        cache.dirtyUntil = nextFlush;
+        if (cache.disconnected) { // A queue that was not polled learns of a write long after the target answered it.
+            findLosses();
+        }
+    }
+
+    private synchronized long advance() {
+        long flush = nextFlush;
+        nextFlush = flush + 1;
+        return flush;
+    }
+}

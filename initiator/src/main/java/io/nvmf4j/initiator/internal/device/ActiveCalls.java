@@ -1,0 +1,44 @@
+package io.nvmf4j.initiator.internal.device;
+
+import io.nvmf4j.core.concurrent.Futures;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicLong;
+
+/** Counts the calls that are inside a device, so that closing can shut new ones out and wait for the rest. Thread-safe. */
+final class ActiveCalls {
+    private static final long CLOSED = Long.MIN_VALUE;
+
+    private final AtomicLong state = new AtomicLong();
+    private final CompletableFuture<Void> empty = new CompletableFuture<>();
+
+    boolean tryEnter() {
+        if (state.getAndIncrement() < 0) {
+            exit();
+            return false;
+        }
+        return true;
+    }
+
+    void exit() {
+        if (state.decrementAndGet() == CLOSED) {
+            Futures.complete(empty);
+        }
+    }
+
+    /** False once it is shut. */
+    boolean hasOneCall() {
+        return state.get() == 1;
+    }
+
+    boolean isClosed() {
+        return state.get() < 0;
+    }
+
+    /** The future completes on the thread of the last call to leave. */
+    CompletableFuture<Void> close() {
+        if (state.updateAndGet(calls -> calls | CLOSED) == CLOSED) {
+            Futures.complete(empty);
+        }
+        return empty;
+    }
+}

@@ -1,0 +1,80 @@
+package io.nvmf4j.initiator.internal.device;
+
+import io.nvmf4j.initiator.internal.io.IoRequest;
+import io.nvmf4j.initiator.internal.model.IoType;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The blocks of one buffer that one user has made busy. A polled queue has its own table, which only its thread writes,
+ * so claiming needs no atomic instruction. The other fronts share one table under the buffer's monitor. Everyone reads
+ * all the tables: a caller who is entitled to a range has synchronized with its release, and so sees it free.
+ *
+ * <p>A range counts for the block boundaries that lie in it. So ranges at any offset clash only if they overlap.
+ */
+public final class BusyRanges {
+    /** A block that a read is filling. A positive entry counts the writes that take their data from the block. */
+    private static final int FILLING = -1;
+
+    public final DeviceBuffer buffer;
+
+    /** Null for the shared table. */
+    final @Nullable PolledQueue owner;
+
+    private final int[] blocks;
+    private final int blockShift;
+    private int pending;
+
+    BusyRanges(DeviceBuffer buffer, @Nullable PolledQueue owner, int blockSize) {
+        this.buffer = buffer;
+        this.owner = owner;
+        this.blockShift = Integer.numberOfTrailingZeros(blockSize);
+        this.blocks = new int[Math.toIntExact((buffer.sizeBytes() >> blockShift) + 1)];
+    }
+
+    /** Makes the range busy, or throws if it clashes with a claim in any of the tables. */
+    void markBusy(BusyRanges[] tables, IoType type, long offsetBytes, long lengthBytes) {
+        int first = firstBlock(offsetBytes);
+        int end = first + (int) (lengthBytes >> blockShift);
+        boolean fills = type.fillsMemory();
+        for (BusyRanges table : tables) {
+            int[] busy = table.blocks;
+            for (int i = first; i < end; i++) {
+                if ((fills ? busy[i] != 0 : busy[i] == FILLING) && !table.isRetired()) {
+                    throw overlap(offsetBytes, lengthBytes);
+                }
+            }
+        }
+        add(first, end, fills ? FILLING : 1);
+        pending++;
+    }
+
+    void release(IoRequest request) {
+        int first = firstBlock(request.memoryOffsetBytes);
+        add(first, first + (int) (request.lengthBytes >> blockShift), request.type.fillsMemory() ? -FILLING : -1);
+        pending--;
+    }
+
+    boolean isBusy() {
+        return pending > 0 && !isRetired();
+    }
+
+    /** A closed queue drops its results, and its claims with them. */
+    boolean isRetired() {
+        return owner != null && owner.isDrained();
+    }
+
+    private void add(int first, int end, int amount) {
+        for (int i = first; i < end; i++) {
+            blocks[i] += amount;
+        }
+    }
+
+    private int firstBlock(long offsetBytes) {
+        return (int) (offsetBytes + (1L << blockShift) - 1 >> blockShift);
+    }
+
+    private static IllegalStateException overlap(long offsetBytes, long lengthBytes) {
+        return new IllegalStateException("the " + lengthBytes + " bytes at offset " + offsetBytes
+                + " of the buffer are busy: wait until the operation that uses them has ended");
+    }
+}

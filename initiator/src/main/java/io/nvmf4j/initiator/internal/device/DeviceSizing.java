@@ -1,0 +1,49 @@
+package io.nvmf4j.initiator.internal.device;
+
+import io.nvmf4j.core.memory.LockedMemory;
+import io.nvmf4j.core.memory.Region;
+import io.nvmf4j.initiator.Options;
+import io.nvmf4j.proto.Text;
+
+/**
+ * How much a device takes for itself. Each path that pins memory pins all of it again, and most of a small memlock limit
+ * is left to the user's buffers and to other devices.
+ *
+ * @param stagingBytes the pool through which memory that is not a buffer's is copied
+ */
+public record DeviceSizing(int queueCount, int queueEntries, int bounceBytes) {
+    private static final int MAX_BOUNCE_BYTES = 8 << 20;
+    private static final int MIN_ENTRIES = 16;
+
+    /** About what a queue pins for each entry: a capsule, a response and the device's work requests. */
+    private static final int PINNED_BYTES_PER_ENTRY = 512;
+
+    public static DeviceSizing unlimited(Options options) {
+        return new DeviceSizing(options.ioQueues(), options.queueSize(), MAX_BOUNCE_BYTES);
+    }
+
+    public static DeviceSizing fit(Options options, int pinningPaths, LockedMemory budget) {
+        if (pinningPaths == 0) {
+            return unlimited(options);
+        }
+        long shareBytes = budget.availableBytes() / 8 / pinningPaths;
+        int entries = Math.clamp(
+                shareBytes / options.ioQueues() / PINNED_BYTES_PER_ENTRY,
+                Math.min(MIN_ENTRIES, options.queueSize()),
+                options.queueSize());
+        long queueBytes = Region.wholePages((long) entries * PINNED_BYTES_PER_ENTRY);
+        return new DeviceSizing(
+                Math.clamp(shareBytes / queueBytes, 1, options.ioQueues()),
+                entries,
+                Math.clamp(
+                        shareBytes / BounceBufferPool.UNIT_BYTES * BounceBufferPool.UNIT_BYTES,
+                        BounceBufferPool.UNIT_BYTES,
+                        MAX_BOUNCE_BYTES));
+    }
+
+    @Override
+    public String toString() {
+        return queueCount + (queueCount == 1 ? " I/O queue of " : " I/O queues of ") + queueEntries + " entries, and "
+                + Text.bytes(bounceBytes) + " for copying";
+    }
+}

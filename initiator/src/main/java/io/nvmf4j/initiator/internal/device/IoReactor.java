@@ -1,0 +1,244 @@
+package io.nvmf4j.initiator.internal.device;
+
+import io.nvmf4j.core.os.Libc;
+import io.nvmf4j.core.reactor.Handoff;
+import io.nvmf4j.core.reactor.Poller;
+import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.core.reactor.Spinner;
+import io.nvmf4j.core.transport.Platform;
+import java.io.IOException;
+import java.util.Objects;
+import java.util.concurrent.Executor;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.locks.LockSupport;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A reactor that serves the blocking and future fronts of any number of devices. Thread-safe.
+ *
+ * <p>Its own thread steps it while it has several callers. A lone blocking caller borrows it and steps it itself, which
+ * saves two thread switches for each call. Meanwhile the worker's thread stands by; anyone else who brings work calls it
+ * back. Whoever steps the reactor holds it for one turn or sleep at a time.
+ */
+public final class IoReactor implements Executor {
+    /** How long the thread stands by for the next lone call. Nothing is pending then, so it delays no I/O. */
+    private static final long STANDBY_NANOS = 10_000_000;
+
+    /** A lone virtual thread never parks, so it offers its carrier this often. */
+    private static final long FAIR_SHARE_NANOS = 1_000_000;
+
+    private static final int MAX_CALLS_TO_SKIP = 256;
+
+    public final Reactor reactor;
+
+    private final boolean lends;
+    private final Handoff<HandedOffRequest> submitted = new Handoff<>();
+    private final AtomicInteger callers = new AtomicInteger();
+    private final AtomicBoolean held = new AtomicBoolean();
+    private final AtomicInteger loans = new AtomicInteger();
+    private volatile boolean lent;
+    private volatile @Nullable Thread thread;
+
+    // Only the lone caller uses these.
+    private final Spinner callerSpinner = new Spinner(Libc::schedYield);
+    private long yieldedNanos;
+    private int skipPenalty;
+    private int callsToSkip;
+
+    private IoReactor(Reactor reactor, boolean lends) {
+        this.reactor = reactor;
+        this.lends = lends;
+    }
+
+    static IoReactor start(Platform platform, String name, boolean lends) throws IOException {
+        IoReactor ioReactor = new IoReactor(lends ? platform.newReactor(name) : platform.startDataReactor(name), lends);
+        ioReactor.execute(() -> ioReactor.reactor.add(Poller.Stage.INTAKE, ioReactor.new Intake()));
+        if (lends) {
+            platform.blocking().execute(ioReactor::run);
+        }
+        return ioReactor;
+    }
+
+    @Override
+    public void execute(Runnable task) {
+        reactor.execute(task);
+        wakeOwnThread();
+    }
+
+    void stop() {
+        reactor.stop();
+        wakeOwnThread();
+    }
+
+    /** Begins a request whose caller does not wait here. */
+    void submit(HandedOffRequest request) {
+        request.countedBy = this;
+        callers.incrementAndGet();
+        submitted.offer(request);
+        wakeOwnThread();
+    }
+
+    /** Returns when the request is done. */
+    void call(HandedOffRequest request) {
+        boolean alone = callers.incrementAndGet() == 1 && lends;
+        try {
+            submitted.offer(request);
+            if (!alone || !runAsCaller(request)) {
+                wakeOwnThread();
+                request.await();
+            }
+        } finally {
+            if (callers.decrementAndGet() > 0 && alone) {
+                wakeOwnThread(); // Another caller's summons may have come just before this one borrowed the reactor.
+            }
+        }
+    }
+
+    void leave() {
+        callers.decrementAndGet();
+    }
+
+    /** Steps the reactor until the request is done, unless that takes long or others arrive. */
+    private boolean runAsCaller(HandedOffRequest request) {
+        if (callsToSkip > 0) {
+            callsToSkip--;
+            return false;
+        }
+        loans.setOpaque(loans.getPlain() + 1);
+        if (!lent) {
+            lent = true;
+            reactor.wake();
+        }
+        callerSpinner.onWork();
+        while (lent) {
+            stepAsCaller();
+            if (request.isDone()) {
+                skipPenalty /= 2;
+                return true;
+            }
+            long nowNanos = reactor.clock().nanoTime();
+            if (Math.abs(nowNanos - yieldedNanos) > FAIR_SHARE_NANOS
+                    && Thread.currentThread().isVirtual()) {
+                yieldedNanos = nowNanos;
+                Thread.yield();
+            } else if (!callerSpinner.spin(nowNanos) && !sleepAsCaller(request)) {
+                // Borrowing and giving back costs more than a plain hand-off, so do that for a while.
+                callsToSkip = skipPenalty;
+                skipPenalty = Math.min(2 * skipPenalty + 1, MAX_CALLS_TO_SKIP);
+                break;
+            }
+        }
+        return false;
+    }
+
+    private void stepAsCaller() {
+        if (tryHold()) {
+            try {
+                if (takeRequests() > 0) {
+                    reactor.flush();
+                } else {
+                    reactor.turn();
+                }
+            } finally {
+                held.setRelease(false);
+            }
+        }
+    }
+
+    /** False for a virtual thread, which must not wait in native code. */
+    private boolean sleepAsCaller(HandedOffRequest request) {
+        if (Thread.currentThread().isVirtual() || !tryHold()) {
+            return false;
+        }
+        try {
+            long nanos = reactor.prepareSleep(STANDBY_NANOS);
+            if (nanos > 0) {
+                reactor.finishSleep(lent && !request.isDone() ? nanos : 0);
+            }
+        } finally {
+            held.setRelease(false);
+        }
+        return true;
+    }
+
+    private void wakeOwnThread() {
+        if (lent) {
+            lent = false;
+            LockSupport.unpark(thread);
+        }
+        reactor.wake();
+    }
+
+    private boolean tryHold() {
+        return !held.get() && held.compareAndSet(false, true);
+    }
+
+    private int takeRequests() {
+        int count = 0;
+        for (HandedOffRequest request; (request = submitted.poll()) != null; count++) {
+            Objects.requireNonNull(request.channel).submit(request);
+        }
+        return count;
+    }
+
+    private void run() {
+        Thread current = Thread.currentThread();
+        String pooledName = current.getName();
+        current.setName(reactor.name());
+        thread = current;
+        Spinner spinner = new Spinner();
+        while (!reactor.isStopping()) {
+            if (lent) {
+                standBy();
+            } else if (tryHold()) {
+                try {
+                    step(spinner);
+                } finally {
+                    held.setRelease(false);
+                }
+            } else {
+                Thread.yield();
+            }
+        }
+        reactor.close();
+        current.setName(pooledName);
+    }
+
+    private void step(Spinner spinner) {
+        if (reactor.turn() > 0) {
+            if (callers.get() > 0) {
+                spinner.onWork();
+            } else {
+                spinner.onHandOver(reactor.nowNanos());
+                spinner.spin(reactor.nowNanos());
+            }
+        } else if (!spinner.spin(reactor.nowNanos())) {
+            long nanos = reactor.prepareSleep(Long.MAX_VALUE);
+            if (nanos > 0) {
+                reactor.finishSleep(lent ? 0 : nanos);
+            }
+            spinner.onWork();
+        }
+    }
+
+    private final class Intake implements Poller {
+        @Override
+        public int poll() {
+            return takeRequests();
+        }
+
+        /** No request is left in hand, since a lane itself fails one that it cannot begin. */
+        @Override
+        public void fail(RuntimeException cause) {}
+    }
+
+    private void standBy() {
+        int seen = loans.getOpaque();
+        LockSupport.parkNanos(this, STANDBY_NANOS);
+        if (loans.getOpaque() == seen) {
+            lent = false;
+            reactor.wake(); // A slow call's thread may be asleep in the reactor.
+        }
+    }
+}

@@ -1,0 +1,399 @@
+package io.nvmf4j.initiator.internal.device;
+
+import io.nvmf4j.initiator.CompletionHandler;
+import io.nvmf4j.initiator.IoBuffer;
+import io.nvmf4j.initiator.IoQueue;
+import io.nvmf4j.initiator.ReservationCommand;
+import io.nvmf4j.initiator.internal.io.IoRequest;
+import io.nvmf4j.initiator.internal.model.EncodedReservationCommand;
+import io.nvmf4j.initiator.internal.model.IoType;
+import io.nvmf4j.initiator.internal.model.Outcome;
+import io.nvmf4j.proto.ReservationRequest;
+import java.io.InterruptedIOException;
+import java.time.Duration;
+import java.util.Arrays;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicLong;
+
+/**
+ * The polled front. It has two sides, joined by two rings of indexes. The user's side checks calls and runs the handler,
+ * and touches nothing but the heap. The engine's side does the I/O, and belongs to whoever holds the engine: usually the
+ * user's thread, once for each batch. So another thread can reconnect or close a queue whose user is busy elsewhere.
+ */
+public abstract sealed class PolledQueue implements IoQueue permits MemoryDevice.Queue, RemoteQueue {
+    private final AbstractDevice device;
+    private final Entry[] entries;
+    private final int[] free;
+    private final int[] accepted;
+    private final int[] ended;
+    private final int ringMask;
+    private final AtomicInteger acceptedTail = new AtomicInteger();
+    private final AtomicBoolean engineHeld = new AtomicBoolean();
+
+    /** The id of the thread that is on the user's side, or 0. A second would miscount buffers that a device still uses. */
+    private final AtomicLong user = new AtomicLong();
+
+    private final AtomicBoolean closed = new AtomicBoolean();
+    private volatile boolean drained;
+
+    // The user's side.
+    private int freeCount;
+    private int endedHead;
+    private int endedLimit;
+
+    // The engine's side.
+    private int acceptedHead;
+    private int endedTail;
+
+    PolledQueue(AbstractDevice device, int depth) {
+        this.device = device;
+        this.entries = new Entry[depth];
+        this.free = new int[depth];
+        this.ringMask = Integer.highestOneBit(2 * depth - 1) - 1;
+        this.accepted = new int[ringMask + 1];
+        this.ended = new int[ringMask + 1];
+        this.freeCount = depth;
+        Arrays.setAll(entries, Entry::new);
+        Arrays.setAll(free, i -> depth - 1 - i);
+    }
+
+    /** Begins an operation. Like the next three, it is called with the engine held. */
+    abstract void start(IoRequest request);
+
+    /** Sends what was begun. */
+    abstract void send();
+
+    /** Takes what has arrived. */
+    abstract void receive();
+
+    /** Waits a little, or until there may be news, but no longer than this. {@code first} begins a wait. */
+    abstract void idle(boolean first, long nowNanos, long maxNanos);
+
+    /** The time of the last {@link #receive}, or later. */
+    abstract long polledNanos();
+
+    @Override
+    public final int depth() {
+        return entries.length;
+    }
+
+    @Override
+    public final int pending() {
+        return drained ? 0 : entries.length - freeCount;
+    }
+
+    @Override
+    public final boolean tryRead(long offset, IoBuffer buffer, long bufferOffset, int length, long tag) {
+        return tryTransfer(IoType.READ, offset, buffer, bufferOffset, length, tag);
+    }
+
+    @Override
+    public final boolean tryWrite(long offset, IoBuffer buffer, long bufferOffset, int length, long tag) {
+        return tryTransfer(IoType.WRITE, offset, buffer, bufferOffset, length, tag);
+    }
+
+    @Override
+    public final boolean tryWriteDurably(long offset, IoBuffer buffer, long bufferOffset, int length, long tag) {
+        return tryTransfer(IoType.WRITE_DURABLY, offset, buffer, bufferOffset, length, tag);
+    }
+
+    @Override
+    public final boolean tryFlush(long tag) {
+        return tryWithoutData(IoType.FLUSH, 0, 0, tag);
+    }
+
+    @Override
+    public final boolean tryDiscard(long offset, long length, long tag) {
+        return tryWithoutData(IoType.DISCARD, offset, length, tag);
+    }
+
+    @Override
+    public final boolean tryWriteZeroes(long offset, long length, long tag) {
+        return tryWithoutData(IoType.WRITE_ZEROES, offset, length, tag);
+    }
+
+    @Override
+    public final boolean tryCompare(long offset, IoBuffer buffer, long bufferOffset, int length, long tag) {
+        return tryTransfer(IoType.COMPARE, offset, buffer, bufferOffset, length, tag);
+    }
+
+    @Override
+    public final boolean tryCompareAndWrite(long offset, IoBuffer buffer, long bufferOffset, int length, long tag) {
+        requireOpen();
+        device.geometry().checkCompareAndWrite(offset, length);
+        return tryWithData(IoType.COMPARE_AND_WRITE, offset, buffer, bufferOffset, 2 * length, tag);
+    }
+
+    @Override
+    public final boolean tryCopy(long sourceOffset, long destinationOffset, long length, long tag) {
+        requireOpen();
+        device.geometry().checkCopy(sourceOffset, destinationOffset, length);
+        boolean entered = enter();
+        try {
+            if (freeCount > 0) {
+                entries[free[freeCount - 1]].sourceOffsetBytes = sourceOffset;
+            }
+            return tryWithoutData(IoType.COPY, destinationOffset, length, tag);
+        } finally {
+            leave(entered);
+        }
+    }
+
+    @Override
+    public final boolean tryReserve(ReservationCommand command, long tag) {
+        ReservationRequest request = ((EncodedReservationCommand) command).request();
+        boolean entered = enter();
+        try {
+            if (freeCount > 0) {
+                entries[free[freeCount - 1]].reservation = request;
+            }
+            return tryWithoutData(IoType.RESERVE, 0, 0, tag);
+        } finally {
+            leave(entered);
+        }
+    }
+
+    @Override
+    public final boolean tryReportReservations(IoBuffer buffer, long bufferOffset, int length, long tag) {
+        requireOpen();
+        int blockSize = device.geometry().blockSize();
+        if (length <= 0 || length % blockSize != 0) {
+            throw new IllegalArgumentException(
+                    "the room for a report must be a multiple of the block size, " + blockSize + ", not " + length);
+        }
+        return tryWithData(IoType.REPORT_RESERVATIONS, 0, buffer, bufferOffset, length, tag);
+    }
+
+    @Override
+    public final int poll(CompletionHandler handler) {
+        boolean entered = enter();
+        try {
+            return report(handler);
+        } finally {
+            leave(entered);
+        }
+    }
+
+    @Override
+    public final int await(CompletionHandler handler, Duration timeout) throws InterruptedIOException {
+        boolean entered = enter();
+        try {
+            return awaitReport(handler, timeout);
+        } finally {
+            leave(entered);
+        }
+    }
+
+    private int report(CompletionHandler handler) {
+        requireOpen();
+        runEngine(true);
+        int count = 0;
+        for (; endedHead != endedLimit && !closed.get(); count++) {
+            Entry entry = entries[ended[endedHead++ & ringMask]];
+            if (entry.busy != null) {
+                entry.busy.release(entry);
+            }
+            free[freeCount++] = entry.index;
+            handler.onComplete(entry.tag, entry.outcome);
+        }
+        if (count > 0 && acceptedHead != acceptedTail.getPlain()) {
+            runEngine(false);
+        }
+        return count;
+    }
+
+    private int awaitReport(CompletionHandler handler, Duration timeout) throws InterruptedIOException {
+        int count = report(handler);
+        if (count > 0 || pending() == 0) {
+            return count;
+        }
+        long timeoutNanos = TimeUnit.NANOSECONDS.convert(timeout);
+        long startNanos = polledNanos();
+        long nowNanos = startNanos;
+        for (boolean first = true; nowNanos - startNanos < timeoutNanos; first = false) {
+            if (Thread.currentThread().isInterrupted()) {
+                throw new InterruptedIOException("interrupted while waiting; the queue's operations are still pending");
+            }
+            idle(first, nowNanos, timeoutNanos - (nowNanos - startNanos));
+            count = report(handler);
+            if (count > 0) {
+                break;
+            }
+            nowNanos = polledNanos();
+        }
+        return count;
+    }
+
+    final boolean tryHoldEngine() {
+        return !engineHeld.get() && engineHeld.compareAndSet(false, true);
+    }
+
+    /** Waits for the engine, which others hold only for a moment. False, and not held, once the queue is closed. */
+    final boolean holdEngineIfOpen() {
+        while (!tryHoldEngine()) {
+            if (closed.get()) {
+                return false;
+            }
+            Thread.yield();
+        }
+        if (closed.get()) {
+            releaseEngine();
+            return false;
+        }
+        return true;
+    }
+
+    final void releaseEngine() {
+        engineHeld.setRelease(false);
+    }
+
+    /** Begins the accepted operations, and says whether there were any. Taking the engine was the fence for buffers. */
+    final boolean startAccepted() {
+        int tail = acceptedTail.getAcquire();
+        if (acceptedHead == tail) {
+            return false;
+        }
+        while (tail - acceptedHead > 0) {
+            Entry entry = entries[accepted[acceptedHead++ & ringMask]];
+            if (entry.busy != null && entry.busy.buffer.isClosed()) {
+                entry.outcome = Outcome.BUFFER_CLOSED;
+                entry.finished();
+            } else {
+                start(entry);
+            }
+        }
+        return true;
+    }
+
+    /** Whether the engine has results that the user has not yet seen. */
+    final boolean hasUnseenResults() {
+        return endedTail != endedLimit;
+    }
+
+    /** Shuts the user out. True for the first caller. */
+    final boolean markClosed() {
+        return closed.compareAndSet(false, true);
+    }
+
+    final boolean isClosed() {
+        return closed.get();
+    }
+
+    /** Declares that the closed queue will touch no buffer again. */
+    final void markDrained() {
+        drained = true;
+    }
+
+    final boolean isDrained() {
+        return drained;
+    }
+
+    private void runEngine(boolean receive) {
+        if (holdEngineIfOpen()) {
+            try {
+                if (startAccepted()) {
+                    send();
+                }
+                if (receive) {
+                    receive();
+                    endedLimit = endedTail;
+                }
+            } finally {
+                releaseEngine();
+            }
+        }
+    }
+
+    private boolean tryTransfer(
+            IoType type, long offsetBytes, IoBuffer memory, long bufferOffsetBytes, int lengthBytes, long tag) {
+        requireOpen();
+        device.geometry().check(offsetBytes, lengthBytes);
+        return tryWithData(type, offsetBytes, memory, bufferOffsetBytes, lengthBytes, tag);
+    }
+
+    private boolean tryWithData(
+            IoType type, long offsetBytes, IoBuffer memory, long bufferOffsetBytes, int lengthBytes, long tag) {
+        DeviceBuffer buffer = device.checkBuffer(memory, bufferOffsetBytes, lengthBytes);
+        boolean entered = enter();
+        try {
+            if (freeCount == 0) {
+                return false;
+            }
+            BusyRanges busy = buffer.markBusy(this, type, bufferOffsetBytes, lengthBytes);
+            Entry entry = entries[free[--freeCount]];
+            entry.use(busy, bufferOffsetBytes);
+            accept(entry, type, offsetBytes, lengthBytes, tag);
+            return true;
+        } finally {
+            leave(entered);
+        }
+    }
+
+    private boolean tryWithoutData(IoType type, long offsetBytes, long lengthBytes, long tag) {
+        requireOpen();
+        device.geometry().check(offsetBytes, lengthBytes);
+        boolean entered = enter();
+        try {
+            if (freeCount == 0) {
+                return false;
+            }
+            Entry entry = entries[free[--freeCount]];
+            entry.busy = null;
+            if (type == IoType.FLUSH) {
+                device.beginFlush(entry);
+            }
+            accept(entry, type, offsetBytes, lengthBytes, tag);
+            return true;
+        } finally {
+            leave(entered);
+        }
+    }
+
+    private void accept(Entry entry, IoType type, long offsetBytes, long lengthBytes, long tag) {
+        entry.describe(type, offsetBytes, lengthBytes);
+        entry.tag = tag;
+        int tail = acceptedTail.getPlain();
+        accepted[tail & ringMask] = entry.index;
+        acceptedTail.setRelease(tail + 1);
+    }
+
+    /** Takes the user's side, and never waits for it. False if this thread has it already, as in a handler. */
+    private boolean enter() {
+        long thread = Thread.currentThread().threadId();
+        if (user.getPlain() == thread) {
+            return false;
+        }
+        if (!user.compareAndSet(0, thread)) {
+            throw new IllegalStateException("two threads used the queue at once: give each thread its own");
+        }
+        return true;
+    }
+
+    private void leave(boolean entered) {
+        if (entered) {
+            user.setRelease(0);
+        }
+    }
+
+    private void requireOpen() {
+        if (closed.get()) {
+            throw new IllegalStateException("the queue is closed");
+        }
+    }
+
+    private final class Entry extends IoRequest {
+        final int index;
+        long tag;
+
+        Entry(int index) {
+            this.index = index;
+        }
+
+        @Override
+        public void finished() {
+            ended[endedTail++ & ringMask] = index;
+        }
+    }
+}

@@ -1,0 +1,241 @@
+package io.nvmf4j.initiator.internal.device;
+
+import io.nvmf4j.core.concurrent.Futures;
+import io.nvmf4j.core.memory.Region;
+import io.nvmf4j.core.os.Libc;
+import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.core.reactor.Selector;
+import io.nvmf4j.core.reactor.Spinner;
+import io.nvmf4j.core.reactor.Timer;
+import io.nvmf4j.core.transport.HostSlot;
+import io.nvmf4j.initiator.internal.io.IoChannel;
+import io.nvmf4j.initiator.internal.io.IoRequest;
+import io.nvmf4j.initiator.internal.io.QueuePairConnector;
+import io.nvmf4j.initiator.internal.multipath.MultipathNamespace;
+import java.io.IOException;
+import java.io.InterruptedIOException;
+import java.lang.System.Logger.Level;
+import java.time.Duration;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.locks.LockSupport;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A polled queue on a target: a lane on a reactor of its own, which the user's thread steps. While the lane is
+ * connecting, draining or closing, the control reactor tends it too, so that none of this waits for the user.
+ */
+public final class RemoteQueue extends PolledQueue {
+    private static final System.Logger LOG = System.getLogger(RemoteQueue.class.getName());
+    private static final Duration ASSIST_PERIOD = Duration.ofMillis(1);
+    private static final int MAX_ASSIST_TURNS = 64;
+
+    /** So that a large transfer is pipelined even at depth 1. */
+    private static final int MIN_ENTRIES = 16;
+
+    /** A thread in epoll does not see an interrupt, so it looks this often. */
+    private static final long MAX_SLEEP_NANOS = 50_000_000;
+
+    /** Completes on the control reactor when the queue is gone. */
+    final CompletableFuture<Void> ended = new CompletableFuture<>();
+
+    private final MultipathNamespace multipath;
+    private final Reactor reactor;
+    private final Reactor control;
+    private final IoChannel channel;
+    private final QueuePairConnector connector;
+    private final Timer assistTimer;
+    private final Spinner spinner = new Spinner(Libc::schedYield);
+    private final Runnable watchForSleeper = this::watchForSleeper;
+    private final Runnable assistSoon = this::assistSoon;
+    private volatile @Nullable Thread sleeper;
+
+    // The control reactor's.
+    private Selector.@Nullable Watch watch;
+    private boolean disconnecting;
+    private boolean disconnected;
+    private boolean gone;
+
+    private RemoteQueue(RemoteDevice device, MultipathNamespace multipath, int depth, Reactor reactor, Region ranges) {
+        super(device, depth);
+        this.multipath = multipath;
+        this.reactor = reactor;
+        this.control = multipath.threads.control;
+        this.channel = new IoChannel(multipath, reactor, this::post, entries(depth), ranges, 0);
+        this.connector = new QueuePairConnector(channel);
+        this.assistTimer = control.timer(this::assist);
+    }
+
+    /** Called on the control reactor. */
+    static CompletableFuture<RemoteQueue> open(RemoteDevice device, MultipathNamespace group, int depth)
+            throws IOException {
+        return group.memory.allocate(group.rangeBytes(entries(depth))).thenCompose(ranges -> {
+            try {
+                RemoteQueue queue = new RemoteQueue(
+                        device, group, depth, group.threads.platform.newReactor("nvmf4j-queue"), ranges);
+                return Futures.orUndo(group.add(queue.connector).thenApply(_ -> queue), queue::closeAsync);
+            } catch (IOException e) {
+                return group.memory.free(ranges).thenCompose(_ -> CompletableFuture.failedFuture(e));
+            }
+        });
+    }
+
+    /** After an interrupt the queue goes on closing, and its buffers stay busy until it has. */
+    @Override
+    public void close() throws IOException {
+        boolean interrupted = Thread.interrupted();
+        try {
+            closeAsync().get();
+        } catch (InterruptedException e) {
+            interrupted = true;
+            throw new InterruptedIOException("interrupted while waiting for the queue's pending operations");
+        } catch (ExecutionException e) {
+            throw new IOException("cannot close the queue", e.getCause());
+        } finally {
+            if (interrupted) {
+                Thread.currentThread().interrupt();
+            }
+        }
+    }
+
+    public CompletableFuture<Void> closeAsync() {
+        if (markClosed()) {
+            post(() -> {});
+            LockSupport.unpark(sleeper);
+        }
+        return ended;
+    }
+
+    @Override
+    void start(IoRequest request) {
+        channel.submit(request);
+    }
+
+    @Override
+    void send() {
+        reactor.flush();
+    }
+
+    @Override
+    void receive() {
+        reactor.turn();
+    }
+
+    @Override
+    long polledNanos() {
+        return reactor.nowNanos();
+    }
+
+    @Override
+    void idle(boolean first, long nowNanos, long maxNanos) {
+        if (first) {
+            spinner.onWork();
+        }
+        if (!spinner.spin(nowNanos) && holdEngineIfOpen()) {
+            try {
+                sleep(Math.min(maxNanos, MAX_SLEEP_NANOS));
+            } finally {
+                releaseEngine();
+            }
+        }
+    }
+
+    private void sleep(long maxNanos) {
+        long nanos = reactor.prepareSleep(maxNanos);
+        if (nanos == 0) {
+            return;
+        } else if (hasUnseenResults() || isClosed()) {
+            nanos = 0;
+        } else if (Thread.currentThread().isVirtual()) {
+            sleeper = Thread.currentThread();
+            control.execute(watchForSleeper);
+            LockSupport.parkNanos(this, nanos);
+            sleeper = null;
+            nanos = 0;
+        }
+        reactor.finishSleep(nanos);
+    }
+
+    /** A virtual thread must not wait in epoll, so the control reactor does that for it, once. */
+    private void watchForSleeper() {
+        try {
+            if (watch != null) {
+                watch.interest(true, false);
+            } else if (!gone) {
+                watch = control.watch(reactor.readinessFd(), (_, _) -> wakeSleeper());
+            }
+        } catch (IOException e) {
+            LOG.log(Level.DEBUG, "cannot watch a queue, so its thread wakes by the clock", e);
+        }
+    }
+
+    private void wakeSleeper() {
+        if (watch != null) {
+            watch.interest(false, false);
+        }
+        LockSupport.unpark(sleeper);
+    }
+
+    private void post(Runnable task) {
+        reactor.execute(task);
+        control.execute(assistSoon);
+    }
+
+    private void assistSoon() {
+        if (!gone) {
+            assistTimer.start(0);
+        }
+    }
+
+    private void assist() {
+        if (!tryHoldEngine()) {
+            // The user's thread is stepping the reactor, or will be woken by it, but may stop at any time.
+            assistTimer.start(ASSIST_PERIOD);
+            return;
+        }
+        boolean busy;
+        try {
+            busy = step();
+        } finally {
+            releaseEngine();
+        }
+        if (disconnected) {
+            finish();
+        } else if (busy || isClosed() || connector.isChanging()) {
+            assistTimer.start(ASSIST_PERIOD);
+        }
+    }
+
+    /** True if the reactor has more to do at once. */
+    private boolean step() {
+        boolean closed = isClosed();
+        if (closed) {
+            startAccepted();
+        }
+        int turns = 0;
+        while (turns < MAX_ASSIST_TURNS && reactor.selectNow() + reactor.turn() > 0) {
+            turns++;
+        }
+        if (closed && channel.pending() == 0 && !disconnecting) {
+            disconnecting = true;
+            markDrained();
+            multipath.remove(connector);
+            Futures.when(connector.close(), _ -> disconnected = true);
+        }
+        return turns == MAX_ASSIST_TURNS;
+    }
+
+    private void finish() {
+        gone = true;
+        if (watch != null) {
+            watch.cancel();
+            watch = null;
+        }
+        reactor.close();
+        Futures.when(multipath.memory.free(channel.payloads), _ -> Futures.complete(ended));
+    }
+
+    private static int entries(int depth) {
+        return Math.clamp(depth + 1L, MIN_ENTRIES, HostSlot.MAX_SLOTS);
+    }
+}

@@ -1,0 +1,77 @@
+package io.nvmf4j.initiator.internal.io;
+
+import io.nvmf4j.core.reactor.Timer;
+import java.time.Duration;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Keeps an exception on a lane, as from a full heap, from stranding a caller. The operation in hand fails, and whatever else
+ * was cut short is done again until it works. The lane's thread owns it.
+ */
+final class ExceptionRecovery {
+    static final Duration DELAY = Duration.ofMillis(20);
+
+    private final IoChannel channel;
+    private final Timer timer;
+    private boolean needed;
+
+    /** The operations that have ended, and whose callers could not be told. */
+    private @Nullable Extent unreported;
+
+    ExceptionRecovery(IoChannel channel) {
+        this.channel = channel;
+        this.timer = channel.reactor.timer(this::run);
+    }
+
+    /** It never throws. */
+    void onException(Throwable cause) {
+        needed = true;
+        channel.reactor.report(cause);
+        try {
+            timer.start(DELAY);
+        } catch (RuntimeException | VirtualMachineError | LinkageError _) {
+            // The lane's watchdog runs the repairs too.
+        }
+    }
+
+    /** The exception may have lost one of the operation's parts, so it counts those that are left. */
+    void failCurrent(IoRequest request, int outcome, Throwable cause) {
+        onException(cause);
+        if (request.parts > 0) {
+            request.mayHaveWritten |= request.type.mutates;
+            request.fail(outcome);
+            request.parts = channel.partsOf(request) + 1;
+            channel.endPart(request);
+        }
+    }
+
+    void reportLater(IoRequest request, Throwable cause) {
+        onException(cause);
+        request.nextWaiting = unreported;
+        unreported = request;
+    }
+
+    void run() {
+        if (!needed) {
+            return;
+        }
+        needed = false;
+        Extent next = unreported;
+        unreported = null;
+        while (next != null) {
+            IoRequest request = next.request();
+            next = request.nextWaiting;
+            channel.finish(request);
+        }
+        try {
+            channel.failBrokenQueuePairs();
+            channel.usePaths(channel.publishedPaths);
+        } catch (RuntimeException | VirtualMachineError | LinkageError e) {
+            onException(e);
+        }
+    }
+
+    void stop() {
+        timer.cancel();
+    }
+}

@@ -1,0 +1,413 @@
+package io.nvmf4j.initiator.internal.io;
+
+import io.nvmf4j.core.memory.Region;
+import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.core.reactor.Timer;
+import io.nvmf4j.initiator.PathPolicy;
+import io.nvmf4j.initiator.internal.controller.Association;
+import io.nvmf4j.initiator.internal.controller.UnflushedWriteTracker;
+import io.nvmf4j.initiator.internal.controller.Words;
+import io.nvmf4j.initiator.internal.device.SharedChannels;
+import io.nvmf4j.initiator.internal.model.Outcome;
+import io.nvmf4j.initiator.internal.multipath.MultipathNamespace;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.Executor;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The data path of one reactor for one device: a link on each path, and the backlog of what they have no room for. The
+ * thread that steps the reactor owns it; others may only {@link #post}.
+ */
+public final class IoChannel {
+    /** How often a command is sent before its operation fails. */
+    public static final int MAX_ATTEMPTS = 6;
+
+    /** Commands carry a tick rather than a time, so one times out after 1 to 1.25 command timeouts. */
+    private static final int TICKS_PER_TIMEOUT = 4;
+
+    private static final IoQueuePair[] NO_QUEUE_PAIRS = {};
+
+    final Reactor reactor;
+    final Reactor control;
+    final UnflushedWriteTracker unflushedWrites;
+    final RetryHandler retries;
+    final ExceptionRecovery exceptions;
+    final int entries;
+
+    /** For each slot on each path: a discard's or a copy's range, or a reservation command's keys. */
+    public final Region payloads;
+
+    final Region zeroes;
+    int tick;
+
+    private final Executor mailbox;
+    private final PathPolicy policy;
+    private final Duration commandTimeout;
+    private final long maxNoQueueTicks;
+    private final Timer watchdog;
+    private final List<IoQueuePair> queuePairs = new ArrayList<>();
+
+    /** Set by the control reactor. While they are not the lane's own, a call of {@link #usePaths} is on its way. */
+    public volatile PathTable publishedPaths = PathTable.NONE;
+
+    private PathTable paths = PathTable.NONE;
+    private IoQueuePair[] usable = NO_QUEUE_PAIRS;
+    private int turn;
+    private @Nullable Extent firstWaiting;
+    private @Nullable Extent lastWaiting;
+    private int pending;
+    private long noQueueTicks;
+
+    /** Null for the first shared lane. */
+    private final @Nullable SharedChannels fallback;
+
+    /** Its place among the shared lanes, or 0 for a polled one. */
+    private final int rank;
+
+    /** For a polled lane: the controllers on which it has tried to get a queue, and has none. */
+    private final Set<Association> unconnected = new HashSet<>();
+
+    public IoChannel(
+            MultipathNamespace group, Reactor reactor, Executor mailbox, int entries, Region payloads, int rank) {
+        this.reactor = reactor;
+        this.control = group.threads.control;
+        this.unflushedWrites = group.unflushedWrites;
+        this.zeroes = group.memory.zeroes();
+        this.mailbox = mailbox;
+        this.entries = entries;
+        this.payloads = payloads;
+        this.policy = group.options.pathPolicy();
+        this.commandTimeout = group.options.commandTimeout();
+        long patienceNanos = Math.min(
+                group.options.fastIoFailTimeout().toNanos(),
+                group.options.controllerLossTimeout().toNanos());
+        this.maxNoQueueTicks =
+                Math.max(patienceNanos / (commandTimeout.toNanos() / TICKS_PER_TIMEOUT), TICKS_PER_TIMEOUT);
+        this.watchdog = reactor.timer(this::onTick);
+        this.retries = new RetryHandler(this);
+        this.exceptions = new ExceptionRecovery(this);
+        this.fallback = group.standIn();
+        this.rank = rank;
+    }
+
+    /** Runs a task on the lane's thread. */
+    public void post(Runnable task) {
+        mailbox.execute(() -> {
+            try {
+                task.run();
+            } catch (RuntimeException | VirtualMachineError | LinkageError e) {
+                exceptions.onException(e);
+            }
+        });
+    }
+
+    /** Until it has a queue on this controller, the lane does not wait for one. */
+    void onConnectFailed(Association association) {
+        if (!association.cache.isDisconnected() && unconnected.add(association)) {
+            failIfNoPath();
+        }
+    }
+
+    void onConnected(Association association) {
+        unconnected.remove(association);
+        reroute();
+    }
+
+    /** From any thread: an operation that was submitted here would rather fail than wait for a path. */
+    public void onInterrupted() {
+        post(this::failIfNoPath);
+        if (fallback != null) {
+            fallback.lane().onInterrupted();
+        }
+    }
+
+    /** The operations that were submitted and have not finished. */
+    public int pending() {
+        return pending;
+    }
+
+    /** It never throws. */
+    public void submit(IoRequest request) {
+        try {
+            begin(request);
+        } catch (RuntimeException | VirtualMachineError | LinkageError e) {
+            exceptions.failCurrent(request, Outcome.INTERNAL_ERROR, e);
+        }
+    }
+
+    private void begin(IoRequest request) {
+        request.mayHaveWritten = false;
+        request.firstHalfStatus = CompareAndWriteResult.PENDING;
+        request.nextBytes = 0;
+        request.endBytes = request.lengthBytes;
+        request.outcome = Outcome.OK;
+        request.parts = 1;
+        pending++;
+        if (!watchdog.isRunning()) {
+            startWatchdog();
+        }
+        if (request.lengthBytes == 0 && request.type.hasRange()) {
+            endPart(request);
+            return;
+        }
+        if (firstWaiting == null && advance(request, request)) {
+            endPart(request);
+        } else {
+            putLast(request);
+            if (usable.length == 0 && (mayNotWait() || request.isInterrupted())) {
+                failIfNoPath();
+            }
+        }
+    }
+
+    /** Sends as much of the backlog as there is room for. */
+    void dispatch() {
+        for (Extent extent; (extent = firstWaiting) != null && advance(extent, extent.request()); ) {
+            takeFirst(extent);
+            endPart(extent.request());
+        }
+    }
+
+    void endPart(IoRequest request) {
+        if (--request.parts == 0) {
+            if (request.outcome != Outcome.NO_PATH || !passToFallback(request)) {
+                finish(request);
+            }
+        }
+    }
+
+    private boolean passToFallback(IoRequest request) {
+        if (fallback == null || (paths == publishedPaths && paths.failsFast() && !paths.hasUsable())) {
+            return false;
+        }
+        try {
+            fallback.take(request, this);
+            return true;
+        } catch (RuntimeException | VirtualMachineError | LinkageError e) {
+            exceptions.onException(e);
+            request.outcome = Outcome.INTERNAL_ERROR;
+            return false;
+        }
+    }
+
+    /** Tells the caller of an operation that has no part left. */
+    public void finish(IoRequest request) {
+        if (request.outcome != Outcome.OK && request.mayHaveWritten) {
+            request.outcome |= Outcome.MAY_HAVE_WRITTEN;
+        }
+        try {
+            request.finished();
+            pending--;
+        } catch (RuntimeException | VirtualMachineError | LinkageError e) {
+            exceptions.reportLater(request, e);
+        }
+    }
+
+    /** Counts its extents and commands wherever they are. */
+    int partsOf(IoRequest request) {
+        int parts = retries.partsOf(request);
+        for (Extent extent = firstWaiting; extent != null; extent = extent.nextWaiting) {
+            parts += extent.request() == request ? 1 : 0;
+        }
+        for (int i = 0; i < queuePairs.size(); i++) {
+            parts += queuePairs.get(i).partsOf(request);
+        }
+        return parts;
+    }
+
+    void failBrokenQueuePairs() {
+        queuePairs.stream()
+                .filter(queuePair -> queuePair.broken)
+                .toList()
+                .forEach(queuePair -> queuePair.fail("an internal error in the host"));
+    }
+
+    /** Puts a retry at the head of the backlog. It must already count as a part. */
+    void putFirst(Extent extent) {
+        extent.nextWaiting = firstWaiting;
+        firstWaiting = extent;
+        if (lastWaiting == null) {
+            lastWaiting = extent;
+        }
+    }
+
+    void add(IoQueuePair queuePair) {
+        queuePairs.add(queuePair);
+    }
+
+    void remove(IoQueuePair queuePair) {
+        queuePairs.remove(queuePair);
+        reroute();
+    }
+
+    /** The ready link to the controller that has this cache, whatever its ANA state. */
+    @Nullable
+    IoQueuePair queuePairTo(UnflushedWriteTracker.Cache cache) {
+        for (int i = 0; i < queuePairs.size(); i++) {
+            if (queuePairs.get(i).isReady() && queuePairs.get(i).association.cache == cache) {
+                return queuePairs.get(i);
+            }
+        }
+        return null;
+    }
+
+    public void usePaths(PathTable published) {
+        paths = published;
+        unconnected.removeIf(association -> association.cache.isDisconnected());
+        for (IoQueuePair queuePair : queuePairs) {
+            queuePair.hasPathError = false;
+            if (queuePair.association.cache.isDisconnected()) {
+                queuePair.close(new IOException("the controller was lost"));
+            }
+        }
+        reroute();
+    }
+
+    /** Chooses the links to use, after any change, and gives everything that waits its turn. */
+    void reroute() {
+        try {
+            IoQueuePair[] optimized = usableAmong(paths.optimized());
+            usable = optimized.length > 0 ? optimized : usableAmong(paths.nonOptimized());
+        } catch (RuntimeException | VirtualMachineError | LinkageError e) {
+            usable = NO_QUEUE_PAIRS;
+            exceptions.onException(e);
+            return;
+        }
+        retries.releaseFenced();
+        dispatch();
+        failIfNoPath();
+    }
+
+    /** Fails what has no path and may not wait for one. */
+    void failIfNoPath() {
+        if (usable.length == 0) {
+            failWaiting(mayNotWait());
+        }
+    }
+
+    /** Whether a flush may go on waiting for a link: as long as for a path, unless another lane can take it over. */
+    boolean mayAwaitQueuePair(IoRequest flush) {
+        long tickNanos = commandTimeout.toNanos() / TICKS_PER_TIMEOUT;
+        return fallback == null
+                && !paths.failsFast()
+                && !flush.isInterrupted()
+                && flush.waitedNanos / tickNanos <= maxNoQueueTicks;
+    }
+
+    private boolean mayNotWait() {
+        return paths == publishedPaths && (paths.failsFast() || paths.fewestQueues() <= rank || !unconnected.isEmpty());
+    }
+
+    /** Lets go of the reactor, which other lanes may share. */
+    void stop() {
+        watchdog.cancel();
+        exceptions.stop();
+    }
+
+    /** Sends commands until the extent is used up or pointless, and returns true, or until there is no room. */
+    private boolean advance(Extent extent, IoRequest request) {
+        while (request.outcome == Outcome.OK) {
+            IoQueuePair queuePair = pick();
+            if (queuePair == null || !queuePair.send(extent, request)) {
+                return false;
+            }
+            if (extent.nextBytes == extent.endBytes) {
+                break;
+            }
+        }
+        return true;
+    }
+
+    private @Nullable IoQueuePair pick() {
+        IoQueuePair[] candidates = usable;
+        if (candidates.length == 0) {
+            return null;
+        } else if (candidates.length == 1 || policy == PathPolicy.FAILOVER) {
+            return candidates[0].hasRoom() ? candidates[0] : null;
+        }
+        IoQueuePair best = null;
+        turn = (turn + 1) % candidates.length;
+        for (int i = 0; i < candidates.length; i++) {
+            IoQueuePair queuePair = candidates[(turn + i) % candidates.length];
+            boolean better = best == null
+                    || (policy == PathPolicy.LEAST_QUEUE_DEPTH && queuePair.outstanding() < best.outstanding());
+            if (queuePair.hasRoom() && better) {
+                best = queuePair;
+            }
+        }
+        return best;
+    }
+
+    private IoQueuePair[] usableAmong(List<Association> associations) {
+        return associations.stream()
+                .flatMap(association -> queuePairs.stream().filter(queuePair -> queuePair.association == association))
+                .filter(queuePair -> queuePair.isReady() && !queuePair.hasPathError)
+                .toArray(IoQueuePair[]::new);
+    }
+
+    private void putLast(Extent extent) {
+        extent.nextWaiting = null;
+        if (lastWaiting == null) {
+            firstWaiting = extent;
+        } else {
+            lastWaiting.nextWaiting = extent;
+        }
+        lastWaiting = extent;
+    }
+
+    private void takeFirst(Extent extent) {
+        firstWaiting = extent.nextWaiting;
+        extent.nextWaiting = null;
+        if (firstWaiting == null) {
+            lastWaiting = null;
+        }
+    }
+
+    /** Fails the whole backlog, or only what was abandoned or has failed already. */
+    private void failWaiting(boolean whole) {
+        Extent extent = firstWaiting;
+        firstWaiting = lastWaiting = null;
+        while (extent != null) {
+            Extent behind = extent.nextWaiting;
+            IoRequest request = extent.request();
+            if (whole || request.isInterrupted() || request.outcome != Outcome.OK) {
+                request.fail(whole ? Outcome.NO_PATH : Outcome.INTERRUPTED);
+                endPart(request);
+            } else {
+                putLast(extent);
+            }
+            extent = behind;
+        }
+    }
+
+    private void startWatchdog() {
+        watchdog.start(commandTimeout.toNanos() / TICKS_PER_TIMEOUT);
+    }
+
+    private void onTick() {
+        tick++;
+        if (pending > 0) {
+            startWatchdog();
+        }
+        exceptions.run();
+        for (int i = 0; i < queuePairs.size(); i++) {
+            IoQueuePair queuePair = queuePairs.get(i);
+            if (queuePair.isReady() && queuePair.hasCommandOlderThan(TICKS_PER_TIMEOUT)) {
+                queuePair.association.fence.commandTimedOut = true;
+                queuePair.fail("a command on I/O queue " + queuePair.queueId + " got no answer within "
+                        + Words.of(commandTimeout));
+            }
+        }
+        // The device has a path, so none of its timers runs, but this lane may be unable to get a queue there.
+        // It waits as long as it would for a path, since the cause may be an outage that keep-alive has yet to notice.
+        noQueueTicks = firstWaiting != null && usable.length == 0 && paths.hasUsable() ? noQueueTicks + 1 : 0;
+        if (noQueueTicks > maxNoQueueTicks) {
+            failWaiting(true);
+        }
+    }
+}

@@ -1,0 +1,116 @@
+package io.nvmf4j.initiator.internal.io;
+
+import io.nvmf4j.core.concurrent.Futures;
+import io.nvmf4j.core.memory.Region;
+import io.nvmf4j.core.transport.HostQueue;
+import io.nvmf4j.core.transport.Slot;
+import io.nvmf4j.initiator.internal.controller.HostAuthenticator;
+import io.nvmf4j.initiator.internal.controller.HostController;
+import io.nvmf4j.initiator.internal.controller.RefusedException;
+import io.nvmf4j.proto.Fabrics;
+import io.nvmf4j.proto.Status;
+import io.nvmf4j.proto.Wire;
+import io.nvmf4j.proto.chap.Messages;
+import java.io.IOException;
+import java.lang.foreign.MemorySegment;
+import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Authenticates an I/O queue between its Connect and its first I/O. The transaction runs on the control reactor, while only
+ * the lane's thread touches the queue and the buffer, and only as long as the link is connecting. Each link has a buffer
+ * of its own, so that a lane whose thread is busy holds up no other.
+ */
+final class QueuePairHandshake implements HostAuthenticator.Channel {
+    private final IoQueuePair queuePair;
+    private final IoChannel channel;
+    private final HostQueue queue;
+    private final HostController controller;
+    private @Nullable Region buffer;
+
+    /** The command that is outstanding. The lane's thread owns it. */
+    private @Nullable CompletableFuture<byte[]> answer;
+
+    QueuePairHandshake(IoQueuePair queuePair, IoChannel channel, HostQueue queue) {
+        this.queuePair = queuePair;
+        this.channel = channel;
+        this.queue = queue;
+        this.controller = queuePair.association.controller;
+    }
+
+    /** From the lane's thread. It leads to {@link IoQueuePair#becomeReady} or {@link IoQueuePair#close}, unless the link ends first. */
+    void start() {
+        channel.control.execute(() -> Futures.when(
+                Futures.attempt(this::authenticate),
+                failure -> whileConnecting(() -> {
+                    if (failure == null) {
+                        queuePair.becomeReady();
+                    } else {
+                        queuePair.close(new IOException(Futures.message(failure), failure));
+                    }
+                })));
+    }
+
+    /** From the lane's thread. */
+    void onResponse(Slot slot) {
+        CompletableFuture<byte[]> waiting = Objects.requireNonNull(answer);
+        answer = null;
+        int status = slot.completion.status();
+        if (Status.isSuccess(status)) {
+            byte[] data = slot.data.slice().toArray(Wire.U8);
+            channel.control.execute(() -> waiting.complete(data));
+        } else {
+            channel.control.execute(() -> waiting.completeExceptionally(RefusedException.ofStatus(status)));
+        }
+    }
+
+    @Override
+    public CompletableFuture<Void> send(byte[] message) {
+        return exchange(Fabrics.AUTHENTICATION_SEND, message).thenRun(() -> {});
+    }
+
+    @Override
+    public CompletableFuture<byte[]> receive() {
+        return exchange(Fabrics.AUTHENTICATION_RECEIVE, new byte[Messages.BUFFER_BYTES]);
+    }
+
+    private CompletableFuture<Void> authenticate() throws IOException {
+        if (controller.isClosing()) {
+            throw new IOException("the connection was closed");
+        }
+        Region region = Region.allocate(Messages.BUFFER_BYTES);
+        buffer = region;
+        CompletableFuture<Void> registered =
+                Futures.attempt(() -> controller.session().register(region));
+        // A link that fails may have a command outstanding until it has ended.
+        CompletableFuture<Void> unused = queuePair.connected.exceptionallyCompose(_ -> queuePair.ended);
+        Futures.detach(unused.thenCompose(_ -> Futures.ended(registered))
+                .thenCompose(_ -> controller.isClosing()
+                        ? controller.closed
+                        : controller.session().unregister(region))
+                .thenRun(region::free));
+        return registered.thenCompose(_ -> new HostAuthenticator(controller, queuePair.queueId, this).run());
+    }
+
+    private CompletableFuture<byte[]> exchange(int type, byte[] content) {
+        Region region = Objects.requireNonNull(buffer);
+        CompletableFuture<byte[]> result = new CompletableFuture<>();
+        whileConnecting(() -> {
+            answer = result;
+            Slot slot = queue.slot(0);
+            Fabrics.authentication(slot.command, type, content.length);
+            slot.data.set(region, 0, content.length).slice().copyFrom(MemorySegment.ofArray(content));
+            queue.send(slot);
+        });
+        return result;
+    }
+
+    private void whileConnecting(Runnable step) {
+        channel.post(() -> {
+            if (queuePair.isConnecting()) {
+                step.run();
+            }
+        });
+    }
+}

@@ -1,0 +1,204 @@
+package io.nvmf4j.initiator.internal.io;
+
+import io.nvmf4j.initiator.internal.controller.Fence;
+import io.nvmf4j.initiator.internal.controller.UnflushedWriteTracker;
+import io.nvmf4j.initiator.internal.model.IoType;
+import io.nvmf4j.initiator.internal.model.Outcome;
+import io.nvmf4j.proto.Status;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+
+/**
+ * What a lane does with a command that is more than simply done: one that was refused, one that lost its connection, and
+ * a flush. Each method takes over the command's part of its operation. The lane's thread owns it.
+ */
+final class RetryHandler {
+    private static final Duration FIRST_RETRY_DELAY = Duration.ofMillis(20);
+    private static final Duration MAX_FLUSH_RETRY_DELAY = Duration.ofMillis(320);
+    private static final int COMMAND_INTERRUPTED = 0x021;
+
+    /** A write that a lost controller may still carry out. */
+    private record WriteInDoubt(Fence fence, Extent retry) {}
+
+    private final IoChannel channel;
+    private final List<WriteInDoubt> writesInDoubt = new ArrayList<>();
+
+    RetryHandler(IoChannel channel) {
+        this.channel = channel;
+    }
+
+    void onRefused(IoQueuePair queuePair, CommandTracker tracker, IoRequest request, int status) {
+        int code = Status.code(status);
+        if (code == Status.INVALID_OPCODE && queuePair.doWithout(tracker.slot.command.opcode())) {
+            channel.putFirst(retryOf(tracker, request, tracker.attempts));
+            return;
+        }
+        boolean once = !request.type.isRepeatable();
+        boolean harmless = leavesDataAlone(code) || once && wasNotRun(code);
+        request.mayHaveWritten |= request.type.mutates && !harmless;
+        Extent retry = retryOf(tracker, request, tracker.attempts + 1);
+        boolean retries = Status.mayRetry(status) && retry.attempts < IoChannel.MAX_ATTEMPTS && (harmless || !once);
+        if (retries && Status.isPathError(status)) {
+            if (request.type == IoType.FLUSH && isAnaError(code)) {
+                channel.unflushedWrites.onMoved(queuePair.association.cache, request.flushNumber);
+            }
+            channel.putFirst(retry);
+            avoidPath(queuePair);
+        } else if (retries && isTransient(code)) {
+            retryLater(retry);
+        } else {
+            // Media and internal errors are not retried: a second sync can succeed over the data that the first one
+            // lost. For the same reason later flushes must not succeed. An nvmf4j target sees to that itself.
+            boolean syncFailed = !harmless && !Status.isPathError(status) && !isTransient(code);
+            if (tracker.isFlush() && syncFailed && !queuePair.association.isNvmf4j) {
+                channel.unflushedWrites.onFlushFailed(queuePair.association.cache);
+            }
+            fail(request, Outcome.REFUSED | status);
+        }
+    }
+
+    /** The queue has drained, so the command's memory is safe. The device may not be. */
+    void onUnanswered(IoQueuePair queuePair, CommandTracker tracker, IoRequest request) {
+        Extent retry = retryOf(tracker, request, tracker.attempts + 1);
+        if (request.type.mutates && !tracker.isFlush()) {
+            request.mayHaveWritten = true;
+            writesInDoubt.add(new WriteInDoubt(queuePair.association.fence, retry));
+        } else {
+            resend(retry);
+        }
+    }
+
+    /** Moves on the writes in doubt whose fence is decided. */
+    void releaseFenced() {
+        int kept = 0;
+        for (int i = 0; i < writesInDoubt.size(); i++) {
+            WriteInDoubt write = writesInDoubt.get(i);
+            Fence.State state = write.fence().state();
+            if (state == Fence.State.OPEN) {
+                writesInDoubt.set(kept++, write);
+            } else if (state == Fence.State.FENCED) {
+                resend(write.retry());
+            } else {
+                fail(write.retry().request(), Outcome.UNFENCED);
+            }
+        }
+        while (writesInDoubt.size() > kept) { // Unlike removeIf, this cannot run out of memory halfway.
+            writesInDoubt.removeLast();
+        }
+    }
+
+    int partsOf(IoRequest request) {
+        int parts = request.delayedParts;
+        for (int i = 0; i < writesInDoubt.size(); i++) {
+            parts += writesInDoubt.get(i).retry().request() == request ? 1 : 0;
+        }
+        return parts;
+    }
+
+    /** A flush goes on to every other controller whose cache this one cannot vouch for. */
+    void onFlushed(IoQueuePair queuePair, CommandTracker tracker, IoRequest request) {
+        UnflushedWriteTracker.Cache remaining =
+                channel.unflushedWrites.onFlushed(queuePair.association.cache, request.flushNumber);
+        if (remaining == null) {
+            if (!channel.unflushedWrites.losses.allowsFlush(request.flushNumber)) {
+                request.fail(Outcome.CACHE_LOST);
+            }
+            channel.endPart(request);
+            return;
+        }
+        IoQueuePair other = channel.queuePairTo(remaining);
+        if (other != null) {
+            other.flushHere(retryOf(tracker, request, tracker.attempts));
+        } else if (channel.mayAwaitQueuePair(request)) {
+            // That link is about to be ready, or lost.
+            long delayNanos =
+                    Math.clamp(request.waitedNanos, FIRST_RETRY_DELAY.toNanos(), MAX_FLUSH_RETRY_DELAY.toNanos());
+            request.waitedNanos += delayNanos;
+            retryAfter(Duration.ofNanos(delayNanos), retryOf(tracker, request, tracker.attempts));
+        } else {
+            fail(request, Outcome.NO_PATH);
+        }
+    }
+
+    private void avoidPath(IoQueuePair queuePair) {
+        if (!queuePair.hasPathError) {
+            queuePair.hasPathError = true;
+            channel.control.execute(() -> queuePair.association.path.onPathError(queuePair.association));
+            channel.reroute();
+        }
+        channel.failIfNoPath();
+    }
+
+    private void resend(Extent retry) {
+        if (!retry.request().type.isRepeatable()) {
+            fail(retry.request(), Outcome.ANSWER_LOST);
+        } else if (retry.attempts < IoChannel.MAX_ATTEMPTS) {
+            channel.putFirst(retry);
+        } else {
+            fail(retry.request(), Outcome.TOO_MANY_LOSSES);
+        }
+    }
+
+    private void retryLater(Extent retry) {
+        retryAfter(FIRST_RETRY_DELAY.multipliedBy(1L << retry.attempts - 1), retry);
+    }
+
+    private void retryAfter(Duration delay, Extent retry) {
+        channel.reactor.after(delay, () -> {
+            retry.request().delayedParts--;
+            channel.putFirst(retry);
+            channel.reroute();
+        });
+        retry.request().delayedParts++;
+    }
+
+    private void fail(IoRequest request, int outcome) {
+        request.fail(outcome);
+        channel.endPart(request);
+    }
+
+    private static Extent retryOf(CommandTracker tracker, IoRequest request, int attempts) {
+        return new Extent.Retry(request, tracker.startBytes, tracker.startBytes + tracker.lengthBytes, attempts);
+    }
+
+    private static boolean isAnaError(int code) {
+        return code == Status.ANA_INACCESSIBLE || code == Status.ANA_PERSISTENT_LOSS || code == Status.ANA_TRANSITION;
+    }
+
+    private static boolean isTransient(int code) {
+        return switch (code) {
+            case Status.TRANSIENT_TRANSPORT_ERROR,
+                    Status.NAMESPACE_NOT_READY,
+                    Status.ABORT_REQUESTED,
+                    Status.ABORTED_QUEUE_DELETED,
+                    Status.KEEP_ALIVE_EXPIRED,
+                    COMMAND_INTERRUPTED -> true;
+            default -> false;
+        };
+    }
+
+    /** Further statuses by which a command that must not run twice is known not to have run. */
+    private static boolean wasNotRun(int code) {
+        return isAnaError(code)
+                || code == Status.NAMESPACE_NOT_READY
+                || code == Status.TRANSIENT_TRANSPORT_ERROR
+                || code == Status.INVALID_FIELD;
+    }
+
+    /** Whether a target gives this status before it touches the storage. */
+    private static boolean leavesDataAlone(int code) {
+        return switch (code) {
+            case Status.INVALID_OPCODE,
+                    Status.INVALID_NAMESPACE,
+                    Status.WRITE_PROTECTED,
+                    Status.LBA_OUT_OF_RANGE,
+                    Status.COMPARE_FAILURE,
+                    Status.MISSING_FUSED,
+                    Status.ATOMIC_UNIT_EXCEEDED,
+                    Status.HOST_ID_NOT_INITIALIZED,
+                    Status.RESERVATION_CONFLICT -> true;
+            default -> false;
+        };
+    }
+}

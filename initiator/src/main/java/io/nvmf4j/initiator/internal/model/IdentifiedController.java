@@ -1,0 +1,184 @@
+package io.nvmf4j.initiator.internal.model;
+
+import io.nvmf4j.initiator.ControllerInfo;
+import io.nvmf4j.initiator.NamespaceInfo;
+import io.nvmf4j.proto.Command;
+import io.nvmf4j.proto.IdentifyController;
+import io.nvmf4j.proto.NvmeUri;
+import io.nvmf4j.proto.Property;
+import io.nvmf4j.proto.Text;
+import io.nvmf4j.proto.TransportType;
+import java.lang.foreign.MemorySegment;
+import java.net.URI;
+import java.time.Duration;
+import java.util.Collections;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+
+/** A controller's capabilities and its Identify page, which may hold anything. Immutable. */
+public final class IdentifiedController implements ControllerInfo {
+    public final MemorySegment page;
+
+    private final NvmeUri uri;
+    private final int controllerId;
+    private final long capabilities;
+    private final List<NamespaceInfo> namespaces;
+
+    public IdentifiedController(NvmeUri uri, int controllerId, long capabilities, MemorySegment page) {
+        this(uri, controllerId, capabilities, page, List.of());
+    }
+
+    private IdentifiedController(
+            NvmeUri uri, int controllerId, long capabilities, MemorySegment page, List<NamespaceInfo> namespaces) {
+        this.uri = uri;
+        this.controllerId = controllerId;
+        this.capabilities = capabilities;
+        this.page = page;
+        this.namespaces = namespaces;
+    }
+
+    public IdentifiedController withNamespaces(List<IdentifiedNamespace> found) {
+        return new IdentifiedController(uri, controllerId, capabilities, page, List.copyOf(found));
+    }
+
+    /** The bytes that a limit such as MDTS stands for; 0 for none. */
+    long limitBytes(int exponent) {
+        return exponent == 0 ? 0 : (long) Property.minPageBytes(capabilities) << Math.min(exponent, 32);
+    }
+
+    @Override
+    public URI uri() {
+        return new NvmeUri(uri.endpoint(), uri.nqn(), 0).toUri();
+    }
+
+    @Override
+    public String subsystemNqn() {
+        return IdentifyController.SUBNQN.getText(page);
+    }
+
+    @Override
+    public int controllerId() {
+        return controllerId;
+    }
+
+    @Override
+    public int vendorId() {
+        return IdentifyController.VID.getInt(page);
+    }
+
+    @Override
+    public String serial() {
+        return IdentifyController.SN.getText(page);
+    }
+
+    @Override
+    public String model() {
+        return IdentifyController.MN.getText(page);
+    }
+
+    @Override
+    public String firmware() {
+        return IdentifyController.FR.getText(page);
+    }
+
+    @Override
+    public String version() {
+        return Property.describeVersion(IdentifyController.VER.getInt(page));
+    }
+
+    @Override
+    public long maxTransferBytes() {
+        return limitBytes(IdentifyController.MDTS.getInt(page));
+    }
+
+    @Override
+    public Duration keepAliveGranularity() {
+        return Duration.ofMillis(IdentifyController.KAS.get(page) * IdentifyController.KEEP_ALIVE_UNIT_MILLIS);
+    }
+
+    @Override
+    public boolean volatileWriteCache() {
+        return IdentifyController.VWC.has(page, IdentifyController.VWC_PRESENT);
+    }
+
+    @Override
+    public boolean supportsDiscard() {
+        return IdentifyController.ONCS.has(page, IdentifyController.ONCS_DATASET_MANAGEMENT);
+    }
+
+    @Override
+    public boolean supportsWriteZeroes() {
+        return IdentifyController.ONCS.has(page, IdentifyController.ONCS_WRITE_ZEROES);
+    }
+
+    @Override
+    public boolean reportsAna() {
+        return IdentifyController.CMIC.has(page, IdentifyController.CMIC_ANA);
+    }
+
+    @Override
+    public List<NamespaceInfo> namespaces() {
+        return namespaces;
+    }
+
+    @Override
+    public int maxQueueEntries() {
+        int entries = Property.maxQueueEntries(capabilities);
+        int commands = IdentifyController.MAXCMD.getInt(page);
+        return commands == 0 ? entries : Math.min(entries, commands);
+    }
+
+    @Override
+    public int inCapsuleBytes() {
+        boolean offered = uri.endpoint().transport() == TransportType.TCP
+                || IdentifyController.SGLS.has(page, IdentifyController.SGLS_IN_CAPSULE);
+        long capsuleBytes = IdentifyController.IOCCSZ.get(page) * IdentifyController.CAPSULE_UNIT_BYTES;
+        return offered && IdentifyController.ICDOFF.get(page) == 0
+                ? Math.clamp(capsuleBytes - Command.BYTES, 0, Integer.MAX_VALUE)
+                : 0;
+    }
+
+    @Override
+    public Map<String, Long> fields() {
+        Map<String, Long> fields = new LinkedHashMap<>();
+        fields.put("vid", IdentifyController.VID.get(page));
+        fields.put("rab", IdentifyController.RAB.get(page));
+        fields.put("cmic", IdentifyController.CMIC.get(page));
+        fields.put("mdts", IdentifyController.MDTS.get(page));
+        fields.put("cntlid", IdentifyController.CNTLID.get(page));
+        fields.put("ver", IdentifyController.VER.get(page));
+        fields.put("oaes", IdentifyController.OAES.get(page));
+        fields.put("ctratt", IdentifyController.CTRATT.get(page));
+        fields.put("cntrltype", IdentifyController.CNTRLTYPE.get(page));
+        fields.put("acl", IdentifyController.ACL.get(page));
+        fields.put("aerl", IdentifyController.AERL.get(page));
+        fields.put("frmw", IdentifyController.FRMW.get(page));
+        fields.put("lpa", IdentifyController.LPA.get(page));
+        fields.put("elpe", IdentifyController.ELPE.get(page));
+        fields.put("kas", IdentifyController.KAS.get(page));
+        fields.put("anatt", IdentifyController.ANATT.get(page));
+        fields.put("anacap", IdentifyController.ANACAP.get(page));
+        fields.put("anagrpmax", IdentifyController.ANAGRPMAX.get(page));
+        fields.put("nanagrpid", IdentifyController.NANAGRPID.get(page));
+        fields.put("sqes", IdentifyController.SQES.get(page));
+        fields.put("cqes", IdentifyController.CQES.get(page));
+        fields.put("maxcmd", IdentifyController.MAXCMD.get(page));
+        fields.put("nn", IdentifyController.NN.get(page));
+        fields.put("oncs", IdentifyController.ONCS.get(page));
+        fields.put("fuses", IdentifyController.FUSES.get(page));
+        fields.put("vwc", IdentifyController.VWC.get(page));
+        fields.put("sgls", IdentifyController.SGLS.get(page));
+        fields.put("mnan", IdentifyController.MNAN.get(page));
+        fields.put("ioccsz", IdentifyController.IOCCSZ.get(page));
+        fields.put("iorcsz", IdentifyController.IORCSZ.get(page));
+        fields.put("icdoff", IdentifyController.ICDOFF.get(page));
+        fields.put("msdbd", IdentifyController.MSDBD.get(page));
+        return Collections.unmodifiableMap(fields);
+    }
+
+    @Override
+    public String toString() {
+        return "controller " + controllerId + " of " + uri() + " (" + Text.printable(model()) + ")";
+    }
+}

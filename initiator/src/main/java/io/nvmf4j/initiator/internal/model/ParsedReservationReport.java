@@ -1,0 +1,47 @@
+package io.nvmf4j.initiator.internal.model;
+
+import io.nvmf4j.initiator.ReservationReport;
+import io.nvmf4j.initiator.ReservationType;
+import io.nvmf4j.proto.ReservationState;
+import io.nvmf4j.proto.ReservationStatus;
+import java.lang.foreign.MemorySegment;
+import java.util.List;
+import java.util.Optional;
+import java.util.UUID;
+
+/** The one implementation of {@link ReservationReport}. */
+public record ParsedReservationReport(
+        long generation, Optional<ReservationType> type, boolean persistent, List<Registrant> registrants)
+        implements ReservationReport {
+
+    /** The one implementation of {@link Registrant}. */
+    public record Registered(UUID hostId, long key, boolean holdsReservation) implements Registrant {}
+
+    public static ParsedReservationReport parse(MemorySegment report) {
+        int neededBytes = report.byteSize() < ReservationStatus.HEADER_BYTES
+                ? ReservationStatus.HEADER_BYTES
+                : ReservationStatus.sizeBytes(report);
+        if (neededBytes > report.byteSize()) {
+            throw new IllegalArgumentException(
+                    "the report needs " + neededBytes + " bytes, and has room for " + report.byteSize());
+        }
+        ReservationStatus status = ReservationStatus.readFrom(report);
+        int type = status.type();
+        if (type != ReservationState.NONE && !ReservationState.isType(type)) {
+            throw new IllegalArgumentException("the report has the unknown reservation type " + type);
+        }
+        // SPDK marks only one holder where all registrants hold it, and some targets list a host for each controller.
+        boolean heldByAll = type >= ReservationState.WRITE_EXCLUSIVE_ALL_REGISTRANTS;
+        return new ParsedReservationReport(
+                Integer.toUnsignedLong(status.generation()),
+                type == ReservationState.NONE
+                        ? Optional.empty()
+                        : Optional.of(EncodedReservationCommand.TYPES.get(type - 1)),
+                status.persistent(),
+                status.entries().stream()
+                        .<Registrant>map(
+                                entry -> new Registered(entry.hostId(), entry.key(), heldByAll || entry.holds()))
+                        .distinct()
+                        .toList());
+    }
+}

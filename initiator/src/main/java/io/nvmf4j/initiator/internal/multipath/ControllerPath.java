@@ -1,0 +1,381 @@
+package io.nvmf4j.initiator.internal.multipath;
+
+import static java.util.concurrent.CompletableFuture.completedFuture;
+import static java.util.concurrent.CompletableFuture.failedFuture;
+
+import io.nvmf4j.core.concurrent.Futures;
+import io.nvmf4j.core.jfr.FlightEvents;
+import io.nvmf4j.core.jfr.FlightEvents.End;
+import io.nvmf4j.core.log.QuietLog;
+import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.core.reactor.Timer;
+import io.nvmf4j.initiator.Options;
+import io.nvmf4j.initiator.PathStatus.State;
+import io.nvmf4j.initiator.internal.controller.Association;
+import io.nvmf4j.initiator.internal.controller.AsyncEventHandler;
+import io.nvmf4j.initiator.internal.controller.DiscoveryClient;
+import io.nvmf4j.initiator.internal.controller.HostController;
+import io.nvmf4j.initiator.internal.controller.NamespaceScanner;
+import io.nvmf4j.initiator.internal.controller.RefusedException;
+import io.nvmf4j.initiator.internal.controller.Words;
+import io.nvmf4j.initiator.internal.model.CommandLimits;
+import io.nvmf4j.initiator.internal.model.IdentifiedController;
+import io.nvmf4j.initiator.internal.model.IdentifiedNamespace;
+import io.nvmf4j.initiator.internal.model.PathSnapshot;
+import io.nvmf4j.proto.Admin;
+import io.nvmf4j.proto.AnaLog;
+import io.nvmf4j.proto.NvmeUri;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+
+/** One way to a device, through one controller after another, with nvme-cli's three timers. The control reactor owns it. */
+public final class ControllerPath {
+    /** Most losses are over at once, so pauses start here and double up to the reconnect delay. */
+    private static final Duration FIRST_PAUSE = Duration.ofMillis(25);
+
+    public final int index;
+
+    private final MultipathNamespace multipath;
+    private final NvmeUri address;
+    private final Options options;
+    private final Reactor control;
+    private final Timer reconnectTimer;
+    private final Timer lossTimer;
+    private final Timer fastFailTimer;
+    private final QuietLog failures;
+    private State state = State.RECONNECTING;
+    private String detail = "not connected yet";
+    private Duration pause = FIRST_PAUSE;
+
+    /** Whether I/O has waited for this path as long as it may. */
+    private boolean failsFast;
+
+    private @Nullable HostController controller;
+    private @Nullable Association live;
+    private @Nullable AsyncEventHandler eventHandler;
+
+    /** Why the connection that is being set up has failed already, if it has. */
+    private @Nullable String earlyLoss;
+
+    ControllerPath(MultipathNamespace multipath, int index, NvmeUri address) {
+        this.multipath = multipath;
+        this.index = index;
+        this.address = address;
+        this.options = multipath.options;
+        this.control = multipath.threads.control;
+        this.reconnectTimer = control.timer(this::reconnect);
+        this.lossTimer = control.timer(
+                () -> giveUp("not reconnected within " + Words.of(options.controllerLossTimeout()) + "; " + detail));
+        this.fastFailTimer = control.timer(this::beginFailingFast);
+        this.failures = new QuietLog(MultipathNamespace.LOG::log, control.clock());
+    }
+
+    PathSnapshot snapshot() {
+        return new PathSnapshot(multipath.complete(address).toUri(), state, detail);
+    }
+
+    State state() {
+        return state;
+    }
+
+    @Nullable
+    Association live() {
+        return live;
+    }
+
+    boolean failsFast() {
+        return failsFast;
+    }
+
+    /** Makes one attempt, which fails only once its connection is closed. */
+    CompletableFuture<Void> connect() {
+        FlightEvents.Connect event =
+                FlightEvents.connect(End.HOST, address.endpoint().toString());
+        return attempt()
+                .whenComplete((_, failure) -> event.finish(
+                        multipath.complete(address).nqn(),
+                        options.hostNqn(),
+                        live == null ? 0 : live.info.controllerId(),
+                        failure == null ? null : reason(failure)));
+    }
+
+    private CompletableFuture<Void> attempt() {
+        return new DiscoveryClient(multipath.threads, options)
+                .withSubsystemNqn(multipath.complete(address))
+                .thenCompose(uri -> Futures.attempt(() -> {
+                    if (state == State.FAILED) {
+                        throw new IOException(detail);
+                    }
+                    earlyLoss = null;
+                    HostController attempt = new HostController(multipath.threads, uri, options, this::onAdminLost);
+                    controller = attempt;
+                    return Futures.orUndo(bringUp(attempt), attempt::close);
+                }));
+    }
+
+    /** Takes up a path that failed its first attempt while another succeeded. */
+    void keepTrying(Throwable failure) {
+        beginOutage(reason(failure));
+    }
+
+    /** Gives up a controller. Reports about any but the current one come too late to matter. */
+    public void lose(Association lost, String reason, boolean adminWorks) {
+        if (lost == live) {
+            drop(lost, adminWorks);
+            beginOutage(reason);
+        } else if (lost.controller == controller) {
+            earlyLoss = reason;
+        }
+    }
+
+    public ListenerNotifier announcer() {
+        return multipath.notifier;
+    }
+
+    /** A command was answered with a path error, so the ANA state may have changed ahead of its event. */
+    public void onPathError(Association association) {
+        if (association == live && eventHandler != null) {
+            eventHandler.rescanSoon();
+        }
+    }
+
+    /** Takes a fresh look at the namespace. It is null if it is gone. */
+    public void onLook(Association association, @Nullable IdentifiedNamespace namespace) {
+        if (association != live) {
+            return;
+        }
+        String mismatch = namespace == null ? null : multipath.mismatch(this, association.info, namespace);
+        if (namespace == null) {
+            lose(association, "the target no longer has the namespace", true);
+            beginFailingFast();
+        } else if (mismatch != null) {
+            drop(association, true);
+            giveUp(mismatch);
+        } else if (!association.hasCacheEpochOf(namespace)) {
+            lose(association, "the target's cache epoch changed", true);
+        } else {
+            applyAnaState(association, namespace);
+        }
+    }
+
+    /** Ends the timers and any attempt. A working controller stays, until {@link #close}. */
+    void stop() {
+        cancelTimers();
+        failures.settle();
+        state = State.FAILED;
+        detail = "the device is closed";
+        if (eventHandler != null) {
+            eventHandler.stop();
+        }
+        if (live == null && controller != null) {
+            Futures.detach(controller.close());
+        }
+    }
+
+    CompletableFuture<Void> close() {
+        boolean working = live != null;
+        live = null;
+        return controller == null
+                ? Futures.done()
+                : Futures.ended(working ? controller.shutDown() : controller.close());
+    }
+
+    private CompletableFuture<Void> bringUp(HostController attempt) {
+        long begunOrder = multipath.nextOrder();
+        return attempt.open().thenCompose(info -> {
+            if (DiscoveryClient.isDiscovery(attempt, info)) {
+                return failedFuture(attempt.failure(
+                        "identifying the controller",
+                        RefusedException.permanent(
+                                "this is a discovery service, which has no namespaces: name a subsystem")));
+            }
+            // Events first, so that no change falls between the first look and them.
+            AsyncEventHandler events = new AsyncEventHandler(attempt, info);
+            return events.enable()
+                    .thenCompose(_ -> attempt.readKeepAliveTimeout())
+                    .thenCompose(_ -> examine(attempt, info))
+                    .thenApply(findings -> new Association(this, attempt, findings, begunOrder, multipath.nextOrder()))
+                    .thenCompose(
+                            association -> multipath.setUp(association).thenCompose(_ -> goLive(association, events)));
+        });
+    }
+
+    private CompletableFuture<Association.Findings> examine(HostController attempt, IdentifiedController info) {
+        NamespaceScanner namespaces = new NamespaceScanner(attempt, info);
+        int wanted = options.ioQueues() + options.polledQueues();
+        return namespaces
+                .choose(attempt.uri.nsid())
+                .thenCompose(namespace -> attempt.stage("checking the namespace", () -> check(info, namespace)))
+                .thenCompose(namespace -> namespaces
+                        .commandSetLimits()
+                        .thenCompose(limits -> attempt.stage(
+                                        "asking for I/O queues",
+                                        () -> attempt.admin.call(command -> Admin.setFeature(
+                                                command, Admin.FEATURE_QUEUE_COUNT, Admin.encodeQueueCount(wanted))))
+                                .thenApply(granted -> new Association.Findings(
+                                        info,
+                                        namespace,
+                                        CommandLimits.of(info, limits, namespace.blockSize()),
+                                        Math.min(wanted, Admin.decodeQueueCount(granted.intValue()))))));
+    }
+
+    private CompletableFuture<IdentifiedNamespace> check(IdentifiedController info, IdentifiedNamespace namespace)
+            throws RefusedException {
+        String mismatch = multipath.mismatch(this, info, namespace);
+        int blockSize = namespace.blockSize();
+        int mostBytes = Math.min(DeviceMemory.ZEROES_BYTES, CommandLimits.transferBytes(info));
+        if (mismatch != null) {
+            throw RefusedException.permanent(mismatch);
+        } else if (blockSize == 0 || blockSize > mostBytes) {
+            throw RefusedException.permanent("the namespace's block size is not from 512 to " + mostBytes
+                    + " bytes: format it with one that is");
+        } else if (namespace.metadataBytes() != 0) {
+            throw RefusedException.permanent("the namespace has " + namespace.metadataBytes()
+                    + " bytes of metadata in each block: format it without");
+        }
+        return completedFuture(namespace);
+    }
+
+    private CompletableFuture<Void> goLive(Association association, AsyncEventHandler events) {
+        if (earlyLoss != null || association.controller.isClosing()) {
+            String reason = earlyLoss != null ? earlyLoss : "the connection was closed";
+            return failedFuture(association.controller.failure("connecting the I/O queues", new IOException(reason)));
+        }
+        live = association;
+        eventHandler = events;
+        pause = FIRST_PAUSE;
+        lossTimer.cancel();
+        failures.settle();
+        applyAnaState(association, association.namespace);
+        multipath.onLive(association);
+        events.start(association);
+        return Futures.done();
+    }
+
+    private void applyAnaState(Association association, IdentifiedNamespace namespace) {
+        State next = switch (namespace.anaCode) {
+            case IdentifiedNamespace.NO_ANA, AnaLog.OPTIMIZED -> State.OPTIMIZED;
+            case AnaLog.NON_OPTIMIZED -> State.NON_OPTIMIZED;
+            default -> State.INACCESSIBLE;
+        };
+        if (next == State.INACCESSIBLE) {
+            // A zero loss timeout is about connections; an ANA transition still gets time to finish.
+            Duration most = options.controllerLossTimeout().isZero()
+                    ? options.commandTimeout()
+                    : options.controllerLossTimeout();
+            startFastFailTimer(most.compareTo(options.fastIoFailTimeout()) < 0 ? most : options.fastIoFailTimeout());
+            if (eventHandler != null && options.keepAliveTimeout().isZero()) {
+                eventHandler.rescanLater();
+            }
+        } else {
+            fastFailTimer.cancel();
+            failsFast = false;
+        }
+        multipath.onNamespace(association, namespace, next != State.INACCESSIBLE);
+        enter(
+                next,
+                next == State.INACCESSIBLE
+                        ? "its ANA state is " + namespace.anaState().orElseThrow()
+                        : "");
+    }
+
+    private void onAdminLost(String reason) {
+        if (live != null) {
+            lose(live, reason, false);
+        } else {
+            earlyLoss = reason;
+        }
+    }
+
+    private void drop(Association lost, boolean adminWorks) {
+        live = null;
+        if (eventHandler != null) {
+            eventHandler.stop();
+        }
+        lost.cache.onDisconnected();
+        multipath.fencer.fence(lost, adminWorks);
+    }
+
+    private void beginOutage(String reason) {
+        if (state == State.FAILED) {
+            multipath.publish();
+            return;
+        }
+        Duration lossTimeout = options.controllerLossTimeout();
+        if (lossTimeout.isZero()) {
+            giveUp(reason);
+            return;
+        }
+        if (!lossTimeout.equals(Options.FOREVER)) {
+            lossTimer.start(lossTimeout);
+        }
+        startFastFailTimer(options.fastIoFailTimeout());
+        enter(State.RECONNECTING, reason);
+        pauseThenReconnect();
+    }
+
+    /** The old connection must be gone first: its registrations count against the memlock limit. */
+    private void pauseThenReconnect() {
+        Futures.when(controller == null ? Futures.done() : controller.closed, _ -> {
+            if (state == State.RECONNECTING) {
+                pause = pause.compareTo(options.reconnectDelay()) < 0 ? pause : options.reconnectDelay();
+                reconnectTimer.start(pause);
+                pause = pause.multipliedBy(2);
+            }
+        });
+    }
+
+    private void reconnect() {
+        Futures.when(connect(), failure -> {
+            if (failure == null || state != State.RECONNECTING) {
+                return;
+            }
+            if (RefusedException.isPermanent(failure)) {
+                giveUp(reason(failure));
+            } else {
+                failures.problem(snapshot().uri() + ": cannot reconnect: " + reason(failure));
+                enter(State.RECONNECTING, reason(failure));
+                pauseThenReconnect();
+            }
+        });
+    }
+
+    private void startFastFailTimer(Duration patience) {
+        if (!failsFast && !fastFailTimer.isRunning() && !patience.equals(Options.FOREVER)) {
+            fastFailTimer.start(patience);
+        }
+    }
+
+    private void beginFailingFast() {
+        failsFast = true;
+        multipath.publish();
+    }
+
+    private void giveUp(String reason) {
+        cancelTimers();
+        failures.settle();
+        failsFast = true;
+        enter(State.FAILED, reason);
+        if (controller != null) {
+            Futures.detach(controller.close());
+        }
+    }
+
+    private void cancelTimers() {
+        List.of(reconnectTimer, lossTimer, fastFailTimer).forEach(Timer::cancel);
+    }
+
+    private void enter(State next, String why) {
+        boolean changed = next != state;
+        state = next;
+        detail = why;
+        multipath.onPathChange(this, changed);
+    }
+
+    private String reason(Throwable failure) {
+        return controller == null ? Futures.message(failure) : controller.reason(failure);
+    }
+}

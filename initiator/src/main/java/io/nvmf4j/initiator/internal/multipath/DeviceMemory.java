@@ -1,0 +1,158 @@
+package io.nvmf4j.initiator.internal.multipath;
+
+import io.nvmf4j.core.concurrent.Futures;
+import io.nvmf4j.core.memory.LockedMemory;
+import io.nvmf4j.core.memory.Region;
+import io.nvmf4j.initiator.internal.controller.HostController;
+import io.nvmf4j.initiator.internal.device.SharedReactors;
+import io.nvmf4j.proto.Endpoint;
+import java.io.IOException;
+import java.lang.System.Logger.Level;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+
+/** Keeps every region of a device registered with each of its controllers. The control reactor owns it. */
+public final class DeviceMemory {
+    /** What is written where a target has no Write Zeroes. It is also the largest block size that can be used. */
+    static final int ZEROES_BYTES = 64 * 1024;
+
+    /** About what the admin queue and one I/O queue of a new controller pin. */
+    private static final int QUEUE_BYTES = 128 * 1024;
+
+    private static final System.Logger LOG = System.getLogger(DeviceMemory.class.getName());
+
+    private final SharedReactors threads;
+    private final Set<Region> regions = new LinkedHashSet<>();
+    private final Map<HostController, Map<Region, CompletableFuture<Void>>> registered = new LinkedHashMap<>();
+
+    /** Where this device has been connected through a transport that pins memory. */
+    private final Set<Endpoint> pinning = new HashSet<>();
+
+    private @Nullable Region zeroes;
+
+    /** Set once a transport has failed to take its keys back. From then on nothing is freed. */
+    private boolean quarantined;
+
+    DeviceMemory(SharedReactors threads) {
+        this.threads = threads;
+    }
+
+    public Region zeroes() {
+        return Objects.requireNonNull(zeroes);
+    }
+
+    void reserveZeroes() throws IOException {
+        zeroes = reserve(ZEROES_BYTES);
+    }
+
+    /** Maps a region before any controller is attached. */
+    Region reserve(long sizeBytes) throws IOException {
+        Region region = Region.allocate(sizeBytes);
+        regions.add(region);
+        return region;
+    }
+
+    /** Gives a zeroed region that every controller can use, now and later. */
+    public CompletableFuture<Region> allocate(long sizeBytes) throws IOException {
+        leaveRoomToReconnect(sizeBytes);
+        Region region = reserve(sizeBytes);
+        List<CompletableFuture<Void>> steps = List.copyOf(registered.keySet()).stream()
+                .filter(controller -> !controller.isClosing())
+                .map(controller -> register(controller, region)
+                        .exceptionallyCompose(failure ->
+                                controller.isClosing() ? Futures.done() : CompletableFuture.failedFuture(failure)))
+                .toList();
+        return Futures.orUndo(Futures.all(steps).thenApply(_ -> region), () -> free(region));
+    }
+
+    /** No command may use the region any more. The future never fails. */
+    public CompletableFuture<Void> free(Region region) {
+        regions.remove(region);
+        List<CompletableFuture<Void>> steps = new ArrayList<>();
+        for (var entry : List.copyOf(registered.entrySet())) {
+            CompletableFuture<Void> registration = entry.getValue().remove(region);
+            HostController controller = entry.getKey();
+            if (registration != null) {
+                steps.add(Futures.ended(registration)
+                        .thenCompose(_ -> controller.isClosing()
+                                ? controller.closed
+                                : controller.session().unregister(region)));
+            }
+        }
+        return Futures.all(steps)
+                .handle((_, failure) -> failure == null)
+                .thenCompose(safe -> safe ? unmap(List.of(region)) : Futures.done());
+    }
+
+    CompletableFuture<Void> attach(HostController controller) throws IOException {
+        Endpoint endpoint = controller.uri.endpoint();
+        if (threads.platform.transport(endpoint.transport()).pinsMemory()) {
+            pinning.add(endpoint);
+        }
+        registered.put(controller, new LinkedHashMap<>());
+        CompletableFuture<Void> attached = Futures.all(List.copyOf(regions).stream()
+                .map(region -> register(controller, region))
+                .toList());
+        Futures.when(controller.closed, failure -> {
+            registered.remove(controller);
+            if (failure != null) {
+                quarantined = true;
+                LOG.log(
+                        Level.ERROR,
+                        () -> "the memory of " + controller.uri
+                                + " will never be freed, because the target may still reach it: "
+                                + Futures.message(failure));
+            }
+        });
+        return attached;
+    }
+
+    /** Keeps a region mapped for ever, because its user still holds it. */
+    public void abandon(Region region) {
+        regions.remove(region);
+    }
+
+    /** Every controller must be closed. */
+    public CompletableFuture<Void> freeAll() {
+        List<Region> all = List.copyOf(regions);
+        regions.clear();
+        return unmap(all);
+    }
+
+    /** A path that is down pins nothing, but can come back only if it can pin every region again. */
+    private void leaveRoomToReconnect(long sizeBytes) throws IOException {
+        Set<Endpoint> down = new HashSet<>(pinning);
+        registered.keySet().forEach(controller -> down.remove(controller.uri.endpoint()));
+        long heldBytes = regions.stream().mapToLong(Region::sizeBytes).sum();
+        long neededBytes = pinning.size() * Region.wholePages(sizeBytes) + down.size() * (heldBytes + QUEUE_BYTES);
+        LockedMemory budget = threads.platform.lockedMemory();
+        if (!down.isEmpty() && neededBytes > budget.availableBytes()) {
+            throw budget.shortage(neededBytes, "I/O buffers and a path that is down");
+        }
+    }
+
+    private CompletableFuture<Void> register(HostController controller, Region region) {
+        CompletableFuture<Void> registration =
+                Futures.attempt(() -> controller.session().register(region));
+        Objects.requireNonNull(registered.get(controller)).put(region, registration);
+        return registration;
+    }
+
+    private CompletableFuture<Void> unmap(List<Region> unused) {
+        if (quarantined) {
+            return Futures.done();
+        }
+        return Futures.ended(Futures.offload(threads.platform.blocking(), threads.control, () -> {
+            unused.forEach(Region::free);
+            return unused;
+        }));
+    }
+}

@@ -1,0 +1,43 @@
+package io.nvmf4j.initiator.internal.multipath;
+
+import io.nvmf4j.core.jfr.FlightEvents;
+import io.nvmf4j.initiator.internal.controller.Association;
+import io.nvmf4j.initiator.internal.model.PathSnapshot;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** Tells the Flight Recorder when a device's I/O moves off a controller. The control reactor owns it. */
+final class FailoverRecorder {
+    private List<Association> active = List.of();
+    private FlightEvents.@Nullable Failover pending;
+
+    /**
+     * Takes the state after a change.
+     *
+     * @param current the controllers that carry I/O now
+     * @param failing whether I/O has stopped waiting for one
+     */
+    void update(List<Association> current, boolean failing) {
+        for (Association carrier : active) {
+            if (pending == null && !current.contains(carrier)) {
+                PathSnapshot left = carrier.path.snapshot();
+                pending = FlightEvents.failover(
+                        left.uri().toString(), left.detail().isEmpty() ? "another path is better" : left.detail());
+            }
+        }
+        active = current;
+        if (pending != null && (failing || !current.isEmpty())) {
+            pending.finish(
+                    current.isEmpty()
+                            ? null
+                            : current.getFirst().path.snapshot().uri().toString());
+            pending = null;
+        }
+    }
+
+    /** Closing a device is no failover, but it ends one. */
+    void stop() {
+        active = List.of();
+        update(active, true);
+    }
+}

@@ -1,0 +1,260 @@
+package io.nvmf4j.initiator.internal.multipath;
+
+import io.nvmf4j.core.concurrent.Futures;
+import io.nvmf4j.core.jfr.FlightEvents;
+import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.core.reactor.Timer;
+import io.nvmf4j.initiator.Options;
+import io.nvmf4j.initiator.internal.controller.Association;
+import io.nvmf4j.initiator.internal.controller.Fence;
+import io.nvmf4j.initiator.internal.controller.HostController;
+import io.nvmf4j.initiator.internal.controller.RefusedException;
+import io.nvmf4j.initiator.internal.model.IdentifiedController;
+import io.nvmf4j.proto.Extension;
+import io.nvmf4j.proto.IdentifyController;
+import java.lang.System.Logger.Level;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
+
+/**
+ * Decides when a device's lost controllers can write no more. Otherwise a stalled write could land after its retry, and
+ * erase what the caller wrote next. The control reactor owns it.
+ *
+ * <p>The proof is a confirmed reset, our own target's word, or the keep-alive clock. The clock says nothing of a write
+ * that hangs in the target's disk. So while our own target can be asked, only its word counts; and if the clock ran out
+ * while it could not, a new controller there carries no I/O until it has answered.
+ */
+public final class Fencer {
+    /** For commands that a target had already begun when it ended the controller, unless its CQT asks for more. */
+    public static final Duration QUIESCE = Duration.ofSeconds(2);
+
+    private static final System.Logger LOG = System.getLogger(Fencer.class.getName());
+
+    /** Leaves most of the admin queue to keep-alive. */
+    private static final int MAX_END_COMMANDS = 8;
+
+    private static final int MAX_REMEMBERED = 64;
+
+    private final Reactor control;
+    private final Options options;
+    private final boolean enabled;
+    private final Runnable onDecision;
+    private final List<LostController> lostControllers = new ArrayList<>();
+    private final List<Association> liveControllers = new ArrayList<>();
+
+    Fencer(Reactor control, Options options, boolean enabled, Runnable onDecision) {
+        this.control = control;
+        this.options = options;
+        this.enabled = enabled;
+        this.onDecision = onDecision;
+    }
+
+    /** Takes a new controller as a witness. It may carry I/O once the future completes. */
+    CompletableFuture<Void> admit(Association live) {
+        liveControllers.add(live);
+        Futures.when(live.controller.closed, _ -> liveControllers.remove(live));
+        review();
+        return Futures.all(lostControllers.stream()
+                .filter(entry ->
+                        entry.association.fence.state() == Fence.State.FENCED && entry.association.isSameInstance(live))
+                .map(entry -> entry.answered)
+                .toList());
+    }
+
+    /** Closes a controller that carried I/O, and begins to fence it. */
+    void fence(Association lost, boolean adminWorks) {
+        liveControllers.remove(lost);
+        HostController controller = lost.controller;
+        if (!enabled) {
+            decide(lost, Fence.State.FENCED);
+            Futures.detach(controller.close());
+            return;
+        }
+        LostController entry = new LostController(lost);
+        lostControllers.add(entry);
+        boolean resets = adminWorks && !lost.isNvmf4j;
+        Futures.when(resets ? controller.reset() : Futures.done(), failure -> {
+            // After a command timeout the disk may still hold the write, and Linux confirms a reset regardless.
+            boolean wasReset = resets && failure == null && !lost.fence.commandTimedOut;
+            // The clock runs from when no more can be sent.
+            Futures.when(controller.close(), _ -> startTimers(entry, wasReset));
+        });
+        review();
+    }
+
+    /** Fails every write in doubt now, for a device that may not wait. */
+    void giveUp() {
+        for (LostController entry : List.copyOf(lostControllers)) {
+            markUnknown(entry);
+            forget(entry);
+        }
+    }
+
+    /** Twice the keep-alive timeout as the target rounds it, or three times if other traffic counts as keep-alive. */
+    static Duration keepAliveExpiry(IdentifiedController info, Duration keepAliveTimeout) {
+        long unitMillis = Math.max(info.keepAliveGranularity().toMillis(), 1000);
+        long roundedMillis = Math.ceilDiv(keepAliveTimeout.toMillis(), unitMillis) * unitMillis;
+        boolean traffic = IdentifyController.CTRATT.has(info.page, IdentifyController.CTRATT_TRAFFIC_KEEPS_ALIVE);
+        return Duration.ofMillis(roundedMillis * (traffic ? 3 : 2)).plus(quiesce(info));
+    }
+
+    private static Duration quiesce(IdentifiedController info) {
+        return Duration.ofMillis(Math.max(IdentifyController.CQT.get(info.page), QUIESCE.toMillis()));
+    }
+
+    private void startTimers(LostController entry, boolean wasReset) {
+        if (!lostControllers.contains(entry)) {
+            return;
+        }
+        entry.wasReset = wasReset;
+        IdentifiedController info = entry.association.info;
+        if (wasReset || !options.keepAliveTimeout().isZero()) {
+            Duration wait = wasReset
+                    ? quiesce(info)
+                    : keepAliveExpiry(info, entry.association.controller.keepAliveTimeoutInForce());
+            // A target may state a timeout of weeks. It holds a caller no longer than a lost path would.
+            Duration most = Collections.max(List.of(
+                    keepAliveExpiry(info, options.keepAliveTimeout()).plus(options.commandTimeout()),
+                    options.controllerLossTimeout()));
+            entry.expiryTimer.start(wait);
+            entry.timeoutTimer.start(Collections.min(List.of(wait.plus(options.commandTimeout()), most)));
+        } else {
+            entry.timeoutTimer.start(entry.association.isNvmf4j ? options.connectTimeout() : Duration.ZERO);
+        }
+    }
+
+    private void review() {
+        List.copyOf(lostControllers).forEach(this::review);
+        List<LostController> decided = lostControllers.stream()
+                .filter(entry -> entry.association.fence.state() != Fence.State.OPEN)
+                .toList();
+        decided.stream().limit(Math.max(decided.size() - MAX_REMEMBERED, 0)).forEach(this::forget);
+    }
+
+    private void review(LostController entry) {
+        Association lost = entry.association;
+        List<Association> open = liveControllers.stream()
+                .filter(live -> !live.controller.isClosing())
+                .toList();
+        if (open.stream().anyMatch(live -> hasTakenLockFrom(live, lost))) {
+            confirm(entry, "a new instance's lock");
+            return;
+        }
+        List<Association> askable = open.stream()
+                .filter(live -> !entry.answered.isDone() && live.isSameInstance(lost))
+                .toList();
+        if (askable.isEmpty() && entry.expired) {
+            declareFenced(entry, entry.wasReset ? "a confirmed reset" : "the keep-alive clock");
+            if (!lost.isNvmf4j || entry.answered.isDone()) {
+                forget(entry);
+            }
+        }
+        // All of them, since any one may be dead without our knowing yet.
+        for (Association live : askable) {
+            if (!entry.asked.contains(live)
+                    && lostControllers.stream()
+                                    .filter(other -> other.asked.contains(live))
+                                    .count()
+                            < MAX_END_COMMANDS) {
+                sendEndController(live, entry);
+            }
+        }
+    }
+
+    /** Whether another instance was seen to hold the storage's lock after the lost controller's did. */
+    private static boolean hasTakenLockFrom(Association live, Association lost) {
+        UUID lock = lost.storageLock();
+        return lock != null
+                && lock.equals(live.storageLock())
+                && !live.isSameInstance(lost)
+                && live.begunOrder > lost.identifiedOrder;
+    }
+
+    private void sendEndController(Association live, LostController entry) {
+        entry.asked.add(live);
+        Association lost = entry.association;
+        CompletableFuture<Long> answer =
+                live.controller.admin.call(command -> Extension.endController(command, lost.instance(), lost.serial()));
+        Futures.when(
+                answer,
+                failure -> control.execute(() -> {
+                    entry.asked.remove(live);
+                    if (failure == null) {
+                        confirm(entry, "the target's word");
+                    } else if (RefusedException.statusCodeOf(failure) >= 0) {
+                        Futures.complete(entry.answered);
+                    } else {
+                        liveControllers.remove(live);
+                    }
+                    review();
+                }));
+    }
+
+    private void confirm(LostController entry, String proof) {
+        declareFenced(entry, proof);
+        forget(entry);
+    }
+
+    private void declareFenced(LostController entry, String proof) {
+        Association lost = entry.association;
+        if (lost.fence.state() == Fence.State.OPEN) {
+            LOG.log(Level.DEBUG, () -> lost.info + " is fenced by " + proof);
+            entry.event.finish(proof);
+        }
+        decide(lost, Fence.State.FENCED);
+    }
+
+    private void markUnknown(LostController entry) {
+        if (entry.association.fence.state() == Fence.State.OPEN) {
+            entry.event.finish(null);
+        }
+        decide(entry.association, Fence.State.UNKNOWN);
+    }
+
+    private void forget(LostController entry) {
+        lostControllers.remove(entry);
+        entry.expiryTimer.cancel();
+        entry.timeoutTimer.cancel();
+        Futures.complete(entry.answered);
+    }
+
+    private void decide(Association lost, Fence.State state) {
+        if (lost.fence.decide(state)) {
+            onDecision.run();
+        }
+    }
+
+    /** A lost controller whose end nobody has confirmed. */
+    private final class LostController {
+        final Association association;
+        final List<Association> asked = new ArrayList<>();
+        final CompletableFuture<Void> answered = new CompletableFuture<>();
+        final Timer expiryTimer = control.timer(this::onExpiry);
+        final Timer timeoutTimer = control.timer(this::onTimeout);
+        final FlightEvents.Fence event;
+        boolean wasReset;
+        boolean expired;
+
+        LostController(Association association) {
+            this.association = association;
+            this.event =
+                    FlightEvents.fence(association.path.snapshot().uri().toString(), association.info.controllerId());
+        }
+
+        private void onExpiry() {
+            expired = true;
+            review();
+        }
+
+        private void onTimeout() {
+            markUnknown(this);
+            if (!association.isNvmf4j) {
+                forget(this);
+            }
+        }
+    }
+}

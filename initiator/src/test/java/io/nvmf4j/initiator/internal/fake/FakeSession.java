@@ -1,0 +1,168 @@
+package io.nvmf4j.initiator.internal.fake;
+
+import io.nvmf4j.core.concurrent.Futures;
+import io.nvmf4j.core.memory.LockedMemory;
+import io.nvmf4j.core.memory.Region;
+import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.core.transport.HostQueue;
+import io.nvmf4j.core.transport.HostSession;
+import io.nvmf4j.core.transport.Slot;
+import java.io.IOException;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.Callable;
+import java.util.concurrent.CompletableFuture;
+import java.util.stream.IntStream;
+
+/** A transport that hands each command to a {@link FakeTarget}, and notes every breach of the seam's rules. */
+public final class FakeSession implements HostSession {
+    public final List<FakeQueue> queues = new ArrayList<>();
+    final Set<Region> regions = new LinkedHashSet<>();
+    public int configuration;
+    public boolean closed;
+
+    /** The outstanding Asynchronous Event Request. */
+    FakeTarget.Call eventRequest;
+
+    private final FakeTarget target;
+    private final Reactor control;
+    private final LockedMemory budget;
+
+    FakeSession(FakeTarget target, Reactor control, LockedMemory budget) {
+        this.target = target;
+        this.control = control;
+        this.budget = budget;
+        target.sessions.add(this);
+    }
+
+    @Override
+    public CompletableFuture<Void> connect(QueueSettings settings, Reactor owner, HostQueue.Handler handler) {
+        return later(() -> {
+            if (closed || !target.listening || (settings.queueId() > 0 && !target.takesIoQueues)) {
+                throw new IOException("nothing listens there");
+            }
+            FakeQueue queue = new FakeQueue(settings, owner, handler);
+            queues.add(queue);
+            owner.execute(() -> handler.onOpened(queue));
+            return null;
+        });
+    }
+
+    @Override
+    public CompletableFuture<Void> register(Region region) {
+        return later(() -> {
+            if (closed) {
+                throw new IOException("the session was closed");
+            }
+            budget.reserve(region.sizeBytes(), "I/O buffers");
+            regions.add(region);
+            return null;
+        });
+    }
+
+    @Override
+    public CompletableFuture<Void> unregister(Region region) {
+        return later(() -> {
+            budget.release(regions.remove(region) ? region.sizeBytes() : 0);
+            return null;
+        });
+    }
+
+    @Override
+    public CompletableFuture<Void> close() {
+        closed = true;
+        abort();
+        return later(() -> {
+            regions.forEach(region -> budget.release(region.sizeBytes()));
+            regions.clear();
+            return null;
+        });
+    }
+
+    void abort() {
+        queues.forEach(FakeQueue::abort);
+    }
+
+    private CompletableFuture<Void> later(Callable<Void> step) {
+        return Futures.offload(control, control, step);
+    }
+
+    public final class FakeQueue implements HostQueue {
+        public final QueueSettings settings;
+        boolean down;
+        boolean destroyed;
+
+        private final Reactor owner;
+        private final Handler handler;
+        private final Slot[] slots;
+        private final boolean[] busy;
+
+        FakeQueue(QueueSettings settings, Reactor owner, Handler handler) {
+            this.settings = settings;
+            this.owner = owner;
+            this.handler = handler;
+            this.slots = IntStream.range(0, settings.entries() - 1)
+                    .mapToObj(Slot::new)
+                    .toArray(Slot[]::new);
+            this.busy = new boolean[slots.length];
+        }
+
+        @Override
+        public int slotCount() {
+            return slots.length;
+        }
+
+        @Override
+        public Slot slot(int index) {
+            return slots[index];
+        }
+
+        @Override
+        public void send(Slot slot) {
+            if (down) {
+                return;
+            }
+            target.require(!busy[slot.index], "a slot is sent only once");
+            target.require(slot.data.isEmpty() || regions.contains(slot.data.region()), "data is registered");
+            busy[slot.index] = true;
+            target.receive(FakeSession.this, this, slot);
+        }
+
+        void respond(Slot slot, int status, long result, MemorySegment data) {
+            owner.execute(() -> {
+                if (!down) {
+                    if (data != null) {
+                        slot.data.slice().copyFrom(data.asSlice(0, Math.min(data.byteSize(), slot.data.lengthBytes())));
+                    }
+                    busy[slot.index] = false;
+                    slot.completion.set(result, 0, settings.queueId(), 0, status);
+                    handler.onResponse(slot);
+                }
+            });
+        }
+
+        public void abort() {
+            if (!down) {
+                owner.execute(() -> handler.onDisconnected("the link was cut"));
+                disconnect();
+            }
+        }
+
+        @Override
+        public void disconnect() {
+            if (!down) {
+                down = true;
+                owner.execute(handler::onDrained);
+            }
+        }
+
+        @Override
+        public void destroy() {
+            target.require(down && !destroyed, "a queue is destroyed once, after its drain");
+            destroyed = true;
+        }
+    }
+}
