@@ -16,15 +16,15 @@ final class CephRows {
     private static final Pattern RBD_RATE = Pattern.compile("ops/sec:\\s*([\\d.]+)");
     private static final int DEPTH = 32;
 
-    private final Machine machine = new Machine(List.of("sh", "-c"));
-    private final Rig rig;
+    private final Shell machine = new Shell(List.of("sh", "-c"));
+    private final Testbed rig;
     private final Path config;
     private final Path control;
-    private final String listener = "nvme+tcp://127.0.0.1:" + Server.newPort();
+    private final String listener = "nvme+tcp://127.0.0.1:" + TargetProcess.newPort();
     private int commands;
 
     private CephRows(Path checkout, Path scratch, int seconds) {
-        rig = new Rig(checkout, scratch, scratch, machine, machine, "127.0.0.1", 0, 0, seconds);
+        rig = new Testbed(checkout, scratch, scratch, machine, machine, "127.0.0.1", 0, 0, seconds);
         config = scratch.resolve("target.toml");
         control = scratch.resolve("control.sock");
     }
@@ -39,9 +39,10 @@ final class CephRows {
         machine.run("rbd create bench --size 256M && rbd bench bench --io-type write --io-size 4M --io-total 256M");
         configure(false);
         Report report = new Report();
-        try (Paused target = new Paused(machine, rig.nvmf4j() + " serve --config " + Machine.quote(config));
-                Paused host = new Paused(machine, rig.commandLoop())) {
-            target.during(() -> target.readThrough("ready"));
+        try (SuspendedProcess target =
+                        new SuspendedProcess(machine, rig.nvmf4j() + " serve --config " + Shell.quote(config));
+                SuspendedProcess host = new SuspendedProcess(machine, rig.commandLoop())) {
+            target.whileRunning(() -> target.readThrough("ready"));
             for (String direction : List.of("read", "write")) {
                 ours(target, host, direction, 4 * rig.seconds()); // Both JVMs compile.
                 long count = (long) (rbdBench(direction, 5000) * rig.seconds());
@@ -65,13 +66,14 @@ final class CephRows {
         return Double.parseDouble(rate.group(1));
     }
 
-    private double ours(Paused target, Paused host, String direction, int seconds) throws IOException {
-        return target.during(() -> host.during(() -> {
+    private double ours(SuspendedProcess target, SuspendedProcess host, String direction, int seconds)
+            throws IOException {
+        return target.whileRunning(() -> host.whileRunning(() -> {
             configure(true);
             command(host, "reload --control " + control);
             String output = command(
                     host,
-                    "perf " + listener + "/" + Server.NQN
+                    "perf " + listener + "/" + TargetProcess.NQN
                             + "?nsid=1 --overwrite --json --bs 4k --queues 1 --warmup 1 --rw rand" + direction
                             + " --depth " + DEPTH + " --time " + seconds);
             configure(false);
@@ -84,7 +86,7 @@ final class CephRows {
         }));
     }
 
-    private String command(Paused host, String line) throws IOException {
+    private String command(SuspendedProcess host, String line) throws IOException {
         String end = "end " + ++commands + " ";
         host.input.write(line + "\n");
         host.input.flush();
@@ -109,6 +111,6 @@ final class CephRows {
                 nsid = 1
                 backend = "rbd:rbd/bench"
                 enabled = %s
-                """.formatted(listener, Server.NQN, serving));
+                """.formatted(listener, TargetProcess.NQN, serving));
     }
 }

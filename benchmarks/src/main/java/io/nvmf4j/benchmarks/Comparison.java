@@ -32,7 +32,7 @@ final class Comparison {
     final String name;
     final String title;
     final Unit unit;
-    private final Map<String, Paused.Run<Double>> runs = new LinkedHashMap<>();
+    private final Map<String, SuspendedProcess.Run<Double>> runs = new LinkedHashMap<>();
     private final Map<String, List<Double>> values = new LinkedHashMap<>();
 
     Comparison(String name, String title, Unit unit) {
@@ -41,7 +41,7 @@ final class Comparison {
         this.unit = unit;
     }
 
-    Comparison with(String contender, Paused.Run<Double> run) {
+    Comparison with(String contender, SuspendedProcess.Run<Double> run) {
         runs.put(contender, run);
         values.put(contender, new ArrayList<>());
         return this;
@@ -49,10 +49,10 @@ final class Comparison {
 
     /** Each round starts with another contender. */
     Comparison measure(int rounds) throws IOException {
-        List<Map.Entry<String, Paused.Run<Double>>> order = List.copyOf(runs.entrySet());
+        List<Map.Entry<String, SuspendedProcess.Run<Double>>> order = List.copyOf(runs.entrySet());
         for (int round = 0; round < rounds; round++) {
             for (int i = 0; i < order.size(); i++) {
-                Map.Entry<String, Paused.Run<Double>> next = order.get((round + i) % order.size());
+                Map.Entry<String, SuspendedProcess.Run<Double>> next = order.get((round + i) % order.size());
                 record(next.getKey(), next.getValue().run());
             }
         }

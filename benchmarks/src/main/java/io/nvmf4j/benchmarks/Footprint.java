@@ -5,25 +5,25 @@ import java.util.List;
 import java.util.Locale;
 
 /** The rows about what a target costs besides time: memory, idle processor time, and garbage collections. */
-record Footprint(Rig rig, Hosts hosts, Report report) {
+record Footprint(Testbed testbed, LoadGenerators hosts, Report report) {
     private static final int IDLE_HOSTS = 8;
     private static final int IDLE_SECONDS = 10;
     private static final Load CONNECTION_LOAD = Load.small("randread", 32);
 
     /** Hosts that are connected and send nothing but keep-alives: each is a copy that waits for its input. */
-    void idle(Server ours, Server spdk) throws IOException {
-        for (Server server : List.of(spdk, ours)) {
-            hosts.nvmf4j(server, Load.small("randread", 128), "", 5);
-            String figure = server.during(() -> {
-                Process waiting = rig.host()
-                        .start("exec 3<&0; for i in $(seq " + IDLE_HOSTS + "); do NVMF4J_NO_BUILD=1 " + rig.nvmf4j()
-                                + " copy - " + server.uri()
+    void idle(TargetProcess ours, TargetProcess spdk) throws IOException {
+        for (TargetProcess target : List.of(spdk, ours)) {
+            hosts.nvmf4j(target, Load.small("randread", 128), "", 5);
+            String figure = target.whileRunning(() -> {
+                Process waiting = testbed.host()
+                        .start("exec 3<&0; for i in $(seq " + IDLE_HOSTS + "); do NVMF4J_NO_BUILD=1 " + testbed.nvmf4j()
+                                + " copy - " + target.uri()
                                 + " <&3 & hosts=\"$hosts $!\"; done; for host in $hosts; do wait $host || exit; done");
-                rig.host().run("sleep 15");
-                double beforeSeconds = server.cpuSeconds();
-                rig.host().run("sleep " + IDLE_SECONDS);
-                double percent = 100 * (server.cpuSeconds() - beforeSeconds) / IDLE_SECONDS;
-                double residentMib = server.residentMib();
+                testbed.host().run("sleep 15");
+                double beforeSeconds = target.cpuSeconds();
+                testbed.host().run("sleep " + IDLE_SECONDS);
+                double percent = 100 * (target.cpuSeconds() - beforeSeconds) / IDLE_SECONDS;
+                double residentMib = target.residentMib();
                 waiting.getOutputStream().close();
                 if (waiting.onExit().join().exitValue() != 0) {
                     throw new IOException("an idle host failed: "
@@ -33,12 +33,12 @@ record Footprint(Rig rig, Hosts hosts, Report report) {
             });
             report.note(
                     "idle",
-                    (server == ours ? "nvmf4j" : "SPDK") + " after load, with " + IDLE_HOSTS + " idle hosts",
+                    (target == ours ? "nvmf4j" : "SPDK") + " after load, with " + IDLE_HOSTS + " idle hosts",
                     figure);
         }
     }
 
-    void connections(Server ours, Server spdk) throws IOException {
+    void connections(TargetProcess ours, TargetProcess spdk) throws IOException {
         hosts.nvmf4j(spdk, CONNECTION_LOAD);
         growth("SPDK", spdk, spdk.residentMib(), 64);
         hosts.warmUp(ours, CONNECTION_LOAD);
@@ -48,15 +48,16 @@ record Footprint(Rig rig, Hosts hosts, Report report) {
     }
 
     /** The most that is resident during a run, above what the warm target held without hosts. */
-    private void growth(String name, Server server, double baseMib, int count) throws IOException {
-        double peakMib = server.during(() -> {
-            Process host = rig.host()
-                    .start(rig.pinned(rig.hostCpu(), server.fabric) + rig.nvmf4j() + " "
-                            + Hosts.perfArguments(server, CONNECTION_LOAD, "--connections " + count + " --time 3"));
+    private void growth(String name, TargetProcess target, double baseMib, int count) throws IOException {
+        double peakMib = target.whileRunning(() -> {
+            Process host = testbed.host()
+                    .start(testbed.pinned(testbed.hostCpu(), target.fabric) + testbed.nvmf4j() + " "
+                            + LoadGenerators.perfArguments(
+                                    target, CONNECTION_LOAD, "--connections " + count + " --time 3"));
             double mostMib = 0;
             while (host.isAlive()) {
-                mostMib = Math.max(mostMib, server.residentMib());
-                rig.host().run("sleep 0.25");
+                mostMib = Math.max(mostMib, target.residentMib());
+                testbed.host().run("sleep 0.25");
             }
             if (host.exitValue() != 0) {
                 throw new IOException(
@@ -70,7 +71,7 @@ record Footprint(Rig rig, Hosts hosts, Report report) {
                 String.format(Locale.ROOT, "%.2f MiB", (peakMib - baseMib) / count));
     }
 
-    void collections(String row, Server ours) throws IOException {
+    void collections(String row, TargetProcess ours) throws IOException {
         Load load = Load.small("randrw", 128);
         hosts.warmUp(ours, load);
         int before = ours.collections();

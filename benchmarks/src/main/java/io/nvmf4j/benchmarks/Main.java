@@ -22,10 +22,15 @@ public final class Main implements Callable<Integer> {
 
     @Option(
             names = "--spdk",
-            required = true,
             showDefaultValue = CommandLine.Help.Visibility.NEVER,
             description = "An SPDK source tree, built with --with-rdma.")
     private Path spdk = Path.of("");
+
+    @Option(
+            names = "--against",
+            paramLabel = "CHECKOUT",
+            description = "Compare the 4 KiB rows with another checkout of nvmf4j instead of SPDK.")
+    private @Nullable Path against;
 
     @Option(names = "--only", paramLabel = "REGEX", description = "Run the rows whose names contain a match.")
     private Pattern only = Pattern.compile("");
@@ -77,30 +82,39 @@ public final class Main implements Callable<Integer> {
 
     @Override
     public Integer call() throws IOException {
-        if (!Files.isExecutable(spdk.resolve("build/bin/nvmf_tgt"))) {
-            throw new IOException(spdk + " has no build/bin/nvmf_tgt: give the top of a built SPDK tree");
+        if (against == null && !Files.isExecutable(spdk.resolve("build/bin/nvmf_tgt"))) {
+            throw new IOException("there is no " + spdk.resolve("build/bin/nvmf_tgt")
+                    + ": give --spdk the top of a built SPDK tree, or give --against");
+        }
+        if (against != null && !Files.isDirectory(against.resolve("benchmarks/build/shm-verbs"))) {
+            throw new IOException(against + " is not ready to be measured: run its benchmarks/run --help once");
         }
         if (targetSsh != null && targetAddress.startsWith("127.")) {
             throw new IOException("--target-ssh needs --target-address, the address of that machine's NIC");
         }
-        Machine here = new Machine(List.of("sh", "-c"));
-        Rig rig = new Rig(
+        Shell here = new Shell(List.of("sh", "-c"));
+        Testbed testbed = new Testbed(
                 CHECKOUT.toAbsolutePath(),
                 spdk.toAbsolutePath(),
                 Files.createDirectories(out).toAbsolutePath(),
                 here,
-                targetSsh == null ? here : Machine.bySsh(targetSsh),
+                targetSsh == null ? here : Shell.bySsh(targetSsh),
                 targetAddress,
                 hostCpu,
                 targetCpu,
                 seconds);
-        if (!rig.isOneMachine()) {
+        if (!testbed.isOneMachine()) {
             // The launcher builds what is stale.
-            rig.target().run("fio --version && " + rig.nvmf4j() + " --version");
+            testbed.target().run("fio --version && " + testbed.nvmf4j() + " --version");
         }
         Report report = new Report();
         try {
-            new Suite(rig, rounds, !pairsOnly, only.asPredicate(), report).run();
+            Suite suite = new Suite(testbed, rounds, !pairsOnly, only.asPredicate(), report);
+            if (against == null) {
+                suite.run();
+            } else {
+                suite.runAgainst(testbed.withCheckout(against.toAbsolutePath()));
+            }
         } finally {
             Files.writeString(out.resolve("results.md"), report.markdown());
             Files.writeString(out.resolve("chart.svg"), Chart.svg(report.headlines()));

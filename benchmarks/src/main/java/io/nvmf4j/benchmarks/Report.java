@@ -13,7 +13,7 @@ final class Report {
         comparisons.add(comparison);
     }
 
-    /** Adds a figure that is no ratio. */
+    /** Adds a figure that is not a ratio. */
     void note(String name, String what, String figure) {
         facts.add("| `" + name + "` | " + what + " | " + figure + " |\n");
         System.err.println(name + ", " + what + ": " + figure);

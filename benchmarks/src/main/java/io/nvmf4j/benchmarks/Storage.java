@@ -2,7 +2,7 @@ package io.nvmf4j.benchmarks;
 
 import java.nio.file.Path;
 
-/** What a target serves, as each of the two is told. Blocks are 4 KiB. */
+/** The storage that a target serves, described for nvmf4j and for SPDK. Blocks are 4 KiB. */
 sealed interface Storage {
     int BLOCK_BYTES = 4096;
     int SIZE_MIB = 256;
@@ -40,7 +40,7 @@ sealed interface Storage {
     record File(Path path) implements Storage {
         @Override
         public String backend() {
-            return Machine.quote(path);
+            return Shell.quote(path);
         }
 
         @Override

@@ -5,8 +5,8 @@ import static io.nvmf4j.benchmarks.Comparison.Unit.IOPS;
 import static io.nvmf4j.benchmarks.Comparison.Unit.MICROSECONDS;
 
 import io.nvmf4j.benchmarks.Comparison.Unit;
-import io.nvmf4j.benchmarks.Hosts.Sample;
-import io.nvmf4j.benchmarks.Rig.Fabric;
+import io.nvmf4j.benchmarks.LoadGenerators.Sample;
+import io.nvmf4j.benchmarks.Testbed.Fabric;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
@@ -24,17 +24,17 @@ final class Suite {
     private static final Load ONE_READ = Load.small("randread", 1);
 
     private interface Rows {
-        void run(Hosts hosts, Server ours, Server spdk) throws IOException;
+        void run(LoadGenerators hosts, TargetProcess ours, TargetProcess spdk) throws IOException;
     }
 
-    private final Rig rig;
+    private final Testbed testbed;
     private final int rounds;
     private final boolean crossed;
     private final Predicate<String> wanted;
     private final Report report;
 
-    Suite(Rig rig, int rounds, boolean crossed, Predicate<String> wanted, Report report) {
-        this.rig = rig;
+    Suite(Testbed testbed, int rounds, boolean crossed, Predicate<String> wanted, Report report) {
+        this.testbed = testbed;
         this.rounds = rounds;
         this.crossed = crossed;
         this.wanted = wanted;
@@ -42,7 +42,7 @@ final class Suite {
     }
 
     void run() throws IOException {
-        smallIo("verbs", rig.isOneMachine() ? "Verbs stand-in" : "RDMA", Fabric.RDMA, new Storage.Null());
+        smallIo("verbs", testbed.isOneMachine() ? "Verbs stand-in" : "RDMA", Fabric.RDMA, new Storage.Null());
         smallIo("tcp", "TCP", Fabric.TCP, new Storage.Memory());
         Load large = new Load("randread", 128 << 10, 32, 1);
         row(
@@ -58,7 +58,7 @@ final class Suite {
                 new Load("randread", 4096, 32, 64),
                 Fabric.TCP,
                 new Storage.Memory());
-        file("tcp-file", "TCP, a file with direct I/O, depth 128", rig.out(), true);
+        file("tcp-file", "TCP, a file with direct I/O, depth 128", testbed.out(), true);
         file("tcp-tmpfs", "TCP, a file on tmpfs, depth 128", Path.of("/dev/shm"), false);
         row(
                 "api-deep",
@@ -71,29 +71,59 @@ final class Suite {
                 new Storage.Memory(),
                 (hosts, ours, _) -> apis(hosts, "api-one", "TCP, one caller", MICROSECONDS, ONE_READ, ours));
         row("tcp-640", Fabric.TCP, new Storage.Memory(), (hosts, ours, spdk) -> {
-            new Footprint(rig, hosts, report).connections(ours, spdk);
+            new Footprint(testbed, hosts, report).connections(ours, spdk);
             manyHosts(hosts, ours);
         });
         row(
                 "idle",
                 Fabric.TCP,
                 new Storage.Null(),
-                (hosts, ours, spdk) -> new Footprint(rig, hosts, report).idle(ours, spdk));
+                (hosts, ours, spdk) -> new Footprint(testbed, hosts, report).idle(ours, spdk));
         row(
                 "verbs-gc",
                 Fabric.RDMA,
                 new Storage.Null(),
-                (hosts, ours, _) -> new Footprint(rig, hosts, report).collections("verbs-gc", ours));
+                (hosts, ours, _) -> new Footprint(testbed, hosts, report).collections("verbs-gc", ours));
         row(
                 "tcp-gc",
                 Fabric.TCP,
                 new Storage.Memory(),
-                (hosts, ours, _) -> new Footprint(rig, hosts, report).collections("tcp-gc", ours));
-        if (rig.isOneMachine() && wanted.test("verbs-scraped")) {
+                (hosts, ours, _) -> new Footprint(testbed, hosts, report).collections("tcp-gc", ours));
+        if (testbed.isOneMachine() && wanted.test("verbs-scraped")) {
             scraped();
         }
-        if (rig.isOneMachine() && wanted.test("softroce")) {
+        if (testbed.isOneMachine() && wanted.test("softroce")) {
             softRoce();
+        }
+    }
+
+    /** Runs the 4 KiB rows with another build of nvmf4j in SPDK's place. */
+    void runAgainst(Testbed other) throws IOException {
+        for (Fabric fabric : Fabric.values()) {
+            against(other, fabric, "read", READS);
+            against(other, fabric, "write", WRITES);
+            against(other, fabric, "one", ONE_READ);
+        }
+    }
+
+    private void against(Testbed other, Fabric fabric, String suffix, Load load) throws IOException {
+        String name = (fabric == Fabric.RDMA ? "verbs-" : "tcp-") + suffix;
+        if (!wanted.test(name)) {
+            return;
+        }
+        Storage storage = fabric == Fabric.RDMA ? new Storage.Null() : new Storage.Memory();
+        try (TargetProcess theirs = TargetProcess.nvmf4j(other, fabric, storage);
+                TargetProcess ours = TargetProcess.nvmf4j(testbed, fabric, storage);
+                LoadGenerators theirHosts = new LoadGenerators(other, fabric);
+                LoadGenerators ourHosts = new LoadGenerators(testbed, fabric)) {
+            fill(storage, theirs, ours);
+            theirHosts.warmUp(theirs, load);
+            ourHosts.warmUp(ours, load);
+            measure(new Comparison(name, load.pattern() + ", 4 KiB, depth " + load.depth(), IOPS)
+                    .with(
+                            "the other build",
+                            () -> theirHosts.nvmf4j(theirs, load).iops())
+                    .with("this build", () -> ourHosts.nvmf4j(ours, load).iops()));
         }
     }
 
@@ -118,14 +148,21 @@ final class Suite {
                         .with("SPDK on nvmf4j", () -> figure(unit, load).applyAsDouble(hosts.spdk(ours, load)))
                         .with("nvmf4j on SPDK", () -> figure(unit, load).applyAsDouble(hosts.nvmf4j(spdk, load)));
             }
-            if (crossed && fabric == Fabric.RDMA && load.equals(READS) && rig.isOneMachine()) {
+            if (crossed && fabric == Fabric.RDMA && load.equals(READS) && testbed.isOneMachine()) {
                 comparison.with("the stand-in alone", hosts::ceilingIops);
             }
             measure(comparison);
         });
     }
 
-    private Comparison pairs(Hosts hosts, String name, String title, Unit unit, Load load, Server ours, Server spdk)
+    private Comparison pairs(
+            LoadGenerators hosts,
+            String name,
+            String title,
+            Unit unit,
+            Load load,
+            TargetProcess ours,
+            TargetProcess spdk)
             throws IOException {
         hosts.warmUp(ours, load);
         return new Comparison(name, title, unit)
@@ -137,8 +174,8 @@ final class Suite {
         return switch (unit) {
             case IOPS -> Sample::iops;
             case GIB_PER_SECOND -> sample -> sample.iops() * load.blockBytes() / (1 << 30);
-            // The two tools start and stop their clocks at different points; the time from one read to the next has no
-            // such choice.
+            // The two tools measure latency between different points, so derive it from the rate, which both count
+            // alike.
             case MICROSECONDS -> sample -> 1e6 * load.depth() / sample.iops();
         };
     }
@@ -149,8 +186,8 @@ final class Suite {
         }
         Path file =
                 directory.resolve("nvmf4j-benchmark-" + ProcessHandle.current().pid() + ".img");
-        rig.target()
-                .run("mkdir -p " + Machine.quote(directory) + " && dd if=/dev/urandom of=" + Machine.quote(file)
+        testbed.target()
+                .run("mkdir -p " + Shell.quote(directory) + " && dd if=/dev/urandom of=" + Shell.quote(file)
                         + " bs=1M count=" + Storage.SIZE_MIB + " conv=fsync");
         file.toFile().deleteOnExit();
         try {
@@ -162,53 +199,56 @@ final class Suite {
                                 : comparison);
             });
         } finally {
-            rig.target().run("rm -f " + Machine.quote(file));
+            testbed.target().run("rm -f " + Shell.quote(file));
         }
     }
 
-    private void apis(Hosts hosts, String name, String title, Unit unit, Load load, Server ours) throws IOException {
+    private void apis(LoadGenerators hosts, String name, String title, Unit unit, Load load, TargetProcess ours)
+            throws IOException {
         Comparison comparison = new Comparison(name, title, unit);
         for (String api : List.of("polled", "blocking", "async")) {
             hosts.warmUp(ours, load, "--api " + api);
             comparison.with(
                     "nvmf4j, " + api,
-                    () -> figure(unit, load).applyAsDouble(hosts.nvmf4j(ours, load, "--api " + api, rig.seconds())));
+                    () -> figure(unit, load)
+                            .applyAsDouble(hosts.nvmf4j(ours, load, "--api " + api, testbed.seconds())));
         }
         measure(comparison);
     }
 
-    private void manyHosts(Hosts hosts, Server ours) throws IOException {
+    private void manyHosts(LoadGenerators hosts, TargetProcess ours) throws IOException {
         Comparison comparison = new Comparison("tcp-640", "TCP, many controllers at depth 32", IOPS);
         for (int count : List.of(64, 640)) {
             comparison.with(
                     "nvmf4j, " + count + " controllers",
-                    () -> hosts.nvmf4j(ours, Load.small("randread", 32), "--connections " + count, rig.seconds())
+                    () -> hosts.nvmf4j(ours, Load.small("randread", 32), "--connections " + count, testbed.seconds())
                             .iops());
         }
         measure(comparison);
     }
 
     private void scraped() throws IOException {
-        int port = Server.newPort();
-        try (Server ours = Server.nvmf4j(rig, Fabric.RDMA, new Storage.Null(), "--metrics 127.0.0.1:" + port);
-                Hosts hosts = new Hosts(rig, Fabric.RDMA)) {
-            Scraper scraper = new Scraper(port);
+        int port = TargetProcess.newPort();
+        try (TargetProcess ours =
+                        TargetProcess.nvmf4j(testbed, Fabric.RDMA, new Storage.Null(), "--metrics 127.0.0.1:" + port);
+                LoadGenerators hosts = new LoadGenerators(testbed, Fabric.RDMA)) {
+            MetricsScraper scraper = new MetricsScraper(port);
             hosts.warmUp(ours, READS);
-            ours.during(() -> scraper.during(() -> hosts.nvmf4j(ours, READS)));
+            ours.whileRunning(() -> scraper.during(() -> hosts.nvmf4j(ours, READS)));
             measure(new Comparison("verbs-scraped", "Verbs stand-in, 4 KiB reads, depth 128", IOPS)
                     .with("nvmf4j, not scraped", () -> hosts.nvmf4j(ours, READS).iops())
                     .with(
                             "nvmf4j, scraped each second",
-                            () -> ours.during(() -> scraper.during(() -> hosts.nvmf4j(ours, READS)))
+                            () -> ours.whileRunning(() -> scraper.during(() -> hosts.nvmf4j(ours, READS)))
                                     .iops()));
         }
     }
 
     private void softRoce() throws IOException {
-        String output = rig.host()
-                .run("LIMIT_S=1700 " + Machine.quote(rig.checkout().resolve("interop-tests/lab")) + " "
-                        + Machine.quote(rig.checkout().resolve("benchmarks/softroce")) + " " + rounds + " "
-                        + 3 * rig.seconds() + " " + rig.commandLoop());
+        String output = testbed.host()
+                .run("LIMIT_S=1700 " + Shell.quote(testbed.checkout().resolve("interop-tests/lab")) + " "
+                        + Shell.quote(testbed.checkout().resolve("benchmarks/softroce")) + " " + rounds + " "
+                        + 3 * testbed.seconds() + " " + testbed.commandLoop());
         Comparison comparison = new Comparison("softroce", "SoftRoCE in an emulated guest, depth 32", IOPS);
         output.lines()
                 .filter(line -> line.startsWith("result "))
@@ -227,18 +267,22 @@ final class Suite {
         if (!wanted.test(name)) {
             return;
         }
-        try (Server ours = Server.nvmf4j(rig, fabric, storage);
-                Server spdk = Server.spdk(rig, fabric, storage);
-                Hosts hosts = new Hosts(rig, fabric)) {
-            if (storage instanceof Storage.Memory) {
-                // Unwritten memory is one shared page of zeroes, which is quicker to read than data.
-                for (Server server : List.of(ours, spdk)) {
-                    server.during(() -> rig.host()
-                            .run("head -c " + Storage.SIZE_MIB + "M /dev/zero | tr '\\0' x | NVMF4J_NO_BUILD=1 "
-                                    + rig.nvmf4j() + " copy - " + server.uri()));
-                }
-            }
+        try (TargetProcess ours = TargetProcess.nvmf4j(testbed, fabric, storage);
+                TargetProcess spdk = TargetProcess.spdk(testbed, fabric, storage);
+                LoadGenerators hosts = new LoadGenerators(testbed, fabric)) {
+            fill(storage, ours, spdk);
             rows.run(hosts, ours, spdk);
+        }
+    }
+
+    /** Writes to every block of a memory disk. Unwritten memory is one shared page of zeroes, and too quick to read. */
+    private void fill(Storage storage, TargetProcess... targets) throws IOException {
+        if (storage instanceof Storage.Memory) {
+            for (TargetProcess target : targets) {
+                target.whileRunning(() -> testbed.host()
+                        .run("head -c " + Storage.SIZE_MIB + "M /dev/zero | tr '\\0' x | NVMF4J_NO_BUILD=1 "
+                                + testbed.nvmf4j() + " copy - " + target.uri()));
+            }
         }
     }
 }

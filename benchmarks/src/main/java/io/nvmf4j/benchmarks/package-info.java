@@ -1,4 +1,7 @@
-/** Side-by-side runs with SPDK and Linux, and microbenchmarks. */
+/**
+ * Runs nvmf4j beside SPDK and Linux, as separate processes that one thread starts and measures in turn. Start at
+ * {@link Suite}, which lists the rows.
+ */
 @NullMarked
 package io.nvmf4j.benchmarks;
 

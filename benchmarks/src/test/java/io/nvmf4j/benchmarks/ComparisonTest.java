@@ -12,7 +12,7 @@ import org.junit.jupiter.api.Test;
 class ComparisonTest {
     private final List<String> order = new ArrayList<>();
 
-    private Paused.Run<Double> giving(String name, Double... values) {
+    private SuspendedProcess.Run<Double> giving(String name, Double... values) {
         ArrayDeque<Double> left = new ArrayDeque<>(List.of(values));
         return () -> {
             order.add(name);
@@ -42,7 +42,7 @@ class ComparisonTest {
     @Test
     void anSpdkRunThatNeverConnectedIsAnError() {
         assertThatIOException()
-                .isThrownBy(() -> Hosts.parseSpdk("spdk_nvme_probe() failed for transport address\n", false))
+                .isThrownBy(() -> LoadGenerators.parseSpdk("spdk_nvme_probe() failed for transport address\n", false))
                 .withMessageContaining("gave no result");
     }
 }

@@ -11,7 +11,7 @@ import java.util.regex.Pattern;
  * The load generators of one row, on the host's core. SPDK's is a new process for each run. Ours is {@code nvmf4j perf},
  * run again and again in one JVM, because a new JVM shares its one core with the JIT compiler for several seconds.
  */
-final class Hosts implements AutoCloseable {
+final class LoadGenerators implements AutoCloseable {
     private static final int WARM_UP_RUNS = 3;
     private static final int WARM_UP_RUN_SECONDS = 3;
 
@@ -21,39 +21,39 @@ final class Hosts implements AutoCloseable {
     /** One run. The tail is NaN where it was not asked for. */
     record Sample(double iops, double meanMicros, double p999Micros) {}
 
-    private final Rig rig;
-    private final Paused jvm;
+    private final Testbed testbed;
+    private final SuspendedProcess jvm;
     private int runCount;
 
-    Hosts(Rig rig, Rig.Fabric fabric) throws IOException {
-        this.rig = rig;
-        jvm = new Paused(rig.host(), rig.pinned(rig.hostCpu(), fabric) + rig.commandLoop());
+    LoadGenerators(Testbed testbed, Testbed.Fabric fabric) throws IOException {
+        this.testbed = testbed;
+        jvm = new SuspendedProcess(testbed.host(), testbed.pinned(testbed.hostCpu(), fabric) + testbed.commandLoop());
     }
 
-    static String perfArguments(Server server, Load load, String more) {
-        return "perf " + server.uri() + " --overwrite --json --rw " + load.pattern() + " --bs " + load.blockBytes()
+    static String perfArguments(TargetProcess target, Load load, String more) {
+        return "perf " + target.uri() + " --overwrite --json --rw " + load.pattern() + " --bs " + load.blockBytes()
                 + " --depth " + load.depth() + " --queues " + load.queues() + " " + more;
     }
 
     /** Unmeasured runs, in which both JVMs compile. There are several, since connecting anew discards some code. */
-    void warmUp(Server server, Load load, String more) throws IOException {
+    void warmUp(TargetProcess target, Load load, String more) throws IOException {
         for (int i = 0; i < WARM_UP_RUNS; i++) {
-            nvmf4j(server, load, more, WARM_UP_RUN_SECONDS - 1);
+            nvmf4j(target, load, more, WARM_UP_RUN_SECONDS - 1);
         }
     }
 
-    void warmUp(Server server, Load load) throws IOException {
-        warmUp(server, load, "--threads 1");
+    void warmUp(TargetProcess target, Load load) throws IOException {
+        warmUp(target, load, "--threads 1");
     }
 
-    Sample nvmf4j(Server server, Load load) throws IOException {
-        return nvmf4j(server, load, "--threads 1", rig.seconds());
+    Sample nvmf4j(TargetProcess target, Load load) throws IOException {
+        return nvmf4j(target, load, "--threads 1", testbed.seconds());
     }
 
-    Sample nvmf4j(Server server, Load load, String more, int seconds) throws IOException {
+    Sample nvmf4j(TargetProcess target, Load load, String more, int seconds) throws IOException {
         String end = "end " + ++runCount + " ";
-        String output = server.during(() -> jvm.during(() -> {
-            jvm.input.write(perfArguments(server, load, more + " --warmup 1 --time " + seconds) + "\n");
+        String output = target.whileRunning(() -> jvm.whileRunning(() -> {
+            jvm.input.write(perfArguments(target, load, more + " --warmup 1 --time " + seconds) + "\n");
             jvm.input.flush();
             return jvm.readThrough(end);
         }));
@@ -68,20 +68,20 @@ final class Hosts implements AutoCloseable {
                 latency.required("p999").asDouble());
     }
 
-    Sample spdk(Server server, Load load) throws IOException {
-        return spdk(server, load, false);
+    Sample spdk(TargetProcess target, Load load) throws IOException {
+        return spdk(target, load, false);
     }
 
-    /** Its histogram costs SPDK some speed, so it is on only where the tail is the point. */
-    Sample spdk(Server server, Load load, boolean withTail) throws IOException {
-        String address = "trtype:" + server.fabric + " adrfam:IPv4 traddr:" + rig.address() + " trsvcid:" + server.port
-                + " subnqn:" + Server.NQN;
-        String command =
-                rig.pinned(rig.hostCpu(), server.fabric) + rig.spdkProgram("spdk_nvme_perf", rig.hostCpu()) + " -r "
-                        + Machine.quote(address) + " -w " + load.pattern() + " -o " + load.blockBytes() + " -q "
-                        + load.depth() * load.queues()
-                        + " -P " + load.queues() + " -a 1 -t " + rig.seconds() + (withTail ? " -L" : "");
-        String output = server.during(() -> rig.host().run(command));
+    /** The latency histogram slows SPDK, so it is on only in the rows that measure the tail. */
+    Sample spdk(TargetProcess target, Load load, boolean withTail) throws IOException {
+        String address = "trtype:" + target.fabric + " adrfam:IPv4 traddr:" + testbed.address() + " trsvcid:"
+                + target.port + " subnqn:" + TargetProcess.NQN;
+        String command = testbed.pinned(testbed.hostCpu(), target.fabric)
+                + testbed.spdkProgram("spdk_nvme_perf", testbed.hostCpu()) + " -r "
+                + Shell.quote(address) + " -w " + load.pattern() + " -o " + load.blockBytes() + " -q "
+                + load.depth() * load.queues()
+                + " -P " + load.queues() + " -a 1 -t " + testbed.seconds() + (withTail ? " -L" : "");
+        String output = target.whileRunning(() -> testbed.host().run(command));
         return parseSpdk(output, withTail);
     }
 
@@ -100,21 +100,23 @@ final class Hosts implements AutoCloseable {
 
     /** fio on the target's core, straight on the file. */
     double fioIops(Path file, Load load) throws IOException {
-        String command = "taskset -c " + rig.targetCpu() + " fio --name=read --filename=" + Machine.quote(file)
+        String command = "taskset -c " + testbed.targetCpu() + " fio --name=read --filename=" + Shell.quote(file)
                 + " --rw=" + load.pattern()
                 + " --bs=" + load.blockBytes() + " --iodepth=" + load.depth()
                 + " --ioengine=io_uring --fixedbufs --registerfiles --direct=1 --norandommap"
-                + " --time_based --ramp_time=1 --runtime=" + rig.seconds() + " --output-format=json";
-        return json(rig.target().run(command)).requiredAt("/jobs/0/read/iops").asDouble();
+                + " --time_based --ramp_time=1 --runtime=" + testbed.seconds() + " --output-format=json";
+        return json(testbed.target().run(command))
+                .requiredAt("/jobs/0/read/iops")
+                .asDouble();
     }
 
     /** The work requests of a read on the stand-in, with no protocol behind them. */
     double ceilingIops() throws IOException {
-        String program = Machine.quote(rig.checkout().resolve("benchmarks/build/shm-verbs/ceiling"));
-        try (Paused target =
-                new Paused(rig.target(), rig.pinned(rig.targetCpu(), Rig.Fabric.RDMA) + program + " target")) {
-            String host = "sleep 0.3; " + rig.pinned(rig.hostCpu(), Rig.Fabric.RDMA) + program + " host";
-            return Double.parseDouble(rig.host().run(host).strip());
+        String program = Shell.quote(testbed.checkout().resolve("benchmarks/build/shm-verbs/ceiling"));
+        try (SuspendedProcess target = new SuspendedProcess(
+                testbed.target(), testbed.pinned(testbed.targetCpu(), Testbed.Fabric.RDMA) + program + " target")) {
+            String host = "sleep 0.3; " + testbed.pinned(testbed.hostCpu(), Testbed.Fabric.RDMA) + program + " host";
+            return Double.parseDouble(testbed.host().run(host).strip());
         }
     }
 

@@ -1,6 +1,6 @@
 package io.nvmf4j.benchmarks;
 
-import io.nvmf4j.benchmarks.Rig.Fabric;
+import io.nvmf4j.benchmarks.Testbed.Fabric;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.Locale;
@@ -8,8 +8,8 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
-/** A target, which lasts for a row. */
-final class Server implements AutoCloseable {
+/** The process of an nvmf4j or SPDK target. It lasts for one row of the benchmark. */
+final class TargetProcess implements AutoCloseable {
     static final String NQN = "nqn.2026-12.io.nvmf4j:benchmark";
 
     private static final Pattern RESIDENT = Pattern.compile("VmRSS:\\s+(\\d+) kB");
@@ -17,16 +17,17 @@ final class Server implements AutoCloseable {
 
     final Fabric fabric;
     final int port;
-    private final Rig rig;
-    private final Paused process;
+    private final Testbed testbed;
+    private final SuspendedProcess process;
     private final AtomicInteger collections = new AtomicInteger();
 
-    private Server(Rig rig, Fabric fabric, int port, String command, String readyText) throws IOException {
-        this.rig = rig;
+    private TargetProcess(Testbed testbed, Fabric fabric, int port, String command, String readyText)
+            throws IOException {
+        this.testbed = testbed;
         this.fabric = fabric;
         this.port = port;
-        process = new Paused(rig.target(), command);
-        process.during(() -> process.readThrough(readyText));
+        process = new SuspendedProcess(testbed.target(), command);
+        process.whileRunning(() -> process.readThrough(readyText));
         Thread.ofPlatform()
                 .daemon()
                 .start(() -> process.output
@@ -35,25 +36,26 @@ final class Server implements AutoCloseable {
                         .forEach(_ -> collections.incrementAndGet()));
     }
 
-    static Server nvmf4j(Rig rig, Fabric fabric, Storage storage) throws IOException {
-        return nvmf4j(rig, fabric, storage, "");
+    static TargetProcess nvmf4j(Testbed testbed, Fabric fabric, Storage storage) throws IOException {
+        return nvmf4j(testbed, fabric, storage, "");
     }
 
     static int newPort() {
         return PORTS.getAndIncrement();
     }
 
-    static Server nvmf4j(Rig rig, Fabric fabric, Storage storage, String options) throws IOException {
+    static TargetProcess nvmf4j(Testbed testbed, Fabric fabric, Storage storage, String options) throws IOException {
         int port = newPort();
-        String command = "env NVMF4J_JAVA_OPTS=-Xlog:gc " + rig.pinned(rig.targetCpu(), fabric) + rig.nvmf4j()
+        String command = "env NVMF4J_JAVA_OPTS=-Xlog:gc " + testbed.pinned(testbed.targetCpu(), fabric)
+                + testbed.nvmf4j()
                 + " serve "
-                + storage.backend() + " --nqn " + NQN + " --allow-any-host --listen " + listener(rig, fabric, port)
-                + " --state-dir " + Machine.quote(rig.out().resolve("state")) + " " + options;
-        return new Server(rig, fabric, port, command, "\nready");
+                + storage.backend() + " --nqn " + NQN + " --allow-any-host --listen " + listener(testbed, fabric, port)
+                + " --state-dir " + Shell.quote(testbed.out().resolve("state")) + " " + options;
+        return new TargetProcess(testbed, fabric, port, command, "\nready");
     }
 
     /** SPDK's defaults, except for queues deep enough that 128 commands are really outstanding, as they are with ours. */
-    static Server spdk(Rig rig, Fabric fabric, Storage storage) throws IOException {
+    static TargetProcess spdk(Testbed testbed, Fabric fabric, Storage storage) throws IOException {
         int port = newPort();
         String configuration = """
                 {"subsystems": [
@@ -64,31 +66,32 @@ final class Server implements AutoCloseable {
                     {"method": "nvmf_subsystem_add_ns", "params": {"nqn": "%3$s", "namespace": {"bdev_name": "disk"}}},
                     {"method": "nvmf_subsystem_add_listener", "params": {"nqn": "%3$s",
                       "listen_address": {"trtype": "%2$s", "adrfam": "IPv4", "traddr": "%s", "trsvcid": "%d"}}}]}]}
-                """.formatted(storage.bdev(), fabric, NQN, rig.address(), port);
-        Path file = rig.out().resolve("nvmf_tgt.json");
-        rig.target()
-                .run("mkdir -p " + Machine.quote(rig.out()) + " && printf %s " + Machine.quote(configuration) + " > "
-                        + Machine.quote(file));
-        String command = rig.pinned(rig.targetCpu(), fabric) + rig.spdkProgram("nvmf_tgt", rig.targetCpu())
-                + " --no-pci --no-rpc-server --disable-cpumask-locks -c " + Machine.quote(file);
-        return new Server(rig, fabric, port, command, "Target Listening");
+                """.formatted(storage.bdev(), fabric, NQN, testbed.address(), port);
+        Path file = testbed.out().resolve("nvmf_tgt.json");
+        testbed.target()
+                .run("mkdir -p " + Shell.quote(testbed.out()) + " && printf %s " + Shell.quote(configuration) + " > "
+                        + Shell.quote(file));
+        String command =
+                testbed.pinned(testbed.targetCpu(), fabric) + testbed.spdkProgram("nvmf_tgt", testbed.targetCpu())
+                        + " --no-pci --no-rpc-server --disable-cpumask-locks -c " + Shell.quote(file);
+        return new TargetProcess(testbed, fabric, port, command, "Target Listening");
     }
 
-    private static String listener(Rig rig, Fabric fabric, int port) {
-        return "nvme+" + fabric.name().toLowerCase(Locale.ROOT) + "://" + rig.address() + ":" + port;
+    private static String listener(Testbed testbed, Fabric fabric, int port) {
+        return "nvme+" + fabric.name().toLowerCase(Locale.ROOT) + "://" + testbed.address() + ":" + port;
     }
 
     String uri() {
-        return listener(rig, fabric, port) + "/" + NQN;
+        return listener(testbed, fabric, port) + "/" + NQN;
     }
 
     /** Lets the target run for the length of a measurement. */
-    <T> T during(Paused.Run<T> measurement) throws IOException {
-        return process.during(measurement);
+    <T> T whileRunning(SuspendedProcess.Run<T> measurement) throws IOException {
+        return process.whileRunning(measurement);
     }
 
     double residentMib() throws IOException {
-        Matcher resident = RESIDENT.matcher(rig.target().run("cat /proc/" + process.pid + "/status"));
+        Matcher resident = RESIDENT.matcher(testbed.target().run("cat /proc/" + process.pid + "/status"));
         if (!resident.find()) {
             throw new IOException("the target has ended");
         }
@@ -97,7 +100,7 @@ final class Server implements AutoCloseable {
 
     /** The processor time of all its threads so far, those that have ended included. It is counted in hundredths. */
     double cpuSeconds() throws IOException {
-        String ticks = rig.target().run("cut -d' ' -f14,15 /proc/" + process.pid + "/stat | tr ' ' '\\n'");
+        String ticks = testbed.target().run("cut -d' ' -f14,15 /proc/" + process.pid + "/stat | tr ' ' '\\n'");
         return ticks.lines().mapToDouble(Double::parseDouble).sum() / 100;
     }
 

@@ -11,12 +11,12 @@ import java.util.stream.Stream;
 /**
  * Runs shell commands here or on another machine.
  *
- * @param shell what takes a script as its last argument
+ * @param shell a command line that takes a script as its last argument
  */
-record Machine(List<String> shell) {
+record Shell(List<String> shell) {
     private static final int LIMIT_SECONDS = 1800;
 
-    /** Each is in a process group of its own, which Ctrl-C does not reach. */
+    /** Each command runs in a process group of its own, which Ctrl-C does not reach. */
     private static final Set<Process> AWAITED = ConcurrentHashMap.newKeySet();
 
     static {
@@ -24,8 +24,8 @@ record Machine(List<String> shell) {
     }
 
     /** In a session of its own, so that after Ctrl-C it is still there to show whether a target needs ending. */
-    static Machine bySsh(String destination) {
-        return new Machine(List.of("setsid", "ssh", "-o", "BatchMode=yes", "-o", "LogLevel=ERROR", destination));
+    static Shell bySsh(String destination) {
+        return new Shell(List.of("setsid", "ssh", "-o", "BatchMode=yes", "-o", "LogLevel=ERROR", destination));
     }
 
     static String quote(Object word) {

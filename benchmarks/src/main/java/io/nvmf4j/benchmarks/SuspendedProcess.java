@@ -6,8 +6,8 @@ import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.Writer;
 
-/** A process that lasts for a row. Between its runs it is stopped by a signal, so that it takes nothing from a rival. */
-final class Paused implements AutoCloseable {
+/** A process that SIGSTOP suspends between its runs, so that it takes no processor time from the other contenders. */
+final class SuspendedProcess implements AutoCloseable {
     /** A measurement, which may fail. */
     interface Run<T> {
         T run() throws IOException;
@@ -18,17 +18,17 @@ final class Paused implements AutoCloseable {
     final String pid;
     final BufferedReader output;
     final Writer input;
-    private final Machine machine;
+    private final Shell shell;
     private final String command;
     private final Process process;
     private final Thread cleanUp = new Thread(this::kill);
     private int depth;
 
-    /** It runs until the end of the first {@link #during}. */
-    Paused(Machine machine, String command) throws IOException {
-        this.machine = machine;
+    /** It runs until the end of the first {@link #whileRunning}. */
+    SuspendedProcess(Shell shell, String command) throws IOException {
+        this.shell = shell;
         this.command = command;
-        process = machine.start("echo " + PID_MARK + "$$; exec " + command);
+        process = shell.start("echo " + PID_MARK + "$$; exec " + command);
         output = process.inputReader(UTF_8);
         input = process.outputWriter(UTF_8);
         // A login banner may come first.
@@ -37,7 +37,7 @@ final class Paused implements AutoCloseable {
     }
 
     /** Lets it run for the length of a measurement. Calls may nest. */
-    <T> T during(Run<T> measurement) throws IOException {
+    <T> T whileRunning(Run<T> measurement) throws IOException {
         signal("CONT");
         depth++;
         try {
@@ -71,7 +71,7 @@ final class Paused implements AutoCloseable {
     }
 
     private void signal(String name) throws IOException {
-        if (machine.start("kill -" + name + " " + pid).onExit().join().exitValue() != 0) {
+        if (shell.start("kill -" + name + " " + pid).onExit().join().exitValue() != 0) {
             throw new IOException(command + " has ended");
         }
     }

@@ -31,7 +31,7 @@ import org.openjdk.jmh.annotations.Warmup;
 @Fork(1)
 @Warmup(iterations = 2, time = 1)
 @Measurement(iterations = 3, time = 1)
-public class Micro {
+public class Microbenchmarks {
     private static final FunctionDescriptor LABS = FunctionDescriptor.of(JAVA_LONG, JAVA_LONG);
     private static final MethodHandle PLAIN = Libc.link("labs", LABS);
     private static final MethodHandle CRITICAL = Libc.link("labs", LABS, Linker.Option.critical(false));

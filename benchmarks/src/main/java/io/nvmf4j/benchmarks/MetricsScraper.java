@@ -11,9 +11,9 @@ import java.util.concurrent.FutureTask;
 import java.util.concurrent.TimeUnit;
 
 /** Reads a target's metrics on loopback, as Prometheus would, but once a second. */
-record Scraper(int port) {
+record MetricsScraper(int port) {
     /** Scrapes for the length of a measurement, and fails if a scrape does. */
-    <T> T during(Paused.Run<T> measurement) throws IOException {
+    <T> T during(SuspendedProcess.Run<T> measurement) throws IOException {
         CountDownLatch ended = new CountDownLatch(1);
         FutureTask<Integer> scrapes = new FutureTask<>(() -> {
             int count = 0;
@@ -41,7 +41,7 @@ record Scraper(int port) {
     private void scrape() throws IOException {
         try (InputStream page =
                 URI.create("http://127.0.0.1:" + port + "/metrics").toURL().openStream()) {
-            if (!new String(page.readAllBytes(), UTF_8).contains(Server.NQN)) {
+            if (!new String(page.readAllBytes(), UTF_8).contains(TargetProcess.NQN)) {
                 throw new IOException("the metrics do not name the subsystem");
             }
         }
