@@ -66,7 +66,7 @@
 
   <build>
     <plugins>
-      <!-- For the fuzz and stress scripts. -->
+      <!-- For the scripts that use test-classes.sh. -->
       <plugin>
         <artifactId>maven-dependency-plugin</artifactId>
         <executions>
@@ -76,7 +76,7 @@
               <goal>copy-dependencies</goal>
             </goals>
             <configuration>
-              <includeGroupIds>com.code-intelligence,org.openjdk.jcstress,net.sf.jopt-simple,net.java.dev.jna</includeGroupIds>
+              <includeGroupIds>com.code-intelligence,org.openjdk.jcstress,net.sf.jopt-simple,net.java.dev.jna,org.awaitility,org.hamcrest</includeGroupIds>
               <outputDirectory>${project.build.directory}/tools</outputDirectory>
               <stripVersion>true</stripVersion>
             </configuration>

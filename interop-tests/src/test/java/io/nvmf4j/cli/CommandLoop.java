@@ -2,29 +2,29 @@ package io.nvmf4j.cli;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import io.nvmf4j.interop.linux.KeyedTarget;
+import io.nvmf4j.interop.linux.AuthenticatingTarget;
 import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStreamReader;
 
 /**
- * Runs each line of its input as an nvmf4j command, on the main thread, because starting a JVM in the emulated guest
- * takes longer than most commands. After each it prints a line of "end", its number and its status.
+ * Runs each line of its input as an nvmf4j command, on the main thread. Starting a JVM in the emulated guest takes
+ * longer than most commands do. After each command it prints a line of "end", the command's number and its exit status.
  */
 public final class CommandLoop {
-    /** Loads a shared library, such as a provider that was absent when libibverbs looked, which it does only once. */
+    /** Loads a shared library. libibverbs looks for providers only once, so one that was missing then needs this. */
     public static final String LOAD = "load";
 
     private CommandLoop() {}
 
     public static void main(String[] args) throws IOException {
         BufferedReader input = new BufferedReader(new InputStreamReader(System.in, UTF_8));
-        KeyedTarget keyed = new KeyedTarget();
+        AuthenticatingTarget authenticating = new AuthenticatingTarget();
         int number = 0;
         for (String line = input.readLine(); line != null; line = input.readLine()) {
             String[] words = line.strip().split(" +");
             int status = switch (words[0]) {
-                case KeyedTarget.COMMAND -> keyed.run(words);
+                case AuthenticatingTarget.COMMAND -> authenticating.run(words);
                 case LOAD -> {
                     System.load(words[1]);
                     yield 0;

@@ -19,7 +19,7 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** Runs the real launcher in a make-believe checkout, with stand-ins for Maven and the JDK that report their calls. */
+/** Runs the real launcher in a fake checkout, with scripts in place of Maven and the JDK that report their calls. */
 class LauncherTest {
     @TempDir
     Path temp;
@@ -100,7 +100,7 @@ class LauncherTest {
     }
 
     @Test
-    void passesOverAJavaHomeOfAnotherVersion() throws Exception {
+    void ignoresAJavaHomeOfAnotherVersion() throws Exception {
         makeJdk("jdk17", "17.0.25");
         Files.createSymbolicLink(temp.resolve("bin/javac"), temp.resolve("jdk25/bin/javac"));
         assertThat(launch(Map.of("JAVA_HOME", temp.resolve("jdk17").toString())).stdout())

@@ -20,14 +20,14 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 
-/** Keep-alive must not wait behind I/O. */
+/** A Keep Alive command must not wait behind I/O. */
 class BusyHostTest {
     private static final Duration KEEP_ALIVE = Duration.ofSeconds(5);
     private static final int WRITES = 600;
 
-    /** Writes stand still until the gate opens, as on the slowest of disks. */
-    private static final class GatedDisk implements Backend {
-        final CompletableFuture<Void> gate = new CompletableFuture<>();
+    /** A disk whose writes block until the test releases them. */
+    private static final class BlockedDisk implements Backend {
+        final CompletableFuture<Void> unblocked = new CompletableFuture<>();
         final AtomicInteger writes = new AtomicInteger();
 
         @Override
@@ -52,7 +52,7 @@ class BusyHostTest {
 
         @Override
         public void write(long offsetBytes, MemorySegment from) {
-            gate.join();
+            unblocked.join();
             writes.incrementAndGet();
         }
 
@@ -61,8 +61,8 @@ class BusyHostTest {
     }
 
     @Test
-    void fullQueuesASlowDiskAndCollectionsCauseNoDisconnect() throws Exception {
-        GatedDisk disk = new GatedDisk();
+    void fullQueuesASlowDiskAndGarbageCollectionCauseNoDisconnect() throws Exception {
+        BlockedDisk disk = new BlockedDisk();
         List<PathStatus> changes = new CopyOnWriteArrayList<>();
         Options options =
                 Options.builder().keepAliveTimeout(KEEP_ALIVE).ioQueues(2).build();
@@ -90,7 +90,7 @@ class BusyHostTest {
                 }
                 assertThat(writes).noneMatch(CompletableFuture::isDone);
             } finally {
-                disk.gate.complete(null);
+                disk.unblocked.complete(null);
             }
             writes.forEach(CompletableFuture::join);
 

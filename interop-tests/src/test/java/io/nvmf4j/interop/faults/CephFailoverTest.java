@@ -7,25 +7,26 @@ import io.nvmf4j.initiator.Discovery;
 import io.nvmf4j.initiator.Options;
 import io.nvmf4j.initiator.PathStatus;
 import io.nvmf4j.initiator.PathStatus.State;
-import io.nvmf4j.interop.faults.CephSite.Gateway;
+import io.nvmf4j.interop.faults.CephDeployment.Gateway;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
-import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
-import java.util.concurrent.TimeUnit;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 /**
- * Two targets serve one image to our initiator under verified load. No call may fail, no flush may report a lost cache, and
- * the exported image must hold what was acknowledged. The runs mostly wait for timers, so they wait together.
+ * Two targets serve one Ceph image to our initiator under verified load. No call may fail, no flush may report a lost
+ * cache, and the exported image must hold every acknowledged write. The three scenarios mostly wait for timers, so they
+ * run at the same time.
  */
+@Tag("slow")
 class CephFailoverTest {
     private static final String IMAGE = "rbd:rbd/disk";
     private static final String ANY_PORT = "nvme+tcp://127.0.0.1:0";
@@ -44,7 +45,7 @@ class CephFailoverTest {
     static void start(@TempDir Path directory) {
         killed = start(directory.resolve("killed"), CephFailoverTest::kill);
         paused = start(directory.resolve("paused"), CephFailoverTest::pause);
-        stopped = start(directory.resolve("stopped"), CephFailoverTest::stopThenCutOff);
+        stopped = start(directory.resolve("stopped"), CephFailoverTest::stopThenPauseCeph);
     }
 
     @AfterAll
@@ -88,17 +89,17 @@ class CephFailoverTest {
         run.awaitOptimized(0);
     }
 
-    private static void stopThenCutOff(Run run) throws Exception {
+    private static void stopThenPauseCeph(Run run) throws Exception {
         run.awaitPeers();
         run.first.process().stop();
-        // Before the stop had ended, and so with no silence to wait for and no write in doubt.
+        // The image was handed over before the stop ended, so there was no timeout to wait for and no write in doubt.
         assertThat(run.second.process().countLogged("this target owns it")).isOne();
         run.awaitProgress();
 
-        run.site.shell("kill -s STOP $(cat ceph/mon.pid ceph/osd.pid)");
+        run.ceph.shell("kill -s STOP $(cat ceph/mon.pid ceph/osd.pid)");
         run.awaitLog(run.second, "the Ceph cluster does not answer");
         run.awaitPaths(State.RECONNECTING, State.INACCESSIBLE);
-        run.site.shell("kill -s CONT $(cat ceph/mon.pid ceph/osd.pid)");
+        run.ceph.shell("kill -s CONT $(cat ceph/mon.pid ceph/osd.pid)");
 
         run.awaitOptimized(1);
         assertThat(run.second.process().countLogged("blocklisted")).isZero();
@@ -106,17 +107,17 @@ class CephFailoverTest {
 
     private static Future<?> start(Path directory, Faults faults) {
         return THREADS.submit(() -> {
-            try (CephSite site = new CephSite(directory);
+            try (CephDeployment ceph = new CephDeployment(directory);
                     Journal journal = new Journal(directory.resolve("journal"))) {
-                site.shell("rbd create disk --object-size 256K --size " + Journal.DISK_BYTES + "B");
-                Run run = new Run(site, journal);
+                ceph.shell("rbd create disk --object-size 256K --size " + Journal.DISK_BYTES + "B");
+                Run run = new Run(ceph, journal);
                 run.awaitPaths(State.OPTIMIZED, State.INACCESSIBLE);
                 run.awaitProgress();
 
                 faults.inject(run);
 
                 run.finish();
-                site.shell("rbd export disk exported");
+                ceph.shell("rbd export disk exported");
                 journal.compare(directory.resolve("exported"));
             }
             return null;
@@ -124,69 +125,53 @@ class CephFailoverTest {
     }
 
     private static final class Run {
-        final CephSite site;
+        final CephDeployment ceph;
         final Gateway first;
         final Gateway second;
         final BlockDevice device;
         final VerifiedLoad load;
         final CompletableFuture<Void> failure = new CompletableFuture<>();
 
-        Run(CephSite site, Journal journal) throws Exception {
-            this.site = site;
-            first = site.serve(1, ANY_PORT, IMAGE);
-            second = site.serve(2, ANY_PORT, IMAGE);
-            // The fence by the clock then ends before a takeover does, so that it hides no gap in Ceph's.
+        Run(CephDeployment ceph, Journal journal) throws Exception {
+            this.ceph = ceph;
+            first = ceph.serve(1, ANY_PORT, IMAGE);
+            second = ceph.serve(2, ANY_PORT, IMAGE);
+            // With this keep-alive timeout the host's own fencing ends before a takeover does, so it cannot hide a gap
+            // in the fencing by Ceph.
             Options.Builder options = Options.builder().keepAliveTimeout(Duration.ofSeconds(2));
             device = BlockDevice.open(
                     first.device(1), options.addPath(second.device(1)).build());
             load = new VerifiedLoad(device, journal, failure::completeExceptionally);
         }
 
-        void awaitProgress() throws Exception {
-            CompletableFuture<Void> progress = new CompletableFuture<>();
-            Future<?> waiting = THREADS.submit(() -> {
-                load.awaitProgress();
-                return progress.complete(null);
-            });
-            try {
-                CompletableFuture.anyOf(progress, failure).get(2, TimeUnit.MINUTES);
-            } finally {
-                waiting.cancel(true);
-            }
+        void awaitProgress() {
+            load.awaitProgress();
+            failure.getNow(null);
         }
 
-        Duration awaitOptimized(int path) throws Exception {
+        Duration awaitOptimized(int path) {
             long startNanos = System.nanoTime();
-            (path == 0 ? first : second)
-                    .process()
-                    .await(
-                            "its taking over",
-                            () -> Optional.of(states()).filter(now -> now.get(path) == State.OPTIMIZED));
+            Gateway owner = path == 0 ? first : second;
+            owner.process().until("its takeover", () -> states().get(path) == State.OPTIMIZED);
             return Duration.ofNanos(System.nanoTime() - startNanos);
         }
 
-        void awaitPaths(State... wanted) throws Exception {
-            second.process()
-                    .await(
-                            "the paths " + List.of(wanted),
-                            () -> Optional.of(states()).filter(List.of(wanted)::equals));
+        void awaitPaths(State... wanted) {
+            second.process().until("the paths " + List.of(wanted), () -> states().equals(List.of(wanted)));
         }
 
-        /** A target hands over only to one that it has seen alive. */
-        void awaitPeers() throws Exception {
+        /** A target hands an image over only to a peer whose heartbeat it has seen. Its discovery log then lists it. */
+        void awaitPeers() {
+            String port = Integer.toString(second.listener().getPort());
             first.process()
-                    .await(
+                    .until(
                             "the other target",
                             () -> Discovery.list(first.listener()).stream()
-                                    .filter(entry -> entry.service()
-                                            .equals(Integer.toString(
-                                                    second.listener().getPort())))
-                                    .findFirst());
+                                    .anyMatch(entry -> entry.service().equals(port)));
         }
 
-        void awaitLog(Gateway gateway, String text) throws Exception {
-            Child child = gateway.process();
-            child.await(text, () -> Optional.of(child.countLogged(text)).filter(count -> count > 0));
+        void awaitLog(Gateway gateway, String text) {
+            gateway.process().until(text, () -> gateway.process().countLogged(text) > 0);
         }
 
         private List<State> states() {

@@ -10,21 +10,21 @@ import io.nvmf4j.interop.lab.LabTest;
 import org.junit.jupiter.api.Test;
 
 /**
- * Shuts ext4 and XFS down under load without their logs, which loses what a power cut would. No sync fails and the loop
- * devices stay attached, so the next run of the target has only the new mountings to go by.
+ * Shuts ext4 and XFS down under load without flushing their logs, which loses the data that a power cut would. No sync
+ * fails and the loop devices stay attached. So the restarted target can detect the loss only from the new mounts.
  */
 @LabTest(Fabric.TCP)
 class FilesystemShutdownTest {
     private static final String NQN = TargetProgram.NQN;
 
-    /** Neither filesystem may write its log of its own accord. */
+    /** Mounts both filesystems. Neither may write its log by itself during the test. */
     private static final String MOUNT = """
             mount -t ext4 -o commit=7200 "$(< ext4.loop)" ext4
             mount -t xfs "$(< xfs.loop)" xfs
             """;
 
     @Test
-    void whatWasFlushedIsThereAndEachHostWithUnflushedWritesIsTold(Lab lab) {
+    void flushedDataSurvivesAndOnlyHostsWithUnflushedWritesGetAFlushError(Lab lab) {
         lab.afterwards("""
                 for type in ext4 xfs; do
                   while mountpoint -q $type && ! umount $type; do sleep 0.1; done

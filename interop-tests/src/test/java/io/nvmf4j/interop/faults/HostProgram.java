@@ -4,16 +4,18 @@ import io.nvmf4j.initiator.BlockDevice;
 import io.nvmf4j.initiator.ConnectFailedException;
 import io.nvmf4j.initiator.Options;
 import io.nvmf4j.initiator.PathPolicy;
+import io.nvmf4j.interop.lab.Await;
+import io.nvmf4j.interop.lab.Shell;
 import java.io.IOException;
 import java.net.URI;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.Callable;
 import java.util.concurrent.atomic.AtomicLongArray;
-import java.util.function.BooleanSupplier;
 import java.util.stream.IntStream;
 
-/** A process that keeps a {@link VerifiedLoad} on one device after another, as {@link Orders} say. */
+/** A program that runs a {@link VerifiedLoad} on one device at a time. A test controls it by {@link LineProtocol}. */
 final class HostProgram {
     private static final int OPEN_ATTEMPTS = 3;
 
@@ -22,7 +24,7 @@ final class HostProgram {
     private VerifiedLoad load;
 
     public static void main(String[] arguments) {
-        Orders.follow(new HostProgram()::run);
+        LineProtocol.serve(new HostProgram()::run);
     }
 
     Object run(String verb, List<String> words) throws Exception {
@@ -45,15 +47,16 @@ final class HostProgram {
             case "refused-as-full" -> {
                 return load.refusedAsFull;
             }
-            case "census" -> {
-                AtomicLongArray taken = (AtomicLongArray) Census.field(Census.field(device, "bounceBuffers"), "taken");
-                return Census.take(IntStream.range(0, taken.length())
+            case "resource-usage" -> {
+                AtomicLongArray taken =
+                        (AtomicLongArray) ResourceUsage.field(ResourceUsage.field(device, "bounceBuffers"), "taken");
+                return ResourceUsage.take(IntStream.range(0, taken.length())
                         .map(i -> Long.bitCount(taken.get(i)))
                         .sum());
             }
             case "close" -> close();
             case "compare" -> journal.compare(Path.of(words.getFirst()));
-            default -> throw new IllegalArgumentException("unknown order " + verb);
+            default -> throw new IllegalArgumentException("unknown request " + verb);
         }
         return "";
     }
@@ -71,7 +74,7 @@ final class HostProgram {
         for (int attempt = 1; device == null; attempt++) {
             try {
                 device = BlockDevice.open(URI.create(paths.getFirst()), options.build());
-                load = new VerifiedLoad(device, journal, Orders::fail);
+                load = new VerifiedLoad(device, journal, LineProtocol::fail);
             } catch (ConnectFailedException e) {
                 // On a slow machine, a JVM's first connection can outlast a short keep-alive timeout.
                 if (attempt == OPEN_ATTEMPTS || device != null) {
@@ -90,10 +93,7 @@ final class HostProgram {
         }
     }
 
-    /** Whoever gave the order has the deadline. */
-    private static void until(BooleanSupplier condition) throws InterruptedException {
-        while (!condition.getAsBoolean()) {
-            Thread.sleep(10);
-        }
+    private static void until(Callable<Boolean> condition) {
+        Await.atMost(Shell.DEADLINE).pollInterval(Duration.ofMillis(10)).until(condition);
     }
 }

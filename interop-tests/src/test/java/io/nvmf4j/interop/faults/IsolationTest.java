@@ -21,7 +21,7 @@ import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** Hosts and disks that share a real target stay apart. */
+/** Checks the isolation between hosts, and between disks, that share one target. */
 class IsolationTest {
     private static final int SIZE_BYTES = 1 << 20;
 
@@ -29,7 +29,7 @@ class IsolationTest {
     Path directory;
 
     @Test
-    void aHostSeesNothingOfAnothersDataInTheBuffersThatTheyShare() throws IOException {
+    void aReadNeverReturnsAnotherHostsDataFromTheSharedBufferPool() throws IOException {
         Subsystem theirs = Subsystem.builder("nqn.theirs")
                 .namespace(Backends.memory(SIZE_BYTES))
                 .allowHost("nqn.owner")
@@ -57,7 +57,7 @@ class IsolationTest {
     }
 
     @Test
-    void unconfiguredIdentifiersAreNotZeroOutliveARestartAndFollowTheDisk() throws IOException {
+    void derivedIdentifiersAreNotZeroSurviveARestartAndDifferBetweenDisks() throws IOException {
         List<String> first = identifiers("one");
 
         assertThat(first).allMatch(text -> text.matches(".*[1-9a-fA-F].*"));
@@ -87,7 +87,7 @@ class IsolationTest {
         }
     }
 
-    /** The UUID, the NGUID and the serial number, in one run of a target. */
+    /** Starts a target on the file, and returns the UUID, the NGUID and the serial number that it reports. */
     private List<String> identifiers(String fileName) throws IOException {
         try (Target target =
                 serve(Subsystem.builder("nqn.ids").namespace(file(fileName)).build())) {

@@ -15,10 +15,11 @@ import java.nio.file.Path;
 import java.util.stream.IntStream;
 
 /**
- * For each block of a disk, the last version that was sent and the last that was acknowledged. It is a mapped file, so it
- * outlives a killed host. Each block has one writer.
+ * Records, for each block of a disk, the last version that was sent and the last that was acknowledged. It is a mapped
+ * file, so it survives when the host is killed. Each block has one writer.
  *
- * <p>Every word of a block names its version and its place, so a write that was cut short is told from a wrong one.
+ * <p>Every 8-byte word of a block encodes its version and its position. That distinguishes a torn write from wrong
+ * data.
  */
 final class Journal implements AutoCloseable {
     static final int BLOCK = 4096;
@@ -37,7 +38,7 @@ final class Journal implements AutoCloseable {
         }
     }
 
-    /** Fills the data with the next version of these blocks, which they may hold from now on. */
+    /** Fills the data with the next version of these blocks. From now on, the disk may hold that version. */
     void begin(int firstBlock, MemorySegment data) {
         long[] words = new long[(int) data.byteSize() / Long.BYTES];
         for (int i = 0; i < words.length / WORDS; i++) {
@@ -51,7 +52,7 @@ final class Journal implements AutoCloseable {
         data.copyFrom(MemorySegment.ofArray(words));
     }
 
-    /** From now on these blocks must hold nothing older. */
+    /** Records that the last write of these blocks completed. From now on, an older version is an error. */
     void acknowledge(int firstBlock, int count) {
         for (int block = firstBlock; block < firstBlock + count; block++) {
             versions.setAtIndex(JAVA_LONG, BLOCKS + block, sent(block));
@@ -62,15 +63,15 @@ final class Journal implements AutoCloseable {
         long[] words = data.toArray(JAVA_LONG_UNALIGNED);
         for (int i = 0; i < words.length / WORDS; i++) {
             int block = firstBlock + i;
-            long least = acknowledged(block);
-            long most = sent(block);
+            long oldest = acknowledged(block);
+            long newest = sent(block);
             for (int word = 0; word < WORDS; word++) {
                 long found = words[i * WORDS + word];
                 long version = found >>> 32;
-                if (version < least || version > most || found != word(version, block, word)) {
+                if (version < oldest || version > newest || found != word(version, block, word)) {
                     throw new AssertionError(
                             "wrong data: word %d of block %d is %016x, but its version must be %x to %x"
-                                    .formatted(word, block, found, least, most));
+                                    .formatted(word, block, found, oldest, newest));
                 }
             }
         }

@@ -15,8 +15,9 @@ import java.util.SplittableRandom;
 import java.util.stream.Stream;
 
 /**
- * Kills and stops real processes under a {@link VerifiedLoad}, over NVMe/TCP on loopback. First one host lives through
- * the kills of its targets, then one target through those of its hosts, so that each can be searched for leaks.
+ * Kills and stops real processes under a {@link VerifiedLoad}, over NVMe/TCP on loopback. First the target is killed
+ * many times under one host process, and then the host under one target process. Each time, the surviving process is
+ * checked for leaks.
  */
 final class Kills implements AutoCloseable {
     private static final Duration KEEP_ALIVE = Duration.ofSeconds(3);
@@ -31,8 +32,8 @@ final class Kills implements AutoCloseable {
     private final List<String> summary = new ArrayList<>();
     private URI listener;
     private URI device;
-    private Child target;
-    private Child host;
+    private ChildJvm target;
+    private ChildJvm host;
     private int withWritesInFlight;
 
     Kills(Path directory) throws IOException {
@@ -75,8 +76,8 @@ final class Kills implements AutoCloseable {
     List<String> run(int kills) throws Exception {
         startTarget();
         startHost();
-        strike("target", kills - kills / 2, this::killTarget, this::stopTarget, "host", host);
-        strike("host", kills / 2, this::killHost, this::stopHost, "target", target);
+        injectFaults("target", kills - kills / 2, this::killTarget, this::stopTarget, "host", host);
+        injectFaults("host", kills / 2, this::killHost, this::stopHost, "target", target);
         requireNoErrors();
         host.ask("close");
         host.kill();
@@ -88,7 +89,7 @@ final class Kills implements AutoCloseable {
 
     @Override
     public void close() {
-        Stream.of(host, target).flatMap(Stream::ofNullable).forEach(Child::close);
+        Stream.of(host, target).flatMap(Stream::ofNullable).forEach(ChildJvm::close);
         journal.close();
     }
 
@@ -96,27 +97,28 @@ final class Kills implements AutoCloseable {
         void inject() throws Exception;
     }
 
-    private void strike(String victim, int kills, Fault kill, Fault stop, String survivorName, Child survivor)
+    private void injectFaults(String victim, int kills, Fault kill, Fault stop, String survivorName, ChildJvm survivor)
             throws Exception {
         host.ask("pause");
-        Census before = Census.parse(survivor.ask("census"));
+        ResourceUsage before = ResourceUsage.parse(survivor.ask("resource-usage"));
         host.ask("resume");
         int stops = 0;
         withWritesInFlight = 0;
         for (int i = 0; i < kills; i++) {
             if (i % KILLS_PER_STOP == 0) {
-                letWork();
+                runLoadBriefly();
                 stop.inject();
                 stops++;
             }
-            letWork();
+            runLoadBriefly();
             kill.inject();
         }
-        letWork();
+        runLoadBriefly();
         host.ask("pause");
-        Census after = survivor.await(
-                "a census like the first (" + before + ")",
-                () -> Optional.of(Census.parse(survivor.ask("census"))).filter(now -> now.showsNoLeakSince(before)));
+        ResourceUsage after = survivor.await(
+                "the resource usage from before the faults (" + before + ")",
+                () -> Optional.of(ResourceUsage.parse(survivor.ask("resource-usage")))
+                        .filter(now -> now.showsNoLeakSince(before)));
         host.ask("resume");
         summary.add("%s: %d kills, %d of them with writes in flight; %d stops past the keep-alive timeout"
                 .formatted(victim, kills, withWritesInFlight, stops));
@@ -124,7 +126,7 @@ final class Kills implements AutoCloseable {
         summary.add("  the %s after:  %s".formatted(survivorName, after));
     }
 
-    private void letWork() throws Exception {
+    private void runLoadBriefly() throws Exception {
         host.ask("await-progress");
         Thread.sleep(random.nextInt(100));
     }
@@ -153,20 +155,18 @@ final class Kills implements AutoCloseable {
     private void stopHost() throws Exception {
         long before = target.countLogged(EXPIRED);
         host.signal("STOP");
-        target.await(
-                "a log of the silent host",
-                () -> Optional.of(target.countLogged(EXPIRED)).filter(count -> count > before));
+        target.until("the keep-alive timeout", () -> target.countLogged(EXPIRED) > before);
         host.signal("CONT");
     }
 
     private void startTarget() throws Exception {
-        target = new Child(TargetProgram.class, directory);
+        target = new ChildJvm(TargetProgram.class, directory);
         device = URI.create(target.ask("serve", directory.resolve("state"), file, listener));
         listener = URI.create(device.getScheme() + "://" + device.getAuthority());
     }
 
     private void startHost() throws Exception {
-        host = new Child(HostProgram.class, directory);
+        host = new ChildJvm(HostProgram.class, directory);
         host.ask("open", journalFile, KEEP_ALIVE, device);
     }
 
@@ -176,7 +176,7 @@ final class Kills implements AutoCloseable {
         }
     }
 
-    /** The dead target's lock comes free with its last write. */
+    /** Checks the backing file. A killed target's file lock is released only after its last write has ended. */
     private void compare() throws IOException {
         try (FileChannel channel = FileChannel.open(file)) {
             channel.lock(0, Long.MAX_VALUE, true);

@@ -42,10 +42,11 @@ class KillsTest {
     }
 
     @Test
-    void theCensusNoticesOneLeakedDescriptorOrPage() {
-        Census before = new Census(10, 3, 8, 0);
-        assertThat(Census.parse(before.toString()).showsNoLeakSince(before)).isTrue();
-        assertThat(new Census(11, 3, 8, 0).showsNoLeakSince(before)).isFalse();
-        assertThat(new Census(10, 3, 8, 1).showsNoLeakSince(before)).isFalse();
+    void theLeakCheckNoticesOneLeakedDescriptorOrPage() {
+        ResourceUsage before = new ResourceUsage(10, 3, 8, 0);
+        assertThat(ResourceUsage.parse(before.toString()).showsNoLeakSince(before))
+                .isTrue();
+        assertThat(new ResourceUsage(11, 3, 8, 0).showsNoLeakSince(before)).isFalse();
+        assertThat(new ResourceUsage(10, 3, 8, 1).showsNoLeakSince(before)).isFalse();
     }
 }

@@ -18,18 +18,16 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestInstance;
 import org.junit.jupiter.api.TestMethodOrder;
 
-/**
- * Faults that need a kernel of their own, under Linux's ext4 or our {@link VerifiedLoad}. Each test can run alone.
- */
+/** Faults that need the guest's kernel, under Linux's ext4 or our {@link VerifiedLoad}. Each test can run alone. */
 @LabTest(Fabric.SOFT_ROCE)
 @TestInstance(TestInstance.Lifecycle.PER_CLASS)
 @TestMethodOrder(MethodOrderer.OrderAnnotation.class)
 class LabFaultsTest {
     private static final String NQN = TargetProgram.NQN;
-    private static final Duration PATIENT = Duration.ofSeconds(20);
+    private static final Duration LONG_KEEP_ALIVE = Duration.ofSeconds(20);
 
-    /** On nvmet, a write in doubt waits for three times this. */
-    private static final Duration BRIEF = Duration.ofSeconds(2);
+    /** Short, because on nvmet a write in doubt waits for three keep-alive timeouts. */
+    private static final Duration SHORT_KEEP_ALIVE = Duration.ofSeconds(2);
 
     /** Adds an interface that a test may take away, with an RDMA device of this name. */
     private static final String PLUG = """
@@ -81,7 +79,7 @@ class LabFaultsTest {
     }
 
     @AfterEach
-    void nothingBroke(Lab lab) {
+    void neitherEndLoggedAnError(Lab lab) {
         assertThat(program.process.stderr()).doesNotContain("internal error", "Exception");
         assertThat(lab.kernelLog().lines())
                 .noneMatch(line -> line.matches("(BUG:|EXT4-fs error|Buffer I/O error|JBD2).*"));
@@ -94,10 +92,10 @@ class LabFaultsTest {
                         .formatted(shared.scratch())
                 + " --allow-any-host --nqn %s --listen %s --listen %s".formatted(NQN, rdma.uri(), tcp.uri()));
         daemon.awaitLine("^ready ");
-        String patience = "--reconnect-delay 3 --ctrl-loss-tmo 180 --nr-io-queues 1";
-        LinuxHost first = lab.connect(tcp, NQN, patience);
+        String reconnectOptions = "--reconnect-delay 3 --ctrl-loss-tmo 180 --nr-io-queues 1";
+        LinuxHost first = lab.connect(tcp, NQN, reconnectOptions);
         String device = first.device(3);
-        LinuxHost spare = lab.connect(rdma, NQN, patience);
+        LinuxHost spare = lab.connect(rdma, NQN, reconnectOptions);
         assertThat(spare.device(3)).isEqualTo(device);
         lab.afterwards("! mountpoint -q mnt || umount -l mnt");
         lab.output("""
@@ -143,7 +141,7 @@ class LabFaultsTest {
                 truncate -s -1M small/filler
                 sync -f small
                 """);
-        program.ask("open", file("small.journal"), PATIENT, tcp.uri(NQN) + "?nsid=2");
+        program.ask("open", file("small.journal"), LONG_KEEP_ALIVE, tcp.uri(NQN) + "?nsid=2");
 
         program.ask("await-full-disk", 30);
         shared.output("rm small/filler; sync -f small");
@@ -157,7 +155,7 @@ class LabFaultsTest {
 
     @Test
     @Order(3)
-    void ourHostRidesThroughAnaChangesAndARestartOfNvmet(Lab lab) {
+    void ourHostSurvivesAnaChangesAndARestartOfNvmet(Lab lab) {
         Nvmet nvmet = lab.nvmet(Journal.DISK_BYTES);
         Nvmet second = lab.nvmet(lab.newEndpoint().over("tcp"), Journal.BLOCK);
         String eachPort = "for port in " + nvmet.portDirectory() + " " + second.portDirectory() + "; do %s; done\n";
@@ -167,7 +165,7 @@ class LabFaultsTest {
         program.ask(
                 "open",
                 file("nvmet.journal"),
-                BRIEF,
+                SHORT_KEEP_ALIVE,
                 nvmet.uri(),
                 second.endpoint().uri(nvmet.nqn()));
         program.ask("await-paths", "OPTIMIZED", "OPTIMIZED");
@@ -197,12 +195,13 @@ class LabFaultsTest {
 
     @Test
     @Order(4)
-    void tcpGoesOnWithoutTheRdmaDeviceAndRdmaReturnsWithTheNext(Lab lab) {
+    void ioFailsOverToTcpWhenTheRdmaDeviceIsRemovedAndRdmaReconnectsOnANewOne(Lab lab) {
         serve();
-        program.ask("open", file("disk.journal"), PATIENT, pluggable.uri(NQN) + "?nsid=1", tcp.uri(NQN));
+        program.ask("open", file("disk.journal"), LONG_KEEP_ALIVE, pluggable.uri(NQN) + "?nsid=1", tcp.uri(NQN));
         program.ask("await-paths", "OPTIMIZED", "OPTIMIZED");
 
-        // The device goes with its interface. librdmacm keeps it open, and so its name taken, until it meets a new one.
+        // Deleting the interface removes its RDMA device. librdmacm keeps the old device open until it sees a new one,
+        // so the new one needs another name.
         GuestProcess removal = shared.start("ip link delete plug0");
         program.process.awaitLine("lost nvme\\+rdma://198.51.100.1.* removed");
         program.ask("await-paths", "RECONNECTING", "OPTIMIZED");
@@ -215,13 +214,13 @@ class LabFaultsTest {
         closeAndCompare("disk.img");
     }
 
-    /** Last, since the wire stays. */
+    /** This runs last, because the second RDMA device stays until the class ends. */
     @Test
     @Order(5)
     void lostPacketsLoseNoData(Lab lab) {
         serve();
         lab.output(Lab.WIRE + " up rxe");
-        program.ask("open", file("disk.journal"), PATIENT, rdma.uri(NQN) + "?nsid=1");
+        program.ask("open", file("disk.journal"), LONG_KEEP_ALIVE, rdma.uri(NQN) + "?nsid=1");
 
         lab.afterwards("for link in host0 fabric0; do tc filter delete dev $link ingress; done");
         lab.output("""

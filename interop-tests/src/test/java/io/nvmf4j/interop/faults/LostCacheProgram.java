@@ -16,7 +16,10 @@ import java.util.List;
 import java.util.SplittableRandom;
 import java.util.concurrent.CountDownLatch;
 
-/** The hosts of {@link FilesystemShutdownTest}, three on each disk, and the second run of its target. It follows {@link Orders}. */
+/**
+ * The hosts of {@link FilesystemShutdownTest}, three on each disk, and its restarted target. The test controls it by
+ * {@link LineProtocol}.
+ */
 final class LostCacheProgram {
     private static final int OWN_BLOCKS = 64;
     private static final int FLUSHED_ROUNDS = 48;
@@ -36,7 +39,7 @@ final class LostCacheProgram {
     private final List<Disk> disks = new ArrayList<>();
 
     public static void main(String[] arguments) {
-        Orders.follow(new LostCacheProgram()::run);
+        LineProtocol.serve(new LostCacheProgram()::run);
     }
 
     private Object run(String verb, List<String> words) throws Exception {
@@ -66,7 +69,10 @@ final class LostCacheProgram {
         return "";
     }
 
-    /** Any host's flush writes the filesystem's log for all, so the flushes end before the writes that are to be lost. */
+    /**
+     * Starts the three hosts of a disk. A flush by any of them writes the filesystem's log for all, so every flush
+     * comes before the writes that are to be lost.
+     */
     private Disk load(URI uri) throws IOException, InterruptedException {
         Journal acknowledged = new Journal(Path.of(disks.size() + ".acknowledged"));
         Journal durable = new Journal(Path.of(disks.size() + ".durable"));
@@ -95,14 +101,16 @@ final class LostCacheProgram {
             } catch (CommandFailedException _) {
                 // The filesystem has been shut down.
             } catch (IOException | RuntimeException | AssertionError e) {
-                Orders.fail(e);
+                LineProtocol.fail(e);
             }
         });
         begun.await();
         return new Disk(writers.get(0), writers.get(1), writers.get(2), load);
     }
 
-    /** A host with blocks of its own. One journal has what the target acknowledged, and the other what it vouched for. */
+    /**
+     * A host that writes its own blocks. One journal records the acknowledged writes, and the other the durable ones.
+     */
     private static final class Writer {
         private final BlockDevice device;
         private final int firstBlock;

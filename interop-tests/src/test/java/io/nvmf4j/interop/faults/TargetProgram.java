@@ -9,14 +9,14 @@ import java.net.URI;
 import java.nio.file.Path;
 import java.util.List;
 
-/** A process that serves files as {@code nvmf4j serve} does, and can also say what its pools hold. */
+/** A program that serves files as {@code nvmf4j serve} does, and also reports its {@link ResourceUsage}. */
 final class TargetProgram {
     static final String NQN = "nqn.2026-12.org.example:faults";
 
     private Target target;
 
     public static void main(String[] arguments) {
-        Orders.follow(new TargetProgram()::run);
+        LineProtocol.serve(new TargetProgram()::run);
     }
 
     Object run(String verb, List<String> words) throws Exception {
@@ -26,10 +26,11 @@ final class TargetProgram {
                 target.close();
                 yield "";
             }
-            case "census" ->
-                Census.take(
-                        ((Engine) Census.field(target, "engine")).heldPages().get());
-            default -> throw new IllegalArgumentException("unknown order " + verb);
+            case "resource-usage" ->
+                ResourceUsage.take(((Engine) ResourceUsage.field(target, "engine"))
+                        .heldPages()
+                        .get());
+            default -> throw new IllegalArgumentException("unknown request " + verb);
         };
     }
 

@@ -9,9 +9,12 @@ import io.nvmf4j.initiator.IoBuffer;
 import io.nvmf4j.initiator.IoQueue;
 import io.nvmf4j.initiator.IoStatus;
 import io.nvmf4j.initiator.Options;
+import io.nvmf4j.interop.lab.Await;
+import io.nvmf4j.interop.lab.Shell;
 import io.nvmf4j.proto.Status;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.SplittableRandom;
@@ -20,17 +23,19 @@ import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
+import java.util.stream.IntStream;
 
 /**
- * Writers on all three fronts, with flushes and durable writes. Each reads a range and checks it against the journal
- * before it writes there, so no loss is covered up. A full disk and a lost cache are counted; all else is a failure.
+ * Writers on the blocking, future and polled APIs, with flushes and durable writes. Each reads a range and checks it
+ * against the journal before it writes there, so that a new write cannot hide a lost one. A full disk and a lost cache
+ * are counted. Any other error is a failure.
  */
 final class VerifiedLoad {
     private static final int WRITERS = 8;
     private static final int OWN_BLOCKS = Journal.BLOCKS / WRITERS;
 
-    /** More than one piece of a copied transfer. */
-    private static final int MOST_BLOCKS = 40;
+    /** Large enough that a transfer through the bounce buffers is split. */
+    private static final int MAX_BLOCKS = 40;
 
     private enum Step {
         READ,
@@ -39,7 +44,7 @@ final class VerifiedLoad {
         FLUSH
     }
 
-    private interface Front {
+    private interface Api {
         void run(Step step, long offset, int length) throws Exception;
     }
 
@@ -59,15 +64,15 @@ final class VerifiedLoad {
         this.device = device;
         this.journal = journal;
         for (int i = 0; i < WRITERS; i++) {
-            IoBuffer buffer = device.allocate(MOST_BLOCKS * BLOCK);
-            MemorySegment memory = i % 3 == 0 ? MemorySegment.ofArray(new byte[MOST_BLOCKS * BLOCK]) : buffer.segment();
-            Front front = i % 3 == 0 ? blocking(memory) : i % 3 == 1 ? futures(buffer) : polled(buffer);
+            IoBuffer buffer = device.allocate(MAX_BLOCKS * BLOCK);
+            MemorySegment memory = i % 3 == 0 ? MemorySegment.ofArray(new byte[MAX_BLOCKS * BLOCK]) : buffer.segment();
+            Api api = i % 3 == 0 ? blocking(memory) : i % 3 == 1 ? futures(buffer) : polled(buffer);
             int firstBlock = i * OWN_BLOCKS;
             AtomicLong count = new AtomicLong();
             rounds.add(count);
             threads.add(Thread.ofVirtual().unstarted(() -> {
                 try {
-                    work(front, memory, firstBlock, count);
+                    work(api, memory, firstBlock, count);
                 } catch (Exception | AssertionError e) {
                     onFailure.accept(e);
                 }
@@ -76,14 +81,14 @@ final class VerifiedLoad {
         threads.forEach(Thread::start);
     }
 
-    /** Waits until every writer has begun and finished a round without an error. */
-    void awaitProgress() throws InterruptedException {
+    /** Waits until every writer has begun and finished a round without an error, or one has reported a failure. */
+    void awaitProgress() {
         long[] before = rounds.stream().mapToLong(AtomicLong::get).toArray();
-        for (int i = 0; i < WRITERS; i++) {
-            while (rounds.get(i).get() < before[i] + 2) {
-                Thread.sleep(2);
-            }
-        }
+        Await.atMost(Shell.DEADLINE)
+                .pollInterval(Duration.ofMillis(10))
+                .until(() -> !threads.stream().allMatch(Thread::isAlive)
+                        || IntStream.range(0, WRITERS)
+                                .allMatch(i -> rounds.get(i).get() >= before[i] + 2));
     }
 
     /** Returns once no call is pending. */
@@ -102,23 +107,23 @@ final class VerifiedLoad {
         }
     }
 
-    private void work(Front front, MemorySegment memory, int firstOwnBlock, AtomicLong count) throws Exception {
+    private void work(Api api, MemorySegment memory, int firstOwnBlock, AtomicLong count) throws Exception {
         SplittableRandom random = new SplittableRandom(journal.blockWrites() + firstOwnBlock);
         while (!stopping) {
-            int blocks = 1 + random.nextInt(random.nextInt(4) == 0 ? MOST_BLOCKS : 2);
+            int blocks = 1 + random.nextInt(random.nextInt(4) == 0 ? MAX_BLOCKS : 2);
             int first = firstOwnBlock + random.nextInt(OWN_BLOCKS - blocks + 1);
             long offset = (long) first * BLOCK;
             MemorySegment data = memory.asSlice(0, (long) blocks * BLOCK);
             running.acquire();
             try {
                 data.fill((byte) -1);
-                front.run(Step.READ, offset, blocks * BLOCK);
+                api.run(Step.READ, offset, blocks * BLOCK);
                 journal.check(first, data);
                 journal.begin(first, data);
-                front.run(random.nextInt(8) == 0 ? Step.WRITE_DURABLY : Step.WRITE, offset, blocks * BLOCK);
+                api.run(random.nextInt(8) == 0 ? Step.WRITE_DURABLY : Step.WRITE, offset, blocks * BLOCK);
                 journal.acknowledge(first, blocks);
                 if (random.nextInt(8) == 0 && flushes) {
-                    front.run(Step.FLUSH, 0, 0);
+                    api.run(Step.FLUSH, 0, 0);
                 }
                 count.incrementAndGet();
             } catch (CacheLostException _) {
@@ -135,7 +140,7 @@ final class VerifiedLoad {
         }
     }
 
-    private Front blocking(MemorySegment memory) {
+    private Api blocking(MemorySegment memory) {
         return (step, offset, length) -> {
             switch (step) {
                 case READ -> device.read(offset, memory.asSlice(0, length));
@@ -146,7 +151,7 @@ final class VerifiedLoad {
         };
     }
 
-    private Front futures(IoBuffer buffer) {
+    private Api futures(IoBuffer buffer) {
         return (step, offset, length) -> {
             CompletableFuture<Void> call = switch (step) {
                 case READ -> device.readAsync(offset, buffer, 0, length);
@@ -162,7 +167,7 @@ final class VerifiedLoad {
         };
     }
 
-    private Front polled(IoBuffer buffer) throws IOException {
+    private Api polled(IoBuffer buffer) throws IOException {
         IoQueue queue = device.openQueue(1);
         return (step, offset, length) -> {
             boolean accepted = switch (step) {

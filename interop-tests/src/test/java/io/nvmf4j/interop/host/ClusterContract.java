@@ -27,7 +27,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 
-/** The rest of the contract: compares, copies and reservations, on every front, as one host sees them. */
+/** The part of the contract that covers Compare, Copy and reservations, on every API, as one host sees them. */
 public abstract class ClusterContract extends BlockDeviceContract {
     private static final long LAST = SIZE_BYTES - BLOCK;
 
@@ -41,7 +41,7 @@ public abstract class ClusterContract extends BlockDeviceContract {
     }
 
     @Test
-    void comparesOnEveryFront() throws Exception {
+    void comparesOnEveryApi() throws Exception {
         int length = device.geometry().maxTransferBytes() + BLOCK;
         byte[] data = Fixtures.random(length, 6);
         device.write(BLOCK, data);
@@ -61,7 +61,7 @@ public abstract class ClusterContract extends BlockDeviceContract {
     }
 
     @Test
-    void comparesAndWritesOnEveryFront() throws Exception {
+    void comparesAndWritesOnEveryApi() throws Exception {
         assertThat(device.geometry().maxCompareAndWriteBytes()).isEqualTo(BLOCK);
         try (IoBuffer buffer = blocks(1, 2, 3);
                 IoQueue queue = device.openQueue(1)) {
@@ -89,7 +89,7 @@ public abstract class ClusterContract extends BlockDeviceContract {
     }
 
     @Test
-    void copiesOnEveryFront() throws Exception {
+    void copiesOnEveryApi() throws Exception {
         int length = device.geometry().maxTransferBytes() + BLOCK;
         byte[] data = Fixtures.random(length, 7);
         device.write(0, data);
@@ -107,7 +107,7 @@ public abstract class ClusterContract extends BlockDeviceContract {
     }
 
     @Test
-    void reservesOnEveryFront() throws Exception {
+    void reservesOnEveryApi() throws Exception {
         assertThat(device.geometry().supportsReservations()).isTrue();
         assertThat(device.reservations().registrants()).isEmpty();
         device.reserve(ReservationCommand.register(7));
@@ -143,7 +143,7 @@ public abstract class ClusterContract extends BlockDeviceContract {
     }
 
     @Test
-    void refusesWhatCannotBeDoneAsAsked() throws IOException {
+    void refusesInvalidArgumentsAndAClosedDevice() throws IOException {
         assertThatIllegalArgumentException()
                 .isThrownBy(() -> device.compareAndWrite(0, new byte[2 * BLOCK], new byte[2 * BLOCK]))
                 .withMessageContaining("cannot be split");

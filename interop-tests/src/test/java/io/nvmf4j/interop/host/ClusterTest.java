@@ -65,10 +65,10 @@ class ClusterTest {
         return target.devices().getFirst();
     }
 
-    private Relay relay() throws IOException {
-        Relay relay = new Relay(target.listeners().getFirst());
-        open.add(relay);
-        return relay;
+    private TcpProxy proxy() throws IOException {
+        TcpProxy proxy = new TcpProxy(target.listeners().getFirst());
+        open.add(proxy);
+        return proxy;
     }
 
     private BlockDevice host(URI uri, int number) throws IOException {
@@ -122,8 +122,8 @@ class ClusterTest {
                 .isEqualTo(100);
     }
 
-    /** I/O cannot show that the path is back, since it waits for the stalled write. */
-    private static void cutAndAwaitReconnect(Relay relay, BlockDevice device) throws Exception {
+    /** Waits by a listener, because I/O on the new connection would wait for the stalled write. */
+    private static void abortAndAwaitReconnect(TcpProxy proxy, BlockDevice device) throws Exception {
         CountDownLatch downAndUp = new CountDownLatch(2);
         device.addListener(new DeviceListener() {
             @Override
@@ -131,25 +131,25 @@ class ClusterTest {
                 downAndUp.countDown();
             }
         });
-        relay.cutUnnoticed(Relay.Mode.UP);
+        proxy.abortHostSide(TcpProxy.Mode.UP);
         Fixtures.until(() -> downAndUp.getCount() == 0);
     }
 
     @Test
     void aCompareAndWriteInDoubtFailsOnceItIsFencedAndIsNotSentAgain() throws Exception {
         serve(Namespace.builder(disk));
-        Relay relay = relay();
-        BlockDevice device = host(relay.uri(), 1);
+        TcpProxy proxy = proxy();
+        BlockDevice device = host(proxy.uri(), 1);
         IoBuffer both = device.allocate(2 * BLOCK);
         both.segment().asSlice(BLOCK).fill((byte) 1);
         CompletableFuture<Boolean> swap;
         try (ScriptedDisk.Stall stall = disk.stallNextWrite()) {
             swap = device.compareAndWriteAsync(0, both, 0, BLOCK);
             stall.awaitArrival();
-            cutAndAwaitReconnect(relay, device);
+            abortAndAwaitReconnect(proxy, device);
             assertThat(swap).isNotDone();
         }
-        // Sent again, it would have found its own data and said that it had lost.
+        // A retry would have found the data of the first attempt, and wrongly reported a mismatch.
         ConnectionLostException lost = failureOf(swap, ConnectionLostException.class);
         assertThat(lost).hasMessageContaining("not sent twice");
         assertThat(lost.mayHaveWritten()).isTrue();
@@ -160,9 +160,9 @@ class ClusterTest {
     @Test
     void aReservationCommandInDoubtIsNotSentAgain() throws Exception {
         URI uri = serve(Namespace.builder(disk));
-        Relay relay = relay();
+        TcpProxy proxy = proxy();
         BlockDevice victim = host(uri, 1);
-        BlockDevice fencer = host(relay.uri(), 2);
+        BlockDevice fencer = host(proxy.uri(), 2);
         victim.reserve(register(1));
         fencer.reserve(register(2));
         try (ScriptedDisk.Stall stall = disk.stallNextWrite()) {
@@ -170,7 +170,7 @@ class ClusterTest {
             stall.awaitArrival();
             CompletableFuture<Void> fence = fencer.reserveAsync(preemptAndAbort(2, 1, WRITE_EXCLUSIVE));
             Fixtures.until(() -> victim.reservationsAsync().join().generation() == 3);
-            relay.cutUnnoticed(Relay.Mode.UP);
+            proxy.abortHostSide(TcpProxy.Mode.UP);
             victim.reserve(register(1));
             stall.close();
             write.get();
@@ -185,14 +185,14 @@ class ClusterTest {
     @Test
     void aCopyInDoubtIsSentAgainOnceItIsFenced() throws Exception {
         serve(Namespace.builder(disk));
-        Relay relay = relay();
-        BlockDevice device = host(relay.uri(), 1);
+        TcpProxy proxy = proxy();
+        BlockDevice device = host(proxy.uri(), 1);
         device.writeDurably(0, filled(BLOCK, 4));
         CompletableFuture<Void> copy;
         try (ScriptedDisk.Stall stall = disk.stallNextWrite()) {
             copy = device.copyAsync(0, BLOCK, BLOCK);
             stall.awaitArrival();
-            cutAndAwaitReconnect(relay, device);
+            abortAndAwaitReconnect(proxy, device);
             assertThat(copy).isNotDone();
         }
         copy.get();
@@ -201,7 +201,7 @@ class ClusterTest {
     }
 
     @Test
-    void aFencedHostHearsOfItAndStaysFencedAcrossARestart() throws Exception {
+    void aPreemptedHostIsNotifiedAndStaysFencedAcrossARestart() throws Exception {
         URI uri = serve(Namespace.builder(disk));
         BlockDevice victim = host(uri, 1);
         List<ReservationNotice> notices = new CopyOnWriteArrayList<>();
@@ -257,6 +257,6 @@ class ClusterTest {
         device.flush();
         assertThat(waiting).isNotDone();
         target.putSubsystem(Subsystem.builder(Fixtures.NQN).namespace(disk).build());
-        assertThat(waiting).succeedsWithin(Fixtures.PATIENCE);
+        assertThat(waiting).succeedsWithin(Fixtures.TIMEOUT);
     }
 }

@@ -57,7 +57,7 @@ class ConnectTest {
     }
 
     @Test
-    void namesTheValueAtFault() throws IOException {
+    void aRefusalNamesTheWrongNqnHostOrPort() throws IOException {
         assertThat(refusal(listener + "/nqn.wrong", Options.defaults()))
                 .hasMessageContaining("no subsystem 'nqn.wrong'");
 
@@ -81,14 +81,14 @@ class ConnectTest {
 
     @Test
     void givesUpOnASilentListenerAtTheDeadlineOrAnInterrupt() throws IOException {
-        try (Relay relay = new Relay(listener)) {
-            relay.set(Relay.Mode.SILENT);
+        try (TcpProxy proxy = new TcpProxy(listener)) {
+            proxy.set(TcpProxy.Mode.SILENT);
             Options brief =
                     Options.builder().connectTimeout(Duration.ofMillis(300)).build();
-            assertThat(refusal(relay.uri().toString(), brief).stage()).isEqualTo("opening the connection");
+            assertThat(refusal(proxy.uri().toString(), brief).stage()).isEqualTo("opening the connection");
 
             Thread.currentThread().interrupt();
-            assertThatThrownBy(() -> BlockDevice.open(relay.uri())).isInstanceOf(InterruptedIOException.class);
+            assertThatThrownBy(() -> BlockDevice.open(proxy.uri())).isInstanceOf(InterruptedIOException.class);
             assertThat(Thread.interrupted()).isTrue();
         }
     }

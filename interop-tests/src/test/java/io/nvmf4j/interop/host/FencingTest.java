@@ -25,23 +25,26 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Write A stalls in the target's disk, and only the host sees its connection end. A must not land on top of the later write B. */
+/**
+ * Write A stalls in the target's disk, and its connection ends for the host only. A must not overwrite the later write
+ * B.
+ */
 class FencingTest {
     private final ScriptedDisk disk = new ScriptedDisk(1 << 20);
     private final Options.Builder options =
             Options.builder().keepAliveTimeout(Duration.ofMinutes(10)).reconnectDelay(Duration.ofMillis(20));
     private Target target;
-    private Relay relay;
+    private TcpProxy proxy;
 
     @BeforeEach
     void serve() throws IOException {
         target = Fixtures.serve(Fixtures.LOOPBACK, disk);
-        relay = new Relay(target.listeners().getFirst());
+        proxy = new TcpProxy(target.listeners().getFirst());
     }
 
     @AfterEach
     void stop() throws IOException {
-        relay.close();
+        proxy.close();
         target.close();
     }
 
@@ -51,7 +54,7 @@ class FencingTest {
         if (secondPath) {
             options.addPath(target.devices().getFirst());
         }
-        try (BlockDevice device = BlockDevice.open(relay.uri(), options.build());
+        try (BlockDevice device = BlockDevice.open(proxy.uri(), options.build());
                 IoBuffer a = Fixtures.buffer(device, filled(BLOCK, 'A'))) {
             CompletableFuture<Void> write;
             try (ScriptedDisk.Stall stall = disk.stallNextWrite()) {
@@ -64,7 +67,7 @@ class FencingTest {
                         changes.countDown();
                     }
                 });
-                relay.cutUnnoticed(secondPath ? Relay.Mode.DOWN : Relay.Mode.UP);
+                proxy.abortHostSide(secondPath ? TcpProxy.Mode.DOWN : TcpProxy.Mode.UP);
                 Fixtures.until(() -> changes.getCount() == 0);
                 for (int i = 0; i < 10; i++) { // Round trips that, unlike I/O, do not wait for the stalled write.
                     Discovery.describe(target.devices().getFirst(), options.build());
@@ -78,18 +81,21 @@ class FencingTest {
         }
     }
 
-    /** Over a path that is up already, since the target itself makes a new controller wait for its host's writes. */
+    /**
+     * Shows that the scenario detects missing fencing. It fails over to a path that is already connected, because the
+     * target itself makes a new controller wait for earlier writes.
+     */
     @Test
     void losesTheLaterWriteWithoutFencing() throws Exception {
         options.addPath(target.devices().getFirst());
         InitiatorRuntime unsafe = new InitiatorRuntime(
                 Platform.system(), InitiatorRuntime.Tuning.standard().withoutFencing());
-        try (BlockDevice device = unsafe.open(relay.uri(), options.build());
+        try (BlockDevice device = unsafe.open(proxy.uri(), options.build());
                 IoBuffer a = Fixtures.buffer(device, filled(BLOCK, 'A'));
                 ScriptedDisk.Stall stall = disk.stallNextWrite()) {
             CompletableFuture<Void> write = device.writeAsync(0, a);
             stall.awaitArrival();
-            relay.cutUnnoticed(Relay.Mode.DOWN);
+            proxy.abortHostSide(TcpProxy.Mode.DOWN);
             write.get();
             device.write(0, filled(BLOCK, 'B'));
             stall.close();
@@ -99,14 +105,14 @@ class FencingTest {
     }
 
     @Test
-    void saysThatTheOutcomeIsUnknownWithoutAClock() throws IOException {
+    void reportsAnUnknownOutcomeWhenKeepAliveIsOff() throws IOException {
         options.keepAliveTimeout(Duration.ZERO).connectTimeout(Duration.ofSeconds(2));
-        try (BlockDevice device = BlockDevice.open(relay.uri(), options.build());
+        try (BlockDevice device = BlockDevice.open(proxy.uri(), options.build());
                 IoBuffer a = device.allocate(BLOCK);
                 ScriptedDisk.Stall stall = disk.stallNextWrite()) {
             CompletableFuture<Void> write = device.writeAsync(0, a);
             stall.awaitArrival();
-            relay.cutUnnoticed(Relay.Mode.UP);
+            proxy.abortHostSide(TcpProxy.Mode.UP);
             assertThat(failureOf(write, ConnectionLostException.class).outcomeUnknown())
                     .isTrue();
             assertThat(disk.writes).hasValue(1);

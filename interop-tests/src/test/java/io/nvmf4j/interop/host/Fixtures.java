@@ -9,6 +9,7 @@ import io.nvmf4j.initiator.IoBuffer;
 import io.nvmf4j.initiator.IoQueue;
 import io.nvmf4j.initiator.PathStatus;
 import io.nvmf4j.initiator.PathStatus.State;
+import io.nvmf4j.interop.lab.Await;
 import io.nvmf4j.target.Subsystem;
 import io.nvmf4j.target.Target;
 import java.io.IOException;
@@ -21,11 +22,10 @@ import java.util.List;
 import java.util.Map;
 import java.util.SplittableRandom;
 import java.util.TreeMap;
+import java.util.concurrent.Callable;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
-import java.util.concurrent.locks.LockSupport;
-import java.util.function.BooleanSupplier;
 import java.util.stream.IntStream;
 
 /** What the tests of the library share. */
@@ -33,7 +33,7 @@ final class Fixtures {
     static final int BLOCK = 4096;
     static final String NQN = "nqn.2026-12.org.example:vol";
     static final URI LOOPBACK = URI.create("nvme+tcp://127.0.0.1:0");
-    static final Duration PATIENCE = Duration.ofSeconds(60);
+    static final Duration TIMEOUT = Duration.ofSeconds(60);
 
     private Fixtures() {}
 
@@ -87,7 +87,7 @@ final class Fixtures {
             assertThat(queue.await(
                             (tag, status) ->
                                     assertThat(statuses.put(tag, status)).isNull(),
-                            PATIENCE))
+                            TIMEOUT))
                     .isPositive();
         }
         return statuses;
@@ -95,23 +95,18 @@ final class Fixtures {
 
     static <T extends Throwable> T failureOf(Future<?> future, Class<T> type) {
         Throwable cause = catchThrowableOfType(
-                        ExecutionException.class, () -> future.get(PATIENCE.toSeconds(), TimeUnit.SECONDS))
+                        ExecutionException.class, () -> future.get(TIMEOUT.toSeconds(), TimeUnit.SECONDS))
                 .getCause();
         assertThat(cause).isInstanceOf(type);
         return type.cast(cause);
     }
 
-    static void until(BooleanSupplier condition) {
-        long startNanos = System.nanoTime();
-        while (!condition.getAsBoolean()) {
-            assertThat(Duration.ofNanos(System.nanoTime() - startNanos))
-                    .as("the wait for a condition")
-                    .isLessThan(PATIENCE);
-            LockSupport.parkNanos(1_000_000);
-        }
+    static void until(Callable<Boolean> condition) {
+        Await.atMost(TIMEOUT).until(condition);
     }
 
     static void untilPaths(BlockDevice device, State... states) {
-        until(() -> device.paths().stream().map(PathStatus::state).toList().equals(List.of(states)));
+        Await.atMost(TIMEOUT)
+                .until(() -> device.paths().stream().map(PathStatus::state).toList(), List.of(states)::equals);
     }
 }

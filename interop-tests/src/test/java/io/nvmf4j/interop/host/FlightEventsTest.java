@@ -8,7 +8,7 @@ import io.nvmf4j.initiator.BlockDevice;
 import io.nvmf4j.initiator.IoBuffer;
 import io.nvmf4j.initiator.Options;
 import io.nvmf4j.initiator.PathStatus.State;
-import io.nvmf4j.interop.linux.Programs;
+import io.nvmf4j.interop.lab.Programs;
 import io.nvmf4j.target.Target;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -24,7 +24,7 @@ import jdk.jfr.consumer.RecordingFile;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** What a recording shows of both ends. */
+/** Checks the JFR events of the host and the target. */
 class FlightEventsTest {
     private static final String HOST = "nqn.2026-12.org.example:recorded";
     private static final Duration THRESHOLD = Duration.ofMillis(200);
@@ -39,8 +39,8 @@ class FlightEventsTest {
         ScriptedDisk disk = new ScriptedDisk(1 << 20);
         try (Recording recording = new Recording();
                 Target target = Fixtures.serve(Fixtures.LOOPBACK, disk);
-                Relay first = new Relay(target.listeners().getFirst());
-                Relay second = new Relay(target.listeners().getFirst())) {
+                TcpProxy first = new TcpProxy(target.listeners().getFirst());
+                TcpProxy second = new TcpProxy(target.listeners().getFirst())) {
             recording.enable("io.nvmf4j.SlowCommand").withThreshold(THRESHOLD);
             recording.start();
             Options options =
@@ -49,7 +49,7 @@ class FlightEventsTest {
                     IoBuffer buffer = device.allocate(2 * BLOCK)) {
                 stall(disk, device, buffer, 3, () -> {});
                 stall(disk, device, buffer, 7, () -> {
-                    first.set(Relay.Mode.DOWN);
+                    first.set(TcpProxy.Mode.DOWN);
                     Fixtures.untilPaths(device, State.RECONNECTING, State.OPTIMIZED);
                 });
                 for (int i = 0; i < 100; i++) {

@@ -27,7 +27,7 @@ class InMemoryDeviceTest extends ClusterContract {
     }
 
     @Test
-    void refusesAnImpossibleShape() {
+    void refusesAnInvalidGeometry() {
         assertThatIllegalArgumentException()
                 .isThrownBy(() -> BlockDevice.inMemory(3000, 1000))
                 .withMessageContaining("power of two");

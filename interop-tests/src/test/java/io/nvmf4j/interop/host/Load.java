@@ -19,7 +19,7 @@ import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicLong;
 
-/** Writers on all three fronts, each reading back what it wrote. Any error or wrong byte fails {@link #close}. */
+/** Writers on all three APIs, each reading back what it wrote. Any error or wrong byte fails {@link #close}. */
 final class Load implements AutoCloseable {
     private static final int SPAN_BYTES = 16 * BLOCK;
 
@@ -28,7 +28,7 @@ final class Load implements AutoCloseable {
     private final List<AtomicLong> rounds = new ArrayList<>();
     private volatile boolean stopping;
 
-    private interface Front {
+    private interface Api {
         void writeThenRead(long offset, IoBuffer buffer) throws Exception;
     }
 
@@ -72,7 +72,7 @@ final class Load implements AutoCloseable {
         }
     }
 
-    private void start(BlockDevice device, Front front) throws IOException {
+    private void start(BlockDevice device, Api api) throws IOException {
         long offset = (long) writers.size() * SPAN_BYTES;
         IoBuffer buffer = device.allocate(SPAN_BYTES);
         AtomicLong count = new AtomicLong();
@@ -81,7 +81,7 @@ final class Load implements AutoCloseable {
             while (!stopping) {
                 byte[] data = Fixtures.random(SPAN_BYTES, offset << 20 | count.get());
                 buffer.segment().copyFrom(MemorySegment.ofArray(data));
-                front.writeThenRead(offset, buffer);
+                api.writeThenRead(offset, buffer);
                 assertThat(Arrays.mismatch(Fixtures.content(buffer), data)).isEqualTo(-1);
                 count.incrementAndGet();
             }

@@ -92,7 +92,7 @@ interface MisuseContract {
     }
 
     @Test
-    default void refusesABusyRangeOnEveryFront() throws Exception {
+    default void refusesABusyRangeOnEveryApi() throws Exception {
         try (IoBuffer buffer = device().allocate(4 * BLOCK);
                 IoQueue queue = device().openQueue(4);
                 IoQueue second = device().openQueue(1)) {
@@ -130,7 +130,7 @@ interface MisuseContract {
                                     .hasMessageContaining("two threads");
                         }
                     },
-                    Fixtures.PATIENCE);
+                    Fixtures.TIMEOUT);
             assertThat(reported).isOne();
             assertThat(queue.pending()).isZero();
 

@@ -30,14 +30,14 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
-/** Two listeners of one target, each behind a relay. */
+/** Two listeners of one target, each behind a proxy. */
 class MultipathTest {
     private static final int BURST_BYTES = 40 * BLOCK;
 
     private final Options.Builder options = Options.builder().reconnectDelay(Duration.ofMillis(20));
     private Target target;
-    private Relay first;
-    private Relay second;
+    private TcpProxy first;
+    private TcpProxy second;
 
     @BeforeEach
     void serve() throws IOException {
@@ -46,8 +46,8 @@ class MultipathTest {
                 .listen(Fixtures.LOOPBACK)
                 .subsystem(Fixtures.subsystem(Backends.memory(1 << 20)))
                 .start();
-        first = new Relay(target.listeners().get(0));
-        second = new Relay(target.listeners().get(1));
+        first = new TcpProxy(target.listeners().get(0));
+        second = new TcpProxy(target.listeners().get(1));
         options.addPath(second.uri());
     }
 
@@ -69,10 +69,10 @@ class MultipathTest {
                 }
             });
             assertThat(pathsUsed(device)).containsExactly(first);
-            first.set(Relay.Mode.DOWN);
+            first.set(TcpProxy.Mode.DOWN);
             assertThat(changes.take()).isEqualTo(State.RECONNECTING);
             assertThat(pathsUsed(device)).containsExactly(second);
-            first.set(Relay.Mode.UP);
+            first.set(TcpProxy.Mode.UP);
             assertThat(changes.take()).isEqualTo(State.OPTIMIZED);
             assertThat(pathsUsed(device)).containsExactly(first);
         }
@@ -95,15 +95,15 @@ class MultipathTest {
 
     @ParameterizedTest
     @EnumSource
-    void ridesThroughCutsAndAnaChanges(PathPolicy policy) throws Exception {
+    void survivesAbortedConnectionsAndAnaChanges(PathPolicy policy) throws Exception {
         options.pathPolicy(policy);
         try (BlockDevice device = open();
                 Load load = new Load(device)) {
             for (int i = 0; i < 6; i++) {
-                Relay relay = i % 2 == 0 ? first : second;
-                relay.set(Relay.Mode.DOWN);
+                TcpProxy proxy = i % 2 == 0 ? first : second;
+                proxy.set(TcpProxy.Mode.DOWN);
                 load.awaitProgress();
-                relay.set(Relay.Mode.UP);
+                proxy.set(TcpProxy.Mode.UP);
                 setAna(1 - i % 2, i % 3 == 0 ? AnaState.CHANGE : AnaState.INACCESSIBLE);
                 load.awaitProgress();
                 setAna(1 - i % 2, AnaState.OPTIMIZED);
@@ -138,11 +138,11 @@ class MultipathTest {
     }
 
     @Test
-    void opensWithAPathDownAndTakesItUpLater() throws IOException {
-        first.set(Relay.Mode.DOWN);
+    void opensWithAPathDownAndConnectsItLater() throws IOException {
+        first.set(TcpProxy.Mode.DOWN);
         try (BlockDevice device = open()) {
             assertThat(pathsUsed(device)).containsExactly(second);
-            first.set(Relay.Mode.UP);
+            first.set(TcpProxy.Mode.UP);
             Fixtures.untilPaths(device, State.OPTIMIZED, State.OPTIMIZED);
         }
     }
@@ -167,15 +167,15 @@ class MultipathTest {
         target.setAnaState(target.listeners().get(listener), 1, state);
     }
 
-    /** The relays that carry a fair part of a burst of writes. */
-    private List<Relay> pathsUsed(BlockDevice device) throws IOException {
-        List<Relay> relays = List.of(first, second);
-        relays.forEach(relay -> relay.sentBytes.set(0));
+    /** The proxies that carry a fair part of a burst of writes. */
+    private List<TcpProxy> pathsUsed(BlockDevice device) throws IOException {
+        List<TcpProxy> proxies = List.of(first, second);
+        proxies.forEach(proxy -> proxy.sentBytes.set(0));
         for (int offset = 0; offset < BURST_BYTES; offset += BLOCK) {
             device.write(offset, new byte[BLOCK]);
         }
-        return relays.stream()
-                .filter(relay -> relay.sentBytes.get() > BURST_BYTES / 4)
+        return proxies.stream()
+                .filter(proxy -> proxy.sentBytes.get() > BURST_BYTES / 4)
                 .toList();
     }
 }

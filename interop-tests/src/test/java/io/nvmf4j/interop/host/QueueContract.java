@@ -18,7 +18,7 @@ import java.util.Map;
 import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
 
-/** The polled front reports each operation once. */
+/** The polled API completes each operation exactly once. */
 interface QueueContract {
     BlockDevice device();
 
@@ -62,7 +62,7 @@ interface QueueContract {
                         .isTrue();
             };
             while (queue.pending() > 0) {
-                queue.await(handler, Fixtures.PATIENCE);
+                queue.await(handler, Fixtures.TIMEOUT);
             }
             assertThat(reports).containsOnly(1);
             assertThat(Arrays.mismatch(Fixtures.read(device(), 0, total * BLOCK), filled(total * BLOCK, 3)))
@@ -71,13 +71,13 @@ interface QueueContract {
     }
 
     @Test
-    default void losesNoReportWhenAHandlerThrows() throws IOException {
+    default void losesNoCompletionWhenAHandlerThrows() throws IOException {
         try (IoQueue queue = device().openQueue(4)) {
             LongStream.range(0, 4).forEach(queue::tryFlush);
             CompletionHandler broken = (_, _) -> {
                 throw new ArithmeticException();
             };
-            assertThatThrownBy(() -> queue.await(broken, Fixtures.PATIENCE)).isInstanceOf(ArithmeticException.class);
+            assertThatThrownBy(() -> queue.await(broken, Fixtures.TIMEOUT)).isInstanceOf(ArithmeticException.class);
             assertThat(Fixtures.drain(queue)).hasSize(3);
         }
     }

@@ -30,38 +30,38 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** One path that fails, and the target behind it. */
+/** What a device with one path does when its connection or its target fails. */
 class ReconnectTest {
     private final ScriptedDisk disk = new ScriptedDisk(1 << 20);
     private final Options.Builder options = Options.builder().reconnectDelay(Duration.ofMillis(20));
     private Target target;
-    private Relay relay;
+    private TcpProxy proxy;
 
     @BeforeEach
     void serve() throws IOException {
         target = Fixtures.serve(Fixtures.LOOPBACK, disk);
-        relay = new Relay(target.listeners().getFirst());
+        proxy = new TcpProxy(target.listeners().getFirst());
     }
 
     @AfterEach
     void stop() throws IOException {
-        relay.close();
+        proxy.close();
         target.close();
     }
 
     @Test
-    void ridesThroughCutsOnEveryFront() throws Exception {
+    void survivesAbortedConnectionsOnEveryApi() throws Exception {
         try (BlockDevice device = open();
                 Load load = new Load(device)) {
             for (int i = 0; i < 20; i++) {
-                relay.cut();
+                proxy.abort();
                 load.awaitProgress();
             }
         }
     }
 
     @Test
-    void ridesThroughAHundredRestartsOfAFileTarget(@TempDir Path directory) throws Exception {
+    void survivesAHundredRestartsOfAFileTarget(@TempDir Path directory) throws Exception {
         Path file = Files.write(directory.resolve("disk"), new byte[1 << 20]);
         restartOnFile(file);
         try (BlockDevice device = open();
@@ -81,7 +81,7 @@ class ReconnectTest {
                 IoBuffer buffer = Fixtures.buffer(device, filled(BLOCK, 1));
                 IoQueue queue = device.openQueue(1)) {
             for (int i = 0; i < 3; i++) {
-                relay.cut();
+                proxy.abort();
                 device.flush();
             }
             queue.tryWrite(0, buffer, 0, BLOCK, 0);
@@ -97,7 +97,7 @@ class ReconnectTest {
                 ScriptedDisk.Stall stall = disk.stallNextWrite()) {
             CompletableFuture<Void> write = device.writeAsync(0, buffer);
             stall.awaitArrival();
-            relay.cut();
+            proxy.abort();
             ConnectionLostException lost = failureOf(write, ConnectionLostException.class);
             assertThat(lost.outcomeUnknown() && lost.mayHaveWritten()).isTrue();
 
@@ -114,7 +114,7 @@ class ReconnectTest {
         try (BlockDevice device = open();
                 IoBuffer buffer = device.allocate(2 * BLOCK);
                 IoQueue queue = device.openQueue(1)) {
-            relay.set(Relay.Mode.SILENT);
+            proxy.set(TcpProxy.Mode.SILENT);
             CompletableFuture<Void> write = device.writeAsync(0, buffer, 0, BLOCK);
             queue.tryRead(0, buffer, BLOCK, BLOCK, 0);
             assertThat(IoStatus.toException(Fixtures.drain(queue).get(0L))).isInstanceOf(ConnectionLostException.class);
@@ -129,11 +129,11 @@ class ReconnectTest {
     void failsIoFastButGoesOnReconnecting() throws IOException {
         options.fastIoFailTimeout(Duration.ofMillis(50));
         try (BlockDevice device = open()) {
-            relay.set(Relay.Mode.DOWN);
+            proxy.set(TcpProxy.Mode.DOWN);
             assertThatThrownBy(() -> Fixtures.read(device, 0, BLOCK))
                     .isInstanceOf(ConnectionLostException.class)
                     .hasMessageContaining("is reconnecting");
-            relay.set(Relay.Mode.UP);
+            proxy.set(TcpProxy.Mode.UP);
             Fixtures.untilPaths(device, State.OPTIMIZED);
             assertThat(Fixtures.read(device, 0, BLOCK)).containsOnly(0);
         }
@@ -143,7 +143,7 @@ class ReconnectTest {
     void letsAnInterruptEndTheWaitForAPath() throws IOException {
         BlockDevice device = open();
         device.write(0, filled(BLOCK, 1));
-        relay.set(Relay.Mode.DOWN);
+        proxy.set(TcpProxy.Mode.DOWN);
         Fixtures.untilPaths(device, State.RECONNECTING);
         Thread.currentThread().interrupt();
         assertThatThrownBy(() -> Fixtures.read(device, 0, BLOCK)).isInstanceOf(InterruptedIOException.class);
@@ -211,7 +211,7 @@ class ReconnectTest {
     }
 
     private BlockDevice open() throws IOException {
-        return BlockDevice.open(relay.uri(), options.build());
+        return BlockDevice.open(proxy.uri(), options.build());
     }
 
     private void restart(Backend backend) throws IOException {
@@ -230,12 +230,12 @@ class ReconnectTest {
         Target start() throws IOException;
     }
 
-    /** The relay is down meanwhile, since the old port may go to anyone. */
+    /** The proxy is down during the restart, because another process may take the old port. */
     private void replaceTarget(Starter starter) throws IOException {
-        relay.set(Relay.Mode.DOWN);
+        proxy.set(TcpProxy.Mode.DOWN);
         target.close();
         target = starter.start();
-        relay.pointAt(target.listeners().getFirst());
-        relay.set(Relay.Mode.UP);
+        proxy.forwardTo(target.listeners().getFirst());
+        proxy.set(TcpProxy.Mode.UP);
     }
 }

@@ -116,7 +116,7 @@ public abstract class ServedDeviceContract extends ClusterContract {
     }
 
     @Test
-    void reportsTheTargetsStatusOnEveryFront() throws IOException {
+    void reportsTheTargetsStatusOnEveryApi() throws IOException {
         disk.failWrites = true;
         try (IoBuffer buffer = device.allocate(BLOCK);
                 IoQueue queue = device.openQueue(1)) {
@@ -143,13 +143,13 @@ public abstract class ServedDeviceContract extends ClusterContract {
     }
 
     @Test
-    void allocatesNothingOnThePolledFront() throws IOException {
+    void allocatesNothingOnThePolledApi() throws IOException {
         var threads = (com.sun.management.ThreadMXBean) ManagementFactory.getThreadMXBean();
         try (IoBuffer buffer = device.allocate(2 * BLOCK);
                 IoQueue queue = device.openQueue(2)) {
             int[] failures = {0};
             CompletionHandler handler = (_, status) -> failures[0] += status == IoStatus.OK ? 0 : 1;
-            // The least of many rounds, since a system call allocates until it is compiled.
+            // Takes the minimum over many rounds, since a native call allocates until it is compiled.
             long leastBytes = Long.MAX_VALUE;
             for (int round = 0; round < 1000 && leastBytes > 0; round++) {
                 long beforeBytes = threads.getCurrentThreadAllocatedBytes();
@@ -157,7 +157,7 @@ public abstract class ServedDeviceContract extends ClusterContract {
                     queue.tryRead(0, buffer, 0, BLOCK, 0);
                     queue.tryWrite(BLOCK, buffer, BLOCK, BLOCK, 0);
                     while (queue.pending() > 0) {
-                        queue.await(handler, Fixtures.PATIENCE);
+                        queue.await(handler, Fixtures.TIMEOUT);
                     }
                 }
                 leastBytes = Math.min(leastBytes, threads.getCurrentThreadAllocatedBytes() - beforeBytes);

@@ -117,7 +117,7 @@ interface ThreadsContract {
             Future<?> polled = threads.submit(() -> {
                 for (; ; busy.countDown()) {
                     queue.tryWrite(0, buffer, 0, BLOCK, 0);
-                    queue.await((_, _) -> {}, Fixtures.PATIENCE);
+                    queue.await((_, _) -> {}, Fixtures.TIMEOUT);
                 }
             });
             busy.await();

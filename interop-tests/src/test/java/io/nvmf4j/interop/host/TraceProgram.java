@@ -12,7 +12,10 @@ import java.io.IOException;
 import java.net.URI;
 import java.nio.file.Path;
 
-/** A short authenticated conversation that both ends trace. As a program, it can be given a verbs library or a small runtime. */
+/**
+ * A short authenticated session that both ends trace. It has a main method, so that a test can run it with another
+ * verbs library or with fewer JDK modules.
+ */
 final class TraceProgram {
     static final String HOST = "nqn.2026-12.org.example:host";
     static final String KEY = "DHHC-1:01:fvE091cndsOmf0aywDNoe2JjM8qjVoealEsrkvdDjJbnSJKS:";

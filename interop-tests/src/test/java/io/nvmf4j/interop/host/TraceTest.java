@@ -10,8 +10,9 @@ import io.nvmf4j.backends.Backends;
 import io.nvmf4j.initiator.BlockDevice;
 import io.nvmf4j.initiator.Discovery;
 import io.nvmf4j.initiator.Options;
+import io.nvmf4j.interop.lab.Await;
 import io.nvmf4j.interop.lab.Checkout;
-import io.nvmf4j.interop.linux.Programs;
+import io.nvmf4j.interop.lab.Programs;
 import io.nvmf4j.target.Target;
 import java.io.IOException;
 import java.net.URI;
@@ -29,7 +30,7 @@ import org.junit.jupiter.api.io.TempDir;
 
 /** Traces of both ends, as tshark reads them with no settings. */
 class TraceTest {
-    private static final int LEAST_BYTES = 256 << 10;
+    private static final int MIN_TRACE_BYTES = 256 << 10;
 
     @TempDir
     Path directory;
@@ -43,7 +44,7 @@ class TraceTest {
             String block,
             String status,
             String comment,
-            String complaint) {
+            String malformed) {
         static final List<String> FIELDS = List.of(
                 "frame.interface_name",
                 "nvme-tcp.plen",
@@ -65,7 +66,7 @@ class TraceTest {
     void bothEndsOfTcpAreDecoded() throws Exception {
         TraceProgram.run(Fixtures.LOOPBACK, directory);
 
-        assertShowsTheConversation("tcp");
+        assertShowsTheSession("tcp");
     }
 
     @Test
@@ -77,30 +78,27 @@ class TraceTest {
         program.environment().put("LD_LIBRARY_PATH", directory.toString());
         Programs.output(program);
 
-        assertShowsTheConversation("rdma");
+        assertShowsTheSession("rdma");
     }
 
-    /** Opcode 2 is Get Log Page on an admin queue, so this also shows that a queue stays known once its Connect is gone. */
+    /**
+     * Opcode 2 is Read on an I/O queue and Get Log Page on an admin queue. So this also shows that tshark still knows
+     * the type of a queue after its Connect command has left the trace.
+     */
     @Test
     void theLatestTrafficIsKeptWithinTheBoundAndIsReadableWhileOpen() throws Exception {
         Path file = directory.resolve("trace");
         int last = 2999;
         Options options =
-                Options.builder().traceFile(file).maxTraceBytes(LEAST_BYTES).build();
+                Options.builder().traceFile(file).maxTraceBytes(MIN_TRACE_BYTES).build();
         try (Target target = Fixtures.serve(Fixtures.LOOPBACK, Backends.memory(16 << 20));
                 BlockDevice device = BlockDevice.open(target.devices().getFirst(), options)) {
             for (long block = 0; block <= last; block++) {
                 Fixtures.read(device, block * BLOCK, BLOCK);
-                assertThat(Files.size(file)).isLessThanOrEqualTo(LEAST_BYTES);
+                assertThat(Files.size(file)).isLessThanOrEqualTo(MIN_TRACE_BYTES);
             }
-            List<Long> blocks;
-            long deadlineNanos = System.nanoTime() + Fixtures.PATIENCE.toNanos();
-            do {
-                blocks = decode(Files.write(directory.resolve("copy"), Files.readAllBytes(file))).stream()
-                        .filter(packet -> !packet.block.isEmpty())
-                        .map(packet -> Long.decode(packet.block))
-                        .toList();
-            } while (!blocks.contains((long) last) && System.nanoTime() < deadlineNanos);
+            List<Long> blocks = Await.atMost(Fixtures.TIMEOUT)
+                    .until(() -> blocksInACopyOf(file), found -> found.contains((long) last));
 
             assertThat(blocks.getFirst()).isBetween(1L, last - 300L);
             assertThat(blocks)
@@ -110,7 +108,7 @@ class TraceTest {
         }
         assertThat(directory.toFile().list()).containsExactlyInAnyOrder("trace", "copy");
 
-        // A write that is killed stops at the edge of any page.
+        // A kill can cut a write to the file at any page boundary, so no pcapng block may cross one.
         byte[] whole = Files.readAllBytes(file);
         ByteBuffer blocks = ByteBuffer.wrap(whole);
         for (int at = 0; at < whole.length; at += blocks.getInt(at + 4)) {
@@ -166,19 +164,20 @@ class TraceTest {
                 .withMessageContainingAll("cannot trace to", file.toString(), reason);
     }
 
-    private void assertShowsTheConversation(String transport) throws Exception {
+    private void assertShowsTheSession(String transport) throws Exception {
         for (String end : List.of("host", "target")) {
             Path file = directory.resolve(end);
             List<Packet> packets = decode(file);
             assertThat(blockCommands(packets)).containsExactly("0x01 at 3", "0x01 at 16", "0x02 at 17");
             assertThat(packets).extracting(Packet::transport).containsOnly(transport);
-            assertThat(packets).extracting(Packet::complaint).containsOnly("");
+            assertThat(packets).extracting(Packet::malformed).containsOnly("");
             assertThat(packets).extracting(Packet::status).containsOnly("", "0x0000");
             assertThat(String.join("\n", packets.stream().map(Packet::summary).toList()))
                     .contains("Connect", "Authentication Send", "Identify", "NVMe Flush", "CQE for Read")
                     .contains("opening queue 1 of nvme+" + transport, TraceProgram.HOST, Fixtures.NQN);
 
-            // Every packet is a bare command, a bare response or a note, which leaves no room for a challenge.
+            // Each packet is a command or a response without data, or a comment. So the trace cannot hold an
+            // authentication challenge.
             assertThat(packets).extracting(Packet::lengthBytes).containsOnly(0, 24, 72);
             assertThat(packets)
                     .filteredOn(packet -> packet.lengthBytes == 0)
@@ -193,6 +192,13 @@ class TraceTest {
                         .doesNotContain(encoded, new String(Base64.getDecoder().decode(encoded), ISO_8859_1));
             }
         }
+    }
+
+    private List<Long> blocksInACopyOf(Path trace) throws IOException, InterruptedException {
+        return decode(Files.write(directory.resolve("copy"), Files.readAllBytes(trace))).stream()
+                .filter(packet -> !packet.block.isEmpty())
+                .map(packet -> Long.decode(packet.block))
+                .toList();
     }
 
     private static List<String> blockCommands(List<Packet> packets) {

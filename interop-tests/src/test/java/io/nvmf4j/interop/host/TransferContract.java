@@ -88,7 +88,7 @@ interface TransferContract {
     }
 
     @Test
-    default void splitsABufferOnEveryFront() throws Exception {
+    default void splitsABufferOnEveryApi() throws Exception {
         int length = 2 * device().geometry().maxTransferBytes() + BLOCK;
         byte[] data = Fixtures.random(length, 3);
         try (IoBuffer buffer = Fixtures.buffer(device(), data);

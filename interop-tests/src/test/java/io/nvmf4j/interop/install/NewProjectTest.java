@@ -14,15 +14,17 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
 import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /**
- * Installs the initiator from a clone, so from the last commit, into an empty Maven repository, and runs the README's
- * example in a new project that has no other dependency.
+ * Installs the initiator into an empty Maven repository, and runs the README's example in a new project that has no
+ * other dependency. It builds from a clone, so it tests the last commit.
  */
+@Tag("slow")
 class NewProjectTest {
     private static final String CLASS_PATH =
             "--enable-native-access=ALL-UNNAMED --class-path 'app/target/classes:app/lib/*' ";
@@ -111,8 +113,7 @@ class NewProjectTest {
             storage.read(0, MemorySegment.ofArray(block));
             assertThat(block).isEqualTo(Arrays.copyOf("Hello, NVMe".getBytes(UTF_8), block.length));
 
-            // The target does not listen on RDMA, so this fails on any machine, but it must get as far as the
-            // transport.
+            // The target does not listen on RDMA, so this fails on any machine. It must still load the transport.
             Result rdma = sandbox.run("JDK_JAVA_OPTIONS=-Xlog:class+load " + example + uri.replace("+tcp", "+rdma"));
             assertThat(rdma.stdout()).contains("io.nvmf4j.rdma.RdmaTransport ");
             assertThat(rdma.stderr()).contains("ConnectFailedException").doesNotContain("on the class or module path");

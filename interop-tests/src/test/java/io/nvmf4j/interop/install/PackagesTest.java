@@ -10,10 +10,12 @@ import java.util.Arrays;
 import java.util.Random;
 import java.util.Set;
 import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 /** Builds the tarball and the .deb from the last build, installs them outside the checkout, and uses them. */
+@Tag("slow")
 class PackagesTest {
     private static final String DPKG = "PATH=$PATH:/usr/sbin:/sbin dpkg --root=\"$PWD/root\" --log=dpkg.log"
             + " --force-script-chrootless --force-not-root --force-depends ";
@@ -58,7 +60,10 @@ class PackagesTest {
         assertThat(disk).hasBinaryContent(contents);
     }
 
-    /** The runtime is cut down to the modules that the jars name, and these parts need the rarer ones. */
+    /**
+     * The packaged runtime has only the JDK modules that the jars require. Reload and metrics need the less common
+     * ones.
+     */
     @Test
     void theDebServesItsExampleConfigurationWithReloadAndMetrics() throws Exception {
         Result result = sandbox.run("""
@@ -121,7 +126,8 @@ class PackagesTest {
 
     @Test
     void systemdAcceptsTheUnit() throws Exception {
-        // It only warns of a setting that it cannot read. It also looks for the program, which is not in /usr/bin here.
+        // systemd-analyze only warns about an invalid setting, so its output is checked. It also looks for the program,
+        // which is not in /usr/bin here.
         Result verified = sandbox.run("""
                 sed -E "s#^Exec(Start|Reload)=#&$PWD/unpacked#" unpacked/usr/lib/systemd/system/nvmf4j.service > nvmf4j.service
                 systemd-analyze verify --man=no ./nvmf4j.service
@@ -159,7 +165,10 @@ class PackagesTest {
         }
     }
 
-    /** The command gets an empty PATH and no JAVA_HOME, so no JDK. A tail shorter than a block is part of the data. */
+    /**
+     * Runs the command without a usable PATH or a JAVA_HOME, so that it finds no JDK. The data's length is not a
+     * multiple of the block size.
+     */
     private static void serveAndCopy(Path command, Path disk) throws Exception {
         Sandbox user = new Sandbox(Files.createTempDirectory(temp, "user"));
         byte[] data = new byte[(1 << 20) + 123];

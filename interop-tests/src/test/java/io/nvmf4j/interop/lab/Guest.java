@@ -11,14 +11,16 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Supplier;
 
 /**
- * A running guest: interop-tests/lab with guest/agent as its command. Jobs are announced on the agent's input, and
- * all else passes through files in a directory that both sides share, which thereby is the log. Thread-safe.
+ * A running guest: interop-tests/lab with guest/agent as its command. The agent reads the name of each job from its
+ * standard input. Scripts, output and exit statuses pass through files in a shared directory, and stay there as the
+ * log. Thread-safe.
  */
 final class Guest implements AutoCloseable {
     enum Driver {
@@ -28,8 +30,6 @@ final class Guest implements AutoCloseable {
 
     /** The first boot on a machine also fetches the kernel, and may compile a driver. */
     private static final Duration BOOT_DEADLINE = Duration.ofMinutes(15);
-
-    private static final Duration POLL_INTERVAL = Duration.ofMillis(10);
 
     private final Driver driver;
     private final Path directory;
@@ -74,11 +74,11 @@ final class Guest implements AutoCloseable {
         builder.environment().put("LIMIT_S", "0");
         builder.environment().put("JAVA_HOME", System.getProperty("java.home"));
         builder.environment().put("NVMF4J_NO_BUILD", "1");
-        return new Guest(driver, directory, startOnLastingThread(builder));
+        return new Guest(driver, directory, startOnDedicatedThread(builder));
     }
 
     /** Linux sends the parent-death signal when the starting thread ends, so that thread must outlast the process. */
-    private static Process startOnLastingThread(ProcessBuilder builder) {
+    private static Process startOnDedicatedThread(ProcessBuilder builder) {
         CompletableFuture<Process> started = new CompletableFuture<>();
         Thread.ofPlatform().daemon().name("lab-guest").start(() -> {
             try {
@@ -130,33 +130,17 @@ final class Guest implements AutoCloseable {
             process.getOutputStream().write((directory.relativize(job) + " " + user + "\n").getBytes(UTF_8));
             process.getOutputStream().flush();
         } catch (IOException e) {
-            throw new AssertionError("the guest has ended:\n" + read(directory.resolve("lab.log")), e);
+            throw new AssertionError(exitLog(), e);
         }
     }
 
     /** Polls until the probe finds something, and fails if the deadline passes or the guest ends first. */
-    <T> T await(Supplier<Optional<T>> probe, Duration deadline, Supplier<String> what) {
-        long startNanos = System.nanoTime();
-        boolean ended = false;
-        while (true) {
-            Optional<T> found = probe.get();
-            if (found.isPresent()) {
-                return found.get();
-            }
-            if (ended) {
-                throw new AssertionError(
-                        "the guest ended while waiting for " + what.get() + "\n" + read(directory.resolve("lab.log")));
-            }
-            if (System.nanoTime() - startNanos > deadline.toNanos()) {
-                throw new AssertionError("waited " + deadline.toMillis() + " ms for " + what.get());
-            }
-            try {
-                ended = process.waitFor(POLL_INTERVAL);
-            } catch (InterruptedException e) {
-                Thread.currentThread().interrupt();
-                throw new AssertionError("interrupted while waiting for " + what.get(), e);
-            }
-        }
+    <T> T await(Callable<Optional<T>> probe, Duration deadline, Supplier<String> what) {
+        return Await.whileAlive(process, deadline, probe, () -> what.get() + (isAlive() ? "" : "\n" + exitLog()));
+    }
+
+    private String exitLog() {
+        return "the guest has ended:\n" + read(directory.resolve("lab.log"));
     }
 
     /** Returns what the guest has written to the file so far; bytes that are not UTF-8 are replaced. */
@@ -168,7 +152,7 @@ final class Guest implements AutoCloseable {
         }
     }
 
-    /** Pulls the plug, since nothing in the guest is worth saving. */
+    /** Stops QEMU without shutting the guest down, since nothing in the guest needs saving. */
     @Override
     public void close() {
         process.destroy();

@@ -48,7 +48,7 @@ public final class GuestProcess implements AutoCloseable {
     }
 
     private Optional<String> findLine(Pattern pattern) {
-        // Asked first: only output that is read after the end is known to be all of it.
+        // Checked before the output is read, because the output is complete only once the script has ended.
         boolean ended = !isAlive();
         Optional<String> line = (wholeLines(stdout(), ended) + wholeLines(stderr(), ended))
                 .lines()
@@ -95,7 +95,7 @@ public final class GuestProcess implements AutoCloseable {
         return Result.describe(script, stdout(), stderr());
     }
 
-    /** The line's end shows that the guest has finished writing the number. */
+    /** Reads a number that the guest writes. It is complete once its newline is there. */
     private Optional<Integer> number(String suffix) {
         return Optional.of(read(suffix)).filter(text -> text.endsWith("\n")).map(text -> Integer.valueOf(text.strip()));
     }

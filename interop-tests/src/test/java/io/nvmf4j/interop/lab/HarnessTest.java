@@ -8,7 +8,7 @@ import java.time.Duration;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 
-/** What the harness promises to the tests that are written on it. */
+/** Tests the lab harness itself. */
 @LabTest(Fabric.SOFT_ROCE)
 class HarnessTest {
     private static Lab classLab;
@@ -42,7 +42,7 @@ class HarnessTest {
     }
 
     @Test
-    void aBackgroundProcessHearsSignals(Lab lab) {
+    void aBackgroundProcessReceivesSignals(Lab lab) {
         GuestProcess process = lab.start("trap 'echo bye; exit 3' INT; echo ready now; sleep infinity & wait");
         assertThat(process.awaitLine("^ready")).isEqualTo("ready now");
         process.signal("INT");

@@ -20,7 +20,7 @@ public final class Lab implements Shell, AutoCloseable {
 
     public static final String IPV6_ADDRESS = "2001:db8::1";
 
-    /** The script that does and undoes what the lab's {@code --wire} does, which spares a boot. */
+    /** The script that does and undoes what the lab's {@code --wire} does, in a guest that is already running. */
     public static final String WIRE = Shell.quote(Checkout.root().resolve("interop-tests/guest/wire"));
 
     /** What nvme-cli's hostnqn file holds in the guest. */
@@ -129,7 +129,7 @@ public final class Lab implements Shell, AutoCloseable {
     private GuestProcess submit(String user, String directory, String script) {
         Path job = logs.resolve("%03d".formatted(jobs.incrementAndGet()));
         try {
-            // On the script's first line, so that Bash's line numbers are the script's own.
+            // The cd shares the script's first line, so that the line numbers in Bash's errors are right.
             Files.writeString(Path.of(job + ".sh"), "cd " + directory + "; " + script);
         } catch (IOException e) {
             throw new UncheckedIOException(e);

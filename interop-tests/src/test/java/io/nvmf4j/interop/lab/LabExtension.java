@@ -20,8 +20,8 @@ final class LabExtension
     private static final Namespace NAMESPACE = Namespace.create(LabExtension.class);
 
     /**
-     * This JVM's guests, each from its first use until the JVM ends. One that is idle costs only memory. They are not in
-     * JUnit's root store, because Surefire with several JVMs makes a new one for each class.
+     * This JVM's guests. Each runs from its first use until the JVM ends, and an idle one costs only memory. They are
+     * not in JUnit's root store, because Surefire makes a new one for each class when it uses several JVMs.
      */
     private static final Map<Guest.Driver, Guest> GUESTS = new ConcurrentHashMap<>();
 
@@ -40,7 +40,8 @@ final class LabExtension
 
     @Override
     public Lab resolveParameter(ParameterContext parameter, ExtensionContext context) {
-        // Stores inherit, so the key is the context's own: a test must not be given its class's lab.
+        // A store also sees its parents' entries. The key is the context's id, so that a test does not get its class's
+        // lab.
         return context.getStore(NAMESPACE).getOrComputeIfAbsent(context.getUniqueId(), _ -> open(context), Lab.class);
     }
 

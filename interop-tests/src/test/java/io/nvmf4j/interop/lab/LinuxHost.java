@@ -67,7 +67,7 @@ public final class LinuxHost implements AutoCloseable {
     /** Disconnects, unless the controller is gone already. */
     @Override
     public void close() {
-        // Only once: the kernel gives the name to the next controller.
+        // Disconnect only once, because the kernel reuses the name for the next controller.
         if (!closed) {
             closed = true;
             shell.output("[[ ! -d %s ]] || nvme disconnect -d %s".formatted(sysfsDirectory(), name));

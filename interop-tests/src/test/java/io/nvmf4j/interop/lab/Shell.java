@@ -7,7 +7,10 @@ import java.time.Duration;
  * directory, has {@code nvmf4j} on its PATH and {@code JAVA_HOME} set, and is killed when the test ends.
  */
 public interface Shell {
-    /** Emulation on a busy machine is very slow. This is just short of JUnit's timeout, which would say less. */
+    /**
+     * Long, because emulation on a busy machine is very slow. It is just below JUnit's timeout, whose message has less
+     * detail.
+     */
     Duration DEADLINE = Duration.ofMinutes(4);
 
     /** Starts a script in the background. */
@@ -23,7 +26,7 @@ public interface Shell {
         return run(script).orFail().stdout().strip();
     }
 
-    /** Makes any text one word of a script. */
+    /** Quotes any text as one word of a Bash script. */
     static String quote(Object word) {
         return "'" + word.toString().replace("'", "'\\''") + "'";
     }

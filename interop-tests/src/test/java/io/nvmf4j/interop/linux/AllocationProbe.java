@@ -18,15 +18,15 @@ import java.time.Duration;
 import java.util.Arrays;
 
 /**
- * A program that serves a file and does I/O on a polled queue, in rounds, and prints what the main thread and the
- * target's data reactors allocated in each. The warm-up lasts until the first of several rounds that allocate nothing;
- * if those never come, it gives up. Its arguments are the listener's URI and the file. The main thread owns it.
+ * A program that serves a file and does rounds of I/O on a polled queue. It prints what the main thread and the
+ * target's data reactors allocated in each round. It ends after several rounds in a row that allocate nothing, or at a
+ * timeout. Its arguments are the listener's URI and the file. The main thread owns it.
  */
 public final class AllocationProbe implements CompletionHandler {
     static final int CLEAN_ROUNDS = 4;
     static final int ROUND_OPERATIONS = 500;
 
-    private static final Duration PATIENCE = Duration.ofMinutes(3);
+    private static final Duration TIMEOUT = Duration.ofMinutes(3);
     private static final int DEPTH = 16;
     private static final int SMALL_BYTES = 4 << 10;
     private static final int LARGE_BYTES = 32 << 10;
@@ -49,10 +49,10 @@ public final class AllocationProbe implements CompletionHandler {
                         .createWithSize(DEPTH * LARGE_BYTES)
                         .open())
                 .build();
-        // Emulated, a JVM's first connection can take longer than the defaults allow.
+        // In the emulated guest, a JVM's first connection can take longer than the default timeouts.
         Options options = Options.builder()
-                .connectTimeout(PATIENCE)
-                .keepAliveTimeout(PATIENCE)
+                .connectTimeout(TIMEOUT)
+                .keepAliveTimeout(TIMEOUT)
                 .build();
         try (Target target = Target.builder()
                         .listen(URI.create(args[0]))
@@ -76,7 +76,7 @@ public final class AllocationProbe implements CompletionHandler {
         }
         long startNanos = System.nanoTime();
         int cleanRounds = 0;
-        while (cleanRounds < CLEAN_ROUNDS && System.nanoTime() - startNanos < PATIENCE.toNanos()) {
+        while (cleanRounds < CLEAN_ROUNDS && System.nanoTime() - startNanos < TIMEOUT.toNanos()) {
             long targetBefore = allocatedBytes(reactors);
             long hostBefore = THREADS.getCurrentThreadAllocatedBytes();
             round();
@@ -98,12 +98,14 @@ public final class AllocationProbe implements CompletionHandler {
             submit(slot);
         }
         while (queue.pending() > 0) {
-            queue.await(this, PATIENCE);
+            queue.await(this, TIMEOUT);
         }
         IoStatus.check(firstFailure);
     }
 
-    /** Reads and writes in turn. A small write travels in its capsule, and the target fetches a large one. */
+    /**
+     * Alternates reads and writes. A small write has in-capsule data, and the target fetches the data of a large one.
+     */
     private void submit(long slot) {
         long offset = slot * LARGE_BYTES;
         int length = submitted % 8 < 2 ? LARGE_BYTES : SMALL_BYTES;

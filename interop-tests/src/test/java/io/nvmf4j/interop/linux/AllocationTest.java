@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.nvmf4j.interop.lab.Fabric;
 import io.nvmf4j.interop.lab.Lab;
 import io.nvmf4j.interop.lab.LabTest;
+import io.nvmf4j.interop.lab.Programs;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -18,13 +19,13 @@ abstract class AllocationTest {
     static class OnSoftRoce {
         @Test
         void readsAndWritesAllocateNothing(Lab lab) {
-            // A JVM in the lab compiles late, which would only lengthen the warm-up.
+            // The lab's JVM flags delay compilation, which here would only lengthen the warm-up.
             assertEndsClean(lab.output("NVMF4J_JAVA_OPTS+=' -XX:CompileThresholdScaling=1'; "
                     + Programs.script(AllocationProbe.class, lab.newEndpoint().uri(), "disk.img")));
         }
     }
 
-    /** Needs no guest. It has a JVM of its own, whose compiler has seen no other test. */
+    /** Needs no guest. The probe gets its own JVM, so that no other test influences the compiled code. */
     static class OnLoopback {
         @Test
         void readsAndWritesAllocateNothing(@TempDir Path directory) throws IOException, InterruptedException {

@@ -13,13 +13,13 @@ import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestInstance;
 
-/** DH-HMAC-CHAP between Linux and us, in both directions, on SoftRoCE and on TCP beside it. */
+/** DH-HMAC-CHAP with Linux as the host and as the target, over SoftRoCE and TCP. */
 @TestInstance(TestInstance.Lifecycle.PER_CLASS)
 abstract class AuthenticationChecks {
-    /** The tag of tests that make the kernel complain. */
-    static final String REFUSALS = "refusals";
+    /** The tag of tests that are expected to leave errors in the kernel log. */
+    static final String LOGS_KERNEL_ERRORS = "logs-kernel-errors";
 
-    /** From nvme gen-dhchap-key, named by their transformation. */
+    /** Keys from nvme gen-dhchap-key, each named after the hash that transforms it. */
     private static final String PLAIN = "DHHC-1:00:86giaPwR0FBoXlbkV21EevJJlVQPBBzKFASE1uvLPcxrBxf4:";
 
     private static final String LONG_PLAIN =
@@ -32,7 +32,10 @@ abstract class AuthenticationChecks {
     private static final String ONE_WAY = "-";
     private static final String NVMET_HOST = "/sys/kernel/config/nvmet/hosts/" + Lab.HOST_NQN;
 
-    /** Each group once, and among them every hash and transformation, one-way and mutual on both transports. */
+    /**
+     * Each DH group once. Together they cover every hash and key transformation, and both one-way and mutual
+     * authentication on each transport.
+     */
     private static final List<Setting> ALL = List.of(
             new Setting("tcp", LONG_PLAIN, ONE_WAY, "sha256", "null"),
             new Setting("rdma", BY_256, BY_384, "sha384", "ffdhe2048"),
@@ -41,7 +44,10 @@ abstract class AuthenticationChecks {
             new Setting("tcp", PLAIN, BY_256, "sha384", "ffdhe6144"),
             new Setting("rdma", BY_256, PLAIN, "sha512", "ffdhe8192"));
 
-    /** Emulated, the rest take over a minute, most of it in the kernel's self-tests. */
+    /**
+     * By default only two groups run. The other four take over a minute in the guest, mostly in the kernel's
+     * self-tests.
+     */
     private static final List<Setting> SETTINGS = Boolean.getBoolean("nvmf4j.allGroups") ? ALL : ALL.subList(0, 2);
 
     private static final Setting MUTUAL = new Setting("tcp", BY_256, PLAIN, "sha256", "null");
@@ -51,16 +57,16 @@ abstract class AuthenticationChecks {
             return !controllerKey.equals(ONE_WAY);
         }
 
-        /** The same for nvme-cli and for nvmf4j. */
+        /** Returns the key options, which nvme-cli and nvmf4j spell alike. */
         String flags() {
             return "--dhchap-secret " + key + (isMutual() ? " --dhchap-ctrl-secret " + controllerKey : "");
         }
     }
 
-    private final Commands nvmf4j;
+    private final CommandJvm nvmf4j;
     private Endpoint ours;
 
-    AuthenticationChecks(Commands nvmf4j) {
+    AuthenticationChecks(CommandJvm nvmf4j) {
         this.nvmf4j = nvmf4j;
     }
 
@@ -72,9 +78,10 @@ abstract class AuthenticationChecks {
     @Test
     void linuxAuthenticatesWithEachHashAndGroup(Lab lab) {
         for (Setting setting : SETTINGS) {
-            demand(setting);
-            // Linux connects only if its I/O queue passes too.
-            lab.output(connect(setting.transport(), setting.flags()) + "\nnvme disconnect -n " + KeyedTarget.NQN);
+            requireKeys(setting);
+            // The connect succeeds only if the I/O queue authenticates too.
+            lab.output(
+                    connect(setting.transport(), setting.flags()) + "\nnvme disconnect -n " + AuthenticatingTarget.NQN);
         }
         List<String> log = lab.kernelLog().lines();
         assertThat(SETTINGS)
@@ -87,23 +94,23 @@ abstract class AuthenticationChecks {
     }
 
     @Test
-    @Tag(REFUSALS)
+    @Tag(LOGS_KERNEL_ERRORS)
     void linuxIsRefusedWithAWrongKeyOrNone(Lab lab) {
-        lab.afterwards("nvme disconnect -n " + KeyedTarget.NQN);
-        demand(MUTUAL);
+        lab.afterwards("nvme disconnect -n " + AuthenticatingTarget.NQN);
+        requireKeys(MUTUAL);
         assertLinuxFails(lab, "rdma", "-S " + BY_384, "its key is wrong");
         assertLinuxFails(lab, "tcp", "", "it needs its key");
         assertLinuxFails(lab, "tcp", "-S " + BY_256 + " -C " + BY_384, "it rejects the target's proof");
-        demand(new Setting("tcp", BY_256, ONE_WAY, "sha256", "null"));
+        requireKeys(new Setting("tcp", BY_256, ONE_WAY, "sha256", "null"));
         assertLinuxFails(lab, "tcp", MUTUAL.flags(), "give the target a controller key");
         assertThat(nvmf4j.process().stderr()).doesNotContain("DHHC");
     }
 
     @Test
-    @Tag(REFUSALS)
-    void linuxFollowsARotationUnderLoadAndReconnects(Lab lab) {
-        demand(MUTUAL);
-        LinuxHost host = lab.connect(ours, KeyedTarget.NQN, MUTUAL.flags());
+    @Tag(LOGS_KERNEL_ERRORS)
+    void linuxFollowsAKeyRotationUnderLoadAndReconnects(Lab lab) {
+        requireKeys(MUTUAL);
+        LinuxHost host = lab.connect(ours, AuthenticatingTarget.NQN, MUTUAL.flags());
         String round = """
                 head -c 64k /dev/urandom > sent
                 dd if=sent of=%s bs=64k oflag=direct status=none
@@ -112,8 +119,9 @@ abstract class AuthenticationChecks {
         var load = lab.start("until [[ -e stop ]]; do\n" + round + "echo verified\ndone");
         load.awaitLine("verified");
 
-        demand(new Setting("rdma", BY_384, BY_512, "sha384", "ffdhe2048"));
-        // Linux authenticates again after each of the two writes, so the first time with half of the new keys.
+        requireKeys(new Setting("rdma", BY_384, BY_512, "sha384", "ffdhe2048"));
+        // Linux authenticates again after each write to sysfs. The first time fails, because it still has the old
+        // controller key.
         lab.output("echo -n %s > %s/dhchap_secret".formatted(BY_384, host.sysfsDirectory()));
         nvmf4j.process().awaitLine("stays connected, but failed to authenticate again");
         lab.output("echo -n %s > %s/dhchap_ctrl_secret".formatted(BY_512, host.sysfsDirectory()));
@@ -130,16 +138,16 @@ abstract class AuthenticationChecks {
     }
 
     @Test
-    void weAuthenticateWithEachHashAndGroup(Lab lab) {
+    void ourHostAuthenticatesWithEachHashAndGroup(Lab lab) {
         List<Nvmet> targets = List.of(nvmet(lab, "rdma"), nvmet(lab, "tcp"));
         for (Setting setting : SETTINGS) {
             Nvmet nvmet = targets.get(setting.transport().equals("rdma") ? 0 : 1);
-            demandOf(lab, nvmet, setting);
-            // The large groups are slow when emulated, so they get only an admin queue.
+            requireKeysOnNvmet(lab, nvmet, setting);
+            // The large groups are slow in the guest, so they are tested on an admin queue only.
             if (SETTINGS.indexOf(setting) < 3) {
                 String file = lab.scratch() + "/sent";
                 lab.output("head -c 64k /dev/urandom > sent");
-                nvmf4j.run("copy %s %s %s".formatted(file, nvmet.uri(), setting.flags()) + Commands.PATIENCE);
+                nvmf4j.run("copy %s %s %s".formatted(file, nvmet.uri(), setting.flags()) + CommandJvm.LONG_TIMEOUTS);
                 lab.output(
                         "dd if=%s bs=64k count=1 iflag=direct status=none | cmp - sent".formatted(nvmet.backingFile()));
             } else {
@@ -149,19 +157,19 @@ abstract class AuthenticationChecks {
     }
 
     @Test
-    @Tag(REFUSALS)
-    void nvmetRefusesUsWithAWrongKeyAndWeRefuseIt(Lab lab) {
+    @Tag(LOGS_KERNEL_ERRORS)
+    void aWrongHostKeyOrControllerKeyFailsAgainstNvmet(Lab lab) {
         Nvmet nvmet = nvmet(lab, "tcp");
-        demandOf(lab, nvmet, MUTUAL);
+        requireKeysOnNvmet(lab, nvmet, MUTUAL);
         assertFails(info(nvmet, "-S " + BY_384), "rejects the secret");
         assertFails(info(nvmet, ""), "has no secret");
         assertFails(info(nvmet, "-S " + BY_256 + " -C " + BY_384), "did not prove");
     }
 
-    private void demand(Setting setting) {
+    private void requireKeys(Setting setting) {
         nvmf4j.run(String.join(
                 " ",
-                KeyedTarget.COMMAND,
+                AuthenticatingTarget.COMMAND,
                 ours.address() + ":" + ours.port(),
                 setting.key(),
                 setting.controllerKey(),
@@ -171,7 +179,7 @@ abstract class AuthenticationChecks {
 
     private String connect(String transport, String flags) {
         return "nvme connect %s -n %s -k 120 -i 1 %s"
-                .formatted(ours.over(transport).nvmeOptions(), KeyedTarget.NQN, flags);
+                .formatted(ours.over(transport).nvmeOptions(), AuthenticatingTarget.NQN, flags);
     }
 
     private void assertLinuxFails(Lab lab, String transport, String flags, String logged) {
@@ -180,14 +188,14 @@ abstract class AuthenticationChecks {
     }
 
     private static Nvmet nvmet(Lab lab, String transport) {
-        Nvmet nvmet = lab.nvmet(lab.newEndpoint().over(transport), KeyedTarget.SIZE_BYTES);
-        lab.afterwards(forgetHost());
+        Nvmet nvmet = lab.nvmet(lab.newEndpoint().over(transport), AuthenticatingTarget.SIZE_BYTES);
+        lab.afterwards(removeNvmetHost());
         return nvmet;
     }
 
-    /** nvmet cannot unset a key, so the host is made anew. */
-    private static void demandOf(Lab lab, Nvmet nvmet, Setting setting) {
-        lab.output(forgetHost()
+    /** nvmet cannot unset a key, so this removes the host entry and creates it again. */
+    private static void requireKeysOnNvmet(Lab lab, Nvmet nvmet, Setting setting) {
+        lab.output(removeNvmetHost()
                 + """
                 mkdir %1$s
                 cd %1$s
@@ -206,13 +214,13 @@ abstract class AuthenticationChecks {
                                 nvmet.subsystemDirectory()));
     }
 
-    private static String forgetHost() {
+    private static String removeNvmetHost() {
         return "[[ ! -d %s ]] || { rm -f /sys/kernel/config/nvmet/subsystems/*/allowed_hosts/%s; rmdir %1$s; }\n"
                 .formatted(NVMET_HOST, Lab.HOST_NQN);
     }
 
     private Result info(Nvmet nvmet, String flags) {
-        return nvmf4j.attempt("info " + nvmet.uri() + " " + flags + Commands.PATIENCE);
+        return nvmf4j.attempt("info " + nvmet.uri() + " " + flags + CommandJvm.LONG_TIMEOUTS);
     }
 
     private static void assertFails(Result result, String words) {

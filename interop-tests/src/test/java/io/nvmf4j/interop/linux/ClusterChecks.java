@@ -26,15 +26,15 @@ final class ClusterChecks {
         assertThat(output).containsOnlyOnce("Compare Failure");
     }
 
-    /** Leaves the namespace unreserved. */
-    static void oneHostFencesAnother(Lab lab, Serve target, LinuxHost host, String device, String state) {
+    /** A second host preempts the first host's reservation. Afterwards the namespace has no reservation. */
+    static void oneHostFencesAnother(Lab lab, ServeProcess target, LinuxHost host, String device, String state) {
         // The kernel's own interface, which cluster software uses: register the key 17, and reserve Write Exclusive.
         lab.output("""
                 perl -e 'open my $disk, "+<", shift or die $!;
                   ioctl($disk, 0x401870C8, my $key = pack("QQLL", 0, 17, 0, 0)) eq "0 but true" or die "register";
                   ioctl($disk, 0x401070C9, my $type = pack("QLL", 17, 1, 0)) eq "0 but true" or die "reserve"' %s
                 """.formatted(device));
-        // Linux makes two paths to one disk of them, so each host speaks through its controller.
+        // Linux treats the two hosts as two paths to one disk, so each command goes to a controller device instead.
         String other = connectOtherHost(lab, target);
         String first = host.controller() + " -n 1";
         String second = "/dev/" + other + " -n 1";
@@ -68,8 +68,11 @@ final class ClusterChecks {
                 """.formatted(device, write));
     }
 
-    /** Returns the controller's name. nvme-cli 2.3 refuses a second connection to one address, so this asks the kernel. */
-    private static String connectOtherHost(Lab lab, Serve target) {
+    /**
+     * Returns the controller's name. nvme-cli 2.3 refuses a second connection to one address, so this writes to
+     * /dev/nvme-fabrics.
+     */
+    private static String connectOtherHost(Lab lab, ServeProcess target) {
         String name = lab.output("""
                 exec 3<> /dev/nvme-fabrics
                 printf %%s,%%s transport=%s,traddr=%s,trsvcid=%d,nqn=%s,keep_alive_tmo=120 \\

@@ -13,8 +13,9 @@ import java.util.List;
 import org.junit.jupiter.api.Test;
 
 /**
- * Two files exchange their nsids while Linux writes to both, over RDMA and TCP at once. Each file is filled with its own
- * name, and fio writes only that letter to it, so any other letter in a file is a misplaced write.
+ * Two files exchange their NSIDs while Linux writes to both, over RDMA and TCP at once. The files are named a and b.
+ * Each is filled with its own letter, and fio writes only that letter to it, so the other letter would be a misplaced
+ * write.
  */
 @LabTest(Fabric.SOFT_ROCE)
 class DiskChangeTest {
@@ -63,7 +64,7 @@ class DiskChangeTest {
                 .containsExactly("0", "0");
     }
 
-    /** Returns once fio's writes flow. It goes on after errors, until its device is removed. */
+    /** Starts fio, and returns once it is writing. fio continues after errors, until its device is removed. */
     private GuestProcess write(String device, String letter) {
         String writes = "$(awk '{ print $5 }' /sys/block/%s/stat)".formatted(device.replace("/dev/", ""));
         String before = lab.output("echo " + writes);

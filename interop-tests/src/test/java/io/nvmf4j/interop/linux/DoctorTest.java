@@ -20,9 +20,11 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /**
- * Brings each fault about, and expects the doctor to name it alone, and an ordinary command to say the same. One JVM of an
- * ordinary user runs most of it. It keeps a library once it has loaded it, and a device once it has connected, so the
- * tests that take those away come first.
+ * Causes each fault, and expects {@code doctor} to report that fault and no other. An ordinary command must give the
+ * same explanation.
+ *
+ * <p>One JVM of an ordinary user runs most of the commands. A JVM keeps a library that it has loaded and a device that
+ * it has connected through, so the tests that remove those run first.
  */
 @LabTest(Fabric.SOFT_ROCE)
 @TestInstance(TestInstance.Lifecycle.PER_CLASS)
@@ -34,15 +36,15 @@ class DoctorTest {
     private static final String LARGE = "basic match 'meta(pkt_len gt 1514)'";
 
     private Lab shared;
-    private Commands nvmf4j;
+    private CommandJvm nvmf4j;
     private boolean wired;
 
     @BeforeAll
     void start(Lab lab) {
         shared = lab;
-        // Before the JVM starts, so that it is undone after the JVM has let go of the device.
+        // Registered before the JVM starts, so that it runs after the JVM has released the device.
         lab.afterwards("[[ ! -e /sys/class/infiniband/rxe1 ]] || " + Lab.WIRE + " down rxe");
-        nvmf4j = new Commands(lab, lab.unprivileged());
+        nvmf4j = new CommandJvm(lab, lab.unprivileged());
     }
 
     @Test
@@ -50,7 +52,7 @@ class DoctorTest {
     void noLibrary(Lab lab) {
         lab.afterwards("umount " + LIBRARIES + "/librdmacm.so.1");
         lab.output("touch empty; mount --bind empty " + LIBRARIES + "/librdmacm.so.1");
-        assertBothSay("no-library", lab.newEndpoint().uri(), "librdmacm1");
+        assertDoctorAndInfoReport("no-library", lab.newEndpoint().uri(), "librdmacm1");
     }
 
     @Test
@@ -59,7 +61,7 @@ class DoctorTest {
         lab.afterwards("rdma link add rxe0 type rxe netdev fabric0; chmod 666 /dev/infiniband/*");
         lab.output("rdma link delete rxe0");
         assertThat(findings(nvmf4j.run("doctor --json"))).containsExactly("note no-device");
-        assertBothSay("no-device", lab.newEndpoint().uri(), "rdma link add");
+        assertDoctorAndInfoReport("no-device", lab.newEndpoint().uri(), "rdma link add");
     }
 
     @Test
@@ -69,7 +71,7 @@ class DoctorTest {
         String provider = lab.output("echo " + providers + "/librxe-*.so");
         lab.output("mount -t tmpfs none " + providers);
         try {
-            assertBothSay("no-provider", lab.newEndpoint().uri(), "ibverbs-providers");
+            assertDoctorAndInfoReport("no-provider", lab.newEndpoint().uri(), "ibverbs-providers");
         } finally {
             lab.output("umount " + providers);
             nvmf4j.run(CommandLoop.LOAD + " " + provider);
@@ -82,25 +84,25 @@ class DoctorTest {
     void aDeviceNodeThatCannotBeOpened(String node, Lab lab) {
         lab.afterwards("chmod 666 /dev/infiniband/*");
         lab.output("chmod 600 /dev/infiniband/" + node + "*");
-        assertBothSay("device-node", lab.newEndpoint().uri(), "chmod a+rw /dev/infiniband/" + node);
+        assertDoctorAndInfoReport("device-node", lab.newEndpoint().uri(), "chmod a+rw /dev/infiniband/" + node);
     }
 
-    /** A JVM reads its limit once, so this takes one of its own. */
+    /** A JVM reads its memlock limit once, so this test starts its own. */
     @Test
     @Order(5)
     void aMemlockLimitTooLow(Lab lab) {
         Result result = lab.unprivileged()
                 .run("prlimit --memlock=16384 nvmf4j doctor --json "
-                        + lab.nvmet(1 << 20).uri() + Commands.PATIENCE);
+                        + lab.nvmet(1 << 20).uri() + CommandJvm.LONG_TIMEOUTS);
         assertThat(findings(result)).containsExactly("fault memlock");
         assertThat(result.status()).isEqualTo(1);
         assertThat(result.stdout()).contains("the memlock limit is 16 KiB", "LimitMEMLOCK");
     }
 
-    /** It also warms the JVM up for the tests with a short deadline. */
+    /** This also warms the JVM up for the later tests, some of which have a short timeout. */
     @Test
     @Order(6)
-    void noAlarmAcrossAHealthyLink(Lab lab) {
+    void aHealthyLinkGivesNoFinding(Lab lab) {
         wire();
         JsonNode machine = assertHealthy(nvmf4j, "");
         assertThat(machine.at("/devices/0/ports/0/mtu").asInt()).isEqualTo(4096);
@@ -120,7 +122,7 @@ class DoctorTest {
     void aRouteByAnInterfaceWithoutRdma(Lab lab) {
         lab.afterwards("ip link delete plain0");
         lab.output("ip link add plain0 up type dummy; ip address add 198.51.100.1/24 dev plain0");
-        assertBothSay("interface-without-rdma", "nvme+rdma://198.51.100.2/a", "--host-traddr 192.0.2.1");
+        assertDoctorAndInfoReport("interface-without-rdma", "nvme+rdma://198.51.100.2/a", "--host-traddr 192.0.2.1");
         assertThat(nvmf4j.attempt("serve mem:1M --allow-any-host --listen nvme+rdma://198.51.100.1")
                         .stderr())
                 .contains("198.51.100.1 is on plain0, which has no RDMA device");
@@ -138,7 +140,7 @@ class DoctorTest {
     @ParameterizedTest
     @ValueSource(strings = {"rdma", "tcp"})
     void packetLoss(String transport, Lab lab) {
-        // RoCE sends a whole read again, so a period within its 64 packets could hit the same one for ever.
+        // RoCE retransmits a whole read of 64 packets, so a shorter period could drop the same packet for ever.
         filter(lab, LARGE + " action pass random determ drop " + (transport.equals("tcp") ? 11 : 67));
         Nvmet nvmet = lab.nvmet(lab.newEndpoint().over(transport), 256 << 10);
         assertThat(assertFault("packet-loss", nvmet.uri() + " --connect-timeout 30 --keep-alive-tmo 120")
@@ -149,13 +151,13 @@ class DoctorTest {
 
     @Test
     void nobodyListening(Lab lab) {
-        assertBothSay("no-listener", lab.newEndpoint().uri(), "check the port");
+        assertDoctorAndInfoReport("no-listener", lab.newEndpoint().uri(), "check the port");
     }
 
     @Test
     void aWrongNqn(Lab lab) {
         Nvmet nvmet = lab.nvmet(1 << 20);
-        String target = nvmet.uri() + "x" + Commands.PATIENCE;
+        String target = nvmet.uri() + "x" + CommandJvm.LONG_TIMEOUTS;
         JsonNode finding = assertFault("wrong-nqn", target);
         assertThat(finding.required("remedy").asText()).endsWith(nvmet.nqn());
         assertThat(nvmf4j.attempt("info " + target).stderr())
@@ -166,7 +168,7 @@ class DoctorTest {
     void aHostNotAllowed(Lab lab) {
         Nvmet nvmet = lab.nvmet(1 << 20);
         lab.output("echo 0 > " + nvmet.subsystemDirectory() + "/attr_allow_any_host");
-        assertBothSay("host-not-allowed", nvmet.uri(), "allowed hosts");
+        assertDoctorAndInfoReport("host-not-allowed", nvmet.uri(), "allowed hosts");
     }
 
     @Test
@@ -180,7 +182,7 @@ class DoctorTest {
                 echo 0 > %3$s/attr_allow_any_host
                 ln -s %1$s %3$s/allowed_hosts/
                 """.formatted(host, KEY, nvmet.subsystemDirectory()));
-        String target = nvmet.uri() + " --dhchap-secret " + OTHER_KEY + Commands.PATIENCE;
+        String target = nvmet.uri() + " --dhchap-secret " + OTHER_KEY + CommandJvm.LONG_TIMEOUTS;
         assertFault("wrong-key", target);
         assertThat(nvmf4j.attempt("info " + target).stderr()).contains("rejects the secret");
     }
@@ -200,17 +202,17 @@ class DoctorTest {
         assertFault("engine-unavailable", "--config " + lab.scratch() + "/a.toml");
     }
 
-    /** Gives the report. The target is empty for this machine alone. */
-    static JsonNode assertHealthy(Commands nvmf4j, Object target) {
-        Result result = nvmf4j.attempt("doctor --json " + target + Commands.PATIENCE);
+    /** Expects no finding, and returns the report. With an empty target, doctor checks only the local machine. */
+    static JsonNode assertHealthy(CommandJvm nvmf4j, Object target) {
+        Result result = nvmf4j.attempt("doctor --json " + target + CommandJvm.LONG_TIMEOUTS);
         assertThat(findings(result)).as(result.stdout()).isEmpty();
         return Json.parse(result.orFail().stdout());
     }
 
-    private void assertBothSay(String id, Object target, String remedy) {
-        JsonNode finding = assertFault(id, target + Commands.PATIENCE);
+    private void assertDoctorAndInfoReport(String id, Object target, String remedy) {
+        JsonNode finding = assertFault(id, target + CommandJvm.LONG_TIMEOUTS);
         assertThat(finding.required("remedy").asText()).contains(remedy);
-        Result info = nvmf4j.attempt("info " + target + Commands.PATIENCE);
+        Result info = nvmf4j.attempt("info " + target + CommandJvm.LONG_TIMEOUTS);
         assertThat(info.status()).isEqualTo(1);
         assertThat(info.stderr()).contains(finding.required("seen").asText(), remedy);
     }
@@ -239,7 +241,9 @@ class DoctorTest {
         }
     }
 
-    /** Applies to what reaches the host's side. SoftRoCE would notice a drop at the sender, and end the connection. */
+    /**
+     * Filters the packets that arrive at the host's side. SoftRoCE would notice a drop at the sender, and disconnect.
+     */
     private void filter(Lab lab, String rule) {
         wire();
         lab.afterwards("tc filter delete dev host0 ingress");

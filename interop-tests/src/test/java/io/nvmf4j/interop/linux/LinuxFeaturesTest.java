@@ -25,11 +25,11 @@ import org.junit.jupiter.params.provider.ValueSource;
 @LabTest(Fabric.SOFT_ROCE)
 @TestInstance(TestInstance.Lifecycle.PER_CLASS)
 class LinuxFeaturesTest {
-    private static final String STRANGER =
-            " --hostnqn nqn.2026-12.org.example:stranger --hostid 99999999-2222-4333-8444-555555555555";
+    private static final String UNLISTED_HOST =
+            " --hostnqn nqn.2026-12.org.example:unlisted --hostid 99999999-2222-4333-8444-555555555555";
     private static final String TMPFS_FILE = "/dev/shm/features.img";
 
-    private Serve target;
+    private ServeProcess target;
     private String file;
     private Endpoint rdma;
     private Endpoint tcp;
@@ -45,7 +45,7 @@ class LinuxFeaturesTest {
         tcp6 = lab.newEndpoint(Lab.IPV6_ADDRESS).over("tcp");
         lab.afterwards("rm -f " + TMPFS_FILE);
         lab.output("truncate -s 4M %s; truncate -s 16M %s".formatted(file, TMPFS_FILE));
-        target = Serve.start(
+        target = ServeProcess.start(
                 lab,
                 rdma,
                 "%s %s mem:2M --reactors 2 --allow-host %s --listen %s --listen %s --listen %s"
@@ -61,7 +61,7 @@ class LinuxFeaturesTest {
     @AfterAll
     void stop() {
         target.stop();
-        assertThat(target.complaints()).allMatch(line -> line.contains("stranger"));
+        assertThat(target.warnings()).allMatch(line -> line.contains("unlisted"));
     }
 
     @Test
@@ -86,20 +86,20 @@ class LinuxFeaturesTest {
                 cmp -n 64K data1 %s
                 cmp -n 64K data2 %s
                 """.formatted(devices, file, TMPFS_FILE));
-        Linux.assertQuietKernel(lab);
+        LinuxChecks.assertNoKernelErrors(lab);
     }
 
     @Test
     void aHostThatIsNotListedSeesNothingAndIsRefused(Lab lab) {
         assertThat(lab.output("nvme discover -k 120 " + rdma.nvmeOptions())).contains(target.nqn());
-        assertThat(lab.output("nvme discover -k 120 " + rdma.nvmeOptions() + STRANGER))
+        assertThat(lab.output("nvme discover -k 120 " + rdma.nvmeOptions() + UNLISTED_HOST))
                 .doesNotContain(target.nqn());
 
-        Result refused = lab.run("nvme connect " + rdma.nvmeOptions() + " -n " + target.nqn() + STRANGER);
+        Result refused = lab.run("nvme connect " + rdma.nvmeOptions() + " -n " + target.nqn() + UNLISTED_HOST);
 
         assertThat(refused.status()).isNotZero();
         assertThat(lab.kernelLog().lines()).anyMatch(line -> line.contains("is not allowed"));
-        assertThat(target.log()).contains("nqn.2026-12.org.example:stranger");
+        assertThat(target.log()).contains("nqn.2026-12.org.example:unlisted");
     }
 
     @Test
@@ -110,10 +110,11 @@ class LinuxFeaturesTest {
         assertThat(overTcp.device()).isEqualTo(device);
 
         lab.output("echo round-robin > /sys/block/%s/device/iopolicy".formatted(device.substring("/dev/".length())));
-        Linux.writeAndVerify(lab, device, 4 << 20);
+        LinuxChecks.writeAndVerify(lab, device, 4 << 20);
 
         for (LinuxHost path : List.of(overRdma, overTcp)) {
-            // The disk's last number is not its namespace's id, since the kernel scans them all at once.
+            // The number after the n in a disk's name need not be its NSID, since the kernel scans namespaces in
+            // parallel.
             String hidden = path.sysfsDirectory() + "/nvme*c*" + device.substring(device.lastIndexOf('n'));
             String writes = lab.output("read -ra stat < " + hidden + "/stat; echo ${stat[4]}");
             assertThat(Long.parseLong(writes))
@@ -121,8 +122,8 @@ class LinuxFeaturesTest {
                     .isPositive();
         }
         overRdma.close();
-        Linux.assertSameBytes(lab, device, file);
-        Linux.assertQuietKernel(lab);
+        LinuxChecks.assertSameBytes(lab, device, file);
+        LinuxChecks.assertNoKernelErrors(lab);
     }
 
     @ParameterizedTest
@@ -142,9 +143,9 @@ class LinuxFeaturesTest {
         String device = lab.connect(endpoint, target.nqn()).device();
         fill(lab, device);
 
-        Linux.assertSameBytes(lab, device, "expected");
-        Linux.assertSameBytes(lab, file, "expected");
-        Linux.assertQuietKernel(lab);
+        LinuxChecks.assertSameBytes(lab, device, "expected");
+        LinuxChecks.assertSameBytes(lab, file, "expected");
+        LinuxChecks.assertNoKernelErrors(lab);
     }
 
     @Test
@@ -156,8 +157,8 @@ class LinuxFeaturesTest {
         lab.output("blkdiscard -f -o 1M -l 2M %s; %s".formatted(device, expectZeroes(256, 512)));
 
         assertThat(allocatedBytes(lab)).isLessThanOrEqualTo(before - (2 << 20) + 4096);
-        Linux.assertSameBytes(lab, device, "expected");
-        Linux.assertQuietKernel(lab);
+        LinuxChecks.assertSameBytes(lab, device, "expected");
+        LinuxChecks.assertNoKernelErrors(lab);
     }
 
     @ParameterizedTest
@@ -173,8 +174,8 @@ class LinuxFeaturesTest {
                 fallocate --punch-hole -o 1M -l 1M %1$s
                 """.formatted(device) + expectZeroes(3, 5) + expectZeroes(20, 1) + expectZeroes(256, 256));
 
-        Linux.assertSameBytes(lab, device, "expected");
-        Linux.assertQuietKernel(lab);
+        LinuxChecks.assertSameBytes(lab, device, "expected");
+        LinuxChecks.assertNoKernelErrors(lab);
     }
 
     @Test
@@ -189,7 +190,7 @@ class LinuxFeaturesTest {
         assertThat(flushesDuring(lab, write + " --force-unit-access")).isPositive();
         lab.output("dd if=%s iflag=direct bs=4K count=1 status=none | cmp - block".formatted(file));
         assertThat(flushesDuring(lab, write + "; nvme flush " + device)).isPositive();
-        Linux.assertQuietKernel(lab);
+        LinuxChecks.assertNoKernelErrors(lab);
     }
 
     /** mkfs.ext4 zeroes ranges, which tmpfs cannot do in place. */
@@ -204,7 +205,7 @@ class LinuxFeaturesTest {
                 e2fsck -f -n %s
                 """.formatted(device, TMPFS_FILE));
 
-        Linux.assertQuietKernel(lab);
+        LinuxChecks.assertNoKernelErrors(lab);
     }
 
     @Test
@@ -227,7 +228,7 @@ class LinuxFeaturesTest {
                 .contains(lab.output("cat " + host.sysfsDirectory() + "/firmware_rev"));
         assertThat(lab.output("nvme effects-log --csi 0 " + controller)).contains("Identify", "Write Zeroes");
         assertThat(lab.output("nvme ana-log " + controller)).containsPattern("state\\s*:\\s*optimized");
-        Linux.assertQuietKernel(lab);
+        LinuxChecks.assertNoKernelErrors(lab);
     }
 
     @Test
@@ -246,7 +247,7 @@ class LinuxFeaturesTest {
         lab.output("nvme set-feature %s -f 6 -v 0; nvme set-feature %1$s -f 4 -v 350".formatted(controller));
         assertThat(featureValue(lab, get + "6")).isZero();
         assertThat(featureValue(lab, get + "4")).isEqualTo(350);
-        Linux.assertQuietKernel(lab);
+        LinuxChecks.assertNoKernelErrors(lab);
     }
 
     @Test
@@ -255,10 +256,10 @@ class LinuxFeaturesTest {
         lab.connect(rdma, target.nqn()).close();
         LinuxHost host = lab.connect(rdma, target.nqn(), "--keep-alive-tmo 10");
 
-        // The passing of time is what is tested.
+        // This test needs real time to pass.
         assertThat(lab.output("sleep 13; cat " + host.sysfsDirectory() + "/state"))
                 .isEqualTo("live");
-        Linux.assertQuietKernel(lab);
+        LinuxChecks.assertNoKernelErrors(lab);
     }
 
     @Test
@@ -271,24 +272,24 @@ class LinuxFeaturesTest {
         assertRefused(lab, "nvme admin-passthru " + host.controller() + " --opcode 0x7c", "Invalid Command Opcode");
         assertRefused(lab, "nvme get-feature " + host.controller() + " -f 0x33", "Invalid Field");
 
-        Linux.assertSameBytes(lab, device, "expected");
+        LinuxChecks.assertSameBytes(lab, device, "expected");
     }
 
     @Test
     void aReadOnlyNamespaceRefusesEveryChange(Lab lab) {
         lab.output("head -c 1M /dev/urandom | tee expected > fixed.img");
-        Serve readOnly = Serve.start(lab, lab.newEndpoint(), "fixed.img --read-only --allow-any-host");
+        ServeProcess readOnly = ServeProcess.start(lab, lab.newEndpoint(), "fixed.img --read-only --allow-any-host");
         String device = lab.connect(readOnly.endpoint(), readOnly.nqn()).device();
         assertThat(lab.output("blockdev --getro " + device)).isEqualTo("1");
 
-        // These go past the kernel's own check.
+        // Passthrough commands bypass the kernel's own read-only check.
         for (String command :
                 List.of("write -s 0 -c 0 -z 4096 -d /dev/zero", "write-zeroes -s 0 -c 0", "dsm -d -s 0 -b 1")) {
             assertRefused(lab, "nvme " + command + " " + device, "Write Protected");
         }
 
-        Linux.assertSameBytes(lab, device, "expected");
-        Linux.assertSameBytes(lab, "fixed.img", "expected");
+        LinuxChecks.assertSameBytes(lab, device, "expected");
+        LinuxChecks.assertSameBytes(lab, "fixed.img", "expected");
     }
 
     /** Fills the device with random bytes, which the file "expected" holds too. */

@@ -44,13 +44,13 @@ abstract class LinuxHostTest {
             String device =
                     lab.connect(target.endpoint(), target.nqn(), digests).device();
 
-            Linux.writeAndVerify(lab, device, 8 << 20);
+            LinuxChecks.writeAndVerify(lab, device, 8 << 20);
 
-            Linux.assertSameBytes(lab, device, file);
+            LinuxChecks.assertSameBytes(lab, device, file);
         }
     }
 
-    Serve target;
+    ServeProcess target;
     String file;
     String state;
 
@@ -59,17 +59,17 @@ abstract class LinuxHostTest {
         file = lab.scratch() + "/disk.img";
         state = lab.scratch() + "/state";
         lab.output("truncate -s " + SIZE_BYTES + " " + file);
-        target = Serve.start(lab, lab.newEndpoint(), file + " --allow-any-host --state-dir " + state);
+        target = ServeProcess.start(lab, lab.newEndpoint(), file + " --allow-any-host --state-dir " + state);
     }
 
     @AfterEach
-    void theKernelSawNoError(Lab lab) {
-        Linux.assertQuietKernel(lab);
+    void theKernelLoggedNoError(Lab lab) {
+        LinuxChecks.assertNoKernelErrors(lab);
     }
 
     @AfterAll
     void stop() {
-        target.stopWithoutComplaints();
+        target.stopWithoutWarnings();
     }
 
     @Test
@@ -98,9 +98,9 @@ abstract class LinuxHostTest {
                 .as("the admin queue, and one for each processor")
                 .isEqualTo("3");
 
-        Linux.writeAndVerify(lab, host.device(), SIZE_BYTES);
+        LinuxChecks.writeAndVerify(lab, host.device(), SIZE_BYTES);
 
-        Linux.assertSameBytes(lab, host.device(), file);
+        LinuxChecks.assertSameBytes(lab, host.device(), file);
     }
 
     @Test
@@ -123,11 +123,11 @@ abstract class LinuxHostTest {
                 umount mnt
                 """.formatted(device));
 
-        Linux.assertSameBytes(lab, device, file);
+        LinuxChecks.assertSameBytes(lab, device, file);
     }
 
     @Test
-    void dataOutlivesAResetAndADisconnect(Lab lab) {
+    void dataSurvivesAResetAndADisconnect(Lab lab) {
         LinuxHost first = lab.connect(target.endpoint(), target.nqn());
         String readBack = "dd if=%s iflag=direct bs=1M count=2 status=none | cmp - data";
         lab.output("""

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
+import io.nvmf4j.interop.lab.Await;
 import io.nvmf4j.interop.lab.Endpoint;
 import io.nvmf4j.interop.lab.Fabric;
 import io.nvmf4j.interop.lab.GuestProcess;
@@ -13,6 +14,7 @@ import io.nvmf4j.interop.lab.LabTest;
 import io.nvmf4j.interop.lab.LinuxHost;
 import io.nvmf4j.interop.lab.Nvmet;
 import io.nvmf4j.interop.lab.Shell;
+import java.time.Duration;
 import java.util.List;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.MethodOrderer;
@@ -21,8 +23,8 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestMethodOrder;
 
 /**
- * An operator replaces nvmet under a Linux host that has ext4 mounted over RDMA and over TCP, and then changes the file.
- * The tests share the one target, and run in order.
+ * An operator replaces nvmet with our target while a Linux host has ext4 mounted over RDMA and over TCP. The operator
+ * then changes the configuration file. The tests share the target, and run in order.
  */
 @LabTest(Fabric.SOFT_ROCE)
 @TestMethodOrder(MethodOrderer.OrderAnnotation.class)
@@ -53,7 +55,7 @@ class MoveFromNvmetTest {
         loads.forEach(load -> load.awaitLine("^pass 1$"));
         nvmets.forEach(Nvmet::close);
         target = lab.start("exec nvmf4j serve --config config.json --control control --state-dir state");
-        // Before the target is killed, or the host would wait for it.
+        // These run before the target is killed, since the host would otherwise wait for it to come back.
         lab.afterwards("touch stop; umount -l mount0 mount1 || true");
         hosts.forEach(host ->
                 lab.afterwards("[[ ! -d %s ]] || echo 1 > %1$s/delete_controller".formatted(host.sysfsDirectory())));
@@ -76,7 +78,7 @@ class MoveFromNvmetTest {
             """.formatted("mount" + index));
     }
 
-    /** What {@code nvmetcli save} writes: the attributes in configfs, grouped by their prefix. */
+    /** Adds what {@code nvmetcli save} would write: the attributes in configfs, grouped by their prefix. */
     private static void save(Nvmet nvmet) {
         JsonNode saved = Json.from(lab, """
                 group() { # DIRECTORY PREFIX
@@ -114,15 +116,14 @@ class MoveFromNvmetTest {
     }
 
     private static void awaitLog(String regex) {
-        for (int tries = 0; !target.stderr().matches(regex); tries++) {
-            assertThat(tries).as(target.stderr()).isLessThan(600);
-            lab.output("sleep 0.2");
-        }
+        Await.atMost(Shell.DEADLINE)
+                .pollInterval(Duration.ofMillis(100))
+                .untilAsserted(() -> assertThat(target.stderr()).matches(regex));
     }
 
     @Test
     @Order(1)
-    void ext4CarriesOnUnderVerifiedLoad() {
+    void ext4StaysMountedUnderVerifiedLoad() {
         for (GuestProcess load : loads) {
             load.awaitLine("^pass " + (load.stdout().lines().count() + 2) + "$");
         }
@@ -168,7 +169,7 @@ class MoveFromNvmetTest {
 
     @Test
     @Order(3)
-    void aPersistentDiscoveryControllerHearsEveryChangeAndOfAddressesThatComeLate(Lab own) {
+    void aPersistentDiscoveryControllerGetsAnEventForEachChangeAndForALateAddress(Lab own) {
         own.afterwards(
                 "cd /sys/kernel/tracing; echo 0 > events/nvme/nvme_async_event/enable; cd /; umount /sys/kernel/tracing");
         own.output("""
@@ -213,7 +214,10 @@ class MoveFromNvmetTest {
         assertThat(own.kernelLog().lines()).noneMatch(line -> line.contains("reconnect"));
     }
 
-    /** Returns the text in the log, whose reading lets the next event through. */
+    /**
+     * Waits for this many asynchronous events, and returns the text of the discovery log. Reading the log unmasks the
+     * next event.
+     */
     private static String awaitEvent(Lab lab, LinuxHost discovery, int count) {
         return lab.output("""
                 until (($(grep -ci 'NVME_AEN=0x70f002' /sys/kernel/tracing/trace) >= %d)); do sleep 0.1; done

@@ -54,7 +54,7 @@ abstract class OurHostTest {
     static class OnSoftIwarp extends OurHostTest {
         /** {@link DoctorTest} does this on the other fabrics. Soft iWARP's counters are those of its TCP sockets. */
         @Test
-        void theDoctorRaisesNoAlarm(Lab lab) {
+        void doctorFindsNoFault(Lab lab) {
             assertThat(DoctorTest.assertHealthy(nvmf4j, "")
                             .at("/devices/0/ports/0/kind")
                             .asText())
@@ -91,10 +91,10 @@ abstract class OurHostTest {
 
             for (String ends : List.of(file + " %s", "%s " + file, device + " %s", "%s " + device)) {
                 Result result = nvmf4j.attempt(
-                        "copy " + ends.formatted(nvmet.uri()) + " --offset 1M --length 2M" + Commands.PATIENCE);
+                        "copy " + ends.formatted(nvmet.uri()) + " --offset 1M --length 2M" + CommandJvm.LONG_TIMEOUTS);
                 assertThat(result.stderr()).as(ends).contains("the same storage");
             }
-            Linux.assertSameBytes(lab, file, "in");
+            LinuxChecks.assertSameBytes(lab, file, "in");
         }
 
         @Test
@@ -107,7 +107,7 @@ abstract class OurHostTest {
                     echo 127 > %2$s/namespaces/1/ana_grpid
                     """.formatted(nvmet.portDirectory(), nvmet.subsystemDirectory()));
 
-            Result info = nvmf4j.run("info " + nvmet.uri() + Commands.PATIENCE + " --json");
+            Result info = nvmf4j.run("info " + nvmet.uri() + CommandJvm.LONG_TIMEOUTS + " --json");
             assertThat(Json.parse(info.stdout())
                             .requiredAt("/namespaces/0/ana_state")
                             .asText())
@@ -120,7 +120,7 @@ abstract class OurHostTest {
         }
     }
 
-    Commands nvmf4j;
+    CommandJvm nvmf4j;
 
     /** An engine does not know the fabric, so one fabric tries them all. */
     List<String> engines() {
@@ -129,13 +129,13 @@ abstract class OurHostTest {
 
     @BeforeAll
     void startCommands(Lab lab) {
-        nvmf4j = new Commands(lab);
+        nvmf4j = new CommandJvm(lab);
     }
 
     @AfterEach
-    void theKernelSawNoError(Lab lab, TestInfo test) {
-        if (!test.getTags().contains(AuthenticationChecks.REFUSALS)) {
-            Linux.assertQuietKernel(lab);
+    void theKernelLoggedNoError(Lab lab, TestInfo test) {
+        if (!test.getTags().contains(AuthenticationChecks.LOGS_KERNEL_ERRORS)) {
+            LinuxChecks.assertNoKernelErrors(lab);
         }
     }
 
@@ -149,7 +149,7 @@ abstract class OurHostTest {
     @ParameterizedTest
     @MethodSource("engines")
     void usesOurTarget(String engine, Lab lab) {
-        Serve target = Serve.start(
+        ServeProcess target = ServeProcess.start(
                 lab, lab.newEndpoint(), "disk.img --allow-any-host --size " + SIZE_BYTES + " --engine " + engine);
         assertThat(target.log()).contains("engine " + engine);
 
@@ -158,7 +158,7 @@ abstract class OurHostTest {
             DoctorTest.assertHealthy(nvmf4j, target.uri());
         }
 
-        target.stopWithoutComplaints();
+        target.stopWithoutWarnings();
     }
 
     private void checkAll(Lab lab, Endpoint endpoint, String nqn, String backingFile) {
@@ -226,7 +226,7 @@ abstract class OurHostTest {
         lab.output("head -c " + sizeBytes + " /dev/urandom > in");
 
         json("copy " + lab.scratch() + "/in " + device);
-        Linux.assertSameBytes(lab, backingFile, "in");
+        LinuxChecks.assertSameBytes(lab, backingFile, "in");
 
         json("copy " + device + " " + lab.scratch() + "/out");
         lab.output("cmp in out");
@@ -243,7 +243,7 @@ abstract class OurHostTest {
     }
 
     private JsonNode json(String command) {
-        Result result = nvmf4j.run(command + Commands.PATIENCE + " --json");
+        Result result = nvmf4j.run(command + CommandJvm.LONG_TIMEOUTS + " --json");
         assertThat(result.stderr()).as(command).doesNotContain("warning:", "error:");
         return Json.parse(result.stdout());
     }

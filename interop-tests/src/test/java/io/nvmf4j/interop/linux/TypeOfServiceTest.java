@@ -9,10 +9,10 @@ import io.nvmf4j.interop.lab.LabTest;
 import io.nvmf4j.interop.lab.Nvmet;
 import org.junit.jupiter.api.Test;
 
-/** What {@code --tos} puts on the wire. */
+/** Checks the DSCP of the packets that a host sends with {@code --tos}. */
 @LabTest(Fabric.SOFT_ROCE)
 class TypeOfServiceTest {
-    /** RoCE without the connection manager's own queue pair, and TCP with data. */
+    /** Matches RoCE packets, except those of the connection manager's queue pair, and TCP segments with data. */
     private static final String FROM_HOST = "src host 192.0.2.2 and"
             + " (udp dst port 4791 and udp[12:4] & 0xffffff != 1 or tcp[tcpflags] & tcp-push != 0)";
 
@@ -24,10 +24,10 @@ class TypeOfServiceTest {
         Nvmet tcp = lab.nvmet(lab.newEndpoint().over("tcp"), 1 << 20);
         GuestProcess capture = lab.start("exec tcpdump -i fabric0 -Z root --immediate-mode -s 96 -w capture 2>&1");
         capture.awaitLine("listening on");
-        Commands commands = new Commands(lab);
+        CommandJvm commands = new CommandJvm(lab);
         for (Nvmet nvmet : new Nvmet[] {rdma, tcp}) {
             commands.run("perf " + nvmet.uri() + " --tos 106 --host-traddr 192.0.2.2 --rw randread --queues 2 --depth 1"
-                    + " --warmup 0 --time 0.3" + Commands.PATIENCE);
+                    + " --warmup 0 --time 0.3" + CommandJvm.LONG_TIMEOUTS);
         }
         capture.signal("TERM");
         capture.await().orFail();

@@ -16,17 +16,17 @@ class UnprivilegedTest {
     private static final String DISK = "disk.img --size 8M --allow-any-host";
 
     @Test
-    void bothEndsFitTheMemlockLimitAndSaySo(Lab lab) {
+    void bothEndsFitTheMemlockLimitAndLogIt(Lab lab) {
         Shell user = lab.unprivileged();
-        Serve target = Serve.start(user, lab.newEndpoint(), DISK);
+        ServeProcess target = ServeProcess.start(user, lab.newEndpoint(), DISK);
         assertThat(target.log()).containsPattern("sized to the memlock limit of 8 MiB: up to \\d+ queues");
 
-        user.output("head -c 8M /dev/urandom > in; nvmf4j copy in " + target.uri() + Commands.PATIENCE);
-        Linux.assertSameBytes(lab, "disk.img", "in");
+        user.output("head -c 8M /dev/urandom > in; nvmf4j copy in " + target.uri() + CommandJvm.LONG_TIMEOUTS);
+        LinuxChecks.assertSameBytes(lab, "disk.img", "in");
 
         // More than fits, so that the host has something to choose.
         Result perf = user.run("nvmf4j perf " + target.uri() + " --api async --queues 8 --depth 8 --queue-size 1024"
-                        + " --rw randrw --verify --overwrite --warmup 0 --time 1 --json" + Commands.PATIENCE)
+                        + " --rw randrw --verify --overwrite --warmup 0 --time 1 --json" + CommandJvm.LONG_TIMEOUTS)
                 .orFail();
         JsonNode result = Json.parse(perf.stdout());
         assertThat(result.required("errors").asLong()).isZero();
@@ -34,23 +34,23 @@ class UnprivilegedTest {
         assertThat(perf.stderr()).containsPattern("using .+, to fit the memlock limit of 8 MiB");
 
         String device = lab.connect(target.endpoint(), target.nqn()).device();
-        Linux.writeAndVerify(lab, device, 8 << 20);
-        Linux.assertSameBytes(lab, device, "disk.img");
-        Linux.assertQuietKernel(lab);
-        assertThat(target.complaints()).isEmpty();
+        LinuxChecks.writeAndVerify(lab, device, 8 << 20);
+        LinuxChecks.assertSameBytes(lab, device, "disk.img");
+        LinuxChecks.assertNoKernelErrors(lab);
+        assertThat(target.warnings()).isEmpty();
     }
 
     @Test
-    void withoutIoUringTheTargetPicksAnotherEngineAndSaysSo(Lab lab) {
+    void withoutIoUringTheTargetPicksAnotherEngineAndReportsIt(Lab lab) {
         blockIoUring(lab);
 
-        Serve target = Serve.start(lab.unprivileged(), lab.newEndpoint(), DISK);
+        ServeProcess target = ServeProcess.start(lab.unprivileged(), lab.newEndpoint(), DISK);
 
         assertThat(target.log()).contains("not using io_uring", "kernel.io_uring_disabled", "engine libaio");
         String device = lab.connect(target.endpoint(), target.nqn()).device();
-        Linux.writeAndVerify(lab, device, 4 << 20);
-        Linux.assertSameBytes(lab, device, "disk.img");
-        Linux.assertQuietKernel(lab);
+        LinuxChecks.writeAndVerify(lab, device, 4 << 20);
+        LinuxChecks.assertSameBytes(lab, device, "disk.img");
+        LinuxChecks.assertNoKernelErrors(lab);
     }
 
     @Test
@@ -70,14 +70,14 @@ class UnprivilegedTest {
     }
 
     @Test
-    void theDemoUsesRdmaAndSaysSo(Lab lab) {
+    void theDemoUsesRdmaAndReportsIt(Lab lab) {
         String output = lab.unprivileged().output("nvmf4j demo");
 
         assertThat(output)
                 .containsPattern("(?m)^transport +RDMA, because rxe0 ")
                 .containsPattern("(?m)^verified +16 MiB")
                 .contains("IOPS", "BlockDevice.open(URI.create(\"nvme+rdma://", "nvme connect -t rdma");
-        Linux.assertQuietKernel(lab);
+        LinuxChecks.assertNoKernelErrors(lab);
     }
 
     private static void blockIoUring(Lab lab) {

@@ -39,9 +39,9 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicReference;
 
 /**
- * What {@code interop-tests/spdk-check} runs, from this source alone, so it uses no library but ours. One nvmf_tgt plays
- * both parts. Its namespace 1 is memory, where SPDK is the target. Its namespace 2 is our own target's disk, so a command
- * that is sent there goes on from SPDK's host to our target.
+ * The program behind {@code interop-tests/spdk-check}. It runs from this source file alone, so it uses no library but
+ * ours. One nvmf_tgt acts as both target and host. Its namespace 1 is memory, so there SPDK is the target. Its
+ * namespace 2 is our target's disk, so SPDK's host forwards each command for it to our target.
  */
 public final class SpdkCheck {
     private static final int BLOCK = 4096;
@@ -131,7 +131,10 @@ public final class SpdkCheck {
         expect("Copy copies", Arrays.equals(copied, data));
     }
 
-    /** SPDK could have made a read and a write of it, and then a write from elsewhere would come between the two. */
+    /**
+     * Checks that the pair arrives fused. If SPDK sent a read and a write instead, another write could come between
+     * them.
+     */
     private static void checkThatItFuses(BlockDevice throughSpdk, BlockDevice direct, Disk disk) throws Exception {
         direct.write(0, number(0));
         IoBuffer seven = direct.allocate(BLOCK);

@@ -14,7 +14,7 @@ import org.openjdk.jcstress.infra.results.II_Result;
 /** Races on a {@link Handoff}. A result has a digit for each item, in the order in which they came out. */
 public final class HandoffRaces {
     private static final class Item extends Handoff.Node {
-        /** Plain, so that the hand-off alone publishes it. */
+        /** Not volatile, so that only the hand-off publishes it. */
         int digit;
     }
 
@@ -25,7 +25,7 @@ public final class HandoffRaces {
         handoff.offer(item);
     }
 
-    /** Bounded, since a broken list may be a ring. */
+    /** The loop is bounded, since a corrupted list may have a cycle. */
     private static int drain(Handoff<Item> handoff) {
         int digits = 0;
         for (Item item; digits < 10_000 && (item = handoff.poll()) != null; ) {
@@ -65,7 +65,7 @@ public final class HandoffRaces {
         }
     }
 
-    /** A backend's request goes to a worker and back, through the same link. */
+    /** A backend's request goes to a worker and back. Both hand-offs use the same link field of the node. */
     @JCStressTest
     @Outcome(
             id = {"12, 3", "1, 23", "123, 0"},

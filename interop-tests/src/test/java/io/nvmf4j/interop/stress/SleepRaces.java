@@ -25,7 +25,7 @@ public final class SleepRaces {
         private final AtomicBoolean signalled = new AtomicBoolean();
         private boolean asleep;
 
-        /** The first sleep ends by itself, which may swallow a wake-up. The second would last for ever. */
+        /** The first sleep times out, and may consume a wake-up. The second has no timeout. */
         void sleepTwice() {
             reactor.sleep(1);
             asleep = reactor.prepareSleep(Long.MAX_VALUE) > 0;

@@ -13,29 +13,32 @@ import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicLong;
 
-/** A link on loopback between a host and a TCP listener, which a test can cut, silence or point elsewhere. */
-final class Relay implements Closeable {
+/**
+ * A proxy on loopback between a host and a TCP listener. A test can abort its connections, make it drop all data, or
+ * change its destination.
+ */
+final class TcpProxy implements Closeable {
     enum Mode {
         UP,
 
         /** Ends every connection, and each new one. */
         DOWN,
 
-        /** Swallows everything, and tells neither end. */
+        /** Drops all data, but keeps the connections open. */
         SILENT
     }
 
-    /** What went towards the target. */
+    /** The bytes forwarded to the target. */
     final AtomicLong sentBytes = new AtomicLong();
 
     private final ServerSocket server = new ServerSocket(0, 50, InetAddress.getLoopbackAddress());
     private final List<Socket> sockets = new CopyOnWriteArrayList<>();
-    private final List<Socket> unaware = new CopyOnWriteArrayList<>();
+    private final List<Socket> halfOpen = new CopyOnWriteArrayList<>();
     private volatile int targetPort;
     private volatile Mode mode = Mode.UP;
 
-    Relay(URI listener) throws IOException {
-        pointAt(listener);
+    TcpProxy(URI listener) throws IOException {
+        forwardTo(listener);
         Thread.ofVirtual().start(this::accept);
     }
 
@@ -43,11 +46,11 @@ final class Relay implements Closeable {
         return URI.create("nvme+tcp://127.0.0.1:" + server.getLocalPort() + "/" + NQN);
     }
 
-    void pointAt(URI listener) {
+    void forwardTo(URI listener) {
         targetPort = listener.getPort();
     }
 
-    /** A connection that has lost bytes cannot go on, so only silence keeps the existing ones. */
+    /** Sets the mode. Every mode but SILENT aborts the existing connections, since they may have lost bytes. */
     void set(Mode next) {
         mode = next;
         if (next != Mode.SILENT) {
@@ -55,25 +58,25 @@ final class Relay implements Closeable {
         }
     }
 
-    /** Ends the connections once. */
-    void cut() {
+    /** Aborts the existing connections, and accepts new ones. */
+    void abort() {
         set(Mode.UP);
     }
 
-    /** Ends the connections for the host alone, so that the target believes in them still. */
-    void cutUnnoticed(Mode next) {
+    /** Closes only the host's side of each connection, so that the target still sees it as open. */
+    void abortHostSide(Mode next) {
         mode = next;
         List<Socket> existing = List.copyOf(sockets);
         existing.stream()
                 .filter(socket -> socket.getLocalPort() != server.getLocalPort())
-                .forEach(unaware::add);
-        existing.stream().filter(socket -> !unaware.contains(socket)).forEach(this::end);
+                .forEach(halfOpen::add);
+        existing.stream().filter(socket -> !halfOpen.contains(socket)).forEach(this::end);
     }
 
     @Override
     public void close() throws IOException {
         server.close();
-        unaware.clear();
+        halfOpen.clear();
         set(Mode.DOWN);
     }
 
@@ -96,11 +99,11 @@ final class Relay implements Closeable {
 
     private void join(Socket host, Socket target) {
         sockets.add(target);
-        Thread.ofVirtual().start(() -> pump(host, target, sentBytes));
-        Thread.ofVirtual().start(() -> pump(target, host, new AtomicLong()));
+        Thread.ofVirtual().start(() -> forward(host, target, sentBytes));
+        Thread.ofVirtual().start(() -> forward(target, host, new AtomicLong()));
     }
 
-    private void pump(Socket from, Socket to, AtomicLong counter) {
+    private void forward(Socket from, Socket to, AtomicLong counter) {
         byte[] bytes = new byte[1 << 16];
         try {
             to.setTcpNoDelay(true);
@@ -120,7 +123,7 @@ final class Relay implements Closeable {
     }
 
     private void end(Socket socket) {
-        if (unaware.contains(socket)) {
+        if (halfOpen.contains(socket)) {
             return;
         }
         try (socket) {

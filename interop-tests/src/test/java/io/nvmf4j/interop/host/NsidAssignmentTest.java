@@ -15,8 +15,8 @@ import java.util.ArrayList;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 
-/** The nsids that an embedded target gives to backends which ask for none. */
-class NumberingTest {
+/** The NSIDs that an embedded target assigns to backends that are added without one. */
+class NsidAssignmentTest {
     private final Backend a = Backends.memory(4096);
     private final Backend b = Backends.memory(2 * 4096);
     private final Backend c = Backends.memory(3 * 4096);
@@ -43,7 +43,7 @@ class NumberingTest {
     }
 
     @Test
-    void anNsidThatIsAskedForWins() throws IOException {
+    void anExplicitNsidOverridesTheAssignedOne() throws IOException {
         try (Target target = start(a, b)) {
             target.putSubsystem(
                     subsystem(b).namespace(Namespace.builder(a).nsid(7).build()).build());

@@ -3,13 +3,14 @@ package io.nvmf4j.interop.linux;
 import io.nvmf4j.cli.CommandLoop;
 import io.nvmf4j.interop.lab.GuestProcess;
 import io.nvmf4j.interop.lab.Lab;
+import io.nvmf4j.interop.lab.Programs;
 import io.nvmf4j.interop.lab.Result;
 import io.nvmf4j.interop.lab.Shell;
 
 /** Runs nvmf4j's commands in one JVM that lasts as long as its lab. The test's thread owns it. */
-final class Commands {
-    /** For the host's commands. Emulated, a JVM's first connection can take longer than the defaults allow. */
-    static final String PATIENCE = " --connect-timeout 120 --keep-alive-tmo 120";
+final class CommandJvm {
+    /** Options for host commands. In the guest, a JVM's first connection can take longer than the default timeouts. */
+    static final String LONG_TIMEOUTS = " --connect-timeout 120 --keep-alive-tmo 120";
 
     private final Lab lab;
     private final GuestProcess loop;
@@ -17,15 +18,15 @@ final class Commands {
     private int stdoutSeen;
     private int stderrSeen;
 
-    Commands(Lab lab) {
+    CommandJvm(Lab lab) {
         this(lab, lab);
     }
 
-    /** In a JVM of this shell's user. */
-    Commands(Lab lab, Shell shell) {
+    /** Starts the JVM as this shell's user. */
+    CommandJvm(Lab lab, Shell shell) {
         this.lab = lab;
         lab.output("mkfifo -m 666 commands\n" + (shell == lab ? "" : Programs.openClassPath()));
-        // Opened for writing too, so that the input does not end after each command.
+        // The FIFO is opened for writing too, so that the input does not end after each command.
         this.loop = shell.start("exec " + Programs.script(CommandLoop.class) + " <> commands");
     }
 
@@ -34,10 +35,10 @@ final class Commands {
         return attempt(command).orFail();
     }
 
-    /** The same for a command that may fail. */
+    /** Runs a command that may fail. */
     Result attempt(String command) {
         count++;
-        // The write waits for a reader, so it is left out for a JVM that has ended.
+        // A write to a FIFO without a reader blocks, so it is skipped if the JVM has ended.
         if (loop.isAlive()) {
             lab.output("echo " + Shell.quote(command) + " > commands");
         }

@@ -1,8 +1,7 @@
-package io.nvmf4j.interop.linux;
+package io.nvmf4j.interop.host;
 
 import static org.junit.platform.engine.discovery.DiscoverySelectors.selectClass;
 
-import io.nvmf4j.interop.host.ServedDeviceContract;
 import java.io.PrintWriter;
 import java.net.URI;
 import java.nio.charset.StandardCharsets;
@@ -12,7 +11,9 @@ import org.junit.platform.launcher.core.LauncherFactory;
 import org.junit.platform.launcher.listeners.SummaryGeneratingListener;
 import org.junit.platform.launcher.listeners.TestExecutionSummary;
 
-/** Runs the block device's contract over RDMA, in a process that was given a verbs library, and prints the score. */
+/**
+ * Runs the block device's contract over RDMA, in a process that has a verbs library. It prints how many tests passed.
+ */
 public final class ContractRunner {
     /** Not named as a test, so that nothing runs it without that library. */
     static final class OverRdma extends ServedDeviceContract {

@@ -9,14 +9,14 @@ import java.net.URI;
 import java.util.List;
 
 /** A running {@code nvmf4j serve} in the guest. The lab that started it kills it, unless it was stopped before. */
-record Serve(GuestProcess process, Endpoint endpoint, String nqn) {
+record ServeProcess(GuestProcess process, Endpoint endpoint, String nqn) {
     /** Returns once the target accepts connections. The arguments name the storage and who may use it. */
-    static Serve start(Shell shell, Endpoint endpoint, String arguments) {
+    static ServeProcess start(Shell shell, Endpoint endpoint, String arguments) {
         String nqn = "nqn.2026-12.org.example:serve-" + endpoint.port();
         GuestProcess process = shell.start(
                 "nvmf4j serve %s --nqn %s --listen %s".formatted(arguments, nqn, Shell.quote(endpoint.uri())));
         process.awaitLine("^ready ");
-        return new Serve(process, endpoint, nqn);
+        return new ServeProcess(process, endpoint, nqn);
     }
 
     URI uri() {
@@ -28,9 +28,9 @@ record Serve(GuestProcess process, Endpoint endpoint, String nqn) {
     }
 
     /** Stops it as systemd would, and fails unless it ends well and has had nothing to complain about. */
-    void stopWithoutComplaints() {
+    void stopWithoutWarnings() {
         stop();
-        assertThat(complaints()).isEmpty();
+        assertThat(warnings()).isEmpty();
     }
 
     void stop() {
@@ -38,7 +38,7 @@ record Serve(GuestProcess process, Endpoint endpoint, String nqn) {
         process.await().orFail();
     }
 
-    List<String> complaints() {
+    List<String> warnings() {
         return log().lines()
                 .filter(line -> line.matches("(?i).*\\b(warn|warning|error|\\w*exception)\\b.*"))
                 .toList();

@@ -10,12 +10,17 @@ import io.nvmf4j.target.Target;
 import java.io.IOException;
 import java.net.URI;
 
-/** A target that lives in the JVM of a {@link CommandLoop}, whose thread owns it. It starts with its first command. */
-public final class KeyedTarget {
-    /** Its words: an address for both transports, the key of the lab's host, the controller's or "-", a hash, a group. */
-    public static final String COMMAND = "keyed-target";
+/**
+ * A target that requires DH-HMAC-CHAP, inside the JVM of a {@link CommandLoop}. The first command starts it, and each
+ * command sets its keys. The loop's thread owns it.
+ */
+public final class AuthenticatingTarget {
+    /**
+     * The arguments are an address for both transports, the host key, the controller key or "-", a hash and a DH group.
+     */
+    public static final String COMMAND = "authenticating-target";
 
-    static final String NQN = "nqn.2026-12.org.example:keyed";
+    static final String NQN = "nqn.2026-12.org.example:authenticating";
     static final long SIZE_BYTES = 1 << 20;
 
     private Target target;

@@ -1,9 +1,8 @@
-package io.nvmf4j.interop.linux;
+package io.nvmf4j.interop.lab;
 
 import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.nvmf4j.interop.lab.Shell;
 import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -48,8 +47,8 @@ public final class Programs {
         }
     }
 
-    /** Returns a script that lets any user of the guest reach the class path, part of which is in a home directory. */
-    static String openClassPath() {
+    /** Returns a script that lets any user of the guest read the class path, part of which is in a home directory. */
+    public static String openClassPath() {
         return Stream.of(System.getProperty("java.class.path").split(File.pathSeparator))
                 .flatMap(entry ->
                         Stream.iterate(Path.of(entry).toAbsolutePath().getParent(), Objects::nonNull, Path::getParent))

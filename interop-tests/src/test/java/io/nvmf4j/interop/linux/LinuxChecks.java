@@ -10,12 +10,12 @@ import java.util.List;
 import java.util.Set;
 
 /** Checks that many tests make with Linux's own tools. */
-final class Linux {
+final class LinuxChecks {
     /** The host driver reports these as warnings or less, though each means that a target misbehaved. */
-    private static final String TROUBLE =
+    private static final String ERROR_PATTERN =
             "(?i).*nvme.*(error|fail|timeout|reconnect|invalid|bad |mismatch|duplicate|bogus|not allowed).*";
 
-    private Linux() {}
+    private LinuxChecks() {}
 
     /** Has fio write the device's first bytes in pieces of 4 KiB to 1 MiB, half from each processor, and read them back. */
     static void writeAndVerify(Lab lab, String device, long sizeBytes) {
@@ -45,14 +45,14 @@ final class Linux {
                 """.formatted(one, other));
     }
 
-    static void assertQuietKernel(Lab lab) {
+    static void assertNoKernelErrors(Lab lab) {
         List<String> errors = lab.kernelLog().errors();
         List<String> lines = lab.kernelLog().lines();
         assertThat(withoutCancelledKeepAlives(lines))
-                .noneMatch(line -> errors.contains(line) || line.matches(TROUBLE) || line.startsWith("WARNING:"));
+                .noneMatch(line -> errors.contains(line) || line.matches(ERROR_PATTERN) || line.startsWith("WARNING:"));
     }
 
-    /** Linux itself fails a keep-alive that falls due while it removes the controller, and logs that as an error. */
+    /** Linux cancels a Keep Alive that is due while it removes the controller, and logs that as an error. */
     private static List<String> withoutCancelledKeepAlives(List<String> lines) {
         List<String> kept = new ArrayList<>();
         Set<String> leaving = new HashSet<>();

@@ -10,39 +10,39 @@ import java.util.List;
 import java.util.stream.Stream;
 
 /**
- * What a process holds.
+ * The resources that a process holds. Two counts are compared to find a leak.
  *
- * @param reactors its threads that last as long as a target or a device
- * @param otherThreads the JVM's own, and those of pools, which end some time after their last task
+ * @param reactors the reactor threads, which last as long as a target or a device
+ * @param otherThreads the JVM's threads and pooled threads, which end some time after their last task
  */
-record Census(int descriptors, int reactors, int otherThreads, int poolPages) {
-    /** Above the most that the pools have at once under this load. */
+record ResourceUsage(int descriptors, int reactors, int otherThreads, int poolPages) {
+    /** More threads than the thread pools ever have at once under this load. */
     private static final int SPARE_THREADS = 24;
 
-    static Census take(int poolPages) throws IOException {
+    static ResourceUsage take(int poolPages) throws IOException {
         List<String> threads = Thread.getAllStackTraces().keySet().stream()
                 .map(Thread::getName)
                 .toList();
         int reactors = (int) threads.stream()
                 .filter(name -> name.matches("nvmf4j-(host|target)-.*"))
                 .count();
-        return new Census(countDescriptors(), reactors, threads.size() - reactors, poolPages);
+        return new ResourceUsage(countDescriptors(), reactors, threads.size() - reactors, poolPages);
     }
 
-    static Census parse(String text) {
+    static ResourceUsage parse(String text) {
         int[] numbers =
                 Arrays.stream(text.split("\\D+")).mapToInt(Integer::parseInt).toArray();
-        return new Census(numbers[0], numbers[1], numbers[2], numbers[3]);
+        return new ResourceUsage(numbers[0], numbers[1], numbers[2], numbers[3]);
     }
 
-    /** For the pools, which no public method shows. */
+    /** Reads a private field, because no public method shows the use of the buffer pools. */
     static Object field(Object owner, String name) throws ReflectiveOperationException {
         Field field = owner.getClass().getDeclaredField(name);
         field.setAccessible(true);
         return field.get(owner);
     }
 
-    boolean showsNoLeakSince(Census before) {
+    boolean showsNoLeakSince(ResourceUsage before) {
         return descriptors <= before.descriptors
                 && reactors == before.reactors
                 && otherThreads <= before.otherThreads + SPARE_THREADS

@@ -1,16 +1,18 @@
-package io.nvmf4j.interop.linux;
+package io.nvmf4j.interop.host;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.nvmf4j.interop.lab.Checkout;
+import io.nvmf4j.interop.lab.Programs;
 import java.io.IOException;
 import java.nio.file.Path;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 /**
- * The suite that {@code BlockDevice} passes over TCP, here through the native verbs layer. It runs on the shared-memory
- * stand-in, which checks keys and bounds and moves all data, since its thousands of threads are too much for the guest.
+ * Runs the {@code BlockDevice} contract over RDMA, through the native verbs bindings. Its thousands of threads are too
+ * slow in the guest, so it uses the shared-memory verbs library of the benchmarks. That library checks keys and bounds,
+ * and moves all data.
  */
 class RdmaContractTest {
     @TempDir

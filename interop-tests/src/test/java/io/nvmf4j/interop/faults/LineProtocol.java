@@ -11,15 +11,16 @@ import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 
 /**
- * How a test steers a program. Each line of its input is an order, whose words tabs separate, and the Nth is answered
- * with "done N ANSWER". The program ends with its first failure, and with its input, so it never outlives the test.
+ * The protocol by which a test controls a program in another JVM. Each line of the program's input is a request, with
+ * tabs between its words. The Nth request is answered with "done N ANSWER". The program exits at its first failure or
+ * at the end of its input, so it never outlives the test.
  */
-final class Orders {
+final class LineProtocol {
     interface Handler {
         Object run(String verb, List<String> words) throws Exception;
     }
 
-    private Orders() {}
+    private LineProtocol() {}
 
     static String line(Object... words) {
         return Arrays.stream(words).map(String::valueOf).collect(joining("\t"));
@@ -29,7 +30,7 @@ final class Orders {
         return "done " + number + " ";
     }
 
-    static void follow(Handler handler) {
+    static void serve(Handler handler) {
         ExecutorService worker = Executors.newSingleThreadExecutor();
         int[] count = {0};
         new BufferedReader(new InputStreamReader(System.in, UTF_8))

@@ -25,7 +25,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 /** DH-HMAC-CHAP between our two ends, through their public APIs. */
-class KeysTest {
+class DhchapTest {
     private static final String HOST = "nqn.2026-12.org.example:host";
     private static final String KEY = "DHHC-1:01:fvE091cndsOmf0aywDNoe2JjM8qjVoealEsrkvdDjJbnSJKS:";
     private static final String CONTROLLER_KEY = "DHHC-1:00:86giaPwR0FBoXlbkV21EevJJlVQPBBzKFASE1uvLPcxrBxf4:";
@@ -35,29 +35,29 @@ class KeysTest {
     private final Options.Builder options = Options.builder().hostNqn(HOST).reconnectDelay(Duration.ofMillis(20));
     private Backend disk;
     private Target target;
-    private Relay relay;
+    private TcpProxy proxy;
 
     @BeforeEach
     void serve() throws IOException {
         disk = Backends.memory(1 << 20);
         target = Fixtures.serve(Fixtures.LOOPBACK, disk);
-        relay = new Relay(target.listeners().getFirst());
+        proxy = new TcpProxy(target.listeners().getFirst());
     }
 
     @AfterEach
     void stop() throws IOException {
-        relay.close();
+        proxy.close();
         target.close();
     }
 
-    /** The lab has the larger groups. */
+    /** The lab tests the larger DH groups. */
     @Test
     void everyHashWorksWithAndWithoutAGroup() throws IOException {
         options.dhchapSecret(KEY).dhchapControllerSecret(CONTROLLER_KEY);
         int value = 0;
         for (String group : List.of("null", "ffdhe2048")) {
             for (String hash : List.of("sha256", "sha384", "sha512")) {
-                demand(HostKeys.builder(KEY)
+                requireKeys(HostKeys.builder(KEY)
                         .controllerKey(CONTROLLER_KEY)
                         .hash(hash)
                         .group(group));
@@ -73,27 +73,27 @@ class KeysTest {
     void eachMismatchNamesItsCauseAndRemedy() throws IOException {
         options.dhchapSecret(KEY).dhchapControllerSecret(CONTROLLER_KEY);
         assertRefused("does not authenticate", "leave --dhchap-ctrl-secret out");
-        demand(HostKeys.builder(KEY));
+        requireKeys(HostKeys.builder(KEY));
         assertRefused("rejects the secret", "has a controller key");
-        demand(HostKeys.builder(KEY).controllerKey(NEW_KEY));
+        requireKeys(HostKeys.builder(KEY).controllerKey(NEW_KEY));
         assertRefused("did not prove", "Check that --dhchap-ctrl-secret");
-        demand(HostKeys.builder(NEW_KEY).controllerKey(CONTROLLER_KEY));
+        requireKeys(HostKeys.builder(NEW_KEY).controllerKey(CONTROLLER_KEY));
         assertRefused("rejects the secret", HOST, "check that --dhchap-secret");
         assertThatThrownBy(() -> BlockDevice.open(
-                        relay.uri(), Options.builder().hostNqn(HOST).build()))
+                        proxy.uri(), Options.builder().hostNqn(HOST).build()))
                 .hasMessageContainingAll("has no secret", "give it with --dhchap-secret");
     }
 
     @Test
     void rotatingAKeyDisturbsNoIo(@TempDir Path directory) throws Exception {
         Path file = Files.writeString(directory.resolve("key"), KEY + "\n");
-        demand(HostKeys.builder(file).controllerKey(CONTROLLER_KEY).group("ffdhe2048"));
+        requireKeys(HostKeys.builder(file).controllerKey(CONTROLLER_KEY).group("ffdhe2048"));
         options.dhchapSecret(file).dhchapControllerSecret(CONTROLLER_KEY).controllerLossTimeout(Duration.ZERO);
         try (BlockDevice device = open();
                 Load load = new Load(device)) {
             load.awaitProgress();
             Files.writeString(file, NEW_KEY);
-            demand(HostKeys.builder(file).controllerKey(CONTROLLER_KEY));
+            requireKeys(HostKeys.builder(file).controllerKey(CONTROLLER_KEY));
             load.awaitProgress();
             device.openQueue(1).close();
             open().close();
@@ -106,16 +106,16 @@ class KeysTest {
     @Test
     void reconnectsAndWaitsForTheFileToHaveTheNewKey(@TempDir Path directory) throws Exception {
         Path file = Files.writeString(directory.resolve("key"), KEY);
-        demand(HostKeys.builder(KEY).controllerKey(CONTROLLER_KEY).group("ffdhe2048"));
+        requireKeys(HostKeys.builder(KEY).controllerKey(CONTROLLER_KEY).group("ffdhe2048"));
         options.dhchapSecret(file).dhchapControllerSecret(CONTROLLER_KEY);
         try (BlockDevice device = open();
                 Load load = new Load(device)) {
             for (int i = 0; i < 5; i++) {
-                relay.cut();
+                proxy.abort();
                 load.awaitProgress();
             }
-            demand(HostKeys.builder(NEW_KEY).controllerKey(CONTROLLER_KEY));
-            relay.cut();
+            requireKeys(HostKeys.builder(NEW_KEY).controllerKey(CONTROLLER_KEY));
+            proxy.abort();
             Fixtures.until(() -> device.paths().getFirst().detail().contains("rejects the secret"));
             Files.delete(file);
             Fixtures.until(() -> device.paths().getFirst().detail().contains("no such file"));
@@ -125,7 +125,7 @@ class KeysTest {
     }
 
     @Test
-    void keysCompareByValueAndShowNothing() {
+    void keysCompareByValueAndPrintNoSecret() {
         HostKeys keys = HostKeys.builder(NEW_KEY).controllerKey(KEY).build();
         assertThat(keys)
                 .isEqualTo(HostKeys.builder(NEW_KEY)
@@ -146,7 +146,7 @@ class KeysTest {
                 .hasMessageContaining("two sets of keys");
     }
 
-    private void demand(HostKeys.Builder keys) throws IOException {
+    private void requireKeys(HostKeys.Builder keys) throws IOException {
         target.putSubsystem(Subsystem.builder(NQN)
                 .namespace(disk)
                 .allowHost(HOST, keys.build())
@@ -154,7 +154,7 @@ class KeysTest {
     }
 
     private BlockDevice open() throws IOException {
-        return BlockDevice.open(relay.uri(), options.build());
+        return BlockDevice.open(proxy.uri(), options.build());
     }
 
     private void assertRefused(String... words) {

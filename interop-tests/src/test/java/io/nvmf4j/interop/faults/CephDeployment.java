@@ -6,7 +6,7 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import io.nvmf4j.cli.Main;
 import io.nvmf4j.interop.lab.Checkout;
-import io.nvmf4j.interop.linux.Programs;
+import io.nvmf4j.interop.lab.Programs;
 import java.io.IOException;
 import java.net.URI;
 import java.nio.charset.StandardCharsets;
@@ -16,11 +16,11 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;
 
-/** A Ceph cluster on loopback, and {@code nvmf4j serve} processes in front of it. The thread that made it owns it. */
-final class CephSite implements AutoCloseable {
+/** A Ceph cluster on loopback, and {@code nvmf4j serve} processes in api of it. The thread that made it owns it. */
+final class CephDeployment implements AutoCloseable {
     static final String NQN = "nqn.2026-12.org.example:ceph";
 
-    record Gateway(Child process, URI listener, Path control) {
+    record Gateway(ChildJvm process, URI listener, Path control) {
         URI device(int nsid) {
             return URI.create(listener + "/" + NQN + "?nsid=" + nsid);
         }
@@ -30,9 +30,9 @@ final class CephSite implements AutoCloseable {
     final Path cluster;
 
     private final Process script;
-    private final List<Child> children = new ArrayList<>();
+    private final List<ChildJvm> children = new ArrayList<>();
 
-    CephSite(Path directory) throws IOException {
+    CephDeployment(Path directory) throws IOException {
         this.directory = Files.createDirectories(directory);
         this.cluster = directory.resolve("ceph");
         script = new ProcessBuilder(
@@ -81,7 +81,7 @@ final class CephSite implements AutoCloseable {
         Path control = directory.resolve(name + ".sock");
         Object[] all = Stream.concat(Stream.of("serve", "--json", "--control", control), arguments.stream())
                 .toArray();
-        Child child = new Child(name, directory, Programs.command(Main.class, all));
+        ChildJvm child = new ChildJvm(name, directory, Programs.command(Main.class, all));
         children.add(child);
         String ready = child.await(
                 "its ready line",
@@ -92,7 +92,7 @@ final class CephSite implements AutoCloseable {
 
     @Override
     public void close() throws IOException {
-        children.forEach(Child::close);
+        children.forEach(ChildJvm::close);
         script.getOutputStream().close();
         script.onExit().join();
     }
