@@ -1,6 +1,6 @@
 import org.jspecify.annotations.NullMarked;
 
-/** Storage for the target: the interface to implement, and files, block devices and memory. */
+/** Storage for the target: the interface to implement, and files, block devices, Ceph images and memory. */
 @NullMarked
 module io.nvmf4j.backends {
     requires static org.jspecify;

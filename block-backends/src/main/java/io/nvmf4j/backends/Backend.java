@@ -8,25 +8,26 @@ import java.lang.foreign.MemorySegment;
  * The storage behind one namespace. Implement it to serve your own.
  *
  * <p>The target calls the I/O methods from several worker threads at once, and they may block. Offsets and lengths are
- * whole blocks within the size. Whatever such a method throws fails that one command, and is logged. Hosts are told of a
- * full disk if an {@code IOException}'s message has the system's words for it, such as "No space left on device".
+ * whole blocks within the size. An exception from such a method fails that one command, and is logged. Hosts are told
+ * that the disk is full if an {@code IOException}'s message contains the system's text for that, such as "No space left
+ * on device".
  *
- * <p>A segment is lent until the call returns, and any thread may use it until then. It may be native or on the heap. It is
- * never the network's memory, but a copy that later calls use again: one that is kept cannot crash the JVM, but shows and
- * can spoil other commands' data for this backend.
+ * <p>A segment is valid until the call returns, and any thread may use it until then. It may be native or on the heap.
+ * It is never the network's memory, but a copy that later calls reuse. Keeping it cannot crash the JVM, but it then
+ * shows the data of other commands for this backend, and writing to it corrupts them.
  */
 public interface Backend extends Closeable {
     /** The size, in whole blocks. It must not block, and may only grow. */
     long sizeBytes();
 
-    /** Looks how large the storage is now, in whole blocks, since others may have resized it. It changes nothing. */
+    /** Measures the storage's present size in whole blocks, since others may have resized it. It changes nothing. */
     default long measureBytes() throws IOException {
         return sizeBytes();
     }
 
     /**
-     * Raises {@link #sizeBytes} to this, and extends the storage if that is smaller. Hosts see it once the subsystem is put
-     * again. I/O may run meanwhile.
+     * Raises {@link #sizeBytes} to the given size, and extends the storage if that is smaller. Hosts see the new size
+     * once the subsystem is put again. I/O may run meanwhile.
      */
     default void grow(long sizeBytes) throws IOException {
         if (sizeBytes != sizeBytes()) {
@@ -39,8 +40,9 @@ public interface Backend extends Closeable {
     int blockSize();
 
     /**
-     * Names this storage, and no other, for as long as its data lives. Unless they are configured, the namespace's UUID
-     * and NGUID are derived from it, and hosts know their disk by those. So never use a path, which a new disk can inherit.
+     * Identifies this storage, and no other, for as long as its data exists. The namespace's UUID and NGUID are derived
+     * from it unless they are configured, and hosts recognise their disk by those. So never use a path, which a new
+     * disk can inherit.
      */
     String identity();
 
@@ -62,11 +64,11 @@ public interface Backend extends Closeable {
 
     /**
      * Stores all of {@code from}, and leaves the segment unchanged. Later reads see the data, but it need not be
-     * durable before {@link #flush}, which the target calls after a write that must be.
+     * durable before {@link #flush}. The target calls that after each write that must be durable.
      */
     void write(long offsetBytes, MemorySegment from) throws IOException;
 
-    /** Makes durable every write that returned before this call began. Once it has lost data, it must keep failing. */
+    /** Makes durable every write that returned before this call began. Once data is lost, every call must fail. */
     void flush() throws IOException;
 
     /** A hint that the range is no longer needed. Afterwards each block reads as it did, or as zeroes. */

@@ -10,7 +10,7 @@ import java.util.Objects;
 
 /** Describes a regular file or a block device, and opens it. One thread at a time may use it. */
 public final class FileBuilder {
-    /** Long enough for the kernel to finish the writes of a target that was killed. */
+    /** How long to wait for the lock. It is enough for the kernel to finish the writes of a killed target. */
     private static final Duration LOCK_WAIT = Duration.ofSeconds(5);
 
     private final Path path;
@@ -24,8 +24,8 @@ public final class FileBuilder {
     }
 
     /**
-     * Creates the file if it is missing: sparse, durably, and open to its owner alone. Storage that exists is never
-     * changed, and {@link #open} fails if it has another size.
+     * Creates the file if it is missing. The new file is sparse, durable, and accessible only to its owner. Existing
+     * storage is never changed, and {@link #open} fails if it has another size.
      */
     public FileBuilder createWithSize(long sizeBytes) {
         if (sizeBytes <= 0) {

@@ -18,9 +18,9 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
 
-/** A reactor that the test's own thread turns, with a pool and a channel to one backend. */
+/** A reactor that runs on the test's own thread, with a buffer pool and an I/O channel to one backend. */
 public final class TestReactor implements AutoCloseable {
-    private static final long PATIENCE_NANOS = Duration.ofSeconds(60).toNanos();
+    private static final long TIMEOUT_NANOS = Duration.ofSeconds(60).toNanos();
 
     public final Reactor reactor = new Reactor("test", Clock.SYSTEM, new EpollSelector());
     public final Region pool;
@@ -71,10 +71,10 @@ public final class TestReactor implements AutoCloseable {
 
     /** Sleeps whenever it can, so that a lost wake-up fails the test. */
     public int await(Request request) {
-        long deadlineNanos = System.nanoTime() + PATIENCE_NANOS;
+        long deadlineNanos = System.nanoTime() + TIMEOUT_NANOS;
         while (request.completions == 0) {
             if (reactor.turn() == 0 && request.completions == 0) {
-                reactor.sleep(PATIENCE_NANOS);
+                reactor.sleep(TIMEOUT_NANOS);
             }
             if (System.nanoTime() - deadlineNanos >= 0) {
                 throw new AssertionError(request.operation + " did not complete, or did not wake the reactor");
@@ -106,7 +106,7 @@ public final class TestReactor implements AutoCloseable {
         return run(request);
     }
 
-    /** Reads into a dirty buffer. */
+    /** Reads into a buffer that holds other data, so that a read which fills nothing fails the test. */
     public byte[] read(long offsetBytes, int lengthBytes) {
         Request request = request(Operation.READ, offsetBytes, lengthBytes, 0);
         request.data.slice().fill((byte) 0x5a);

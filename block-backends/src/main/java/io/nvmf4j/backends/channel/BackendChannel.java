@@ -1,8 +1,8 @@
 package io.nvmf4j.backends.channel;
 
-/** One reactor's way into one backend. That reactor owns it, and the channel keeps itself polled there. */
+/** One reactor's I/O channel to one backend. That reactor owns it. The channel registers its own poller. */
 public interface BackendChannel {
-    /** Takes the request. Without room for it, the channel keeps it waiting; it never refuses. */
+    /** Accepts the request, always. A channel that has no room for it queues it. */
     void submit(BackendRequest request);
 
     /** Called when no request is outstanding. */

@@ -5,8 +5,8 @@ import io.nvmf4j.core.reactor.Handoff;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One operation on a backend, preallocated by the target. It and its data are the channel's from submit until
- * {@link #onComplete}. The target has checked the range, the alignment and the right to write.
+ * One operation on a backend, preallocated by the target. The channel owns the request and its data from submit until
+ * {@link #onComplete}. The target has already checked the range, the alignment and the right to write.
  */
 public abstract class BackendRequest extends Handoff.Node {
     public enum Operation {
@@ -27,15 +27,15 @@ public abstract class BackendRequest extends Handoff.Node {
     /** For a read or write: page-aligned memory of {@link #lengthBytes}. */
     public final Span data = new Span();
 
-    /** For the channel's own waiting lines. */
+    /** The link in a {@link RequestQueue}. */
     public @Nullable BackendRequest nextInQueue;
 
-    /** For the channel's own use, such as the progress of a short transfer or an error on its way back. */
+    /** For the channel's own use, such as the bytes transferred so far, or the errno to complete with. */
     public long channelState;
 
     /** The channel that a worker thread returns the request to. */
     public @Nullable BackendChannel origin;
 
-    /** Called exactly once, on the channel's reactor, never inside submit, with 0 or a positive error number. */
+    /** Called exactly once, on the channel's reactor and never inside submit, with 0 or a positive errno. */
     public abstract void onComplete(int errno);
 }

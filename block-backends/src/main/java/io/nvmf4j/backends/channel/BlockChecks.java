@@ -2,7 +2,7 @@ package io.nvmf4j.backends.channel;
 
 import io.nvmf4j.backends.Backend;
 
-/** Checks of sizes and ranges, for callers that no target stands in front of. */
+/** Checks of sizes and ranges, for programs that call a backend directly rather than through a target. */
 public final class BlockChecks {
     public static final int MIN_BYTES = 512;
     public static final int MAX_BYTES = 4096;

@@ -3,7 +3,7 @@ package io.nvmf4j.backends.channel;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
-/** Requests that wait, oldest first, linked through themselves. One thread owns it. */
+/** A FIFO wait queue that is linked through its requests, and so allocates nothing. One thread owns it. */
 public final class RequestQueue {
     private @Nullable BackendRequest head;
     private @Nullable BackendRequest tail;
@@ -19,7 +19,7 @@ public final class RequestQueue {
         size++;
     }
 
-    /** Takes the oldest. There must be one. */
+    /** Removes the oldest request. The queue must not be empty. */
     public BackendRequest remove() {
         BackendRequest request = Objects.requireNonNull(head);
         head = request.nextInQueue;

@@ -4,20 +4,25 @@ import java.io.IOException;
 import java.nio.file.Path;
 import java.util.Optional;
 
-/** What a backend can vouch for across a restart of the target. A backend without it vouches for nothing. */
+/**
+ * What a backend can tell a restarted target about the storage: whether it has the same lock and the same cache as
+ * before, and whether writes were lost. The target promises hosts nothing about a backend without this interface.
+ */
 public interface RestartIdentity {
     /**
-     * Names the exclusive lock that this process holds on the storage, or is empty. Two processes give the same name only
-     * if the second cannot get the lock while a write of the first can still land.
+     * Identifies the exclusive lock that this process holds on the storage, or is empty. Two processes return the same
+     * value only if the second cannot get the lock while a write of the first can still reach the storage.
      */
     String lockIdentity();
 
-    /** Names the caches that hold unflushed writes. It changes with a reboot, and when the device is attached again. */
+    /**
+     * Identifies the caches that hold unflushed writes. It changes with a reboot, and when the device is reattached.
+     */
     String cacheIdentity();
 
     /**
-     * The name of the caches, which also changes if the last run with this state directory may have lost writes. From the
-     * first call on, the backend keeps in that directory what the next run needs to tell. It may block.
+     * Returns a cache identity that also changes if the last run with this state directory may have lost writes. From
+     * the first call on, the backend records in that directory what the next run needs to decide this. It may block.
      */
     default String resumeCache(Path stateDirectory) throws IOException {
         return cacheIdentity();
@@ -33,20 +38,20 @@ public interface RestartIdentity {
         return true;
     }
 
-    /** Why every flush fails until the storage is opened again, with the remedy. It must not block. */
+    /** The reason why every flush fails until the storage is reopened, with the remedy. It must not block. */
     default Optional<String> flushFailure() {
         return Optional.empty();
     }
 
-    /** Looks for a loss that no request has met yet, which {@link #flushFailure} then reports. It may block. */
+    /** Checks for data loss that no request has found yet. {@link #flushFailure} then reports it. It may block. */
     default void inspect() {}
 
-    /** Looks whether the storage was deleted or unplugged, or its path now leads to other storage. It may block. */
+    /** Checks whether the storage was deleted or unplugged, or its path now leads to other storage. It may block. */
     default boolean isReplaced() {
         return false;
     }
 
-    /** Empty unless the identity follows from a file, and so from what the kernel reports of it. */
+    /** Empty unless the backend's identity is derived from what the kernel reports about a file. */
     default Optional<FileKey> fileKey() {
         return Optional.empty();
     }

@@ -5,26 +5,30 @@ import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 
 /**
- * A backend that several targets have open, and that this one may use only at times. A write is durable when it completes,
- * so no target has a cache to lose. Thread-safe, and no method blocks.
+ * A backend that several targets have open, such as a Ceph image. This target may use it only at times, usually while
+ * it is the owner. A write is durable when it completes, so no target has a cache to lose. Thread-safe, and no method
+ * blocks.
  */
 public interface SharedStorage {
-    /** What a request completes with if it was not begun, because the storage is not accessible. It is no error number. */
+    /** The result of a request that was not started, because the storage is inaccessible. It is not an errno. */
     int REFUSED = 1 << 16;
 
-    /** What a request completes with if it may have taken effect, or still may, but not after any later I/O anywhere. */
+    /**
+     * The result of a request that may have taken effect, or still may. It cannot take effect after a later I/O of any
+     * target.
+     */
     int IN_DOUBT = REFUSED + 1;
 
     /** Called on the backend's threads, and must not block. */
     interface Observer {
-        /** The storage became accessible or ceased to be, or may have. */
+        /** The storage may have become accessible or inaccessible. */
         void onAccessChanged();
 
         void onGrown();
 
         /**
-         * The storage was taken away, so hosts may have sent again elsewhere what is still queued here. It stays
-         * inaccessible until the future completes.
+         * This target has lost the storage against its will. Hosts may have retried on another target the commands that
+         * are still queued here, so those must not run. The storage stays inaccessible until the future completes.
          */
         CompletableFuture<?> onOwnershipLost();
     }
@@ -32,7 +36,7 @@ public interface SharedStorage {
     /** It allocates nothing. */
     boolean isAccessible();
 
-    /** What keeps it from being accessible, unless that is only another target's turn. */
+    /** Why the storage is inaccessible. Empty if it is accessible, or if another target simply owns it. */
     Optional<String> problem();
 
     void watch(Observer observer);
@@ -42,15 +46,15 @@ public interface SharedStorage {
     /**
      * Tells the other targets about this one.
      *
-     * @param audience one word that names the connected hosts, or is empty while none can connect. Storage moves for the
-     *     sake of balance only to a target with the same word, so that no host loses it.
-     * @param card any text
+     * @param hostsDigest one word that identifies the connected hosts, or is empty while none can connect. Load
+     *     balancing moves storage only to a target with the same digest, so that no host loses access.
+     * @param description any text, which the other targets get from {@link #peers}
      */
-    void announce(String audience, String card);
+    void announce(String hostsDigest, String description);
 
-    /** The cards of the other targets that are alive. */
+    /** The descriptions that the other live targets have announced. */
     List<String> peers();
 
-    /** Gives the storage up for good. The future completes once another target has it, none will, or time is up. */
+    /** Gives up the storage for good. The future completes once another target has it, none will, or time is up. */
     CompletableFuture<?> leave();
 }

@@ -10,7 +10,7 @@ final class Abi {
     static final int O_EXCL = 0x80;
     static final int O_PATH = 0x20_0000;
 
-    /** x86-64's value means O_DIRECTORY on aarch64, which is why jextract cannot supply it. */
+    /** The value differs by architecture (that of x86-64 is O_DIRECTORY on aarch64), so jextract cannot supply it. */
     static final int O_DIRECT = "aarch64".equals(System.getProperty("os.arch")) ? 0x1_0000 : 0x4000;
 
     static final int ENOTDIR = 20;

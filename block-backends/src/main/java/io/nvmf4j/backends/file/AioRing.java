@@ -19,8 +19,8 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 
 /**
- * A ring on Linux's older asynchronous I/O. Even direct I/O can wait inside its submit call, for a lock, an extent or a
- * full queue, so it is told to refuse instead. Files in memory complete inside that call, and need no signal.
+ * A ring on libaio. Even direct I/O can block inside io_submit, on a lock, an extent or a full queue, so requests carry
+ * RWF_NOWAIT and fail instead. I/O on tmpfs completes inside io_submit, and so does not signal the eventfd.
  */
 final class AioRing extends Ring {
     private static final long IOCB_BYTES = iocb.sizeof();
@@ -87,7 +87,7 @@ final class AioRing extends Ring {
         return Libaio.io_submit(context, count, batch);
     }
 
-    /** With no time to wait, libaio sees an empty queue without entering the kernel. */
+    /** With a timeout of zero, libaio finds an empty queue without a system call. */
     @Override
     boolean reapOne() {
         if (nextEvent == eventCount) {
@@ -115,7 +115,7 @@ final class AioRing extends Ring {
         Libc.read(signalFd, signalCount.address(), Long.BYTES);
     }
 
-    /** io_destroy waits tens of milliseconds for the kernel's readers, which a reactor must not. */
+    /** io_destroy blocks for tens of milliseconds, so it must not run on a reactor. */
     @Override
     void destroy() {
         Libc.close(signalFd);

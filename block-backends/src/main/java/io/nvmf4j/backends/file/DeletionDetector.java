@@ -11,9 +11,9 @@ import java.nio.file.Path;
 import java.util.Optional;
 import java.util.regex.Pattern;
 
-/** Finds out whether open storage still has a name, and where its path leads now. Thread-safe, and it may block. */
+/** Detects that an open file was deleted, or that its path now leads elsewhere. Thread-safe, and it may block. */
 final class DeletionDetector {
-    /** NFS and FUSE cannot delete a file that is open. They rename it, and delete it when it is closed. */
+    /** NFS and FUSE cannot delete an open file. They give it such a name, and delete it when it is closed. */
     private static final Pattern DELETION_MARK = Pattern.compile("\\.(nfs|fuse_hidden)\\p{XDigit}{16,}");
 
     private final OpenFile storage;
@@ -23,7 +23,7 @@ final class DeletionDetector {
     private final MemorySegment noPath = Arena.ofAuto().allocateFrom("");
     private final Optional<String> diskSequence;
 
-    /** A file that was opened without a name, such as a memfd, has none to lose. */
+    /** False for a file that never had a name, such as a memfd. Such a file never counts as deleted. */
     private final boolean hadName;
 
     DeletionDetector(OpenFile storage, Path path) {
@@ -37,7 +37,7 @@ final class DeletionDetector {
         return DELETION_MARK.matcher(fileName).matches();
     }
 
-    /** Whether it is a file whose data goes when it is closed. */
+    /** Whether the storage is a file that has lost its last name, so that its data goes when it is closed. */
     boolean isDeleted() {
         return hadName && !hasName();
     }
@@ -57,11 +57,11 @@ final class DeletionDetector {
                 : Optional.empty();
     }
 
-    /** It asks for no times, because that would make the next write update them on disk. */
+    /** It asks statx for no timestamps, because that would make the next write update them on disk. */
     private synchronized boolean hasName() {
         int result = Posix.statx(
                 errno, storage.fd(), noPath.address(), Abi.AT_EMPTY_PATH, Abi.STATX_NLINK, status.address());
-        if (result < 0) { // Another machine has deleted it, if the server no longer knows it.
+        if (result < 0) { // If the file server no longer knows the file, another machine has deleted it.
             return result != -Abi.ESTALE && result != -Errno.ENOENT;
         }
         return status.get(JAVA_INT, Abi.STATX__STX_NLINK) > 0 && !isMarkedForDeletion();

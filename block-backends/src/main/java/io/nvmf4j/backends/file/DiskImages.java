@@ -11,7 +11,7 @@ import java.util.List;
 import java.util.Locale;
 
 /**
- * Tells the image formats of virtual machines from raw disks. It takes both the name and the header, because a host can
+ * Recognises the image formats of virtual machines. Both the file's name and its header must match, because a host can
  * write any header into a raw disk.
  */
 public final class DiskImages {
@@ -27,8 +27,8 @@ public final class DiskImages {
     private DiskImages() {}
 
     /**
-     * Fails, with the remedy, if the path leads to a qcow2, VMDK or VHDX image. The name of a symbolic link counts, and so
-     * does the name of what it leads to. A path that leads to no file or block device passes.
+     * Throws, with the remedy, if the path leads to a qcow2, VMDK or VHDX image. Both the name of a symbolic link and
+     * that of its target count. A path that leads to no file or block device passes.
      */
     public static void requireRaw(Path path) throws IOException {
         int type = Stat.typeAt(path.toString());

@@ -10,13 +10,13 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
 
-/** Chooses the engine for some storage, by trying each. For the opening thread. */
+/** Chooses the I/O engine for a file or device, by trying each. It runs on the thread that opens the storage. */
 public final class EngineSelector {
     private static final System.Logger LOG = System.getLogger(EngineSelector.class.getName());
 
     private EngineSelector() {}
 
-    /** Fails, saying why, if the system does not offer the engine for any storage. */
+    /** Throws, with the reason, if this system does not offer the engine at all. */
     public static void checkAvailable(Engine engine) throws IOException {
         if (engine != Engine.FILE) {
             Ring.create(engine).destroy();
@@ -35,7 +35,7 @@ public final class EngineSelector {
                         e);
             }
         }
-        // tmpfs cannot promise not to wait, so io_uring hands each of its I/Os to a kernel thread.
+        // tmpfs has no non-blocking I/O, so io_uring hands each request to a kernel thread.
         boolean inMemory = storage.stat().isInMemory();
         for (Engine engine :
                 inMemory ? List.of(Engine.LIBAIO, Engine.IO_URING) : List.of(Engine.IO_URING, Engine.LIBAIO)) {
@@ -60,14 +60,14 @@ public final class EngineSelector {
                 throw new IOException("it blocks without direct I/O, which this storage lacks for blocks of "
                         + storage.blockSize() + ". Try a larger block size or another filesystem");
             }
-            if (!canRefuseToWait(storage)) {
+            if (!supportsNoWait(storage)) {
                 throw new IOException("it would block, since this storage does not support RWF_NOWAIT");
             }
         }
         checkAvailable(engine);
     }
 
-    private static boolean canRefuseToWait(OpenFile storage) {
+    private static boolean supportsNoWait(OpenFile storage) {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment vector = iovec.allocate(arena);
             iovec.iov_base(vector, arena.allocate(storage.blockSize(), Region.PAGE_BYTES));

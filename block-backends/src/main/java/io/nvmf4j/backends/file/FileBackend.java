@@ -25,16 +25,16 @@ import java.util.function.ToIntFunction;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A regular file or a block device. Thread-safe. The descriptor, and the lock with it, stay until the backend is closed
- * and its last call and channel have ended, so that no I/O can reach another file that has inherited the number.
+ * A regular file or a block device. Thread-safe. The descriptor and its lock stay open until the backend is closed and
+ * its last call and channel have ended. Otherwise late I/O could reach another file that has reused the descriptor.
  */
 public final class FileBackend implements ChannelBackend, RestartIdentity {
     private final OpenFile storage;
     private final Engine engine;
     private final boolean engineWasNamed;
-    private final StorageIdentity identities;
+    private final StorageIdentity identity;
     private final QuietLog failures;
-    private final DeletionDetector names;
+    private final DeletionDetector deletion;
     private final FileIo io;
     private final WorkerPool workers;
     private final WorkerPool syncer;
@@ -48,17 +48,17 @@ public final class FileBackend implements ChannelBackend, RestartIdentity {
         this.foundBytes = storage.sizeBytes();
         this.engine = EngineSelector.choose(storage, asked);
         this.engineWasNamed = asked != Engine.AUTO;
-        this.identities = StorageIdentity.of(storage);
+        this.identity = StorageIdentity.of(storage);
         this.failures = QuietLog.about(storage.name(), System.getLogger(FileBackend.class.getName()));
-        this.names = new DeletionDetector(storage, options.path());
-        FileIo io = new FileIo(storage, names, failures);
+        this.deletion = new DeletionDetector(storage, options.path());
+        FileIo io = new FileIo(storage, deletion, failures);
         this.io = io;
         this.workers = new WorkerPool("nvmf4j-file", WorkerPool.MAX_THREADS, failures, () -> {
             Errno errno = new Errno();
             return request -> io.run(errno, request);
         });
         this.syncer = new WorkerPool(
-                "nvmf4j-sync", 1, failures, () -> request -> io.durability().sync(request.channelState));
+                "nvmf4j-sync", 1, failures, () -> request -> io.groupSync().sync(request.channelState));
     }
 
     public static FileBackend open(FileOptions options) throws IOException {
@@ -81,28 +81,22 @@ public final class FileBackend implements ChannelBackend, RestartIdentity {
 
     @Override
     public long measureBytes() throws IOException {
-        acquire();
-        try {
+        try (Use _ = acquire()) {
             return storage.measureBytes();
-        } finally {
-            release();
         }
     }
 
     @Override
     public void grow(long sizeBytes) throws IOException {
-        acquire();
-        try {
+        try (Use _ = acquire()) {
             synchronized (storage) {
-                if (storage.makeRoom(sizeBytes)) {
-                    flush(); // Hosts must not learn of a size that a crash can take back.
+                if (storage.extendTo(sizeBytes)) {
+                    flush(); // Hosts must not see a size that a crash can undo.
                 }
-                io.truncation().watch(sizeBytes);
+                io.truncation().moveDetector(sizeBytes);
                 io.record().ifPresent(record -> record.setSize(sizeBytes));
                 storage.size().set(sizeBytes);
             }
-        } finally {
-            release();
         }
     }
 
@@ -118,17 +112,17 @@ public final class FileBackend implements ChannelBackend, RestartIdentity {
 
     @Override
     public String identity() {
-        return identities.storage();
+        return identity.storage();
     }
 
     @Override
     public String lockIdentity() {
-        return identities.lock();
+        return identity.lock();
     }
 
     @Override
     public String cacheIdentity() {
-        return identities.cache();
+        return identity.cache();
     }
 
     @Override
@@ -136,18 +130,15 @@ public final class FileBackend implements ChannelBackend, RestartIdentity {
         if (readOnly()) {
             return cacheIdentity();
         }
-        acquire();
-        try {
+        try (Use _ = acquire()) {
             synchronized (storage) {
                 SyncRecord record = io.record().orElse(null);
                 if (record == null) {
                     record = SyncRecord.resume(stateDirectory, storage, identity(), foundBytes, io::flush);
-                    io.keep(record);
+                    io.setRecord(record);
                 }
                 return cacheIdentity() + record.cacheSuffix();
             }
-        } finally {
-            release();
         }
     }
 
@@ -158,12 +149,12 @@ public final class FileBackend implements ChannelBackend, RestartIdentity {
 
     @Override
     public boolean mayHaveLostWrites() {
-        return io.durability().hasFailed();
+        return io.groupSync().hasFailed();
     }
 
     @Override
     public Optional<FileKey> fileKey() {
-        return identities.fileKey();
+        return identity.fileKey();
     }
 
     @Override
@@ -173,12 +164,12 @@ public final class FileBackend implements ChannelBackend, RestartIdentity {
 
     @Override
     public void inspect() {
-        ifOpen(() -> io.findLoss(new Errno()));
+        ifOpen(() -> io.detectLoss(new Errno()));
     }
 
     @Override
     public boolean isReplaced() {
-        return ifOpen(names::isReplaced);
+        return ifOpen(deletion::isReplaced);
     }
 
     @Override
@@ -189,7 +180,7 @@ public final class FileBackend implements ChannelBackend, RestartIdentity {
 
     @Override
     public void write(long offsetBytes, MemorySegment from) throws IOException {
-        checkChange(offsetBytes, from.byteSize());
+        checkWrite(offsetBytes, from.byteSize());
         call("write to", errno -> io.transferCopy(errno, true, from, offsetBytes));
     }
 
@@ -200,19 +191,19 @@ public final class FileBackend implements ChannelBackend, RestartIdentity {
 
     @Override
     public void discard(long offsetBytes, long lengthBytes) throws IOException {
-        checkChange(offsetBytes, lengthBytes);
+        checkWrite(offsetBytes, lengthBytes);
         call("discard in", errno -> io.discard(errno, offsetBytes, lengthBytes));
     }
 
     @Override
     public void writeZeroes(long offsetBytes, long lengthBytes) throws IOException {
-        checkChange(offsetBytes, lengthBytes);
+        checkWrite(offsetBytes, lengthBytes);
         call("write zeroes to", errno -> io.writeZeroes(errno, offsetBytes, lengthBytes));
     }
 
     @Override
     public BackendChannel openChannel(Reactor reactor, Region pool) throws IOException {
-        acquire();
+        Use use = acquire();
         try {
             Ring ring = ringOf(reactor);
             FileBackendChannel channel = new FileBackendChannel(this, reactor, pool, ring);
@@ -221,7 +212,7 @@ public final class FileBackend implements ChannelBackend, RestartIdentity {
             }
             return channel;
         } catch (IOException | RuntimeException e) {
-            release();
+            use.close();
             throw e;
         }
     }
@@ -267,7 +258,7 @@ public final class FileBackend implements ChannelBackend, RestartIdentity {
         return workers;
     }
 
-    /** One thread, apart from the workers: a long discard must not delay a flush, and waiting flushes share a sync. */
+    /** A single thread for syncs. A long discard on a worker then delays no flush, and waiting flushes share a sync. */
     WorkerPool syncer() {
         return syncer;
     }
@@ -283,14 +274,21 @@ public final class FileBackend implements ChannelBackend, RestartIdentity {
         Libc.close(storage.fd());
     }
 
-    private synchronized void acquire() throws IOException {
+    private synchronized Use acquire() throws IOException {
         if (closed) {
             throw new IOException(storage.name() + " is closed");
         }
         users++;
+        return this::release;
     }
 
-    /** A ring that could be made at opening can still fail here, once a limit on memory or contexts is reached. */
+    /** Keeps the descriptor open until it is closed. */
+    private interface Use extends AutoCloseable {
+        @Override
+        void close();
+    }
+
+    /** Creating a ring can fail here although it worked at opening, once a limit on memory or contexts is reached. */
     private @Nullable Ring ringOf(Reactor reactor) throws IOException {
         try {
             return engine == Engine.FILE ? null : Ring.of(reactor, engine);
@@ -306,24 +304,19 @@ public final class FileBackend implements ChannelBackend, RestartIdentity {
         }
     }
 
-    private void checkChange(long offsetBytes, long lengthBytes) throws IOException {
+    private void checkWrite(long offsetBytes, long lengthBytes) throws IOException {
         BlockChecks.checkRange(this, offsetBytes, lengthBytes);
         if (readOnly()) {
             throw new IOException("cannot change " + storage.name() + ": it was opened read-only");
         }
     }
 
-    /** Asks a question that needs the descriptor. The answer is false once the backend is closed. */
+    /** Runs a check that needs the descriptor. It returns false once the backend is closed. */
     private boolean ifOpen(BooleanSupplier question) {
-        try {
-            acquire();
+        try (Use _ = acquire()) {
+            return question.getAsBoolean();
         } catch (IOException closedAlready) {
             return false;
-        }
-        try {
-            return question.getAsBoolean();
-        } finally {
-            release();
         }
     }
 
@@ -333,15 +326,12 @@ public final class FileBackend implements ChannelBackend, RestartIdentity {
 
     private void call(String verb, ToIntFunction<Errno> operation, Supplier<Optional<String>> cause)
             throws IOException {
-        acquire();
-        try {
+        try (Use _ = acquire()) {
             int errno = operation.applyAsInt(new Errno());
             if (errno != 0) {
                 throw new IOException("cannot " + verb + " " + storage.name() + ": "
                         + cause.get().orElse(Errno.describe(errno)));
             }
-        } finally {
-            release();
         }
     }
 }

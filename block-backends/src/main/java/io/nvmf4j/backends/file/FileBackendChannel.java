@@ -13,8 +13,9 @@ import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One reactor's way into a file or device. That reactor owns it. Reads and writes go to the ring, if there is one. Syncs
- * go to the backend's sync thread. All else goes to its workers, and so does whatever the ring leaves unfinished.
+ * One reactor's I/O channel to a file or device. That reactor owns it. Reads and writes go to the ring, if there is
+ * one. Syncs go to the backend's sync thread. Everything else goes to its workers, as does any transfer that the ring
+ * leaves unfinished.
  */
 final class FileBackendChannel implements BackendChannel {
     private final FileBackend backend;
@@ -26,14 +27,14 @@ final class FileBackendChannel implements BackendChannel {
     private final WorkerChannel threads;
     private final RequestQueue waiting = new RequestQueue();
 
-    /** Whether writes run inside the submit call, where they would wait for whoever holds the inode's lock. */
+    /** Whether writes run inside io_submit, where they would block the reactor on the inode's lock. */
     private final boolean writesInline;
 
     private int slotsHeld;
-    private long soundBatch = -1;
+    private long checkedBatch = -1;
     private boolean closed;
 
-    /** The descriptor's index in the ring's table, or -1. */
+    /** The descriptor's index among the ring's fixed files, or -1. */
     int fixedFile = -1;
 
     FileBackendChannel(FileBackend backend, Reactor reactor, Region pool, @Nullable Ring ring) {
@@ -66,41 +67,41 @@ final class FileBackendChannel implements BackendChannel {
         }
         if (request.operation == Operation.FLUSH) {
             sync(request);
-        } else if (!suitsRing(request)) {
-            delegate(request, 0);
+        } else if (!canUseRing(request)) {
+            submitToWorker(request, 0);
         } else {
             waiting.add(request);
-            admitWaiting();
+            submitWaiting();
         }
     }
 
-    void admitWaiting() {
+    void submitWaiting() {
         Ring target = Objects.requireNonNull(ring);
-        while (!waiting.isEmpty() && target.hasRoomFor(this)) {
+        while (!waiting.isEmpty() && target.hasSlotFor(this)) {
             BackendRequest request = waiting.remove();
             try {
                 target.start(this, request);
                 slotsHeld++;
             } catch (RuntimeException | VirtualMachineError | LinkageError e) {
-                delegate(request, 0);
+                submitToWorker(request, 0);
                 reactor.report(e);
             }
         }
     }
 
-    /** The result is a count of bytes, or a negated error number. */
+    /** The result is a count of bytes, or a negated errno. */
     void onTransferred(BackendRequest request, long result) {
         slotsHeld--;
         if (result == request.data.lengthBytes()) {
             if (FileIo.needsSync(request)) {
                 sync(request);
             } else if (request.operation == Operation.READ && mayBeTruncated()) {
-                delegate(request, 0);
+                submitToWorker(request, 0);
             } else {
                 request.onComplete(0);
             }
-        } else if (result >= 0 || wasNotTried((int) -result)) {
-            delegate(request, Math.max(result, 0) & -storage.blockSize());
+        } else if (result >= 0 || isRetryable((int) -result)) {
+            submitToWorker(request, Math.max(result, 0) & -storage.blockSize());
         } else {
             fail(request, (int) -result);
         }
@@ -121,22 +122,22 @@ final class FileBackendChannel implements BackendChannel {
         threads.close(); // It releases the backend, so it comes last.
     }
 
-    private boolean suitsRing(BackendRequest request) {
+    private boolean canUseRing(BackendRequest request) {
         boolean transfer = request.operation == Operation.READ
                 || request.operation == Operation.WRITE
                         && !storage.readOnly()
-                        && !io.truncation().mustPrecedeWrite(request.offsetBytes + request.lengthBytes)
-                        && !(writesInline && io.isChangingRanges());
+                        && !io.truncation().needsCheckBeforeWrite(request.offsetBytes + request.lengthBytes)
+                        && !(writesInline && io.isFallocateRunning());
         return transfer && ring != null && ring.isUsable() && io.isAligned(request.data.address());
     }
 
-    /** One look serves all the reads that the ring reaps together. */
+    /** One check covers all the reads that the ring reaps in one pass. */
     private boolean mayBeTruncated() {
         long batch = Objects.requireNonNull(ring).batch();
-        if (batch != soundBatch && !io.truncation().isSuspected()) {
-            soundBatch = batch;
+        if (batch != checkedBatch && !io.truncation().isSuspected()) {
+            checkedBatch = batch;
         }
-        return batch != soundBatch;
+        return batch != checkedBatch;
     }
 
     /** The request completes even if its failure cannot be logged. */
@@ -149,17 +150,17 @@ final class FileBackendChannel implements BackendChannel {
     }
 
     private void sync(BackendRequest request) {
-        request.channelState = io.durability().ticket();
+        request.channelState = io.groupSync().ticket();
         threads.submit(backend.syncer(), request);
     }
 
-    private void delegate(BackendRequest request, long doneBytes) {
+    private void submitToWorker(BackendRequest request, long doneBytes) {
         request.channelState = doneBytes;
         threads.submit(request);
     }
 
-    /** It would have had to wait, or the thread that submitted it has ended. */
-    private static boolean wasNotTried(int errno) {
+    /** Whether the kernel did not try the I/O: it would have blocked, or the submitting thread has ended. */
+    private static boolean isRetryable(int errno) {
         return errno == Errno.EAGAIN || errno == Errno.EINTR || errno == Errno.EOPNOTSUPP || errno == Abi.ECANCELED;
     }
 }

@@ -15,11 +15,11 @@ import java.util.concurrent.atomic.AtomicReference;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The blocking operations on some storage, for any thread but a reactor. Each returns 0 or a positive error number, and
- * allocates nothing unless it fails.
+ * The blocking operations on an open file or device, for any thread but a reactor. Each returns 0 or a positive errno,
+ * and allocates nothing unless it fails.
  *
- * <p>They are system calls on the one descriptor that holds the lock. A {@code FileChannel} would need a second one,
- * would hide error numbers, and would be closed for all by one thread's interrupt.
+ * <p>They are system calls on the one descriptor that holds the lock. A {@code FileChannel} would need a second
+ * descriptor and would hide errno, and an interrupt of one thread would close it for all.
  */
 final class FileIo {
     private static final int CHUNK_BYTES = 1 << 20;
@@ -33,17 +33,17 @@ final class FileIo {
 
     private final OpenFile storage;
     private final QuietLog failures;
-    private final GroupSync durability = new GroupSync(this::syncOnce);
+    private final GroupSync groupSync = new GroupSync(this::syncOnce);
     private final Errno syncErrno = new Errno();
-    private final AtomicInteger rangeOperations = new AtomicInteger();
-    private final DeletionDetector names;
+    private final AtomicInteger runningFallocates = new AtomicInteger();
+    private final DeletionDetector deletion;
     private final TruncationTracker truncation;
     private final AtomicReference<@Nullable String> flushFailure = new AtomicReference<>();
     private volatile @Nullable SyncRecord record;
 
-    FileIo(OpenFile storage, DeletionDetector names, QuietLog failures) {
+    FileIo(OpenFile storage, DeletionDetector deletion, QuietLog failures) {
         this.storage = storage;
-        this.names = names;
+        this.deletion = deletion;
         this.failures = failures;
         this.truncation = new TruncationTracker(storage);
     }
@@ -56,9 +56,9 @@ final class FileIo {
         return Optional.ofNullable(record);
     }
 
-    void keep(SyncRecord next) {
+    void setRecord(SyncRecord next) {
         record = next;
-        if (durability.hasFailed()) {
+        if (groupSync.hasFailed()) {
             next.set(State.FAILED);
         }
     }
@@ -68,11 +68,11 @@ final class FileIo {
         return Optional.ofNullable(flushFailure.get());
     }
 
-    /** Looks whether the storage was deleted or truncated, and if so fails every later flush. */
-    boolean findLoss(Errno errno) {
-        if (!storage.readOnly() && names.isDeleted()) {
-            note(State.FAILED);
-            lose(
+    /** Checks whether the storage was deleted or truncated, and if so fails every later flush. */
+    boolean detectLoss(Errno errno) {
+        if (!storage.readOnly() && deletion.isDeleted()) {
+            recordState(State.FAILED);
+            failFlushes(
                     Errno.EIO,
                     "it was deleted, or another file was moved over it",
                     "Put the right file at its path, then reload or open it again");
@@ -81,20 +81,20 @@ final class FileIo {
         return hasShrunk(errno);
     }
 
-    GroupSync durability() {
-        return durability;
+    GroupSync groupSync() {
+        return groupSync;
     }
 
-    /** Whether a discard or a zeroing may be holding the inode's lock. */
-    boolean isChangingRanges() {
-        return rangeOperations.get() > 0;
+    /** Whether a discard or a Write Zeroes may be holding the inode's lock. */
+    boolean isFallocateRunning() {
+        return runningFallocates.get() > 0;
     }
 
     boolean isAligned(long address) {
         return !storage.direct() || (address & storage.blockSize() - 1) == 0;
     }
 
-    /** Runs a request whose state says how many of its bytes are already transferred. */
+    /** Runs a request. Its {@code channelState} is the count of bytes that are already transferred. */
     int run(Errno errno, BackendRequest request) {
         if (storage.readOnly() && request.operation != Operation.READ && request.operation != Operation.FLUSH) {
             return Errno.EROFS;
@@ -115,11 +115,11 @@ final class FileIo {
         return request.durable && (request.operation == Operation.WRITE || request.operation == Operation.WRITE_ZEROES);
     }
 
-    /** Notes a request's failure, and returns it. A reactor may call this. */
+    /** Logs a request's failure, and returns the errno. A reactor may call this. */
     int failed(BackendRequest request, int errno) {
-        // A write refused for want of room has lost nothing, and making room must be enough to go on.
+        // A write that failed on a full disk has lost nothing. Freeing space must be enough to continue.
         if (needsSync(request) && errno != Errno.ENOSPC && errno != Errno.EDQUOT) {
-            lose(errno, "a durable write failed: " + Errno.describe(errno), REPAIR);
+            failFlushes(errno, "a durable write failed: " + Errno.describe(errno), REPAIR);
         }
         failures.problem(
                 Level.WARNING,
@@ -130,7 +130,7 @@ final class FileIo {
 
     int transfer(Errno errno, boolean write, long address, long offsetBytes, long lengthBytes) {
         long endBytes = offsetBytes + lengthBytes;
-        if (write && truncation.mustPrecedeWrite(endBytes) && hasShrunk(errno) && !truncation.remains(endBytes)) {
+        if (write && truncation.needsCheckBeforeWrite(endBytes) && hasShrunk(errno) && !truncation.isIntact(endBytes)) {
             return Errno.EIO;
         }
         for (long done = 0; done < lengthBytes; ) {
@@ -140,17 +140,17 @@ final class FileIo {
             if (count > 0) {
                 done += count;
             } else if (count != -Errno.EINTR) {
-                return !write && hasShrunk(errno) || count == 0 ? Errno.EIO : number(count);
+                return !write && hasShrunk(errno) || count == 0 ? Errno.EIO : errnoOf(count);
             }
         }
         boolean lost = !write
                 && truncation.isSuspected()
                 && hasShrunk(errno)
-                && (!truncation.remains(endBytes) || truncation.mayBeGap(address, lengthBytes));
+                && (!truncation.isIntact(endBytes) || truncation.mayBeHole(address, lengthBytes));
         return lost ? Errno.EIO : 0;
     }
 
-    /** The same for memory of any kind or alignment, through a buffer that it allocates. */
+    /** Transfers memory of any kind or alignment, through a bounce buffer that it allocates. */
     int transferCopy(Errno errno, boolean write, MemorySegment data, long offsetBytes) {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment buffer = arena.allocate(Math.min(data.byteSize(), CHUNK_BYTES), Region.PAGE_BYTES);
@@ -172,12 +172,12 @@ final class FileIo {
     }
 
     int flush() {
-        return durability.sync(durability.ticket());
+        return groupSync.sync(groupSync.ticket());
     }
 
     /**
-     * Storage that cannot punch a hole keeps its data, as a hint allows: writing zeroes would fill a sparse file. A
-     * device's plain discard is not used, since it leaves the contents undefined.
+     * Punches a hole. Storage that cannot do that keeps its data, which a hint allows; writing zeroes would fill a
+     * sparse file. A device's own discard is not used, since it leaves the contents undefined.
      */
     int discard(Errno errno, long offsetBytes, long lengthBytes) {
         int result = fallocate(errno, PUNCH, offsetBytes, lengthBytes);
@@ -208,10 +208,10 @@ final class FileIo {
                 : transferCopy(errno, write, request.data.slice(), request.offsetBytes);
     }
 
-    /** In memory it goes in steps, since a write that a reactor has already begun waits for the same inode lock. */
+    /** On tmpfs it works in steps, because a write that a reactor has already begun waits for the same inode lock. */
     private int fallocate(Errno errno, int mode, long offsetBytes, long lengthBytes) {
         long stepBytes = storage.stat().isInMemory() ? 4L * CHUNK_BYTES : lengthBytes;
-        rangeOperations.incrementAndGet();
+        runningFallocates.incrementAndGet();
         try {
             for (long done = 0; done < lengthBytes; ) {
                 int result = Posix.fallocate(
@@ -219,12 +219,12 @@ final class FileIo {
                 if (result == 0) {
                     done += stepBytes;
                 } else if (result != -Errno.EINTR) {
-                    return number(result);
+                    return errnoOf(result);
                 }
             }
             return 0;
         } finally {
-            rangeOperations.decrementAndGet();
+            runningFallocates.decrementAndGet();
         }
     }
 
@@ -232,24 +232,24 @@ final class FileIo {
         if (storage.readOnly()) {
             return 0;
         }
-        note(State.SYNCING);
+        recordState(State.SYNCING);
         int result;
         do {
             result = Posix.fdatasync(syncErrno, storage.fd());
         } while (result == -Errno.EINTR);
         if (result < 0) {
-            note(State.FAILED);
-            lose(number(result), "a sync failed: " + Errno.describe(number(result)), REPAIR);
-            return number(result);
+            recordState(State.FAILED);
+            failFlushes(errnoOf(result), "a sync failed: " + Errno.describe(errnoOf(result)), REPAIR);
+            return errnoOf(result);
         }
-        if (findLoss(syncErrno)) {
+        if (detectLoss(syncErrno)) {
             return Errno.EIO;
         }
-        note(State.OPEN);
+        recordState(State.OPEN);
         return 0;
     }
 
-    private void note(State state) {
+    private void recordState(State state) {
         SyncRecord kept = record;
         if (kept != null) {
             kept.set(state);
@@ -257,16 +257,16 @@ final class FileIo {
     }
 
     private boolean hasShrunk(Errno errno) {
-        if (!truncation.look(errno)) {
+        if (!truncation.check(errno)) {
             return false;
         }
-        note(State.TRUNCATED);
-        lose(Errno.EIO, "it shrank while it was served", "Restore its contents, then " + REOPEN);
+        recordState(State.TRUNCATED);
+        failFlushes(Errno.EIO, "it shrank while it was served", "Restore its contents, then " + REOPEN);
         return true;
     }
 
-    private void lose(int errno, String event, String remedy) {
-        durability.fail(errno);
+    private void failFlushes(int errno, String event, String remedy) {
+        groupSync.fail(errno);
         if (flushFailure.compareAndSet(null, event + ". " + remedy)) {
             failures.problem(
                     Level.WARNING,
@@ -275,12 +275,12 @@ final class FileIo {
         }
     }
 
-    /** A device says EINVAL of a range that is not whole blocks of its own. */
+    /** A block device returns EINVAL for a range that is not aligned to its own block size. */
     private static boolean isUnsupported(int errno) {
         return errno == Errno.EOPNOTSUPP || errno == Errno.ENOSYS || errno == Errno.EINVAL;
     }
 
-    private static int number(long result) {
+    private static int errnoOf(long result) {
         return (int) -result;
     }
 }

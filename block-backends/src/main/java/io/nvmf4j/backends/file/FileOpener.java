@@ -31,7 +31,7 @@ final class FileOpener {
         this.deadlineNanos = System.nanoTime() + options.lockWait().toNanos();
     }
 
-    /** Returns a descriptor, or a negated error number. */
+    /** Returns a descriptor, or a negated errno. */
     static int open(String path, int flags) {
         return Libc.open(path, flags | Libc.O_CLOEXEC);
     }
@@ -63,22 +63,22 @@ final class FileOpener {
         }
     }
 
-    /** The file gets its name only when it is whole, so that neither a crash nor a rival leaves a short one. */
+    /** The file gets its name only once it has its full size, so no crash or concurrent open finds a short one. */
     private void create() throws IOException {
         BlockChecks.checkSize(
                 options.createBytes(), options.blockSize() == 0 ? BlockChecks.MAX_BYTES : options.blockSize());
         Path file = options.path().toAbsolutePath();
         Path directory = file.resolveSibling(".");
         try {
-            Path draft = Files.createTempFile(directory, ".nvmf4j-", ".new");
+            Path temporary = Files.createTempFile(directory, ".nvmf4j-", ".new");
             try {
-                try (RandomAccessFile content = new RandomAccessFile(draft.toFile(), "rw")) {
+                try (RandomAccessFile content = new RandomAccessFile(temporary.toFile(), "rw")) {
                     content.setLength(options.createBytes());
                     content.getFD().sync();
                 }
-                publish(draft, file);
+                publish(temporary, file);
             } finally {
-                Files.deleteIfExists(draft);
+                Files.deleteIfExists(temporary);
             }
             try (FileChannel entries = FileChannel.open(directory)) {
                 entries.force(true);
@@ -94,17 +94,17 @@ final class FileOpener {
         }
     }
 
-    private static void publish(Path draft, Path file) throws IOException {
+    private static void publish(Path temporary, Path file) throws IOException {
         try {
-            Files.createLink(file, draft);
+            Files.createLink(file, temporary);
         } catch (FileAlreadyExistsException e) {
-            // A rival made it first. It now counts as a file that existed.
+            // Another process created it first, so it counts as an existing file.
         } catch (FileSystemException noHardLinks) {
-            Files.move(draft, file);
+            Files.move(temporary, file);
         }
     }
 
-    /** The kernel refuses an exclusive open of a device that is mounted or claimed, and later mounts while it lasts. */
+    /** Opens with O_EXCL, which fails if the device is mounted or claimed, and then prevents later mounts. */
     private int openDevice(int access) throws IOException {
         int fd;
         while ((fd = open(path, access | Abi.O_EXCL)) == -Errno.EBUSY) {
@@ -116,11 +116,13 @@ final class FileOpener {
         if (!options.readOnly()) {
             return fd;
         }
-        Libc.close(fd); // The claim would keep out other readers.
+        Libc.close(fd); // O_EXCL would keep out other readers.
         return check(open(path, access));
     }
 
-    /** Only spares the wait, and names the place: a mount in another namespace is refused all the same. */
+    /**
+     * Fails early, naming the mount point. A mount in another namespace is not seen here, but O_EXCL still refuses it.
+     */
     private void refuseIfMounted() throws IOException {
         Path mounts = Path.of("/proc/self/mountinfo");
         int fd = Files.isReadable(mounts) ? open(path, Abi.O_RDONLY) : -1;
@@ -140,7 +142,7 @@ final class FileOpener {
         }
     }
 
-    /** This kind of lock lasts as long as the open file does, which includes the I/O in flight of a killed process. */
+    /** Takes an open file description lock. After a kill, the kernel holds it until the process's I/O has ended. */
     private void lock(int fd) throws IOException {
         int result;
         while ((result = Libc.lockWholeFile(fd, options.readOnly())) == -Errno.EAGAIN) {
@@ -152,9 +154,9 @@ final class FileOpener {
         }
     }
 
-    private void pause(String reasonToGiveUp) throws IOException {
+    private void pause(String reasonOnTimeout) throws IOException {
         if (System.nanoTime() - deadlineNanos >= 0) {
-            throw refusal(reasonToGiveUp);
+            throw refusal(reasonOnTimeout);
         }
         try {
             Thread.sleep(RETRY_PERIOD);

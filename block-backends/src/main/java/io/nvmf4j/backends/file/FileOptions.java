@@ -28,7 +28,7 @@ public record FileOptions(
                 "there is no engine " + Text.quote(name) + ": choose auto, io_uring, libaio or file");
     }
 
-    /** The path, fit for a message. */
+    /** The path, quoted for a message. */
     String name() {
         return Text.quote(path.toString());
     }

@@ -12,16 +12,16 @@ import java.util.BitSet;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The files and the buffer that are registered with one io_uring, which spares the kernel a reference count and the
- * pinning of pages for each I/O. Whatever cannot be registered works without. The ring's reactor owns it.
+ * The fixed files and the fixed buffer of one io_uring. They save the kernel a reference count and the pinning of pages
+ * for each I/O. I/O still works on whatever cannot be registered. The ring's reactor owns this.
  */
 final class FixedResources {
-    /** Registering makes the whole pool resident, so an idle target does without. */
+    /** Registering makes the whole pool resident, so an idle target does not do it. */
     static final int TRANSFERS_BEFORE_PINNING = 4096;
 
     private static final int FILES = 64;
 
-    /** The reactor stands still while the pages are faulted in. */
+    /** Larger pools are not registered, because the reactor blocks while the pages are faulted in. */
     private static final long MAX_POOL_BYTES = 128L << 20;
 
     private final MemorySegment ring;
@@ -51,14 +51,14 @@ final class FixedResources {
         return index;
     }
 
-    /** The table keeps the file open, and with it the lock. */
+    /** A file must be removed, because the table keeps it open and so locked. */
     void removeFile(int index) {
         if (index >= 0 && setFile(index, -1)) {
             usedFiles.clear(index);
         }
     }
 
-    /** Whether a transfer in this region can use the registered buffer. Only direct I/O pins pages, and gains. */
+    /** Whether a transfer in this region can use the fixed buffer. Only direct I/O gains, since only it pins pages. */
     boolean covers(FileBackendChannel channel, Region region) {
         if (!channel.storage().direct() || !region.equals(channel.pool())) {
             return false;
@@ -83,7 +83,7 @@ final class FixedResources {
         return buffer != null;
     }
 
-    /** RDMA cannot work without locked memory and this can, so it takes at most a quarter of what is left. */
+    /** Takes at most a quarter of the lockable memory that is left, because RDMA cannot work without it. */
     private void register(Region pool) {
         LockedMemory budget = LockedMemory.ofProcess();
         if (!registersWhileBusy

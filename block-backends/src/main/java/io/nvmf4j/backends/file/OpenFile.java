@@ -13,7 +13,7 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.concurrent.atomic.AtomicLong;
 
-/** An open, locked file or block device, as it was measured. Its backend owns the descriptor. */
+/** An open, locked file or block device with its geometry. Its backend owns the descriptor. */
 record OpenFile(String name, int fd, Stat stat, AtomicLong size, int blockSize, boolean readOnly, boolean direct) {
     private static final System.Logger LOG = System.getLogger(OpenFile.class.getName());
 
@@ -21,20 +21,20 @@ record OpenFile(String name, int fd, Stat stat, AtomicLong size, int blockSize, 
         this(name, fd, stat, new AtomicLong(sizeBytes), blockSize, readOnly, direct);
     }
 
-    /** What is served. It only grows. */
+    /** The size that is served. It only grows. */
     long sizeBytes() {
         return size.get();
     }
 
-    /** What is there now, in whole blocks. */
+    /** The storage's present size, in whole blocks. */
     long measureBytes() throws IOException {
         long bytes = Posix.lseek(new Errno(), fd, 0, Abi.SEEK_END);
         Errno.check((int) Math.min(bytes, 0), "cannot find the size of " + name);
         return bytes - bytes % blockSize;
     }
 
-    /** Makes room for a larger size, and returns whether it had to extend the file. */
-    boolean makeRoom(long wantedBytes) throws IOException {
+    /** Ensures that the storage has this size, and returns whether it had to extend the file. */
+    boolean extendTo(long wantedBytes) throws IOException {
         BlockChecks.checkSize(wantedBytes, blockSize);
         long foundBytes = measureBytes();
         // Extending a file that was cut short would hide the loss.
@@ -102,7 +102,7 @@ record OpenFile(String name, int fd, Stat stat, AtomicLong size, int blockSize, 
                 : Sysfs.SYSTEM.blockSize(stat.filesystemDevice()).orElse(BlockChecks.MAX_BYTES);
     }
 
-    /** Some filesystems take the flag and then refuse the I/O, so it reads a block too. */
+    /** Some filesystems accept O_DIRECT and then refuse the I/O, so it also reads a block. */
     private static boolean tryDirect(int fd, int blockSize) {
         Errno errno = new Errno();
         int flags = Libc.fcntl(fd, Libc.F_GETFL, 0);

@@ -175,7 +175,10 @@ final class Posix {
         }
     }
 
-    /** Whether an address can be read and holds this value. A futex call that moves no waiter does only that comparison. */
+    /**
+     * Whether an address is readable and holds this value. It is a futex requeue of no waiters, which only compares,
+     * and which returns an error where a load would raise a signal.
+     */
     static boolean holds(long address, int value) {
         try {
             return (long) FUTEX.invokeExact(

@@ -13,8 +13,8 @@ import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One reactor's queue of reads and writes in the kernel, shared by all its channels of one engine. That reactor owns
- * it. A slot number names a request from when it is prepared until it is reaped, and its data is the kernel's so long.
+ * One reactor's io_uring or libaio context, shared by all its channels with that engine. That reactor owns it. A
+ * request has a slot from when it is prepared until it is reaped, and for that time the kernel owns its data.
  */
 abstract class Ring implements Poller {
     static final int SLOTS = 512;
@@ -37,12 +37,14 @@ abstract class Ring implements Poller {
         this.engine = engine;
     }
 
-    /** Makes a ring that belongs to no reactor yet, or says why the system allows none. */
+    /** Creates a ring that belongs to no reactor yet, or throws with the reason why the system allows none. */
     static Ring create(Engine engine) throws IOException {
         return engine == Engine.IO_URING ? new UringRing() : new AioRing();
     }
 
-    /** The reactor's ring for this engine. It lasts until the last channel that joins it leaves. */
+    /**
+     * Returns the reactor's ring for this engine, creating it if need be. It is destroyed when its last channel leaves.
+     */
     static Ring of(Reactor reactor, Engine engine) throws IOException {
         if (reactor.locals().get(engine) instanceof Ring existing) {
             return existing;
@@ -64,8 +66,8 @@ abstract class Ring implements Poller {
     abstract void prepare(int slot, FileBackendChannel channel, BackendRequest request);
 
     /**
-     * Gives the kernel these slots, oldest first. Returns how many it took, or a negated error number if it will never
-     * take the first.
+     * Submits these slots, oldest first. Returns how many the kernel took, or a negated errno if it will never take the
+     * first.
      */
     abstract int submit(int[] slots, int count);
 
@@ -105,13 +107,13 @@ abstract class Ring implements Poller {
                 == 1;
     }
 
-    /** Numbers the passes over the completions. */
+    /** A number that rises with each pass over the completions. */
     final long batch() {
         return batch;
     }
 
     /** A channel may hold no more slots than it leaves free, so that hung storage cannot take them all. */
-    final boolean hasRoomFor(FileBackendChannel channel) {
+    final boolean hasSlotFor(FileBackendChannel channel) {
         boolean room = channel.slotsHeld() < freeCount;
         anyWaiting |= !room;
         return room;
@@ -127,7 +129,7 @@ abstract class Ring implements Poller {
         prepared[preparedCount++] = slot;
     }
 
-    /** The result is a count of bytes, or a negated error number. */
+    /** The result is a count of bytes, or a negated errno. */
     final void complete(int slot, long result) {
         BackendRequest request = Objects.requireNonNull(requests[slot]);
         FileBackendChannel owner = Objects.requireNonNull(owners[slot]);
@@ -149,14 +151,14 @@ abstract class Ring implements Poller {
         if (anyWaiting) {
             anyWaiting = false;
             for (int i = 0; i < channels.size(); i++) {
-                channels.get(i).admitWaiting();
+                channels.get(i).submitWaiting();
             }
         }
         if (preparedCount == 0) {
             return;
         }
         submitPrepared();
-        // What the cache answered is complete already, and can be sent in this same turn.
+        // Cached reads are complete already, so their responses can be sent in this turn.
         int count = reap();
         if (count > 0) {
             reapedInFlush += count;
@@ -170,7 +172,7 @@ abstract class Ring implements Poller {
         return preparedCount == 0;
     }
 
-    /** A channel passes on each request that it is handed, whatever is thrown. The others need another turn. */
+    /** The request that threw has been dealt with by its channel. The remaining requests need another turn. */
     @Override
     public final void fail(RuntimeException cause) {
         anyWaiting = true;
@@ -188,12 +190,12 @@ abstract class Ring implements Poller {
             preparedCount -= taken;
             System.arraycopy(prepared, taken, prepared, 0, preparedCount);
             if (result < 0) {
-                complete(first, 0); // As a transfer of nothing, it goes on to a worker.
+                complete(first, 0); // The channel sees a short transfer, and passes it to a worker.
             }
         }
     }
 
-    /** A ring that a completion destroyed has no slot in use, so it is not touched again. */
+    /** A completion may destroy the ring. No slot is in use then, so the loop does not touch it again. */
     private int reap() {
         batch++;
         int count = 0;

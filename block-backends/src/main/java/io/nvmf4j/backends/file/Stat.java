@@ -13,12 +13,12 @@ import java.nio.file.Path;
 import java.util.Optional;
 
 /**
- * What the kernel says of an open file and its filesystem.
+ * What statx and fstatfs report about an open file.
  *
  * @param birthTime empty if the filesystem keeps none
  * @param filesystemDevice as {@code major:minor}
  * @param device as {@code major:minor}, for a device node
- * @param directAlignment what direct I/O must be aligned to, 0 if there is none, or -1 if the kernel does not say
+ * @param directAlignment the alignment that direct I/O needs, 0 if it is unsupported, or -1 if the kernel does not say
  */
 record Stat(
         int type,
@@ -60,7 +60,7 @@ record Stat(
         }
     }
 
-    /** The type of what is at a path, or a negated error number. Opening a pipe to find out would hang. */
+    /** The file type at a path, or a negated errno. It does not open the path, since that would hang on a pipe. */
     static int typeAt(String path) {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment file = arena.allocate(Abi.SIZEOF_STATX, 8);
@@ -75,7 +75,7 @@ record Stat(
         }
     }
 
-    /** What is at a path, if anything. It needs no permission to read that, and does not open a device or a pipe. */
+    /** The status of the file at a path, if any. It needs no read permission, and does not open a device or a pipe. */
     static Optional<Stat> at(Path path) {
         int fd = FileOpener.open(path.toString(), Abi.O_PATH);
         if (fd < 0) {

@@ -18,9 +18,11 @@ import java.util.UUID;
 import java.util.function.BiFunction;
 
 /**
- * The names of some storage, of our lock on it, and of its caches. Hosts know their disks by what is derived from the
- * first, so its format must never change. Where the system does not say enough, a name changes too often, which costs a
- * host an error; one that changed too seldom would cost it data.
+ * The identities of a file or device, of this process's lock on it, and of its caches.
+ *
+ * <p>Namespace identifiers are derived from the first, so its format must never change. Where the system reports too
+ * little, an identity changes more often than it must. That costs a host an I/O error, whereas an identity that changed
+ * too seldom would cost it data.
  */
 record StorageIdentity(String storage, String lock, String cache, Optional<FileKey> fileKey) {
     private static final System.Logger LOG = System.getLogger(StorageIdentity.class.getName());
@@ -33,23 +35,24 @@ record StorageIdentity(String storage, String lock, String cache, Optional<FileK
         Optional<String> attachment = Sysfs.SYSTEM.attachment(device);
         String place = BOOT + "/" + device + "/"
                 + (stat.isDevice() ? attachment.orElseGet(StorageIdentity::random) : attachment.orElse(""));
-        Optional<String> lasting = lastingName(storage.fd(), stat);
-        String name = lasting.orElseGet(() -> {
+        Optional<String> persistent = persistentName(storage.fd(), stat);
+        String name = persistent.orElseGet(() -> {
             LOG.log(
                     Level.WARNING,
                     storage.name() + " has no WWID, serial number or birth time, so hosts will see a new disk after "
                             + (stat.isDevice() ? "a reboot" : "a restart") + ". Configure a UUID for its namespace");
             return stat.isDevice() ? "attached:" + place : "unnamed:" + random();
         });
-        // The lock belongs to one kernel, hence the boot: it says nothing of another machine on shared storage.
+        // The boot id is included because a lock holds in one kernel only, not for another machine on shared storage.
         String lock = storage.readOnly() ? "" : place + "/" + name;
-        String mounting = stat.isDevice() ? "" : Sysfs.SYSTEM.mounting(device).orElse("");
+        String mountIdentity =
+                stat.isDevice() ? "" : Sysfs.SYSTEM.mountIdentity(device).orElse("");
         Optional<FileKey> key =
-                lasting.flatMap(_ -> stat.isDevice() ? loopKey(storage, name) : fileKey(storage.fd(), stat));
-        return new StorageIdentity(name, lock, place + "/" + mounting + "/" + name, key);
+                persistent.flatMap(_ -> stat.isDevice() ? loopKey(storage, name) : fileKey(storage.fd(), stat));
+        return new StorageIdentity(name, lock, place + "/" + mountIdentity + "/" + name, key);
     }
 
-    /** btrfs is named by its UUID, because some kernels mix the device number into its {@code f_fsid}. */
+    /** btrfs is identified by its UUID, because some kernels mix the device number into its {@code f_fsid}. */
     private static Optional<FileKey> fileKey(int fd, Stat stat) {
         Optional<String> filesystem = stat.filesystemType() == Abi.BTRFS_SUPER_MAGIC
                 ? btrfsUuid(fd)
@@ -60,10 +63,10 @@ record StorageIdentity(String storage, String lock, String cache, Optional<FileK
                 id -> handle(fd).map(handle -> new FileKey(id + ":" + inode + ":" + handle, stat.birthTime())));
     }
 
-    /** Empty for a device whose name follows from no file. */
+    /** Empty unless the device is a loop device whose identity comes from its backing file. */
     private static Optional<FileKey> loopKey(OpenFile storage, String name) {
         return Sysfs.SYSTEM
-                .lastingName(
+                .persistentName(
                         storage.stat().device(),
                         path -> loopName(
                                 storage.fd(),
@@ -84,24 +87,25 @@ record StorageIdentity(String storage, String lock, String cache, Optional<FileK
         }
     }
 
-    private static Optional<String> lastingName(int fd, Stat stat) {
+    private static Optional<String> persistentName(int fd, Stat stat) {
         return stat.isDevice()
-                ? Sysfs.SYSTEM.lastingName(
+                ? Sysfs.SYSTEM.persistentName(
                         stat.device(), backingPath -> loopName(fd, backingPath, StorageIdentity::fileName))
                 : fileName(fd, stat);
     }
 
     /**
-     * An inode is reused at once and birth times tick only every few milliseconds, so the generation is part of it. So
-     * is the filesystem's id where that is known to last: it tells a btrfs snapshot from its origin.
+     * Includes the inode's generation, because inodes are reused at once and birth times have a resolution of some
+     * milliseconds. Also includes the filesystem's id where that is persistent, which tells a btrfs snapshot from its
+     * origin.
      */
     private static Optional<String> fileName(int fd, Stat stat) {
         if (stat.birthTime().isEmpty()) {
             return handle(fd).map(handle -> "handle:" + handle);
         }
-        boolean idLasts =
+        boolean idIsPersistent =
                 stat.filesystemType() == Abi.EXT4_SUPER_MAGIC || stat.filesystemType() == Abi.BTRFS_SUPER_MAGIC;
-        return Optional.of("file:" + Long.toHexString(idLasts ? stat.filesystemId() : 0) + ":"
+        return Optional.of("file:" + Long.toHexString(idIsPersistent ? stat.filesystemId() : 0) + ":"
                 + Long.toUnsignedString(stat.inode()) + ":" + stat.birthTime() + ":"
                 + Integer.toHexString(generation(fd)));
     }
@@ -115,7 +119,7 @@ record StorageIdentity(String storage, String lock, String cache, Optional<FileK
         }
     }
 
-    /** The name by which NFS would know the file, which exists to outlast restarts and the reuse of inodes. */
+    /** The file handle that NFS would use. It survives restarts, and differs when an inode is reused. */
     private static Optional<String> handle(int fd) {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment handle = arena.allocate(Abi.FILE_HANDLE__F_HANDLE + Abi.MAX_HANDLE_SZ, 8);
@@ -132,7 +136,10 @@ record StorageIdentity(String storage, String lock, String cache, Optional<FileK
         }
     }
 
-    /** A loop device is named after its file. The path may lead elsewhere by now, so the device's own record decides. */
+    /**
+     * Identifies a loop device by its backing file. The path may lead to another file by now, so the inode that the
+     * device reports must match.
+     */
     private static Optional<String> loopName(
             int loopFd, String backingPath, BiFunction<Integer, Stat, Optional<String>> namer) {
         int fd = Stat.typeAt(backingPath) == Abi.S_IFREG ? FileOpener.open(backingPath, Abi.O_RDONLY) : -1;

@@ -21,19 +21,19 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
 /**
- * Tells the next run of a target whether this one may have lost unflushed writes, wherever a kill ends it. Thread-safe, and
- * it may block.
+ * A file in the state directory that tells the next run of a target whether this run may have lost unflushed writes,
+ * even after a kill at any point. Thread-safe, and it may block.
  *
- * <p>Linux reports a failed sync once, so each sync is on record before it begins. The record is one line of fixed length,
- * which is overwritten in place. It needs no sync itself, because a reboot changes the name of the caches anyway.
+ * <p>Linux reports a failed sync only once, so each sync is recorded before it begins. The record is one line of fixed
+ * length, which is overwritten in place. It needs no sync itself, because a reboot changes the cache identity anyway.
  */
 final class SyncRecord {
     enum State {
         OPEN,
         SYNCING,
-        /** Only a truncation follows this. */
+        /** Unflushed data may be lost. Only {@link #TRUNCATED} can follow. */
         FAILED,
-        /** Flushed data is lost too. Nothing follows this. */
+        /** Flushed data is lost too. This state is final. */
         TRUNCATED,
         /** Every write was synced. */
         CLOSED;
@@ -54,7 +54,7 @@ final class SyncRecord {
     private final int fd;
     private final Errno errno = new Errno();
     private final MemorySegment line = Arena.ofAuto().allocate(256);
-    private final String mounting;
+    private final String mountIdentity;
     private final String errorCounts;
 
     /** It changes with each run that cannot rule out a loss. */
@@ -65,48 +65,49 @@ final class SyncRecord {
     private boolean failed;
     private boolean ended;
 
-    private SyncRecord(Path file, int fd, WritebackCheck evidence) {
+    private SyncRecord(Path file, int fd, WritebackCheck writeback) {
         this.file = file;
         this.fd = fd;
-        this.mounting = digest(evidence.mounting());
-        this.errorCounts = digest(evidence.errorCounts());
+        this.mountIdentity = digest(writeback.mountIdentity());
+        this.errorCounts = digest(writeback.errorCounts());
     }
 
     /**
-     * Judges what the last run left in the directory, and starts this run's record. Only the holder of the storage's lock may.
+     * Reads the last run's record, decides whether writes may have been lost, and starts this run's record. The caller
+     * must hold the storage's lock.
      *
      * @param foundBytes the size of the storage before anything extended it
-     * @param sync syncs the storage, and returns 0 or a positive error number
+     * @param sync syncs the storage, and returns 0 or a positive errno
      */
     static SyncRecord resume(Path directory, OpenFile storage, String identity, long foundBytes, IntSupplier sync)
             throws IOException {
         Path file = Files.createDirectories(directory).resolve(digest(Optional.of(identity)) + ".sync");
         String text = Files.exists(file) ? Files.readString(file, ISO_8859_1) : null;
         Files.newByteChannel(file, CREATE, WRITE).close();
-        WritebackCheck evidence = new WritebackCheck(storage);
+        WritebackCheck writeback = new WritebackCheck(storage);
         int fd = Errno.check(FileOpener.open(file.toString(), Abi.O_RDWR), "cannot open " + file);
-        SyncRecord record = new SyncRecord(file, fd, evidence);
+        SyncRecord record = new SyncRecord(file, fd, writeback);
         if (text != null) {
             Matcher last = LINE.matcher(text);
-            Optional<String> doubt;
+            Optional<String> possibleLoss;
             if (last.matches()) {
                 record.cache = last.group("cache");
-                doubt = findTruncation(last, foundBytes);
-                record.truncations = Integer.parseInt(last.group("truncations")) + (doubt.isPresent() ? 1 : 0);
-                if (doubt.isEmpty()) {
-                    // Looking uses the evidence up, so a kill from here on must count as a loss.
+                possibleLoss = findTruncation(last, foundBytes);
+                record.truncations = Integer.parseInt(last.group("truncations")) + (possibleLoss.isPresent() ? 1 : 0);
+                if (possibleLoss.isEmpty()) {
+                    // The checks consume the kernel's error reports, so a kill from here on must count as a loss.
                     record.write(FORMAT + State.FAILED.letter() + text.substring(last.end("state")));
-                    doubt = record.findDoubt(last, evidence, sync);
+                    possibleLoss = record.findPossibleLoss(last, writeback, sync);
                 }
             } else {
                 Posix.ftruncate(record.errno, fd, 0);
-                doubt = Optional.of(file + " is damaged");
+                possibleLoss = Optional.of(file + " is damaged");
             }
-            if (doubt.isPresent()) {
+            if (possibleLoss.isPresent()) {
                 record.cache = UUID.randomUUID().toString();
                 LOG.log(
                         Level.WARNING,
-                        storage.name() + ": " + doubt.get()
+                        storage.name() + ": " + possibleLoss.get()
                                 + ", so hosts that had unflushed writes are told of a lost cache");
             }
         }
@@ -114,7 +115,7 @@ final class SyncRecord {
         return record;
     }
 
-    /** What to add to the name of the caches. It is empty until the first loss. */
+    /** The suffix of the cache identity. It is empty until the first loss. */
     String cacheSuffix() {
         return cache.equals(FIRST_CACHE) ? "" : "/" + cache;
     }
@@ -137,7 +138,7 @@ final class SyncRecord {
         char state = isSyncing() ? State.SYNCING.letter() : State.OPEN.letter();
         String size = Long.toString(sizeBytes);
         write(FORMAT + state + " size=" + "0".repeat(19 - size.length()) + size + " cache=" + cache + " mount="
-                + mounting + " errors=" + errorCounts + " truncations="
+                + mountIdentity + " errors=" + errorCounts + " truncations="
                 + Integer.toString(1_000_000_000 + truncations).substring(1) + "\n");
     }
 
@@ -157,20 +158,20 @@ final class SyncRecord {
                 : Optional.empty();
     }
 
-    private Optional<String> findDoubt(Matcher last, WritebackCheck evidence, IntSupplier sync) {
+    private Optional<String> findPossibleLoss(Matcher last, WritebackCheck writeback, IntSupplier sync) {
         char state = last.group("state").charAt(0);
         if (state == State.CLOSED.letter()) {
             return Optional.empty();
         } else if (state == State.FAILED.letter()) {
             return Optional.of("the last run could not keep its data");
-        } else if (!last.group("mount").equals(mounting)) {
+        } else if (!last.group("mount").equals(mountIdentity)) {
             return Optional.of("its filesystem may have been mounted again since the last run");
         } else if (state == State.OPEN.letter()) {
-            return evidence.showsNoFailedWriteback()
+            return writeback.showsNoFailedWriteback()
                     ? Optional.empty()
                     : Optional.of("its filesystem has failed to write some data");
         }
-        boolean confirmed = last.group("errors").equals(errorCounts) && evidence.confirms(sync);
+        boolean confirmed = last.group("errors").equals(errorCounts) && writeback.confirmsSync(sync);
         return confirmed
                 ? Optional.empty()
                 : Optional.of("the last run ended during a sync, and nothing shows that it succeeded");
@@ -188,7 +189,9 @@ final class SyncRecord {
         }
     }
 
-    /** A record that cannot be kept is emptied, which works on a full disk too, and which the next run takes for a loss. */
+    /**
+     * A record that cannot be written is emptied. That works on a full disk too, and the next run counts it as a loss.
+     */
     private void store() {
         long result = Posix.pwrite(errno, fd, line.address(), lineBytes, 0);
         if (result != lineBytes) {
@@ -203,7 +206,7 @@ final class SyncRecord {
         }
     }
 
-    /** What is unknown equals nothing. */
+    /** An unknown value gets a random digest, so that it matches no other. */
     private static String digest(Optional<String> text) {
         return text.map(known -> UUID.nameUUIDFromBytes(known.getBytes(UTF_8)))
                 .orElseGet(UUID::randomUUID)

@@ -9,11 +9,11 @@ import java.util.Optional;
 import java.util.function.Function;
 import java.util.stream.Stream;
 
-/** What sysfs says of block devices, which are named {@code major:minor}. Whatever it lacks is empty. */
+/** Reads what sysfs says about block devices, which are given as {@code major:minor}. A missing value is empty. */
 record Sysfs(Path root) {
     static final Sysfs SYSTEM = new Sysfs(Path.of("/sys"));
 
-    /** Names that belong to the medium, best first. A bare serial number is all that virtio has. */
+    /** The attributes that identify the medium, best first. virtio has only a serial number. */
     private static final List<String> NAMES =
             List.of("dm/uuid", "md/uuid", "wwid", "device/wwid", "device/cid", "serial", "device/serial");
 
@@ -33,12 +33,12 @@ record Sysfs(Path root) {
     }
 
     /**
-     * A name that the device keeps through reboots and renumbering. A partition is named by where it starts, because
-     * its number can pass to another.
+     * A name that survives reboots and renumbering. A partition is identified by its start sector, because its number
+     * can pass to another partition.
      *
-     * @param loop names a loop device from the path of its backing file
+     * @param loop identifies a loop device from the path of its backing file
      */
-    Optional<String> lastingName(String device, Function<String, Optional<String>> loop) {
+    Optional<String> persistentName(String device, Function<String, Optional<String>> loop) {
         return directory(device).flatMap(directory -> {
             Path disk = disk(directory);
             return read(disk.resolve("loop/backing_file"))
@@ -53,18 +53,18 @@ record Sysfs(Path root) {
         });
     }
 
-    /** Names this attachment of the device, and of the devices under it, within one boot. */
+    /** Within one boot, changes whenever the device or a device under it is attached again. */
     Optional<String> attachment(String device) {
         return directory(device).map(Sysfs::attachment);
     }
 
-    /** The same for the device alone, which stays while the devices under it are exchanged. */
+    /** Changes when the device itself is attached again, but not when the devices under it are exchanged. */
     Optional<String> diskSequence(String device) {
         return directory(device).flatMap(directory -> sequence(disk(directory)));
     }
 
-    /** Names this mounting of the filesystem on the device, within one boot. A mount id would differ by namespace. */
-    Optional<String> mounting(String device) {
+    /** Within one boot, identifies this mount of the device's filesystem. A mount id would differ by namespace. */
+    Optional<String> mountIdentity(String device) {
         return directory(device)
                 .flatMap(directory -> Stream.of("ext4", "xfs", "f2fs")
                         .flatMap(type ->
@@ -72,23 +72,23 @@ record Sysfs(Path root) {
                         .findFirst());
     }
 
-    /** The same for every btrfs together, since nothing here leads from a file to its own. */
-    Optional<String> btrfsMountings() {
+    /** Identifies the mounts of all btrfs filesystems together, since sysfs does not lead from a file to its own. */
+    Optional<String> btrfsMountIdentity() {
         List<String> inodes = entries(root.resolve("fs/btrfs")).stream()
                 .flatMap(filesystem -> inode(filesystem).stream())
                 .toList();
         return inodes.isEmpty() ? Optional.empty() : Optional.of(inodes.toString());
     }
 
-    /** The same for NFS and FUSE, which register one of these for each mounting. */
+    /** Identifies a mount of NFS or FUSE, which register a backing device info (bdi) for each mount. */
     Optional<String> backingDeviceInfo(String device) {
         return inode(root.resolve("class/bdi").resolve(device));
     }
 
     /**
-     * How many commands the SCSI and ATA disks under a device have failed. Their next flush may pass over the bad sector,
-     * whereas an NVMe or virtio flush covers every earlier write. It is empty if a loop or NBD device is among them, since
-     * those sync a file, which reports a failure once.
+     * How many commands the SCSI and ATA disks under a device have failed. After such a failure their next flush may
+     * skip the bad sector, whereas an NVMe or virtio flush covers every earlier write. It is empty if a loop or NBD
+     * device is among them, since those sync a file, which reports a failure only once.
      */
     Optional<String> errorCounts(String device) {
         return directory(device)

@@ -6,14 +6,14 @@ import java.io.IOException;
 import java.util.concurrent.ThreadLocalRandom;
 
 /**
- * Shows that a file was truncated, even if it has since got its length back. Any thread may ask, a reactor too.
+ * Detects that a file was truncated, even if it has since got its length back. Any thread may ask, a reactor too.
  *
- * <p>It maps the file's last page privately, and stores a random number in its copy of that page. Linux discards such a
- * copy when a truncation removes the page, and keeps it through writes and punched holes. Only system calls touch the
- * page, because a direct access beyond the end of the file would raise SIGBUS.
- * A truncation within that page goes unseen.
+ * <p>It maps the file's last page privately, and stores a random canary in its copy of that page. Linux discards such a
+ * copy when a truncation removes the page, but keeps it through writes and punched holes. Only system calls touch the
+ * page, because a direct access beyond the end of the file would raise SIGBUS. A truncation within that page is not
+ * detected.
  */
-record TruncationDetector(long address, int number) {
+record TruncationDetector(long address, int canary) {
     private static final int PAGE_BYTES = Posix.pageBytes();
 
     /** Where the last page of a file of this size begins. */
@@ -30,27 +30,27 @@ record TruncationDetector(long address, int number) {
                 new TruncationDetector(address, ThreadLocalRandom.current().nextInt(1 << 24, Integer.MAX_VALUE));
         try {
             Posix.madvise(errno, address, PAGE_BYTES, Abi.MADV_RANDOM); // No read-ahead.
-            detector.storeNumber(errno);
+            detector.storeCanary(errno);
         } catch (IOException e) {
             detector.unmap();
             throw e;
         }
-        // A page of the file in the cache would send each direct write through an invalidation.
+        // While a page of the file is cached, the kernel would try to invalidate the cache for each direct write.
         Posix.fadvise(fd, offsetBytes, PAGE_BYTES, Abi.POSIX_FADV_DONTNEED);
         return detector;
     }
 
     boolean isTriggered() {
-        return !Posix.holds(address, number);
+        return !Posix.holds(address, canary);
     }
 
     void unmap() {
         Libc.munmap(address, PAGE_BYTES);
     }
 
-    /** Reading an eventfd makes the kernel store its count. */
-    private void storeNumber(Errno errno) throws IOException {
-        int source = Errno.check(Libc.eventfd(number, Libc.O_CLOEXEC), "cannot make an eventfd");
+    /** Has the kernel store the canary, by reading an eventfd with that count into the page. */
+    private void storeCanary(Errno errno) throws IOException {
+        int source = Errno.check(Libc.eventfd(canary, Libc.O_CLOEXEC), "cannot make an eventfd");
         Libc.read(source, address, Long.BYTES);
         Libc.close(source);
         if (isTriggered()) {

@@ -20,7 +20,7 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
 
-/** A ring on io_uring. liburing sets it up and submits; entries are filled and read here, without a call. */
+/** A ring on io_uring. liburing sets it up and submits. Entries are filled and reaped in Java, with no native call. */
 final class UringRing extends Ring {
     private static final System.Logger LOG = System.getLogger(UringRing.class.getName());
     private static final VarHandle INT = JAVA_INT.varHandle().withInvokeExactBehavior();
@@ -52,7 +52,8 @@ final class UringRing extends Ring {
             throw new IOException(explain(-result));
         }
         int features = io_uring.features(ring);
-        if ((features & Liburing.IORING_FEAT_RW_CUR_POS()) == 0) { // It came with the plain read and write opcodes.
+        // This feature came in the same kernel as IORING_OP_READ.
+        if ((features & Liburing.IORING_FEAT_RW_CUR_POS()) == 0) {
             Liburing.io_uring_queue_exit(ring);
             throw new IOException("the kernel's io_uring is too old. It takes Linux 5.6 or later");
         }
@@ -97,7 +98,7 @@ final class UringRing extends Ring {
         super.leave(channel);
     }
 
-    /** Fields that are not set here are never set, and stay zero. Slots bound the entries, so neither queue fills. */
+    /** The other fields of an entry always stay zero. There are no more slots than entries, so neither queue fills. */
     @Override
     void prepare(int slot, FileBackendChannel channel, BackendRequest request) {
         boolean write = request.operation == BackendRequest.Operation.WRITE;
@@ -128,7 +129,7 @@ final class UringRing extends Ring {
         if (result >= 0 || result == -Errno.EAGAIN || result == -Errno.EBUSY || result == -Errno.EINTR) {
             return Math.max(result, 0);
         }
-        // The entries stay in the ring, and only a later submit could start them. So there is none.
+        // The entries stay in the ring, where a later submit would start them. So this ring never submits again.
         broken = true;
         LOG.log(
                 Level.WARNING,

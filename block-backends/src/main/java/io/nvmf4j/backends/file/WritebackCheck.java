@@ -11,12 +11,12 @@ import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.IntSupplier;
 
-/** What the kernel can show of writes that a killed process left unflushed on some storage. It may block. */
+/** Asks the kernel whether writes that a killed process left unflushed may have been lost. It may block. */
 record WritebackCheck(OpenFile storage) {
     /** From Linux 6.8, so older headers lack it. */
     private static final int STATX_MNT_ID_UNIQUE = 0x4000;
 
-    /** On these, a direct write has left the kernel when it completes, and a journal that fails stays failed. */
+    /** On these, a direct write has left the kernel when it completes, and a failed journal stays failed. */
     private static final Set<Long> KNOWN_FILESYSTEMS = Set.of(
             Abi.EXT4_SUPER_MAGIC,
             Abi.XFS_SUPER_MAGIC,
@@ -24,26 +24,26 @@ record WritebackCheck(OpenFile storage) {
             Abi.OVERLAYFS_SUPER_MAGIC,
             Abi.NFS_SUPER_MAGIC);
 
-    /** The mountings on which syncfs has reported a failed write. It would not tell a file that is opened later. */
+    /** The mounts on which syncfs has reported a failed write. The kernel does not report it again to a later open. */
     private static final Set<String> FAILED = ConcurrentHashMap.newKeySet();
 
     /**
-     * Names this mounting of the filesystem, or is empty if nothing does. The mount's id is the last choice, because each
-     * mount namespace has its own.
+     * Identifies this mount of the filesystem, or is empty if nothing does. The mount id is the last choice, because
+     * each mount namespace has its own.
      */
-    Optional<String> mounting() {
+    Optional<String> mountIdentity() {
         Stat stat = storage.stat();
         if (stat.isDevice() || stat.isInMemory()) {
             return Optional.of("");
         }
         String device = stat.filesystemDevice();
         Optional<String> superblock = stat.filesystemType() == Abi.BTRFS_SUPER_MAGIC
-                ? Sysfs.SYSTEM.btrfsMountings()
-                : device.startsWith("0:") ? Sysfs.SYSTEM.backingDeviceInfo(device) : Sysfs.SYSTEM.mounting(device);
+                ? Sysfs.SYSTEM.btrfsMountIdentity()
+                : device.startsWith("0:") ? Sysfs.SYSTEM.backingDeviceInfo(device) : Sysfs.SYSTEM.mountIdentity(device);
         return superblock.or(this::uniqueMountId).map(name -> device + "/" + name);
     }
 
-    /** Changes when a disk under the storage fails a command. It is empty if a flush could fail there without a trace. */
+    /** Changes when a disk under the storage fails a command. It is empty if a flush could fail there uncounted. */
     Optional<String> errorCounts() {
         Stat stat = storage.stat();
         String device = stat.isDevice() ? stat.device() : stat.filesystemDevice();
@@ -51,10 +51,11 @@ record WritebackCheck(OpenFile storage) {
     }
 
     /**
-     * Whether a sync whose result nobody saw has lost nothing, provided that the error counts are as before. It cannot be
-     * shown for the page cache, which drops what it fails to write: any program's syncfs can have taken the last report.
+     * Whether a sync that a kill interrupted is known to have lost nothing, given that the error counts are unchanged.
+     * With buffered I/O this cannot be known. The page cache drops what it fails to write, and any program's syncfs may
+     * have consumed the error.
      */
-    boolean confirms(IntSupplier sync) {
+    boolean confirmsSync(IntSupplier sync) {
         Stat stat = storage.stat();
         if (isInMemory()) {
             return true;
@@ -64,7 +65,7 @@ record WritebackCheck(OpenFile storage) {
                 && sync.getAsInt() == 0;
     }
 
-    /** A file forgets a failed writeback when its inode leaves the cache, but its filesystem does not. */
+    /** Asks the filesystem, because a file forgets a failed writeback when its inode leaves the cache. */
     boolean showsNoFailedWriteback() {
         return storage.direct() || storage.stat().isDevice() || isInMemory() || syncsFilesystem();
     }
@@ -74,7 +75,7 @@ record WritebackCheck(OpenFile storage) {
     }
 
     private boolean syncsFilesystem() {
-        String filesystem = mounting().orElse(storage.stat().filesystemDevice());
+        String filesystem = mountIdentity().orElse(storage.stat().filesystemDevice());
         int result = Posix.syncfs(new Errno(), storage.fd());
         if (result == -Errno.EIO || result == -Errno.ENOSPC || result == -Errno.EDQUOT) {
             FAILED.add(filesystem);

@@ -9,7 +9,7 @@ import io.nvmf4j.core.reactor.Reactor;
 import java.util.function.ToIntFunction;
 import org.jspecify.annotations.Nullable;
 
-/** Runs requests that never wait, on the reactor that owns it, later in the turn that submitted them. */
+/** An I/O channel for requests that never block. Its reactor runs them later in the turn that submitted them. */
 final class InlineChannel implements BackendChannel, Poller {
     private final Reactor reactor;
     private final ToIntFunction<BackendRequest> run;
@@ -28,7 +28,7 @@ final class InlineChannel implements BackendChannel, Poller {
         queue.add(request);
     }
 
-    /** What a completion submits waits for the next pass, so that one channel cannot keep the reactor. */
+    /** A request that a completion submits waits for the next poll, so that one channel cannot starve the reactor. */
     @Override
     public int poll() {
         int count = 0;
@@ -51,7 +51,7 @@ final class InlineChannel implements BackendChannel, Poller {
         }
     }
 
-    /** For requests from descriptor handlers and timers, which run after the pollers. */
+    /** Runs the requests from descriptor handlers and timers, which come after the pollers in a turn. */
     @Override
     public void flush() {
         poll();

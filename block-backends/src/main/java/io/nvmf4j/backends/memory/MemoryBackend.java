@@ -37,8 +37,8 @@ public final class MemoryBackend extends InlineBackend {
             throw new IllegalArgumentException("cannot map " + Text.bytes(sizeBytes) + " of memory ("
                     + Errno.describe((int) -address) + "): choose a smaller size");
         }
-        this.memory = MemorySegment.ofAddress(address)
-                .reinterpret(sizeBytes, arena, _ -> Libc.munmap(address, sizeBytes));
+        this.memory =
+                MemorySegment.ofAddress(address).reinterpret(sizeBytes, arena, _ -> Libc.munmap(address, sizeBytes));
     }
 
     @Override
@@ -122,7 +122,7 @@ public final class MemoryBackend extends InlineBackend {
         }
     }
 
-    /** Passed as a segment, the pages cannot be unmapped during the call. It fails if the process locks its memory. */
+    /** The pages are passed as a segment, so they cannot be unmapped during the call. It fails on locked memory. */
     private static boolean drop(MemorySegment pages) {
         try {
             return (int) MADVISE.invokeExact(pages, pages.byteSize(), MADV_DONTNEED) == 0;
@@ -131,7 +131,7 @@ public final class MemoryBackend extends InlineBackend {
         }
     }
 
-    /** Up to 64 KiB on aarch64, where madvise would round a shorter range up over its neighbours' data. */
+    /** Pages are up to 64 KiB on aarch64. There madvise would round a shorter range up, and drop neighbouring data. */
     private static long pageBytes() {
         try {
             return (int)

@@ -4,37 +4,38 @@ import java.time.Duration;
 import java.util.concurrent.atomic.AtomicInteger;
 
 /**
- * One target among those that share images: its pace, and how many images it owns. Thread-safe.
+ * One of the targets that share images: its timeouts, and how many images it owns. Thread-safe.
  *
- * <p>Safety needs each target's lease to be shorter than every other's bound on silence, so only tests set the pace.
+ * <p>Each target's lease must be shorter than every other target's peer timeout, or two could serve at once. So only
+ * tests change the heartbeat period.
  */
 public final class Gateway {
     public static final Gateway PROCESS = new Gateway(Duration.ofSeconds(1));
 
-    /** Between two signs of life. */
-    final long beatNanos;
+    /** The time between two heartbeats. */
+    final long heartbeatNanos;
 
-    /** How long after a sign of life began the image may be used. */
+    /** How long the image may be used, counted from the start of the last successful heartbeat. */
     final long leaseNanos;
 
-    /** How long a target must have given no sign of life before its image is taken. */
-    final long silenceNanos;
+    /** How long an owner must have sent no heartbeat before another target takes its image. */
+    final long peerTimeoutNanos;
 
-    /** Long enough for every target to have seen a change and to have answered it. */
+    /** Long enough for every target to have seen a change and reacted to it. */
     final long settleNanos;
 
     final AtomicInteger owned = new AtomicInteger();
 
     private long nextMoveNanos = System.nanoTime();
 
-    Gateway(Duration beat) {
-        beatNanos = beat.toNanos();
-        leaseNanos = 8 * beatNanos;
-        silenceNanos = 10 * beatNanos;
-        settleNanos = 4 * beatNanos;
+    Gateway(Duration heartbeat) {
+        heartbeatNanos = heartbeat.toNanos();
+        leaseNanos = 8 * heartbeatNanos;
+        peerTimeoutNanos = 10 * heartbeatNanos;
+        settleNanos = 4 * heartbeatNanos;
     }
 
-    /** Whether to give an image to a target that owns so many. One moves at a time, since the counts lag. */
+    /** Whether to hand an image to a target that owns this many. One moves at a time, since the counts lag behind. */
     synchronized boolean shouldMoveOne(int ownedByOther) {
         long nowNanos = System.nanoTime();
         if (owned.get() - ownedByOther < 2 || nowNanos - nextMoveNanos < 0) {

@@ -15,10 +15,11 @@ import java.util.concurrent.atomic.AtomicInteger;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Where the reactors meet the {@link ImageMonitor}: whether the image may be used, and the calls that librbd has. Thread-safe.
+ * The state that the reactors share with the {@link ImageMonitor}: whether the image may be used, and which calls
+ * librbd has. Thread-safe.
  *
- * <p>Each call starts under a lease, which ends before another target may serve. Where a clock has stood still, the blocklist
- * and the {@link ResultVerifier} stop a deposed owner.
+ * <p>A call starts only under a lease, which expires before another target may serve. If the clock has stood still, as
+ * in a suspended machine, the blocklist and the {@link ResultVerifier} stop the former owner.
  */
 final class ImageIoLease {
     private static final int OPEN = 1 << 30;
@@ -27,16 +28,19 @@ final class ImageIoLease {
     /** Readable when librbd has ended a call. */
     final int eventFd;
 
-    /** {@link #OPEN}, and a count of those who use the image. It is replaced only while this is 0. */
+    /** The {@link #OPEN} bit, plus the count of the image's users. The image is replaced only while this is 0. */
     private final AtomicInteger state = new AtomicInteger();
 
-    /** The calls whose requests were answered as in doubt. No other starts before they end, or they could overtake it. */
+    /**
+     * The count of calls whose requests were completed as in doubt. No new call starts until they have ended, because
+     * they could overwrite its data.
+     */
     private final AtomicInteger abandoned = new AtomicInteger();
 
     private final List<RbdChannel> channels = new ArrayList<>();
-    private volatile @Nullable RbdRequest[] flights = new RbdRequest[0];
+    private volatile @Nullable RbdCall[] calls = new RbdCall[0];
     private volatile long image;
-    private volatile @Nullable Verification verification;
+    private volatile @Nullable VerifierThreads verifierThreads;
     private volatile long leaseEndNanos = System.nanoTime();
     private volatile boolean lockLost;
     private volatile long endBytes = Long.MAX_VALUE;
@@ -48,27 +52,27 @@ final class ImageIoLease {
         eventFd = Errno.check(Libc.eventfd(0, Libc.O_NONBLOCK | Libc.O_CLOEXEC), "create an eventfd");
     }
 
-    /** What {@link #reap} needs. Each thread has its own. */
+    /** Memory for {@link #reap}. Each thread needs its own. */
     static MemorySegment newScratch() {
         return Arena.ofAuto().allocate(JAVA_LONG, BATCH);
     }
 
-    void onNewClient(Verification its) {
-        verification = its;
+    void onNewClient(VerifierThreads threads) {
+        verifierThreads = threads;
         lockLost = false;
     }
 
-    /** For those who use the image. */
-    Verification verification() {
-        return Objects.requireNonNull(verification);
+    /** Only for a caller that has acquired the image. */
+    VerifierThreads verifierThreads() {
+        return Objects.requireNonNull(verifierThreads);
     }
 
-    void open(RbdImage opened) {
+    void enable(RbdImage opened) {
         image = opened.handle.address();
         state.updateAndGet(now -> now | OPEN);
     }
 
-    void shut() {
+    void disable() {
         state.updateAndGet(now -> now & ~OPEN);
     }
 
@@ -76,14 +80,14 @@ final class ImageIoLease {
         return state.get() == 0;
     }
 
-    /** From the keeper alone. An image that has not shrunk has no end here, since it may have grown since. */
+    /** Called only by the monitor. The limit is set only while the image is shrunk, since it may grow at any time. */
     void onMeasured(long sizeBytes) {
         largestBytes = Math.max(largestBytes, sizeBytes);
         endBytes = sizeBytes < largestBytes ? sizeBytes : Long.MAX_VALUE;
     }
 
-    /** A call across the end of a shrunk image would change the part before it. */
-    boolean reaches(long offsetBytes) {
+    /** librbd would carry out the first part of a call that crosses the end of a shrunk image, so none may start. */
+    boolean isWithinImage(long offsetBytes) {
         return offsetBytes <= endBytes;
     }
 
@@ -91,12 +95,12 @@ final class ImageIoLease {
         leaseEndNanos = endNanos;
     }
 
-    /** It reads the clock itself, since the process may have been paused within a reactor's turn. */
+    /** Reads the clock itself, since the process may have been paused within a reactor's turn. */
     boolean hasLease() {
         return System.nanoTime() - leaseEndNanos < 0;
     }
 
-    /** Whether librbd has failed a call for want of the lock since {@link #onNewClient}. */
+    /** Whether librbd has failed a call because the lock was lost, since {@link #onNewClient}. */
     boolean hasLostLock() {
         return lockLost;
     }
@@ -105,29 +109,29 @@ final class ImageIoLease {
         return abandoned.get() != 0;
     }
 
-    boolean admits() {
+    boolean isUsable() {
         return (state.get() & OPEN) != 0 && !lockLost && !hasAbandoned() && hasLease();
     }
 
-    /** The image, for one call that {@link #leave} ends. It is 0 if none may start. */
-    long enter() {
+    /** Returns the image's handle for one call, or 0 if no call may start. {@link #release} must follow a success. */
+    long acquire() {
         for (int now; ((now = state.get()) & OPEN) != 0; ) {
             if (state.compareAndSet(now, now + 1)) {
-                if (admits()) {
+                if (isUsable()) {
                     return image;
                 }
-                leave();
+                release();
                 break;
             }
         }
         return 0;
     }
 
-    void leave() {
+    void release() {
         state.decrementAndGet();
     }
 
-    void note(long result) {
+    void checkForLostLock(long result) {
         if (meansLostLock(result)) {
             lockLost = true;
         }
@@ -141,7 +145,7 @@ final class ImageIoLease {
         abandoned.addAndGet(change);
     }
 
-    /** Gives the calls that have ended back to their channels. librbd has one queue of them for all reactors. */
+    /** Returns the calls that have ended to their channels. librbd has one completion queue for all reactors. */
     void reap(MemorySegment scratch) {
         int now;
         do {
@@ -153,64 +157,66 @@ final class ImageIoLease {
         try {
             for (int count = BATCH; count == BATCH; ) {
                 count = RbdAio.poll(image, scratch);
-                giveBack(scratch, 0, count);
+                dispatch(scratch, 0, count);
             }
         } finally {
-            leave();
+            release();
         }
     }
 
-    /** librbd names each completion once, so those after one that throws are given back all the same. */
-    private void giveBack(MemorySegment completions, int from, int count) {
+    /** librbd reports each completion only once, so an exception must not skip the completions that follow. */
+    private void dispatch(MemorySegment completions, int from, int count) {
         int next = from;
         try {
             while (next < count) {
                 long completion = completions.getAtIndex(JAVA_LONG, next++);
-                RbdRequest flight = Objects.requireNonNull(flights[(int) RbdAio.tag(completion)]);
+                RbdCall call = Objects.requireNonNull(calls[(int) RbdAio.tag(completion)]);
                 long result = RbdAio.result(completion);
                 RbdAio.release(completion);
-                verification().onEnded(flight, result);
+                verifierThreads().onEnded(call, result);
             }
         } finally {
             if (next < count) {
-                giveBack(completions, next, count);
+                dispatch(completions, next, count);
             }
         }
     }
 
-    /** Has each channel answer the requests that wait for a cluster which does not. */
+    /** Has each channel complete its requests as in doubt, because the cluster does not answer. */
     synchronized void abandonCalls() {
         channels.forEach(RbdChannel::abandonSoon);
     }
 
-    synchronized void add(RbdChannel channel, RbdRequest[] own) throws IOException {
+    synchronized void add(RbdChannel channel, RbdCall[] channelCalls) throws IOException {
         if (closed) {
             throw new IOException("the image is closed");
         }
-        @Nullable RbdRequest[] table = flights;
+        @Nullable RbdCall[] table = calls;
         int first = 0;
         while (first < table.length && table[first] != null) {
-            first += own.length;
+            first += channelCalls.length;
         }
-        table = Arrays.copyOf(table, Math.max(table.length, first + own.length));
-        for (int i = 0; i < own.length; i++) {
-            own[i].tag = first + i;
-            table[first + i] = own[i];
+        table = Arrays.copyOf(table, Math.max(table.length, first + channelCalls.length));
+        for (int i = 0; i < channelCalls.length; i++) {
+            channelCalls[i].tag = first + i;
+            table[first + i] = channelCalls[i];
         }
-        flights = table;
+        calls = table;
         channels.add(channel);
     }
 
-    /** @param ended those of its flights that librbd will not name again: all, or none */
-    synchronized void remove(RbdChannel channel, RbdRequest[] ended) {
-        @Nullable RbdRequest[] table = flights.clone();
-        Arrays.stream(ended).forEach(flight -> table[flight.tag] = null);
-        flights = table;
+    /**
+     * @param ended the channel's calls if librbd has none of them, and otherwise empty
+     */
+    synchronized void remove(RbdChannel channel, RbdCall[] ended) {
+        @Nullable RbdCall[] table = calls.clone();
+        Arrays.stream(ended).forEach(call -> table[call.tag] = null);
+        calls = table;
         channels.remove(channel);
         closeIfUnused();
     }
 
-    /** Called once librbd can signal no more. */
+    /** Called once librbd can no longer signal the eventfd. */
     synchronized void close() {
         closed = true;
         closeIfUnused();

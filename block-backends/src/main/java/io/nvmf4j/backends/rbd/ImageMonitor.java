@@ -1,6 +1,6 @@
 package io.nvmf4j.backends.rbd;
 
-import io.nvmf4j.backends.rbd.ImageOwnership.Notice;
+import io.nvmf4j.backends.rbd.ImageOwnership.Announcement;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.lang.foreign.MemorySegment;
@@ -10,21 +10,22 @@ import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The thread that keeps an image open, beat by beat, and opens it with a new client after any failure. It makes all the calls
- * that wait for the cluster, for as long as that takes. Other threads use only the volatile fields and the futures.
+ * The thread that keeps an image open. It takes one step with each heartbeat, and after any failure reopens the image
+ * with a new client. Its calls wait for the cluster without a timeout. Other threads use only the volatile fields and
+ * the futures.
  */
 final class ImageMonitor {
     private static final System.Logger LOG = System.getLogger(ImageMonitor.class.getPackageName());
-    private static final int STEPS_IN_TRANSIT = 20;
+    private static final int FAST_STEPS_PER_HEARTBEAT = 20;
 
-    /** Completes once it is known whether this target begins as the owner, or time is up. It fails if the image cannot be opened. */
-    final CompletableFuture<Void> begun = new CompletableFuture<>();
+    /** Completes once it is known whether this target starts as the owner. It fails if the image cannot be opened. */
+    final CompletableFuture<Void> started = new CompletableFuture<>();
 
     final CompletableFuture<Void> left = new CompletableFuture<>();
-    final CompletableFuture<Void> closeAsked = new CompletableFuture<>();
+    final CompletableFuture<Void> closeRequested = new CompletableFuture<>();
     final CompletableFuture<Void> ended = new CompletableFuture<>();
 
-    volatile Notice notice = new Notice(PeerHeartbeats.NONE, "");
+    volatile Announcement announcement = new Announcement(PeerHeartbeats.NONE, "");
     volatile List<String> peers = List.of();
 
     /** Empty if all is well. */
@@ -32,19 +33,19 @@ final class ImageMonitor {
 
     private final RbdOptions options;
     private final RbdImage.Id id;
-    private final ImageIoLease traffic;
+    private final ImageIoLease lease;
     private final RbdBackend backend;
     private final Thread thread;
     private final MemorySegment scratch = ImageIoLease.newScratch();
     private volatile boolean leaving;
     private @Nullable RbdImage image;
     private @Nullable ImageOwnership ownership;
-    private @Nullable Verification verification;
+    private @Nullable VerifierThreads verifierThreads;
 
-    ImageMonitor(RbdOptions options, RbdImage.Id id, ImageIoLease traffic, RbdBackend backend) {
+    ImageMonitor(RbdOptions options, RbdImage.Id id, ImageIoLease lease, RbdBackend backend) {
         this.options = options;
         this.id = id;
-        this.traffic = traffic;
+        this.lease = lease;
         this.backend = backend;
         this.thread = Thread.ofPlatform().name("nvmf4j-rbd").daemon().unstarted(this::run);
     }
@@ -59,81 +60,81 @@ final class ImageMonitor {
     }
 
     void close() {
-        closeAsked.complete(null);
+        closeRequested.complete(null);
         leave();
     }
 
     private void run() {
         try {
-            while (!closeAsked.isDone()) {
-                boolean hurry = false;
+            while (!closeRequested.isDone()) {
+                boolean stepAgain = false;
                 try {
-                    hurry = step();
+                    stepAgain = step();
                 } catch (IOException | RuntimeException e) {
-                    if (image == null && begun.completeExceptionally(e)) {
+                    if (image == null && started.completeExceptionally(e)) {
                         return;
                     }
                     onFailure(e);
                 }
                 backend.publish();
-                if (!hurry) {
-                    rest();
+                if (!stepAgain) {
+                    waitForNextStep();
                 }
             }
         } finally {
             stopServing();
             disconnect();
-            traffic.close();
+            lease.close();
             left.complete(null);
             ended.complete(null);
         }
     }
 
-    private void rest() {
-        begun.complete(null);
+    private void waitForNextStep() {
+        started.complete(null);
         if (leaving && (ownership == null || ownership.hasLeft())) {
             left.complete(null);
         }
-        boolean soon = ownership != null && ownership.isInTransit();
-        if (!closeAsked.isDone()) {
-            LockSupport.parkNanos(options.gateway().beatNanos / (soon ? STEPS_IN_TRANSIT : 1));
+        boolean soon = ownership != null && ownership.isChangingOwner();
+        if (!closeRequested.isDone()) {
+            LockSupport.parkNanos(options.gateway().heartbeatNanos / (soon ? FAST_STEPS_PER_HEARTBEAT : 1));
         }
     }
 
     private boolean step() throws IOException {
-        long begunNanos = System.nanoTime();
+        long startNanos = System.nanoTime();
         RbdImage current = image != null ? image : connect();
-        traffic.reap(scratch);
-        if (traffic.hasLostLock()) {
+        lease.reap(scratch);
+        if (lease.hasLostLock()) {
             throw new IOException("Ceph has blocklisted this target's client, or has taken its lock");
         }
         long sizeBytes = current.sizeBytes();
-        traffic.onMeasured(sizeBytes);
+        lease.onMeasured(sizeBytes);
         backend.onMeasured(sizeBytes);
         ImageOwnership lock = ownership;
         if (lock == null) {
-            current.cluster.requireObject(id.header());
-            traffic.renew(begunNanos + options.gateway().leaseNanos);
+            current.rados.requireObject(id.header());
+            lease.renew(startNanos + options.gateway().leaseNanos);
             problem = "";
             return false;
         }
-        boolean hurry = lock.step(notice, leaving);
+        boolean stepAgain = lock.step(announcement, leaving);
         peers = lock.peers();
         problem = lock.problem();
-        return hurry;
+        return stepAgain;
     }
 
     private RbdImage connect() throws IOException {
         RbdImage opened = RbdImage.reopen(options, id, false);
         image = opened;
-        opened.signalThrough(traffic.eventFd);
-        verification = new Verification(new ResultVerifier(options, opened, id));
-        verification.start();
-        traffic.onNewClient(verification);
+        opened.setEventFd(lease.eventFd);
+        verifierThreads = new VerifierThreads(new ResultVerifier(options, opened, id));
+        verifierThreads.start();
+        lease.onNewClient(verifierThreads);
         if (options.readOnly()) {
-            traffic.open(opened);
+            lease.enable(opened);
         } else {
-            ownership = new ImageOwnership(options, opened, id, traffic);
+            ownership = new ImageOwnership(options, opened, id, lease);
         }
         return opened;
     }
@@ -142,36 +143,36 @@ final class ImageMonitor {
         problem = failure instanceof IOException ? String.valueOf(failure.getMessage()) : failure.toString();
         peers = List.of();
         if (stopServing()) {
-            LOG.log(Level.WARNING, options.subject() + ": this target no longer owns it: " + problem);
+            LOG.log(Level.WARNING, options.displayName() + ": this target no longer owns it: " + problem);
             backend.onOwnershipLost();
         }
         backend.publish();
         disconnect();
     }
 
-    /** Returns whether it was the owner. */
+    /** Returns whether this target was the owner. */
     private boolean stopServing() {
-        traffic.shut();
+        lease.disable();
         return ownership != null && ownership.stopServing();
     }
 
     private void disconnect() {
-        while (!traffic.isDrained()) {
-            traffic.reap(scratch);
-            LockSupport.parkNanos(options.gateway().beatNanos / STEPS_IN_TRANSIT);
+        while (!lease.isDrained()) {
+            lease.reap(scratch);
+            LockSupport.parkNanos(options.gateway().heartbeatNanos / FAST_STEPS_PER_HEARTBEAT);
         }
-        if (verification != null) {
-            verification.stop();
+        if (verifierThreads != null) {
+            verifierThreads.stop();
         }
         try (RbdImage _ = image) {
             if (ownership != null) {
                 ownership.withdraw();
             }
         } catch (IOException e) {
-            LOG.log(Level.DEBUG, options.subject() + ": the next owner must clear up: " + e.getMessage());
+            LOG.log(Level.DEBUG, options.displayName() + ": the next owner must clear up: " + e.getMessage());
         }
         image = null;
         ownership = null;
-        verification = null;
+        verifierThreads = null;
     }
 }

@@ -1,7 +1,7 @@
 package io.nvmf4j.backends.rbd;
 
 import io.nvmf4j.backends.rbd.PeerHeartbeats.Entry;
-import io.nvmf4j.backends.rbd.PeerHeartbeats.Member;
+import io.nvmf4j.backends.rbd.PeerHeartbeats.Peer;
 import io.nvmf4j.proto.Text;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
@@ -12,50 +12,52 @@ import java.util.Optional;
 import java.util.Set;
 
 /**
- * Decides, a step with each beat, when one client takes an image's lock and when it gives it up. The keeper's thread owns it.
+ * Decides when this target takes an image's lock and when it gives it up. The {@link ImageMonitor}'s thread owns it,
+ * and calls {@link #step} with each heartbeat.
  *
- * <p>Ceph's lock says who owns the image. Before a target takes it, every other that may still be using the image must be on
- * the blocklist, in a map that this one has, and have been silent for longer than a lease in a roster read after that. The
- * order matters: taking the lock loads the object map, which an earlier owner must no longer be able to change.
+ * <p>Ceph's exclusive lock says who owns the image. Before a target takes it, every other target that may still be
+ * using the image is fenced in two steps. First it is blocklisted, in an OSD map that this target has fetched. Then a
+ * later read of the heartbeats must show it silent for longer than a lease. The lock is taken last, because that loads
+ * the object map, which an earlier owner must no longer be able to change.
  */
 final class ImageOwnership {
     private static final System.Logger LOG = System.getLogger(ImageOwnership.class.getPackageName());
 
-    /** How many bounds on silence pass before the owner forgets a target that claims nothing. */
+    /** After this many peer timeouts, the owner removes the entry of a silent target that does not claim the image. */
     private static final int FORGET_AFTER = 6;
 
     private enum Role {
         STANDBY,
-        /** It holds the lock, and has yet to say so in the roster. */
-        CLAIMANT,
+        /** This target holds the lock, but has not yet said so in a heartbeat. */
+        ACQUIRING,
         OWNER,
-        /** It holds the lock until its last call has ended. */
-        YIELDING
+        /** This target has stopped serving, and holds the lock until its last librbd call has ended. */
+        RELEASING
     }
 
-    /** What the target wants the others to know. */
-    record Notice(String audience, String card) {}
+    /** What this target tells its peers in each heartbeat. */
+    record Announcement(String hostsDigest, String description) {}
 
     private final RbdOptions options;
     private final Gateway gateway;
     private final RbdImage image;
-    private final ImageIoLease traffic;
-    private final PeerHeartbeats roster;
+    private final ImageIoLease lease;
+    private final PeerHeartbeats heartbeats;
     private final Set<String> fenced = new HashSet<>();
     private Role role = Role.STANDBY;
-    private List<Member> members = List.of();
-    private Notice notice = new Notice(PeerHeartbeats.NONE, "");
-    private String heir = PeerHeartbeats.NONE;
+    private List<Peer> peers = List.of();
+    private Announcement announcement = new Announcement(PeerHeartbeats.NONE, "");
+    private String successor = PeerHeartbeats.NONE;
     private String problem = "";
     private boolean leaving;
-    private long heldNanos = System.nanoTime();
+    private long lastHeldNanos = System.nanoTime();
 
-    ImageOwnership(RbdOptions options, RbdImage image, RbdImage.Id id, ImageIoLease traffic) throws IOException {
+    ImageOwnership(RbdOptions options, RbdImage image, RbdImage.Id id, ImageIoLease lease) throws IOException {
         this.options = options;
         this.gateway = options.gateway();
         this.image = image;
-        this.traffic = traffic;
-        this.roster = new PeerHeartbeats(image.cluster, id, gateway);
+        this.lease = lease;
+        this.heartbeats = new PeerHeartbeats(image.rados, id, gateway);
     }
 
     /** Why no target serves the image, or empty. */
@@ -64,101 +66,101 @@ final class ImageOwnership {
     }
 
     List<String> peers() {
-        return members.stream()
-                .filter(member -> member.alive() && !member.is(Entry.LEAVING))
-                .map(member -> member.entry().card())
+        return peers.stream()
+                .filter(peer -> peer.alive() && !peer.is(Entry.LEAVING))
+                .map(peer -> peer.entry().description())
                 .toList();
     }
 
-    /** Whether it is on its way into or out of ownership, and should not wait a whole beat. */
-    boolean isInTransit() {
-        return role == Role.CLAIMANT || role == Role.YIELDING || !heir.equals(PeerHeartbeats.NONE);
+    /** Whether a handover is in progress, so that the next step should not wait for a whole heartbeat period. */
+    boolean isChangingOwner() {
+        return role == Role.ACQUIRING || role == Role.RELEASING || !successor.equals(PeerHeartbeats.NONE);
     }
 
     boolean hasLeft() {
-        return leaving && role == Role.STANDBY && heir.equals(PeerHeartbeats.NONE);
+        return leaving && role == Role.STANDBY && successor.equals(PeerHeartbeats.NONE);
     }
 
-    /** Returns true if the next step should follow at once. After a failure the client must be given up. */
-    boolean step(Notice latest, boolean mustLeave) throws IOException {
-        notice = latest;
+    /** Returns true if the next step should follow at once. After an exception, the librados client must be closed. */
+    boolean step(Announcement latest, boolean mustLeave) throws IOException {
+        announcement = latest;
         leaving = mustLeave;
-        long begunNanos = System.nanoTime();
-        sign(role != Role.STANDBY);
-        members = roster.read();
+        long startNanos = System.nanoTime();
+        writeHeartbeat(role != Role.STANDBY);
+        peers = heartbeats.read();
         String holder = image.lockHolder();
-        if (role != Role.STANDBY && !holder.equals(roster.self)) {
+        if (role != Role.STANDBY && !holder.equals(heartbeats.self)) {
             throw new IOException("its lock was taken away");
         }
-        traffic.renew(begunNanos + gateway.leaseNanos);
+        lease.renew(startNanos + gateway.leaseNanos);
         if (!holder.isEmpty()) {
-            heldNanos = System.nanoTime();
+            lastHeldNanos = System.nanoTime();
         }
         return switch (role) {
             case STANDBY -> standBy(holder);
-            case CLAIMANT -> beginServing();
+            case ACQUIRING -> beginServing();
             case OWNER -> own();
-            case YIELDING -> release();
+            case RELEASING -> release();
         };
     }
 
-    private void sign(boolean claiming) throws IOException {
-        String stance = claiming ? Entry.CLAIMING : leaving ? Entry.LEAVING : Entry.READY;
-        roster.write(new Entry(stance, gateway.owned.get(), heir, notice.audience(), notice.card()));
+    private void writeHeartbeat(boolean claiming) throws IOException {
+        String state = claiming ? Entry.CLAIMING : leaving ? Entry.LEAVING : Entry.READY;
+        heartbeats.write(new Entry(
+                state, gateway.owned.get(), successor, announcement.hostsDigest(), announcement.description()));
     }
 
     private boolean standBy(String holder) {
-        boolean settled = !holder.isEmpty() || System.nanoTime() - heldNanos > gateway.settleNanos;
+        boolean settled = !holder.isEmpty() || System.nanoTime() - lastHeldNanos > gateway.settleNanos;
         if (settled) {
-            heir = PeerHeartbeats.NONE;
+            successor = PeerHeartbeats.NONE;
         }
         problem = "";
         try {
-            return !leaving && (settled || !isMeantForAnother()) && tryTaking(holder);
+            return !leaving && (settled || !isReservedForSuccessor()) && tryTakeLock(holder);
         } catch (IOException e) {
             problem = String.valueOf(e.getMessage());
             return false;
         }
     }
 
-    private boolean isMeantForAnother() {
-        return !heir.equals(PeerHeartbeats.NONE)
-                || members.stream()
-                        .map(member -> member.entry().heir())
-                        .anyMatch(named -> !named.equals(PeerHeartbeats.NONE) && !named.equals(roster.self));
+    private boolean isReservedForSuccessor() {
+        return !successor.equals(PeerHeartbeats.NONE)
+                || peers.stream()
+                        .map(peer -> peer.entry().successor())
+                        .anyMatch(named -> !named.equals(PeerHeartbeats.NONE) && !named.equals(heartbeats.self));
     }
 
-    private boolean tryTaking(String holder) throws IOException {
-        boolean heldByTarget =
-                members.stream().anyMatch(member -> member.address().equals(holder));
-        if (!holder.isEmpty() && !heldByTarget && !holder.equals(roster.self) && isAlive(holder)) {
-            // librbd would ask it for the lock, get it, and so fail that client's writes.
+    private boolean tryTakeLock(String holder) throws IOException {
+        boolean heldByTarget = peers.stream().anyMatch(peer -> peer.address().equals(holder));
+        if (!holder.isEmpty() && !heldByTarget && !holder.equals(heartbeats.self) && isAlive(holder)) {
+            // librbd would ask that client for the lock and get it, and that client's writes would then fail.
             problem = "its lock is held by " + Text.printable(holder)
                     + ", which is not an nvmf4j target: stop that client, or see 'rbd status' and 'rbd lock ls'";
             return false;
         }
-        List<Member> users = members.stream()
-                .filter(member -> member.is(Entry.CLAIMING) || member.address().equals(holder))
+        List<Peer> users = peers.stream()
+                .filter(peer -> peer.is(Entry.CLAIMING) || peer.address().equals(holder))
                 .toList();
         if (!users.stream().allMatch(this::isSilent)) {
-            if (users.stream().anyMatch(member -> member.silentNanos() > gateway.settleNanos)) {
+            if (users.stream().anyMatch(peer -> peer.silentNanos() > gateway.settleNanos)) {
                 problem = "its owner is silent, and is about to be replaced";
             }
             return false;
         }
         image.requireNoPersistentCache();
         if (fence(users)) {
-            return true; // One of them may have renewed its lease just before.
+            return true; // Read the heartbeats again: a peer may have renewed its lease just before it was fenced.
         }
         if (heldByTarget) {
             image.breakLock(holder);
-            image.cluster.blocklist(holder); // Breaking has cut its time there to Ceph's default.
+            image.rados.blocklist(holder); // Breaking the lock has reset the entry's expiry to Ceph's default.
         }
-        // Another target may have been faster, and even a stranger, whom librbd would ask for the lock.
+        // Another client may have taken the lock meanwhile. If it is no target, librbd would ask it to hand over.
         if ((heldByTarget && !image.lockHolder().isEmpty()) || !image.tryLock()) {
             return false;
         }
-        role = Role.CLAIMANT;
+        role = Role.ACQUIRING;
         return true;
     }
 
@@ -166,19 +168,19 @@ final class ImageOwnership {
         return holder.equals(RbdImage.UNKNOWN_HOLDER) || image.isWatchedBy(holder);
     }
 
-    private boolean isSilent(Member member) {
-        return member.silentNanos() >= gateway.silenceNanos;
+    private boolean isSilent(Peer peer) {
+        return peer.silentNanos() >= gateway.peerTimeoutNanos;
     }
 
-    /** Returns whether any was not fenced yet. */
-    private boolean fence(List<Member> users) throws IOException {
+    /** Blocklists the peers, and returns whether any of them was not fenced before. */
+    private boolean fence(List<Peer> users) throws IOException {
         List<String> addresses = users.stream()
-                .map(Member::address)
+                .map(Peer::address)
                 .filter(address -> !fenced.contains(address))
                 .toList();
         for (String address : addresses) {
-            image.cluster.blocklist(address);
-            image.cluster.awaitLatestMap();
+            image.rados.blocklist(address);
+            image.rados.awaitLatestMap();
             fenced.add(address);
             log(Level.WARNING, "blocklisted its silent owner " + Text.printable(address));
         }
@@ -186,82 +188,85 @@ final class ImageOwnership {
     }
 
     private boolean beginServing() throws IOException {
-        List<Member> earlier =
-                members.stream().filter(member -> member.is(Entry.CLAIMING)).toList();
-        if (!earlier.stream().allMatch(member -> fenced.contains(member.address()) && isSilent(member))) {
-            role = Role.YIELDING; // Another had the lock between this one's look and its taking.
+        List<Peer> earlier =
+                peers.stream().filter(peer -> peer.is(Entry.CLAIMING)).toList();
+        if (!earlier.stream().allMatch(peer -> fenced.contains(peer.address()) && isSilent(peer))) {
+            role = Role.RELEASING; // Another target held the lock between our read of the heartbeats and our taking it.
             return true;
         }
-        image.cluster.awaitLatestMap(); // librbd may have blocklisted a dead client that was no target.
-        for (Member member : earlier) {
-            roster.remove(member.address());
+        image.rados.awaitLatestMap(); // librbd may have blocklisted a dead client that was no target.
+        for (Peer peer : earlier) {
+            heartbeats.remove(peer.address());
         }
         fenced.clear();
         role = Role.OWNER;
         gateway.owned.incrementAndGet();
-        traffic.open(image);
+        lease.enable(image);
         log(Level.INFO, "this target owns it");
         return false;
     }
 
     private boolean own() throws IOException {
-        for (Member member : members) {
-            if (!member.is(Entry.CLAIMING) && member.silentNanos() > FORGET_AFTER * gateway.silenceNanos) {
-                roster.remove(member.address());
+        for (Peer peer : peers) {
+            if (!peer.is(Entry.CLAIMING) && peer.silentNanos() > FORGET_AFTER * gateway.peerTimeoutNanos) {
+                heartbeats.remove(peer.address());
             }
         }
-        Optional<Member> best = members.stream()
-                .filter(member -> member.alive() && member.is(Entry.READY))
-                .min(Comparator.comparing((Member member) -> !hasSameHosts(member))
-                        .thenComparingInt(member -> member.entry().owned()));
+        Optional<Peer> best = peers.stream()
+                .filter(peer -> peer.alive() && peer.is(Entry.READY))
+                .min(Comparator.comparing((Peer peer) -> !hasSameHosts(peer))
+                        .thenComparingInt(peer -> peer.entry().owned()));
         if (!leaving
                 && !(best.isPresent()
                         && hasSameHosts(best.get())
                         && gateway.shouldMoveOne(best.get().entry().owned()))) {
             return false;
         }
-        heir = best.map(Member::address).orElse(PeerHeartbeats.NONE);
-        log(Level.INFO, best.isEmpty() ? "giving it up" : "handing it to " + Text.printable(heir));
+        successor = best.map(Peer::address).orElse(PeerHeartbeats.NONE);
+        log(Level.INFO, best.isEmpty() ? "giving it up" : "handing it to " + Text.printable(successor));
         stopServing();
         return true;
     }
 
-    private boolean hasSameHosts(Member member) {
-        return !notice.audience().equals(PeerHeartbeats.NONE)
-                && notice.audience().equals(member.entry().audience());
+    private boolean hasSameHosts(Peer peer) {
+        return !announcement.hostsDigest().equals(PeerHeartbeats.NONE)
+                && announcement.hostsDigest().equals(peer.entry().hostsDigest());
     }
 
-    /** Returns whether it was serving. */
+    /** Returns whether this target was serving. */
     boolean stopServing() {
         if (role != Role.OWNER) {
             return false;
         }
-        traffic.shut();
+        lease.disable();
         gateway.owned.decrementAndGet();
-        role = Role.YIELDING;
+        role = Role.RELEASING;
         return true;
     }
 
     private boolean release() throws IOException {
-        if (traffic.isDrained()) {
-            sign(false);
+        if (lease.isDrained()) {
+            writeHeartbeat(false);
             image.unlock();
             role = Role.STANDBY;
         }
         return false;
     }
 
-    /** Leaves the roster, once no call is left. A holder without an entry would pass for a stranger, so that goes last. */
+    /**
+     * Releases the lock and removes this target's heartbeat entry, once no call is left. The entry goes last, because
+     * peers would take a lock holder without an entry for a foreign client.
+     */
     void withdraw() throws IOException {
         leaving = true;
-        sign(false);
-        if (image.lockHolder().equals(roster.self)) {
+        writeHeartbeat(false);
+        if (image.lockHolder().equals(heartbeats.self)) {
             image.unlock();
         }
-        roster.leave();
+        heartbeats.leave();
     }
 
-    private void log(Level level, String news) {
-        LOG.log(level, options.subject() + ": " + news);
+    private void log(Level level, String message) {
+        LOG.log(level, options.displayName() + ": " + message);
     }
 }

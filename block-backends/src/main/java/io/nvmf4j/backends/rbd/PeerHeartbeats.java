@@ -8,13 +8,13 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
 /**
- * The targets that have an image open, as one of them sees the others. The keeper's thread owns it.
+ * The heartbeats of the targets that have an image open. The {@link ImageMonitor}'s thread owns this.
  *
- * <p>Each rewrites an attribute of one object with every beat. An entry that stays the same is silence, so no two clocks are
- * ever compared.
+ * <p>A heartbeat rewrites the target's entry, which is an extended attribute of one RADOS object; docs/ceph.md gives
+ * the format. A peer is silent while its entry stays the same, so the clocks of two machines are never compared.
  */
 final class PeerHeartbeats {
-    /** For an heir or an audience. */
+    /** Stands for no successor, or no digest of hosts. */
     static final String NONE = "-";
 
     private static final String KEY_PREFIX = "target.";
@@ -22,16 +22,16 @@ final class PeerHeartbeats {
             Pattern.compile("1 \\d+ (claiming|ready|leaving) (\\d{1,9}) (\\S+) (\\S+)[^\\n]*\\n(.*)", Pattern.DOTALL);
 
     /**
-     * @param stance claiming from before a target serves until its last call has ended, else ready or leaving
-     * @param owned how many images its process owns
-     * @param heir the address of the target that should take the lock which this one gives up
+     * @param state "claiming" from before a target serves until its last call has ended, else "ready" or "leaving"
+     * @param owned how many images the target's process owns
+     * @param successor the address of the target that should take the lock which this one gives up
      */
-    record Entry(String stance, int owned, String heir, String audience, String card) {
+    record Entry(String state, int owned, String successor, String hostsDigest, String description) {
         static final String CLAIMING = "claiming";
         static final String READY = "ready";
         static final String LEAVING = "leaving";
 
-        /** What cannot be read is taken as a claim, so that it is fenced before it is passed over. */
+        /** An unreadable entry counts as claiming, so that its target is fenced before another takes the image. */
         static Entry parse(String text) {
             Matcher fields = FORM.matcher(text);
             return fields.matches()
@@ -46,29 +46,29 @@ final class PeerHeartbeats {
     }
 
     /**
-     * @param silentNanos for how long, at least, its entry has stayed the same while the cluster answered
-     * @param alive whether it was seen to change lately
+     * @param silentNanos a lower bound on how long its entry has stayed the same while the cluster answered
+     * @param alive whether its entry was seen to change recently
      */
-    record Member(String address, String text, Entry entry, long silentNanos, boolean alive) {
-        boolean is(String stance) {
-            return entry.stance().equals(stance);
+    record Peer(String address, String text, Entry entry, long silentNanos, boolean alive) {
+        boolean is(String state) {
+            return entry.state().equals(state);
         }
     }
 
     final String self;
 
-    private final RadosClient cluster;
+    private final RadosClient rados;
     private final String object;
     private final Gateway gateway;
-    private Map<String, Member> members = Map.of();
+    private Map<String, Peer> peers = Map.of();
     private long readNanos = System.nanoTime();
-    private long beats;
+    private long sequence;
 
-    PeerHeartbeats(RadosClient cluster, RbdImage.Id id, Gateway gateway) throws IOException {
-        this.cluster = cluster;
+    PeerHeartbeats(RadosClient rados, RbdImage.Id id, Gateway gateway) throws IOException {
+        this.rados = rados;
         this.object = objectOf(id);
         this.gateway = gateway;
-        this.self = cluster.address();
+        this.self = rados.address();
     }
 
     static String objectOf(RbdImage.Id id) {
@@ -79,51 +79,51 @@ final class PeerHeartbeats {
         String text = String.join(
                 " ",
                 "1",
-                Long.toString(++beats),
-                own.stance(),
+                Long.toString(++sequence),
+                own.state(),
                 Integer.toString(own.owned()),
-                own.heir(),
-                own.audience());
-        cluster.setAttribute(object, KEY_PREFIX + self, text + "\n" + own.card());
+                own.successor(),
+                own.hostsDigest());
+        rados.setAttribute(object, KEY_PREFIX + self, text + "\n" + own.description());
     }
 
     /**
-     * What delayed this look probably delayed the others' beats too. So a slow look counts as little silence, and after an
-     * outage all start afresh.
+     * Reads the peers' entries. Whatever delayed this read probably delayed their heartbeats too. So a late read adds
+     * at most two heartbeat periods of silence, and after an outage every peer starts again from zero.
      */
-    List<Member> read() throws IOException {
-        Map<String, String> attributes = cluster.attributes(object);
+    List<Peer> read() throws IOException {
+        Map<String, String> attributes = rados.attributes(object);
         long nowNanos = System.nanoTime();
         long gapNanos = nowNanos - readNanos;
         readNanos = nowNanos;
-        Map<String, Member> next = new TreeMap<>();
+        Map<String, Peer> next = new TreeMap<>();
         attributes.forEach((key, text) -> {
             if (key.startsWith(KEY_PREFIX) && !key.equals(KEY_PREFIX + self)) {
                 String address = key.substring(KEY_PREFIX.length());
-                next.put(address, follow(address, text, gapNanos));
+                next.put(address, updatePeer(address, text, gapNanos));
             }
         });
-        members = next;
+        peers = next;
         return List.copyOf(next.values());
     }
 
-    private Member follow(String address, String text, long gapNanos) {
-        Member old = members.get(address);
+    private Peer updatePeer(String address, String text, long gapNanos) {
+        Peer old = peers.get(address);
         if (old == null || !old.text().equals(text)) {
-            return new Member(address, text, Entry.parse(text), 0, old != null);
+            return new Peer(address, text, Entry.parse(text), 0, old != null);
         }
         long silentNanos =
-                gapNanos > gateway.leaseNanos ? 0 : old.silentNanos() + Math.min(gapNanos, 2 * gateway.beatNanos);
-        return new Member(address, text, old.entry(), silentNanos, old.alive() && silentNanos < gateway.settleNanos);
+                gapNanos > gateway.leaseNanos ? 0 : old.silentNanos() + Math.min(gapNanos, 2 * gateway.heartbeatNanos);
+        return new Peer(address, text, old.entry(), silentNanos, old.alive() && silentNanos < gateway.settleNanos);
     }
 
-    /** The last to leave removes the object, since removing the image would not. */
+    /** The last target to leave removes the object, since removing the image would not. */
     void leave() throws IOException {
         remove(self);
-        cluster.removeIfBare(object);
+        rados.removeIfNoAttributes(object);
     }
 
     void remove(String address) throws IOException {
-        cluster.removeAttribute(object, KEY_PREFIX + address);
+        rados.removeAttribute(object, KEY_PREFIX + address);
     }
 }

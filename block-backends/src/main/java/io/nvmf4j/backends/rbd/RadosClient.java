@@ -24,17 +24,17 @@ import java.util.Objects;
 import java.util.TreeMap;
 
 /**
- * One librados client, and its way into a pool. Ceph blocklists a whole client, so each image has its own. One thread at a
- * time owns it, and every method may block.
+ * One librados client, connected to one pool. Ceph blocklists a whole client, so each image has its own. One thread at
+ * a time owns it, and every method may block.
  */
 final class RadosClient implements AutoCloseable {
-    /** Ceph's ESHUTDOWN. */
+    /** The errno that a blocklisted client gets: ESHUTDOWN. */
     static final int BLOCKLISTED = 108;
 
-    /** Ceph's default is an hour, after which a target that was paused so long could write again. */
+    /** Ceph's default is an hour. A target that was paused for longer than that could write again. */
     private static final int BLOCKLIST_SECONDS = (int) Duration.ofDays(365).toSeconds();
 
-    /** What the guarantees rest on, whatever Ceph's configuration says. */
+    /** The settings that data safety depends on. They override Ceph's configuration. */
     static final Map<String, String> FORCED = Map.of(
             "rbd_cache", "false",
             "rbd_persistent_cache_mode", "disabled",
@@ -49,20 +49,23 @@ final class RadosClient implements AutoCloseable {
 
     private final RbdOptions options;
     private final MemorySegment client;
-    private final long patienceSeconds;
+    private final long timeoutSeconds;
     private MemorySegment pool = MemorySegment.NULL;
 
-    /** The same pool, for signs of life, which must get through when it is full. */
-    private MemorySegment urgentPool = MemorySegment.NULL;
+    /** The same pool, opened so that heartbeats get through even when it is full. */
+    private MemorySegment heartbeatPool = MemorySegment.NULL;
 
     private RadosClient(RbdOptions options, MemorySegment client) {
         this.options = options;
         this.client = client;
-        this.patienceSeconds = Math.ceilDiv(options.gateway().silenceNanos, 1_000_000_000);
+        this.timeoutSeconds = Math.ceilDiv(options.gateway().peerTimeoutNanos, 1_000_000_000);
     }
 
-    /** @param bounded whether calls on objects time out. A write that has timed out may still land, so not for data. */
-    static RadosClient connect(RbdOptions options, boolean bounded) throws IOException {
+    /**
+     * @param withTimeouts whether calls on objects time out. Not for data, since a timed-out write may still take
+     *     effect.
+     */
+    static RadosClient connect(RbdOptions options, boolean withTimeouts) throws IOException {
         if (Libraries.lookup("librbd.so.1").find("rbd_aio_write_zeroes").isEmpty()
                 || Libraries.lookup("librados.so.2")
                         .find("rados_set_pool_full_try")
@@ -72,22 +75,22 @@ final class RadosClient implements AutoCloseable {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment out = arena.allocate(ADDRESS);
             check(Librados.rados_create(out, arena.allocateFrom(options.user())), "start a Ceph client");
-            RadosClient cluster = new RadosClient(options, out.get(ADDRESS, 0));
+            RadosClient rados = new RadosClient(options, out.get(ADDRESS, 0));
             try {
-                cluster.configure(arena, bounded);
-                cluster.logIn();
-                cluster.pool = cluster.openPool(arena);
-                cluster.urgentPool = cluster.openPool(arena);
-                Librados.rados_set_pool_full_try(cluster.urgentPool);
-                return cluster;
+                rados.configure(arena, withTimeouts);
+                rados.logIn();
+                rados.pool = rados.openPool(arena);
+                rados.heartbeatPool = rados.openPool(arena);
+                Librados.rados_set_pool_full_try(rados.heartbeatPool);
+                return rados;
             } catch (IOException | RuntimeException e) {
-                cluster.close();
+                rados.close();
                 throw e;
             }
         }
     }
 
-    private void configure(Arena arena, boolean bounded) throws IOException {
+    private void configure(Arena arena, boolean withTimeouts) throws IOException {
         Path file = options.configFile();
         int result = Librados.rados_conf_read_file(
                 client, file == null ? MemorySegment.NULL : arena.allocateFrom(file.toString()));
@@ -100,12 +103,12 @@ final class RadosClient implements AutoCloseable {
         }
         check(Librados.rados_conf_parse_env(client, MemorySegment.NULL), "read CEPH_ARGS");
         Map<String, String> settings = new HashMap<>(FORCED);
-        settings.put("client_mount_timeout", Long.toString(patienceSeconds));
-        settings.put("rados_mon_op_timeout", Long.toString(patienceSeconds));
-        settings.put("rados_osd_op_timeout", bounded ? Long.toString(patienceSeconds) : "0");
-        // Without backing off, an owner finds a cluster that returns about as soon as its peers do.
+        settings.put("client_mount_timeout", Long.toString(timeoutSeconds));
+        settings.put("rados_mon_op_timeout", Long.toString(timeoutSeconds));
+        settings.put("rados_osd_op_timeout", withTimeouts ? Long.toString(timeoutSeconds) : "0");
+        // Without back-off, an owner reconnects after an outage about as soon as its peers do.
         settings.put("mon_client_hunt_interval_max_multiple", "1");
-        // Signs of life would wait behind data that is stuck. The channels bound what is in flight.
+        // With these throttles, heartbeats would wait behind stuck data. The channels already limit the I/O in flight.
         settings.put("objecter_inflight_ops", "0");
         settings.put("objecter_inflight_op_bytes", "0");
         Path keyring = options.keyring();
@@ -174,7 +177,7 @@ final class RadosClient implements AutoCloseable {
         return pool;
     }
 
-    /** Names the pool among all clusters, for as long as it exists. */
+    /** Identifies the pool among all clusters, for as long as it exists. */
     String poolIdentity() throws IOException {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment fsid = arena.allocate(FSID_BYTES);
@@ -183,7 +186,7 @@ final class RadosClient implements AutoCloseable {
         }
     }
 
-    /** As locks and the blocklist name this client. */
+    /** This client's address, as it appears in locks and in the blocklist. */
     String address() throws IOException {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment out = arena.allocate(ADDRESS);
@@ -194,7 +197,9 @@ final class RadosClient implements AutoCloseable {
         }
     }
 
-    /** By a command of its own, since the monitors refuse the one that librados 16 sends for any time but the default. */
+    /**
+     * Builds the monitor command itself, because the one from librados 16 is refused for any expiry but the default.
+     */
     void blocklist(String address) throws IOException {
         String attempt = "blocklist " + Text.quote(address);
         check(address.matches("[\\w.:\\[\\]]+/\\d+") ? 0 : -Errno.EINVAL, attempt);
@@ -210,8 +215,8 @@ final class RadosClient implements AutoCloseable {
     }
 
     /**
-     * Each later call carries this map's epoch, and an OSD runs it only once it has that map too. So no OSD that has served
-     * this client since then serves one that the map blocklists.
+     * Fetches the latest OSD map. Each later call carries its epoch, and an OSD runs the call only once it has that map
+     * too. So an OSD that has served this client since then refuses every client that the map blocklists.
      */
     void awaitLatestMap() throws IOException {
         check(Librados.rados_wait_for_latest_osdmap(client), "get the latest OSD map");
@@ -230,7 +235,11 @@ final class RadosClient implements AutoCloseable {
             MemorySegment bytes = arena.allocateFrom(JAVA_BYTE, value.getBytes(UTF_8));
             check(
                     Librados.rados_setxattr(
-                            urgentPool, arena.allocateFrom(object), arena.allocateFrom(key), bytes, bytes.byteSize()),
+                            heartbeatPool,
+                            arena.allocateFrom(object),
+                            arena.allocateFrom(key),
+                            bytes,
+                            bytes.byteSize()),
                     "write the object " + object);
         }
     }
@@ -238,18 +247,24 @@ final class RadosClient implements AutoCloseable {
     void removeAttribute(String object, String key) throws IOException {
         try (Arena arena = Arena.ofConfined()) {
             check(
-                    Librados.rados_rmxattr(urgentPool, arena.allocateFrom(object), arena.allocateFrom(key)),
+                    Librados.rados_rmxattr(heartbeatPool, arena.allocateFrom(object), arena.allocateFrom(key)),
                     "write the object " + object);
         }
     }
 
     /** Removes an object without attributes. It fails if another client sets one meanwhile. */
-    void removeIfBare(String object) throws IOException {
+    void removeIfNoAttributes(String object) throws IOException {
         if (attributes(object).isEmpty()) {
+            MemorySegment operation = Librados.rados_create_write_op();
             try (Arena arena = Arena.ofConfined()) {
+                Librados.rados_write_op_assert_version(operation, Librados.rados_get_last_version(heartbeatPool));
+                Librados.rados_write_op_remove(operation);
                 check(
-                        ControlCalls.removeUnchanged(urgentPool, arena.allocateFrom(object)),
+                        Librados.rados_write_op_operate(
+                                operation, heartbeatPool, arena.allocateFrom(object), MemorySegment.NULL, 0),
                         "remove the object " + object);
+            } finally {
+                Librados.rados_release_write_op(operation);
             }
         }
     }
@@ -259,7 +274,9 @@ final class RadosClient implements AutoCloseable {
             MemorySegment key = arena.allocate(ADDRESS);
             MemorySegment value = arena.allocate(ADDRESS);
             MemorySegment length = arena.allocate(JAVA_LONG);
-            check(Librados.rados_getxattrs(urgentPool, arena.allocateFrom(object), key), "read the object " + object);
+            check(
+                    Librados.rados_getxattrs(heartbeatPool, arena.allocateFrom(object), key),
+                    "read the object " + object);
             MemorySegment iterator = key.get(ADDRESS, 0);
             try {
                 Map<String, String> all = new TreeMap<>();
@@ -279,7 +296,7 @@ final class RadosClient implements AutoCloseable {
 
     @Override
     public void close() {
-        for (MemorySegment opened : new MemorySegment[] {pool, urgentPool}) {
+        for (MemorySegment opened : new MemorySegment[] {pool, heartbeatPool}) {
             if (opened.address() != 0) {
                 Librados.rados_ioctx_destroy(opened);
             }

@@ -15,7 +15,7 @@ import java.lang.foreign.MemorySegment;
 import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodHandles;
 
-/** The calls of the data path, with pointers as {@code long}s so that they allocate nothing. None waits for the cluster. */
+/** librbd's asynchronous calls. None waits for the cluster. Pointers are {@code long}s, so no call allocates. */
 final class RbdAio {
     private static final MethodHandle CREATE =
             link(Librbd.rbd_aio_create_completion$address(), Librbd.rbd_aio_create_completion$descriptor());
@@ -52,16 +52,16 @@ final class RbdAio {
         return layout instanceof AddressLayout ? JAVA_LONG : layout;
     }
 
-    /** Links them all, which is too slow for a reactor. */
+    /** Forces this class to link its calls now, since that is too slow for a reactor. */
     static void load() {}
 
-    /** A callback for a resize, which takes no null. */
+    /** A progress callback that does nothing, because rbd_resize2 does not accept null. */
     static MemorySegment ignoreProgress() {
         FunctionDescriptor type = FunctionDescriptor.of(JAVA_INT, JAVA_LONG, JAVA_LONG, ADDRESS);
         return Linker.nativeLinker().upcallStub(MethodHandles.empty(type.toMethodType()), type, Arena.global());
     }
 
-    /** A completion without a callback. The call cannot fail. */
+    /** Creates a completion without a callback. The call cannot fail. */
     static long create(long tag, MemorySegment scratch) {
         try {
             int _ = (int) CREATE.invokeExact(tag, 0L, scratch.address());
@@ -79,7 +79,7 @@ final class RbdAio {
         }
     }
 
-    /** It copies the data before it returns. */
+    /** librbd copies the data before this returns. */
     static int write(long image, long offset, long length, long from, long completion) {
         try {
             return (int) WRITE.invokeExact(image, offset, length, from, completion);

@@ -32,13 +32,16 @@ public final class RbdBackend implements ChannelBackend, SharedStorage {
 
     private final RbdOptions options;
     private final RbdImage.Id id;
-    private final ImageIoLease traffic;
-    private final ImageMonitor keeper;
+    private final ImageIoLease lease;
+    private final ImageMonitor monitor;
     private final AtomicLong sizeBytes;
     private final List<Observer> observers = new CopyOnWriteArrayList<>();
 
-    /** Someone found it inaccessible, and must hear of its return even if no look in between saw it gone. */
-    private final AtomicBoolean missed = new AtomicBoolean();
+    /**
+     * Set when a caller finds the image inaccessible. Observers must then be told when it is accessible again, even if
+     * {@link #publish} never saw the gap.
+     */
+    private final AtomicBoolean seenInaccessible = new AtomicBoolean();
 
     private volatile long measuredBytes;
     private boolean wasAccessible;
@@ -49,59 +52,62 @@ public final class RbdBackend implements ChannelBackend, SharedStorage {
         this.id = id;
         this.sizeBytes = new AtomicLong(sizeBytes);
         this.measuredBytes = sizeBytes;
-        this.traffic = new ImageIoLease(sizeBytes);
-        this.keeper = new ImageMonitor(options, id, traffic, this);
+        this.lease = new ImageIoLease(sizeBytes);
+        this.monitor = new ImageMonitor(options, id, lease, this);
     }
 
     public static RbdBackend open(RbdOptions options) throws IOException {
         RbdBackend backend;
         try (RbdImage image = RbdImage.find(options)) {
-            image.requireFit();
+            image.requireServable();
             if (image.sizeBytes() == 0) {
                 throw new IOException("it is smaller than one block: enlarge it with 'rbd resize'");
             }
             RbdAio.load();
             backend = new RbdBackend(options, image.id(), image.sizeBytes());
         } catch (IOException e) {
-            throw named(options, e);
+            throw withImageName(options, e);
         }
-        backend.keeper.start();
+        backend.monitor.start();
         try {
-            backend.keeper
-                    .begun
-                    .completeOnTimeout(null, options.gateway().silenceNanos, NANOSECONDS)
+            backend.monitor
+                    .started
+                    .completeOnTimeout(null, options.gateway().peerTimeoutNanos, NANOSECONDS)
                     .join();
         } catch (CompletionException e) {
             backend.close();
-            throw named(options, e.getCause() instanceof IOException cause ? cause : new IOException(e.getCause()));
+            throw withImageName(
+                    options, e.getCause() instanceof IOException cause ? cause : new IOException(e.getCause()));
         }
         backend.watchLease();
         return backend;
     }
 
-    private static IOException named(RbdOptions options, IOException cause) {
-        String message = options.subject() + ": " + cause.getMessage();
-        IOException named = switch (cause) {
+    private static IOException withImageName(RbdOptions options, IOException cause) {
+        String message = options.displayName() + ": " + cause.getMessage();
+        IOException withImageName = switch (cause) {
             case ConnectException _ -> new ConnectException(message);
             case FileNotFoundException _ -> new FileNotFoundException(message);
             default -> new IOException(message);
         };
-        named.setStackTrace(cause.getStackTrace());
-        return named;
+        withImageName.setStackTrace(cause.getStackTrace());
+        return withImageName;
     }
 
-    /** Completes with whether the future did so in time. */
+    /** Completes with whether the given future completed in time. */
     private CompletableFuture<Boolean> within(CompletableFuture<Void> future, long nanos) {
         return future.thenApply(_ -> true).completeOnTimeout(false, nanos, NANOSECONDS);
     }
 
-    /** The keeper cannot, since it is stuck just when the lease runs out. */
+    /**
+     * Abandons the calls in flight once the lease expires. The monitor cannot, since it is blocked on the cluster then.
+     */
     private void watchLease() {
-        if (!keeper.ended.isDone()) {
-            CompletableFuture.delayedExecutor(options.gateway().beatNanos, NANOSECONDS, Runnable::run)
+        if (!monitor.ended.isDone()) {
+            CompletableFuture.delayedExecutor(options.gateway().heartbeatNanos, NANOSECONDS, Runnable::run)
                     .execute(this::watchLease);
-            if (!traffic.hasLease()) {
-                traffic.abandonCalls();
+            if (!lease.hasLease()) {
+                lease.abandonCalls();
             }
             publish();
         }
@@ -109,15 +115,15 @@ public final class RbdBackend implements ChannelBackend, SharedStorage {
 
     /** Tells the observers and the log of any change. */
     synchronized void publish() {
-        boolean accessible = traffic.admits();
-        if ((accessible && missed.getAndSet(false)) || accessible != wasAccessible) {
+        boolean accessible = lease.isUsable();
+        if ((accessible && seenInaccessible.getAndSet(false)) || accessible != wasAccessible) {
             wasAccessible = accessible;
             observers.forEach(Observer::onAccessChanged);
         }
         Optional<String> problem = problem();
         if (!problem.equals(loggedProblem)) {
             loggedProblem = problem;
-            problem.ifPresent(text -> LOG.log(Level.WARNING, options.subject() + ": " + text));
+            problem.ifPresent(text -> LOG.log(Level.WARNING, options.displayName() + ": " + text));
         }
     }
 
@@ -128,29 +134,30 @@ public final class RbdBackend implements ChannelBackend, SharedStorage {
         }
     }
 
-    /** Returns once nothing that was queued before can still be submitted. */
+    /** Blocks until no command that was queued before the loss can still be submitted. */
     void onOwnershipLost() {
         CompletableFuture<?>[] all =
                 observers.stream().map(Observer::onOwnershipLost).toArray(CompletableFuture[]::new);
-        // A target that has stopped meanwhile completes nothing.
-        CompletableFuture.anyOf(CompletableFuture.allOf(all), keeper.closeAsked).join();
+        // A target that has stopped meanwhile never completes its future.
+        CompletableFuture.anyOf(CompletableFuture.allOf(all), monitor.closeRequested)
+                .join();
     }
 
     @Override
     public boolean isAccessible() {
-        if (traffic.admits()) {
+        if (lease.isUsable()) {
             return true;
         }
-        missed.set(true);
+        seenInaccessible.set(true);
         return false;
     }
 
     @Override
     public Optional<String> problem() {
-        String problem = keeper.problem;
+        String problem = monitor.problem;
         if (!problem.isEmpty()) {
             return Optional.of(problem);
-        } else if (!traffic.hasLease() || traffic.hasAbandoned()) {
+        } else if (!lease.hasLease() || lease.hasAbandoned()) {
             return Optional.of("the Ceph cluster does not answer; see 'ceph status'");
         }
         return Optional.empty();
@@ -167,23 +174,24 @@ public final class RbdBackend implements ChannelBackend, SharedStorage {
     }
 
     @Override
-    public void announce(String audience, String card) {
-        keeper.notice = new ImageOwnership.Notice(audience.isEmpty() ? PeerHeartbeats.NONE : audience, card);
+    public void announce(String hostsDigest, String description) {
+        monitor.announcement =
+                new ImageOwnership.Announcement(hostsDigest.isEmpty() ? PeerHeartbeats.NONE : hostsDigest, description);
     }
 
     @Override
     public List<String> peers() {
-        return keeper.peers;
+        return monitor.peers;
     }
 
     @Override
     public CompletableFuture<?> leave() {
-        keeper.leave();
-        return within(keeper.left, patienceNanos());
+        monitor.leave();
+        return within(monitor.left, closeTimeoutNanos());
     }
 
-    private long patienceNanos() {
-        return traffic.hasLease() ? options.gateway().leaseNanos : options.gateway().beatNanos;
+    private long closeTimeoutNanos() {
+        return lease.hasLease() ? options.gateway().leaseNanos : options.gateway().heartbeatNanos;
     }
 
     @Override
@@ -191,7 +199,7 @@ public final class RbdBackend implements ChannelBackend, SharedStorage {
         return sizeBytes.get();
     }
 
-    /** As of the last beat. */
+    /** The size as of the last heartbeat. */
     @Override
     public long measureBytes() {
         return measuredBytes;
@@ -209,7 +217,7 @@ public final class RbdBackend implements ChannelBackend, SharedStorage {
                 image.extend(bytes);
             }
         } catch (IOException e) {
-            throw named(options, e);
+            throw withImageName(options, e);
         }
         onMeasured(bytes);
     }
@@ -219,7 +227,10 @@ public final class RbdBackend implements ChannelBackend, SharedStorage {
         return options.blockSize();
     }
 
-    /** A host that took two block sizes for one disk would count blocks for one target, and send them to the other. */
+    /**
+     * Includes the block size. A host that merged two targets with different block sizes into one disk would compute an
+     * LBA for one, and send it to the other.
+     */
     @Override
     public String identity() {
         return id.identity() + (blockSize() == BlockChecks.MAX_BYTES ? "" : "#" + blockSize());
@@ -230,7 +241,7 @@ public final class RbdBackend implements ChannelBackend, SharedStorage {
         return options.readOnly();
     }
 
-    /** Another target would know nothing of them. */
+    /** The next owner would know nothing of a reservation. */
     @Override
     public boolean supportsReservations() {
         return false;
@@ -238,7 +249,7 @@ public final class RbdBackend implements ChannelBackend, SharedStorage {
 
     @Override
     public BackendChannel openChannel(Reactor reactor, Region pool) throws IOException {
-        return new RbdChannel(reactor, traffic, readOnly());
+        return new RbdChannel(reactor, lease, readOnly());
     }
 
     @Override
@@ -247,9 +258,7 @@ public final class RbdBackend implements ChannelBackend, SharedStorage {
         BlockChecks.checkRange(this, offsetBytes, length);
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment buffer = arena.allocate(length);
-            if (call(Operation.READ, offsetBytes, length, buffer) != length) {
-                throw new IOException(options.subject() + " has shrunk: restore its size");
-            }
+            callAndWait(Operation.READ, offsetBytes, length, buffer);
             into.copyFrom(buffer);
         }
     }
@@ -261,9 +270,7 @@ public final class RbdBackend implements ChannelBackend, SharedStorage {
         requireWritable();
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment buffer = arena.allocate(length).copyFrom(from);
-            if (call(Operation.WRITE, offsetBytes, length, buffer) != length) {
-                throw new IOException(options.subject() + " has shrunk: restore its size");
-            }
+            callAndWait(Operation.WRITE, offsetBytes, length, buffer);
         }
     }
 
@@ -273,35 +280,35 @@ public final class RbdBackend implements ChannelBackend, SharedStorage {
 
     @Override
     public void discard(long offsetBytes, long lengthBytes) throws IOException {
-        clear(Operation.DISCARD, offsetBytes, lengthBytes);
+        clearRange(Operation.DISCARD, offsetBytes, lengthBytes);
     }
 
     @Override
     public void writeZeroes(long offsetBytes, long lengthBytes) throws IOException {
-        clear(Operation.WRITE_ZEROES, offsetBytes, lengthBytes);
+        clearRange(Operation.WRITE_ZEROES, offsetBytes, lengthBytes);
     }
 
-    private void clear(Operation operation, long offsetBytes, long lengthBytes) throws IOException {
+    private void clearRange(Operation operation, long offsetBytes, long lengthBytes) throws IOException {
         BlockChecks.checkRange(this, offsetBytes, lengthBytes);
         requireWritable();
         for (long done = 0; done < lengthBytes; done += RbdChannel.MAX_CALL_BYTES) {
             long length = Math.min(lengthBytes - done, RbdChannel.MAX_CALL_BYTES);
-            call(operation, offsetBytes + done, length, MemorySegment.NULL);
+            callAndWait(operation, offsetBytes + done, length, MemorySegment.NULL);
         }
     }
 
     private void requireWritable() throws IOException {
         if (readOnly()) {
-            throw new IOException(options.subject() + " is read-only");
+            throw new IOException(options.displayName() + " is read-only");
         }
     }
 
-    private long call(Operation operation, long offset, long length, MemorySegment buffer) throws IOException {
+    private void callAndWait(Operation operation, long offset, long length, MemorySegment buffer) throws IOException {
         String verb =
                 operation == Operation.WRITE_ZEROES ? "zero" : operation.name().toLowerCase(Locale.ROOT);
-        long image = traffic.enter();
+        long image = lease.acquire();
         if (image == 0) {
-            throw new IOException("cannot " + verb + " " + options.subject() + ": "
+            throw new IOException("cannot " + verb + " " + options.displayName() + ": "
                     + problem().orElse("this target does not own it"));
         }
         long result;
@@ -315,29 +322,31 @@ public final class RbdBackend implements ChannelBackend, SharedStorage {
                 case FLUSH -> 0;
             };
             if (result >= 0) {
-                long verdict = traffic.verification().verifier().verify(operation, offset, length, buffer.address());
-                result = verdict < 0 ? verdict : result;
+                long error = lease.verifierThreads().verifier.verify(operation, offset, length, buffer.address());
+                result = error < 0 ? error : result;
             }
-            traffic.note(result);
+            lease.checkForLostLock(result);
         } finally {
-            traffic.leave();
+            lease.release();
         }
-        RadosClient.check(result, verb + " " + options.subject());
-        return result;
+        RadosClient.check(result, verb + " " + options.displayName());
+        if ((operation == Operation.READ || operation == Operation.WRITE) && result != length) {
+            throw new IOException(options.displayName() + " has shrunk: restore its size");
+        }
     }
 
     @Override
     public void close() {
-        keeper.close();
-        if (!within(keeper.ended, patienceNanos()).join()) {
+        monitor.close();
+        if (!within(monitor.ended, closeTimeoutNanos()).join()) {
             LOG.log(
                     Level.WARNING,
-                    options.subject() + ": the cluster does not answer, so its lock may have to be broken");
+                    options.displayName() + ": the cluster does not answer, so its lock may have to be broken");
         }
     }
 
     @Override
     public String toString() {
-        return options.subject() + ", " + Text.bytes(sizeBytes()) + (readOnly() ? ", read-only" : "");
+        return options.displayName() + ", " + Text.bytes(sizeBytes()) + (readOnly() ? ", read-only" : "");
     }
 }

@@ -20,55 +20,55 @@ import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One reactor's way into an image. That reactor owns it.
+ * One reactor's I/O channel to an image. That reactor owns it.
  *
- * <p>librbd cannot cancel a call, so it never keeps a request's own memory. When the cluster falls silent, the requests can
- * then be answered at once, and their hosts can turn to another target.
+ * <p>librbd cannot cancel a call, so it is never left holding a request's own memory. When the cluster stops answering,
+ * the requests can therefore be completed at once, and their hosts can fail over to another target.
  *
- * <p>It leaves Compare-and-Write to the target, which as the image's only writer can make it atomic. That of librbd 16 takes
- * no more than 512 bytes.
+ * <p>Compare-and-Write is left to the target, which can make it atomic since it is the image's only writer. The one in
+ * librbd 16 takes at most 512 bytes.
  */
 final class RbdChannel implements BackendChannel, Poller {
-    private static final int FLIGHTS = 256;
+    private static final int MAX_CALLS = 256;
 
-    /** librbd starts on every object of a range at once, so a longer one goes in pieces. */
+    /** librbd works on every object of a range at once, so a longer range is split. */
     static final long MAX_CALL_BYTES = 128 << 20;
 
     private final Reactor reactor;
-    private final ImageIoLease traffic;
+    private final ImageIoLease lease;
     private final boolean readOnly;
-    private final RbdRequest[] flights = new RbdRequest[FLIGHTS];
-    private final RbdRequest[] free;
-    private final Handoff<RbdRequest> returned = new Handoff<>();
+    private final RbdCall[] calls = new RbdCall[MAX_CALLS];
+    private final RbdCall[] free;
+    private final Handoff<RbdCall> returned = new Handoff<>();
     private final MemorySegment scratch = ImageIoLease.newScratch();
     private final Selector.Watch watch;
 
-    /** Their state is the count of bytes that are done. */
+    /** Requests that wait for a call. Their {@code channelState} is the count of bytes that are done. */
     private final RequestQueue waiting = new RequestQueue();
 
-    /** Their state is what they complete with. */
-    private final RequestQueue answered = new RequestQueue();
+    /** Requests that the next poll completes. Their {@code channelState} is the result. */
+    private final RequestQueue completed = new RequestQueue();
 
-    /** The calls that have come back in this turn, and still count as using the image. */
-    private int landed;
+    /** How many calls were reaped in this turn. They still count as users of the image. */
+    private int reapedCalls;
 
     /** The read whose data is being copied. */
-    private @Nullable RbdRequest landing;
+    private @Nullable RbdCall copying;
 
-    private int freeCount = FLIGHTS;
+    private int freeCount = MAX_CALLS;
     private volatile boolean closed;
 
-    RbdChannel(Reactor reactor, ImageIoLease traffic, boolean readOnly) throws IOException {
+    RbdChannel(Reactor reactor, ImageIoLease lease, boolean readOnly) throws IOException {
         this.reactor = reactor;
-        this.traffic = traffic;
+        this.lease = lease;
         this.readOnly = readOnly;
-        Arrays.setAll(flights, _ -> new RbdRequest(this));
-        this.free = flights.clone();
-        traffic.add(this, flights);
+        Arrays.setAll(calls, _ -> new RbdCall(this));
+        this.free = calls.clone();
+        lease.add(this, calls);
         try {
-            this.watch = reactor.watch(traffic.eventFd, (_, _) -> onSignal());
+            this.watch = reactor.watch(lease.eventFd, (_, _) -> onSignal());
         } catch (IOException e) {
-            traffic.remove(this, flights);
+            lease.remove(this, calls);
             throw e;
         }
         reactor.add(Stage.BACKEND, this);
@@ -77,11 +77,11 @@ final class RbdChannel implements BackendChannel, Poller {
     @Override
     public void submit(BackendRequest request) {
         if (request.operation == Operation.FLUSH) {
-            answer(request, 0); // Each write was durable when it completed.
+            completeLater(request, 0); // Each write was durable when it completed.
         } else if (readOnly && request.operation != Operation.READ) {
-            answer(request, Errno.EROFS);
-        } else if (!traffic.reaches(request.offsetBytes + request.lengthBytes)) {
-            answer(request, Errno.EIO);
+            completeLater(request, Errno.EROFS);
+        } else if (!lease.isWithinImage(request.offsetBytes + request.lengthBytes)) {
+            completeLater(request, Errno.EIO);
         } else {
             request.channelState = 0;
             waiting.add(request);
@@ -91,46 +91,49 @@ final class RbdChannel implements BackendChannel, Poller {
     /** Starts the turn's requests together, which wakes librbd's thread once. */
     @Override
     public void flush() {
-        while (!waiting.isEmpty() && (freeCount > 0 || !traffic.admits())) {
+        while (!waiting.isEmpty() && (freeCount > 0 || !lease.isUsable())) {
             BackendRequest request = waiting.remove();
-            long image = freeCount > 0 ? traffic.enter() : 0;
+            long image = freeCount > 0 ? lease.acquire() : 0;
             if (image == 0) {
-                answer(request, refusalOf(request));
+                completeLater(request, notStartedResult(request));
             } else {
                 start(image, request);
             }
         }
-        letGo();
+        releaseReapedCalls();
     }
 
-    private static int refusalOf(BackendRequest request) {
+    private static int notStartedResult(BackendRequest request) {
         return request.channelState == 0 ? REFUSED : IN_DOUBT;
     }
 
-    /** Only now has the next step of each command been started or refused, so no other owner can come between two steps. */
-    private void letGo() {
-        for (; landed > 0; landed--) {
-            traffic.leave();
+    /**
+     * Called after the next step of each multi-step command has been started or refused. So the image cannot change its
+     * owner between two steps, such as the compare and the write of a fused pair.
+     */
+    private void releaseReapedCalls() {
+        for (; reapedCalls > 0; reapedCalls--) {
+            lease.release();
         }
     }
 
     private void start(long image, BackendRequest request) {
-        RbdRequest flight = free[--freeCount];
+        RbdCall call = free[--freeCount];
         long offset = request.offsetBytes + request.channelState;
         long length = Math.min(request.lengthBytes - request.channelState, MAX_CALL_BYTES);
-        flight.request = request;
-        flight.operation = request.operation;
-        flight.offsetBytes = offset;
-        flight.lengthBytes = length;
-        flight.buffer = 0;
+        call.request = request;
+        call.operation = request.operation;
+        call.offsetBytes = offset;
+        call.lengthBytes = length;
+        call.buffer = 0;
         long completion = 0;
-        int result = -Errno.EIO; // It stands if something throws, and then librbd does not have the call.
+        int result = -Errno.EIO; // This is the result if something throws, and librbd then does not have the call.
         try {
-            flight.buffer = request.operation == Operation.READ ? RbdAio.malloc(length) : 0;
-            completion = RbdAio.create(flight.tag, scratch);
+            call.buffer = request.operation == Operation.READ ? RbdAio.malloc(length) : 0;
+            completion = RbdAio.create(call.tag, scratch);
             result = switch (request.operation) {
                 case READ ->
-                    flight.buffer == 0 ? -Errno.ENOMEM : RbdAio.read(image, offset, length, flight.buffer, completion);
+                    call.buffer == 0 ? -Errno.ENOMEM : RbdAio.read(image, offset, length, call.buffer, completion);
                 case WRITE -> RbdAio.write(image, offset, length, request.data.address(), completion);
                 case DISCARD -> RbdAio.discard(image, offset, length, completion);
                 case WRITE_ZEROES -> RbdAio.writeZeroes(image, offset, length, completion);
@@ -138,7 +141,7 @@ final class RbdChannel implements BackendChannel, Poller {
             };
         } finally {
             if (result < 0) {
-                end(flight, result);
+                onCallEnded(call, result);
                 if (completion != 0) {
                     RbdAio.release(completion);
                 }
@@ -147,15 +150,15 @@ final class RbdChannel implements BackendChannel, Poller {
     }
 
     private void onSignal() {
-        Libc.read(traffic.eventFd, scratch.address(), Long.BYTES);
-        traffic.reap(scratch);
+        Libc.read(lease.eventFd, scratch.address(), Long.BYTES);
+        lease.reap(scratch);
     }
 
-    /** From any thread: librbd is done with the call. */
-    void end(RbdRequest flight, long result) {
-        flight.result = result;
-        traffic.note(result);
-        returned.offer(flight);
+    /** Any thread may call this, once librbd has ended the call. */
+    void onCallEnded(RbdCall call, long result) {
+        call.result = result;
+        lease.checkForLostLock(result);
+        returned.offer(call);
         if (closed) {
             dropReturned();
         } else {
@@ -165,110 +168,110 @@ final class RbdChannel implements BackendChannel, Poller {
 
     @Override
     public int poll() {
-        if (freeCount < FLIGHTS) {
-            traffic.reap(scratch);
-            for (RbdRequest flight; (flight = returned.poll()) != null; ) {
-                land(flight);
+        if (freeCount < MAX_CALLS) {
+            lease.reap(scratch);
+            for (RbdCall call; (call = returned.poll()) != null; ) {
+                finish(call);
             }
         }
-        int count = answered.size();
+        int count = completed.size();
         for (int i = 0; i < count; i++) {
-            BackendRequest request = answered.remove();
+            BackendRequest request = completed.remove();
             request.onComplete((int) request.channelState);
         }
         return count;
     }
 
-    /** Only a call that librbd has ended can be in hand. The other requests are still on their lines. */
+    /** Fails the read whose copy threw, if any. librbd has ended that call. The other requests are still queued. */
     @Override
     public void fail(RuntimeException cause) {
-        RbdRequest flight = landing;
-        if (flight != null) {
-            landing = null;
-            flight.result = -Errno.EIO;
-            land(flight);
+        RbdCall call = copying;
+        if (call != null) {
+            copying = null;
+            call.result = -Errno.EIO;
+            finish(call);
         }
     }
 
-    private void land(RbdRequest flight) {
-        BackendRequest request = flight.request;
+    private void finish(RbdCall call) {
+        BackendRequest request = call.request;
         if (request == null) {
-            traffic.onAbandoned(-1);
-        } else if (flight.result < 0) {
-            answer(request, ImageIoLease.meansLostLock(flight.result) ? IN_DOUBT : (int) -flight.result);
+            lease.onAbandoned(-1);
+        } else if (call.result < 0) {
+            completeLater(request, ImageIoLease.meansLostLock(call.result) ? IN_DOUBT : (int) -call.result);
         } else if (request.operation != Operation.READ) {
-            request.channelState += flight.lengthBytes;
+            request.channelState += call.lengthBytes;
             if (request.channelState < request.lengthBytes) {
                 waiting.add(request);
             } else {
-                answer(request, 0);
+                completeLater(request, 0);
             }
-        } else if (flight.result == request.lengthBytes) {
+        } else if (call.result == request.lengthBytes) {
             Span data = request.data;
-            landing = flight;
-            MemorySegment.copy(Libc.MEMORY, flight.buffer, data.region().segment(), data.offsetBytes(), flight.result);
-            landing = null;
-            answer(request, 0);
+            copying = call;
+            MemorySegment.copy(Libc.MEMORY, call.buffer, data.region().segment(), data.offsetBytes(), call.result);
+            copying = null;
+            completeLater(request, 0);
         } else {
-            answer(request, Errno.EIO); // The image has shrunk.
+            completeLater(request, Errno.EIO); // The image has shrunk.
         }
-        if (flight.buffer != 0) {
-            RbdAio.free(flight.buffer);
+        if (call.buffer != 0) {
+            RbdAio.free(call.buffer);
         }
-        flight.request = null;
-        free[freeCount++] = flight;
-        landed++;
+        call.request = null;
+        free[freeCount++] = call;
+        reapedCalls++;
     }
 
-    private void answer(BackendRequest request, int errno) {
+    private void completeLater(BackendRequest request, int errno) {
         request.channelState = errno;
-        answered.add(request);
+        completed.add(request);
         reactor.wake(); // This may be the last turn before a sleep.
     }
 
     @Override
     public boolean arm() {
-        return answered.isEmpty() && (waiting.isEmpty() || freeCount == 0);
+        return completed.isEmpty() && (waiting.isEmpty() || freeCount == 0);
     }
 
-    /** From any thread. */
+    /** Completes the requests in flight as in doubt, if the lease has expired. Any thread may call this. */
     void abandonSoon() {
         reactor.execute(() -> {
-            if (!traffic.hasLease()) {
+            if (!lease.hasLease()) {
                 abandon();
             }
         });
     }
 
     private void abandon() {
-        for (RbdRequest flight : flights) {
-            BackendRequest request = flight.request;
+        for (RbdCall call : calls) {
+            BackendRequest request = call.request;
             if (request != null) {
-                traffic.onAbandoned(1);
-                flight.request = null;
-                answer(request, IN_DOUBT);
+                lease.onAbandoned(1);
+                call.request = null;
+                completeLater(request, IN_DOUBT);
             }
         }
     }
 
-    /** The keeper reaps the abandoned calls that are left. */
+    /** The monitor's thread reaps the abandoned calls that are left. */
     @Override
     public void close() {
         if (!closed) {
             closed = true;
-            letGo();
+            releaseReapedCalls();
             watch.cancel();
             reactor.remove(this);
-            traffic.remove(this, freeCount == FLIGHTS ? flights : new RbdRequest[0]);
+            lease.remove(this, freeCount == MAX_CALLS ? calls : new RbdCall[0]);
             dropReturned();
         }
     }
 
     private synchronized void dropReturned() {
-        for (RbdRequest flight; (flight = returned.poll()) != null; ) {
-            RbdAio.free(flight.buffer);
-            traffic.onAbandoned(-1);
-            traffic.leave();
+        for (RbdCall call; (call = returned.poll()) != null; ) {
+            RbdAio.free(call.buffer);
+            lease.onAbandoned(-1);
+            lease.release();
         }
     }
 }

@@ -18,7 +18,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.stream.IntStream;
 
-/** An open image with a client of its own. One thread at a time owns it, and every method may block. */
+/** An open image with its own librados client. One thread at a time owns it, and every method may block. */
 final class RbdImage implements AutoCloseable {
     /** The holder of a lock that librbd does not manage, such as one from {@code rbd lock add}. */
     static final String UNKNOWN_HOLDER = "a client outside librbd";
@@ -26,38 +26,40 @@ final class RbdImage implements AutoCloseable {
     private static final int MAX_ID_BYTES = 128;
     private static final int MAX_LISTED = 1024;
 
-    /** @param identity names it among all clusters, and never changes */
+    /**
+     * @param identity identifies the image among all clusters, and never changes
+     */
     record Id(String image, String identity) {
-        /** The name of its header's object. */
+        /** The name of the image's header object. */
         String header() {
             return "rbd_header." + image;
         }
     }
 
-    final RadosClient cluster;
+    final RadosClient rados;
     final MemorySegment handle;
 
     private final RbdOptions options;
 
-    private RbdImage(RbdOptions options, RadosClient cluster, MemorySegment handle) {
+    private RbdImage(RbdOptions options, RadosClient rados, MemorySegment handle) {
         this.options = options;
-        this.cluster = cluster;
+        this.rados = rados;
         this.handle = handle;
     }
 
-    /** Opens what has the name now, only to look at it. */
+    /** Opens the image that has the name now, read-only, to examine it. */
     static RbdImage find(RbdOptions options) throws IOException {
         return open(options, RadosClient.connect(options, true), options.name().image(), false);
     }
 
-    /** Opens what was found, whatever its name is now, and never a later image of that name. */
-    static RbdImage reopen(RbdOptions options, Id id, boolean bounded) throws IOException {
-        RbdImage image = open(options, RadosClient.connect(options, bounded), id.image(), true);
+    /** Opens an image by its id, whatever its name is now. It never opens a later image with the same name. */
+    static RbdImage reopen(RbdOptions options, Id id, boolean withTimeouts) throws IOException {
+        RbdImage image = open(options, RadosClient.connect(options, withTimeouts), id.image(), true);
         try {
             if (!image.id().equals(id)) {
                 throw new IOException("its name now leads to other data: remove the namespace, and add it again");
             }
-            image.requireFit();
+            image.requireServable();
             return image;
         } catch (IOException | RuntimeException e) {
             image.close();
@@ -65,14 +67,14 @@ final class RbdImage implements AutoCloseable {
         }
     }
 
-    private static RbdImage open(RbdOptions options, RadosClient cluster, String key, boolean byId) throws IOException {
+    private static RbdImage open(RbdOptions options, RadosClient rados, String key, boolean byId) throws IOException {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment out = arena.allocate(ADDRESS);
             String name = options.name().snapshot();
             MemorySegment snapshot = name.isEmpty() ? MemorySegment.NULL : arena.allocateFrom(name);
             int result = byId
-                    ? Librbd.rbd_open_by_id(cluster.pool(), arena.allocateFrom(key), out, snapshot)
-                    : Librbd.rbd_open_read_only(cluster.pool(), arena.allocateFrom(key), out, snapshot);
+                    ? Librbd.rbd_open_by_id(rados.pool(), arena.allocateFrom(key), out, snapshot)
+                    : Librbd.rbd_open_read_only(rados.pool(), arena.allocateFrom(key), out, snapshot);
             if (result == -Errno.ENOENT && byId) {
                 throw new FileNotFoundException(
                         "it was removed: to serve a new one of that name, remove the namespace, and add it again");
@@ -81,9 +83,9 @@ final class RbdImage implements AutoCloseable {
                         + (name.isEmpty() ? "create'" : "snap create'"));
             }
             check(result, "open it");
-            return new RbdImage(options, cluster, out.get(ADDRESS, 0));
+            return new RbdImage(options, rados, out.get(ADDRESS, 0));
         } catch (IOException | RuntimeException e) {
-            cluster.close();
+            rados.close();
             throw e;
         }
     }
@@ -93,7 +95,7 @@ final class RbdImage implements AutoCloseable {
             MemorySegment text = arena.allocate(MAX_ID_BYTES);
             check(Librbd.rbd_get_id(handle, text, MAX_ID_BYTES), "read its id, which only format 2 has");
             String identity =
-                    "rbd:" + cluster.poolIdentity() + "/" + options.name().namespace() + "/" + text.getString(0);
+                    "rbd:" + rados.poolIdentity() + "/" + options.name().namespace() + "/" + text.getString(0);
             if (!options.name().snapshot().isEmpty()) {
                 identity += "@" + snapshotId();
             }
@@ -112,8 +114,8 @@ final class RbdImage implements AutoCloseable {
         }
     }
 
-    /** Throws if serving it could lose data. */
-    void requireFit() throws IOException {
+    /** Throws if serving the image could lose data. */
+    void requireServable() throws IOException {
         if (!options.readOnly() && !has(Librbd.RBD_FEATURE_EXCLUSIVE_LOCK())) {
             throw new IOException("it lacks the feature exclusive-lock, which fences targets: add it with"
                     + " 'rbd feature enable', or serve it read-only");
@@ -124,7 +126,10 @@ final class RbdImage implements AutoCloseable {
         requireForced(RadosClient.FORCED.keySet());
     }
 
-    /** librbd starts this cache with the lock, by the settings of that time, and the other when it opens the image. */
+    /**
+     * librbd starts the persistent cache when it takes the lock, with the settings of that moment, so this is checked
+     * again before each takeover. The ordinary cache starts only when the image is opened.
+     */
     void requireNoPersistentCache() throws IOException {
         requireForced(Set.of("rbd_persistent_cache_mode"));
     }
@@ -147,7 +152,7 @@ final class RbdImage implements AutoCloseable {
         }
     }
 
-    /** The settings that are stored with the image or its pool, which beat all that a client sets. */
+    /** The settings that are stored with the image or its pool. They override the client's own. */
     private Map<String, String> overrides() throws IOException {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment list = rbd_config_option_t.allocateArray(MAX_LISTED, arena);
@@ -167,7 +172,7 @@ final class RbdImage implements AutoCloseable {
         }
     }
 
-    /** In whole blocks. It asks the cluster only after that has announced a change. */
+    /** The size in whole blocks. librbd asks the cluster only after it has been notified of a change. */
     long sizeBytes() throws IOException {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment size = arena.allocate(JAVA_LONG);
@@ -176,12 +181,12 @@ final class RbdImage implements AutoCloseable {
         }
     }
 
-    /** Whoever holds the lock does it on this client's behalf. */
+    /** The client that holds the lock does the resize on this client's behalf. */
     void extend(long sizeBytes) throws IOException {
         check(Librbd.rbd_resize2(handle, sizeBytes, false, RbdAio.ignoreProgress(), MemorySegment.NULL), "extend it");
     }
 
-    void signalThrough(int eventFd) throws IOException {
+    void setEventFd(int eventFd) throws IOException {
         check(Librbd.rbd_set_image_notification(handle, eventFd, Librbd.EVENT_TYPE_EVENTFD()), "set its eventfd");
     }
 
@@ -201,7 +206,7 @@ final class RbdImage implements AutoCloseable {
         }
     }
 
-    /** Whether Ceph takes this client to be alive. */
+    /** Whether the client at this address watches the image, which is how Ceph knows that it is alive. */
     boolean isWatchedBy(String address) throws IOException {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment list = rbd_image_watcher_t.allocateArray(MAX_LISTED, arena);
@@ -216,23 +221,23 @@ final class RbdImage implements AutoCloseable {
     }
 
     /**
-     * Takes the lock so that librbd gives it to nobody who asks, or returns false if another target was faster. A holder
-     * that no longer watches is blocklisted.
+     * Takes the exclusive lock, in the mode in which librbd does not hand it over on request. Returns false if another
+     * target was faster. librbd blocklists a holder that no longer watches the image.
      */
     boolean tryLock() throws IOException {
-        return won(Librbd.rbd_lock_acquire(handle, Librbd.RBD_LOCK_MODE_EXCLUSIVE()), "take its lock");
+        return succeeded(Librbd.rbd_lock_acquire(handle, Librbd.RBD_LOCK_MODE_EXCLUSIVE()), "take its lock");
     }
 
-    /** Does nothing if this client no longer holds it. */
+    /** Does nothing if the given client no longer holds the lock. */
     void breakLock(String holder) throws IOException {
         try (Arena arena = Arena.ofConfined()) {
-            won(
+            succeeded(
                     Librbd.rbd_lock_break(handle, Librbd.RBD_LOCK_MODE_EXCLUSIVE(), arena.allocateFrom(holder)),
                     "break its lock");
         }
     }
 
-    private static boolean won(int result, String attempt) throws IOException {
+    private static boolean succeeded(int result, String attempt) throws IOException {
         if (result == -Errno.EROFS || result == -Errno.EBUSY || result == -Errno.EAGAIN || result == -Errno.ENOENT) {
             return false;
         }
@@ -244,10 +249,10 @@ final class RbdImage implements AutoCloseable {
         check(Librbd.rbd_lock_release(handle), "release its lock");
     }
 
-    /** It releases the lock too. With no cache, an error here loses nothing. */
+    /** Closing releases the lock too. There is no cache, so an error here loses nothing. */
     @Override
     public void close() {
         Librbd.rbd_close(handle);
-        cluster.close();
+        rados.close();
     }
 }

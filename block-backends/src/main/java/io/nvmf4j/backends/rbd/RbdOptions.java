@@ -4,7 +4,7 @@ import io.nvmf4j.proto.Text;
 import java.nio.file.Path;
 import org.jspecify.annotations.Nullable;
 
-/** How an image is opened. What is null is left to Ceph. */
+/** How an image is opened. A null setting is left to Ceph's configuration. */
 public record RbdOptions(
         ImageName name,
         @Nullable Path configFile,
@@ -14,8 +14,7 @@ public record RbdOptions(
         boolean readOnly,
         Gateway gateway) {
 
-    /** For messages. */
-    String subject() {
+    String displayName() {
         return "Ceph image " + Text.quote(name.toString());
     }
 }

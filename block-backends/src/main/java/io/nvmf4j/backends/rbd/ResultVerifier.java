@@ -4,6 +4,7 @@ import static io.nvmf4j.backends.rbd.RadosClient.check;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import io.nvmf4j.backends.channel.BackendRequest.Operation;
+import io.nvmf4j.backends.generated.Librados;
 import io.nvmf4j.backends.generated.Librbd;
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.os.Libc;
@@ -11,35 +12,44 @@ import io.nvmf4j.proto.Wire;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.lang.invoke.MethodHandle;
 
 /**
- * Finds out whether a call that librbd has reported as a success was one. Thread-safe, while the image is open.
+ * Checks whether a call that librbd reported as a success really was one. Thread-safe, while the image is open.
  *
- * <p>librbd cuts a write short at the end of an image that has shrunk. It also takes an object for absent by its own map,
- * which is stale in a deposed owner, and because the OSD says so, as it does for a removed snapshot. An absent object reads
- * as zeroes or as its parent's data, and zeroing it does nothing.
+ * <p>librbd cuts a write short at the end of an image that has shrunk. It can also wrongly treat an object as absent:
+ * in a former owner, whose object map is stale, and in a removed snapshot, whose objects the OSDs have deleted. An
+ * absent object reads as zeroes or as its parent's data, and zeroing it does nothing.
  */
 final class ResultVerifier {
-    /** What must be asked after a call. */
-    enum Question {
+    /** What must be checked after a call. */
+    enum Check {
         NONE,
-        /** librbd knows the answer, unless the cluster has announced a change. */
+        /** The image's size. librbd knows it without a round trip, unless it has been notified of a change. */
         SIZE,
-        /** The size, and a round trip to an OSD. */
+        /** The size, and whether an OSD still serves this client or still has the snapshot. */
         CLUSTER
     }
 
-    /** In the answer of snapshot_get, the type follows a header of 6 bytes, the id, and another such header. */
+    /** In the reply of snapshot_get, the type follows a header of 6 bytes, the id, and another such header. */
     private static final int SNAPSHOT_TYPE_OFFSET = 20;
 
     private static final int SNAPSHOT_IN_TRASH = 2;
     private static final int SCRATCH_BYTES = 8192;
 
+    // I/O waits for these calls, so they take pointers as longs. The generated methods would allocate.
+    private static final MethodHandle EXEC =
+            RbdAio.link(Librados.rados_exec$address(), Librados.rados_exec$descriptor());
+    private static final MethodHandle STAT =
+            RbdAio.link(Librados.rados_stat$address(), Librados.rados_stat$descriptor());
+    private static final MethodHandle GET_SIZE =
+            RbdAio.link(Librbd.rbd_get_size$address(), Librbd.rbd_get_size$descriptor());
+
     private final MemorySegment image;
     private final MemorySegment pool;
     private final boolean isSnapshot;
 
-    /** Only an owner or a snapshot has a map. For a reader of a changing image, the OSDs' word is right. */
+    /** True for a read-only client of a live image. It has no object map, so it asks the OSDs for every read. */
     private final boolean trustsReads;
 
     private final boolean hasParent;
@@ -56,7 +66,7 @@ final class ResultVerifier {
         Arena arena = Arena.ofAuto();
         MemorySegment number = arena.allocate(JAVA_LONG);
         this.image = opened.handle;
-        this.pool = opened.cluster.pool();
+        this.pool = opened.rados.pool();
         this.isSnapshot = !options.name().snapshot().isEmpty();
         this.trustsReads = options.readOnly() && !isSnapshot;
         check(Librbd.rbd_get_overlap(image, number), "find its parent");
@@ -69,59 +79,76 @@ final class ResultVerifier {
         this.method = arena.allocateFrom("snapshot_get");
     }
 
-    /** What {@link #ask} needs. Each thread has its own. */
+    /** Memory for {@link #runCheck}. Each thread needs its own. */
     static MemorySegment newScratch(Arena arena) {
         return arena.allocate(SCRATCH_BYTES, Long.BYTES);
     }
 
-    /** It never waits. {@code data} is the address of what a read returned. */
-    Question questionAfter(Operation operation, long lengthBytes, long data) {
+    /**
+     * Returns the check that a successful call needs, without blocking. {@code data} is the address of a read's data.
+     */
+    Check checkAfter(Operation operation, long lengthBytes, long data) {
         return switch (operation) {
-            case READ ->
-                !trustsReads && (hasParent || hasZeroPiece(data, lengthBytes)) ? Question.CLUSTER : Question.NONE;
-            case WRITE -> Question.SIZE;
-            case WRITE_ZEROES -> Question.CLUSTER;
-            case DISCARD, FLUSH -> Question.NONE;
+            case READ -> !trustsReads && (hasParent || hasZeroPiece(data, lengthBytes)) ? Check.CLUSTER : Check.NONE;
+            case WRITE -> Check.SIZE;
+            case WRITE_ZEROES -> Check.CLUSTER;
+            case DISCARD, FLUSH -> Check.NONE;
         };
     }
 
     /**
-     * Returns how many of the image's first bytes the calls that had ended before may have used, or a negated error number.
-     * It may wait for the cluster.
+     * Returns how many bytes from the image's start were valid for the calls that ended before this one began, or a
+     * negated errno. It may wait for the cluster.
      */
-    long ask(Question question, MemorySegment scratch) {
-        int result = question != Question.CLUSTER ? 0 : isSnapshot ? findSnapshot(scratch) : confirmOwner();
-        if (result >= 0) {
-            result = ControlCalls.size(image, scratch);
+    long runCheck(Check check, MemorySegment scratch) {
+        int result;
+        try {
+            result = check != Check.CLUSTER ? 0 : isSnapshot ? findSnapshot(scratch) : confirmOwner();
+            if (result >= 0) {
+                result = (int) GET_SIZE.invokeExact(image.address(), scratch.address());
+            }
+        } catch (Throwable e) {
+            throw Libc.unexpected(e);
         }
         return result >= 0 ? scratch.get(JAVA_LONG, 0) : ImageIoLease.meansLostLock(result) ? result : -Errno.EIO;
     }
 
-    /** For a call that ends here, given what {@link #ask} returned: 0, or a negated error number. */
-    static long verdict(long answer, long endBytes) {
-        return answer < 0 ? answer : endBytes > answer ? -Errno.EIO : 0;
+    /** Returns 0 or a negated errno for a call whose range ends here, given the result of {@link #runCheck}. */
+    static long errorOf(long validBytes, long endBytes) {
+        return validBytes < 0 ? validBytes : endBytes > validBytes ? -Errno.EIO : 0;
     }
 
-    /** All three steps for one call. */
+    /** Verifies one call on the caller's thread. Returns 0 or a negated errno. */
     long verify(Operation operation, long offsetBytes, long lengthBytes, long data) {
-        Question question = questionAfter(operation, lengthBytes, data);
-        if (question == Question.NONE) {
+        Check check = checkAfter(operation, lengthBytes, data);
+        if (check == Check.NONE) {
             return 0;
         }
         try (Arena arena = Arena.ofConfined()) {
-            return verdict(ask(question, newScratch(arena)), offsetBytes + lengthBytes);
+            return errorOf(runCheck(check, newScratch(arena)), offsetBytes + lengthBytes);
         }
     }
 
-    /** Before a next owner serves, it writes this object with a map that blocklists this client. So no clock is needed. */
-    private int confirmOwner() {
-        int result = ControlCalls.stat(pool, object);
+    /**
+     * Reads the heartbeat object. The next owner writes that object before it serves, with an OSD map that blocklists
+     * this client. From then on this read fails, whatever the clocks say.
+     */
+    private int confirmOwner() throws Throwable {
+        int result = (int) STAT.invokeExact(pool.address(), object.address(), 0L, 0L);
         return result == -Errno.ENOENT ? 0 : result;
     }
 
-    /** A snapshot moves to the trash before any of its data goes. */
-    private int findSnapshot(MemorySegment scratch) {
-        int result = ControlCalls.exec(pool, object, osdClass, method, snapshotId, scratch);
+    /** A snapshot moves to the trash before any of its data is deleted. */
+    private int findSnapshot(MemorySegment scratch) throws Throwable {
+        int result = (int) EXEC.invokeExact(
+                pool.address(),
+                object.address(),
+                osdClass.address(),
+                method.address(),
+                snapshotId.address(),
+                snapshotId.byteSize(),
+                scratch.address(),
+                scratch.byteSize());
         return result >= 0 && scratch.get(Wire.LE32, SNAPSHOT_TYPE_OFFSET) == SNAPSHOT_IN_TRASH
                 ? -Errno.ENOENT
                 : result;

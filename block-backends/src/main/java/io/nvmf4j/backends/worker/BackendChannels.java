@@ -13,18 +13,18 @@ import java.util.Optional;
 import java.util.concurrent.atomic.AtomicReference;
 import org.jspecify.annotations.Nullable;
 
-/** Opens a channel to any backend. Thread-safe. */
+/** Opens an I/O channel to any backend. Thread-safe. */
 public final class BackendChannels {
-    /** Each backend has workers of its own, so that a hung one stalls no other. All its channels share them. */
+    /** Each backend has its own worker pool, so that a hung one stalls no other. All its channels share the pool. */
     private static final IdentityHashMap<Backend, BackendWorkers> WORKERS = new IdentityHashMap<>();
 
     private BackendChannels() {}
 
     /**
-     * The backend's own channel if it has one, else one that calls its blocking methods on worker threads. Call it on
-     * the reactor.
+     * Opens the backend's own channel if it has one, and otherwise one that calls its blocking methods on worker
+     * threads. Call it on the reactor.
      *
-     * @param pool where most data will lie; it outlives the channel
+     * @param pool the memory of most requests; it outlives the channel
      */
     public static BackendChannel open(Backend backend, Reactor reactor, Region pool) throws IOException {
         if (backend instanceof ChannelBackend own) {
@@ -45,13 +45,13 @@ public final class BackendChannels {
         }
     }
 
-    /** Why flushes of a backend that has channels fail, with the remedy. It does not block. */
+    /** Why the flushes of a backend with open channels fail, with the remedy. It does not block. */
     public static Optional<String> flushFailure(Backend backend) {
         if (backend instanceof ChannelBackend) {
             return backend instanceof RestartIdentity storage ? storage.flushFailure() : Optional.empty();
         }
         synchronized (WORKERS) {
-            // By its class, because its message is user code and this may be a reactor.
+            // Only the exception's class is used, because getMessage is user code and this may be a reactor.
             return Optional.ofNullable(WORKERS.get(backend))
                     .map(workers -> workers.flushFailure.get())
                     .map(thrown ->
@@ -68,7 +68,7 @@ public final class BackendChannels {
 
         BackendWorkers(Backend backend) {
             this.backend = backend;
-            // By its class, because its toString is user code and this is a reactor.
+            // Only the backend's class is used, because toString is user code and this is a reactor.
             QuietLog failures = QuietLog.about(
                     "backend " + backend.getClass().getName(), System.getLogger(BackendChannels.class.getName()));
             threads = new WorkerPool(

@@ -14,10 +14,10 @@ import java.util.concurrent.atomic.AtomicReference;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Runs requests on a backend's blocking methods. One worker thread owns it.
+ * Runs requests by calling a backend's blocking methods. One worker thread owns it.
  *
- * <p>The backend sees only a copy of the data, in memory that the collector frees. So it may use the segment from any
- * thread, and one that it keeps can reach neither unmapped memory nor another backend's data.
+ * <p>The backend sees only a copy of the data, in memory that the garbage collector frees. So it may use the segment
+ * from any thread, and a segment that it keeps can reach neither unmapped memory nor another backend's data.
  */
 final class BlockingRunner implements WorkerPool.Runner {
     private final Backend backend;
@@ -25,7 +25,7 @@ final class BlockingRunner implements WorkerPool.Runner {
     private final AtomicReference<@Nullable Throwable> flushFailure;
     private MemorySegment buffer = MemorySegment.NULL;
 
-    /** The start of the buffer, by length in sectors, since slicing allocates. */
+    /** Slices from the start of the buffer, indexed by length in sectors. They are cached because slicing allocates. */
     private @Nullable MemorySegment[] views = new MemorySegment[0];
 
     /** @param flushFailure holds what a flush threw, until a later one succeeds */
@@ -42,7 +42,7 @@ final class BlockingRunner implements WorkerPool.Runner {
             return 0;
         } catch (IOException e) {
             failures.problem(request.operation.name(), e);
-            return errorNumber(e);
+            return errnoOf(e);
         }
     }
 
@@ -75,7 +75,7 @@ final class BlockingRunner implements WorkerPool.Runner {
         }
     }
 
-    /** A success says nothing about a failure that came while it ran. */
+    /** A successful flush clears only an earlier failure, not one that another thread had while it ran. */
     private void flush() throws IOException {
         Throwable earlier = flushFailure.get();
         try {
@@ -102,8 +102,8 @@ final class BlockingRunner implements WorkerPool.Runner {
         return view;
     }
 
-    /** The JDK tells of a full disk only in the system's words. */
-    private static int errorNumber(IOException failure) {
+    /** The JDK reports a full disk only by the system's error text. */
+    private static int errnoOf(IOException failure) {
         String message = String.valueOf(failure.getMessage());
         return message.contains(Errno.describe(Errno.ENOSPC)) || message.contains(Errno.describe(Errno.EDQUOT))
                 ? Errno.ENOSPC

@@ -6,7 +6,7 @@ import io.nvmf4j.core.reactor.Handoff;
 import io.nvmf4j.core.reactor.Poller;
 import io.nvmf4j.core.reactor.Reactor;
 
-/** Lends requests to worker threads, and completes them on the reactor that owns it when they come back. */
+/** An I/O channel that hands requests to worker threads, and then completes them on the reactor that owns it. */
 public final class WorkerChannel implements BackendChannel, Poller {
     private final Reactor reactor;
     private final WorkerPool defaultPool;
@@ -33,8 +33,8 @@ public final class WorkerChannel implements BackendChannel, Poller {
         workers.submit(request);
     }
 
-    /** Completes a request in the next poll, with the error number in its state. Any thread may call it. */
-    void giveBack(BackendRequest request) {
+    /** Completes a request in the next poll, with the errno in its {@code channelState}. Any thread may call it. */
+    void returnToReactor(BackendRequest request) {
         finished.offer(request);
         reactor.wake();
     }
@@ -53,7 +53,7 @@ public final class WorkerChannel implements BackendChannel, Poller {
         return count;
     }
 
-    /** Only a completion can have thrown. Those behind it have had their wake-up, and need another. */
+    /** Only a completion can have thrown. The requests behind it have used up their wake-up, so they need another. */
     @Override
     public void fail(RuntimeException cause) {
         reactor.wake();

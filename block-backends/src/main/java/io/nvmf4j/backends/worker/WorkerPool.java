@@ -14,18 +14,18 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * A bounded set of threads that run one backend's blocking work for any reactor. They start on demand and end when
- * idle, so there is nothing to close. A reactor hands work over without a lock or an allocation, which no executor of
- * the JDK allows.
+ * idle, so there is nothing to close. A reactor submits without a lock or an allocation, which no executor of the JDK
+ * allows.
  */
 public final class WorkerPool {
     public static final int MAX_THREADS = 16;
 
     private static final Duration IDLE_TIME = Duration.ofSeconds(5);
 
-    /** One thread's way to run requests, with whatever buffers it needs. */
+    /** Runs requests for one thread, and owns any buffers that this needs. */
     @FunctionalInterface
     public interface Runner {
-        /** Returns 0 or a positive error number. Whatever it throws fails this request alone. */
+        /** Returns 0 or a positive errno. An exception fails only this request. */
         int run(BackendRequest request) throws Exception;
     }
 
@@ -33,7 +33,7 @@ public final class WorkerPool {
     private final int allBits;
     private final long idleNanos;
     private final QuietLog failures;
-    private final Supplier<Runner> jobs;
+    private final Supplier<Runner> runners;
     private final Handoff<BackendRequest> queue = new Handoff<>();
     private final AtomicInteger queued = new AtomicInteger();
     private final AtomicReferenceArray<Thread> threads = new AtomicReferenceArray<>(MAX_THREADS);
@@ -41,33 +41,33 @@ public final class WorkerPool {
     /** A bit for each thread that exists. */
     private final AtomicInteger alive = new AtomicInteger();
 
-    /** A bit for each thread that waits. Whoever clears a bit has claimed that thread. */
+    /** A bit for each idle thread. Whoever clears a bit has claimed that thread, and must wake it. */
     private final AtomicInteger idle = new AtomicInteger();
 
-    public WorkerPool(String name, int maxThreads, QuietLog failures, Supplier<Runner> jobs) {
-        this(name, maxThreads, IDLE_TIME, failures, jobs);
+    public WorkerPool(String name, int maxThreads, QuietLog failures, Supplier<Runner> runners) {
+        this(name, maxThreads, IDLE_TIME, failures, runners);
     }
 
-    WorkerPool(String name, int maxThreads, Duration idleTime, QuietLog failures, Supplier<Runner> jobs) {
+    WorkerPool(String name, int maxThreads, Duration idleTime, QuietLog failures, Supplier<Runner> runners) {
         this.name = name;
         this.allBits = (1 << maxThreads) - 1;
         this.idleNanos = idleTime.toNanos();
         this.failures = failures;
-        this.jobs = jobs;
+        this.runners = runners;
     }
 
     void submit(BackendRequest request) {
         queue.offer(request);
         queued.incrementAndGet();
-        summon();
+        wakeOne();
     }
 
     int threadCount() {
         return Integer.bitCount(alive.get());
     }
 
-    /** Wakes or starts a thread. If all are busy, the first to finish looks at the queue anyway. */
-    private void summon() {
+    /** Wakes or starts a thread. If all are busy, the first to finish polls the queue anyway. */
+    private void wakeOne() {
         for (int waiting; (waiting = idle.get()) != 0; ) {
             int index = Integer.numberOfTrailingZeros(waiting);
             if (claim(1 << index)) {
@@ -86,22 +86,22 @@ public final class WorkerPool {
 
     private void start(int index) {
         try {
-            Runner job = jobs.get();
+            Runner runner = runners.get();
             Thread thread =
-                    Thread.ofPlatform().name(name + "-" + index).daemon().unstarted(() -> work(1 << index, job));
+                    Thread.ofPlatform().name(name + "-" + index).daemon().unstarted(() -> work(1 << index, runner));
             threads.set(index, thread);
             thread.start();
         } catch (RuntimeException | VirtualMachineError | LinkageError e) {
             if (alive.addAndGet(-(1 << index)) == 0) {
                 for (BackendRequest request; (request = take()) != null; ) {
-                    giveBack(request, Errno.ENOMEM);
+                    returnToReactor(request, Errno.ENOMEM);
                 }
             }
             reportFailedStart(e);
         }
     }
 
-    /** A submit must not throw once it has taken the request. */
+    /** Never throws, because submit must not throw once it has queued the request. */
     private void reportFailedStart(Throwable cause) {
         try {
             failures.problem("starting a worker thread", cause);
@@ -110,34 +110,35 @@ public final class WorkerPool {
         }
     }
 
-    private void work(int bit, Runner job) {
+    private void work(int bit, Runner runner) {
         try {
             for (BackendRequest request; (request = next(bit)) != null; ) {
                 int errno = Errno.EIO;
                 try {
-                    errno = job.run(request);
+                    errno = runner.run(request);
                 } catch (Throwable e) {
                     failures.problem(request.operation.name(), e);
                 } finally {
-                    giveBack(request, errno);
+                    returnToReactor(request, errno);
                 }
             }
         } finally {
             alive.addAndGet(-bit);
-            if (queued.get() > 0) { // Its sender may have counted on this thread.
-                summon();
+            if (queued.get() > 0) { // The submitter may have counted on this thread.
+                wakeOne();
             }
         }
     }
 
     /** The next request, or null after the idle time. */
     private @Nullable BackendRequest next(int bit) {
-        for (boolean summoned = false; ; summoned = true) {
-            Thread.interrupted(); // One that a job left behind would end every park, and hit the next job.
+        for (boolean woken = false; ; woken = true) {
+            Thread.interrupted(); // A leftover interrupt would end every park, and disturb the next request.
             BackendRequest request = take();
             if (request != null) {
-                if (summoned && queued.get() > 0) { // The call may have been for another, and this one may hang.
-                    summon();
+                // The wake-up may have been for another request, and this one may hang.
+                if (woken && queued.get() > 0) {
+                    wakeOne();
                 }
                 return request;
             }
@@ -169,7 +170,7 @@ public final class WorkerPool {
 
     private @Nullable BackendRequest take() {
         BackendRequest request;
-        synchronized (queue) { // A hand-off has one consumer at a time.
+        synchronized (queue) { // A Handoff allows one consumer at a time.
             request = queue.poll();
         }
         if (request != null) {
@@ -178,8 +179,8 @@ public final class WorkerPool {
         return request;
     }
 
-    private static void giveBack(BackendRequest request, int errno) {
+    private static void returnToReactor(BackendRequest request, int errno) {
         request.channelState = errno;
-        ((WorkerChannel) Objects.requireNonNull(request.origin)).giveBack(request);
+        ((WorkerChannel) Objects.requireNonNull(request.origin)).returnToReactor(request);
     }
 }

@@ -7,49 +7,32 @@ import static org.assertj.core.api.Assertions.assertThatIOException;
 
 import io.nvmf4j.backends.Backends;
 import io.nvmf4j.backends.Engine;
-import io.nvmf4j.backends.Logs;
-import io.nvmf4j.backends.Scratch;
 import io.nvmf4j.backends.TestReactor;
 import io.nvmf4j.backends.channel.BackendRequest.Operation;
 import io.nvmf4j.core.os.Errno;
 import java.io.IOException;
-import java.io.RandomAccessFile;
 import java.lang.foreign.MemorySegment;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
-import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
 /** Another program deletes, replaces, renames or truncates a file while it is served. */
-final class ChangedFileTest {
-    private static final int SIZE = 1 << 20;
-    private static final byte[] BLOCK = pattern(1, 4096);
-
-    @TempDir(factory = Scratch.OnDisk.class)
-    Path disk;
-
-    @TempDir(factory = Scratch.InMemory.class)
-    Path tmpfs;
-
-    @AutoClose
-    final Logs logs = new Logs();
-
+final class ChangedFileTest extends WithFiles {
     @ParameterizedTest
     @EnumSource
     void nothingIsDurableInADeletedFile(Engine engine) throws IOException {
         for (Path file : files()) {
-            try (FileBackend backend = open(file, engine);
-                    TestReactor rig = new TestReactor(backend)) {
-                assertThat(rig.write(0, BLOCK, true)).isZero();
+            try (FileBackend backend = open(file.getParent(), engine);
+                    TestReactor io = new TestReactor(backend)) {
+                assertThat(io.write(0, BLOCK, true)).isZero();
                 Files.delete(file);
 
-                assertThat(rig.write(0, BLOCK, true)).isEqualTo(Errno.EIO);
-                assertThat(rig.flush()).isEqualTo(Errno.EIO);
-                assertThat(rig.read(0, 4096)).isEqualTo(BLOCK);
+                assertThat(io.write(0, BLOCK, true)).isEqualTo(Errno.EIO);
+                assertThat(io.flush()).isEqualTo(Errno.EIO);
+                assertThat(io.read(0, 4096)).isEqualTo(BLOCK);
                 assertThat(backend.flushFailure().orElseThrow()).contains("deleted", "reload");
                 assertThat(backend.isReplaced()).isTrue();
             }
@@ -59,7 +42,7 @@ final class ChangedFileTest {
     @Test
     void anInspectionFindsThatAnotherFileWasMovedOverIt() throws IOException {
         Path file = disk.resolve("image");
-        try (FileBackend backend = open(file, Engine.AUTO)) {
+        try (FileBackend backend = open(file.getParent(), Engine.AUTO)) {
             backend.inspect();
             assertThat(backend.flushFailure()).isEmpty();
             Files.move(Files.write(disk.resolve("other"), new byte[SIZE]), file, ATOMIC_MOVE);
@@ -73,9 +56,9 @@ final class ChangedFileTest {
     }
 
     @Test
-    void aRenamedFileIsSoundAndIsReplacedOnceItsPathLeadsToAnother() throws IOException {
+    void aRenamedFileStillFlushesAndIsReplacedOnceItsPathLeadsToAnother() throws IOException {
         Path file = disk.resolve("image");
-        try (FileBackend backend = open(file, Engine.AUTO)) {
+        try (FileBackend backend = open(file.getParent(), Engine.AUTO)) {
             assertThat(backend.isReplaced()).isFalse();
             Files.move(file, disk.resolve("renamed"));
             backend.flush();
@@ -111,15 +94,15 @@ final class ChangedFileTest {
     void aWriteBeyondATruncationHidesNothing(Engine engine) throws IOException {
         for (Path file : files()) {
             for (long offsetBytes : new long[] {SIZE / 2, SIZE - 4096}) {
-                try (FileBackend backend = open(file, engine);
-                        TestReactor rig = new TestReactor(backend)) {
-                    assertThat(rig.write(8192, BLOCK, false)).isZero();
+                try (FileBackend backend = open(file.getParent(), engine);
+                        TestReactor io = new TestReactor(backend)) {
+                    assertThat(io.write(8192, BLOCK, false)).isZero();
                     resize(file, 4096);
-                    rig.write(offsetBytes, BLOCK, false);
+                    io.write(offsetBytes, BLOCK, false);
 
                     assertThat(Files.size(file)).as("what a restart would find").isLessThan(SIZE);
-                    assertThat(rig.run(Operation.READ, 8192, 4096)).isEqualTo(Errno.EIO);
-                    assertThat(rig.flush()).isEqualTo(Errno.EIO);
+                    assertThat(io.run(Operation.READ, 8192, 4096)).isEqualTo(Errno.EIO);
+                    assertThat(io.flush()).isEqualTo(Errno.EIO);
                     assertThat(backend.flushFailure().orElseThrow()).contains("shrank");
                 }
                 Files.delete(file);
@@ -131,13 +114,13 @@ final class ChangedFileTest {
     @EnumSource
     void aFileThatWasTruncatedAndWrittenAnewIsNotRead(Engine engine) throws IOException {
         for (Path file : files()) {
-            try (FileBackend backend = open(file, engine);
-                    TestReactor rig = new TestReactor(backend)) {
+            try (FileBackend backend = open(file.getParent(), engine);
+                    TestReactor io = new TestReactor(backend)) {
                 Files.write(file, pattern(2, SIZE)); // As cp does.
 
-                assertThat(rig.run(Operation.READ, 0, 4096)).isEqualTo(Errno.EIO);
-                assertThat(rig.write(0, BLOCK, false)).isEqualTo(Errno.EIO);
-                assertThat(rig.flush()).isEqualTo(Errno.EIO);
+                assertThat(io.run(Operation.READ, 0, 4096)).isEqualTo(Errno.EIO);
+                assertThat(io.write(0, BLOCK, false)).isEqualTo(Errno.EIO);
+                assertThat(io.flush()).isEqualTo(Errno.EIO);
             }
         }
     }
@@ -147,10 +130,10 @@ final class ChangedFileTest {
         Path file = disk.resolve("image");
         try (FileBackend backend = (FileBackend)
                         Backends.file(file).createWithSize(SIZE).blockSize(512).open();
-                TestReactor rig = new TestReactor(backend)) {
+                TestReactor io = new TestReactor(backend)) {
             resize(file, SIZE - 1024);
-            assertThat(rig.write(SIZE - 512, pattern(1, 512), false)).isEqualTo(Errno.EIO);
-            assertThat(rig.flush()).isEqualTo(Errno.EIO);
+            assertThat(io.write(SIZE - 512, pattern(1, 512), false)).isEqualTo(Errno.EIO);
+            assertThat(io.flush()).isEqualTo(Errno.EIO);
         }
     }
 
@@ -158,37 +141,28 @@ final class ChangedFileTest {
     @EnumSource
     void discardsAndGrowthAreNoTruncationButOneOfTheNewPartIs(Engine engine) throws IOException {
         for (Path file : files()) {
-            try (FileBackend backend = open(file, engine);
-                    TestReactor rig = new TestReactor(backend)) {
-                assertThat(rig.write(SIZE - 4096, BLOCK, true)).isZero();
+            try (FileBackend backend = open(file.getParent(), engine);
+                    TestReactor io = new TestReactor(backend)) {
+                assertThat(io.write(SIZE - 4096, BLOCK, true)).isZero();
                 backend.discard(0, SIZE);
                 backend.writeZeroes(0, SIZE);
                 resize(file, 2 * SIZE);
                 backend.flush();
                 backend.grow(3 * SIZE);
                 backend.write(2 * SIZE, MemorySegment.ofArray(BLOCK));
-                assertThat(rig.read(SIZE - 4096, 4096)).containsOnly(0);
+                assertThat(io.read(SIZE - 4096, 4096)).containsOnly(0);
                 backend.flush();
 
                 resize(file, 2 * SIZE);
                 resize(file, 3 * SIZE);
-                assertThat(rig.flush()).isEqualTo(Errno.EIO);
+                assertThat(io.flush()).isEqualTo(Errno.EIO);
             }
         }
     }
 
     private List<Path> files() {
-        return List.of(disk.resolve("image"), tmpfs.resolve("image"));
-    }
-
-    private static FileBackend open(Path file, Engine engine) throws IOException {
-        return (FileBackend)
-                Backends.file(file).createWithSize(SIZE).engine(engine).open();
-    }
-
-    static void resize(Path file, long sizeBytes) throws IOException {
-        try (RandomAccessFile content = new RandomAccessFile(file.toFile(), "rw")) {
-            content.setLength(sizeBytes);
-        }
+        return directories().stream()
+                .map(directory -> directory.resolve("image"))
+                .toList();
     }
 }

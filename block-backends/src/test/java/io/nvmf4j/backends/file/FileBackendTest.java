@@ -4,12 +4,11 @@ import static io.nvmf4j.backends.TestReactor.pattern;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIOException;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
+import static org.awaitility.Awaitility.await;
 
 import io.nvmf4j.backends.Backend;
 import io.nvmf4j.backends.Backends;
 import io.nvmf4j.backends.Engine;
-import io.nvmf4j.backends.Logs;
-import io.nvmf4j.backends.Scratch;
 import io.nvmf4j.backends.TestReactor;
 import io.nvmf4j.backends.channel.BackendChannel;
 import io.nvmf4j.backends.channel.BackendRequest.Operation;
@@ -24,23 +23,10 @@ import java.time.Duration;
 import java.time.Instant;
 import java.util.concurrent.FutureTask;
 import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
-import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.io.TempDir;
 
-final class FileBackendTest {
-    private static final int SIZE = 1 << 20;
-
-    @TempDir(factory = Scratch.OnDisk.class)
-    Path disk;
-
-    @TempDir(factory = Scratch.InMemory.class)
-    Path tmpfs;
-
-    @AutoClose
-    final Logs logs = new Logs();
-
+final class FileBackendTest extends WithFiles {
     private Path file;
 
     @BeforeEach
@@ -129,13 +115,13 @@ final class FileBackendTest {
     @Test
     void readOnlyChangesNothing() throws IOException {
         try (FileBackend backend = open(true);
-                TestReactor rig = new TestReactor(backend)) {
+                TestReactor io = new TestReactor(backend)) {
             assertThat(backend.lockIdentity()).isEmpty();
-            assertThat(rig.write(0, new byte[4096], true)).isEqualTo(Errno.EROFS);
-            assertThat(rig.run(Operation.DISCARD, 0, 4096)).isEqualTo(Errno.EROFS);
-            assertThat(rig.flush()).isZero();
+            assertThat(io.write(0, new byte[4096], true)).isEqualTo(Errno.EROFS);
+            assertThat(io.run(Operation.DISCARD, 0, 4096)).isEqualTo(Errno.EROFS);
+            assertThat(io.flush()).isZero();
             assertRefused(() -> backend.writeZeroes(0, 4096), "read-only");
-            assertThat(rig.read(0, SIZE)).isEqualTo(pattern(1, SIZE));
+            assertThat(io.read(0, SIZE)).isEqualTo(pattern(1, SIZE));
         }
     }
 
@@ -157,9 +143,7 @@ final class FileBackendTest {
         FutureTask<Backend> second = new FutureTask<>(Backends.file(file)::open);
         try (Backend _ = open(false)) {
             Thread thread = Thread.ofPlatform().start(second);
-            while (thread.isAlive() && thread.getState() != Thread.State.TIMED_WAITING) {
-                Thread.yield();
-            }
+            await().until(() -> !thread.isAlive() || thread.getState() == Thread.State.TIMED_WAITING);
             assertThat(second).isNotDone();
         }
         second.get().close();
@@ -170,20 +154,20 @@ final class FileBackendTest {
         try (Backend neighbour = Backends.file(disk.resolve("other"))
                         .createWithSize(SIZE)
                         .open();
-                TestReactor rig = new TestReactor(neighbour)) {
+                TestReactor io = new TestReactor(neighbour)) {
             Backend backend = open(false);
-            BackendChannel channel = rig.open(backend);
-            assertThat(rig.reactor.locals()).hasSize(1);
+            BackendChannel channel = io.open(backend);
+            assertThat(io.reactor.locals()).hasSize(1);
             backend.close();
             assertRefused(() -> backend.read(0, MemorySegment.ofArray(new byte[4096])), "closed");
             assertRefused(() -> open(false), "locked by another");
             channel.close();
             Backends.file(file).open().close();
-            assertThat(rig.read(0, 4096)).isEqualTo(new byte[4096]);
+            assertThat(io.read(0, 4096)).isEqualTo(new byte[4096]);
         }
     }
 
-    /** Hosts know their disks by what is derived from it, so it must hold in every release. */
+    /** Namespace identifiers are derived from it, so its format must be the same in every release. */
     @Test
     void theFormOfAFilesIdentityNeverChanges() throws IOException {
         Instant birth = ((FileTime) Files.getAttribute(file, "creationTime")).toInstant();
@@ -195,7 +179,7 @@ final class FileBackendTest {
     }
 
     @Test
-    void namesFollowTheFileAndNotThePath() throws IOException {
+    void identitiesFollowTheFileAndNotThePath() throws IOException {
         FileBackend first = open(false);
         first.write(0, MemorySegment.ofArray(new byte[4096]));
         first.close();
@@ -220,17 +204,17 @@ final class FileBackendTest {
     void pinsABusyPoolAndGivesItBack() throws IOException {
         long available = LockedMemory.ofProcess().availableBytes();
         try (Backend backend = open(false);
-                TestReactor rig = new TestReactor(backend, 8192)) {
-            FixedResources fixed = ((UringRing) rig.reactor.locals().get(Engine.IO_URING)).fixed();
+                TestReactor io = new TestReactor(backend, 8192)) {
+            FixedResources fixed = ((UringRing) io.reactor.locals().get(Engine.IO_URING)).fixed();
             backend.discard(0, SIZE);
             for (int i = 0; i < FixedResources.TRANSFERS_BEFORE_PINNING; i++) {
                 assertThat(fixed.hasBuffer()).isFalse();
-                assertThat(rig.run(Operation.READ, 0, 4096)).isZero();
+                assertThat(io.run(Operation.READ, 0, 4096)).isZero();
             }
             assertThat(fixed.hasBuffer()).isTrue();
             assertThat(LockedMemory.ofProcess().availableBytes()).isEqualTo(available - 8192);
-            assertThat(rig.write(4096, pattern(5, 8192), true)).isZero();
-            assertThat(rig.read(4096, 8192)).isEqualTo(pattern(5, 8192));
+            assertThat(io.write(4096, pattern(5, 8192), true)).isZero();
+            assertThat(io.read(4096, 8192)).isEqualTo(pattern(5, 8192));
         }
         assertThat(LockedMemory.ofProcess().availableBytes()).isEqualTo(available);
     }

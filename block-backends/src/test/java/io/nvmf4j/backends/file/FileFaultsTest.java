@@ -5,41 +5,23 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIOException;
 
 import io.nvmf4j.backends.Backend;
-import io.nvmf4j.backends.Backends;
 import io.nvmf4j.backends.Engine;
-import io.nvmf4j.backends.Logs;
-import io.nvmf4j.backends.Scratch;
 import io.nvmf4j.backends.TestReactor;
 import io.nvmf4j.backends.channel.BackendRequest;
 import io.nvmf4j.backends.channel.BackendRequest.Operation;
 import io.nvmf4j.core.os.Errno;
 import java.io.IOException;
-import java.io.RandomAccessFile;
 import java.lang.foreign.MemorySegment;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
-import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
-final class FileFaultsTest {
-    private static final int SIZE = 4 << 20;
-    private static final byte[] BLOCK = pattern(1, 4096);
-
-    @TempDir(factory = Scratch.OnDisk.class)
-    Path disk;
-
-    @TempDir(factory = Scratch.InMemory.class)
-    Path tmpfs;
-
-    @AutoClose
-    final Logs logs = new Logs();
-
+final class FileFaultsTest extends WithFiles {
     @ParameterizedTest
     @EnumSource
     void afterAFailedSyncNothingClaimsToBeDurable(Engine engine) throws Throwable {
@@ -49,13 +31,13 @@ final class FileFaultsTest {
             assertThat(one.write(0, BLOCK, true)).isZero();
             SyscallFault.FDATASYNC.failWith(
                     Errno.EIO, () -> assertThatIOException().isThrownBy(backend::flush));
-            for (TestReactor rig : new TestReactor[] {one, other}) {
-                assertThat(rig.flush()).isEqualTo(Errno.EIO);
-                assertThat(rig.write(0, BLOCK, true)).isEqualTo(Errno.EIO);
-                TestReactor.Request zeroes = rig.request(Operation.WRITE_ZEROES, 4096, 4096, 0);
+            for (TestReactor io : new TestReactor[] {one, other}) {
+                assertThat(io.flush()).isEqualTo(Errno.EIO);
+                assertThat(io.write(0, BLOCK, true)).isEqualTo(Errno.EIO);
+                TestReactor.Request zeroes = io.request(Operation.WRITE_ZEROES, 4096, 4096, 0);
                 zeroes.durable = true;
-                assertThat(rig.run(zeroes)).isEqualTo(Errno.EIO);
-                assertThat(rig.read(0, 4096)).isEqualTo(BLOCK);
+                assertThat(io.run(zeroes)).isEqualTo(Errno.EIO);
+                assertThat(io.read(0, 4096)).isEqualTo(BLOCK);
             }
             assertThatIOException().isThrownBy(backend::flush);
             assertThat(logs.lines)
@@ -69,9 +51,9 @@ final class FileFaultsTest {
     void aDurableWriteFailsWithItsSyncAndSoDoLaterFlushes(Engine engine) throws Throwable {
         try (Backend backend = open(disk, engine)) {
             SyscallFault.FDATASYNC.failWith(Errno.EIO, () -> {
-                try (TestReactor rig = new TestReactor(backend)) {
-                    assertThat(rig.write(0, BLOCK, false)).isZero();
-                    assertThat(rig.write(0, BLOCK, true)).isEqualTo(Errno.EIO);
+                try (TestReactor io = new TestReactor(backend)) {
+                    assertThat(io.write(0, BLOCK, false)).isZero();
+                    assertThat(io.write(0, BLOCK, true)).isEqualTo(Errno.EIO);
                 }
             });
             assertThatIOException().isThrownBy(backend::flush);
@@ -101,17 +83,15 @@ final class FileFaultsTest {
     @ParameterizedTest
     @EnumSource
     void aFileThatShrankGivesErrors(Engine engine) throws IOException {
-        for (Path directory : new Path[] {disk, tmpfs}) {
+        for (Path directory : directories()) {
             try (Backend backend = open(directory, engine);
-                    TestReactor rig = new TestReactor(backend)) {
-                assertThat(rig.write(0, BLOCK, false)).isZero();
-                try (var file = new RandomAccessFile(directory.resolve("image").toFile(), "rw")) {
-                    file.setLength(5000);
-                }
-                assertThat(rig.flush()).isEqualTo(Errno.EIO);
-                assertThat(rig.read(0, 4096)).isEqualTo(BLOCK);
-                assertThat(rig.run(Operation.READ, 0, 16384)).isEqualTo(Errno.EIO);
-                assertThat(rig.run(Operation.READ, 16384, 4096)).isEqualTo(Errno.EIO);
+                    TestReactor io = new TestReactor(backend)) {
+                assertThat(io.write(0, BLOCK, false)).isZero();
+                resize(directory.resolve("image"), 5000);
+                assertThat(io.flush()).isEqualTo(Errno.EIO);
+                assertThat(io.read(0, 4096)).isEqualTo(BLOCK);
+                assertThat(io.run(Operation.READ, 0, 16384)).isEqualTo(Errno.EIO);
+                assertThat(io.run(Operation.READ, 16384, 4096)).isEqualTo(Errno.EIO);
                 assertThatIOException().isThrownBy(() -> backend.read(4096, MemorySegment.ofArray(new byte[4096])));
             }
         }
@@ -120,34 +100,34 @@ final class FileFaultsTest {
 
     @Test
     void aShortTransferIsContinuedFromWhereItStopped() throws IOException {
-        try (FileBackend backend = (FileBackend) open(disk, Engine.FILE);
-                TestReactor rig = new TestReactor(backend)) {
+        try (FileBackend backend = open(disk, Engine.FILE);
+                TestReactor io = new TestReactor(backend)) {
             byte[] bytes = pattern(2, 16384);
-            TestReactor.Request request = rig.request(Operation.WRITE, 4096, bytes.length, 0);
+            TestReactor.Request request = io.request(Operation.WRITE, 4096, bytes.length, 0);
             request.data.slice().copyFrom(MemorySegment.ofArray(bytes));
             Ring halting = new ScriptedRing();
-            FileBackendChannel channel = new FileBackendChannel(backend, rig.reactor, rig.pool, halting);
+            FileBackendChannel channel = new FileBackendChannel(backend, io.reactor, io.pool, halting);
             channel.submit(request);
             halting.complete(Ring.SLOTS - 1, 5000);
-            assertThat(rig.await(request)).isZero();
+            assertThat(io.await(request)).isZero();
             Arrays.fill(bytes, 0, 4096, (byte) 0); // The scripted ring only claimed to write these.
-            assertThat(rig.read(4096, bytes.length)).isEqualTo(bytes);
+            assertThat(io.read(4096, bytes.length)).isEqualTo(bytes);
         }
     }
 
     @Test
     void aRequestThatTheRingThrowsOnGoesToAWorker() throws IOException {
-        try (FileBackend backend = (FileBackend) open(disk, Engine.FILE);
-                TestReactor rig = new TestReactor(backend)) {
-            FileBackendChannel channel = new FileBackendChannel(backend, rig.reactor, rig.pool, new ScriptedRing() {
+        try (FileBackend backend = open(disk, Engine.FILE);
+                TestReactor io = new TestReactor(backend)) {
+            FileBackendChannel channel = new FileBackendChannel(backend, io.reactor, io.pool, new ScriptedRing() {
                 @Override
                 void prepare(int slot, FileBackendChannel owner, BackendRequest request) {
                     throw new OutOfMemoryError("on purpose");
                 }
             });
-            TestReactor.Request request = rig.request(Operation.READ, 0, 4096, 0);
+            TestReactor.Request request = io.request(Operation.READ, 0, 4096, 0);
             channel.submit(request);
-            assertThat(rig.await(request)).isZero();
+            assertThat(io.await(request)).isZero();
             assertThat(channel.slotsHeld()).isZero();
         }
     }
@@ -156,7 +136,7 @@ final class FileFaultsTest {
     @EnumSource
     void completionsThatThrowStrandNoOtherRequest(Engine engine) throws IOException {
         try (Backend backend = open(tmpfs, engine);
-                TestReactor rig = new TestReactor(backend)) {
+                TestReactor io = new TestReactor(backend)) {
             List<TestReactor.Request> requests = new ArrayList<>();
             for (int i = 0; i < 8; i++) {
                 TestReactor.Request request = new TestReactor.Request() {
@@ -168,23 +148,23 @@ final class FileFaultsTest {
                 };
                 request.operation = Operation.READ;
                 request.lengthBytes = 4096;
-                request.data.set(rig.pool, i * 4096L, 4096);
+                request.data.set(io.pool, i * 4096L, 4096);
                 requests.add(request);
-                rig.channel.submit(request);
+                io.channel.submit(request);
             }
-            assertThat(requests).allMatch(request -> rig.await(request) == 0 && request.completions == 1);
+            assertThat(requests).allMatch(request -> io.await(request) == 0 && request.completions == 1);
         }
     }
 
     @Test
     void hungStorageLeavesRoomInTheRing() throws IOException {
-        try (FileBackend backend = (FileBackend) open(disk, Engine.FILE);
-                TestReactor rig = new TestReactor(backend)) {
+        try (FileBackend backend = open(disk, Engine.FILE);
+                TestReactor io = new TestReactor(backend)) {
             Ring hung = new ScriptedRing();
             for (int i = 0; i < 4; i++) {
-                FileBackendChannel channel = new FileBackendChannel(backend, rig.reactor, rig.pool, hung);
+                FileBackendChannel channel = new FileBackendChannel(backend, io.reactor, io.pool, hung);
                 for (int j = 0; j < 2 * Ring.SLOTS; j++) {
-                    channel.submit(rig.request(Operation.READ, 0, 4096, 0));
+                    channel.submit(io.request(Operation.READ, 0, 4096, 0));
                 }
                 assertThat(channel.slotsHeld()).isEqualTo(Ring.SLOTS / 2 >> i);
             }
@@ -195,20 +175,21 @@ final class FileFaultsTest {
     void zeroingAndDiscardWorkWithoutFallocate() throws Throwable {
         SyscallFault.FALLOCATE.failWith(Errno.EOPNOTSUPP, () -> {
             try (Backend backend = open(disk, Engine.AUTO);
-                    TestReactor rig = new TestReactor(backend)) {
+                    TestReactor io = new TestReactor(backend)) {
                 byte[] bytes = pattern(3, 3 << 20);
-                assertThat(rig.write(0, bytes, false)).isZero();
-                assertThat(rig.run(Operation.DISCARD, 0, 4096)).isZero();
-                assertThat(rig.run(Operation.WRITE_ZEROES, 4096, bytes.length - 8192))
+                backend.grow(4 << 20);
+                assertThat(io.write(0, bytes, false)).isZero();
+                assertThat(io.run(Operation.DISCARD, 0, 4096)).isZero();
+                assertThat(io.run(Operation.WRITE_ZEROES, 4096, bytes.length - 8192))
                         .isZero();
                 Arrays.fill(bytes, 4096, bytes.length - 4096, (byte) 0);
-                assertThat(Arrays.mismatch(rig.read(0, bytes.length), bytes)).isEqualTo(-1);
+                assertThat(Arrays.mismatch(io.read(0, bytes.length), bytes)).isEqualTo(-1);
             }
         });
     }
 
     @Test
-    void theDefaultPassesOverBlockedEnginesAndANamedOneFails() throws Throwable {
+    void theDefaultSkipsBlockedEnginesAndANamedOneFails() throws Throwable {
         SyscallFault.IO_URING_SETUP.failWith(Errno.EPERM, () -> {
             assertServesWith("engine libaio");
             assertThat(logs.lines).singleElement().asString().contains("not using io_uring", "seccomp");
@@ -240,9 +221,9 @@ final class FileFaultsTest {
         try (Backend named = open(tmpfs, Engine.IO_URING);
                 Backend chosen = open(disk, Engine.AUTO)) {
             SyscallFault.IO_URING_SETUP.failWith(Errno.ENOMEM, () -> {
-                try (TestReactor rig = new TestReactor(chosen)) {
-                    assertThat(rig.write(0, BLOCK, true)).isZero();
-                    assertThatIOException().isThrownBy(() -> rig.open(named)).withMessageContaining("ulimit -l");
+                try (TestReactor io = new TestReactor(chosen)) {
+                    assertThat(io.write(0, BLOCK, true)).isZero();
+                    assertThatIOException().isThrownBy(() -> io.open(named)).withMessageContaining("ulimit -l");
                 }
             });
         }
@@ -250,27 +231,20 @@ final class FileFaultsTest {
 
     private static void failDurableWrite(Backend backend, int errno) throws Throwable {
         SyscallFault.PWRITE.failWith(errno, () -> {
-            try (TestReactor rig = new TestReactor(backend)) {
-                assertThat(rig.write(0, BLOCK, true)).isEqualTo(errno);
+            try (TestReactor io = new TestReactor(backend)) {
+                assertThat(io.write(0, BLOCK, true)).isEqualTo(errno);
             }
         });
     }
 
     private void assertServesWith(String description) throws IOException {
         try (Backend backend = open(disk, Engine.AUTO);
-                TestReactor rig = new TestReactor(backend)) {
+                TestReactor io = new TestReactor(backend)) {
             assertThat(backend.toString()).contains(description);
-            assertThat(rig.write(0, BLOCK, true)).isZero();
-            assertThat(rig.read(0, 4096)).isEqualTo(BLOCK);
+            assertThat(io.write(0, BLOCK, true)).isZero();
+            assertThat(io.read(0, 4096)).isEqualTo(BLOCK);
         }
         Files.delete(disk.resolve("image"));
-    }
-
-    private static Backend open(Path directory, Engine engine) throws IOException {
-        return Backends.file(directory.resolve("image"))
-                .createWithSize(SIZE)
-                .engine(engine)
-                .open();
     }
 
     /** Completes nothing by itself. */

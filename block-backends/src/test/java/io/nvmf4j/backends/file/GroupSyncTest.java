@@ -1,6 +1,7 @@
 package io.nvmf4j.backends.file;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
 
 import io.nvmf4j.core.os.Errno;
 import java.util.concurrent.FutureTask;
@@ -14,10 +15,10 @@ final class GroupSyncTest {
     private final AtomicInteger syncs = new AtomicInteger();
 
     @Test
-    void ofTwoRacingSyncsBothFailThoughTheKernelTellsOne() throws Exception {
+    void twoRacingSyncsBothFailThoughTheKernelReportsTheErrorOnce() throws Exception {
         Semaphore entered = new Semaphore(0);
         Semaphore gate = new Semaphore(0);
-        GroupSync durability = new GroupSync(() -> {
+        GroupSync groupSync = new GroupSync(() -> {
             if (syncs.incrementAndGet() > 1) {
                 return 0;
             }
@@ -25,34 +26,32 @@ final class GroupSyncTest {
             gate.acquireUninterruptibly();
             return Errno.EIO;
         });
-        FutureTask<Integer> told = new FutureTask<>(() -> durability.sync(durability.ticket()));
-        FutureTask<Integer> untold = new FutureTask<>(() -> durability.sync(durability.ticket()));
-        Thread.ofPlatform().start(told);
+        FutureTask<Integer> first = new FutureTask<>(() -> groupSync.sync(groupSync.ticket()));
+        FutureTask<Integer> second = new FutureTask<>(() -> groupSync.sync(groupSync.ticket()));
+        Thread.ofPlatform().start(first);
         entered.acquire();
-        Thread rival = Thread.ofPlatform().start(untold);
-        while (rival.isAlive() && rival.getState() != Thread.State.BLOCKED) {
-            Thread.yield();
-        }
+        Thread rival = Thread.ofPlatform().start(second);
+        await().until(() -> !rival.isAlive() || rival.getState() == Thread.State.BLOCKED);
         gate.release();
-        assertThat(told.get()).isEqualTo(Errno.EIO);
-        assertThat(untold.get()).isEqualTo(Errno.EIO);
+        assertThat(first.get()).isEqualTo(Errno.EIO);
+        assertThat(second.get()).isEqualTo(Errno.EIO);
     }
 
     @Test
-    void aSyncServesThoseWhoAskedBeforeItBeganAndNoOthers() {
-        AtomicReference<GroupSync> durability = new AtomicReference<>();
+    void aSyncServesOnlyTicketsTakenBeforeItBegan() {
+        AtomicReference<GroupSync> groupSync = new AtomicReference<>();
         AtomicLong late = new AtomicLong();
-        durability.set(new GroupSync(() -> {
+        groupSync.set(new GroupSync(() -> {
             syncs.incrementAndGet();
-            late.set(durability.get().ticket());
+            late.set(groupSync.get().ticket());
             return 0;
         }));
-        long first = durability.get().ticket();
-        long second = durability.get().ticket();
-        assertThat(durability.get().sync(first)).isZero();
-        assertThat(durability.get().sync(second)).isZero();
+        long first = groupSync.get().ticket();
+        long second = groupSync.get().ticket();
+        assertThat(groupSync.get().sync(first)).isZero();
+        assertThat(groupSync.get().sync(second)).isZero();
         assertThat(syncs).hasValue(1);
-        assertThat(durability.get().sync(late.get())).isZero();
+        assertThat(groupSync.get().sync(late.get())).isZero();
         assertThat(syncs).hasValue(2);
     }
 }

@@ -6,20 +6,15 @@ import static org.assertj.core.api.Assertions.assertThatIOException;
 import io.nvmf4j.backends.Backend;
 import io.nvmf4j.backends.Backends;
 import java.io.IOException;
-import java.io.RandomAccessFile;
 import java.lang.foreign.MemorySegment;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.io.TempDir;
 
-class GrowthTest {
-    @TempDir
-    Path directory;
-
+class GrowthTest extends WithFiles {
     @Test
     void aFileGrowsAndNeverShrinks() throws IOException {
-        Path file = directory.resolve("disk");
+        Path file = disk.resolve("disk");
         try (Backend backend = Backends.file(file).createWithSize(8192).open()) {
             backend.grow(16384);
             backend.write(12288, MemorySegment.ofArray(new byte[4096]).fill((byte) 7));
@@ -41,15 +36,9 @@ class GrowthTest {
 
     @Test
     void aReadOnlyFileIsNotExtended() throws IOException {
-        Path file = Files.write(directory.resolve("disk"), new byte[4096]);
+        Path file = Files.write(disk.resolve("disk"), new byte[4096]);
         try (Backend backend = Backends.file(file).readOnly(true).open()) {
             assertThatIOException().isThrownBy(() -> backend.grow(8192)).withMessageContaining("Enlarge it first");
-        }
-    }
-
-    private static void resize(Path file, long sizeBytes) throws IOException {
-        try (RandomAccessFile content = new RandomAccessFile(file.toFile(), "rw")) {
-            content.setLength(sizeBytes);
         }
     }
 }

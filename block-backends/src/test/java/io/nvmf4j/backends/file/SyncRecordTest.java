@@ -4,8 +4,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIOException;
 
 import io.nvmf4j.backends.Backends;
-import io.nvmf4j.backends.Logs;
-import io.nvmf4j.backends.Scratch;
 import io.nvmf4j.core.os.Errno;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -14,27 +12,15 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.stream.Stream;
-import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.function.ThrowingConsumer;
 import org.junit.jupiter.api.io.TempDir;
 
-/** What one run of a target leaves for the next. A kill is played by putting back the record as it was at that moment. */
-final class SyncRecordTest {
-    private static final int SIZE = 1 << 20;
-
-    @TempDir(factory = Scratch.OnDisk.class)
-    Path disk;
-
-    @TempDir(factory = Scratch.InMemory.class)
-    Path tmpfs;
-
+/** What one run of a target records for the next. A kill is simulated by restoring the record of that moment. */
+final class SyncRecordTest extends WithFiles {
     @TempDir
     Path state;
-
-    @AutoClose
-    final Logs logs = new Logs();
 
     private Path image;
 
@@ -126,7 +112,7 @@ final class SyncRecordTest {
         String first = nextRun();
         killAfter(backend -> backend.grow(2 * SIZE));
         assertThat(nextRun()).isEqualTo(first);
-        ChangedFileTest.resize(image, SIZE);
+        resize(image, SIZE);
 
         try (FileBackend backend = open()) {
             backend.grow(2 * SIZE);
@@ -147,12 +133,12 @@ final class SyncRecordTest {
     }
 
     @Test
-    void anotherMountingLosesTheCacheUnlessTheLastRunEndedWithASync() throws Throwable {
+    void aRemountLosesTheCacheUnlessTheLastRunEndedWithASync() throws Throwable {
         String first = nextRun();
-        recordAnotherMounting();
+        recordAnotherMount();
         assertThat(nextRun()).isEqualTo(first);
         killAfter(FileBackend::flush);
-        recordAnotherMounting();
+        recordAnotherMount();
         assertThat(nextRun()).isNotEqualTo(first);
     }
 
@@ -185,7 +171,7 @@ final class SyncRecordTest {
         killAfter(backend -> backend.io().record().orElseThrow().set(SyncRecord.State.SYNCING));
     }
 
-    private void recordAnotherMounting() throws IOException {
+    private void recordAnotherMount() throws IOException {
         Files.writeString(record(), Files.readString(record()).replaceFirst("mount=\\S+", "mount=" + "0".repeat(36)));
     }
 

@@ -65,24 +65,24 @@ final class SysfsTest {
     }
 
     @Test
-    void namesTheMountingsOfBtrfsAndNfs() throws IOException {
+    void identifiesMountsOfBtrfsAndNfs() throws IOException {
         Sysfs sysfs = new Sysfs(root);
-        assertThat(sysfs.btrfsMountings()).isEmpty();
+        assertThat(sysfs.btrfsMountIdentity()).isEmpty();
         assertThat(sysfs.backingDeviceInfo("0:53")).isEmpty();
         Path btrfs = Files.createDirectories(root.resolve("fs/btrfs/some-uuid"));
         Path nfs = Files.createDirectories(root.resolve("class/bdi/0:53"));
-        Optional<String> firstBtrfs = sysfs.btrfsMountings();
+        Optional<String> firstBtrfs = sysfs.btrfsMountIdentity();
         Optional<String> firstNfs = sysfs.backingDeviceInfo("0:53");
 
         Files.createDirectory(Files.move(btrfs, root.resolve("old-btrfs")).resolveSibling(btrfs));
         Files.createDirectory(Files.move(nfs, root.resolve("old-nfs")).resolveSibling(nfs));
 
-        assertThat(sysfs.btrfsMountings()).isPresent().isNotEqualTo(firstBtrfs);
+        assertThat(sysfs.btrfsMountIdentity()).isPresent().isNotEqualTo(firstBtrfs);
         assertThat(sysfs.backingDeviceInfo("0:53")).isPresent().isNotEqualTo(firstNfs);
     }
 
     private Optional<String> name(String device) {
-        return new Sysfs(root).lastingName(device, path -> Optional.of("the file at " + path));
+        return new Sysfs(root).persistentName(device, path -> Optional.of("the file at " + path));
     }
 
     private void device(String number, String place, String... filesAndContents) throws IOException {

@@ -15,7 +15,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 class TruncationTrackerTest {
     private static final int SIZE = 1 << 20;
 
-    /** To a mapping, a hole that ntfs3 punches looks like this cut. */
+    /** On ntfs3, a punched hole drops a mapped page just as this truncation does. */
     @ParameterizedTest
     @CsvSource({"0xef53, true", "0x7366746e, false"})
     void aDroppedPageCountsOnlyWhereADiscardKeepsIt(long filesystemType, boolean counts, @TempDir Path directory)
@@ -28,10 +28,10 @@ class TruncationTrackerTest {
         try {
             Posix.ftruncate(errno, fd, SIZE / 2);
             Posix.ftruncate(errno, fd, SIZE);
-            assertThat(truncation.look(errno)).isEqualTo(counts);
+            assertThat(truncation.check(errno)).isEqualTo(counts);
 
             Posix.ftruncate(errno, fd, SIZE / 2);
-            assertThat(truncation.look(errno)).isTrue();
+            assertThat(truncation.check(errno)).isTrue();
         } finally {
             truncation.close();
             Libc.close(fd);

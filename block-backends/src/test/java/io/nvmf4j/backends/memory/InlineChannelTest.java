@@ -15,19 +15,19 @@ final class InlineChannelTest {
     @Test
     void aRequestThatThrowsFailsAlone() throws IOException {
         try (Backend backend = Backends.nullDevice(4096);
-                TestReactor rig = new TestReactor(backend)) {
-            BackendChannel channel = new InlineChannel(rig.reactor, request -> {
+                TestReactor io = new TestReactor(backend)) {
+            BackendChannel channel = new InlineChannel(io.reactor, request -> {
                 if (request.operation == Operation.DISCARD) {
                     throw new OutOfMemoryError("on purpose");
                 }
                 return 0;
             });
-            TestReactor.Request throwing = rig.request(Operation.DISCARD, 0, 4096, 0);
-            TestReactor.Request next = rig.request(Operation.FLUSH, 0, 0, 0);
+            TestReactor.Request throwing = io.request(Operation.DISCARD, 0, 4096, 0);
+            TestReactor.Request next = io.request(Operation.FLUSH, 0, 0, 0);
             channel.submit(throwing);
             channel.submit(next);
 
-            assertThat(rig.await(next)).isZero();
+            assertThat(io.await(next)).isZero();
             assertThat(throwing.errno).isEqualTo(Errno.EIO);
             assertThat(throwing.completions).isOne();
         }

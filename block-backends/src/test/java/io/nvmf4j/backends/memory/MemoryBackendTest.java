@@ -32,10 +32,10 @@ final class MemoryBackendTest {
     void completesWithinTheTurnThatSubmitted() throws IOException {
         for (Backend backend : List.of(Backends.memory(4096), Backends.nullDevice(4096))) {
             try (backend;
-                    TestReactor rig = new TestReactor(backend)) {
-                TestReactor.Request request = rig.request(Operation.READ, 0, 4096, 0);
-                rig.reactor.execute(() -> rig.channel.submit(request));
-                rig.reactor.turn();
+                    TestReactor io = new TestReactor(backend)) {
+                TestReactor.Request request = io.request(Operation.READ, 0, 4096, 0);
+                io.reactor.execute(() -> io.channel.submit(request));
+                io.reactor.turn();
                 assertThat(request.errno).isZero();
             }
         }
@@ -44,11 +44,11 @@ final class MemoryBackendTest {
     @Test
     void failsAfterCloseWithoutACrash() throws IOException {
         Backend backend = Backends.memory(4096);
-        try (TestReactor rig = new TestReactor(backend)) {
+        try (TestReactor io = new TestReactor(backend)) {
             backend.close();
             backend.close();
-            assertThat(rig.run(Operation.READ, 0, 4096)).isEqualTo(Errno.ENODEV);
-            assertThat(rig.run(Operation.DISCARD, 0, 4096)).isEqualTo(Errno.ENODEV);
+            assertThat(io.run(Operation.READ, 0, 4096)).isEqualTo(Errno.ENODEV);
+            assertThat(io.run(Operation.DISCARD, 0, 4096)).isEqualTo(Errno.ENODEV);
             assertThatIOException().isThrownBy(() -> backend.read(0, MemorySegment.ofArray(new byte[4096])));
         }
     }

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.nvmf4j.backends.Backends;
 import io.nvmf4j.backends.RbdBuilder;
+import io.nvmf4j.backends.TestReactor;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
@@ -13,13 +14,13 @@ import java.nio.file.StandardOpenOption;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.Callable;
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.function.BooleanSupplier;
 import java.util.stream.Stream;
+import org.awaitility.Awaitility;
 
 /** A real cluster from scripts/ceph-cluster. It starts on first use, and ends when this JVM closes the script's input. */
-public final class Ceph {
-    private static final Duration PATIENCE = Duration.ofSeconds(30);
+final class Ceph {
     private static final AtomicInteger NUMBERS = new AtomicInteger();
 
     private static final Path DIRECTORY;
@@ -58,13 +59,13 @@ public final class Ceph {
     private Ceph() {}
 
     /** Makes an image, and returns its name with its pool. */
-    public static String newImage(long sizeBytes, String... options) {
+    static String newImage(long sizeBytes, String... options) {
         String name = "rbd/image" + NUMBERS.incrementAndGet();
         run("rbd create " + name + " --size " + sizeBytes + "B " + String.join(" ", options));
         return name;
     }
 
-    public static RbdBuilder builder(String name) {
+    static RbdBuilder builder(String name) {
         return Backends.rbd(name).configFile(CONF).user("gateway").keyring(KEYRING);
     }
 
@@ -111,11 +112,12 @@ public final class Ceph {
         }
     }
 
-    static void await(String what, BooleanSupplier condition) throws InterruptedException {
-        long startNanos = System.nanoTime();
-        while (!condition.getAsBoolean()) {
-            assertThat(System.nanoTime() - startNanos).as("waiting for " + what).isLessThan(PATIENCE.toNanos());
-            Thread.sleep(5);
-        }
+    /** The condition runs on the caller's thread, so it may turn a {@link TestReactor}. */
+    static void await(String what, Callable<Boolean> condition) {
+        Awaitility.await(what)
+                .pollInSameThread()
+                .pollInterval(Duration.ofMillis(5))
+                .atMost(Duration.ofSeconds(30))
+                .until(condition);
     }
 }

@@ -28,12 +28,14 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Several targets on one image, at five times the real pace. */
+/** Several targets on one image, with heartbeats five times as fast as the real ones. */
+@Tag("slow")
 final class OwnershipTest {
     private static final int SIZE = 16 << 20;
     private static final int BLOCK = 4096;
@@ -75,23 +77,23 @@ final class OwnershipTest {
     @Test
     void aSilentOwnerIsFencedByOneOfTwoAndThenNeitherReadsNorWritesAndRejoins() throws Exception {
         RbdBackend old = open(name, newGateway());
-        AtomicInteger deposed = countDeposings(old);
+        AtomicInteger losses = countOwnershipLosses(old);
         List<RbdBackend> others = List.of(open(name, newGateway()), open(name, newGateway()));
         RbdBackend next;
-        try (TestReactor rig = new TestReactor(old)) {
-            assertThat(rig.read(FAR, BLOCK)).isEqualTo(new byte[BLOCK]);
-            synchronized (old) { // Its keeper stops at the end of the beat.
+        try (TestReactor io = new TestReactor(old)) {
+            assertThat(io.read(FAR, BLOCK)).isEqualTo(new byte[BLOCK]);
+            synchronized (old) { // This blocks its monitor at the end of the next heartbeat.
                 next = awaitOwner(others);
                 next.write(FAR, MemorySegment.ofArray(pattern(2, BLOCK)));
 
-                assertThat(rig.run(Operation.READ, FAR, BLOCK)).isEqualTo(SharedStorage.REFUSED);
-                assertThat(rig.run(Operation.WRITE_ZEROES, FAR, BLOCK)).isEqualTo(SharedStorage.REFUSED);
-                assertThat(deposed).hasValue(0);
+                assertThat(io.run(Operation.READ, FAR, BLOCK)).isEqualTo(SharedStorage.REFUSED);
+                assertThat(io.run(Operation.WRITE_ZEROES, FAR, BLOCK)).isEqualTo(SharedStorage.REFUSED);
+                assertThat(losses).hasValue(0);
             }
         }
         await(
                 "its return",
-                () -> deposed.get() == 1
+                () -> losses.get() == 1
                         && old.peers().size() == 2
                         && old.problem().isEmpty());
         assertThat(awaitOwner(opened)).isSameAs(next);
@@ -100,26 +102,26 @@ final class OwnershipTest {
         assertHolds(awaitOwner(List.of(old)), FAR, 2);
     }
 
-    /** To a target with a very slow pace its lease seems to last, as it does on a machine whose clock stood still. */
+    /** With very slow heartbeats the lease does not expire, as on a machine whose clock has stood still. */
     @ParameterizedTest
     @EnumSource(names = {"READ", "WRITE_ZEROES"})
-    void whatLibrbdAnswersFromItsOwnMapWaitsForTheClustersWord(Operation operation) throws Exception {
-        try (TestReactor rig = new TestReactor(open(name, new Gateway(Duration.ofMinutes(10))))) {
-            TestReactor.Request request = rig.request(operation, FAR, BLOCK, 0);
+    void aResultFromTheObjectMapWaitsForAnOsdToConfirmOwnership(Operation operation) throws Exception {
+        try (TestReactor io = new TestReactor(open(name, new Gateway(Duration.ofMinutes(10))))) {
+            TestReactor.Request request = io.request(operation, FAR, BLOCK, 0);
             try (AutoCloseable _ = Ceph.pause("osd")) {
-                rig.channel.submit(request);
-                for (int i = 0; i < 10; i++) { // These come from the map too, and are only hints.
-                    assertThat(rig.run(Operation.DISCARD, FAR, 4 << 20)).isZero();
+                io.channel.submit(request);
+                for (int i = 0; i < 10; i++) { // librbd answers these from the object map too, but they need no check.
+                    assertThat(io.run(Operation.DISCARD, FAR, 4 << 20)).isZero();
                 }
                 assertThat(request.completions).isZero();
             }
-            assertThat(rig.await(request)).isZero();
+            assertThat(io.await(request)).isZero();
         }
     }
 
     @ParameterizedTest
     @ValueSource(booleans = {false, true})
-    void theClusterDoesNotVouchForADeposedOwnersZeroesOrItsParentsData(boolean cloned) throws Exception {
+    void aFormerOwnersReadsOfZeroesOrParentDataFailVerification(boolean cloned) throws Exception {
         String image = cloned ? cloneWithData() : name;
         RbdOptions options = Ceph.options(image, Gateway.PROCESS);
         try (RbdImage old = bareClient(image);
@@ -147,19 +149,19 @@ final class OwnershipTest {
     }
 
     @Test
-    void theLastTargetToLeaveRemovesTheObjectOfTheEntries() throws Exception {
+    void theLastTargetToLeaveRemovesTheHeartbeatObject() throws Exception {
         RbdBackend first = open(name, newGateway());
         RbdBackend last = open(name, newGateway());
         try (RbdImage image = bareClient()) {
             String object = "nvmf4j." + image.id().image();
             first.close();
-            assertThat(image.cluster.attributes(object)).hasSize(1);
+            assertThat(image.rados.attributes(object)).hasSize(1);
             last.close();
             assertThat(Ceph.run("rados -p rbd ls").lines()).isNotEmpty().doesNotContain(object);
         }
     }
 
-    /** As a target that was paused after it had checked its lease. */
+    /** Simulates a target that was paused after it had checked its lease. */
     @Test
     void aWriteThatIsAlreadyInTheOldOwnersLibrbdCannotLand() throws Exception {
         try (RbdImage old = bareClient();
@@ -175,7 +177,7 @@ final class OwnershipTest {
                     .isTrue();
             assertHolds(next, 0, 2);
             assertThat(Ceph.run("ceph osd blocklist ls"))
-                    .contains(old.cluster.address() + " "
+                    .contains(old.rados.address() + " "
                             + LocalDate.now(UTC).plusDays(365).getYear());
         }
     }
@@ -196,63 +198,65 @@ final class OwnershipTest {
     @Test
     void aLoneOwnerThatIsBlocklistedComesBack() throws Exception {
         RbdBackend backend = open(name, newGateway());
-        AtomicInteger deposed = countDeposings(backend);
+        AtomicInteger losses = countOwnershipLosses(backend);
         backend.write(0, MemorySegment.ofArray(pattern(1, BLOCK)));
         try (RbdImage other = bareClient()) {
-            other.cluster.blocklist(other.lockHolder());
+            other.rados.blocklist(other.lockHolder());
         }
 
-        await("its return", () -> deposed.get() == 1 && backend.isAccessible());
+        await("its return", () -> losses.get() == 1 && backend.isAccessible());
 
         assertHolds(backend, 0, 1);
     }
 
     @Test
-    void anOutageAnswersTheWaitingRequestsAndDeposesNobody() throws Exception {
+    void anOutageCompletesTheWaitingRequestsAndKeepsTheOwner() throws Exception {
         RbdBackend owner = open(name, newGateway());
         RbdBackend standby = open(name, newGateway());
-        AtomicInteger deposed = countDeposings(owner);
-        try (TestReactor rig = new TestReactor(owner)) {
-            assertThat(rig.write(0, pattern(1, BLOCK), false)).isZero();
+        AtomicInteger losses = countOwnershipLosses(owner);
+        try (TestReactor io = new TestReactor(owner)) {
+            assertThat(io.write(0, pattern(1, BLOCK), false)).isZero();
             try (AutoCloseable _ = Ceph.pause("mon", "osd")) {
                 long startNanos = System.nanoTime();
-                TestReactor.Request read = rig.request(Operation.READ, 0, BLOCK, 2 * BLOCK);
-                rig.channel.submit(read);
-                assertThat(rig.write(0, pattern(2, BLOCK), false)).isEqualTo(SharedStorage.IN_DOUBT);
-                assertThat(rig.await(read)).isEqualTo(SharedStorage.IN_DOUBT);
-                rig.pool.segment().fill((byte) 0);
-                assertThat(rig.write(0, pattern(3, BLOCK), false)).isEqualTo(SharedStorage.REFUSED);
-                await("more than a silence", () -> System.nanoTime() - startNanos > 1.5 * newGateway().silenceNanos);
+                TestReactor.Request read = io.request(Operation.READ, 0, BLOCK, 2 * BLOCK);
+                io.channel.submit(read);
+                assertThat(io.write(0, pattern(2, BLOCK), false)).isEqualTo(SharedStorage.IN_DOUBT);
+                assertThat(io.await(read)).isEqualTo(SharedStorage.IN_DOUBT);
+                io.pool.segment().fill((byte) 0);
+                assertThat(io.write(0, pattern(3, BLOCK), false)).isEqualTo(SharedStorage.REFUSED);
+                await(
+                        "more than the peer timeout",
+                        () -> System.nanoTime() - startNanos > 1.5 * newGateway().peerTimeoutNanos);
                 assertThat(opened).allMatch(one -> one.problem().orElseThrow().contains("does not answer"));
             }
-            await("the owner's return", () -> rig.reactor.turn() == 0 && owner.isAccessible());
+            await("the owner's return", () -> io.reactor.turn() == 0 && owner.isAccessible());
             await("the standby's return", () -> standby.problem().isEmpty());
 
-            assertThat(rig.pool.segment().get(JAVA_LONG, 2 * BLOCK)).isZero();
-            assertThat(rig.read(0, BLOCK)).isEqualTo(pattern(2, BLOCK));
+            assertThat(io.pool.segment().get(JAVA_LONG, 2 * BLOCK)).isZero();
+            assertThat(io.read(0, BLOCK)).isEqualTo(pattern(2, BLOCK));
         }
-        assertThat(deposed).hasValue(0);
+        assertThat(losses).hasValue(0);
         assertThat(logs.lines).noneMatch(line -> line.contains("blocklisted"));
     }
 
     /** As when one OSD of many is down: another target would be no better off. */
     @Test
-    void writesThatAreStuckDoNotSilenceTheirOwner() throws Exception {
+    void stuckWritesDoNotBlockHeartbeats() throws Exception {
         Ceph.run("ceph osd pool create stuck 1");
         ImageName image = ImageName.parse(Ceph.newImage(SIZE, "--data-pool stuck"));
         RbdBackend owner = RbdBackend.open(new RbdOptions(image, Ceph.CONF, "admin", null, BLOCK, false, newGateway()));
         opened.add(owner);
-        try (TestReactor rig = new TestReactor(owner)) {
+        try (TestReactor io = new TestReactor(owner)) {
             Ceph.run("ceph osd pool set stuck size 2");
             Ceph.run("ceph osd pool set stuck min_size 2");
             List<TestReactor.Request> writes = IntStream.range(0, 4)
-                    .mapToObj(i -> rig.request(Operation.WRITE, (long) i << 22, 1 << 20, (long) i << 20))
+                    .mapToObj(i -> io.request(Operation.WRITE, (long) i << 22, 1 << 20, (long) i << 20))
                     .toList();
-            writes.forEach(rig.channel::submit);
+            writes.forEach(io.channel::submit);
             long startNanos = System.nanoTime();
             await(
                     "more than a lease",
-                    () -> rig.reactor.turn() == 0 && System.nanoTime() - startNanos > newGateway().silenceNanos);
+                    () -> io.reactor.turn() == 0 && System.nanoTime() - startNanos > newGateway().peerTimeoutNanos);
             boolean accessible = owner.isAccessible();
             List<Integer> early =
                     writes.stream().map(write -> write.completions).toList();
@@ -260,7 +264,7 @@ final class OwnershipTest {
 
             assertThat(accessible).isTrue();
             assertThat(early).containsOnly(0);
-            assertThat(writes).allMatch(write -> rig.await(write) == 0);
+            assertThat(writes).allMatch(write -> io.await(write) == 0);
         }
     }
 
@@ -281,7 +285,7 @@ final class OwnershipTest {
 
     /** Such a client, as QEMU is, takes the lock with its first write and would give it to anyone who asks. */
     @Test
-    void aClientThatIsNoTargetKeepsTheLockItHasAndGetsNoneFromATarget() throws Exception {
+    void aForeignClientKeepsItsLockAndCannotTakeATargets() throws Exception {
         RbdBackend backend;
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment data = arena.allocate(BLOCK).copyFrom(MemorySegment.ofArray(pattern(1, BLOCK)));
@@ -289,10 +293,12 @@ final class OwnershipTest {
                 assertThat(Librbd.rbd_write(guest.handle, 0, BLOCK, data)).isEqualTo(BLOCK);
                 backend = open(name, newGateway());
                 long startNanos = System.nanoTime();
-                await("more than a silence", () -> System.nanoTime() - startNanos > 1.5 * newGateway().silenceNanos);
+                await(
+                        "more than the peer timeout",
+                        () -> System.nanoTime() - startNanos > 1.5 * newGateway().peerTimeoutNanos);
 
                 assertThat(backend.isAccessible()).isFalse();
-                assertThat(backend.problem().orElseThrow()).contains(guest.cluster.address(), "not an nvmf4j target");
+                assertThat(backend.problem().orElseThrow()).contains(guest.rados.address(), "not an nvmf4j target");
                 assertThat(Librbd.rbd_write(guest.handle, FAR, BLOCK, data)).isEqualTo(BLOCK);
             }
             assertHolds(awaitOwner(opened), FAR, 1);
@@ -337,9 +343,9 @@ final class OwnershipTest {
         return backend;
     }
 
-    private List<RbdBackend> openAll(List<String> images, Gateway gateway, String audience) throws IOException {
+    private List<RbdBackend> openAll(List<String> images, Gateway gateway, String hostsDigest) throws IOException {
         for (String image : images) {
-            open(image, gateway).announce(audience, audience);
+            open(image, gateway).announce(hostsDigest, hostsDigest);
         }
         return List.copyOf(opened).subList(opened.size() - images.size(), opened.size());
     }
@@ -356,7 +362,7 @@ final class OwnershipTest {
     }
 
     private static void claim(RbdImage image) throws IOException {
-        new PeerHeartbeats(image.cluster, image.id(), Gateway.PROCESS)
+        new PeerHeartbeats(image.rados, image.id(), Gateway.PROCESS)
                 .write(new PeerHeartbeats.Entry(
                         PeerHeartbeats.Entry.CLAIMING, 1, PeerHeartbeats.NONE, PeerHeartbeats.NONE, ""));
     }
@@ -365,7 +371,7 @@ final class OwnershipTest {
         return backends.stream().filter(RbdBackend::isAccessible).toList();
     }
 
-    private RbdBackend awaitOwner(List<RbdBackend> candidates) throws InterruptedException {
+    private RbdBackend awaitOwner(List<RbdBackend> candidates) {
         await("an owner", () -> !owners(candidates).isEmpty());
         assertThat(owners(opened)).hasSize(1);
         return owners(candidates).getFirst();
@@ -377,7 +383,7 @@ final class OwnershipTest {
         assertThat(found).isEqualTo(pattern(seed, BLOCK));
     }
 
-    private static AtomicInteger countDeposings(RbdBackend backend) {
+    private static AtomicInteger countOwnershipLosses(RbdBackend backend) {
         AtomicInteger count = new AtomicInteger();
         backend.watch(new SharedStorage.Observer() {
             @Override

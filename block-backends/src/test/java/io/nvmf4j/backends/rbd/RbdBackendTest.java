@@ -17,6 +17,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Arrays;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -24,6 +25,7 @@ import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** One target on an image, beyond the contract of every backend. */
+@Tag("slow")
 final class RbdBackendTest {
     private static final int SIZE = 1 << 20;
     private static final int BLOCK = 4096;
@@ -32,8 +34,8 @@ final class RbdBackendTest {
     void anAcknowledgedWriteIsInTheClusterThoughTheConfigurationAsksForACache() throws IOException {
         String name = Ceph.newImage(SIZE);
         try (Backend backend = Ceph.builder(name).open();
-                TestReactor rig = new TestReactor(backend)) {
-            assertThat(rig.write(0, pattern(1, BLOCK), false)).isZero();
+                TestReactor io = new TestReactor(backend)) {
+            assertThat(io.write(0, pattern(1, BLOCK), false)).isZero();
 
             assertThat(Ceph.bytesFrom("rbd export " + name + " -")).startsWith(pattern(1, BLOCK));
             assertThat(backend.supportsReservations()).isFalse();
@@ -46,15 +48,15 @@ final class RbdBackendTest {
         long length = 5L << 30;
         String name = Ceph.newImage(length + SIZE);
         try (Backend backend = Ceph.builder(name).open();
-                TestReactor rig = new TestReactor(backend)) {
+                TestReactor io = new TestReactor(backend)) {
             for (Operation operation : new Operation[] {Operation.WRITE_ZEROES, Operation.DISCARD}) {
-                assertThat(rig.write(length - BLOCK, pattern(1, 2 * BLOCK), false))
+                assertThat(io.write(length - BLOCK, pattern(1, 2 * BLOCK), false))
                         .isZero();
 
-                assertThat(rig.run(operation, 0, length)).isZero();
+                assertThat(io.run(operation, 0, length)).isZero();
 
-                assertThat(rig.read(length - BLOCK, BLOCK)).isEqualTo(new byte[BLOCK]);
-                assertThat(rig.read(length, BLOCK))
+                assertThat(io.read(length - BLOCK, BLOCK)).isEqualTo(new byte[BLOCK]);
+                assertThat(io.read(length, BLOCK))
                         .isEqualTo(Arrays.copyOfRange(pattern(1, 2 * BLOCK), BLOCK, 2 * BLOCK));
             }
         }
@@ -119,21 +121,21 @@ final class RbdBackendTest {
     void growsFromEitherSideAndFailsPastTheEndOfAShrunkImage() throws Exception {
         String name = Ceph.newImage(SIZE);
         try (Backend backend = Ceph.builder(name).open();
-                TestReactor rig = new TestReactor(backend)) {
+                TestReactor io = new TestReactor(backend)) {
             backend.grow(2 * SIZE);
             assertThat(Ceph.run("rbd info " + name)).contains("size 2 MiB");
             Ceph.run("rbd resize --size 3M " + name);
             Ceph.await("the new size", () -> backend.sizeBytes() == 3 * SIZE);
-            assertThat(rig.write(3 * SIZE - BLOCK, pattern(1, BLOCK), false)).isZero();
+            assertThat(io.write(3 * SIZE - BLOCK, pattern(1, BLOCK), false)).isZero();
 
             Ceph.run("rbd resize --size 1M --allow-shrink " + name);
 
-            assertThat(rig.write(2 * SIZE, pattern(1, BLOCK), false)).isNotZero();
-            assertThat(rig.run(Operation.READ, SIZE - BLOCK, 2 * BLOCK)).isNotZero();
+            assertThat(io.write(2 * SIZE, pattern(1, BLOCK), false)).isNotZero();
+            assertThat(io.run(Operation.READ, SIZE - BLOCK, 2 * BLOCK)).isNotZero();
             assertThat(backend.sizeBytes()).isEqualTo(3 * SIZE);
             Ceph.await("the smaller size", () -> measure(backend) == SIZE);
-            assertThat(rig.write(SIZE - BLOCK, pattern(1, 2 * BLOCK), false)).isNotZero();
-            assertThat(rig.write(SIZE - BLOCK, pattern(1, BLOCK), false)).isZero();
+            assertThat(io.write(SIZE - BLOCK, pattern(1, 2 * BLOCK), false)).isNotZero();
+            assertThat(io.write(SIZE - BLOCK, pattern(1, BLOCK), false)).isZero();
         }
     }
 
@@ -141,7 +143,7 @@ final class RbdBackendTest {
         return ((RbdBackend) backend).measureBytes();
     }
 
-    /** A host that took the two for one disk would count blocks for one target, and send them to the other. */
+    /** A host that merged the two would compute an LBA for one target, and send it to the other. */
     @Test
     void anotherBlockSizeMakesAnotherDisk() throws IOException {
         String name = Ceph.newImage(SIZE);
@@ -165,17 +167,17 @@ final class RbdBackendTest {
         Ceph.run("rbd snap create " + parent + "@base");
         Ceph.run("rbd clone --rbd-default-clone-format 2 " + parent + "@base " + parent + "-clone");
         try (Backend clone = Ceph.builder(parent + "-clone").blockSize(512).open();
-                TestReactor rig = new TestReactor(clone)) {
+                TestReactor io = new TestReactor(clone)) {
             for (int[] range : new int[][] {{512, 1024}, {(128 << 10) - 512, (256 << 10) + 512}}) {
-                assertThat(rig.run(Operation.WRITE_ZEROES, range[0], range[1] - range[0]))
+                assertThat(io.run(Operation.WRITE_ZEROES, range[0], range[1] - range[0]))
                         .isZero();
                 Arrays.fill(wanted, range[0], range[1], (byte) 0);
             }
             int from = (512 << 10) - 512;
             int to = (704 << 10) + 512;
-            assertThat(rig.run(Operation.DISCARD, from, to - from)).isZero();
+            assertThat(io.run(Operation.DISCARD, from, to - from)).isZero();
 
-            byte[] found = rig.read(0, SIZE);
+            byte[] found = io.read(0, SIZE);
             for (int at = from; at < to; at += 512) {
                 if (Arrays.equals(found, at, at + 512, new byte[512], 0, 512)) {
                     Arrays.fill(wanted, at, at + 512, (byte) 0);
@@ -189,71 +191,71 @@ final class RbdBackendTest {
     void aSnapshotThatIsRemovedFailsItsReadsAtOnce() throws Exception {
         String name = Ceph.newImage(SIZE);
         Ceph.run("rbd snap create " + name + "@then");
-        try (Backend snapshot = openWithoutBeats(name + "@then");
-                TestReactor rig = new TestReactor(snapshot)) {
-            assertThat(rig.read(0, BLOCK)).isEqualTo(new byte[BLOCK]);
+        try (Backend snapshot = openWithoutHeartbeats(name + "@then");
+                TestReactor io = new TestReactor(snapshot)) {
+            assertThat(io.read(0, BLOCK)).isEqualTo(new byte[BLOCK]);
             Ceph.run("rbd snap rm " + name + "@then");
 
-            assertThat(rig.run(Operation.READ, 0, BLOCK)).isNotZero();
+            assertThat(io.run(Operation.READ, 0, BLOCK)).isNotZero();
             assertThatThrownBy(() -> snapshot.read(0, MemorySegment.ofArray(new byte[BLOCK])))
                     .isInstanceOf(IOException.class);
         }
     }
 
-    /** Removal begins by moving a snapshot to the trash, and others hear of it only once its data is gone. */
+    /** Removal first moves a snapshot to the trash. Other clients are notified only once its data is gone. */
     @Test
     void aSnapshotWhoseRemovalHasBegunGivesNoZeroes() throws Exception {
         String name = Ceph.newImage(SIZE);
         Ceph.run("rbd snap create " + name + "@then");
         Ceph.run("rbd clone --rbd-default-clone-format 2 " + name + "@then " + name + "-keeps-it-in-the-trash");
-        try (Backend snapshot = openWithoutBeats(name + "@then");
-                TestReactor rig = new TestReactor(snapshot)) {
+        try (Backend snapshot = openWithoutHeartbeats(name + "@then");
+                TestReactor io = new TestReactor(snapshot)) {
             Ceph.run("rbd snap rm " + name + "@then");
 
-            assertThat(rig.run(Operation.READ, 0, BLOCK)).isEqualTo(Errno.EIO);
+            assertThat(io.run(Operation.READ, 0, BLOCK)).isEqualTo(Errno.EIO);
         }
     }
 
     @Test
     void aWriteAcrossTheEndOfAnImageThatHasJustShrunkFails() throws Exception {
         String name = Ceph.newImage(2 * SIZE);
-        try (Backend backend = openWithoutBeats(name);
-                TestReactor rig = new TestReactor(backend)) {
+        try (Backend backend = openWithoutHeartbeats(name);
+                TestReactor io = new TestReactor(backend)) {
             Ceph.run("rbd resize --size 1M --allow-shrink " + name);
 
-            assertThat(rig.write(SIZE - BLOCK, pattern(1, 2 * BLOCK), false)).isEqualTo(Errno.EIO);
-            assertThat(rig.run(Operation.WRITE_ZEROES, SIZE - BLOCK, 2 * BLOCK)).isEqualTo(Errno.EIO);
+            assertThat(io.write(SIZE - BLOCK, pattern(1, 2 * BLOCK), false)).isEqualTo(Errno.EIO);
+            assertThat(io.run(Operation.WRITE_ZEROES, SIZE - BLOCK, 2 * BLOCK)).isEqualTo(Errno.EIO);
             assertThatThrownBy(() -> backend.writeZeroes(SIZE - BLOCK, 2 * BLOCK))
                     .isInstanceOf(IOException.class);
-            assertThat(rig.write(SIZE - BLOCK, pattern(1, BLOCK), false)).isZero();
+            assertThat(io.write(SIZE - BLOCK, pattern(1, BLOCK), false)).isZero();
         }
     }
 
-    /** Without memory, a write throws before librbd has it, and a read after. */
+    /** The request has no data buffer, so a write throws before librbd has it, and a read throws afterwards. */
     @ParameterizedTest
     @EnumSource(names = {"READ", "WRITE"})
-    void anExceptionFailsOnlyTheRequestInHand(Operation operation) throws IOException {
+    void anExceptionFailsOnlyItsOwnRequest(Operation operation) throws IOException {
         String name = Ceph.newImage(SIZE);
         try (Backend backend = Ceph.builder(name).open();
-                TestReactor rig = new TestReactor(backend)) {
+                TestReactor io = new TestReactor(backend)) {
             TestReactor.Request broken = new TestReactor.Request();
             broken.operation = operation;
             broken.lengthBytes = BLOCK;
-            rig.channel.submit(broken);
+            io.channel.submit(broken);
 
-            assertThat(rig.write(0, pattern(1, BLOCK), false)).isZero();
-            assertThat(rig.await(broken)).isEqualTo(Errno.EIO);
+            assertThat(io.write(0, pattern(1, BLOCK), false)).isZero();
+            assertThat(io.await(broken)).isEqualTo(Errno.EIO);
             assertThat(broken.completions).isOne();
         }
         assertThat(Ceph.run("rbd lock ls " + name)).isEmpty();
     }
 
-    /** It learns nothing by looking at the image again. */
-    private static Backend openWithoutBeats(String name) throws IOException {
+    /** This backend's monitor does not examine the image again during the test. */
+    private static Backend openWithoutHeartbeats(String name) throws IOException {
         return RbdBackend.open(Ceph.options(name, new Gateway(Duration.ofMinutes(10))));
     }
 
-    /** Such a user can look at the image, but cannot watch it, and would miss a resize or the removal of a snapshot. */
+    /** Such a user can open the image but cannot watch it, and so would miss a resize or the removal of a snapshot. */
     @Test
     void aUserWhoMayOnlyReadIsRefusedAtOnce(@TempDir Path directory) throws IOException {
         String name = Ceph.newImage(SIZE);
@@ -275,20 +277,21 @@ final class RbdBackendTest {
         RbdOptions options = Ceph.options(Ceph.newImage(SIZE), Gateway.PROCESS);
         try (RbdImage image = RbdImage.find(options)) {
             String object = "nvmf4j." + image.id().image();
-            image.cluster.setAttribute(object, "target.127.0.0.1:0/7", sample);
-            PeerHeartbeats roster = new PeerHeartbeats(image.cluster, image.id(), Gateway.PROCESS);
+            image.rados.setAttribute(object, "target.127.0.0.1:0/7", sample);
+            PeerHeartbeats heartbeats = new PeerHeartbeats(image.rados, image.id(), Gateway.PROCESS);
 
-            PeerHeartbeats.Entry entry = roster.read().getFirst().entry();
-            roster.write(entry);
+            PeerHeartbeats.Entry entry = heartbeats.read().getFirst().entry();
+            heartbeats.write(entry);
 
-            String audience = "ff208a21-58f0-8506-8c3c-238d4472b2cb";
-            String card = sample.substring(sample.indexOf('\n') + 1);
+            String hostsDigest = "ff208a21-58f0-8506-8c3c-238d4472b2cb";
+            String description = sample.substring(sample.indexOf('\n') + 1);
             assertThat(entry)
-                    .isEqualTo(new PeerHeartbeats.Entry("leaving", 3, "192.0.2.2:0/2108975421", audience, card));
-            assertThat(image.cluster.attributes(object)).containsEntry("target." + roster.self, sample);
+                    .isEqualTo(
+                            new PeerHeartbeats.Entry("leaving", 3, "192.0.2.2:0/2108975421", hostsDigest, description));
+            assertThat(image.rados.attributes(object)).containsEntry("target." + heartbeats.self, sample);
             assertThat(PeerHeartbeats.Entry.parse(sample.replaceFirst("\n", " more\n")))
                     .isEqualTo(entry);
-            assertThat(PeerHeartbeats.Entry.parse("2" + sample.substring(1)).stance())
+            assertThat(PeerHeartbeats.Entry.parse("2" + sample.substring(1)).state())
                     .isEqualTo("claiming");
         }
     }

@@ -1,8 +1,8 @@
 package io.nvmf4j.backends.worker;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
 
-import io.nvmf4j.backends.ArrayBackend;
 import io.nvmf4j.backends.Backend;
 import io.nvmf4j.backends.Backends;
 import io.nvmf4j.backends.Logs;
@@ -10,6 +10,7 @@ import io.nvmf4j.backends.TestReactor;
 import io.nvmf4j.backends.TestReactor.Request;
 import io.nvmf4j.backends.channel.BackendChannel;
 import io.nvmf4j.backends.channel.BackendRequest.Operation;
+import io.nvmf4j.backends.testkit.ArrayBackend;
 import io.nvmf4j.core.log.QuietLog;
 import io.nvmf4j.core.os.Errno;
 import java.io.IOException;
@@ -35,16 +36,16 @@ final class WorkerPoolTest {
                 gate.acquireUninterruptibly();
             }
         };
-        try (TestReactor rig = new TestReactor(new ArrayBackend(4096, 4096))) {
-            List<BackendChannel> channels = List.of(rig.open(hung), rig.open(hung));
+        try (TestReactor io = new TestReactor(new ArrayBackend(4096, 4096))) {
+            List<BackendChannel> channels = List.of(io.open(hung), io.open(hung));
             List<Request> stuck =
                     IntStream.range(0, 100).mapToObj(_ -> new Request()).toList();
             IntStream.range(0, 100).forEach(i -> channels.get(i % 2).submit(stuck.get(i)));
             entered.acquire(WorkerPool.MAX_THREADS);
-            assertThat(rig.write(0, new byte[4096], true)).isZero();
+            assertThat(io.write(0, new byte[4096], true)).isZero();
             assertThat(entered.availablePermits()).isZero();
             gate.release(100);
-            assertThat(stuck).allMatch(request -> rig.await(request) == 0);
+            assertThat(stuck).allMatch(request -> io.await(request) == 0);
         }
     }
 
@@ -56,20 +57,15 @@ final class WorkerPoolTest {
                 Duration.ofNanos(20_000),
                 QuietLog.about("test", System.getLogger(WorkerPoolTest.class.getName())),
                 () -> _ -> 0);
-        try (TestReactor rig = new TestReactor(Backends.nullDevice(4096))) {
-            WorkerChannel channel = new WorkerChannel(rig.reactor, workers, () -> {});
+        try (TestReactor io = new TestReactor(Backends.nullDevice(4096))) {
+            WorkerChannel channel = new WorkerChannel(io.reactor, workers, () -> {});
             assertThat(workers.threadCount()).isZero();
             for (int i = 0; i < 3000; i++) {
                 Request request = new Request();
                 channel.submit(request);
-                assertThat(rig.await(request)).isZero();
+                assertThat(io.await(request)).isZero();
             }
-            while (workers.threadCount() > 0) {
-                assertThat(Thread.currentThread().isInterrupted())
-                        .as("timed out")
-                        .isFalse();
-                Thread.yield();
-            }
+            await().until(() -> workers.threadCount() == 0);
         }
     }
 
@@ -88,15 +84,15 @@ final class WorkerPoolTest {
             }
         };
         try (Logs logs = new Logs();
-                TestReactor rig = new TestReactor(faulty)) {
+                TestReactor io = new TestReactor(faulty)) {
             for (int i = 0; i < 12; i++) {
-                assertThat(rig.run(Operation.DISCARD, 0, 4096)).isEqualTo(Errno.EIO);
-                assertThat(rig.write(0, new byte[4096], false)).isZero();
+                assertThat(io.run(Operation.DISCARD, 0, 4096)).isEqualTo(Errno.EIO);
+                assertThat(io.write(0, new byte[4096], false)).isZero();
             }
             assertThat(logs.lines).hasSize(2);
             assertThat(logs.lines.get(0)).contains("AssertionError", "first").doesNotContain("\n");
             assertThat(logs.lines.get(1)).contains("10 times");
-            assertThat(rig.write(0, new byte[4096], true)).isEqualTo(Errno.ENOSPC);
+            assertThat(io.write(0, new byte[4096], true)).isEqualTo(Errno.ENOSPC);
         }
     }
 
@@ -114,28 +110,28 @@ final class WorkerPoolTest {
                 calls.add("flush");
             }
         };
-        try (TestReactor rig = new TestReactor(recorder)) {
-            rig.write(0, new byte[4096], false);
-            rig.write(0, new byte[4096], true);
-            Request zeroes = rig.request(Operation.WRITE_ZEROES, 0, 4096, 0);
+        try (TestReactor io = new TestReactor(recorder)) {
+            io.write(0, new byte[4096], false);
+            io.write(0, new byte[4096], true);
+            Request zeroes = io.request(Operation.WRITE_ZEROES, 0, 4096, 0);
             zeroes.durable = true;
-            rig.run(zeroes);
+            io.run(zeroes);
         }
         assertThat(calls).containsExactly("write", "write", "flush", "write", "flush");
     }
 
     @Test
-    void aLazyReadShowsNoOldDataAndAKeptSegmentOutlivesThePool() throws IOException {
+    void aReadThatFillsNothingShowsNoOldDataAndAKeptSegmentOutlivesThePool() throws IOException {
         AtomicReference<MemorySegment> kept = new AtomicReference<>();
-        Backend keeper = new ArrayBackend(4096, 4096) {
+        Backend retaining = new ArrayBackend(4096, 4096) {
             @Override
             public void read(long offsetBytes, MemorySegment into) {
                 kept.set(into);
             }
         };
-        try (TestReactor rig = new TestReactor(keeper)) {
-            rig.write(0, TestReactor.pattern(1, 4096), false);
-            assertThat(rig.read(0, 4096)).isEqualTo(new byte[4096]);
+        try (TestReactor io = new TestReactor(retaining)) {
+            io.write(0, TestReactor.pattern(1, 4096), false);
+            assertThat(io.read(0, 4096)).isEqualTo(new byte[4096]);
         }
         assertThat(kept.get().fill((byte) 1).get(ValueLayout.JAVA_BYTE, 4095)).isEqualTo((byte) 1);
     }
