@@ -1,6 +1,6 @@
 import org.jspecify.annotations.NullMarked;
 
-/** The reactor, memory and transport seam that both ends share. Internal to nvmf4j. */
+/** The reactor, memory and transport interfaces that the host and the target share. Internal to nvmf4j. */
 @NullMarked
 module io.nvmf4j.core {
     requires static jdk.jfr;

@@ -8,7 +8,6 @@ import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.core.transport.Transport;
 import io.nvmf4j.core.transport.TransportListener;
 import io.nvmf4j.proto.TransportType;
-import io.nvmf4j.rdma.diagnosis.RdmaDiagnostics;
 import io.nvmf4j.rdma.host.RdmaSession;
 import io.nvmf4j.rdma.queue.CompletionQueuePool;
 import io.nvmf4j.rdma.queue.QueuePairLayout;
@@ -25,10 +24,10 @@ import java.util.List;
 /** NVMe/RDMA, with one reliable-connected queue pair for each NVMe queue. Thread-safe. */
 public final class RdmaTransport implements Transport {
     private final Verbs verbs;
-    private final CompletionQueuePool pollers = new CompletionQueuePool();
+    private final CompletionQueuePool completionQueues = new CompletionQueuePool();
     private final TargetMemory targetMemory = new TargetMemory();
 
-    /** On the system's libraries, which load at the first listen or connect. */
+    /** Uses libibverbs and librdmacm, which load at the first listen or connect. */
     public RdmaTransport() {
         this(Verbs.system());
     }
@@ -55,24 +54,24 @@ public final class RdmaTransport implements Transport {
     /** The work requests count twice, since the driver keeps its own ring of them. */
     @Override
     public long nativeBytesPerTargetQueue(int entries, int inCapsuleBytes) {
-        QueuePairLayout shape = QueuePairLayout.ofTarget(entries, inCapsuleBytes);
-        return shape.pinnedBytes() + 2 * (SendQueue.requestBytes(shape) + ReceiveQueue.requestBytes(shape));
+        QueuePairLayout layout = QueuePairLayout.ofTarget(entries, inCapsuleBytes);
+        return layout.pinnedBytes() + 2 * (SendQueue.requestBytes(layout) + ReceiveQueue.requestBytes(layout));
     }
 
     @Override
     public List<RdmaDeviceInfo> adapters() throws IOException {
-        return RdmaDiagnostics.adapters(verbs);
+        return verbs.describeDevices();
     }
 
     @Override
     public TransportListener listen(Platform platform, Reactor control, InetSocketAddress address, Acceptor acceptor)
             throws IOException {
         return RdmaListener.open(
-                new TransportContext(verbs, platform, control, pollers), targetMemory, address, acceptor);
+                new TransportContext(verbs, platform, control, completionQueues), targetMemory, address, acceptor);
     }
 
     @Override
     public HostSession openSession(Platform platform, Reactor control, HostSession.Settings settings) {
-        return new RdmaSession(new TransportContext(verbs, platform, control, pollers), settings);
+        return new RdmaSession(new TransportContext(verbs, platform, control, completionQueues), settings);
     }
 }

@@ -110,7 +110,7 @@ class BadCapsuleTest {
                 .filter(keys -> keys.region == bystander.buffers)
                 .findFirst()
                 .orElseThrow()
-                .remote();
+                .remoteKey();
         rig.hostPair().tamper(edit(capsule -> {
             capsule.set(Wire.LE64, SGL_ADDRESS, bystander.buffers.address());
             capsule.set(Wire.LE32, SGL_KEY, key);

@@ -3,17 +3,17 @@ package io.nvmf4j.tcp;
 import java.util.concurrent.atomic.AtomicBoolean;
 
 /**
- * Lets the control reactor take a host's memory away from a queue whose owner may be anywhere, as RDMA does by revoking
- * a key. Each side writes its own flag and then reads the other's, so one of them always notices. The owner never waits,
- * and is inside only for a copy, a digest or a non-blocking system call.
+ * Lets the control reactor revoke a queue's access to the host's buffers without waiting for the queue's owner, as
+ * deregistering a region does in RDMA. Each side writes its own flag and then reads the other's, so at least one sees
+ * the other. The owner never waits. It holds access only for a copy, a digest or a non-blocking system call.
  */
 final class BufferAccessGuard {
-    private final AtomicBoolean inside = new AtomicBoolean();
-    private volatile boolean shut;
+    private final AtomicBoolean accessing = new AtomicBoolean();
+    private volatile boolean revoked;
 
     boolean enter() {
-        inside.set(true);
-        if (shut) {
+        accessing.set(true);
+        if (revoked) {
             leave();
             return false;
         }
@@ -21,15 +21,15 @@ final class BufferAccessGuard {
     }
 
     void leave() {
-        inside.setRelease(false);
+        accessing.setRelease(false);
     }
 
-    void shut() {
-        shut = true;
+    void revoke() {
+        revoked = true;
     }
 
-    /** Once this is true after {@link #shut}, the memory is never touched again. */
-    boolean isVacant() {
-        return !inside.get();
+    /** If this is true after {@link #revoke}, the queue will never access the buffers again. */
+    boolean isIdle() {
+        return !accessing.get();
     }
 }

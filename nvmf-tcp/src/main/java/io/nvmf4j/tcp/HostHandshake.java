@@ -7,7 +7,6 @@ import io.nvmf4j.tcp.socket.TcpSocket;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.function.Consumer;
-import org.jspecify.annotations.Nullable;
 
 /** Waits for the TCP connection, sends an ICReq and checks the ICResp. The control reactor owns it. */
 final class HostHandshake extends TcpHandshake {
@@ -17,21 +16,20 @@ final class HostHandshake extends TcpHandshake {
 
     private final int digests;
     private final Duration timeout;
-    private final Consumer<HostLink> onLinked;
+    private final Consumer<InitializedConnection> onInitialized;
     private final Consumer<IOException> onFailed;
-    private @Nullable IOException diagnosed;
 
     HostHandshake(
             Reactor control,
             TcpSocket socket,
             int digests,
             Duration timeout,
-            Consumer<HostLink> onLinked,
+            Consumer<InitializedConnection> onInitialized,
             Consumer<IOException> onFailed) {
         super(control, socket, PduFraming.End.HOST);
         this.digests = digests;
         this.timeout = timeout;
-        this.onLinked = onLinked;
+        this.onInitialized = onInitialized;
         this.onFailed = onFailed;
         TcpPdu.putIcRequest(output, 0, digests);
         send(TcpPdu.IC_BYTES);
@@ -42,52 +40,38 @@ final class HostHandshake extends TcpHandshake {
         if (lengthBytes == TcpPdu.IC_BYTES) {
             onResponse();
         } else if (lengthBytes == TcpPdu.SHORT_BYTES) {
-            fail(PduFraming.End.HOST.terminated(input, 0));
+            fail(PduFraming.End.HOST.describeTermination(input, 0));
         } else if (startsAs(TcpPdu.IC_RESPONSE) || startsAs(TcpPdu.C2H_TERMINATE)) {
-            want(TcpPdu.headerBytes(input, 0));
+            expect(TcpPdu.headerBytes(input, 0));
         } else {
-            fail(remember(FailureCause.NO_LISTENER
-                    .seen("the peer does not speak NVMe/TCP", CHECK_PORT)
-                    .failure()));
+            fail(FailureCause.NO_LISTENER.failure("the peer does not speak NVMe/TCP", CHECK_PORT));
         }
     }
 
     @Override
-    void onFailed(String reason) {
-        onFailed.accept(new IOException(reason, diagnosed));
+    void onFailed(IOException failure) {
+        onFailed.accept(failure);
     }
 
     @Override
-    String overdue() {
-        return remember(
-                hasSent()
-                        ? FailureCause.NO_ANSWER
-                                .seen(
-                                        "the peer accepted the connection but did not answer within "
-                                                + TcpErrors.seconds(timeout)
-                                                + ": it is stalled or does not speak NVMe/TCP",
-                                        CHECK_PORT)
-                                .failure()
-                        : TcpErrors.silence("no answer within " + TcpErrors.seconds(timeout)));
+    IOException timeoutFailure() {
+        return hasSent()
+                ? FailureCause.NO_ANSWER.failure(
+                        "the peer accepted the connection but did not answer within "
+                                + TcpErrors.seconds(timeout)
+                                + ": it is stalled or does not speak NVMe/TCP",
+                        CHECK_PORT)
+                : TcpErrors.noAnswer("no answer within " + TcpErrors.seconds(timeout));
     }
 
     @Override
-    String lost(long result) {
-        return remember(
-                hasSent() || result == 0
-                        ? FailureCause.CONNECT_FAILED
-                                .seen(
-                                        "the peer closed the connection during the handshake: it is stopping, is full or does not speak"
-                                                + " NVMe/TCP",
-                                        CHECK_PORT)
-                                .failure()
-                        : TcpErrors.connectFailure((int) -result));
-    }
-
-    /** A handshake fails with words alone, so the diagnosis behind them is kept for its report. */
-    private String remember(IOException failure) {
-        diagnosed = failure;
-        return String.valueOf(failure.getMessage());
+    IOException transferFailure(long result) {
+        return hasSent() || result == 0
+                ? FailureCause.CONNECT_FAILED.failure(
+                        "the peer closed the connection during the handshake: it is stopping, is full or does not speak"
+                                + " NVMe/TCP",
+                        CHECK_PORT)
+                : TcpErrors.connectFailure((int) -result);
     }
 
     private void onResponse() throws PduException {
@@ -104,7 +88,7 @@ final class HostHandshake extends TcpHandshake {
         }
         release();
         PduFraming framing = new PduFraming(PduFraming.End.HOST, digests, TcpPdu.alignmentBytes(input, 0));
-        onLinked.accept(
-                new HostLink(socket, framing, (int) Math.min(maxDataBytes, MAX_DATA_BYTES), new BufferAccessGuard()));
+        onInitialized.accept(new InitializedConnection(
+                socket, framing, (int) Math.min(maxDataBytes, MAX_DATA_BYTES), new BufferAccessGuard()));
     }
 }

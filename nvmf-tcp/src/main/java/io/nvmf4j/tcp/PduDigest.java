@@ -6,8 +6,9 @@ import java.util.zip.CRC32C;
 import org.jspecify.annotations.Nullable;
 
 /**
- * CRC32C of native memory. The JDK's intrinsic wants a ByteBuffer, so one is kept for each GiB of address space in use,
- * and none is made per call. One thread owns it.
+ * Computes header and data digests: CRC32C, NVMe over TCP Transport Specification, section 3.3.1.1. The JDK's intrinsic
+ * needs a ByteBuffer. To avoid allocating one for each call, this keeps one for each GiB of address space in use. One
+ * thread owns it.
  */
 final class PduDigest {
     private static final int WINDOW_BITS = 30;

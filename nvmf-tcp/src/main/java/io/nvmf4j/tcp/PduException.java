@@ -2,11 +2,14 @@ package io.nvmf4j.tcp;
 
 import io.nvmf4j.proto.TcpPdu;
 
-/** A PDU that breaks the protocol, which ends its connection. The message says what the peer sent. */
+/**
+ * A fatal transport error (NVMe over TCP Transport Specification, section 3.5): the peer sent an invalid PDU, and the
+ * connection ends. The message says what the peer sent.
+ */
 final class PduException extends Exception {
     private static final long serialVersionUID = 1;
 
-    /** FES and FEI of the termination request. */
+    /** FES and FEI for the H2CTermReq or C2HTermReq PDU (sections 3.6.2.4 and 3.6.2.5). */
     final int status;
 
     final int information;

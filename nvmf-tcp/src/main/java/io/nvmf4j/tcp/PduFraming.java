@@ -5,10 +5,11 @@ import io.nvmf4j.proto.Wire;
 import java.lang.foreign.MemorySegment;
 
 /**
- * What a handshake settled, and the checks of a common header that follow from it.
+ * The settings that ICReq and ICResp negotiated, and the checks of PDU headers that depend on them. Section numbers
+ * refer to the NVMe over TCP Transport Specification.
  *
- * @param digests the digest flags in force
- * @param alignmentBytes the peer wants data to start at a multiple of this
+ * @param digests DGST: which digests are enabled (section 3.3.1.1)
+ * @param alignmentBytes the peer's HPDA or CPDA: data must start at a multiple of this (sections 3.6.2.2, 3.6.2.3)
  */
 record PduFraming(End end, int digests, int alignmentBytes) {
     /** Which end this is. */
@@ -26,11 +27,11 @@ record PduFraming(End end, int digests, int alignmentBytes) {
             this.peerTerminate = peerTerminate;
         }
 
-        String terminated(MemorySegment pdu, long at) {
+        String describeTermination(MemorySegment pdu, long at) {
             return "the " + peer + " terminated the connection: " + TcpPdu.describeTerminate(pdu, at);
         }
 
-        String broke(PduException violation) {
+        String describeViolation(PduException violation) {
             return "the " + peer + " sent " + violation.getMessage();
         }
     }
@@ -43,11 +44,11 @@ record PduFraming(End end, int digests, int alignmentBytes) {
         return (digests & TcpPdu.DATA_DIGEST) != 0 ? TcpPdu.DIGEST_BYTES : 0;
     }
 
-    /** Checks the type and HLEN in a PDU's first eight bytes, and returns the length of its header with the digest. */
+    /** Checks the type and HLEN of a PDU's common header. Returns the length of the whole header with its digest. */
     int checkStart(MemorySegment pdu, long at) throws PduException {
         int type = TcpPdu.type(pdu, at);
         int headerBytes = TcpPdu.headerBytesOf(type);
-        // Odd types go to the host.
+        // PDUs from the controller have odd types, and those from the host even types.
         if (headerBytes == 0 || (type & 1) != (end.peerTerminate & 1)) {
             throw PduException.field(TcpPdu.TYPE_AT, "a PDU of the invalid type " + type);
         }
@@ -68,7 +69,7 @@ record PduFraming(End end, int digests, int alignmentBytes) {
         return headerBytes + headerDigestBytes();
     }
 
-    /** Checks the digest and lengths of a whole header, other than a termination's, and returns its data's length. */
+    /** Checks HDGST, PLEN and PDO of any PDU but a termination request. Returns the length of the PDU's data. */
     long checkHeader(MemorySegment pdu, long at, int withDigestBytes, PduDigest crc) throws PduException {
         if (headerDigestBytes() != 0) {
             int headerBytes = withDigestBytes - TcpPdu.DIGEST_BYTES;
@@ -99,7 +100,7 @@ record PduFraming(End end, int digests, int alignmentBytes) {
         return dataBytes;
     }
 
-    /** Checks that a data PDU continues a transfer of which so many bytes are done, and stays within it. */
+    /** Checks DATAO and DATAL of an H2CData or C2HData PDU (sections 3.6.2.8 and 3.6.2.9). */
     static void checkData(MemorySegment pdu, long at, long dataBytes, int doneBytes, int totalBytes)
             throws PduException {
         if (dataBytes == 0 || TcpPdu.lengthBytes(pdu, at) != dataBytes) {
@@ -110,7 +111,9 @@ record PduFraming(End end, int digests, int alignmentBytes) {
         checkRange(pdu, at, doneBytes, totalBytes);
     }
 
-    /** The same for the range alone, which is all that an R2T has. */
+    /**
+     * Checks that a data PDU or an R2T continues where its transfer has reached, and stays within it (section 3.3.2).
+     */
     static void checkRange(MemorySegment pdu, long at, int doneBytes, int totalBytes) throws PduException {
         long offsetBytes = TcpPdu.offsetBytes(pdu, at);
         long lengthBytes = TcpPdu.lengthBytes(pdu, at);

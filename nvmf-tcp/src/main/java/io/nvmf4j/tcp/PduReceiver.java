@@ -11,15 +11,16 @@ import java.lang.foreign.MemorySegment;
 import java.util.Objects;
 
 /**
- * Turns a connection's byte stream into headers and data. Small PDUs arrive many at a time in the reactor's staging
- * buffer, which is consumed whole before the next connection uses it; between reads only the start of a header is kept.
- * Large data goes from the socket straight to its destination. The connection's thread owns it.
+ * Parses a connection's byte stream into PDU headers and data. Small PDUs are read many at a time into a receive buffer
+ * that all queues of the reactor share. That buffer is parsed completely before the next queue uses it, so only an
+ * incomplete header or digest is kept between reads. Large data is read straight into its destination. The queue's
+ * reactor owns it.
  */
 final class PduReceiver {
     /** From this size on, a system call per PDU costs less than a second copy. */
     private static final int LARGE_BYTES = 32 * 1024;
 
-    /** What is read past large data: enough for the headers before the next, and little of its data. */
+    /** How much to read after large data: enough for the next headers, but little of the next PDU's data. */
     private static final int LOOK_AHEAD_BYTES = 512;
 
     private enum State {
@@ -29,11 +30,11 @@ final class PduReceiver {
         DIGEST
     }
 
-    private final TcpQueue connection;
+    private final TcpQueue queue;
     private final PduFraming framing;
     private final PduDigest crc;
     private final IoVector vector;
-    private final MemorySegment staging;
+    private final MemorySegment buffer;
     private final byte[] kept = new byte[TcpPdu.COMMAND_BYTES + TcpPdu.DIGEST_BYTES];
     private final Span destination = new Span();
     private State state = State.HEADER;
@@ -43,12 +44,12 @@ final class PduReceiver {
     private boolean expectsLarge;
     private long receivedBytes;
 
-    PduReceiver(TcpQueue connection, PduFraming framing, TcpPoller poller) {
-        this.connection = connection;
+    PduReceiver(TcpQueue queue, PduFraming framing, TcpPoller poller) {
+        this.queue = queue;
         this.framing = framing;
         this.crc = poller.crc;
         this.vector = poller.vector;
-        this.staging = poller.staging;
+        this.buffer = poller.receiveBuffer;
     }
 
     long receivedBytes() {
@@ -59,7 +60,7 @@ final class PduReceiver {
         return state != State.HEADER || keptBytes > 0;
     }
 
-    /** Says where the data of the header that is being handled goes. */
+    /** Sets the destination for the data of the PDU whose header is being handled. */
     void expect(Region region, long offsetBytes, int lengthBytes) {
         destination.set(region, offsetBytes, lengthBytes);
     }
@@ -71,28 +72,28 @@ final class PduReceiver {
 
     /** Handles bytes that the handshake has read. */
     void replay(byte[] bytes) {
-        MemorySegment.copy(bytes, 0, staging, Wire.U8, 0, bytes.length);
+        MemorySegment.copy(bytes, 0, buffer, Wire.U8, 0, bytes.length);
         parse(bytes.length);
     }
 
-    /** Reads once, and handles all that came. Returns whether anything happened. */
+    /** Reads from the socket once, and handles everything that arrived. Returns whether anything happened. */
     boolean receive(TcpSocket socket) {
         int directBytes = state == State.DATA && expectsLarge ? destination.lengthBytes() - filledBytes : 0;
         vector.clear();
         if (directBytes > 0) {
             vector.add(destination.address() + filledBytes, directBytes);
         }
-        vector.add(staging.address() + keptBytes, expectsLarge ? LOOK_AHEAD_BYTES : staging.byteSize() - keptBytes);
-        if (!connection.enterMemory()) {
+        vector.add(buffer.address() + keptBytes, expectsLarge ? LOOK_AHEAD_BYTES : buffer.byteSize() - keptBytes);
+        if (!queue.beginBufferAccess()) {
             return true;
         }
         long result = socket.receive(vector);
-        connection.leaveMemory();
+        queue.endBufferAccess();
         if (result == -Errno.EAGAIN) {
             return false;
         }
         if (result <= 0) {
-            connection.onTransferFailed(result);
+            queue.onTransferFailed(result);
             return true;
         }
         receivedBytes += result;
@@ -100,11 +101,11 @@ final class PduReceiver {
         if (direct > 0) {
             filled(direct);
         } else if (result == LOOK_AHEAD_BYTES) {
-            // Perhaps a run of PDUs without data. Parsing sets it again if large data is among them.
+            // This may be a run of PDUs without data. Parsing sets the flag again if it finds large data.
             expectsLarge = false;
         }
         if (keptBytes > 0) {
-            MemorySegment.copy(kept, 0, staging, Wire.U8, 0, keptBytes);
+            MemorySegment.copy(kept, 0, buffer, Wire.U8, 0, keptBytes);
         }
         parse(keptBytes + (int) (result - direct));
         return true;
@@ -113,7 +114,7 @@ final class PduReceiver {
     private void parse(int end) {
         int at = 0;
         try {
-            while (at < end && connection.isOpen()) {
+            while (at < end && queue.isOpen()) {
                 int used = switch (state) {
                     case HEADER -> header(at, end - at);
                     case PADDING -> padding(end - at);
@@ -126,12 +127,12 @@ final class PduReceiver {
                 at += used;
             }
         } catch (PduException violation) {
-            int headerBytes = Math.max(TcpPdu.COMMON_BYTES, TcpPdu.headerBytesOf(TcpPdu.type(staging, at)));
-            connection.terminate(violation, staging.asSlice(at, Math.min(end - at, headerBytes)));
+            int headerBytes = Math.max(TcpPdu.COMMON_BYTES, TcpPdu.headerBytesOf(TcpPdu.type(buffer, at)));
+            queue.terminate(violation, buffer.asSlice(at, Math.min(end - at, headerBytes)));
         }
-        keptBytes = connection.isOpen() ? end - at : 0;
+        keptBytes = queue.isOpen() ? end - at : 0;
         if (keptBytes > 0) {
-            MemorySegment.copy(staging, Wire.U8, at, kept, 0, keptBytes);
+            MemorySegment.copy(buffer, Wire.U8, at, kept, 0, keptBytes);
         }
     }
 
@@ -139,18 +140,18 @@ final class PduReceiver {
         if (availableBytes < TcpPdu.COMMON_BYTES) {
             return 0;
         }
-        int headerBytes = framing.checkStart(staging, at);
+        int headerBytes = framing.checkStart(buffer, at);
         if (availableBytes < headerBytes) {
             return 0;
         }
-        if (TcpPdu.type(staging, at) == framing.end().peerTerminate) {
-            connection.onTerminated(framing.end().terminated(staging, at));
+        if (TcpPdu.type(buffer, at) == framing.end().peerTerminate) {
+            queue.onTerminated(framing.end().describeTermination(buffer, at));
             return headerBytes;
         }
-        long dataBytes = framing.checkHeader(staging, at, headerBytes, crc);
-        connection.onHeader(staging, at, dataBytes);
+        long dataBytes = framing.checkHeader(buffer, at, headerBytes, crc);
+        queue.onHeader(buffer, at, dataBytes);
         if (dataBytes > 0) {
-            paddingBytes = TcpPdu.dataStart(staging, at) - headerBytes;
+            paddingBytes = TcpPdu.dataStart(buffer, at) - headerBytes;
             filledBytes = 0;
             expectsLarge = dataBytes >= LARGE_BYTES;
             state = paddingBytes > 0 ? State.PADDING : State.DATA;
@@ -169,10 +170,10 @@ final class PduReceiver {
 
     private int data(int at, int availableBytes) {
         int bytes = Math.min(availableBytes, destination.lengthBytes() - filledBytes);
-        if (connection.enterMemory()) {
+        if (queue.beginBufferAccess()) {
             MemorySegment.copy(
-                    staging, at, destination.region().segment(), destination.offsetBytes() + filledBytes, bytes);
-            connection.leaveMemory();
+                    buffer, at, destination.region().segment(), destination.offsetBytes() + filledBytes, bytes);
+            queue.endBufferAccess();
             filled(bytes);
         }
         return bytes;
@@ -187,18 +188,18 @@ final class PduReceiver {
             state = State.DIGEST;
         } else {
             state = State.HEADER;
-            connection.onData(filledBytes, true);
+            queue.onData(filledBytes, true);
         }
     }
 
     private int digest(int at, int availableBytes) {
-        if (availableBytes < TcpPdu.DIGEST_BYTES || !connection.enterMemory()) {
+        if (availableBytes < TcpPdu.DIGEST_BYTES || !queue.beginBufferAccess()) {
             return 0;
         }
-        boolean intact = staging.get(Wire.LE32, at) == crc.of(destination.address(), filledBytes);
-        connection.leaveMemory();
+        boolean intact = buffer.get(Wire.LE32, at) == crc.of(destination.address(), filledBytes);
+        queue.endBufferAccess();
         state = State.HEADER;
-        connection.onData(filledBytes, intact);
+        queue.onData(filledBytes, intact);
         return TcpPdu.DIGEST_BYTES;
     }
 }

@@ -14,25 +14,25 @@ import java.lang.foreign.MemorySegment;
 import java.util.Objects;
 
 /**
- * The PDUs that a connection has yet to send. Headers and digests lie end to end in a buffer of its own; data stays
- * where it is, and is borrowed until {@link #sentBytes} passes the {@link #queuedBytes} that followed it. The
- * connection's thread owns it. Each slot may have one PDU with data queued.
+ * The PDUs that a connection has yet to send. Headers and digests are stored one after another in the sender's own
+ * buffer. Data is not copied. It stays borrowed until {@link #sentBytes} reaches the value that {@link #queuedBytes}
+ * had just after the PDU was queued. Each slot may have one PDU with data queued. The queue's reactor owns it.
  */
 final class PduSender {
     /** The most that one slot queues besides data: a padded header, a data digest, and a response or an R2T. */
     private static final int SLOT_BYTES = 192;
 
-    /** In place of an address: the next bytes of the header buffer. */
+    /** Stands in for an address, and means the next bytes of the header buffer. */
     private static final long HEADERS = 0;
 
     private final PduFraming framing;
     private final Region region;
     private final MemorySegment headers;
     private final int backlogBytes;
-    private final long[] pieceAddresses;
-    private final int[] pieceBytes;
+    private final long[] rangeAddresses;
+    private final int[] rangeBytes;
     private PduDigest crc;
-    private int pieceCount;
+    private int rangeCount;
     private int headersEnd;
     private long queuedBytes;
     private long sentBytes;
@@ -41,8 +41,8 @@ final class PduSender {
     PduSender(PduFraming framing, int slotCount) throws IOException {
         this.framing = framing;
         backlogBytes = slotCount * SLOT_BYTES;
-        pieceAddresses = new long[2 * slotCount + 1];
-        pieceBytes = new int[pieceAddresses.length];
+        rangeAddresses = new long[2 * slotCount + 1];
+        rangeBytes = new int[rangeAddresses.length];
         region = Region.allocate(regionBytes(slotCount));
         headers = region.segment();
     }
@@ -51,7 +51,7 @@ final class PduSender {
         return Region.wholePages(2L * slotCount * SLOT_BYTES + TcpPdu.MAX_TERMINATE_BYTES);
     }
 
-    /** Called before anything is queued, on the thread that owns the argument. */
+    /** Sets the reactor's shared digest calculator. Call it on that reactor, before anything is queued. */
     void use(PduDigest shared) {
         crc = shared;
     }
@@ -65,15 +65,18 @@ final class PduSender {
     }
 
     boolean isEmpty() {
-        return pieceCount == 0;
+        return rangeCount == 0;
     }
 
-    /** Whether more waits than all slots together can have caused. Until then, there is room for all they may add. */
+    /**
+     * Whether more headers are queued than a host within its queue size can cause. While this is false, the buffer has
+     * room for whatever the slots may add.
+     */
     boolean isOverrun() {
         return headersEnd > backlogBytes;
     }
 
-    /** Queues a command capsule, with the first bytes of the data in it. */
+    /** Queues a CapsuleCmd PDU with this much in-capsule data. */
     void command(Command command, Span data, int inCapsuleBytes) {
         command.writeTo(headers, headersEnd + TcpPdu.COMMON_BYTES);
         finish(TcpPdu.COMMAND, 0, inCapsuleBytes);
@@ -103,9 +106,9 @@ final class PduSender {
         addHeaders(TcpPdu.putTerminate(headers, headersEnd, type, violation.status, violation.information, faulty));
     }
 
-    /** Sends what the socket takes. Returns 0, or a negated error number other than EAGAIN. */
+    /** Sends as much as the socket accepts. Returns 0, or a negated error number other than EAGAIN. */
     long send(TcpSocket socket, IoVector vector) {
-        while (pieceCount > 0) {
+        while (rangeCount > 0) {
             long offeredBytes = gather(vector);
             long result = socket.send(vector);
             if (result < 0) {
@@ -113,7 +116,7 @@ final class PduSender {
             }
             sentBytes += result;
             if (sentBytes == queuedBytes) {
-                pieceCount = 0;
+                rangeCount = 0;
                 headersEnd = 0;
             } else {
                 drop(result);
@@ -133,39 +136,39 @@ final class PduSender {
         vector.clear();
         long nextHeader = region.address();
         long totalBytes = 0;
-        for (int i = 0, count = Math.min(pieceCount, IoVector.MAX_RANGES); i < count; i++) {
-            if (pieceAddresses[i] == HEADERS) {
-                vector.add(nextHeader, pieceBytes[i]);
-                nextHeader += pieceBytes[i];
+        for (int i = 0, count = Math.min(rangeCount, IoVector.MAX_RANGES); i < count; i++) {
+            if (rangeAddresses[i] == HEADERS) {
+                vector.add(nextHeader, rangeBytes[i]);
+                nextHeader += rangeBytes[i];
             } else {
-                vector.add(pieceAddresses[i], pieceBytes[i]);
+                vector.add(rangeAddresses[i], rangeBytes[i]);
             }
-            totalBytes += pieceBytes[i];
+            totalBytes += rangeBytes[i];
         }
         return totalBytes;
     }
 
-    /** Forgets the first bytes, which are not all, and moves the rest to the front. */
+    /** After a partial send, drops the bytes that were sent and moves the rest to the front. */
     private void drop(long bytes) {
         int first = 0;
         int headerBytes = 0;
         for (long left = bytes; left > 0; ) {
-            int taken = (int) Math.min(left, pieceBytes[first]);
-            if (pieceAddresses[first] == HEADERS) {
+            int taken = (int) Math.min(left, rangeBytes[first]);
+            if (rangeAddresses[first] == HEADERS) {
                 headerBytes += taken;
             } else {
-                pieceAddresses[first] += taken;
+                rangeAddresses[first] += taken;
             }
             left -= taken;
-            pieceBytes[first] -= taken;
-            if (pieceBytes[first] == 0) {
+            rangeBytes[first] -= taken;
+            if (rangeBytes[first] == 0) {
                 first++;
             }
         }
-        pieceCount -= first;
+        rangeCount -= first;
         headersEnd -= headerBytes;
-        System.arraycopy(pieceAddresses, first, pieceAddresses, 0, pieceCount);
-        System.arraycopy(pieceBytes, first, pieceBytes, 0, pieceCount);
+        System.arraycopy(rangeAddresses, first, rangeAddresses, 0, rangeCount);
+        System.arraycopy(rangeBytes, first, rangeBytes, 0, rangeCount);
         MemorySegment.copy(headers, headerBytes, headers, 0, headersEnd);
     }
 
@@ -175,7 +178,7 @@ final class PduSender {
 
     private void addData(Span data, int offsetBytes, int lengthBytes) {
         long address = data.address() + Objects.checkFromIndexSize(offsetBytes, lengthBytes, data.lengthBytes());
-        addPiece(address, lengthBytes);
+        addRange(address, lengthBytes);
         if (framing.dataDigestBytes() != 0) {
             headers.set(Wire.LE32, headersEnd, crc.of(address, lengthBytes));
             addHeaders(TcpPdu.DIGEST_BYTES);
@@ -184,17 +187,17 @@ final class PduSender {
 
     private void addHeaders(int bytes) {
         headersEnd += bytes;
-        if (pieceCount > 0 && pieceAddresses[pieceCount - 1] == HEADERS) {
-            pieceBytes[pieceCount - 1] += bytes;
+        if (rangeCount > 0 && rangeAddresses[rangeCount - 1] == HEADERS) {
+            rangeBytes[rangeCount - 1] += bytes;
             queuedBytes += bytes;
         } else {
-            addPiece(HEADERS, bytes);
+            addRange(HEADERS, bytes);
         }
     }
 
-    private void addPiece(long address, int bytes) {
-        pieceAddresses[pieceCount] = address;
-        pieceBytes[pieceCount++] = bytes;
+    private void addRange(long address, int bytes) {
+        rangeAddresses[rangeCount] = address;
+        rangeBytes[rangeCount++] = bytes;
         queuedBytes += bytes;
     }
 }

@@ -9,17 +9,18 @@ import io.nvmf4j.proto.Status;
 import io.nvmf4j.proto.TcpPdu;
 import io.nvmf4j.proto.Wire;
 import io.nvmf4j.tcp.socket.TcpSocket;
+import java.io.IOException;
 import java.time.Duration;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Answers an ICReq, and reads the header of the first capsule, which says what queue the host wants. Until then a
- * connection costs a descriptor and a few hundred bytes. The control reactor owns it.
+ * Answers an ICReq, and reads the header of the first capsule, which says which queue the host wants. Until then a
+ * connection costs only a descriptor and a few hundred bytes. The control reactor owns it.
  */
 final class TargetHandshake extends TcpHandshake {
     static final Duration REQUEST_TIMEOUT = Duration.ofSeconds(10);
 
-    /** Longer, since Linux shakes hands on all its I/O queues before it sends the first one's Connect. */
+    /** Longer, because Linux initializes the connections of all its I/O queues before it sends Connect on the first. */
     static final Duration CONNECT_TIMEOUT = Duration.ofSeconds(30);
 
     private static final int TLS_HANDSHAKE_RECORD = 0x16;
@@ -42,9 +43,9 @@ final class TargetHandshake extends TcpHandshake {
         if (framing == null) {
             onRequest(lengthBytes);
         } else if (lengthBytes == TcpPdu.COMMON_BYTES) {
-            want(framing.checkStart(input, 0));
+            expect(framing.checkStart(input, 0));
         } else if (TcpPdu.type(input, 0) == TcpPdu.H2C_TERMINATE) {
-            fail(PduFraming.End.TARGET.terminated(input, 0));
+            fail(PduFraming.End.TARGET.describeTermination(input, 0));
         } else {
             framing.checkHeader(input, 0, lengthBytes, crc);
             if (TcpPdu.type(input, 0) != TcpPdu.COMMAND) {
@@ -55,21 +56,22 @@ final class TargetHandshake extends TcpHandshake {
     }
 
     @Override
-    void onFailed(String reason) {
+    void onFailed(IOException failure) {
         listener.forget(this);
-        acceptor.onRejected(socket.remote(), reason);
+        acceptor.onRejected(socket.remote(), String.valueOf(failure.getMessage()));
     }
 
     @Override
-    String overdue() {
-        return agreed == null
-                ? "no NVMe/TCP handshake within " + TcpErrors.seconds(REQUEST_TIMEOUT)
-                : "no command within " + TcpErrors.seconds(CONNECT_TIMEOUT) + " of the handshake";
+    IOException timeoutFailure() {
+        return new IOException(
+                agreed == null
+                        ? "no NVMe/TCP handshake within " + TcpErrors.seconds(REQUEST_TIMEOUT)
+                        : "no command within " + TcpErrors.seconds(CONNECT_TIMEOUT) + " of the handshake");
     }
 
     @Override
-    String lost(long result) {
-        return TcpErrors.lost("host", result) + " before its first command";
+    IOException transferFailure(long result) {
+        return new IOException(TcpErrors.lost("host", result) + " before its first command");
     }
 
     private void onRequest(int lengthBytes) throws PduException {
@@ -79,9 +81,9 @@ final class TargetHandshake extends TcpHandshake {
             agreed = new PduFraming(PduFraming.End.TARGET, digests, TcpPdu.alignmentBytes(input, 0));
             TcpPdu.putIcResponse(output, 0, digests, TcpTargetQueue.MAX_DATA_BYTES);
             send(TcpPdu.IC_BYTES);
-            allow(CONNECT_TIMEOUT);
+            setDeadline(CONNECT_TIMEOUT);
         } else if (startsAs(TcpPdu.IC_REQUEST)) {
-            want(TcpPdu.IC_BYTES);
+            expect(TcpPdu.IC_BYTES);
         } else if (TcpPdu.type(input, 0) == TLS_HANDSHAKE_RECORD) {
             fail("the peer asks for TLS, which this target does not offer. Connect without --tls");
         } else {
@@ -111,7 +113,7 @@ final class TargetHandshake extends TcpHandshake {
                 new Completion()
                         .set(0, 0, queueId, command.id(), Status.CONNECT_CONTROLLER_BUSY)
                         .writeTo(output, TcpPdu.COMMON_BYTES);
-                sendLastWords(framing.finishHeader(output, 0, TcpPdu.RESPONSE, 0, 0, crc));
+                sendFinalPdu(framing.finishHeader(output, 0, TcpPdu.RESPONSE, 0, 0, crc));
                 socket.close();
             }
         }

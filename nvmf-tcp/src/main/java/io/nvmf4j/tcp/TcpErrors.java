@@ -9,7 +9,7 @@ import java.math.BigDecimal;
 import java.net.InetSocketAddress;
 import java.time.Duration;
 
-/** Puts socket errors into one line with the remedy. */
+/** Turns socket errors into messages that give the cause and the remedy. */
 final class TcpErrors {
     private static final int ENFILE = 23;
     private static final int EAFNOSUPPORT = 97;
@@ -38,30 +38,21 @@ final class TcpErrors {
     static IOException connectFailure(int errno) {
         return switch (errno) {
             case Errno.ECONNREFUSED ->
-                FailureCause.NO_LISTENER
-                        .seen(
-                                "connection refused",
-                                "Check that the target is running, and listens for TCP on this address and port")
-                        .failure();
+                FailureCause.NO_LISTENER.failure(
+                        "connection refused",
+                        "Check that the target is running, and listens for TCP on this address and port");
             case Errno.ENETUNREACH, Errno.EHOSTUNREACH ->
-                FailureCause.NO_ROUTE
-                        .seen(
-                                "the address is unreachable",
-                                "Check it, the route to it ('ip route get') and any firewall")
-                        .failure();
-            case Errno.ETIMEDOUT -> silence("no answer");
+                FailureCause.NO_ROUTE.failure(
+                        "the address is unreachable", "Check it, the route to it ('ip route get') and any firewall");
+            case Errno.ETIMEDOUT -> noAnswer("no answer");
             case Errno.EACCES, Errno.EPERM ->
-                FailureCause.NO_ROUTE
-                        .seen("this machine forbids the connection", "Check its firewall and routes")
-                        .failure();
+                FailureCause.NO_ROUTE.failure("this machine forbids the connection", "Check its firewall and routes");
             default -> new IOException(anyFailure(errno));
         };
     }
 
-    static IOException silence(String seen) {
-        return FailureCause.NO_ANSWER
-                .seen(seen, "Check the address, that the machine is up, and any firewall")
-                .failure();
+    static IOException noAnswer(String seen) {
+        return FailureCause.NO_ANSWER.failure(seen, "Check the address, that the machine is up, and any firewall");
     }
 
     static String anyFailure(int errno) {
@@ -77,7 +68,7 @@ final class TcpErrors {
         return result == 0 || result == -Errno.EPIPE;
     }
 
-    /** Why a transfer that returned this ended the connection. */
+    /** Why the connection ended, given the result of a send or receive. */
     static String lost(String peer, long result) {
         return meansClosed(result)
                 ? "the " + peer + " closed the connection"

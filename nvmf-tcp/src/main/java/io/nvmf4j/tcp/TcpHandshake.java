@@ -14,8 +14,9 @@ import java.time.Duration;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A connection before it is a queue: it sends and reads exact numbers of bytes, in turn and under a deadline. The
- * control reactor owns it, and it owns the socket until it is released or fails.
+ * Connection initialization: the exchange of ICReq and ICResp before a connection becomes a queue. It alternates
+ * between sending and reading an exact number of bytes, under a deadline. The control reactor owns it. It owns the
+ * socket until {@link #release} or a failure.
  */
 abstract sealed class TcpHandshake permits HostHandshake, TargetHandshake {
     final TcpSocket socket;
@@ -27,48 +28,48 @@ abstract sealed class TcpHandshake permits HostHandshake, TargetHandshake {
     private final IoVector vector = new IoVector(1);
     private final Timer deadline;
     private Selector.@Nullable Watch watch;
-    private int wantedBytes = TcpPdu.COMMON_BYTES;
+    private int expectedBytes = TcpPdu.COMMON_BYTES;
     private int receivedBytes;
     private int outputBytes;
     private int sentBytes;
-    private boolean over;
+    private boolean finished;
 
     TcpHandshake(Reactor control, TcpSocket socket, PduFraming.End end) {
         this.control = control;
         this.socket = socket;
         this.end = end;
-        deadline = control.timer(() -> fail(overdue()));
+        deadline = control.timer(() -> fail(timeoutFailure()));
     }
 
-    /** The bytes that were wanted have come: at first, a common header. */
+    /** The expected bytes have arrived. At first that is a PDU's common header. */
     abstract void onReceived(int lengthBytes) throws PduException;
 
-    /** The socket is closed. */
-    abstract void onFailed(String reason);
+    /** The handshake failed, and the socket is already closed. */
+    abstract void onFailed(IOException failure);
 
-    abstract String overdue();
+    abstract IOException timeoutFailure();
 
-    /** Why a transfer that returned this ended the handshake. */
-    abstract String lost(long result);
+    /** The failure to report when a send or receive returned this result. */
+    abstract IOException transferFailure(long result);
 
     final void start(Duration timeout) {
         try {
             watch = control.watch(socket.fd(), (readable, writable) -> advance());
         } catch (IOException e) {
-            fail(String.valueOf(e.getMessage()));
+            fail(e);
             return;
         }
-        allow(timeout);
+        setDeadline(timeout);
         advance();
     }
 
-    final void allow(Duration timeout) {
+    final void setDeadline(Duration timeout) {
         deadline.start(timeout);
     }
 
-    /** Reads on, until the input has this many bytes. */
-    final void want(int lengthBytes) {
-        wantedBytes = lengthBytes;
+    /** Keeps reading until the input has this many bytes. */
+    final void expect(int lengthBytes) {
+        expectedBytes = lengthBytes;
     }
 
     /** Sends the output, and then reads a new common header. */
@@ -76,7 +77,7 @@ abstract sealed class TcpHandshake permits HostHandshake, TargetHandshake {
         outputBytes = lengthBytes;
         sentBytes = 0;
         receivedBytes = 0;
-        wantedBytes = TcpPdu.COMMON_BYTES;
+        expectedBytes = TcpPdu.COMMON_BYTES;
     }
 
     final boolean hasSent() {
@@ -84,13 +85,13 @@ abstract sealed class TcpHandshake permits HostHandshake, TargetHandshake {
     }
 
     /** Sends the output if that can be done at once. */
-    final void sendLastWords(int lengthBytes) {
+    final void sendFinalPdu(int lengthBytes) {
         socket.send(vector.clear().add(output.address(), lengthBytes));
     }
 
-    /** Gives the socket up to the caller. */
+    /** Ends the handshake, and passes ownership of the socket to the caller. */
     final void release() {
-        over = true;
+        finished = true;
         deadline.cancel();
         if (watch != null) {
             watch.cancel();
@@ -98,14 +99,18 @@ abstract sealed class TcpHandshake permits HostHandshake, TargetHandshake {
     }
 
     final void fail(String reason) {
-        if (!over) {
+        fail(new IOException(reason));
+    }
+
+    final void fail(IOException failure) {
+        if (!finished) {
             release();
             socket.close();
-            onFailed(reason);
+            onFailed(failure);
         }
     }
 
-    /** Checks what an ICReq and an ICResp have in common. */
+    /** Checks PFV, and HPDA or CPDA (NVMe over TCP Transport Specification, sections 3.6.2.2 and 3.6.2.3). */
     final void checkInitialization() throws PduException {
         if (TcpPdu.version(input, 0) != 0) {
             throw new PduException(
@@ -118,7 +123,7 @@ abstract sealed class TcpHandshake permits HostHandshake, TargetHandshake {
         }
     }
 
-    /** Whether the input starts as a PDU of this type, which has no digest or data, must. */
+    /** Whether the input starts with a valid common header of this type: an ICReq, ICResp or termination request. */
     final boolean startsAs(int type) {
         long totalBytes = TcpPdu.totalBytes(input, 0);
         int headerBytes = TcpPdu.headerBytesOf(type);
@@ -130,18 +135,18 @@ abstract sealed class TcpHandshake permits HostHandshake, TargetHandshake {
 
     private void advance() {
         try {
-            while (!over && step()) {
-                if (sentBytes == outputBytes && receivedBytes == wantedBytes) {
+            while (!finished && step()) {
+                if (sentBytes == outputBytes && receivedBytes == expectedBytes) {
                     onReceived(receivedBytes);
                 }
             }
         } catch (PduException violation) {
             MemorySegment faulty = input.asSlice(0, receivedBytes);
-            sendLastWords(
+            sendFinalPdu(
                     TcpPdu.putTerminate(output, 0, end.ownTerminate, violation.status, violation.information, faulty));
-            fail(end.broke(violation));
+            fail(end.describeViolation(violation));
         }
-        if (!over && watch != null) {
+        if (!finished && watch != null) {
             watch.interest(sentBytes == outputBytes, sentBytes < outputBytes);
         }
     }
@@ -150,10 +155,10 @@ abstract sealed class TcpHandshake permits HostHandshake, TargetHandshake {
         boolean sending = sentBytes < outputBytes;
         long result = sending
                 ? socket.send(vector.clear().add(output.address() + sentBytes, outputBytes - sentBytes))
-                : socket.receive(vector.clear().add(input.address() + receivedBytes, wantedBytes - receivedBytes));
+                : socket.receive(vector.clear().add(input.address() + receivedBytes, expectedBytes - receivedBytes));
         if (result <= 0) {
             if (result != -Errno.EAGAIN) {
-                fail(lost(result));
+                fail(transferFailure(result));
             }
             return false;
         }

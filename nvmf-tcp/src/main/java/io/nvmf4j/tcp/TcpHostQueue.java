@@ -17,22 +17,25 @@ import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
-/** A host's end of a connection. Its reactor's thread owns it; the slots' data is touched only inside the gate. */
+/**
+ * The host's side of an NVMe/TCP queue. Its reactor's thread owns it. It accesses the slots' data only while the
+ * {@link BufferAccessGuard} allows. Data moves as in section 3.3.2 of the NVMe over TCP Transport Specification.
+ */
 final class TcpHostQueue extends TcpQueue implements HostQueue {
     static final String SESSION_CLOSED = "the controller's connections were closed";
 
     private static final class TcpSlot extends HostSlot {
-        boolean damaged;
+        boolean digestError;
 
         /** Data received, or queued for sending. */
         int movedBytes;
 
-        /** Where the range of the last R2T ends, and its tag. */
+        /** R2TO + R2TL of the last R2T. Its TTAG is in the next field. */
         int requestedBytes;
 
         int tag;
 
-        /** The sender's position after this slot's last PDU. */
+        /** The sender's {@code queuedBytes} just after this slot's last PDU. */
         long queuedUntil;
 
         TcpSlot(int index) {
@@ -42,25 +45,29 @@ final class TcpHostQueue extends TcpQueue implements HostQueue {
 
     private final Handler handler;
     private final Runnable onDestroyed;
-    private final BufferAccessGuard gate;
+    private final BufferAccessGuard guard;
     private final TcpSlot[] slots;
     private final int queueId;
     private final int inCapsuleBytes;
     private final int maxDataBytes;
 
-    /** Slots whose R2T needs a further PDU once the last has left. */
+    /** Slots that need another H2CData PDU for their R2T, once the previous one has been sent. */
     private final IntQueue continuing;
 
     private int receivingIndex;
     private boolean dataImpliesSuccess;
 
     TcpHostQueue(
-            Reactor owner, HostLink link, HostSession.QueueSettings settings, Handler handler, Runnable onDestroyed)
+            Reactor owner,
+            InitializedConnection link,
+            HostSession.QueueSettings settings,
+            Handler handler,
+            Runnable onDestroyed)
             throws IOException {
         super(owner, link.socket(), link.framing(), settings.entries() - 1);
         this.handler = handler;
         this.onDestroyed = onDestroyed;
-        gate = link.gate();
+        guard = link.guard();
         maxDataBytes = link.maxDataBytes();
         queueId = settings.queueId();
         inCapsuleBytes = queueId == 0 ? TcpPdu.ADMIN_IN_CAPSULE_BYTES : settings.inCapsuleBytes();
@@ -94,14 +101,14 @@ final class TcpHostQueue extends TcpQueue implements HostQueue {
         slot.assignCommandId();
         slot.command.sgl(inCapsule ? Sgl.IN_CAPSULE : Sgl.TRANSPORT, lengthBytes);
         slot.outstanding = true;
-        slot.damaged = false;
+        slot.digestError = false;
         slot.movedBytes = inCapsule ? lengthBytes : 0;
         slot.requestedBytes = slot.movedBytes;
         if (!inCapsule) {
             sender.command(slot.command, slot.data, 0);
-        } else if (enterMemory()) {
+        } else if (beginBufferAccess()) {
             sender.command(slot.command, slot.data, lengthBytes);
-            leaveMemory();
+            endBufferAccess();
         }
         slot.queuedUntil = sender.queuedBytes();
         sendSoon();
@@ -121,7 +128,7 @@ final class TcpHostQueue extends TcpQueue implements HostQueue {
     void onHeader(MemorySegment pdu, long at, long dataBytes) throws PduException {
         switch (TcpPdu.type(pdu, at)) {
             case TcpPdu.RESPONSE -> onResponse(pdu, at + TcpPdu.COMMON_BYTES);
-            case TcpPdu.C2H_DATA -> onTargetData(pdu, at, dataBytes);
+            case TcpPdu.C2H_DATA -> onC2hData(pdu, at, dataBytes);
             default -> onReadyToTransfer(pdu, at);
         }
     }
@@ -130,7 +137,7 @@ final class TcpHostQueue extends TcpQueue implements HostQueue {
     void onData(int lengthBytes, boolean intact) {
         TcpSlot slot = slots[receivingIndex];
         slot.movedBytes += lengthBytes;
-        slot.damaged |= !intact;
+        slot.digestError |= !intact;
         if (dataImpliesSuccess) {
             slot.completion.set(0, 0, queueId, slot.commandId(), Status.SUCCESS);
             complete(slot);
@@ -161,33 +168,33 @@ final class TcpHostQueue extends TcpQueue implements HostQueue {
     }
 
     @Override
-    boolean enterMemory() {
-        if (gate.enter()) {
+    boolean beginBufferAccess() {
+        if (guard.enter()) {
             return true;
         }
-        lose(SESSION_CLOSED);
+        fail(SESSION_CLOSED);
         return false;
     }
 
     @Override
-    void leaveMemory() {
-        gate.leave();
+    void endBufferAccess() {
+        guard.leave();
     }
 
     private void onResponse(MemorySegment pdu, long at) throws PduException {
-        TcpSlot slot = awaiting(Completion.commandIdAt(pdu, at), TcpPdu.RESPONSE_ID_AT);
+        TcpSlot slot = slotAwaitingTarget(Completion.commandIdAt(pdu, at), TcpPdu.RESPONSE_ID_AT);
         if (Status.isSuccess(slot.completion.readFrom(pdu, at).status())) {
             // A target may need only a part of some commands' data, such as a list of ranges, but all of a write's.
             boolean write = queueId != 0 && slot.command.opcode() == Opcode.WRITE;
             if (write || !slot.command.sendsData()) {
-                checkWhole(slot, slot.movedBytes);
+                checkAllTransferred(slot, slot.movedBytes);
             }
         }
         complete(slot);
     }
 
-    private void onTargetData(MemorySegment pdu, long at, long dataBytes) throws PduException {
-        TcpSlot slot = awaiting(TcpPdu.commandId(pdu, at), TcpPdu.COMMAND_ID_AT);
+    private void onC2hData(MemorySegment pdu, long at, long dataBytes) throws PduException {
+        TcpSlot slot = slotAwaitingTarget(TcpPdu.commandId(pdu, at), TcpPdu.COMMAND_ID_AT);
         if (slot.command.sendsData()) {
             throw PduException.of(TcpPdu.SEQUENCE_ERROR, "data for " + slot.command + ", which reads none");
         }
@@ -198,14 +205,14 @@ final class TcpHostQueue extends TcpQueue implements HostQueue {
             if ((flags & TcpPdu.LAST) == 0) {
                 throw PduException.field(TcpPdu.FLAGS_AT, "the success flag on data that is not the last");
             }
-            checkWhole(slot, slot.movedBytes + dataBytes);
+            checkAllTransferred(slot, slot.movedBytes + dataBytes);
         }
         receivingIndex = slot.index;
         receiver.expect(slot.data, slot.movedBytes, (int) dataBytes);
     }
 
     private void onReadyToTransfer(MemorySegment pdu, long at) throws PduException {
-        TcpSlot slot = awaiting(TcpPdu.commandId(pdu, at), TcpPdu.COMMAND_ID_AT);
+        TcpSlot slot = slotAwaitingTarget(TcpPdu.commandId(pdu, at), TcpPdu.COMMAND_ID_AT);
         if (!slot.command.sendsData()) {
             throw PduException.of(TcpPdu.SEQUENCE_ERROR, "an R2T for " + slot.command + ", which writes nothing");
         }
@@ -216,14 +223,14 @@ final class TcpHostQueue extends TcpQueue implements HostQueue {
     }
 
     private void sendData(TcpSlot slot) {
-        if (!enterMemory()) {
+        if (!beginBufferAccess()) {
             return;
         }
         int bytes = Math.min(slot.requestedBytes - slot.movedBytes, maxDataBytes);
         boolean last = slot.movedBytes + bytes == slot.requestedBytes;
         sender.data(
                 TcpPdu.H2C_DATA, last ? TcpPdu.LAST : 0, slot.commandId(), slot.tag, slot.data, slot.movedBytes, bytes);
-        leaveMemory();
+        endBufferAccess();
         slot.movedBytes += bytes;
         slot.queuedUntil = sender.queuedBytes();
         if (!last) {
@@ -232,8 +239,11 @@ final class TcpHostQueue extends TcpQueue implements HostQueue {
         sendSoon();
     }
 
-    /** The slot of a command on which it is the target's move, so that the sender no longer borrows its data. */
-    private TcpSlot awaiting(int commandId, int fieldAt) throws PduException {
+    /**
+     * Finds the slot that a PDU from the target refers to. Our own PDUs for it must all have been sent, because the
+     * sender borrows the slot's data until then.
+     */
+    private TcpSlot slotAwaitingTarget(int commandId, int fieldAt) throws PduException {
         TcpSlot slot = HostSlot.findOutstanding(slots, commandId);
         if (slot == null) {
             throw PduException.field(fieldAt, "a PDU for the command id " + commandId + ", which is not outstanding");
@@ -244,7 +254,7 @@ final class TcpHostQueue extends TcpQueue implements HostQueue {
         return slot;
     }
 
-    private static void checkWhole(TcpSlot slot, long movedBytes) throws PduException {
+    private static void checkAllTransferred(TcpSlot slot, long movedBytes) throws PduException {
         if (movedBytes != slot.data.lengthBytes()) {
             throw PduException.of(
                     TcpPdu.SEQUENCE_ERROR,
@@ -255,7 +265,7 @@ final class TcpHostQueue extends TcpQueue implements HostQueue {
 
     private void complete(TcpSlot slot) {
         Completion completion = slot.completion;
-        if (slot.damaged && Status.isSuccess(completion.status())) {
+        if (slot.digestError && Status.isSuccess(completion.status())) {
             completion.set(0, completion.queueHead(), queueId, slot.commandId(), Status.TRANSIENT_TRANSPORT_ERROR);
         }
         slot.outstanding = false;

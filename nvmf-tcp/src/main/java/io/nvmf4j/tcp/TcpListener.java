@@ -18,12 +18,12 @@ import java.util.SequencedSet;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
-/** Accepts connections and keeps them until they have said what queue they want. The control reactor owns it. */
+/** Accepts connections, and runs their handshakes until the first capsule arrives. The control reactor owns it. */
 final class TcpListener implements TransportListener {
-    /** Past this the oldest is dropped, not the newest, so that silent peers cannot keep a real host out. */
+    /** At this limit the oldest handshake is dropped, not the newest, so that silent peers cannot lock out a host. */
     static final int MAX_HALF_OPEN = 1024;
 
-    /** A connection that cannot be accepted keeps the socket readable, so it is left alone for this long. */
+    /** After a failed accept the socket stays readable, so the listener pauses this long instead of spinning. */
     static final Duration ACCEPT_PAUSE = Duration.ofMillis(100);
 
     private static final System.Logger LOG = System.getLogger(TcpListener.class.getName());

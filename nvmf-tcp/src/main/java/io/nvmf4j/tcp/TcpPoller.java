@@ -12,24 +12,25 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Steps all connections of one reactor, whose thread owns it, and lends them the buffers that they need only during a
- * call. A turn costs time for the connections that have work, not for those that exist. It lives while there are any.
+ * Polls all NVMe/TCP queues of one reactor, whose thread owns it. It also holds the scratch buffers that they share.
+ * The cost of a turn depends on the queues that have work, not on how many exist. The poller is removed with the
+ * reactor's last queue.
  */
 final class TcpPoller implements Poller {
-    private static final int STAGING_BYTES = 256 * 1024;
+    private static final int RECEIVE_BUFFER_BYTES = 256 * 1024;
 
-    /** Up to this many connections are simply read, which saves the system call that asks which are readable. */
+    /** Up to this many queues are read without asking epoll which are readable, which saves a system call. */
     private static final int MAX_DIRECT = 2;
 
-    /** Answering a few connections before reading more keeps their buffers in the cache, and their peers busy. */
+    /** Answering a few queues before reading more keeps their buffers in the cache, and their peers busy. */
     private static final int MAX_READS_PER_TURN = 4;
 
     final PduDigest crc = new PduDigest();
     final IoVector vector = new IoVector(IoVector.MAX_RANGES);
-    final MemorySegment staging = Arena.ofAuto().allocate(STAGING_BYTES, 64);
+    final MemorySegment receiveBuffer = Arena.ofAuto().allocate(RECEIVE_BUFFER_BYTES, 64);
 
     private final Reactor reactor;
-    private final List<TcpQueue> connections = new ArrayList<>();
+    private final List<TcpQueue> queues = new ArrayList<>();
     private final ArrayDeque<TcpQueue> readable = new ArrayDeque<>();
     private final ArrayDeque<TcpQueue> unsent = new ArrayDeque<>();
     private final ArrayDeque<TcpQueue> reporting = new ArrayDeque<>();
@@ -50,13 +51,13 @@ final class TcpPoller implements Poller {
         return poller;
     }
 
-    void add(TcpQueue connection) {
-        connections.add(connection);
+    void add(TcpQueue queue) {
+        queues.add(queue);
     }
 
-    void remove(TcpQueue connection) {
-        connections.remove(connection);
-        if (connections.isEmpty()) {
+    void remove(TcpQueue queue) {
+        queues.remove(queue);
+        if (queues.isEmpty()) {
             reactor.locals().remove(TcpPoller.class);
             reactor.remove(this);
         }
@@ -66,25 +67,25 @@ final class TcpPoller implements Poller {
         blockedCount += change;
     }
 
-    void addReadable(TcpQueue connection) {
-        if (!connection.inReadable) {
-            connection.inReadable = true;
-            readable.add(connection);
+    void addReadable(TcpQueue queue) {
+        if (!queue.inReadable) {
+            queue.inReadable = true;
+            readable.add(queue);
         }
     }
 
-    void addUnsent(TcpQueue connection) {
-        if (!connection.inUnsent) {
-            connection.inUnsent = true;
-            unsent.add(connection);
+    void addUnsent(TcpQueue queue) {
+        if (!queue.inUnsent) {
+            queue.inUnsent = true;
+            unsent.add(queue);
         }
     }
 
-    /** Handlers run in a poll, never in a flush, so that what they gather for other pollers is flushed too. */
-    void addReporting(TcpQueue connection) {
-        if (!connection.inReporting) {
-            connection.inReporting = true;
-            reporting.add(connection);
+    /** Handlers run in a poll, never in a flush, so that the work they queue on other pollers is flushed too. */
+    void addReporting(TcpQueue queue) {
+        if (!queue.inReporting) {
+            queue.inReporting = true;
+            reporting.add(queue);
             // This may be the flush of the last turn before a sleep.
             reactor.wake();
         }
@@ -92,21 +93,21 @@ final class TcpPoller implements Poller {
 
     @Override
     public int poll() {
-        // First, since a slot whose response has left must be free for the command that the response brings on.
+        // Report first. The host may answer a response with a new command, which needs that response's slot.
         int work = report();
-        if (readable.isEmpty() && !connections.isEmpty()) {
-            if (connections.size() <= MAX_DIRECT && blockedCount == 0) {
-                for (int i = 0; i < connections.size(); i++) {
-                    work += receive(connections.get(i));
+        if (readable.isEmpty() && !queues.isEmpty()) {
+            if (queues.size() <= MAX_DIRECT && blockedCount == 0) {
+                for (int i = 0; i < queues.size(); i++) {
+                    work += receive(queues.get(i));
                 }
             } else {
                 work += reactor.selectNow();
             }
         }
         for (int i = 0; i < MAX_READS_PER_TURN && !readable.isEmpty(); i++) {
-            TcpQueue connection = readable.remove();
-            connection.inReadable = false;
-            receive(connection);
+            TcpQueue queue = readable.remove();
+            queue.inReadable = false;
+            receive(queue);
             work++;
         }
         current = null;
@@ -116,34 +117,34 @@ final class TcpPoller implements Poller {
     @Override
     public void flush() {
         TcpQueue outer = current;
-        for (TcpQueue connection; (connection = unsent.poll()) != null; ) {
-            connection.inUnsent = false;
-            current = connection;
-            connection.flush();
+        for (TcpQueue queue; (queue = unsent.poll()) != null; ) {
+            queue.inUnsent = false;
+            current = queue;
+            queue.flush();
         }
         current = outer;
     }
 
     @Override
     public void fail(RuntimeException cause) {
-        for (TcpQueue connection : current == null ? connections : List.of(current)) {
-            connection.lose("internal error: " + cause, DisconnectKind.ERROR);
+        for (TcpQueue queue : current == null ? queues : List.of(current)) {
+            queue.fail("internal error: " + cause, DisconnectKind.ERROR);
         }
         current = null;
     }
 
     private int report() {
         int count = 0;
-        for (TcpQueue connection; (connection = reporting.poll()) != null; count++) {
-            connection.inReporting = false;
-            current = connection;
-            connection.report();
+        for (TcpQueue queue; (queue = reporting.poll()) != null; count++) {
+            queue.inReporting = false;
+            current = queue;
+            queue.report();
         }
         return count;
     }
 
-    private int receive(TcpQueue connection) {
-        current = connection;
-        return connection.receive() ? 1 : 0;
+    private int receive(TcpQueue queue) {
+        current = queue;
+        return queue.receive() ? 1 : 0;
     }
 }

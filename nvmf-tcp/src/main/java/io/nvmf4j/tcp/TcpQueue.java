@@ -9,8 +9,9 @@ import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What the two ends' queues share: a socket after its handshake, its framing, and the one way in which it ends. The
- * reactor's thread owns it. Whatever ends it only marks it; the poller's next poll closes it and tells the handler.
+ * What the host's and the target's queues have in common: an initialized connection, its PDUs, and teardown. The
+ * queue's reactor owns it. A disconnect or a failure only marks the queue as ending. The next poll then closes the
+ * socket and calls the handler.
  */
 abstract sealed class TcpQueue permits TcpHostQueue, TcpTargetQueue {
     private enum State {
@@ -23,7 +24,7 @@ abstract sealed class TcpQueue permits TcpHostQueue, TcpTargetQueue {
     final PduSender sender;
     PduReceiver receiver;
 
-    /** Whether it is in the poller's line of that name. */
+    /** Whether this queue is in the {@link TcpPoller}'s list of that name. */
     boolean inReadable;
 
     boolean inUnsent;
@@ -37,11 +38,11 @@ abstract sealed class TcpQueue permits TcpHostQueue, TcpTargetQueue {
     private State state = State.OPEN;
     private boolean blocked;
     private DisconnectKind kind = DisconnectKind.LINK_LOST;
-    private boolean sendsLastWords;
+    private boolean sendsFinalPdus;
     private long sendError;
     private @Nullable String reason;
 
-    /** Any thread may make it, and the reactor's then calls {@link #attach}. If it throws, the socket is the caller's. */
+    /** Any thread may call this; the reactor then calls {@link #attach}. If it throws, the caller keeps the socket. */
     @SuppressWarnings("NullAway.Init")
     TcpQueue(Reactor reactor, TcpSocket socket, PduFraming framing, int slotCount) throws IOException {
         this.reactor = reactor;
@@ -51,25 +52,25 @@ abstract sealed class TcpQueue permits TcpHostQueue, TcpTargetQueue {
         sender = new PduSender(framing, slotCount);
     }
 
-    /** Handles a checked header. If data follows, it tells the receiver where that goes. */
+    /** Handles a PDU header that passed the common checks. If data follows, it tells the receiver where to put it. */
     abstract void onHeader(MemorySegment pdu, long at, long dataBytes) throws PduException;
 
-    /** The data that was expected is all there. */
+    /** All of the PDU's data has arrived. {@code intact} is false if it failed its data digest. */
     abstract void onData(int lengthBytes, boolean intact);
 
-    /** Whether something that waited for bytes to leave is due. */
+    /** Whether a slot was waiting for its PDU to be sent, and that has now happened. */
     abstract boolean hasSent();
 
-    /** Carries on with all such things. */
+    /** Continues each slot whose PDU has been sent. */
     abstract void onSent();
 
     /** The socket is closed. The reason is null if the queue's user asked for that. */
     abstract void onClosed(@Nullable String reason, DisconnectKind kind);
 
-    /** Brackets each touch of the slots' data. False means that the memory is gone, and the connection ending. */
-    abstract boolean enterMemory();
+    /** Call this before accessing a slot's data. False means that access was revoked, and the queue is ending. */
+    abstract boolean beginBufferAccess();
 
-    abstract void leaveMemory();
+    abstract void endBufferAccess();
 
     final void attach() {
         poller = TcpPoller.of(reactor);
@@ -79,7 +80,7 @@ abstract sealed class TcpQueue permits TcpHostQueue, TcpTargetQueue {
         try {
             watch = reactor.watch(socket.fd(), this::onReady);
         } catch (IOException e) {
-            lose(String.valueOf(e.getMessage()));
+            fail(String.valueOf(e.getMessage()));
         }
     }
 
@@ -87,30 +88,30 @@ abstract sealed class TcpQueue permits TcpHostQueue, TcpTargetQueue {
         return state == State.OPEN;
     }
 
-    /** Has what was queued sent when the reactor flushes. */
+    /** Schedules the queued PDUs to be sent when the reactor flushes. */
     final void sendSoon() {
         if (!inUnsent && !blocked) {
             poller.addUnsent(this);
         }
     }
 
-    /** Ends it at the user's wish. */
+    /** Ends the connection because the queue's user asked for it. */
     final void end(boolean sendQueued) {
         end(null, DisconnectKind.LINK_LOST, sendQueued);
         reason = null;
     }
 
-    final void lose(String why) {
-        lose(why, DisconnectKind.LINK_LOST);
+    final void fail(String why) {
+        fail(why, DisconnectKind.LINK_LOST);
     }
 
-    final void lose(String why, DisconnectKind how) {
+    final void fail(String why, DisconnectKind how) {
         end(why, how, false);
     }
 
     /** The result is the socket's: 0 at the end of the stream, or a negated error number. */
     final void onTransferFailed(long result) {
-        lose(
+        fail(
                 TcpErrors.lost(end.peer, result),
                 TcpErrors.meansClosed(result) ? DisconnectKind.CLOSED_BY_PEER : DisconnectKind.LINK_LOST);
     }
@@ -122,18 +123,19 @@ abstract sealed class TcpQueue permits TcpHostQueue, TcpTargetQueue {
     final void terminate(PduException violation, MemorySegment faulty) {
         if (isOpen()) {
             sender.terminate(violation, faulty);
-            end(end.broke(violation), DisconnectKind.ERROR, true);
+            end(end.describeViolation(violation), DisconnectKind.ERROR, true);
         }
     }
 
     final void flush() {
-        if (!isOpen() || !enterMemory()) {
+        if (!isOpen() || !beginBufferAccess()) {
             return;
         }
         long result = sender.send(socket, poller.vector);
-        leaveMemory();
+        endBufferAccess();
         if (result < 0) {
-            // What the peer sent before it left, such as a termination request, says more than this error.
+            // Read first. What the peer sent before it left, such as a termination request, explains more than this
+            // error.
             poller.addReadable(this);
             sendError = result;
             return;
@@ -168,16 +170,16 @@ abstract sealed class TcpQueue permits TcpHostQueue, TcpTargetQueue {
             state = State.ENDING;
             reason = why;
             kind = how;
-            sendsLastWords = sendQueued;
+            sendsFinalPdus = sendQueued;
             poller.addReporting(this);
         }
     }
 
     private void close() {
         state = State.CLOSED;
-        if (sendsLastWords && enterMemory()) {
+        if (sendsFinalPdus && beginBufferAccess()) {
             sender.send(socket, poller.vector);
-            leaveMemory();
+            endBufferAccess();
         }
         if (watch != null) {
             watch.cancel();

@@ -20,14 +20,14 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
-/** The connections of one controller. The control reactor owns it. TCP needs no registration of memory. */
+/** The connections of one association. The control reactor owns it. TCP needs no memory registration. */
 final class TcpSession implements HostSession {
-    private static final Duration GATE_RETRY = Duration.ofMillis(1);
+    private static final Duration IDLE_CHECK_PERIOD = Duration.ofMillis(1);
 
     private final Sockets sockets;
     private final Reactor control;
     private final Settings settings;
-    private final List<Member> members = new ArrayList<>();
+    private final List<Connection> connections = new ArrayList<>();
     private @Nullable CompletableFuture<Void> closing;
 
     TcpSession(Sockets sockets, Reactor control, Settings settings) {
@@ -41,20 +41,20 @@ final class TcpSession implements HostSession {
         if (queue.entries() < 2 || queue.entries() - 1 > HostSlot.MAX_SLOTS) {
             throw new IllegalArgumentException("a queue of " + queue.entries() + " entries");
         }
-        members.removeIf(member -> member.ended);
-        Member member = new Member(queue, owner, handler);
+        connections.removeIf(connection -> connection.ended);
+        Connection connection = new Connection(queue, owner, handler);
         InetAddress source = settings.source();
         if (closing != null) {
-            member.onFailed(TcpHostQueue.SESSION_CLOSED);
+            connection.onFailed(TcpHostQueue.SESSION_CLOSED);
         } else if (source != null
                 && source instanceof Inet6Address != settings.target().getAddress() instanceof Inet6Address) {
-            member.onFailed("the source address " + source.getHostAddress()
+            connection.onFailed("the source address " + source.getHostAddress()
                     + " is of another IP version. Give a --host-traddr of the target's version, or none");
         } else {
-            members.add(member);
-            member.start();
+            connections.add(connection);
+            connection.start();
         }
-        return member.connected;
+        return connection.connected;
     }
 
     @Override
@@ -73,36 +73,37 @@ final class TcpSession implements HostSession {
         if (closed == null) {
             closed = new CompletableFuture<>();
             closing = closed;
-            List.copyOf(members).forEach(Member::cut);
-            completeWhenVacant(closed);
+            List.copyOf(connections).forEach(Connection::abort);
+            completeWhenIdle(closed);
         }
         return closed;
     }
 
-    private void completeWhenVacant(CompletableFuture<Void> closed) {
-        members.removeIf(member ->
-                member.ended || member.link == null || member.link.gate().isVacant());
-        if (members.isEmpty()) {
+    private void completeWhenIdle(CompletableFuture<Void> closed) {
+        connections.removeIf(connection -> connection.ended
+                || connection.link == null
+                || connection.link.guard().isIdle());
+        if (connections.isEmpty()) {
             closed.complete(null);
         } else {
-            control.after(GATE_RETRY, () -> completeWhenVacant(closed));
+            control.after(IDLE_CHECK_PERIOD, () -> completeWhenIdle(closed));
         }
     }
 
     /** One connection, from its handshake until its queue is destroyed. */
-    private final class Member {
+    private final class Connection {
         final CompletableFuture<Void> connected = new CompletableFuture<>();
         private final QueueSettings queueSettings;
         private final Reactor owner;
         private final HostQueue.Handler handler;
         private @Nullable HostHandshake handshake;
-        private @Nullable HostLink link;
+        private @Nullable InitializedConnection link;
         private volatile boolean ended;
 
-        /** The owner's alone. */
+        /** Only the queue's owner accesses this. */
         private @Nullable TcpHostQueue queue;
 
-        Member(QueueSettings queueSettings, Reactor owner, HostQueue.Handler handler) {
+        Connection(QueueSettings queueSettings, Reactor owner, HostQueue.Handler handler) {
             this.queueSettings = queueSettings;
             this.owner = owner;
             this.handler = handler;
@@ -123,16 +124,16 @@ final class TcpSession implements HostSession {
             int digests = (settings.headerDigest() ? TcpPdu.HEADER_DIGEST : 0)
                     | (settings.dataDigest() ? TcpPdu.DATA_DIGEST : 0);
             Duration timeout = queueSettings.timeout();
-            handshake = new HostHandshake(control, socket, digests, timeout, this::onLinked, this::onFailed);
+            handshake = new HostHandshake(control, socket, digests, timeout, this::onInitialized, this::onFailed);
             handshake.start(timeout);
         }
 
-        void cut() {
+        void abort() {
             if (link != null) {
-                link.gate().shut();
+                link.guard().revoke();
                 link.socket().abort();
                 if (!ended) {
-                    owner.execute(this::onCut);
+                    owner.execute(this::onAborted);
                 }
             } else if (handshake != null) {
                 handshake.fail(TcpHostQueue.SESSION_CLOSED);
@@ -149,13 +150,13 @@ final class TcpSession implements HostSession {
                     "cannot connect to " + TcpErrors.address(settings.target()) + ": " + reason.getMessage(), reason));
         }
 
-        private void onLinked(HostLink made) {
+        private void onInitialized(InitializedConnection made) {
             TcpHostQueue opened;
             try {
                 opened = new TcpHostQueue(owner, made, queueSettings, handler, () -> ended = true);
             } catch (IOException e) {
                 made.socket().close();
-                onFailed(String.valueOf(e.getMessage()));
+                onFailed(e);
                 return;
             }
             link = made;
@@ -167,9 +168,9 @@ final class TcpSession implements HostSession {
             connected.complete(null);
         }
 
-        private void onCut() {
+        private void onAborted() {
             if (queue != null) {
-                queue.lose(TcpHostQueue.SESSION_CLOSED);
+                queue.fail(TcpHostQueue.SESSION_CLOSED);
             }
         }
     }

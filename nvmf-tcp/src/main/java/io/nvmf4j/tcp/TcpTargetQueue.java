@@ -23,14 +23,15 @@ import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A target's end of a connection. Its reactor's thread owns it and its in-capsule buffers. Slots and buffers are reused
- * last in, first out, so a queue touches only as much memory as its depth needs. An R2T's tag is its slot's index.
+ * The target's side of an NVMe/TCP queue. Its reactor's thread owns it and its in-capsule buffers. Slots and buffers
+ * are reused last in, first out, so a queue touches only as much memory as its load needs. Data moves as in section
+ * 3.3.2 of the NVMe over TCP Transport Specification. An R2T's transfer tag (TTAG) is its slot's index.
  */
 final class TcpTargetQueue extends TcpQueue implements TargetQueue {
-    /** MAXH2CDATA. */
+    /** MAXH2CDATA of our ICResp (section 3.6.2.3). */
     static final int MAX_DATA_BYTES = 4 << 20;
 
-    /** A host that moves no byte of a transfer for this long loses its connection, and so the buffers that it holds. */
+    /** A host that makes no progress on a transfer for this long is disconnected, which frees its buffers. */
     static final Duration STALL_LIMIT = Duration.ofSeconds(30);
 
     private static final int STALL_CHECKS = 3;
@@ -49,7 +50,7 @@ final class TcpTargetQueue extends TcpQueue implements TargetQueue {
         int buffer = NO_BUFFER;
         int fetchedBytes;
 
-        /** The sender's position after this slot's last PDU. */
+        /** The sender's {@code queuedBytes} just after this slot's last PDU. */
         long queuedUntil;
 
         TargetSlot(int index) {
@@ -88,7 +89,7 @@ final class TcpTargetQueue extends TcpQueue implements TargetQueue {
         stallTimer = admitted.owner().timer(this::checkStall);
     }
 
-    /** Takes the socket over, on the owning reactor, with the header of the first capsule. */
+    /** Takes over the socket, with the header of the first capsule. Call it on the owning reactor. */
     static void open(TcpSocket socket, PduFraming framing, Acceptor.Admitted admitted, byte[] firstHeader) {
         Region buffers = null;
         TcpTargetQueue queue;
@@ -109,7 +110,7 @@ final class TcpTargetQueue extends TcpQueue implements TargetQueue {
             admitted.handler().onOpened(queue);
             queue.receiver.replay(firstHeader);
         } catch (RuntimeException | VirtualMachineError | LinkageError e) {
-            queue.lose("internal error: " + e, DisconnectKind.ERROR);
+            queue.fail("internal error: " + e, DisconnectKind.ERROR);
             throw e;
         }
     }
@@ -128,7 +129,7 @@ final class TcpTargetQueue extends TcpQueue implements TargetQueue {
         if (!isOpen()) {
             return;
         }
-        TargetSlot slot = take(given, true);
+        TargetSlot slot = ownedByTarget(given, true);
         slot.phase = Phase.FETCHING;
         slot.fetchedBytes = 0;
         if (slot.data.isEmpty()) {
@@ -147,7 +148,7 @@ final class TcpTargetQueue extends TcpQueue implements TargetQueue {
         if (!isOpen()) {
             return;
         }
-        TargetSlot slot = take(given, withData);
+        TargetSlot slot = ownedByTarget(given, withData);
         boolean implied = false;
         if (withData && !slot.data.isEmpty()) {
             implied = omitsResponses && slot.completion.status() == Status.SUCCESS && slot.completion.result() == 0;
@@ -183,7 +184,7 @@ final class TcpTargetQueue extends TcpQueue implements TargetQueue {
         if (TcpPdu.type(pdu, at) == TcpPdu.COMMAND) {
             onCapsule(pdu, at, dataBytes);
         } else {
-            onHostData(pdu, at, dataBytes);
+            onH2cData(pdu, at, dataBytes);
         }
     }
 
@@ -236,14 +237,14 @@ final class TcpTargetQueue extends TcpQueue implements TargetQueue {
         }
     }
 
-    /** A target's memory stays until the queue has drained. */
+    /** A target's buffers stay valid until the queue has drained. */
     @Override
-    boolean enterMemory() {
+    boolean beginBufferAccess() {
         return true;
     }
 
     @Override
-    void leaveMemory() {}
+    void endBufferAccess() {}
 
     private void onCapsule(MemorySegment pdu, long at, long dataBytes) throws PduException {
         if (freeSlots.isEmpty() || sender.isOverrun()) {
@@ -274,7 +275,7 @@ final class TcpTargetQueue extends TcpQueue implements TargetQueue {
         }
     }
 
-    private void onHostData(MemorySegment pdu, long at, long dataBytes) throws PduException {
+    private void onH2cData(MemorySegment pdu, long at, long dataBytes) throws PduException {
         int tag = TcpPdu.tag(pdu, at);
         if (tag >= slots.length || slots[tag].phase != Phase.FETCHING || slots[tag].queuedUntil > sender.sentBytes()) {
             throw PduException.field(TcpPdu.TAG_AT, "data with the tag " + tag + ", which was not asked for");
@@ -294,15 +295,14 @@ final class TcpTargetQueue extends TcpQueue implements TargetQueue {
 
     private void deliver(TargetSlot slot) {
         if (Fabrics.isConnect(slot.command)) {
-            // Without a response a host learns no queue head, so only one that has switched flow control off may miss
-            // it.
+            // The response carries SQHD, so it may be omitted only if the host has disabled SQ flow control.
             omitsResponses = !Fabrics.hasFlowControl(slot.command);
         }
         slot.phase = Phase.AT_TARGET;
         handler.onCommand(slot);
     }
 
-    private TargetSlot take(Slot given, boolean movesData) {
+    private TargetSlot ownedByTarget(Slot given, boolean movesData) {
         TargetSlot slot = slots[given.index];
         if (slot.phase != Phase.AT_TARGET || movesData && slot.data.lengthBytes() > slot.describedBytes) {
             throw new IllegalStateException("slot " + slot.index + " is " + slot.phase + ", with "
@@ -325,14 +325,14 @@ final class TcpTargetQueue extends TcpQueue implements TargetQueue {
         boolean sent = sender.sentBytes() != checkedSentBytes;
         boolean received = receiver.receivedBytes() != checkedReceivedBytes;
         sendStalls = !sender.isEmpty() && !sent ? sendStalls + 1 : 0;
-        // On a slow link, the R2T may still be behind data that is leaving.
+        // On a slow link, the R2T may still be queued behind data that is being sent.
         receiveStalls = owesData && !received && !sent ? receiveStalls + 1 : 0;
         checkedSentBytes = sender.sentBytes();
         checkedReceivedBytes = receiver.receivedBytes();
         if (sendStalls >= STALL_CHECKS) {
-            lose("the host has read nothing for " + TcpErrors.seconds(STALL_LIMIT));
+            fail("the host has read nothing for " + TcpErrors.seconds(STALL_LIMIT));
         } else if (receiveStalls >= STALL_CHECKS) {
-            lose("the host has sent nothing for " + TcpErrors.seconds(STALL_LIMIT) + " in the middle of a transfer");
+            fail("the host has sent nothing for " + TcpErrors.seconds(STALL_LIMIT) + " in the middle of a transfer");
         } else {
             stallTimer.start(STALL_LIMIT.toNanos() / STALL_CHECKS);
         }

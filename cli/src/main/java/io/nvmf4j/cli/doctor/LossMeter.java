@@ -3,6 +3,7 @@ package io.nvmf4j.cli.doctor;
 import io.nvmf4j.core.machine.Netlink;
 import io.nvmf4j.core.machine.Sysfs;
 import io.nvmf4j.core.machine.Sysfs.Port;
+import io.nvmf4j.core.os.SockAddr;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -85,7 +86,7 @@ interface LossMeter {
     /** An {@code inet_diag_req_v2} for established TCP sockets with this peer port. */
     private static ByteBuffer question(InetAddress peer, int port) {
         ByteBuffer question = Netlink.buffer(56);
-        question.put(Netlink.family(peer)).put((byte) 6).put((byte) 2).putInt(4, 1 << 1);
+        question.put((byte) SockAddr.family(peer)).put((byte) 6).put((byte) 2).putInt(4, 1 << 1);
         return question.order(ByteOrder.BIG_ENDIAN).putShort(10, (short) port);
     }
 }

@@ -45,7 +45,7 @@ final class RawRdmaHost extends RawHost {
     private final EventChannel channel;
     private final CmId id;
     private final ProtectionDomain domain;
-    private final ProtectionDomain.Keys keys;
+    private final ProtectionDomain.MemoryRegion keys;
     private final CompletionQueue completions;
     private final SimQueuePair queuePair;
     private List<SimQueuePair> targetEnd = List.of();
@@ -87,7 +87,7 @@ final class RawRdmaHost extends RawHost {
         long offset = command.sglAddress();
         if (keyed) {
             view.set(Wire.LE64, 24, region.address() + WINDOW_AT + offset);
-            view.set(Wire.LE32, 35, keys.remote() ^ command.sglKey());
+            view.set(Wire.LE32, 35, keys.remoteKey() ^ command.sglKey());
             if (offset >= 0 && offset <= WINDOW_BYTES - data.length) {
                 MemorySegment.copy(data, 0, region.segment(), Wire.U8, WINDOW_AT + offset, data.length);
             }
@@ -200,7 +200,7 @@ final class RawRdmaHost extends RawHost {
 
     private long blankRequest(long address, int lengthBytes) {
         region.segment().asSlice(0, PIECE_AT).fill((byte) 0);
-        WorkRequests.putPiece(region.address() + PIECE_AT, address, lengthBytes, keys.local());
+        WorkRequests.putSge(region.address() + PIECE_AT, address, lengthBytes, keys.localKey());
         return region.address();
     }
 

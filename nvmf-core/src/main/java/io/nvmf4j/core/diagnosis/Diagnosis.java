@@ -6,11 +6,11 @@ import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One thing that is wrong. It is made where a failure is understood and travels among the causes of the exception, so an
- * ordinary error and the doctor say the same.
+ * A failure's cause, what was seen, and the remedy. The code that understands a failure makes the diagnosis and puts it
+ * in the exception's chain of causes. So an ordinary error message and {@code doctor} always agree.
  */
 public record Diagnosis(FailureCause cause, String seen, String remedy) implements Serializable {
-    /** The diagnosis behind a failure, if it has one. */
+    /** Finds the diagnosis in an exception's chain of causes. */
     public static Optional<Diagnosis> of(Throwable failure) {
         for (Throwable link = failure; link != null; link = link.getCause()) {
             if (link instanceof Carrier carrier) {
@@ -20,7 +20,7 @@ public record Diagnosis(FailureCause cause, String seen, String remedy) implemen
         return Optional.empty();
     }
 
-    /** For a stall that only large messages meet. */
+    /** For a connection that carries small messages but stalls on large ones. */
     public static Diagnosis ofLargePackets(String seen, String host) {
         return FailureCause.LARGE_PACKETS.seen(
                 seen,
@@ -28,7 +28,7 @@ public record Diagnosis(FailureCause cause, String seen, String remedy) implemen
                         + "', then raise the switches' MTU, or run 'ip link set INTERFACE mtu 1500' at both ends");
     }
 
-    /** One line. A remedy that is written as a sentence follows a full stop. */
+    /** The diagnosis as one line. A remedy that starts with a capital letter becomes a sentence of its own. */
     public String message() {
         return seen + (Character.isUpperCase(remedy.charAt(0)) ? ". " : ": ") + remedy;
     }

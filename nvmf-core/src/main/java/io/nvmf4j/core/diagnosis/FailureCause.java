@@ -1,6 +1,8 @@
 package io.nvmf4j.core.diagnosis;
 
-/** What can be wrong with a set-up. Scripts match the ids, so they never change; docs/troubleshooting.md lists them. */
+import java.io.IOException;
+
+/** The known causes of failure. Scripts match the ids, so they never change. docs/troubleshooting.md lists them. */
 public enum FailureCause {
     NO_LIBRARY("no-library", "the RDMA libraries are not installed"),
     NO_DEVICE("no-device", "there is no RDMA adapter, or its driver is not loaded"),
@@ -45,12 +47,17 @@ public enum FailureCause {
         return id;
     }
 
-    /** The likely cause, in words that do not depend on the case. */
+    /** A general description, without the details of any one failure. */
     public String meaning() {
         return meaning;
     }
 
     public Diagnosis seen(String seen, String remedy) {
         return new Diagnosis(this, seen, remedy);
+    }
+
+    /** An exception that carries the diagnosis. */
+    public IOException failure(String seen, String remedy) {
+        return seen(seen, remedy).failure();
     }
 }

@@ -5,12 +5,12 @@ import jdk.jfr.FlightRecorder;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The events of both ends for the JDK's Flight Recorder. No event class is loaded until a recording has begun, since loading
- * one would start the recorder's machinery, or fail on a runtime without {@code jdk.jfr}. Thread-safe; what it returns
- * belongs to one thread.
+ * The JDK Flight Recorder events of the host and the target. No event class is loaded until a recording has begun,
+ * because loading one would initialise the recorder, or fail on a runtime without {@code jdk.jfr}. The static methods
+ * are thread-safe. Each object that they return belongs to one thread.
  */
 public final class FlightEvents {
-    /** The status of a command whose connection ended first. */
+    /** The status of a command whose connection ended before it completed. */
     public static final int UNANSWERED = -1;
 
     private static final boolean AVAILABLE = ModuleLayer.boot()
@@ -19,7 +19,7 @@ public final class FlightEvents {
             .isPresent();
 
     public interface Connect {
-        /** The failure is null if it succeeded. */
+        /** The failure is null if the Connect succeeded. */
         void finish(@Nullable String subsystem, @Nullable String hostNqn, int controllerId, @Nullable String failure);
     }
 
@@ -29,7 +29,7 @@ public final class FlightEvents {
     }
 
     public interface Fence {
-        /** The proof is null if there will be none. */
+        /** The proof says how the controller was fenced. It is null if fencing was abandoned. */
         void finish(@Nullable String proof);
     }
 
@@ -37,7 +37,7 @@ public final class FlightEvents {
     public interface CommandWatch {
         void start();
 
-        /** Does nothing unless it was started. */
+        /** Does nothing unless {@link #start} was called. */
         void stop(Command command, int status);
     }
 
@@ -67,12 +67,12 @@ public final class FlightEvents {
         return mayRecord() ? FenceEvent.start(path, controllerId) : _ -> {};
     }
 
-    /** For the data path: with no recording, this is one load. */
+    /** Whether slow commands are being recorded. With no recording this costs one load, so the data path may ask. */
     public static boolean timesCommands() {
         return mayRecord() && SlowCommandEvent.isWanted();
     }
 
-    /** Only after {@link #timesCommands} said yes. */
+    /** Call this only if {@link #timesCommands} returned true. */
     public static CommandWatch commandWatch(End end, String peer, int controllerId, int queueId) {
         return SlowCommandEvent.watch(end, peer, controllerId, queueId);
     }

@@ -5,7 +5,7 @@ import java.lang.System.Logger.Level;
 import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
-/** Logs our own bugs, which can recur without end: each once with its stack, then by count. Thread-safe. */
+/** Logs bugs in nvmf4j. A bug can recur endlessly, so repeats are only counted. Thread-safe. */
 public final class InternalErrors {
     private final String where;
     private final QuietLog log;
@@ -34,7 +34,7 @@ public final class InternalErrors {
         log.settle();
     }
 
-    /** Many different bugs throw from the same line of the JDK, so its frames are passed over. */
+    /** Where the bug is. JDK frames are skipped, because many different bugs throw from the same line of the JDK. */
     private static String placeOf(Throwable cause) {
         return Arrays.stream(cause.getStackTrace())
                 .filter(frame -> !"java.base".equals(frame.getModuleName()))

@@ -10,9 +10,9 @@ import java.util.Map;
 import java.util.SequencedMap;
 
 /**
- * A log for lines that a peer or a failing disk can cause without end. A problem that repeats is logged once and then only
- * with its count, and each level has a quota for a minute, so that arrivals hide no failure. What is held back goes out at
- * debug level. Thread-safe.
+ * A rate-limited log, for lines that a peer or a failing disk can cause endlessly. A problem that repeats is logged
+ * once, and later only with its count. Each level has its own quota of lines a minute, so a flood of information cannot
+ * hide a warning. Suppressed lines are logged at debug level. Thread-safe.
  */
 public final class QuietLog {
     /** Where lines go. It is called under this log's lock. */
@@ -24,7 +24,7 @@ public final class QuietLog {
     private static final int MAX_KINDS = 256;
     private static final long MINUTE_NANOS = Duration.ofMinutes(1).toNanos();
 
-    /** After this a problem is news again, whatever its count. */
+    /** A problem that was last logged this long ago is logged again, whatever its count. */
     private static final long REMINDER_NANOS = Duration.ofMinutes(10).toNanos();
 
     private static final class Problem {
@@ -39,7 +39,7 @@ public final class QuietLog {
     private final int linesPerMinute;
     private final Map<Level, Integer> linesThisMinute = new EnumMap<>(Level.class);
 
-    /** By kind, the one that was seen longest ago first. */
+    /** By kind, least recently seen first. */
     private final SequencedMap<String, Problem> problems = new LinkedHashMap<>(16, 0.75f, true);
 
     private long minuteStartNanos;
@@ -54,12 +54,12 @@ public final class QuietLog {
         this(sink, clock, DEFAULT_LINES_PER_MINUTE);
     }
 
-    /** One whose lines all begin with what they are about. */
+    /** A log that starts each line with the subject. */
     public static QuietLog about(String subject, System.Logger log) {
         return new QuietLog((level, line) -> log.log(level, Text.printable(subject) + ": " + line), Clock.SYSTEM);
     }
 
-    /** Logs something that is news each time, such as a change of state. False if the quota held it back. */
+    /** Logs an event that matters each time, such as a change of state. Returns false if it exceeded the quota. */
     public synchronized boolean event(Level level, String line) {
         long nowNanos = clock.nanoTime();
         if (linesThisMinute.isEmpty() || nowNanos - minuteStartNanos >= MINUTE_NANOS) {
@@ -73,13 +73,14 @@ public final class QuietLog {
         return count <= linesPerMinute;
     }
 
-    /** A warning whose words are the same each time. */
+    /** Logs a warning whose text is the same each time. */
     public void problem(String line) {
         problem(Level.WARNING, line, "");
     }
 
     /**
-     * Logs the first problem of a kind, and later its count: at each power of ten, and when it was not logged for ten minutes.
+     * Logs the first problem of a kind. Repeats are logged with their count: at each power of ten, and when the kind
+     * has not been logged for ten minutes.
      *
      * @param detail what differs from one time to the next, such as an offset; it may be empty
      * @return whether it is the first of its kind
@@ -103,7 +104,7 @@ public final class QuietLog {
         return count == 1;
     }
 
-    /** A warning whose kind is the attempt and the exception's class. */
+    /** Logs a warning. Failures of the same attempt with the same class of exception count as repeats. */
     public void problem(String attempt, Throwable cause) {
         StackTraceElement[] trace = cause.getStackTrace();
         String detail = cause.getMessage() + (trace.length == 0 ? "" : ", at " + trace[0]);
@@ -112,7 +113,7 @@ public final class QuietLog {
         }
     }
 
-    /** The problems are over: logs the totals that are not yet in the log, and forgets them. */
+    /** Call this when the problems are over. It logs the totals that are not yet logged, and resets the counts. */
     public synchronized void settle() {
         problems.forEach((kind, problem) -> {
             if (problem.count > Math.max(problem.loggedCount, 1)) {

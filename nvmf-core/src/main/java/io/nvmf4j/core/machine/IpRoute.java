@@ -4,6 +4,7 @@ import io.nvmf4j.core.diagnosis.Diagnosis;
 import io.nvmf4j.core.diagnosis.FailureCause;
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.os.ErrnoException;
+import io.nvmf4j.core.os.SockAddr;
 import java.io.IOException;
 import java.net.Inet6Address;
 import java.net.InetAddress;
@@ -13,7 +14,7 @@ import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The way that the kernel would take to an address.
+ * The route that the kernel would use to reach an address.
  *
  * @param interfaceName for an address of this machine, the interface that has it
  * @param gateway null if the address is on the link
@@ -32,20 +33,20 @@ public record IpRoute(
     private static final int PREFERRED_SOURCE = 7;
 
     /**
-     * Looks it up as 'ip route get' does, sending nothing.
+     * Looks up the route as 'ip route get' does, without sending a packet.
      *
-     * @throws IOException with a {@link Diagnosis} if there is no route, and without one if the kernel will not say
+     * @throws IOException with a {@link Diagnosis} if there is no route, and without one if the lookup itself fails
      */
     public static IpRoute to(InetAddress target, @Nullable InetAddress source) throws IOException {
         InetAddress from = source == null || source.isAnyLocalAddress() ? null : source;
         if (from != null && !from.isLoopbackAddress() && NetworkInterface.getByInetAddress(from) == null) {
             throw notLocal(from).failure();
-        } else if (from != null && Netlink.family(from) != Netlink.family(target)) {
+        } else if (from != null && SockAddr.family(from) != SockAddr.family(target)) {
             throw new IOException("the two addresses are of different IP versions");
         }
-        ByteBuffer answer;
+        ByteBuffer reply;
         try {
-            answer = Netlink.request(Netlink.ROUTES, GET_ROUTE, false, question(target, from)).stream()
+            reply = Netlink.request(Netlink.ROUTES, GET_ROUTE, false, request(target, from)).stream()
                     .findFirst()
                     .orElseThrow(() -> new IOException("the kernel names no route"));
         } catch (ErrnoException e) {
@@ -59,8 +60,8 @@ public record IpRoute(
                             "check the address, and 'ip route'")
                     .failure(e);
         }
-        Map<Integer, ByteBuffer> attributes = Netlink.attributes(answer, FIXED_BYTES);
-        boolean local = answer.get(TYPE_AT) == TYPE_LOCAL;
+        Map<Integer, ByteBuffer> attributes = Netlink.attributes(reply, FIXED_BYTES);
+        boolean local = reply.get(TYPE_AT) == TYPE_LOCAL;
         InetAddress used = from != null ? from : address(attributes.get(PREFERRED_SOURCE));
         NetworkInterface link = local ? NetworkInterface.getByInetAddress(target) : null;
         ByteBuffer index = attributes.get(INTERFACE);
@@ -79,32 +80,32 @@ public record IpRoute(
                 "Give a --host-traddr that 'ip address' shows, or none");
     }
 
-    /** The same for RDMA, which binds a connection to the interface of a given source, whatever the route says. */
+    /** Like {@link #to}, but RDMA uses the interface that has the source address, whatever the route says. */
     public static IpRoute overRdma(InetAddress target, @Nullable InetAddress source) throws IOException {
         IpRoute route = to(target, source);
         NetworkInterface link = source == null ? null : NetworkInterface.getByInetAddress(source);
         return link == null ? route : new IpRoute(link.getName(), route.source, route.gateway, route.local);
     }
 
-    private static ByteBuffer question(InetAddress target, @Nullable InetAddress source) {
+    private static ByteBuffer request(InetAddress target, @Nullable InetAddress source) {
         byte[] bytes = target.getAddress();
         int scope = target instanceof Inet6Address six && six.isLinkLocalAddress() ? six.getScopeId() : 0;
-        ByteBuffer question =
+        ByteBuffer request =
                 Netlink.buffer(FIXED_BYTES + (4 + bytes.length) * (source == null ? 1 : 2) + (scope == 0 ? 0 : 8));
         byte bits = (byte) (bytes.length * Byte.SIZE);
-        question.put(Netlink.family(target)).put(bits).put(source == null ? 0 : bits);
-        put(question.position(FIXED_BYTES), DESTINATION, bytes);
+        request.put((byte) SockAddr.family(target)).put(bits).put(source == null ? 0 : bits);
+        put(request.position(FIXED_BYTES), DESTINATION, bytes);
         if (source != null) {
-            put(question, SOURCE, source.getAddress());
+            put(request, SOURCE, source.getAddress());
         }
         if (scope != 0) {
-            put(question, INTERFACE, Netlink.buffer(4).putInt(scope).array());
+            put(request, INTERFACE, Netlink.buffer(4).putInt(scope).array());
         }
-        return question;
+        return request;
     }
 
-    private static void put(ByteBuffer question, int type, byte[] value) {
-        question.putShort((short) (4 + value.length)).putShort((short) type).put(value);
+    private static void put(ByteBuffer request, int type, byte[] value) {
+        request.putShort((short) (4 + value.length)).putShort((short) type).put(value);
     }
 
     private static @Nullable InetAddress address(@Nullable ByteBuffer attribute) throws IOException {

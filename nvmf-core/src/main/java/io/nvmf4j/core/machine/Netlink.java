@@ -8,8 +8,6 @@ import io.nvmf4j.core.os.Libc;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
-import java.net.Inet6Address;
-import java.net.InetAddress;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.ArrayList;
@@ -17,7 +15,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 
-/** Asks this machine's kernel one question, as 'ip' and 'ss' do. It needs no privilege, and never waits. */
+/** Sends one netlink request to the kernel, as 'ip' and 'ss' do. It needs no privilege, and never waits. */
 public final class Netlink {
     public static final int ROUTES = 0;
     public static final int SOCKETS = 4;
@@ -37,55 +35,51 @@ public final class Netlink {
         return ByteBuffer.allocate(sizeBytes).order(ByteOrder.nativeOrder());
     }
 
-    public static byte family(InetAddress address) {
-        return (byte) (address instanceof Inet6Address ? 10 : 2);
-    }
-
-    /** Gives the answers without their headers: one, or for a dump all that match. */
-    public static List<ByteBuffer> request(int protocol, int type, boolean dump, ByteBuffer question)
+    /** Returns the replies without their headers: one reply, or for a dump all that match. */
+    public static List<ByteBuffer> request(int protocol, int type, boolean dump, ByteBuffer request)
             throws IOException {
         int fd = Errno.check(
                 Libc.call("socket", AF_NETLINK, RAW_NONBLOCKING_CLOEXEC, protocol), "opening a netlink socket");
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment memory = arena.allocate(BUFFER_BYTES, Long.BYTES);
-            int length = HEADER_BYTES + question.capacity();
+            int length = HEADER_BYTES + request.capacity();
             memory.asByteBuffer()
                     .order(ByteOrder.nativeOrder())
                     .putInt(length)
                     .putShort((short) type)
                     .putShort((short) (dump ? REQUEST | DUMP : REQUEST))
-                    .put(HEADER_BYTES, question, 0, question.capacity());
+                    .put(HEADER_BYTES, request, 0, request.capacity());
             if (Libc.write(fd, memory.address(), length) != length) {
                 throw new IOException("the kernel takes no netlink request");
             }
-            List<ByteBuffer> answers = new ArrayList<>();
+            List<ByteBuffer> replies = new ArrayList<>();
             boolean more = true;
             while (more) {
                 long count = Libc.read(fd, memory.address(), BUFFER_BYTES);
                 if (count < HEADER_BYTES) {
                     throw new IOException("the kernel gave no netlink answer");
                 }
-                more = split(ByteBuffer.wrap(memory.asSlice(0, count).toArray(JAVA_BYTE)), answers) && dump;
+                more = split(ByteBuffer.wrap(memory.asSlice(0, count).toArray(JAVA_BYTE)), replies) && dump;
             }
-            return answers;
+            return replies;
         } finally {
             Libc.close(fd);
         }
     }
 
-    /** The attributes that follow an answer's fixed part, by type. */
-    public static Map<Integer, ByteBuffer> attributes(ByteBuffer answer, int fixedBytes) {
+    /** The attributes that follow a reply's fixed part, by type. */
+    public static Map<Integer, ByteBuffer> attributes(ByteBuffer reply, int fixedBytes) {
         Map<Integer, ByteBuffer> attributes = new HashMap<>();
-        for (int at = fixedBytes; at + 4 <= answer.limit(); ) {
-            int length = Math.clamp(Short.toUnsignedInt(answer.getShort(at)), 4, answer.limit() - at);
-            attributes.put((int) answer.getShort(at + 2), part(answer, at + 4, length - 4));
+        for (int at = fixedBytes; at + 4 <= reply.limit(); ) {
+            int length = Math.clamp(Short.toUnsignedInt(reply.getShort(at)), 4, reply.limit() - at);
+            attributes.put((int) reply.getShort(at + 2), part(reply, at + 4, length - 4));
             at += aligned(length);
         }
         return attributes;
     }
 
-    /** Returns false at the end of a dump. */
-    private static boolean split(ByteBuffer messages, List<ByteBuffer> answers) throws ErrnoException {
+    /** Adds each message to the replies. Returns false at the end of a dump. */
+    private static boolean split(ByteBuffer messages, List<ByteBuffer> replies) throws ErrnoException {
         messages.order(ByteOrder.nativeOrder());
         for (int at = 0; at + HEADER_BYTES <= messages.limit(); ) {
             int length = Math.clamp(messages.getInt(at), HEADER_BYTES, messages.limit() - at);
@@ -97,7 +91,7 @@ public final class Netlink {
                 }
                 return false;
             }
-            answers.add(body);
+            replies.add(body);
             at += aligned(length);
         }
         return true;

@@ -6,9 +6,9 @@ import java.util.Map;
 /**
  * An RDMA device as libibverbs describes it.
  *
- * @param queueEntries the most that one NVMe queue can have on it
+ * @param queueEntries the size of the largest NVMe queue that the device supports
  * @param mtuBytes the payload of one packet, by port number
- * @param lacks each thing that it cannot do, with what the transport does without it
+ * @param lacks each feature that the device lacks, with the consequence for the transport
  */
 public record RdmaDeviceInfo(
         String name,

@@ -22,12 +22,12 @@ import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Finds what keeps this machine from using RDMA. The transport asks after a call has failed, since the libraries give one
- * error number for many faults, and the doctor asks beforehand. Each method gives the first fault, and may block. It
- * remembers the ports, so one thread uses it, for one diagnosis.
+ * Finds out why this machine cannot use RDMA. The transport asks after a call has failed, because the libraries use one
+ * error number for many faults. {@code doctor} asks before it connects. Each check returns the first fault that it
+ * finds, and may block. An instance caches the ports, so one thread uses it, for one diagnosis.
  */
 public final class RdmaSetup {
-    /** The devices that libibverbs can open. It fails if the libraries are missing. */
+    /** Lists the devices that libibverbs can open. It fails if the libraries are missing. */
     @FunctionalInterface
     public interface Adapters {
         List<RdmaDeviceInfo> list() throws IOException;
@@ -63,7 +63,7 @@ public final class RdmaSetup {
                 "add a software one with 'rdma link add rxe0 type rxe netdev INTERFACE', or use nvme+tcp://");
     }
 
-    /** What stops every device: there is none, or no way to the connection manager. */
+    /** Checks that there is an RDMA device at all, and that the connection manager's node can be opened. */
     public Optional<Diagnosis> checkMachine() {
         List<String> devices = machine.devices();
         return devices.isEmpty()
@@ -71,7 +71,7 @@ public final class RdmaSetup {
                 : checkDeviceNode(String.join(", ", devices), machine.nodes().resolve("rdma_cm"), "rdma_ucm");
     }
 
-    /** Why the device cannot be opened. libibverbs hides one whose node is missing, so the node comes first. */
+    /** Checks that the device can be opened. The node comes first: libibverbs hides a device without one. */
     public Optional<Diagnosis> checkDevice(String device) throws IOException {
         Path node = machine.verbsNode(device).orElse(machine.nodes().resolve("uverbs*"));
         Optional<Diagnosis> closed = checkDeviceNode(device, node, "ib_uverbs");
@@ -85,7 +85,7 @@ public final class RdmaSetup {
                         "run 'apt install ibverbs-providers' or 'dnf install libibverbs', inside the container if there is one"));
     }
 
-    /** Why the port carries nothing. */
+    /** Checks that the port is active, and that an address of this machine leads to it. */
     public Optional<Diagnosis> checkPort(Port port) throws IOException {
         String link = port.interfaces().stream().findFirst().orElse("INTERFACE");
         if (!port.isActive()) {
@@ -116,7 +116,7 @@ public final class RdmaSetup {
                 : Optional.empty();
     }
 
-    /** The ports behind an interface. Where a GID names the address, that settles which. */
+    /** The RDMA ports under the route's interface. A port that has the source address as a GID is preferred. */
     public List<Port> portsOf(IpRoute route) {
         List<Port> exact = ports().stream()
                 .filter(port -> !gidsOf(port, route.source()).isEmpty())
@@ -129,12 +129,12 @@ public final class RdmaSetup {
                 : exact;
     }
 
-    /** Why no connection can leave by this route. */
+    /** Checks that the route leaves by an interface with a working RDMA port. */
     public Optional<Diagnosis> checkRoute(IpRoute route) throws IOException {
         return checkInterface(route, "the route leaves by ", "connect with --host-traddr ");
     }
 
-    /** Why nothing can listen on this address. One that this machine lacks is no fault of RDMA's. */
+    /** Checks that the address is on a working RDMA port. An address that is not local passes this check. */
     public Optional<Diagnosis> checkListenAddress(InetAddress address) throws IOException {
         NetworkInterface link = NetworkInterface.getByInetAddress(address);
         return link == null
@@ -145,7 +145,7 @@ public final class RdmaSetup {
                         "listen on ");
     }
 
-    /** Why packets that take this route get no answer. The connection manager prefers RoCE v2 unless told otherwise. */
+    /** Checks for RoCE v1 on a routed path. The connection manager prefers RoCE v2 unless configured otherwise. */
     public Optional<Diagnosis> checkRoceVersion(IpRoute route) {
         InetAddress gateway = route.gateway();
         if (gateway == null) {
@@ -189,7 +189,7 @@ public final class RdmaSetup {
             return Optional.empty(); // Older kernels do not say which interface such a device is on.
         }
         List<RdmaAddress> others = Sysfs.addresses(ports());
-        if (others.isEmpty()) { // Then the devices' own fault says more than the interface's.
+        if (others.isEmpty()) { // No device is usable, which matters more than the choice of interface.
             for (Port port : ports()) {
                 Optional<Diagnosis> fault = port.isActive() ? checkPort(port) : Optional.empty();
                 if (fault.isPresent()) {
@@ -214,7 +214,7 @@ public final class RdmaSetup {
         return port.gids().stream().filter(gid -> gid.address().equals(address)).toList();
     }
 
-    /** Only opening it shows what a container's device filter forbids. That alone changes nothing. */
+    /** Opens and closes the node, which has no side effect. Nothing else reveals a container's device filter. */
     private Optional<Diagnosis> checkDeviceNode(String devices, Path node, String module) {
         String container = "give the container '--device " + machine.nodes() + "'";
         try {

@@ -24,13 +24,13 @@ import java.util.TreeMap;
 import java.util.stream.Stream;
 
 /**
- * What the kernel says of its RDMA devices and interfaces, under a root that a test can make up. It reads, which may
- * block, and sends nothing. What cannot be read is empty.
+ * Reads the RDMA devices and network interfaces from sysfs. A test can supply another root directory. Reading may
+ * block, and sends no packets. A file that cannot be read counts as empty.
  */
 public record Sysfs(Path root) {
     public static final Sysfs SYSTEM = new Sysfs(Path.of("/"));
 
-    /** An entry of a port's address table. The type is {@code RoCE v2} or {@code IB/RoCE v1}. */
+    /** An entry of a port's GID table. The type is {@code RoCE v2} or {@code IB/RoCE v1}. */
     public record Gid(int index, InetAddress address, String type, String interfaceName) {}
 
     /** The kind is {@code InfiniBand}, {@code RoCE} or {@code iWARP}. Only GIDs that are in use are listed. */
@@ -51,7 +51,7 @@ public record Sysfs(Path root) {
 
     /** An address of this machine, on an interface that has an RDMA device. */
     public record RdmaAddress(String device, String interfaceName, InetAddress address) {
-        /** Only a link-local address needs its interface. */
+        /** The address as a host name. A link-local IPv6 address gets its interface as a suffix. */
         public String host() {
             return address instanceof Inet6Address && address.isLinkLocalAddress()
                     ? show(address) + "%" + interfaceName
@@ -59,7 +59,7 @@ public record Sysfs(Path root) {
         }
     }
 
-    /** Without the interface that Java adds to an IPv6 address. */
+    /** The address as text, without the interface that Java adds to an IPv6 address. */
     public static String show(InetAddress address) {
         return address.getHostAddress().replaceFirst("%.*", "");
     }
@@ -76,7 +76,7 @@ public record Sysfs(Path root) {
                 .toList();
     }
 
-    /** The likeliest first: IPv4 before IPv6, and link-local last. */
+    /** The local addresses of these ports, most useful first: IPv4 before IPv6, and link-local last. */
     public static List<RdmaAddress> addresses(List<Port> ports) throws IOException {
         Set<RdmaAddress> found = new LinkedHashSet<>();
         for (Port port : ports) {
@@ -111,7 +111,7 @@ public record Sysfs(Path root) {
         return number(link(interfaceName).resolve("mtu"));
     }
 
-    /** Those of the named counters that the port has, the driver's own and the standard ones. */
+    /** Reads the wanted counters that the port has, both standard and driver-specific. */
     public Map<String, Long> counters(Port port, List<String> wanted) {
         Map<String, Long> counters = new TreeMap<>();
         for (String group : List.of("counters", "hw_counters")) {
@@ -123,7 +123,7 @@ public record Sysfs(Path root) {
         return counters;
     }
 
-    /** The GID type that an administrator chose for the port's connections, or nothing. */
+    /** The GID type that an administrator chose in configfs for the port's connections, or an empty string. */
     String chosenRoceMode(Port port) {
         return read(root.resolve(
                 "sys/kernel/config/rdma_cm/" + port.device() + "/ports/" + port.number() + "/default_roce_mode"));
@@ -141,14 +141,15 @@ public record Sysfs(Path root) {
                 .findFirst();
     }
 
-    /** RoCE and iWARP name an interface with each GID. InfiniBand's are found under the adapter that they share. */
+    /** For RoCE and iWARP, each GID names its interface. An IPoIB interface is listed under the adapter. */
     private Port port(String device, int number) {
         Path adapter = directory(device);
         Path port = adapter.resolve("ports/" + number);
         List<Gid> gids = gids(port);
         Set<String> interfaces = new LinkedHashSet<>();
         gids.forEach(gid -> interfaces.add(gid.interfaceName()));
-        interfaces.add(read(port.resolve("gid_attrs/ndevs/0"))); // iWARP's only GID is no address, and looks unused.
+        interfaces.add(
+                read(port.resolve("gid_attrs/ndevs/0"))); // iWARP's only GID is not an address, and looks unused.
         interfaces.add(read(adapter.resolve("parent")));
         interfaces.remove("");
         if (interfaces.isEmpty()) {
@@ -172,7 +173,7 @@ public record Sysfs(Path root) {
         return numbered ? byPort.getOrDefault(portNumber - 1L, List.of()) : names(directory);
     }
 
-    /** The table has gaps, since the entries of other network namespaces read as zero. */
+    /** The GID table has gaps, because the entries of other network namespaces read as zero. */
     private static List<Gid> gids(Path port) {
         List<Gid> gids = new ArrayList<>();
         String table = port.resolve("gids") + "/";
@@ -210,7 +211,7 @@ public record Sysfs(Path root) {
         return read(file.toString());
     }
 
-    /** A table can have a thousand of these files, and this is the cheapest way to read one. */
+    /** A GID table can have a thousand files, so this avoids the overhead of {@link Files}. */
     private static String read(String file) {
         try (FileInputStream in = new FileInputStream(file)) {
             byte[] line = new byte[128];

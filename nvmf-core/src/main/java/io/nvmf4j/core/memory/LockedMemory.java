@@ -12,13 +12,14 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 
 /**
- * The one budget for memory that the kernel pins: RDMA registrations and io_uring's fixed buffers. Whoever registers
- * reserves first; the two ends size their pools and queues from what is available. Thread-safe.
+ * The budget for memory that the kernel pins (RLIMIT_MEMLOCK): RDMA memory regions and io_uring's fixed buffers. Code
+ * reserves here before it registers memory. The host and the target size their pools and queues from what is available.
+ * Thread-safe.
  */
 public final class LockedMemory {
     public static final long UNLIMITED = Long.MAX_VALUE;
 
-    /** The usual limit, within which both ends work. */
+    /** The usual default limit. It is enough for a host or a target. */
     public static final long ENOUGH_BYTES = 8 << 20;
 
     public static final String REMEDY = "Raise it with 'ulimit -l unlimited', LimitMEMLOCK=infinity in a systemd unit,"
@@ -43,7 +44,7 @@ public final class LockedMemory {
         return limitBytes;
     }
 
-    /** An eighth of the limit is held back for the queues that a device's own driver pins. */
+    /** An eighth of the limit is held back, because a device's driver pins memory for its own queues. */
     public synchronized long availableBytes() {
         return limitBytes - limitBytes / 8 - reservedBytes;
     }
@@ -66,11 +67,11 @@ public final class LockedMemory {
         reservedBytes -= bytes;
     }
 
-    /** Says that this much does not fit, and how to raise the limit. */
+    /** The exception for a reservation that does not fit. It says how to raise the limit. */
     public IOException shortage(long bytes, String purpose) {
         String seen = "cannot lock " + Text.bytes(bytes) + " for " + purpose + ": the memlock limit is "
                 + Text.bytes(limitBytes) + ", of which " + Text.bytes(availableBytes()) + " is left";
-        return FailureCause.MEMLOCK.seen(seen, REMEDY).failure();
+        return FailureCause.MEMLOCK.failure(seen, REMEDY);
     }
 
     private static long processLimit() {
@@ -82,7 +83,7 @@ public final class LockedMemory {
         }
     }
 
-    /** The capability counts only in the first user namespace, the one that maps every id. */
+    /** CAP_IPC_LOCK lifts the limit, but only in the initial user namespace, which maps every user id. */
     private static boolean mayExceedLimit() {
         try {
             Path userMap = Path.of("/proc/self/uid_map");

@@ -20,7 +20,7 @@ public record MemoryLimits(long heapBytes, long totalBytes) {
         return new MemoryLimits(Runtime.getRuntime().maxMemory(), totalBytesUnder(Path.of("/")));
     }
 
-    /** The JDK's own answer needs the jdk.management module, and misses the limits of parent groups. */
+    /** Reads /proc and the cgroups. The JDK's own figure needs jdk.management, and ignores parent groups. */
     static long totalBytesUnder(Path root) {
         LongStream machine = lines(root.resolve("proc/meminfo")).stream()
                 .filter(line -> line.startsWith(TOTAL))
@@ -33,7 +33,7 @@ public record MemoryLimits(long heapBytes, long totalBytes) {
         return LongStream.concat(machine, groups).min().orElse(Long.MAX_VALUE);
     }
 
-    /** The fields are a hierarchy's id, its controllers (none for cgroup v2) and the group's path. */
+    /** The fields, from /proc/self/cgroup, are the hierarchy's id, its controllers (none for v2) and the path. */
     private static Stream<Path> limitFiles(Path mounts, String[] fields) {
         boolean unified = fields.length == 3 && fields[1].isEmpty();
         if (!unified && !(fields.length == 3 && fields[1].equals("memory"))) {

@@ -8,9 +8,9 @@ import java.lang.foreign.MemorySegment;
 import java.util.BitSet;
 
 /**
- * A slab of zeroed, page-aligned native memory: the unit that is registered with a device. Pages cost nothing until
- * they are touched or registered. Its segment has no lifetime check, so it never reaches a user, and its owner frees it
- * only when no device, ring or thread can touch it any more.
+ * A block of zeroed, page-aligned native memory: the unit that is registered with a device. Its pages cost nothing
+ * until they are touched or registered. Its segment has no lifetime check, so it must never reach a user. The owner
+ * frees it only when no device, ring or thread can access it any more.
  */
 public final class Region {
     public static final int PAGE_BYTES = 4096;
@@ -59,7 +59,7 @@ public final class Region {
         return segment.byteSize();
     }
 
-    /** A small number that no other live region has, by which a transport finds its keys in an array. */
+    /** A small number that is unique among live regions. A transport uses it to index its array of keys. */
     public int id() {
         return id;
     }

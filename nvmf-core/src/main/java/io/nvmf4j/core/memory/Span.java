@@ -12,7 +12,7 @@ public final class Span {
 
     public Span set(Region region, long offsetBytes, int lengthBytes) {
         Objects.checkFromIndexSize(offsetBytes, lengthBytes, region.sizeBytes());
-        if (this.region != region) { // Spares the collector's write barrier.
+        if (this.region != region) { // Avoids the garbage collector's write barrier.
             this.region = region;
         }
         this.offsetBytes = offsetBytes;

@@ -1,6 +1,6 @@
 package io.nvmf4j.core.os;
 
-/** Monotonic time. Core code is handed a clock, so that a test can own it. */
+/** Monotonic time. Code is given its clock, so that a test can control time. */
 @FunctionalInterface
 public interface Clock {
     Clock SYSTEM = System::nanoTime;

@@ -8,7 +8,7 @@ import java.lang.foreign.Linker;
 import java.lang.foreign.MemoryLayout.PathElement;
 import java.lang.foreign.MemorySegment;
 
-/** The place where a native call leaves its errno. One thread at a time uses it, so each owner makes its own. */
+/** Receives the errno of a native call. Only one thread at a time may use it, so each owner makes its own. */
 public final class Errno {
     public static final int EPERM = 1;
     public static final int ENOENT = 2;
@@ -69,7 +69,7 @@ public final class Errno {
         return result == -1 ? -value() : result;
     }
 
-    /** Returns a folded result, or throws its error. */
+    /** Returns a result from {@link #fold} if it is not negative, and otherwise throws its error. */
     public static int check(int result, String attempt) throws IOException {
         if (result < 0) {
             throw new IOException(attempt + ": " + describe(-result));
@@ -77,7 +77,7 @@ public final class Errno {
         return result;
     }
 
-    /** The system's words for an error number. */
+    /** The C library's message for an error number. */
     public static String describe(int number) {
         return Libc.MEMORY.getString(Libc.callLong("strerror", number));
     }

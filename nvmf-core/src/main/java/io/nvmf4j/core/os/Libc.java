@@ -13,9 +13,9 @@ import java.util.Arrays;
 import java.util.Objects;
 
 /**
- * The C library calls that several modules need, on 64-bit Linux. Pointers are {@code long}s, and a failure is the
- * negated error number. Capturing errno allocates until the caller is compiled, so the calls that a reactor makes only now
- * and then do without, and fail with -1.
+ * The C library on 64-bit Linux. Pointers are {@code long}s, and a failure is the negated error number. Capturing errno
+ * allocates until the JIT has compiled the caller. So {@link #read}, {@link #write} and {@link #epollWait}, which a
+ * reactor calls only now and then, do not capture it and return -1 on failure.
  */
 public final class Libc {
     public static final int O_NONBLOCK = 0x800;
@@ -23,7 +23,7 @@ public final class Libc {
     public static final int F_GETFL = 3;
     public static final int F_SETFL = 4;
 
-    /** All of memory, unchecked: for structures at addresses that this program or a C library chose, never a peer. */
+    /** The whole address space, unchecked. Use it only with addresses that we or a C library chose, never a peer. */
     public static final MemorySegment MEMORY = MemorySegment.NULL.reinterpret(Long.MAX_VALUE);
 
     private static final int F_OFD_SETLK = 37;
@@ -52,13 +52,13 @@ public final class Libc {
 
     private Libc() {}
 
-    /** Links a function of the C library. */
+    /** Links a function of the C library, for a constant handle on the data path. */
     public static MethodHandle link(String name, FunctionDescriptor descriptor, Linker.Option... options) {
         Linker linker = Linker.nativeLinker();
         return linker.downcallHandle(linker.defaultLookup().findOrThrow(name), descriptor, options);
     }
 
-    /** For the {@code Throwable} that {@code invokeExact} declares and a downcall never throws. */
+    /** Converts the {@code Throwable} that {@code invokeExact} declares. A downcall throws no checked exception. */
     public static RuntimeException unexpected(Throwable cause) {
         if (cause instanceof Error error) {
             throw error;
@@ -119,7 +119,7 @@ public final class Libc {
         }
     }
 
-    /** With valid arguments, only a signal makes it fail. */
+    /** With valid arguments, this fails only when a signal interrupts it. */
     public static int epollWait(int epoll, long events, int maxEvents, int timeoutMillis) {
         try {
             return (int) EPOLL_WAIT.invokeExact(epoll, events, maxEvents, timeoutMillis);
@@ -157,8 +157,9 @@ public final class Libc {
     }
 
     /**
-     * Locks until the descriptor is closed, or fails with EAGAIN. Java's own kind of lock would end as soon as this process
-     * closed any other descriptor of the file.
+     * Takes an open file description (OFD) lock, which lasts until the descriptor is closed. It fails with EAGAIN if
+     * the file is locked. A Java {@code FileLock} would be lost when this process closed any other descriptor of the
+     * file.
      */
     public static int lockWholeFile(int fd, boolean shared) {
         try (Arena arena = Arena.ofConfined()) {

@@ -24,7 +24,7 @@ public final class EpollSelector implements Selector {
     private static final int MAX_EVENTS = 256;
     private static final int CLOSED = Integer.MIN_VALUE;
 
-    /** struct epoll_event is packed on x86-64 alone. */
+    /** struct epoll_event is packed only on x86-64. */
     private static final int DATA_OFFSET = "amd64".equals(System.getProperty("os.arch")) ? 4 : 8;
 
     private static final int EVENT_BYTES = DATA_OFFSET + 8;
@@ -36,7 +36,10 @@ public final class EpollSelector implements Selector {
     private final int epoll;
     private final int wakeFd;
 
-    /** Threads inside {@link #wake}, plus {@link #CLOSED}. The descriptor's number must not be reused under them. */
+    /**
+     * How many threads are in {@link #wake}, plus {@link #CLOSED} once closed. Closing waits for them, so that none
+     * writes to a descriptor number that has been reused.
+     */
     private final AtomicInteger wakers = new AtomicInteger();
 
     private @Nullable FdWatch[] watches = new FdWatch[64];
@@ -45,7 +48,7 @@ public final class EpollSelector implements Selector {
     public EpollSelector() throws IOException {
         epoll = Errno.check(Libc.call("epoll_create1", Libc.O_CLOEXEC), "cannot create an epoll instance");
         wakeFd = Libc.eventfd(0, Libc.O_CLOEXEC | Libc.O_NONBLOCK);
-        // Edge-triggered, every write is an event, so the counter never has to be read.
+        // The eventfd is edge-triggered, so every write is an event and its counter never has to be read.
         int result = wakeFd < 0 ? wakeFd : control(ADD, wakeFd, IN | EDGE);
         if (result < 0) {
             close();

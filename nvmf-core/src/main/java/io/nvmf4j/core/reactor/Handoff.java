@@ -4,9 +4,9 @@ import java.util.concurrent.atomic.AtomicReference;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Passes objects from any thread to one consumer, in each producer's order, without a lock or an allocation. The link
- * is in the object, so the objects that exist bound it, and each is in at most one hand-off at a time. A producer calls
- * {@link Reactor#wake} after {@link #offer}.
+ * A queue with many producers and one consumer, which takes no lock and allocates nothing. It keeps each producer's
+ * order. The link is a field of the queued object, so an object can be in only one hand-off at a time, and the queue
+ * cannot overflow. A producer calls {@link Reactor#wake} after {@link #offer}.
  */
 public final class Handoff<T extends Handoff.Node> {
     /** What can be handed off. */

@@ -17,12 +17,12 @@ import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Consumer;
 
 /**
- * A run-to-completion event loop with no thread of its own: a {@link ReactorThread}, a library user's thread or a test
- * calls {@link #turn} and {@link #sleep}. Whoever does owns it and everything on it. Other threads may call only
- * {@link #execute}, {@link #wake} and {@link #stop}.
+ * A run-to-completion event loop. It has no thread of its own: a {@link ReactorThread}, a library user's thread or a
+ * test calls {@link #turn} and {@link #sleep}. That thread owns the reactor and everything on it. Other threads may
+ * call only {@link #execute}, {@link #wake} and {@link #stop}.
  */
 public final class Reactor implements Executor {
-    /** A reactor too busy to sleep still looks at its descriptors this often. */
+    /** A reactor that is too busy to sleep still checks its descriptors this often. */
     private static final long SELECT_PERIOD_NANOS = 1_000_000;
 
     private static final int MAX_TASKS_PER_TURN = 256;
@@ -62,7 +62,7 @@ public final class Reactor implements Executor {
         return nowNanos;
     }
 
-    /** The time itself, for the rare check that a pause within the turn must not fool. */
+    /** The current time, for the rare check that must notice a pause within this turn. */
     public Clock clock() {
         return clock;
     }
@@ -74,12 +74,12 @@ public final class Reactor implements Executor {
         wake();
     }
 
-    /** For a task that somebody waits for: if it throws, {@code onFailure} runs next, and must end that wait. */
+    /** Runs a task that somebody waits for. If it throws, {@code onFailure} runs next and must end that wait. */
     public void execute(Runnable task, Consumer<RuntimeException> onFailure) {
         execute(() -> run(task, onFailure));
     }
 
-    /** Ends the sleep, if there is one. Publish the work with a volatile write first. */
+    /** Wakes the reactor if it sleeps. Publish the work with a volatile write first. */
     public void wake() {
         if (asleep.get() && asleep.compareAndSet(true, false)) {
             selector.wake();
@@ -90,7 +90,7 @@ public final class Reactor implements Executor {
         return new Timer(this, action);
     }
 
-    /** For a timer that somebody waits for: if its action throws, {@code onFailure} runs next, and must end that wait. */
+    /** A timer that somebody waits for. If the action throws, {@code onFailure} runs next and must end that wait. */
     public Timer timer(Runnable action, Consumer<RuntimeException> onFailure) {
         return timer(() -> run(action, onFailure));
     }
@@ -112,13 +112,13 @@ public final class Reactor implements Executor {
         pollers = staged.stream().map(Staged::poller).toArray(Poller[]::new);
     }
 
-    /** Takes effect with the next pass over the pollers, so one that another removes may be polled once more. */
+    /** Takes effect with the next pass over the pollers. The removed poller may still be called in the current pass. */
     public void remove(Poller poller) {
         staged.removeIf(entry -> entry.poller().equals(poller));
         pollers = staged.stream().map(Staged::poller).toArray(Poller[]::new);
     }
 
-    /** What the users of this reactor share, such as a completion queue or a ring, under keys of their choice. */
+    /** Objects that the users of this reactor share, such as a poller or a ring, under keys of their choice. */
     public Map<Object, Object> locals() {
         return locals;
     }
@@ -142,7 +142,7 @@ public final class Reactor implements Executor {
         return work;
     }
 
-    /** Submits what was gathered, later stages first, since a backend's submit may complete work for the network. */
+    /** Flushes the pollers, later stages first, because a backend's submission may complete work for the network. */
     public void flush() {
         Poller[] current = pollers;
         for (int i = current.length - 1; i >= 0; i--) {
@@ -159,7 +159,7 @@ public final class Reactor implements Executor {
         return select(0);
     }
 
-    /** Arms notifications, looks once more, and waits until there is work or the time is up. Call {@link #turn} next. */
+    /** Arms the pollers, polls once more, and waits until there is work or the time is up. Call {@link #turn} next. */
     public void sleep(long maxNanos) {
         long nanos = prepareSleep(maxNanos);
         if (nanos > 0) {
@@ -299,12 +299,15 @@ public final class Reactor implements Executor {
         }
     }
 
-    /** Logs a bug. A full heap or a class that cannot load may pass, and if this thread ended, every call on it would hang. */
+    /**
+     * Logs a bug and carries on. A full heap or a class that fails to load may be temporary, and if this thread ended,
+     * every call that waits for it would hang.
+     */
     public void report(Throwable cause) {
         try {
             errors.report(cause);
         } catch (RuntimeException | VirtualMachineError | LinkageError _) {
-            // The log fails too, so there is nobody left to tell.
+            // Logging failed too, so the error cannot be reported.
         }
     }
 }

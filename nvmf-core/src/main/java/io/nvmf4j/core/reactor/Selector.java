@@ -16,7 +16,7 @@ public interface Selector {
     /** Ends the current or the next wait. Harmless after {@link #close}. */
     void wake();
 
-    /** A descriptor that is readable whenever a wait would end, so that another reactor can wait on this one's behalf. */
+    /** A descriptor that is readable whenever {@link #await} would return, so that other code can wait for it. */
     int fd();
 
     void close();
@@ -28,7 +28,7 @@ public interface Selector {
     }
 
     interface Watch {
-        /** With neither, the descriptor is not reported at all. */
+        /** If both are false, the descriptor is not reported at all. */
         void interest(boolean read, boolean write);
 
         /** Call it before closing the descriptor. The handler is not called again. */

@@ -1,49 +1,49 @@
 package io.nvmf4j.core.reactor;
 
 /**
- * Decides how long a thread that has run out of work keeps looking before it sleeps. One thread owns it.
+ * Decides how long an idle thread keeps polling before it sleeps. One thread owns it.
  *
- * <p>Sleeping and waking cost some tens of microseconds, so it spins for a while. Most of that while it offers its core
- * between looks, since on a small machine the peer, or the kernel behind a software RDMA device, needs that core to produce
- * the next request. If someone takes the offer and keeps the core, spinning is a loss: a thread that yields waits out the
- * other's whole time slice, where one that sleeps is woken ahead of it. So it keeps an account of such losses, and sleeps
- * at once while that is overdrawn.
+ * <p>Sleeping and waking cost tens of microseconds, so the thread spins first. For most of the spin it yields between
+ * polls. On a small machine the peer, or the kernel's software RDMA device, needs this core to produce the next
+ * request. But yielding to a busy process is slow: the thread waits for that process's whole time slice, whereas a
+ * sleeping thread would be woken ahead of it. So each slow yield adds to a penalty, which shrinks as time passes. While
+ * the penalty is above a limit, the thread sleeps instead of yielding.
  */
 public final class Spinner {
     private static final long BUSY_NANOS = 5_000;
     private static final long SPIN_NANOS = 200_000;
 
-    /** A loss is paid off in this many times its length, which bounds the share of time that offers can waste. */
-    private static final int REPAYMENT_FACTOR = 32;
+    /** A slow yield adds this many times its length to the penalty. That bounds the share of time lost to yields. */
+    private static final int PENALTY_FACTOR = 32;
 
-    /** The debt that it may run, so that a kernel thread which takes the core now and then changes nothing. */
-    private static final long CREDIT_NANOS = 10_000_000L * REPAYMENT_FACTOR;
+    /** This much is tolerated, so that a kernel thread which takes the core now and then changes nothing. */
+    private static final long MAX_PENALTY_NANOS = 10_000_000L * PENALTY_FACTOR;
 
-    /** The most that one loss adds, since it may have been a pause of the whole process. */
-    private static final long MAX_DEBT_STEP_NANOS = 250_000_000;
+    /** The most that one slow yield adds, because it may have been a pause of the whole process. */
+    private static final long MAX_PENALTY_STEP_NANOS = 250_000_000;
 
-    private final Runnable offerCore;
+    private final Runnable yieldCore;
     private boolean idle;
     private long idleSinceNanos;
-    private long lastLossNanos;
+    private long lastSlowYieldNanos;
 
-    /** As it stood at the last loss. */
-    private long debtNanos;
+    /** The penalty at the time of the last slow yield. */
+    private long penaltyNanos;
 
     public Spinner() {
         this(Thread::yield);
     }
 
-    /** For an owner that may be a virtual thread, whose {@link Thread#yield} keeps the core. */
-    public Spinner(Runnable offerCore) {
-        this.offerCore = offerCore;
+    /** For an owner that may be a virtual thread, on which {@link Thread#yield} does not give up the core. */
+    public Spinner(Runnable yieldCore) {
+        this.yieldCore = yieldCore;
     }
 
     public void onWork() {
         idle = false;
     }
 
-    /** In place of {@link #onWork}, when the next step is another thread's, which may be waiting for this core. */
+    /** Use this instead of {@link #onWork} after passing work to another thread, which may need this core. */
     public void onHandOver(long nowNanos) {
         idle = true;
         idleSinceNanos = nowNanos - BUSY_NANOS;
@@ -60,16 +60,16 @@ public final class Spinner {
             Thread.onSpinWait();
             return true;
         }
-        long owedNanos = debtNanos == 0 ? 0 : Math.max(debtNanos - (nowNanos - lastLossNanos), 0);
-        if (idleNanos >= SPIN_NANOS || owedNanos > CREDIT_NANOS) {
+        long remainingNanos = penaltyNanos == 0 ? 0 : Math.max(penaltyNanos - (nowNanos - lastSlowYieldNanos), 0);
+        if (idleNanos >= SPIN_NANOS || remainingNanos > MAX_PENALTY_NANOS) {
             return false;
         }
         long beforeNanos = System.nanoTime();
-        offerCore.run();
-        long lostNanos = System.nanoTime() - beforeNanos;
-        if (lostNanos > SPIN_NANOS) {
-            lastLossNanos = nowNanos;
-            debtNanos = owedNanos + Math.min(lostNanos * REPAYMENT_FACTOR, MAX_DEBT_STEP_NANOS);
+        yieldCore.run();
+        long yieldNanos = System.nanoTime() - beforeNanos;
+        if (yieldNanos > SPIN_NANOS) {
+            lastSlowYieldNanos = nowNanos;
+            penaltyNanos = remainingNanos + Math.min(yieldNanos * PENALTY_FACTOR, MAX_PENALTY_STEP_NANOS);
         }
         return true;
     }

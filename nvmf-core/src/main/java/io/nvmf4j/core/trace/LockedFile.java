@@ -14,7 +14,10 @@ import java.nio.file.OpenOption;
 import java.nio.file.Path;
 import java.nio.file.attribute.BasicFileAttributes;
 
-/** An open file that no target can take as storage, and no other trace can write. One thread at a time owns it. */
+/**
+ * A trace file, locked so that no target can use it as storage and no other trace can write to it. One thread at a time
+ * owns it.
+ */
 final class LockedFile implements Closeable {
     private static final int O_RDWR = 2;
 
@@ -38,7 +41,7 @@ final class LockedFile implements Closeable {
         }
     }
 
-    /** Whether the name is still this file's. */
+    /** Whether the path still names this file. */
     boolean isAt(Path path) throws IOException {
         return Files.exists(path, NOFOLLOW_LINKS) && key.equals(keyOf(path));
     }

@@ -15,16 +15,16 @@ import java.util.Arrays;
 import java.util.List;
 
 /**
- * Encodes a trace's blocks, all big-endian. A packet is one of Wireshark's "exported PDUs": tags that give the addresses and
- * choose the dissector, so that the port does not matter, and then a capsule behind an NVMe/TCP header. That header is put
- * on RDMA's capsules too, since the NVMe/RDMA dissector needs packets that only the device sees.
+ * Encodes the blocks of a pcapng file, big-endian. Each packet is a Wireshark "exported PDU". It starts with tags that
+ * give the addresses and choose the dissector, so the real port does not matter. An NVMe/TCP header and the capsule
+ * follow. RDMA capsules get that header too, because the NVMe/RDMA dissector needs packets that only the device sees.
  */
 final class Pcapng {
     static final int SECTION = 0x0A0D0D0A;
     static final int INTERFACE = 1;
     static final int PACKET = 6;
 
-    /** A type for local use, which readers skip. */
+    /** A block type for local use, which readers skip. */
     static final int FILLER = 0x8000_4E4A;
 
     /** A block's type and its two lengths. */
@@ -56,7 +56,7 @@ final class Pcapng {
     private static final int PORT_TYPE_UDP = 3;
     private static final byte[] PORT_TABLE = "tcp.port".getBytes(UTF_8);
 
-    /** It shows plain text in the list of packets, where comments do not appear. */
+    /** This dissector shows plain text in Wireshark's list of packets, where comments do not appear. */
     private static final byte[] TEXT_DISSECTOR = "syslog".getBytes(UTF_8);
 
     /** Where an Enhanced Packet Block has its two lengths, and its packet. */
@@ -66,7 +66,7 @@ final class Pcapng {
 
     private Pcapng() {}
 
-    /** What each section starts with. It is always the same, which is how a trace is told from any other file. */
+    /** The blocks that start each section. They never vary, so they also identify a file as one of our traces. */
     static byte[] sectionStart() {
         ByteBuffer out = ByteBuffer.allocate(MAX_BLOCK_BYTES).order(ByteOrder.BIG_ENDIAN);
         int start = begin(out, SECTION);
@@ -177,7 +177,7 @@ final class Pcapng {
         }
     }
 
-    /** Cuts a long text between two characters. */
+    /** Encodes the text. A long one is truncated between two characters. */
     private static byte[] text(String text) {
         byte[] bytes = text.getBytes(UTF_8);
         int length = Math.min(bytes.length, MAX_TEXT_BYTES);

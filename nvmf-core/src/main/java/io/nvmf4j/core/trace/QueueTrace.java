@@ -8,7 +8,7 @@ import io.nvmf4j.proto.Text;
 import io.nvmf4j.proto.TransportType;
 import java.net.InetSocketAddress;
 
-/** One queue's connection, as a trace shows it. Any thread may record on it. */
+/** Records the capsules and notes of one queue's connection. Any thread may call it. */
 final class QueueTrace {
     final TransportType transport;
     final InetSocketAddress host;
@@ -49,7 +49,7 @@ final class QueueTrace {
         ring.add(this, text);
     }
 
-    /** Notes the two NQNs if the slot has a Connect with its data. This is the only place where a trace reads any data. */
+    /** Records the two NQNs if the slot holds a Connect with its data. A trace reads no other data. */
     void noteNames(Slot slot) {
         if (Fabrics.isConnect(slot.command) && slot.data.lengthBytes() == ConnectData.BYTES) {
             ConnectData data = ConnectData.readFrom(slot.data.slice());

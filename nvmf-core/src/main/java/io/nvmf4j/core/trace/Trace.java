@@ -17,8 +17,8 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 
 /**
- * A file of capsules, with the thread that writes it. All in a JVM who name the same file share one. Thread-safe; only
- * {@link #acquire} waits for the disk.
+ * A trace file, with the thread that writes it. All users in a JVM who name the same file share one instance.
+ * Thread-safe. Only {@link #acquire} waits for the disk.
  */
 public final class Trace {
     public static final long DEFAULT_BYTES = 64 << 20;
@@ -27,12 +27,12 @@ public final class Trace {
     private static final long LEAST_BYTES = 256 << 10;
     private static final int RING_ENTRIES = 1 << 16;
 
-    /** What a crash can lose. The thread looks by the clock, so that no reactor has to wake it. */
+    /** The writer runs on this period, so that no reactor has to wake it. A crash can lose this much of the trace. */
     private static final Duration WRITE_PERIOD = Duration.ofMillis(10);
 
     private static final Duration CLOSE_TIMEOUT = Duration.ofSeconds(5);
 
-    /** By real path. Its lock is held while a file is opened, so no reactor takes it. */
+    /** The open traces, by real path. Its lock is held while a file is opened, so a reactor must not take it. */
     private static final Map<Path, Trace> OPEN = new HashMap<>();
 
     private final Path path;
@@ -44,7 +44,7 @@ public final class Trace {
         this.path = path;
     }
 
-    /** Returns the bound, if it can work. */
+    /** Returns the size limit, or throws if it is too small. */
     public static long requireSize(long maxBytes) {
         if (maxBytes < LEAST_BYTES) {
             throw new IllegalArgumentException(
@@ -53,7 +53,7 @@ public final class Trace {
         return maxBytes;
     }
 
-    /** Opens the trace, or joins one that is open and keeps its own bound. Each call needs one {@link #release}. */
+    /** Opens the trace, or shares an open one, which keeps its size limit. Each call needs one {@link #release}. */
     public static Trace acquire(Path file, long maxBytes) throws IOException {
         try {
             Path path = realPath(file);
@@ -76,7 +76,7 @@ public final class Trace {
         }
     }
 
-    /** The name that a file has, or would get, with no link in it. */
+    /** The path with all symbolic links resolved. The file need not exist yet. */
     public static Path realPath(Path file) throws IOException {
         Path absolute = file.toAbsolutePath();
         Path directory = absolute.getParent();
@@ -88,12 +88,12 @@ public final class Trace {
         return directory.toRealPath().resolve(absolute.getFileName());
     }
 
-    /** The same platform, with transports that record here. */
+    /** Wraps a platform so that its transports record to this trace. */
     public Platform tap(Platform platform) {
         return new TracedPlatform(platform, ring);
     }
 
-    /** For the last user, the future completes once all is written, or the disk has had its time. It never fails. */
+    /** The last user's future completes when everything is written, or after a timeout. It never fails. */
     public synchronized CompletableFuture<Void> release() {
         int remaining = users - 1;
         users = remaining;

@@ -21,8 +21,9 @@ import java.util.List;
 import java.util.Set;
 
 /**
- * A pcapng file of bounded size, made of sections that can each be read without those before. It only grows, or is replaced
- * in one step by a copy of its later half, so it is readable whenever its process dies. One thread at a time owns it.
+ * A pcapng file of bounded size. Each of its sections can be read without the earlier ones. The file only grows, or is
+ * replaced atomically by a copy of its later half, so it stays readable if the process dies. One thread at a time owns
+ * it.
  */
 final class TraceFile implements Closeable {
     private static final byte[] SECTION_START = Pcapng.sectionStart();
@@ -45,7 +46,9 @@ final class TraceFile implements Closeable {
         this.held = held;
     }
 
-    /** Makes the file, or goes on with a trace that is there, in a new section. It leaves any other file as it is. */
+    /**
+     * Creates the file, or appends a new section to an existing trace. Any other file is refused and left unchanged.
+     */
     static TraceFile open(Path path, long maxBytes) throws IOException {
         if (Files.exists(path) && !Files.isRegularFile(path)) {
             throw new IOException("it is not a regular file: choose another name");
@@ -65,12 +68,12 @@ final class TraceFile implements Closeable {
         }
     }
 
-    /** What may still be added to this section. */
+    /** How many more bytes fit in the current section. */
     long roomBytes() {
         return maxBytes / SECTIONS - (sizeBytes + batch.position() - sectionOffsets.getLast());
     }
 
-    /** Gathers one block. A write that is killed stops at the edge of a page, so no block lies across one. */
+    /** Buffers one block. No block crosses a page boundary, because that is where a killed write stops. */
     void add(ByteBuffer block) throws IOException {
         if (batch.remaining() < 2 * PAGE_BYTES) {
             flush();
@@ -82,7 +85,7 @@ final class TraceFile implements Closeable {
         batch.put(block);
     }
 
-    /** If what was gathered cannot all be written, none of it stays. */
+    /** Writes the buffered blocks. If that fails, the file is truncated to its earlier size. */
     void flush() throws IOException {
         batch.flip();
         try {
@@ -97,7 +100,7 @@ final class TraceFile implements Closeable {
         batch.clear();
     }
 
-    /** Sections start on a page, so that dropping some moves no block across an edge. */
+    /** A section starts on a page boundary, so dropping earlier sections keeps each block within its page. */
     void beginSection() throws IOException {
         flush();
         fillPage();
@@ -158,14 +161,14 @@ final class TraceFile implements Closeable {
         sectionOffsets.replaceAll(offset -> offset - offsetBytes);
     }
 
-    /** Whatever has the name now must not be replaced. */
+    /** If another file now has our path, it must not be replaced. */
     private void requireName() throws IOException {
         if (!held.isAt(path)) {
             throw new IOException("it was moved, removed or replaced");
         }
     }
 
-    /** Whether it is the copy that a killed process was making. */
+    /** Whether the file is an unfinished copy that a killed process left behind. */
     private static boolean isLeftover(Path file) throws IOException {
         if (!Files.isRegularFile(file, LinkOption.NOFOLLOW_LINKS)) {
             return false;
@@ -177,8 +180,8 @@ final class TraceFile implements Closeable {
     }
 
     /**
-     * Walks every block, since a disk's image may well begin with a trace. Only a last block that was cut short is forgiven,
-     * and left out of the size.
+     * Checks every block, because a disk image may happen to begin with a trace. The only fault that is tolerated is a
+     * truncated last block, which is left out of the size.
      */
     private void findSections() throws IOException {
         long fileBytes = held.channel.size();
@@ -187,7 +190,7 @@ final class TraceFile implements Closeable {
         if (fileBytes != 0 && !Arrays.equals(start.array(), SECTION_START)) {
             throw notATrace();
         }
-        // It is not closed, which would close the channel.
+        // The stream is not closed, because that would close the channel.
         DataInputStream in =
                 new DataInputStream(new BufferedInputStream(Channels.newInputStream(held.channel), 1 << 16));
         while (fileBytes - sizeBytes >= 2 * Integer.BYTES) {

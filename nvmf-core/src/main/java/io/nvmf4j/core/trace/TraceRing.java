@@ -21,7 +21,7 @@ final class TraceRing {
 
     /** A record, in the ring or copied out of it. */
     static final class Entry {
-        /** A command, or a completion at its start. */
+        /** A command, or a completion in its first bytes. */
         final MemorySegment capsule;
 
         Kind kind = Kind.NOTE;
@@ -81,7 +81,7 @@ final class TraceRing {
         }
     }
 
-    /** Copies the oldest record out, if there is one. A copy counts only if no adder took the entry meanwhile. */
+    /** Copies out the oldest record, if there is one. It tries again if a producer reused the entry during the copy. */
     boolean take(Entry into) {
         for (long position = head.get(); isPublished(position) || position != head.get(); position = head.get()) {
             Entry entry = entries[index(position)];
@@ -116,7 +116,7 @@ final class TraceRing {
                     lost.incrementAndGet();
                 }
             } else if (head.get() == oldest) {
-                lost.incrementAndGet(); // A thread that was paused a whole lap ago is still writing there.
+                lost.incrementAndGet(); // A thread that stalled for a whole lap is still writing there.
                 return NO_ROOM;
             }
         }

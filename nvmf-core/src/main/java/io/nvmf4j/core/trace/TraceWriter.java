@@ -16,7 +16,7 @@ import java.util.Objects;
 
 /** Turns a ring's records into a file's packets. The trace's thread owns it. */
 final class TraceWriter {
-    /** A record may bring a note of losses and a Connect with it. */
+    /** One record can need three blocks: a note of lost records, a synthetic Connect, and the record itself. */
     private static final int MAX_RECORD_BYTES = 3 * Pcapng.MAX_BLOCK_BYTES;
 
     private static final int NO_COMMAND_ID = 0xFFFF;
@@ -63,15 +63,15 @@ final class TraceWriter {
         if (flow.connectedInSection != section) {
             flow.connectedInSection = section;
             if (!isCommand || !Fabrics.isConnect(command.readFrom(entry.capsule, 0))) {
-                remind(flow, epochNanos);
+                addSyntheticConnect(flow, epochNanos);
             }
         }
         Pcapng.capsule(block, flow, epochNanos, isCommand, entry.capsule, "");
         addBlock();
     }
 
-    /** Only a Connect tells Wireshark whether opcodes are admin or I/O, and the real one may go with an earlier section. */
-    private void remind(QueueTrace flow, long epochNanos) throws IOException {
+    /** Wireshark needs a Connect to tell admin from I/O opcodes, and the real one may be in a dropped section. */
+    private void addSyntheticConnect(QueueTrace flow, long epochNanos) throws IOException {
         Fabrics.connect(command, flow.queueId, flow.entries, 0, true)
                 .id(NO_COMMAND_ID)
                 .sgl(Sgl.TRANSPORT, 0)

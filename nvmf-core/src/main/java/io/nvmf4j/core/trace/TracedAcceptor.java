@@ -9,15 +9,15 @@ import io.nvmf4j.proto.TransportType;
 import java.net.InetSocketAddress;
 import java.util.concurrent.CompletableFuture;
 
-/** Records a listener's connections. Each part runs on the thread of what it wraps. */
-record TracedAcceptor(Acceptor plain, TraceRing ring, TransportType transport, InetSocketAddress address)
+/** Records a listener's connections. Each wrapper runs on the thread of the object that it wraps. */
+record TracedAcceptor(Acceptor delegate, TraceRing ring, TransportType transport, InetSocketAddress address)
         implements Acceptor {
     @Override
     public Decision admit(Request request) {
         QueueTrace flow = new QueueTrace(
                 ring, transport, request.remote(), request.local(), request.queueId(), request.entries());
         flow.note("opening " + flow);
-        return switch (plain.admit(request)) {
+        return switch (delegate.admit(request)) {
             case Admitted queue ->
                 new Admitted(
                         queue.owner(),
@@ -35,63 +35,63 @@ record TracedAcceptor(Acceptor plain, TraceRing ring, TransportType transport, I
     @Override
     public void onRejected(InetSocketAddress remote, String reason) {
         new QueueTrace(ring, transport, remote, address, 0, 0).note("refused: " + reason);
-        plain.onRejected(remote, reason);
+        delegate.onRejected(remote, reason);
     }
 
     @Override
     public void onListenerLost(String reason) {
         new QueueTrace(ring, transport, address, address, 0, 0).note("lost the listener: " + reason);
-        plain.onListenerLost(reason);
+        delegate.onListenerLost(reason);
     }
 
     private static final class Tap implements TargetQueue.Handler {
-        private final TargetQueue.Handler plain;
+        private final TargetQueue.Handler delegate;
         private final QueueTrace flow;
         private boolean ended;
 
-        Tap(TargetQueue.Handler plain, QueueTrace flow) {
-            this.plain = plain;
+        Tap(TargetQueue.Handler delegate, QueueTrace flow) {
+            this.delegate = delegate;
             this.flow = flow;
         }
 
         @Override
         public void onOpened(TargetQueue queue) {
-            plain.onOpened(new Queue(queue, this));
+            delegate.onOpened(new Queue(queue, this));
         }
 
         @Override
         public void onOpenFailed(String reason) {
             end("cannot open: " + reason);
-            plain.onOpenFailed(reason);
+            delegate.onOpenFailed(reason);
         }
 
         @Override
         public void onCommand(Slot slot) {
             flow.command(slot);
             noteNames(slot);
-            plain.onCommand(slot);
+            delegate.onCommand(slot);
         }
 
         @Override
         public void onFetched(Slot slot) {
             noteNames(slot);
-            plain.onFetched(slot);
+            delegate.onFetched(slot);
         }
 
         @Override
         public void onSent(Slot slot) {
-            plain.onSent(slot);
+            delegate.onSent(slot);
         }
 
         @Override
         public void onDisconnected(String reason, DisconnectKind kind) {
             end("disconnected: " + reason);
-            plain.onDisconnected(reason, kind);
+            delegate.onDisconnected(reason, kind);
         }
 
         @Override
         public void onDrained() {
-            plain.onDrained();
+            delegate.onDrained();
         }
 
         /** After a failed transfer, the buffer may still hold another command's data. */
@@ -109,15 +109,15 @@ record TracedAcceptor(Acceptor plain, TraceRing ring, TransportType transport, I
         }
     }
 
-    private record Queue(TargetQueue plain, Tap tap) implements TargetQueue {
+    private record Queue(TargetQueue delegate, Tap tap) implements TargetQueue {
         @Override
         public int slotCount() {
-            return plain.slotCount();
+            return delegate.slotCount();
         }
 
         @Override
         public void fetch(Slot slot) {
-            plain.fetch(slot);
+            delegate.fetch(slot);
         }
 
         @Override
@@ -125,18 +125,18 @@ record TracedAcceptor(Acceptor plain, TraceRing ring, TransportType transport, I
             if (!tap.ended) {
                 tap.flow.response(slot);
             }
-            plain.respond(slot, withData);
+            delegate.respond(slot, withData);
         }
 
         @Override
         public void disconnect() {
             tap.end("closed by the target");
-            plain.disconnect();
+            delegate.disconnect();
         }
 
         @Override
         public CompletableFuture<Void> destroy() {
-            return plain.destroy();
+            return delegate.destroy();
         }
     }
 }

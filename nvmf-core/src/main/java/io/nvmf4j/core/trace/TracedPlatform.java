@@ -17,88 +17,88 @@ import java.util.List;
 import java.util.concurrent.Executor;
 import java.util.random.RandomGenerator;
 
-/** A platform whose transports record what crosses the seam. Without a trace, none of this package is in the way. */
-record TracedPlatform(Platform plain, TraceRing ring) implements Platform {
+/** A platform whose transports record every command and response. When tracing is off, nothing is wrapped. */
+record TracedPlatform(Platform delegate, TraceRing ring) implements Platform {
     @Override
     public Reactor startControlReactor(String name) throws IOException {
-        return plain.startControlReactor(name);
+        return delegate.startControlReactor(name);
     }
 
     @Override
     public Reactor startDataReactor(String name) throws IOException {
-        return plain.startDataReactor(name);
+        return delegate.startDataReactor(name);
     }
 
     @Override
     public Reactor newReactor(String name) throws IOException {
-        return plain.newReactor(name);
+        return delegate.newReactor(name);
     }
 
     @Override
     public Executor blocking() {
-        return plain.blocking();
+        return delegate.blocking();
     }
 
     @Override
     public RandomGenerator random() {
-        return plain.random();
+        return delegate.random();
     }
 
     @Override
     public LockedMemory lockedMemory() {
-        return plain.lockedMemory();
+        return delegate.lockedMemory();
     }
 
     @Override
     public MemoryLimits memory() {
-        return plain.memory();
+        return delegate.memory();
     }
 
     @Override
     public InetAddress resolve(String host) throws IOException {
-        return plain.resolve(host);
+        return delegate.resolve(host);
     }
 
     @Override
     public Transport transport(TransportType type) throws IOException {
-        return new TracedTransport(plain.transport(type), ring);
+        return new TracedTransport(delegate.transport(type), ring);
     }
 
-    private record TracedTransport(Transport plain, TraceRing ring) implements Transport {
+    private record TracedTransport(Transport delegate, TraceRing ring) implements Transport {
         @Override
         public TransportType type() {
-            return plain.type();
+            return delegate.type();
         }
 
         @Override
         public boolean pinsMemory() {
-            return plain.pinsMemory();
+            return delegate.pinsMemory();
         }
 
         @Override
         public long pinnedBytesPerTargetQueue(int entries, int inCapsuleBytes) {
-            return plain.pinnedBytesPerTargetQueue(entries, inCapsuleBytes);
+            return delegate.pinnedBytesPerTargetQueue(entries, inCapsuleBytes);
         }
 
         @Override
         public long nativeBytesPerTargetQueue(int entries, int inCapsuleBytes) {
-            return plain.nativeBytesPerTargetQueue(entries, inCapsuleBytes);
+            return delegate.nativeBytesPerTargetQueue(entries, inCapsuleBytes);
         }
 
         @Override
         public List<RdmaDeviceInfo> adapters() throws IOException {
-            return plain.adapters();
+            return delegate.adapters();
         }
 
         @Override
         public TransportListener listen(
                 Platform platform, Reactor control, InetSocketAddress address, Acceptor acceptor) throws IOException {
-            return plain.listen(platform, control, address, new TracedAcceptor(acceptor, ring, type(), address));
+            return delegate.listen(platform, control, address, new TracedAcceptor(acceptor, ring, type(), address));
         }
 
         @Override
         public HostSession openSession(Platform platform, Reactor control, HostSession.Settings settings) {
-            return new TracedSession(plain.openSession(platform, control, settings), ring, type(), settings);
+            return new TracedSession(delegate.openSession(platform, control, settings), ring, type(), settings);
         }
     }
 }

@@ -1,5 +1,6 @@
 package io.nvmf4j.core.trace;
 
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.transport.HostQueue;
@@ -10,48 +11,42 @@ import java.net.Inet4Address;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.CompletionException;
 import java.util.concurrent.atomic.AtomicInteger;
 
-/** Records a controller's connections. Each part runs on the thread of what it wraps. */
-record TracedSession(HostSession plain, TraceRing ring, TransportType transport, HostSession.Settings settings)
+/** Records a controller's connections. Each wrapper runs on the thread of the object that it wraps. */
+record TracedSession(HostSession delegate, TraceRing ring, TransportType transport, HostSession.Settings settings)
         implements HostSession {
-    /** The seam does not show a host its own port, so a count tells its queues apart. */
+    /** A host queue does not expose its local port, so this counter stands in for it. */
     private static final AtomicInteger QUEUES = new AtomicInteger();
 
     @Override
-    @SuppressWarnings("FutureReturnValueIgnored") // Its outcome goes to the caller unwrapped, after the note.
     public CompletableFuture<Void> connect(QueueSettings queue, Reactor owner, HostQueue.Handler handler) {
         QueueTrace flow =
                 new QueueTrace(ring, transport, nextSource(), settings.target(), queue.queueId(), queue.entries());
         flow.note("opening " + flow);
         CompletableFuture<Void> connected = new CompletableFuture<>();
-        plain.connect(queue, owner, new Tap(handler, flow)).whenComplete((_, failure) -> {
-            if (failure == null) {
-                connected.complete(null);
-            } else {
-                Throwable cause = failure.getCause();
-                flow.note("cannot open: "
-                        + (failure instanceof CompletionException && cause != null ? cause : failure).getMessage());
-                connected.completeExceptionally(failure);
+        Futures.when(delegate.connect(queue, owner, new Tap(handler, flow)), failure -> {
+            if (failure != null) {
+                flow.note("cannot open: " + failure.getMessage());
             }
+            Futures.settle(connected, failure);
         });
         return connected;
     }
 
     @Override
     public CompletableFuture<Void> register(Region region) {
-        return plain.register(region);
+        return delegate.register(region);
     }
 
     @Override
     public CompletableFuture<Void> unregister(Region region) {
-        return plain.unregister(region);
+        return delegate.unregister(region);
     }
 
     @Override
     public CompletableFuture<Void> close() {
-        return plain.close();
+        return delegate.close();
     }
 
     private InetSocketAddress nextSource() {
@@ -63,35 +58,35 @@ record TracedSession(HostSession plain, TraceRing ring, TransportType transport,
     }
 
     private static final class Tap implements HostQueue.Handler {
-        private final HostQueue.Handler plain;
+        private final HostQueue.Handler delegate;
         private final QueueTrace flow;
         private boolean ended;
 
-        Tap(HostQueue.Handler plain, QueueTrace flow) {
-            this.plain = plain;
+        Tap(HostQueue.Handler delegate, QueueTrace flow) {
+            this.delegate = delegate;
             this.flow = flow;
         }
 
         @Override
         public void onOpened(HostQueue queue) {
-            plain.onOpened(new Queue(queue, this));
+            delegate.onOpened(new Queue(queue, this));
         }
 
         @Override
         public void onResponse(Slot slot) {
             flow.response(slot);
-            plain.onResponse(slot);
+            delegate.onResponse(slot);
         }
 
         @Override
         public void onDisconnected(String reason) {
             end("disconnected: " + reason);
-            plain.onDisconnected(reason);
+            delegate.onDisconnected(reason);
         }
 
         @Override
         public void onDrained() {
-            plain.onDrained();
+            delegate.onDrained();
         }
 
         private void end(String note) {
@@ -102,21 +97,21 @@ record TracedSession(HostSession plain, TraceRing ring, TransportType transport,
         }
     }
 
-    private record Queue(HostQueue plain, Tap tap) implements HostQueue {
+    private record Queue(HostQueue delegate, Tap tap) implements HostQueue {
         @Override
         public int slotCount() {
-            return plain.slotCount();
+            return delegate.slotCount();
         }
 
         @Override
         public Slot slot(int index) {
-            return plain.slot(index);
+            return delegate.slot(index);
         }
 
-        /** It records afterwards, once the transport has filled in the id and the SGL. */
+        /** Records after sending, when the transport has filled in the CID and the SGL. */
         @Override
         public void send(Slot slot) {
-            plain.send(slot);
+            delegate.send(slot);
             if (!tap.ended) {
                 tap.flow.command(slot);
                 tap.flow.noteNames(slot);
@@ -126,12 +121,12 @@ record TracedSession(HostSession plain, TraceRing ring, TransportType transport,
         @Override
         public void disconnect() {
             tap.end("closed by the host");
-            plain.disconnect();
+            delegate.disconnect();
         }
 
         @Override
         public void destroy() {
-            plain.destroy();
+            delegate.destroy();
         }
     }
 }

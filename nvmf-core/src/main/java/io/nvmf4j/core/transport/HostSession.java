@@ -9,29 +9,30 @@ import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The connections of one controller, and the memory that its target may reach. Methods are called on the control
- * reactor, and their futures complete there, failing with an {@link java.io.IOException} that names the stage, the
- * cause and the remedy.
+ * The transport connections of one association, and the host memory that the target may access. Methods are called on
+ * the control reactor, and their futures complete there. A failure is an {@link java.io.IOException} that names the
+ * stage, the cause and the remedy.
  */
 public interface HostSession {
     /**
-     * Opens a transport connection; the Connect command is the caller's to send. The admin queue comes first. The future
-     * ends within the timeout, and does not wait for the owner, which may be a user's thread that is busy elsewhere: the
-     * queue attaches itself to the owner through its mailbox and calls {@code onOpened} there.
+     * Opens a transport connection, on which the caller then sends the Connect command. The admin queue comes first.
+     * The future completes within the timeout. It does not wait for the owner, which may be a user's thread that is
+     * busy elsewhere. The queue attaches itself through the owner's mailbox, and calls {@code onOpened} there.
      */
     CompletableFuture<Void> connect(QueueSettings settings, Reactor owner, HostQueue.Handler handler);
 
-    /** Lets commands on every queue of this session carry data in the region. Only after the admin queue is connected. */
+    /** Lets every queue of this session transfer data in the region. The admin queue must be connected. */
     CompletableFuture<Void> register(Region region);
 
     /** No command with data in the region may be outstanding. */
     CompletableFuture<Void> unregister(Region region);
 
     /**
-     * Fails pending connects, cuts every connection without the help of its owner, and revokes all registrations. When the
-     * future completes, the peer can reach no memory, and the control reactor is no longer needed. Queues that are still
-     * open report onDisconnected and onDrained at their owners' next turns, touch no region before that, and must still be
-     * destroyed. It fails only if the device would not let go; the regions must then never be reused or freed.
+     * Fails pending connects, aborts every connection without involving its owner, and revokes all registrations. When
+     * the future completes, the target can access no host memory, and the control reactor is no longer needed. Queues
+     * that are still open call onDisconnected and onDrained in their owners' next turns. They access no region before
+     * that, and must still be destroyed. The future fails only if the device could not release its resources. The
+     * regions must then never be reused or freed.
      */
     CompletableFuture<Void> close();
 
@@ -49,12 +50,12 @@ public interface HostSession {
             boolean dataDigest) {}
 
     /**
-     * What one queue is like.
+     * The parameters of one queue.
      *
      * @param entries SQSIZE + 1; the queue has one slot fewer
      * @param controllerId from the admin queue's Connect; 0xFFFF for the admin queue itself
-     * @param inCapsuleBytes the in-capsule data that the target takes on an I/O queue; on the admin queue, and for Fabrics
-     *     commands, the transport follows its own rule
+     * @param inCapsuleBytes how much in-capsule data the target accepts on an I/O queue; the transport has its own rule
+     *     for the admin queue and for Fabrics commands
      */
     record QueueSettings(int queueId, int entries, int controllerId, int inCapsuleBytes, Duration timeout) {}
 }

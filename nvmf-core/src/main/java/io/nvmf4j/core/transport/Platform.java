@@ -10,8 +10,9 @@ import java.util.concurrent.Executor;
 import java.util.random.RandomGenerator;
 
 /**
- * Everything that a target or a host is handed: threads, time, randomness, names and transports. A simulator supplies
- * all of it on one thread, so code above this seam never blocks on another reactor and starts no thread. Thread-safe.
+ * What a target or a host needs from its environment: threads, time, randomness, name lookup and transports. The
+ * simulator supplies all of these on one thread. So code that uses a platform must never start a thread or block on
+ * another reactor. Thread-safe.
  */
 public interface Platform {
     /** The real machine. */
@@ -19,13 +20,13 @@ public interface Platform {
         return SystemPlatform.INSTANCE;
     }
 
-    /** Starts a reactor that never spins, for admin queues, keep-alive and connection events. End it with its stop. */
+    /** Starts a reactor for admin queues, keep-alive and connection events. It never spins. The caller stops it. */
     Reactor startControlReactor(String name) throws IOException;
 
-    /** Starts a reactor for I/O queues. End it with its stop. */
+    /** Starts a reactor for I/O queues. The caller stops it. */
     Reactor startDataReactor(String name) throws IOException;
 
-    /** Makes a reactor that the caller steps and closes. */
+    /** Makes a reactor without a thread. The caller runs its turns and closes it. */
     Reactor newReactor(String name) throws IOException;
 
     /** Runs set-up and teardown that may block, in no particular order. */
@@ -35,12 +36,12 @@ public interface Platform {
 
     LockedMemory lockedMemory();
 
-    /** It may block. */
+    /** How much memory the process may use. It may block. */
     default MemoryLimits memory() {
         return MemoryLimits.ofProcess();
     }
 
-    /** Looks a host name or address up. It may block. */
+    /** Resolves a host name or a literal address. It may block. */
     InetAddress resolve(String host) throws IOException;
 
     Transport transport(TransportType type) throws IOException;

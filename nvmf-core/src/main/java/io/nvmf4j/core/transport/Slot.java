@@ -5,8 +5,9 @@ import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.Completion;
 
 /**
- * One command with its data and completion, preallocated by a transport, which may extend it with its own state. The
- * queue's thread owns it. Each end keeps its state for the command in an array under the same index.
+ * One command with its data and its completion. A transport preallocates its slots, and may extend this class with its
+ * own state. The queue's thread owns it. The host and the target keep their own state for the command in an array,
+ * under the same index.
  */
 public class Slot {
     public final int index;
@@ -20,8 +21,8 @@ public class Slot {
     public int describedBytes;
 
     /**
-     * At a target: success, or the status that the command must fail with because of its SGL or its data digest. Unless
-     * that is transient it includes Do Not Retry.
+     * At a target: success, or the status for an invalid SGL or a data digest error, with which the command must fail.
+     * An SGL error has Do Not Retry set.
      */
     public int transportStatus;
 

@@ -3,29 +3,29 @@ package io.nvmf4j.core.transport;
 import java.util.concurrent.CompletableFuture;
 
 /**
- * One queue of a target, owned by one reactor. Calls gather work that the transport submits at the end of the turn. No
- * handler method runs inside a call on the queue.
+ * The transport's part of a target's queue pair. One reactor owns it. Calls only queue work, which the transport
+ * submits at the end of the turn. No handler method runs inside a call on the queue.
  *
  * <p>A slot belongs to the target from {@code onCommand} until {@link #respond}, except between {@link #fetch} and
  * {@code onFetched}. Teardown is always {@link #disconnect}, {@code onDrained}, {@link #destroy}.
  */
 public interface TargetQueue {
-    /** Slot indexes are below this. It may exceed the entries, since a command can overtake the previous release. */
+    /** Slot indexes are below this. It may exceed the queue size: a command can arrive before a slot is released. */
     int slotCount();
 
-    /** Moves the host's data into {@code slot.data}: pool memory, of at most the described length. */
+    /** Transfers the host's data into {@code slot.data}, which is pool memory and no longer than the SGL describes. */
     void fetch(Slot slot);
 
     /**
-     * Sends {@code slot.completion}, after {@code slot.data} (pool memory) if {@code withData}. Without data, the slot and
-     * its in-capsule buffer are the transport's again at once, and nothing more is reported. With data, {@code onSent}
-     * follows.
+     * Sends {@code slot.completion}. If {@code withData}, it first sends {@code slot.data}, which is pool memory, and
+     * {@code onSent} follows. Otherwise the transport takes back the slot and its in-capsule buffer at once, and no
+     * callback follows.
      */
     void respond(Slot slot, boolean withData);
 
     /**
-     * Ends the connection, without waiting for the peer. Responses gathered before are sent if they can be at once. From
-     * now on fetch and respond do nothing, and {@code onDrained} is the only report. Idempotent.
+     * Ends the connection without waiting for the peer. Queued responses are sent if that is possible at once.
+     * Afterwards fetch and respond do nothing, and {@code onDrained} is the only callback. Idempotent.
      */
     void disconnect();
 
@@ -35,29 +35,29 @@ public interface TargetQueue {
      */
     CompletableFuture<Void> destroy();
 
-    /** The target's side of a queue. Called on the owning reactor. */
+    /** The target's callbacks. They are called on the owning reactor. */
     interface Handler {
         void onOpened(TargetQueue queue);
 
-        /** The queue never opened, and the transport has already released what it took. */
+        /** The queue could not be opened. The transport has already released its resources. */
         void onOpenFailed(String reason);
 
         /**
-         * A command arrived, with {@code describedBytes} and {@code transportStatus} set. {@code slot.data} is empty,
-         * unless the data came in the capsule: then it is all there, page-aligned, and stays until the response.
+         * A command arrived, with {@code describedBytes} and {@code transportStatus} set. {@code slot.data} is empty
+         * unless the command has in-capsule data. That data is complete, page-aligned, and valid until the response.
          */
         void onCommand(Slot slot);
 
         /** The fetch ended; {@code transportStatus} says whether the data can be trusted. */
         void onFetched(Slot slot);
 
-        /** The data of a response has left, and its buffer is the target's again. The slot is reused after this call. */
+        /** A response's data was sent, and the target owns its buffer again. The slot is reused after this call. */
         void onSent(Slot slot);
 
-        /** The connection is gone, and the transport has itself begun to {@link #disconnect}. */
+        /** The connection was lost. The transport has already begun to {@link #disconnect}. */
         void onDisconnected(String reason, DisconnectKind kind);
 
-        /** The transport will touch no pool memory again. Fetches and responses that were not reported never will be. */
+        /** The transport will not access pool memory again. Pending fetches and responses get no callback. */
         void onDrained();
     }
 }

@@ -10,8 +10,8 @@ import java.net.InetSocketAddress;
 import java.util.List;
 
 /**
- * A fabric, for both ends. It moves a command and its data, and owns SGLs, keys, digests and credits. It is found as a
- * service, so making one loads no native library. Thread-safe.
+ * An NVMe transport, for both the host and the target. It moves commands and their data, and handles SGLs, memory keys,
+ * digests and flow control. It is found as a service, so its constructor must load no native library. Thread-safe.
  */
 public interface Transport {
     TransportType type();
@@ -19,15 +19,15 @@ public interface Transport {
     /** Whether regions are pinned, and so count against the locked-memory budget. */
     boolean pinsMemory();
 
-    /** What one queue at a target pins, besides the pool. 0 unless the transport pins memory. */
+    /** The memory that one target queue pins, not counting the pool. 0 if the transport pins no memory. */
     long pinnedBytesPerTargetQueue(int entries, int inCapsuleBytes);
 
-    /** The most that one queue at a target takes outside the heap, pinned or not, besides the pool. */
+    /** The most native memory that one target queue uses, pinned or not, not counting the pool. */
     default long nativeBytesPerTargetQueue(int entries, int inCapsuleBytes) {
         return pinnedBytesPerTargetQueue(entries, inCapsuleBytes);
     }
 
-    /** The devices that it can open, if it uses any. It may block, and fails if its libraries are missing. */
+    /** The RDMA devices that the transport can open. It may block, and fails if the libraries are missing. */
     default List<RdmaDeviceInfo> adapters() throws IOException {
         return List.of();
     }
@@ -40,7 +40,10 @@ public interface Transport {
     TransportListener listen(Platform platform, Reactor control, InetSocketAddress address, Acceptor acceptor)
             throws IOException;
 
-    /** A port that is taken or forbidden gives a {@link BindException}, which tells it from an address that is late. */
+    /**
+     * Returns a {@link BindException} if the port is in use or forbidden. The target uses that to tell such a port from
+     * an address that may yet appear.
+     */
     static IOException listenFailure(String message, int errno, Exception cause) {
         IOException failure = errno == Errno.EADDRINUSE || errno == Errno.EACCES
                 ? new BindException(message)

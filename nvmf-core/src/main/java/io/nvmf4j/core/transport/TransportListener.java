@@ -3,9 +3,9 @@ package io.nvmf4j.core.transport;
 import java.net.InetSocketAddress;
 import java.util.concurrent.CompletableFuture;
 
-/** A bound address of a target. */
+/** An address on which a target accepts connections. */
 public interface TransportListener {
-    /** With the real port, if 0 was asked for. Any thread may ask. */
+    /** The bound address, with the port that was chosen if 0 was requested. Any thread may call this. */
     InetSocketAddress address();
 
     /** Refuses new connections from now on. Called on the control reactor. */

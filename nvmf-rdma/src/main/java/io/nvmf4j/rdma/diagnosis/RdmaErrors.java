@@ -15,7 +15,7 @@ import java.net.InetSocketAddress;
 import java.util.OptionalInt;
 import org.jspecify.annotations.Nullable;
 
-/** Turns the error numbers and events of RDMA into one line with the cause and the remedy. */
+/** Turns RDMA error numbers and connection manager events into messages that give the cause and the remedy. */
 public final class RdmaErrors {
     private RdmaErrors() {}
 
@@ -24,7 +24,7 @@ public final class RdmaErrors {
         return (address.getAddress() instanceof Inet6Address ? "[" + host + "]" : host) + ":" + address.getPort();
     }
 
-    public static String onListening(ErrnoException cause) {
+    public static String listenFailure(ErrnoException cause) {
         return switch (cause.errno()) {
             case Errno.EADDRINUSE ->
                 "the port is in use (on iWARP, also by TCP): stop the other listener, or choose another port";
@@ -35,29 +35,24 @@ public final class RdmaErrors {
         };
     }
 
-    public static IOException onResolving(int errno, @Nullable InetAddress source) {
+    public static IOException resolveFailure(int errno, @Nullable InetAddress source) {
         String error = " (" + Errno.describe(errno) + ")";
         if (errno == Errno.ETIMEDOUT) {
-            return FailureCause.NO_ANSWER
-                    .seen("nothing answers at that address" + error, "check the address and the link")
-                    .failure();
+            return FailureCause.NO_ANSWER.failure(
+                    "nothing answers at that address" + error, "check the address and the link");
         }
         if (source != null) {
-            return FailureCause.NO_ROUTE
-                    .seen(
-                            "no RDMA device reaches it from " + source.getHostAddress() + error,
-                            "--host-traddr must be an address of an interface that 'rdma link' shows, with a route to the target")
-                    .failure();
+            return FailureCause.NO_ROUTE.failure(
+                    "no RDMA device reaches it from " + source.getHostAddress() + error,
+                    "--host-traddr must be an address of an interface that 'rdma link' shows, with a route to the target");
         }
-        return FailureCause.NO_ROUTE
-                .seen(
-                        "no RDMA device has a route to it" + error,
-                        "compare 'ip route get ADDRESS' with 'rdma link', or choose the interface with --host-traddr")
-                .failure();
+        return FailureCause.NO_ROUTE.failure(
+                "no RDMA device has a route to it" + error,
+                "compare 'ip route get ADDRESS' with 'rdma link', or choose the interface with --host-traddr");
     }
 
-    /** The status is InfiniBand's reason, or on iWARP a negated error number. */
-    public static Diagnosis onRefusal(int status, byte[] privateData) {
+    /** Explains a rejected connection. The status is InfiniBand's reject reason, or on iWARP a negated error number. */
+    public static Diagnosis rejection(int status, byte[] privateData) {
         boolean byTarget = status == CmEvent.REJECTED_BY_PEER || status < 0;
         OptionalInt reason = byTarget ? RdmaPrivateData.rejectStatus(privateData) : OptionalInt.empty();
         if (reason.isPresent()) {
@@ -87,26 +82,26 @@ public final class RdmaErrors {
         };
     }
 
-    public static Diagnosis onUnreachable(CmEvent event, String peer) {
+    public static Diagnosis unreachable(CmEvent event, String peer) {
         return FailureCause.NO_ANSWER.seen(
                 "the " + peer + " does not answer (" + describe(event.status()) + ")",
                 "check that it has an RDMA device of the same kind, and that the network passes RDMA");
     }
 
     /** Why an event ends a connection or a listener. */
-    public static String onEnding(CmEvent event, String peer) {
+    public static String disconnectReason(CmEvent event, String peer) {
         return switch (event.type()) {
             case DISCONNECTED -> "the " + peer + " closed the connection";
             case DEVICE_REMOVAL -> "the RDMA device was removed";
             case ADDRESS_CHANGE -> "the address moved to another RDMA device";
             case REJECTED -> "the " + peer + " gave up connecting";
-            case UNREACHABLE -> onUnreachable(event, peer).message();
+            case UNREACHABLE -> unreachable(event, peer).message();
             default -> "the RDMA handshake failed (" + describe(event.status()) + "): see the kernel log at both ends";
         };
     }
 
-    /** Why a target could not make a queue. If the host has left, that can fail before the event that says so is read. */
-    public static String onPreparing(Throwable failure) {
+    /** Why a target could not create a queue. If the host has left, creation can fail before that event is read. */
+    public static String setUpFailure(Throwable failure) {
         return failure.getCause() instanceof ErrnoException failed
                         && failed.errno() == Errno.EINVAL
                         && String.valueOf(failed.getMessage()).contains("rdma_create_qp")
@@ -115,8 +110,11 @@ public final class RdmaErrors {
                 : String.valueOf(failure.getMessage());
     }
 
-    /** The kernel counts what drivers pin too, so it can refuse what the budget allowed. */
-    public static IOException onPinning(String attempt, IOException cause, LockedMemory budget) {
+    /**
+     * Explains a failure to create or register. The kernel also counts what drivers pin, so it may refuse memory that
+     * our budget allowed.
+     */
+    public static IOException resourceFailure(String attempt, IOException cause, LockedMemory budget) {
         int errno = cause instanceof ErrnoException failed ? failed.errno() : 0;
         String seen = "cannot " + attempt + " (" + cause.getMessage() + ")";
         if ((errno == Errno.ENOMEM || errno == Errno.EPERM) && budget.limitBytes() != LockedMemory.UNLIMITED) {

@@ -1,5 +1,6 @@
 package io.nvmf4j.rdma.host;
 
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.concurrent.Step;
 import io.nvmf4j.core.diagnosis.Diagnosis;
 import io.nvmf4j.core.diagnosis.FailureCause;
@@ -25,11 +26,11 @@ import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A host's connection as the control reactor sees it: the handshake, and afterwards the events that end it. The control
- * reactor owns it; the queue that it makes belongs to the queue's owner.
+ * The host's side of connection set-up, and the connection manager's events afterwards. The control reactor owns it.
+ * The {@link RdmaHostQueue} that it creates belongs to the queue's own reactor.
  */
 final class ActiveConnection {
-    /** A target that still remembers an earlier connection with the same numbers forgets it when it refuses. */
+    /** A target rejects a connection whose numbers match a stale one. It then drops that one, so a retry works. */
     private static final int STALE_RETRIES = 5;
 
     private enum Stage {
@@ -40,10 +41,10 @@ final class ActiveConnection {
         ESTABLISHED("connected"),
         ENDED("ended");
 
-        final String words;
+        final String description;
 
-        Stage(String words) {
-            this.words = words;
+        Stage(String description) {
+            this.description = description;
         }
     }
 
@@ -59,7 +60,7 @@ final class ActiveConnection {
     private int staleCount;
 
     /** Set on a blocking thread before the request is sent. */
-    private volatile @Nullable QueuePairResources equipment;
+    private volatile @Nullable QueuePairResources resources;
 
     /** Only the owner's thread touches it. */
     private @Nullable RdmaHostQueue queue;
@@ -72,7 +73,7 @@ final class ActiveConnection {
         this.owner = owner;
         this.handler = handler;
         this.connection = new CmConnection(session.context);
-        this.deadline = control.timer(this::onOverdue);
+        this.deadline = control.timer(this::onTimeout);
     }
 
     CompletableFuture<Void> start() {
@@ -81,12 +82,12 @@ final class ActiveConnection {
         return connected;
     }
 
-    /** Fails the connect, or tells the queue. */
-    void lose(String reason) {
-        lose(new IOException(reason));
+    /** Fails the pending connect, or else reports the loss to the queue. */
+    void fail(String reason) {
+        fail(new IOException(reason));
     }
 
-    private void lose(IOException reason) {
+    private void fail(IOException reason) {
         if (stage == Stage.ESTABLISHED) {
             owner.execute(() -> Objects.requireNonNull(queue)
                     .onLost(String.valueOf(reason.getMessage()), DisconnectKind.LINK_LOST));
@@ -100,42 +101,41 @@ final class ActiveConnection {
         }
     }
 
-    private void onOverdue() {
-        loseToSilence(FailureCause.NO_ANSWER.seen(
-                "timed out after " + settings.timeout().toMillis() + " ms " + stage.words,
+    private void onTimeout() {
+        failWithNoAnswer(FailureCause.NO_ANSWER.seen(
+                "timed out after " + settings.timeout().toMillis() + " ms " + stage.description,
                 "check that the target runs, and that the network passes RDMA"));
     }
 
-    private void loseToSilence(Diagnosis seen) {
-        loseAfterLooking(
+    private void failWithNoAnswer(Diagnosis seen) {
+        diagnoseAndFail(
                 seen.failure(),
-                failure -> RdmaDiagnostics.onSilence(session.context.verbs(), session.settings, failure));
+                failure -> RdmaDiagnostics.explainNoAnswer(session.context.verbs(), session.settings, failure));
     }
 
-    /** Looking at the machine blocks. It does not wait behind the connection's steps, one of which may be stuck. */
-    private void loseAfterLooking(IOException failure, UnaryOperator<IOException> look) {
+    /** Diagnosing blocks. It does not use the connection's executor, because a step there may be stuck. */
+    private void diagnoseAndFail(IOException failure, UnaryOperator<IOException> diagnose) {
         if (session.context.verbs().machine().isEmpty() || stage == Stage.ESTABLISHED || stage == Stage.ENDED) {
-            lose(failure);
+            fail(failure);
             return;
         }
         deadline.cancel();
         stage = Stage.FAILING;
-        Step looking = () -> {
-            throw look.apply(failure);
+        Step diagnosing = () -> {
+            throw diagnose.apply(failure);
         };
         new SerialExecutor(session.context.platform().blocking())
-                .run(looking, control, found -> lose(Objects.requireNonNullElse(found, failure)));
+                .run(diagnosing, control, found -> fail(Objects.requireNonNullElse(found, failure)));
     }
 
-    /** Ends the connection without its owner. A pending connect is not waited for, since it may be stuck in the kernel. */
-    void cut(Runnable then) {
+    /**
+     * Disconnects without involving the queue's owner. A pending connect may be stuck in the kernel, so the future does
+     * not wait for it.
+     */
+    CompletableFuture<Void> abort() {
         boolean established = stage == Stage.ESTABLISHED;
-        lose(RdmaSession.CLOSED);
-        if (established) {
-            connection.steps.run(connection::cut, control, _ -> then.run());
-        } else {
-            then.run();
-        }
+        fail(RdmaSession.CLOSED);
+        return established ? connection.steps.submit(connection::disconnect, control) : Futures.done();
     }
 
     private void resolve() {
@@ -154,8 +154,8 @@ final class ActiveConnection {
             try {
                 attempt.id().resolveAddress(route.source(), route.target(), resolveMillis());
             } catch (ErrnoException e) {
-                throw RdmaDiagnostics.onResolving(
-                        session.context.verbs(), route, RdmaErrors.onResolving(e.errno(), route.source()));
+                throw RdmaDiagnostics.explainResolve(
+                        session.context.verbs(), route, RdmaErrors.resolveFailure(e.errno(), route.source()));
             }
         });
     }
@@ -168,13 +168,13 @@ final class ActiveConnection {
             case ROUTE_RESOLVED -> advance(Stage.ROUTE, Stage.HANDSHAKE, () -> request(attempt));
             case ESTABLISHED -> onEstablished(event);
             case ADDRESS_ERROR, ROUTE_ERROR ->
-                loseAfterLooking(
-                        RdmaErrors.onResolving(-event.status(), session.settings.source()),
-                        failure -> RdmaDiagnostics.onResolving(session.context.verbs(), session.settings, failure));
-            case UNREACHABLE -> loseToSilence(RdmaErrors.onUnreachable(event, "target"));
+                diagnoseAndFail(
+                        RdmaErrors.resolveFailure(-event.status(), session.settings.source()),
+                        failure -> RdmaDiagnostics.explainResolve(session.context.verbs(), session.settings, failure));
+            case UNREACHABLE -> failWithNoAnswer(RdmaErrors.unreachable(event, "target"));
             case REJECTED -> onRejected(event);
             case CONNECT_REQUEST, CONNECT_ERROR, DISCONNECTED, DEVICE_REMOVAL, ADDRESS_CHANGE ->
-                lose(RdmaErrors.onEnding(event, "target"));
+                fail(RdmaErrors.disconnectReason(event, "target"));
         }
     }
 
@@ -187,7 +187,7 @@ final class ActiveConnection {
 
     private void request(CmConnection attempt) throws IOException {
         RdmaDevice device = attempt.id().device();
-        equipment = attempt.equip(
+        resources = attempt.createQueuePair(
                 device, session.memory.domain(device, attempt), QueuePairLayout.ofHost(settings.entries()), owner);
         int controllerId = settings.queueId() == 0 ? 0 : settings.controllerId();
         var request =
@@ -196,7 +196,7 @@ final class ActiveConnection {
             attempt.id().connect(request.encode(), device.limits().responderResources());
         } catch (ErrnoException e) {
             // siw opens its TCP connection inside the call.
-            throw RdmaErrors.onRefusal(-e.errno(), new byte[0]).failure(e);
+            throw RdmaErrors.rejection(-e.errno(), new byte[0]).failure(e);
         }
     }
 
@@ -206,11 +206,14 @@ final class ActiveConnection {
             connection = new CmConnection(session.context);
             resolve();
         } else {
-            lose(RdmaErrors.onRefusal(event.status(), event.privateData()).failure());
+            fail(RdmaErrors.rejection(event.status(), event.privateData()).failure());
         }
     }
 
-    /** Receives are posted only now, by the owner: a target sends nothing unasked, and a failed connect leaves no completions. */
+    /**
+     * The owner posts receives only now. The target sends nothing unasked, and this way a failed connect leaves no
+     * completions behind.
+     */
     private void onEstablished(CmEvent event) {
         if (stage != Stage.HANDSHAKE) {
             return;
@@ -225,8 +228,8 @@ final class ActiveConnection {
         var terms = new RdmaHostQueue.Terms(slotCount, settings.queueId() == 0 ? 0 : settings.inCapsuleBytes());
         owner.execute(() -> {
             queue = new RdmaHostQueue(
-                    established, Objects.requireNonNull(equipment), owner, handler, session.memory, terms, () -> {
-                        // Not by way of the control reactor, which may have ended.
+                    established, Objects.requireNonNull(resources), owner, handler, session.memory, terms, () -> {
+                        // Release directly, because the control reactor may have stopped.
                         established.steps.run(established::release);
                         control.execute(() -> session.forget(this));
                     });
@@ -245,12 +248,12 @@ final class ActiveConnection {
         CmConnection attempt = connection;
         attempt.steps.run(step, control, failure -> {
             if (failure != null && attempt == connection) {
-                lose(failure);
+                fail(failure);
             }
         });
     }
 
-    /** Less than the whole, so that the kernel's reason comes before our own deadline. */
+    /** Half of the timeout, so that the kernel reports its own reason before our deadline expires. */
     private int resolveMillis() {
         return Math.clamp(settings.timeout().toMillis() / 2, 1, Integer.MAX_VALUE);
     }

@@ -13,8 +13,8 @@ import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A session's own protection domain, and the data regions that its target may reach there. Queues look keys up without a
- * lock. The synchronized methods block.
+ * A session's own protection domain, and the memory regions in it that the target may access. Queues look up keys
+ * without a lock. The synchronized methods may block.
  */
 final class HostMemory {
     private static final int ACCESS =
@@ -45,12 +45,12 @@ final class HostMemory {
         return revoked;
     }
 
-    /** From now on queues send and report nothing, and nothing more is registered. {@link #close} follows. */
+    /** Stops the queues from sending or completing commands, and refuses new registrations. {@link #close} follows. */
     void revoke() {
         revoked = true;
     }
 
-    /** Lends the domain until the connection is released. The first connection decides the device. */
+    /** The domain, which the connection holds until it is released. The first connection decides the device. */
     synchronized ProtectionDomain domain(RdmaDevice wanted, CmConnection user) throws IOException {
         if (revoked) {
             throw new IOException(RdmaSession.CLOSED);
@@ -90,7 +90,7 @@ final class HostMemory {
         }
     }
 
-    /** Makes every key worthless. The table stays, for a queue that is in the middle of a send. */
+    /** Deregisters every region, which invalidates its keys. The table stays, because a queue may be in a send. */
     synchronized void close() throws IOException {
         for (MemoryRegistration registration : registrations) {
             if (registration != null) {

@@ -16,9 +16,9 @@ import io.nvmf4j.rdma.queue.RdmaQueue;
 import java.util.Arrays;
 
 /**
- * A host's end of a queue. The owning reactor's thread owns it; a command's data is lent to it. A response can be polled
- * before the completion of the Send that it answers, while the device may still read that Send's buffers to repeat it, so
- * a command is reported once it has both.
+ * The host's side of an NVMe/RDMA queue. Its reactor's thread owns it, and it borrows each command's data. The response
+ * can be polled before the completion of the command's own Send, and until that completion the device may read the
+ * buffers again to retransmit. So a command completes only when both have arrived.
  */
 final class RdmaHostQueue extends RdmaQueue implements HostQueue {
     private static final class RdmaSlot extends HostSlot {
@@ -35,21 +35,21 @@ final class RdmaHostQueue extends RdmaQueue implements HostQueue {
     private final RdmaSlot[] slots;
     private final Runnable onDestroyed;
 
-    /** What the handshake settled. */
+    /** The limits that were negotiated for the connection. */
     record Terms(int slotCount, int inCapsuleBytes) {}
 
     RdmaHostQueue(
             CmConnection connection,
-            QueuePairResources equipment,
+            QueuePairResources resources,
             Reactor owner,
             Handler handler,
             HostMemory memory,
             Terms terms,
             Runnable onDestroyed) {
-        super(connection, equipment, owner);
+        super(connection, resources, owner);
         this.handler = handler;
         this.memory = memory;
-        this.inCapsuleBytes = equipment.shape().sendGather() > 1 ? terms.inCapsuleBytes() : 0;
+        this.inCapsuleBytes = resources.layout().sendSges() > 1 ? terms.inCapsuleBytes() : 0;
         this.onDestroyed = onDestroyed;
         this.slots = new RdmaSlot[terms.slotCount()];
         Arrays.setAll(slots, RdmaSlot::new);
@@ -131,8 +131,8 @@ final class RdmaHostQueue extends RdmaQueue implements HostQueue {
     }
 
     @Override
-    protected void onSendEnded(int note) {
-        RdmaSlot slot = slots[note];
+    protected void onSendCompleted(int slotIndex) {
+        RdmaSlot slot = slots[slotIndex];
         slot.awaitsSend = false;
         if (!slot.outstanding) {
             report(slot);

@@ -17,11 +17,12 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** The connections of one controller, with one event channel and one protection domain. The control reactor owns it. */
+/**
+ * The connections of one association. They share an event channel and a protection domain. The control reactor owns it.
+ */
 public final class RdmaSession implements HostSession {
     static final String CLOSED = "the session was closed";
 
@@ -52,9 +53,9 @@ public final class RdmaSession implements HostSession {
             throw new IllegalArgumentException(
                     "a queue has 2 to " + HostSlot.MAX_SLOTS + " entries, not " + queue.entries());
         }
-        ActiveConnection outbound = new ActiveConnection(this, queue, owner, handler);
-        connections.add(outbound);
-        return outbound.start();
+        ActiveConnection connection = new ActiveConnection(this, queue, owner, handler);
+        connections.add(connection);
+        return connection.start();
     }
 
     @Override
@@ -75,19 +76,13 @@ public final class RdmaSession implements HostSession {
         CompletableFuture<Void> closed = new CompletableFuture<>();
         closing = closed;
         memory.revoke();
-        // One more than the connections, so that the count cannot reach zero before the last has been asked.
-        AtomicInteger uncut = new AtomicInteger(connections.size() + 1);
-        Runnable onCut = () -> {
-            if (uncut.decrementAndGet() == 0) {
-                steps.run(this::closeMemory, context.control(), failure -> closeEvents(closed, failure));
-            }
-        };
-        List.copyOf(connections).forEach(outbound -> outbound.cut(onCut));
-        onCut.run();
+        Futures.when(
+                Futures.all(List.copyOf(connections).stream().map(ActiveConnection::abort)),
+                _ -> steps.run(this::closeMemory, context.control(), failure -> closeEvents(closed, failure)));
         return closed;
     }
 
-    /** Makes an id on the session's channel. It blocks. */
+    /** Creates an id on the session's event channel. It blocks. */
     synchronized RefCounted<CmId> createId(Consumer<CmEvent> handler) throws IOException {
         if (memory.isRevoked()) {
             throw new IOException(CLOSED);
@@ -95,14 +90,14 @@ public final class RdmaSession implements HostSession {
         CmEventDispatcher opened = events;
         if (opened == null) {
             opened = new CmEventDispatcher(context);
-            opened.start(_ -> {}, reason -> List.copyOf(connections).forEach(outbound -> outbound.lose(reason)));
+            opened.start(_ -> {}, reason -> List.copyOf(connections).forEach(connection -> connection.fail(reason)));
             events = opened;
         }
         return opened.createId(handler);
     }
 
-    void forget(ActiveConnection outbound) {
-        connections.remove(outbound);
+    void forget(ActiveConnection connection) {
+        connections.remove(connection);
     }
 
     private void closeEvents(CompletableFuture<Void> closed, @Nullable IOException failure) {
@@ -115,7 +110,7 @@ public final class RdmaSession implements HostSession {
         }
     }
 
-    /** Under the lock of {@link #createId}, so that no channel or id is made after it. */
+    /** Takes the same lock as {@link #createId}, so that no channel or id is created afterwards. */
     private synchronized void closeMemory() throws IOException {
         memory.close();
     }

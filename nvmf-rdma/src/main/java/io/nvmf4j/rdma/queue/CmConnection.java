@@ -18,8 +18,8 @@ import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Owns a connection id and everything that is made for it, and gives it all back in one order whatever ended the
- * connection. Its methods block, so they are called from steps on {@link #steps}, which also orders them.
+ * Owns an {@code rdma_cm_id} and the resources that are created for it. It releases them in the same order, whatever
+ * ended the connection. Its methods block, so callers run them on {@link #steps}, which also puts them in order.
  */
 public final class CmConnection {
     private static final System.Logger LOG = System.getLogger(CmConnection.class.getName());
@@ -30,15 +30,15 @@ public final class CmConnection {
     private final Deque<Step> releases = new ArrayDeque<>();
     private @Nullable RefCounted<CmId> id;
     private @Nullable RcQueuePair queuePair;
-    private @Nullable IOException stuck;
-    private boolean cut;
+    private @Nullable IOException destroyFailure;
+    private boolean disconnected;
 
     public CmConnection(TransportContext context) {
         this.context = context;
         this.steps = new SerialExecutor(context.platform().blocking());
     }
 
-    /** Takes over one use of the id. It does not block. */
+    /** Takes over one reference to the id. It does not block. */
     public void adopt(RefCounted<CmId> id) {
         this.id = id;
         onRelease(id::release);
@@ -52,83 +52,84 @@ public final class CmConnection {
         return sharedId().get();
     }
 
-    /** Adds to what {@link #release} undoes, last in first out. */
+    /** Adds a step for {@link #release}, which runs the steps in reverse order. */
     public void onRelease(Step release) {
         releases.push(release);
     }
 
-    /** Makes the queue pair with its buffers. After a failure, {@link #release} gives back whatever was made. */
-    public QueuePairResources equip(RdmaDevice device, ProtectionDomain domain, QueuePairLayout wanted, Reactor owner)
-            throws IOException {
-        QueuePairLayout shape = wanted.fitTo(device);
+    /** Creates the queue pair and its buffers. After a failure, {@link #release} frees whatever was created. */
+    public QueuePairResources createQueuePair(
+            RdmaDevice device, ProtectionDomain domain, QueuePairLayout wanted, Reactor owner) throws IOException {
+        QueuePairLayout layout = wanted.fitTo(device);
         LockedMemory budget = context.platform().lockedMemory();
-        Region requests = allocate(SendQueue.requestBytes(shape) + ReceiveQueue.requestBytes(shape));
+        Region requests = allocate(SendQueue.requestBytes(layout) + ReceiveQueue.requestBytes(layout));
         MemoryRegistration capsules = MemoryRegistration.of(
                 domain,
-                allocate(shape.pinnedBytes()),
+                allocate(layout.pinnedBytes()),
                 ProtectionDomain.LOCAL_WRITE,
                 budget,
-                "a queue of " + shape.receives() + " entries");
+                "a queue of " + layout.receives() + " entries");
         onRelease(capsules::close);
         try {
-            CompletionPoller poller = context.pollers().reserve(owner, device, shape.sends() + shape.receives(), this);
-            RcQueuePair.Sizes sizes = shape.queuePairSizes();
+            CompletionPoller poller =
+                    context.completionQueues().reserve(owner, device, layout.sends() + layout.receives(), this);
+            RcQueuePair.Sizes sizes = layout.queuePairSizes();
             boolean inline = true;
             try {
                 queuePair = id().createQueuePair(domain, poller.completions(), sizes);
             } catch (ErrnoException e) {
-                // No attribute tells how much a device takes inline.
+                // No device attribute gives the limit for inline data, so try again without it.
                 inline = false;
                 queuePair = id().createQueuePair(domain, poller.completions(), sizes.withoutInline());
             }
             return new QueuePairResources(
-                    shape, queuePair, inline, device.limits().iwarp(), poller, capsules, requests);
+                    layout, queuePair, inline, device.limits().iwarp(), poller, capsules, requests);
         } catch (IOException e) {
-            throw RdmaErrors.onPinning("create a queue pair on " + device.name(), e, budget);
+            throw RdmaErrors.resourceFailure("create a queue pair on " + device.name(), e, budget);
         }
     }
 
     /** Whether the id can still be accepted or connected. */
-    public boolean isIntact() {
-        return queuePair != null && !cut;
+    public boolean isUsable() {
+        return queuePair != null && !disconnected;
     }
 
-    /** Tells the peer and moves the queue pair to error. The queue's thread may be posting meanwhile. Idempotent. */
-    public void cut() {
-        if (queuePair == null || cut) {
+    /** Disconnects, and moves the queue pair to the error state. Its reactor may still be posting. Idempotent. */
+    public void disconnect() {
+        if (queuePair == null || disconnected) {
             return;
         }
-        cut = true;
+        disconnected = true;
         id().disconnect();
         try {
             queuePair.moveToError();
         } catch (IOException e) {
-            // As when the device is gone. Then no flush comes, and the drain ends by destroying the queue pair.
+            // The device may be gone. No flush will come, so the drain ends by destroying the queue pair.
             LOG.log(Level.DEBUG, e.getMessage());
         }
     }
 
-    /** Ends all DMA, or throws. Nothing may be posted any more. Idempotent. */
+    /** If this returns, all DMA has ended. Nothing may be posted once it is called. Idempotent. */
     void destroyQueuePair() throws IOException {
-        cut();
-        RcQueuePair doomed = queuePair;
+        disconnect();
+        RcQueuePair closing = queuePair;
         queuePair = null;
-        if (doomed != null) {
+        if (closing != null) {
             try {
-                doomed.close();
+                closing.close();
             } catch (IOException e) {
-                stuck = new IOException(
+                destroyFailure = new IOException(
                         "the RDMA device will not let go of a queue pair (" + e.getMessage()
                                 + "), so its memory is never used again: see the kernel log",
                         e);
             }
         }
-        if (stuck != null) {
-            throw stuck;
+        if (destroyFailure != null) {
+            throw destroyFailure;
         }
     }
 
-    /** Gives everything back, the id last. It stops for good at whatever the device keeps hold of. Idempotent. */
+    /** Releases everything, the id last. If one release fails, the remaining resources are leaked. Idempotent. */
     public void release() throws IOException {
         destroyQueuePair();
         try {

@@ -14,8 +14,9 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The event channel of a listener or a session, read on the control reactor, where handlers run too. The channel stays
- * open until its owner and all of its ids have let go, which may be long after the reactor has ended.
+ * Reads the connection manager's event channel of one listener or session, and calls each id's handler. Both happen on
+ * the control reactor. The channel stays open until its owner and all of its ids have released it, which may be long
+ * after the reactor has stopped.
  */
 public final class CmEventDispatcher {
     private static final int MAX_EVENTS_PER_TURN = 64;
@@ -32,7 +33,7 @@ public final class CmEventDispatcher {
         try {
             opened = context.verbs().openChannel();
         } catch (ErrnoException e) {
-            throw RdmaDiagnostics.onOpening(context.verbs(), e);
+            throw RdmaDiagnostics.explainOpen(context.verbs(), e);
         }
         this.control = context.control();
         this.channel = new RefCounted<>(opened, opened::close);
@@ -41,8 +42,8 @@ public final class CmEventDispatcher {
     /**
      * Starts reading. Any thread may call it.
      *
-     * @param onRequest takes connection requests, whose ids it must {@link #adopt}
-     * @param onBroken hears that no more events will come
+     * @param onRequest handles connection requests, and must {@link #adopt} their ids
+     * @param onBroken is called if the channel fails, after which no more events come
      */
     public void start(Consumer<CmEvent> onRequest, Consumer<String> onBroken) {
         control.execute(() -> {
@@ -56,7 +57,7 @@ public final class CmEventDispatcher {
         });
     }
 
-    /** Makes an id, which may block. Only before {@link #release}. */
+    /** Creates an id, which may block. Do not call it after {@link #release}. */
     public RefCounted<CmId> createId(Consumer<CmEvent> handler) throws IOException {
         return adopt(channel.get().createId(), handler);
     }
@@ -80,7 +81,7 @@ public final class CmEventDispatcher {
         }
     }
 
-    /** Ends the owner's use of the channel, after {@link #stop} if it was started. It may block. */
+    /** Releases the owner's reference to the channel. If started, call {@link #stop} first. It may block. */
     public void release() throws IOException {
         channel.release();
     }

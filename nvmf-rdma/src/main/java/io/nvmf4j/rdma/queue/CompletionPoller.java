@@ -13,20 +13,23 @@ import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Polls one completion queue for the queues that share it, and rings their doorbells at the end of the turn. The
- * reactor's thread owns it. It is on the reactor only while a queue is attached.
+ * Polls one completion queue for the queue pairs that share it, and posts their work requests at the end of the turn.
+ * The reactor's thread owns it. It is registered with the reactor only while a queue is attached.
  *
- * <p>A queue's tag, by which its completions find it, is a generation above an index into {@code queues}.
+ * <p>Each work request carries its queue's tag: a generation in the high bits, and an index into {@code queues} in the
+ * low bits. The generation reveals a late completion for a queue that has been detached.
  */
 final class CompletionPoller implements Poller {
-    /** Less than a deep queue holds, so that the peer works on one part while this side works on the next. */
+    /** Smaller than a deep queue, so that the peer works on one batch while this side works on the next. */
     private static final int BATCH = 32;
 
     private static final int INDEX_BITS = 16;
     private static final int INDEX_MASK = (1 << INDEX_BITS) - 1;
 
-    /** Enough polls to empty the largest queue, yet a bound when others keep filling it. */
-    private static final int CATCH_UP_POLLS = 2048;
+    /**
+     * Enough polls to empty the largest completion queue. It bounds the loop while other queue pairs keep filling it.
+     */
+    private static final int MAX_POLLS_TO_EMPTY = 2048;
 
     private final Reactor reactor;
     private final CompletionQueue completions;
@@ -64,7 +67,7 @@ final class CompletionPoller implements Poller {
         return ++generation << INDEX_BITS | index;
     }
 
-    /** Lets a notification end the reactor's sleep. */
+    /** Watches the completion channel, so that a completion event wakes the reactor. */
     void watch() throws IOException {
         if (watch == null) {
             watch = reactor.watch(completions.fd(), (_, _) -> {
@@ -92,7 +95,7 @@ final class CompletionPoller implements Poller {
         }
     }
 
-    /** Has the queue flushed at the end of the turn. It asks once for each flush. */
+    /** Schedules a flush of the queue at the end of the turn. A queue calls this at most once between flushes. */
     void flushLater(int tag) {
         dirty[dirtyCount++] = tag & INDEX_MASK;
     }
@@ -114,9 +117,9 @@ final class CompletionPoller implements Poller {
     }
 
     /** Handles the completions that are already there. Not for use inside {@link #poll}. */
-    void catchUp() {
+    void pollUntilEmpty() {
         int polls = 1;
-        while (poll() == BATCH && polls < CATCH_UP_POLLS) {
+        while (poll() == BATCH && polls < MAX_POLLS_TO_EMPTY) {
             polls++;
         }
     }
@@ -160,7 +163,7 @@ final class CompletionPoller implements Poller {
                     WorkRequests.getInt(completion + WorkRequests.COMPLETION_STATUS),
                     WorkRequests.getInt(completion + WorkRequests.COMPLETION_LENGTH));
         } catch (RuntimeException e) {
-            // Only this queue's state is in doubt, and the rest of the batch belongs to others.
+            // Only this queue is in an unknown state. The rest of the batch belongs to other queues.
             reactor.report(e);
             queue.fail("internal error: " + e, DisconnectKind.ERROR);
         }

@@ -8,8 +8,9 @@ import java.util.List;
 
 /**
  * Shares completion queues among the queue pairs of one reactor and device, so that an idle turn costs a few polls
- * however many connections there are. Not every device can resize a completion queue, and an overrun is fatal, so each
- * queue pair reserves its worst case, and when there is no room a further queue doubles the total. Thread-safe; it blocks.
+ * however many connections there are. An overrun is fatal and not every device can resize a completion queue, so each
+ * queue pair reserves its worst case. When there is no room, a new completion queue doubles the total. Thread-safe;
+ * methods may block.
  */
 public final class CompletionQueuePool {
     private static final int SMALLEST_ENTRIES = 1023;

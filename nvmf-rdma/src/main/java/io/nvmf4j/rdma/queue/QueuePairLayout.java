@@ -9,15 +9,16 @@ import io.nvmf4j.rdma.verbs.RdmaDevice;
 import java.io.IOException;
 
 /**
- * The sizes of one queue, and the layout of the region that it registers: in-capsule data first, so that it is
- * page-aligned, then the entries that arrive, then a ring of those that leave.
+ * The sizes of one queue pair, and the layout of its registered region. In-capsule data comes first, so that it is
+ * page-aligned. The received entries follow, and then a ring of entries to send. An entry is an NVMe command or
+ * completion.
  *
  * @param inEntryBytes a command at a target, a completion at a host
  * @param inDataBytes the room after each arriving entry
  */
 public record QueuePairLayout(
-        int receives, int inEntryBytes, int inDataBytes, int sends, int outEntryBytes, int sendGather) {
-    /** A command needs a WRITE and a Send; the third is for a READ, or for a response whose completion is overtaken. */
+        int receives, int receiveEntryBytes, int inCapsuleBytes, int sends, int sendEntryBytes, int sendSges) {
+    /** A command needs an RDMA WRITE and a Send. The third is for a READ, or an earlier Send that is not yet reaped. */
     private static final int SENDS_PER_COMMAND = 3;
 
     public static QueuePairLayout ofTarget(int entries, int inCapsuleBytes) {
@@ -29,38 +30,35 @@ public record QueuePairLayout(
         return new QueuePairLayout(entries, Completion.BYTES, 0, entries, Command.BYTES, 2);
     }
 
-    /** Makes do with less on the sending side, where that only costs speed. */
+    /** Fits the sizes to the device. The send queue and its SGEs may shrink, because that only costs speed. */
     QueuePairLayout fitTo(RdmaDevice device) throws IOException {
         RdmaDevice.Limits limits = device.limits();
         int most = limits.maxQueueEntries();
         if (receives > most) {
-            throw FailureCause.DEVICE_LIMIT
-                    .seen(
-                            device.name() + " takes queues of at most " + most + " entries, not " + receives,
-                            "use a smaller --queue-size")
-                    .failure();
+            throw FailureCause.DEVICE_LIMIT.failure(
+                    device.name() + " takes queues of at most " + most + " entries, not " + receives,
+                    "use a smaller --queue-size");
         }
-        if (receiveScatter() > limits.gatherEntries()) {
-            throw FailureCause.DEVICE_LIMIT
-                    .seen(device.name() + " cannot receive a command and its data apart", "turn in-capsule data off")
-                    .failure();
+        if (receiveSges() > limits.maxSges()) {
+            throw FailureCause.DEVICE_LIMIT.failure(
+                    device.name() + " cannot receive a command and its data apart", "turn in-capsule data off");
         }
         int fewerSends = Math.min(sends, Math.min(limits.workRequests(), limits.completions() - receives));
         return new QueuePairLayout(
                 receives,
-                inEntryBytes,
-                inDataBytes,
+                receiveEntryBytes,
+                inCapsuleBytes,
                 fewerSends,
-                outEntryBytes,
-                Math.min(sendGather, limits.gatherEntries()));
+                sendEntryBytes,
+                Math.min(sendSges, limits.maxSges()));
     }
 
     RcQueuePair.Sizes queuePairSizes() {
-        return new RcQueuePair.Sizes(sends, receives, sendGather, receiveScatter(), outEntryBytes);
+        return new RcQueuePair.Sizes(sends, receives, sendSges, receiveSges(), sendEntryBytes);
     }
 
-    int receiveScatter() {
-        return inDataBytes > 0 ? 2 : 1;
+    int receiveSges() {
+        return inCapsuleBytes > 0 ? 2 : 1;
     }
 
     /** A power of two, so that a send's sequence number finds its place with a mask. */
@@ -68,15 +66,15 @@ public record QueuePairLayout(
         return Integer.highestOneBit(2 * sends - 1);
     }
 
-    long inEntriesOffset() {
-        return (long) receives * inDataBytes;
+    long receiveEntriesOffset() {
+        return (long) receives * inCapsuleBytes;
     }
 
-    long outEntriesOffset() {
-        return inEntriesOffset() + Math.ceilDiv((long) receives * inEntryBytes, 64) * 64;
+    long sendEntriesOffset() {
+        return receiveEntriesOffset() + Math.ceilDiv((long) receives * receiveEntryBytes, 64) * 64;
     }
 
     public long pinnedBytes() {
-        return Region.wholePages(outEntriesOffset() + (long) ringEntries() * outEntryBytes);
+        return Region.wholePages(sendEntriesOffset() + (long) ringEntries() * sendEntryBytes);
     }
 }

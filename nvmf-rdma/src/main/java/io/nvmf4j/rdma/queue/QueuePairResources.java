@@ -4,14 +4,14 @@ import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.rdma.verbs.RcQueuePair;
 
 /**
- * What a queue's thread works with. Its {@link CmConnection} owns all of it.
+ * The queue pair and the memory that an {@link RdmaQueue} uses. Its {@link CmConnection} owns them.
  *
- * @param inline whether the queue pair takes an outgoing entry inside its work request
- * @param capsules laid out as the shape says, and closed to the peer
- * @param requests unregistered room for the send requests, and after them the receive requests
+ * @param inline whether an outgoing command or completion fits in its work request as inline data
+ * @param capsules the registered capsule buffers, to which the peer has no remote access
+ * @param requests unregistered memory for the send work requests, followed by the receive work requests
  */
 public record QueuePairResources(
-        QueuePairLayout shape,
+        QueuePairLayout layout,
         RcQueuePair queuePair,
         boolean inline,
         boolean iwarp,

@@ -10,25 +10,26 @@ import java.lang.System.Logger.Level;
 import java.time.Duration;
 
 /**
- * What the two ends of a queue have in common: posting, completions and the one path of teardown. The owning reactor's
- * thread makes it and owns it.
+ * What the host's and the target's queues have in common: posting work requests, handling completions, and teardown.
+ * The queue's reactor creates and owns it.
  *
- * <p>A queue is drained when its queue pair is in the error state and every request has come back. Software devices
- * never flush what was posted just after the error, and a removed device flushes nothing, so after a while the queue pair
- * is destroyed instead, which also ends DMA. If even that fails, the queue never reports that it is drained.
+ * <p>A queue is drained when its queue pair is in the error state and every work request has completed. But software
+ * devices never flush a request that was posted just after the error, and a removed device flushes nothing. So after a
+ * timeout the queue pair is destroyed instead, which also ends DMA. If even that fails, the queue never reports that it
+ * has drained.
  */
 public abstract class RdmaQueue {
     private static final System.Logger LOG = System.getLogger(RdmaQueue.class.getName());
     private static final Duration LINGER = Duration.ofMillis(50);
-    private static final Duration FLUSH_PATIENCE = Duration.ofMillis(100);
+    private static final Duration FLUSH_TIMEOUT = Duration.ofMillis(100);
 
     private enum State {
         OPEN,
-        /** The last responses are on their way out, and the error state would overtake them. */
+        /** The last responses are being sent. Moving to the error state now would discard them. */
         LINGERING,
-        CUTTING,
+        DISCONNECTING,
         FLUSHING,
-        /** Only the report, or the destruction that must come before it, is still to come. */
+        /** The drain is about to be reported, if necessary after the queue pair is destroyed. */
         ENDING,
         DRAINED,
         DESTROYED
@@ -45,26 +46,26 @@ public abstract class RdmaQueue {
     private State state = State.OPEN;
     private boolean dirty;
 
-    protected RdmaQueue(CmConnection connection, QueuePairResources equipment, Reactor owner) {
+    protected RdmaQueue(CmConnection connection, QueuePairResources resources, Reactor owner) {
         this.connection = connection;
         this.owner = owner;
-        this.poller = equipment.poller();
+        this.poller = resources.poller();
         this.tag = poller.attach(this);
-        this.sends = new SendQueue(equipment, tag);
-        this.receives = new ReceiveQueue(equipment, tag);
+        this.sends = new SendQueue(resources, tag);
+        this.receives = new ReceiveQueue(resources, tag);
         this.timer = owner.timer(this::onTimer);
     }
 
     protected abstract void reportOpened();
 
-    /** A message is in this buffer, which stays the queue's until it is added to the receives again. */
+    /** A capsule arrived in this buffer. The buffer is not reused until it is added to {@link #receives} again. */
     protected abstract void onReceived(int buffer, int lengthBytes);
 
-    /** The Send with this note, or the READ for this slot, has ended well. */
-    protected abstract void onSendEnded(int note);
+    /** The Send or the RDMA READ for this slot has completed successfully. */
+    protected abstract void onSendCompleted(int slotIndex);
 
-    /** Follows the last {@link #onSendEnded} of a completion. */
-    protected void onSendRoom() {}
+    /** Called after each send completion, because the send queue has free entries again. */
+    protected void onSendQueueSpace() {}
 
     protected abstract void reportDisconnected(String reason, DisconnectKind kind);
 
@@ -78,7 +79,7 @@ public abstract class RdmaQueue {
         return state == State.OPEN;
     }
 
-    /** Reports the queue, and posts its receives. */
+    /** Tells the handler that the queue is open, and posts the receives. */
     public final void open() {
         reportOpened();
         try {
@@ -115,12 +116,12 @@ public abstract class RdmaQueue {
                 onReceived(number, lengthBytes);
             }
         } else if (kind == WorkRequestIds.ORDERED) {
-            reap(sends.endedBy(number));
+            reap(sends.completedBy(number));
         } else {
             sends.reapRead();
             if (isOpen()) {
-                onSendEnded(number);
-                onSendRoom();
+                onSendCompleted(number);
+                onSendQueueSpace();
             }
         }
         if (!isOpen()) {
@@ -128,39 +129,39 @@ public abstract class RdmaQueue {
         }
     }
 
-    /** The connection manager says that the connection is over. What arrived before that still counts. */
+    /** The connection manager reported a disconnect. Completions that arrived before it are handled first. */
     public final void onLost(String reason, DisconnectKind kind) {
         if (isOpen()) {
-            poller.catchUp();
+            poller.pollUntilEmpty();
         }
         fail(reason, kind);
     }
 
-    /** Ends the connection at once, and says why unless it was already ending. */
+    /** Disconnects at once, and reports the reason unless the queue was already closing. */
     public final void fail(String reason, DisconnectKind kind) {
         boolean wasOpen = isOpen();
         if (wasOpen || state == State.LINGERING) {
-            cut();
+            beginDisconnect();
         }
         if (wasOpen) {
             reportDisconnected(reason, kind);
         }
     }
 
-    /** Ends the connection at this side's wish. */
-    protected final void close(boolean sendGathered) {
+    /** Disconnects because the queue's user asked for it, optionally after sending what is queued. */
+    protected final void close(boolean sendQueued) {
         if (!isOpen()) {
             return;
         }
-        if (sendGathered && receives.post() == 0 && sends.post() == 0 && !sends.isIdle()) {
+        if (sendQueued && receives.post() == 0 && sends.post() == 0 && !sends.isIdle()) {
             state = State.LINGERING;
             timer.start(LINGER);
         } else {
-            cut();
+            beginDisconnect();
         }
     }
 
-    /** Leaves the reactor. The caller then releases the connection. */
+    /** Detaches from the poller. The caller then releases the connection. */
     protected final void detach() {
         if (state != State.DRAINED) {
             throw new IllegalStateException(
@@ -174,7 +175,7 @@ public abstract class RdmaQueue {
         if (!isOpen()) {
             return;
         }
-        // Receives go first: what is sent lets the peer send more, and iWARP hangs up on a message that finds none.
+        // Post receives first. A Send lets the peer send more, and iWARP disconnects if a message finds no receive.
         int error = receives.post();
         if (error == 0) {
             error = sends.post();
@@ -186,27 +187,27 @@ public abstract class RdmaQueue {
 
     private void reap(int count) {
         for (int i = 0; i < count; i++) {
-            int note = sends.reap();
-            if (note != SendQueue.NO_NOTE && isOpen()) {
-                onSendEnded(note);
+            int slotIndex = sends.reap();
+            if (slotIndex != SendQueue.NO_SLOT && isOpen()) {
+                onSendCompleted(slotIndex);
             }
         }
-        onSendRoom();
+        onSendQueueSpace();
     }
 
-    private void cut() {
-        state = State.CUTTING;
+    private void beginDisconnect() {
+        state = State.DISCONNECTING;
         timer.cancel();
-        connection.steps.run(connection::cut, owner, _ -> {
+        connection.steps.run(connection::disconnect, owner, _ -> {
             state = State.FLUSHING;
-            timer.start(FLUSH_PATIENCE);
+            timer.start(FLUSH_TIMEOUT);
             advanceTeardown();
         });
     }
 
     private void advanceTeardown() {
         if (state == State.LINGERING && sends.isIdle()) {
-            cut();
+            beginDisconnect();
         } else if (state == State.FLUSHING && sends.isIdle() && receives.isIdle()) {
             state = State.ENDING;
             timer.cancel();
@@ -216,13 +217,13 @@ public abstract class RdmaQueue {
 
     private void onTimer() {
         if (state == State.LINGERING) {
-            cut();
+            beginDisconnect();
             return;
         }
         state = State.ENDING;
         connection.steps.run(connection::destroyQueuePair, owner, failure -> {
             if (failure == null) {
-                poller.catchUp(); // Its room in the completion queue is about to be someone else's.
+                poller.pollUntilEmpty(); // Its entries in the completion queue are about to be reused.
                 drained();
             } else {
                 LOG.log(Level.ERROR, failure.getMessage());

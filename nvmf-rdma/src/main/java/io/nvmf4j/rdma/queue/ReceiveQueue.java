@@ -3,9 +3,12 @@ package io.nvmf4j.rdma.queue;
 import io.nvmf4j.rdma.verbs.RcQueuePair;
 import io.nvmf4j.rdma.verbs.WorkRequests;
 
-/** A queue's receive requests: one for each buffer, laid out once and chained as they come free. Its thread owns it. */
+/**
+ * The receive work requests of one queue pair. Each buffer has one, which is filled in once. Free ones are chained and
+ * posted together. The queue's reactor owns it.
+ */
 public final class ReceiveQueue {
-    private static final long STRIDE = WorkRequests.RECEIVE_BYTES + 2 * WorkRequests.PIECE_BYTES;
+    private static final long STRIDE = WorkRequests.RECEIVE_BYTES + 2 * WorkRequests.SGE_BYTES;
 
     private final RcQueuePair queuePair;
     private final long requests;
@@ -16,34 +19,34 @@ public final class ReceiveQueue {
     private int gatheredCount;
     private int postedCount;
 
-    /** Gathers every buffer. */
-    ReceiveQueue(QueuePairResources equipment, int tag) {
-        QueuePairLayout shape = equipment.shape();
-        long capsules = equipment.capsules().region().address();
-        int key = equipment.capsules().localKey();
-        queuePair = equipment.queuePair();
-        requests = equipment.requests().address() + SendQueue.requestBytes(shape);
-        entries = capsules + shape.inEntriesOffset();
-        entryBytes = shape.inEntryBytes();
-        for (int buffer = 0; buffer < shape.receives(); buffer++) {
+    /** Adds every buffer, ready for the first {@link #post}. */
+    ReceiveQueue(QueuePairResources resources, int tag) {
+        QueuePairLayout layout = resources.layout();
+        long capsules = resources.capsules().region().address();
+        int key = resources.capsules().localKey();
+        queuePair = resources.queuePair();
+        requests = resources.requests().address() + SendQueue.requestBytes(layout);
+        entries = capsules + layout.receiveEntriesOffset();
+        entryBytes = layout.receiveEntryBytes();
+        for (int buffer = 0; buffer < layout.receives(); buffer++) {
             long request = requests + buffer * STRIDE;
-            long pieces = request + WorkRequests.RECEIVE_BYTES;
+            long sges = request + WorkRequests.RECEIVE_BYTES;
             WorkRequests.putLong(
                     request + WorkRequests.RECEIVE_ID, WorkRequestIds.of(tag, buffer, WorkRequestIds.RECEIVE));
-            WorkRequests.putLong(request + WorkRequests.RECEIVE_LIST, pieces);
-            WorkRequests.putInt(request + WorkRequests.RECEIVE_LIST_COUNT, shape.receiveScatter());
-            WorkRequests.putPiece(pieces, entryAddress(buffer), entryBytes, key);
-            WorkRequests.putPiece(
-                    pieces + WorkRequests.PIECE_BYTES,
-                    capsules + (long) buffer * shape.inDataBytes(),
-                    shape.inDataBytes(),
+            WorkRequests.putLong(request + WorkRequests.RECEIVE_LIST, sges);
+            WorkRequests.putInt(request + WorkRequests.RECEIVE_LIST_COUNT, layout.receiveSges());
+            WorkRequests.putSge(sges, entryAddress(buffer), entryBytes, key);
+            WorkRequests.putSge(
+                    sges + WorkRequests.SGE_BYTES,
+                    capsules + (long) buffer * layout.inCapsuleBytes(),
+                    layout.inCapsuleBytes(),
                     key);
             add(buffer);
         }
     }
 
-    public static long requestBytes(QueuePairLayout shape) {
-        return shape.receives() * STRIDE;
+    public static long requestBytes(QueuePairLayout layout) {
+        return layout.receives() * STRIDE;
     }
 
     public long entryAddress(int buffer) {

@@ -4,11 +4,11 @@ import io.nvmf4j.core.concurrent.Step;
 import java.io.IOException;
 import java.util.concurrent.atomic.AtomicInteger;
 
-/** Something with several users, which the last of them closes. Its maker is the first. Thread-safe. */
+/** A resource that is closed when its last reference is released. It starts with one reference. Thread-safe. */
 public final class RefCounted<T> {
     private final T value;
     private final Step close;
-    private final AtomicInteger users = new AtomicInteger(1);
+    private final AtomicInteger references = new AtomicInteger(1);
 
     public RefCounted(T value, Step close) {
         this.value = value;
@@ -19,16 +19,16 @@ public final class RefCounted<T> {
         return value;
     }
 
-    /** Adds a user, on behalf of one who still is. */
+    /** Adds a reference. The caller must already hold one. */
     public RefCounted<T> retain() {
-        if (users.getAndIncrement() <= 0) {
+        if (references.getAndIncrement() <= 0) {
             throw new IllegalStateException("already closed: " + value);
         }
         return this;
     }
 
     public void release() throws IOException {
-        if (users.decrementAndGet() == 0) {
+        if (references.decrementAndGet() == 0) {
             close.run();
         }
     }

@@ -6,18 +6,18 @@ import io.nvmf4j.rdma.verbs.RcQueuePair;
 import io.nvmf4j.rdma.verbs.WorkRequests;
 
 /**
- * A queue's send requests. Its thread owns it. They are linked once, and each turn fills them from the start, since a
- * request is free as soon as it is posted.
+ * The send work requests of one queue pair. The queue's reactor owns it. The requests are linked once. Each turn fills
+ * them from the start, because a request's memory is free as soon as it is posted.
  *
- * <p>Sends and WRITEs complete in sequence, so a completion stands for all before it. The last of every chain is
- * signalled: nothing stays unreclaimed when traffic stops, and a drain needs no marker, which siw would never flush.
- * READs are outside that sequence, because siw completes a later Send while a READ's data is still on its way.
+ * <p>Sends and RDMA WRITEs complete in order, so one completion covers all earlier ones. The last of them in each chain
+ * is signalled. So everything is reaped when traffic stops, and a drain needs no marker request, which siw would never
+ * flush. RDMA READs are counted separately, because siw completes a later Send while a READ's data is still arriving.
  */
 public final class SendQueue {
-    /** The note of a request whose end nobody waits for. */
-    public static final int NO_NOTE = -1;
+    /** In place of a slot index, for a request whose completion nobody waits for. */
+    public static final int NO_SLOT = -1;
 
-    private static final long STRIDE = WorkRequests.SEND_BYTES + 2 * WorkRequests.PIECE_BYTES;
+    private static final long STRIDE = WorkRequests.SEND_BYTES + 2 * WorkRequests.SGE_BYTES;
 
     private final RcQueuePair queuePair;
     private final long requests;
@@ -28,7 +28,7 @@ public final class SendQueue {
     private final int writeFlags;
     private final int capacity;
     private final int tag;
-    private final int[] notes;
+    private final int[] slotIndexes;
     private long nextRequest;
     private long lastOrdered;
     private int gatheredReads;
@@ -37,20 +37,20 @@ public final class SendQueue {
     private int postedSequence;
     private int reapedSequence;
 
-    SendQueue(QueuePairResources equipment, int tag) {
-        QueuePairLayout shape = equipment.shape();
-        queuePair = equipment.queuePair();
-        requests = equipment.requests().address();
-        entries = equipment.capsules().region().address() + shape.outEntriesOffset();
-        entryBytes = shape.outEntryBytes();
-        entryKey = equipment.capsules().localKey();
-        entryFlags = equipment.inline() ? WorkRequests.INLINE : 0;
-        // siw lends an unsignalled WRITE's pages to TCP, which may read them after a later Send has completed.
-        writeFlags = equipment.iwarp() ? WorkRequests.SIGNALLED : 0;
-        capacity = shape.sends();
+    SendQueue(QueuePairResources resources, int tag) {
+        QueuePairLayout layout = resources.layout();
+        queuePair = resources.queuePair();
+        requests = resources.requests().address();
+        entries = resources.capsules().region().address() + layout.sendEntriesOffset();
+        entryBytes = layout.sendEntryBytes();
+        entryKey = resources.capsules().localKey();
+        entryFlags = resources.inline() ? WorkRequests.INLINE : 0;
+        // siw passes an unsignalled WRITE's pages to TCP, which may read them after a later Send has completed.
+        writeFlags = resources.iwarp() ? WorkRequests.SIGNALLED : 0;
+        capacity = layout.sends();
         this.tag = tag;
         nextRequest = requests;
-        notes = new int[shape.ringEntries()];
+        slotIndexes = new int[layout.ringEntries()];
         for (int i = 0; i < capacity; i++) {
             long request = requests + i * STRIDE;
             WorkRequests.putLong(request + WorkRequests.SEND_NEXT, request + STRIDE);
@@ -58,49 +58,50 @@ public final class SendQueue {
         }
     }
 
-    public static long requestBytes(QueuePairLayout shape) {
-        return shape.sends() * STRIDE;
+    public static long requestBytes(QueuePairLayout layout) {
+        return layout.sends() * STRIDE;
     }
 
     /** How many more requests fit. */
-    public int room() {
+    public int freeEntries() {
         return capacity - (nextSequence - reapedSequence) - gatheredReads - postedReads;
     }
 
-    /** Where to write the entry that the next Send carries. It stays untouched until that request is reaped. */
+    /** Where to write the command or completion for the next Send. It is not reused until that Send is reaped. */
     public long nextEntryAddress() {
-        return entries + (long) (nextSequence & notes.length - 1) * entryBytes;
+        return entries + (long) (nextSequence & slotIndexes.length - 1) * entryBytes;
     }
 
-    /** Adds a Send of the entry alone. */
-    public void send(int note, boolean signalled) {
+    /** Adds a Send of the entry at {@link #nextEntryAddress}. */
+    public void send(int slotIndex, boolean signalled) {
         long entry = nextEntryAddress();
-        long request = add(WorkRequests.SEND, signalled ? entryFlags | WorkRequests.SIGNALLED : entryFlags, 1, note);
-        WorkRequests.putPiece(request + WorkRequests.SEND_BYTES, entry, entryBytes, entryKey);
+        long request =
+                add(WorkRequests.SEND, signalled ? entryFlags | WorkRequests.SIGNALLED : entryFlags, 1, slotIndex);
+        WorkRequests.putSge(request + WorkRequests.SEND_BYTES, entry, entryBytes, entryKey);
     }
 
     /** Adds a Send of the entry and in-capsule data. */
-    public void send(int note, Span data, int localKey) {
+    public void send(int slotIndex, Span data, int localKey) {
         long entry = nextEntryAddress();
-        long pieces = add(WorkRequests.SEND, 0, 2, note) + WorkRequests.SEND_BYTES;
-        WorkRequests.putPiece(pieces, entry, entryBytes, entryKey);
-        WorkRequests.putPiece(pieces + WorkRequests.PIECE_BYTES, data.address(), data.lengthBytes(), localKey);
+        long sges = add(WorkRequests.SEND, 0, 2, slotIndex) + WorkRequests.SEND_BYTES;
+        WorkRequests.putSge(sges, entry, entryBytes, entryKey);
+        WorkRequests.putSge(sges + WorkRequests.SGE_BYTES, data.address(), data.lengthBytes(), localKey);
     }
 
-    /** Adds a WRITE of the data to the host's memory that the command describes. */
+    /** Adds an RDMA WRITE of the data to the host memory that the command's keyed SGL describes. */
     public void write(Span data, int localKey, Command command) {
-        aim(add(WorkRequests.WRITE, writeFlags, 1, NO_NOTE), data, localKey, command);
+        setTransfer(add(WorkRequests.WRITE, writeFlags, 1, NO_SLOT), data, localKey, command);
     }
 
-    /** Adds a READ the other way, which ends with a completion of its own. */
+    /** Adds an RDMA READ from the host memory that the command's keyed SGL describes. It is always signalled. */
     public void read(int slotIndex, Span data, int localKey, Command command) {
-        // To some devices a piece of length 0 means 2 GiB.
+        // Some devices take an SGE of length 0 to mean 2 GiB.
         long request = fill(
                 WorkRequestIds.of(tag, slotIndex, WorkRequestIds.READ),
                 WorkRequests.READ,
                 WorkRequests.SIGNALLED,
                 data.isEmpty() ? 0 : 1);
-        aim(request, data, localKey, command);
+        setTransfer(request, data, localKey, command);
         gatheredReads++;
     }
 
@@ -125,15 +126,15 @@ public final class SendQueue {
         return error;
     }
 
-    /** How many requests the completion with this sequence number ends. The caller reaps them. */
-    int endedBy(int sequence) {
+    /** How many requests the completion with this sequence number covers. The caller reaps them. */
+    int completedBy(int sequence) {
         int count = sequence + 1 - reapedSequence & WorkRequestIds.NUMBER_MASK;
         return count <= postedSequence - reapedSequence ? count : 0;
     }
 
-    /** Frees the oldest Send or WRITE, and returns its note. */
+    /** Frees the oldest Send or WRITE, and returns its slot index or {@link #NO_SLOT}. */
     int reap() {
-        return notes[reapedSequence++ & notes.length - 1];
+        return slotIndexes[reapedSequence++ & slotIndexes.length - 1];
     }
 
     void reapRead() {
@@ -144,27 +145,27 @@ public final class SendQueue {
         return reapedSequence == postedSequence && postedReads == 0;
     }
 
-    private long add(int opcode, int flags, int pieces, int note) {
-        lastOrdered = fill(WorkRequestIds.of(tag, nextSequence, WorkRequestIds.ORDERED), opcode, flags, pieces);
-        notes[nextSequence++ & notes.length - 1] = note;
+    private long add(int opcode, int flags, int sges, int slotIndex) {
+        lastOrdered = fill(WorkRequestIds.of(tag, nextSequence, WorkRequestIds.ORDERED), opcode, flags, sges);
+        slotIndexes[nextSequence++ & slotIndexes.length - 1] = slotIndex;
         return lastOrdered;
     }
 
-    private long fill(long id, int opcode, int flags, int pieces) {
-        if (room() <= 0) {
+    private long fill(long id, int opcode, int flags, int sges) {
+        if (freeEntries() <= 0) {
             throw new IllegalStateException("the send queue is full");
         }
         long request = nextRequest;
         nextRequest += STRIDE;
         WorkRequests.putLong(request + WorkRequests.SEND_ID, id);
-        WorkRequests.putInt(request + WorkRequests.SEND_LIST_COUNT, pieces);
+        WorkRequests.putInt(request + WorkRequests.SEND_LIST_COUNT, sges);
         WorkRequests.putInt(request + WorkRequests.SEND_OPCODE, opcode);
         WorkRequests.putInt(request + WorkRequests.SEND_FLAGS, flags);
         return request;
     }
 
-    private static void aim(long request, Span data, int localKey, Command command) {
-        WorkRequests.putPiece(request + WorkRequests.SEND_BYTES, data.address(), data.lengthBytes(), localKey);
+    private static void setTransfer(long request, Span data, int localKey, Command command) {
+        WorkRequests.putSge(request + WorkRequests.SEND_BYTES, data.address(), data.lengthBytes(), localKey);
         WorkRequests.putLong(request + WorkRequests.SEND_REMOTE_ADDRESS, command.sglAddress());
         WorkRequests.putInt(request + WorkRequests.SEND_REMOTE_KEY, command.sglKey());
     }

@@ -4,5 +4,5 @@ import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.rdma.verbs.Verbs;
 
-/** What the connections of one listener or session are handed. */
-public record TransportContext(Verbs verbs, Platform platform, Reactor control, CompletionQueuePool pollers) {}
+/** What all connections of one listener or session share. */
+public record TransportContext(Verbs verbs, Platform platform, Reactor control, CompletionQueuePool completionQueues) {}

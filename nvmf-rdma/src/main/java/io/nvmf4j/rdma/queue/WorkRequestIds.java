@@ -1,14 +1,14 @@
 package io.nvmf4j.rdma.queue;
 
-/** The 64-bit id of a work request: its queue's tag in the upper half, then a number, then its kind in two bits. */
+/** The {@code wr_id} of a work request: its queue's tag in the high 32 bits, then a number, then two bits of kind. */
 final class WorkRequestIds {
     /** A Send or a WRITE, numbered in sequence. */
     static final int ORDERED = 0;
 
-    /** Numbered by its buffer. */
+    /** A receive, numbered by its buffer. */
     static final int RECEIVE = 1;
 
-    /** Numbered by its slot. */
+    /** An RDMA READ, numbered by its slot. */
     static final int READ = 2;
 
     private static final int KIND_BITS = 2;

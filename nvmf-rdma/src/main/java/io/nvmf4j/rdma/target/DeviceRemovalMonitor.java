@@ -10,8 +10,9 @@ import java.time.Duration;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Notices that a listener's device is going away. For a driver that cannot take a device from its users, such as SoftRoCE,
- * Linux sends no event: it deletes the verbs node and waits for them to let go. The control reactor owns it.
+ * Detects that a listener's device is being removed. Some drivers, such as SoftRoCE, cannot take a device from its
+ * users. Linux then sends no event: it deletes the verbs node in sysfs and waits for the users to close the device. So
+ * this polls that node. The control reactor owns it.
  */
 final class DeviceRemovalMonitor {
     private static final Duration PERIOD = Duration.ofSeconds(1);
@@ -30,10 +31,10 @@ final class DeviceRemovalMonitor {
         this.onRemoved = onRemoved;
     }
 
-    /** From any thread. */
+    /** Any thread may call this. */
     void start() {
         if (identity != null) {
-            context.control().execute(() -> onLook(identity));
+            context.control().execute(() -> onChecked(identity));
         }
     }
 
@@ -41,23 +42,23 @@ final class DeviceRemovalMonitor {
         stopped = true;
     }
 
-    private void onLook(@Nullable Object seen) {
+    private void onChecked(@Nullable Object seen) {
         if (stopped) {
             return;
         }
         if (seen != null && seen.equals(identity)) {
-            context.control().after(PERIOD, () -> context.platform().blocking().execute(this::look));
+            context.control().after(PERIOD, () -> context.platform().blocking().execute(this::check));
         } else {
             onRemoved.run();
         }
     }
 
-    private void look() {
+    private void check() {
         Object seen = identify(identity);
-        context.control().execute(() -> onLook(seen));
+        context.control().execute(() -> onChecked(seen));
     }
 
-    /** The node's inode, since the next device gets its name. Null if it is gone. */
+    /** The node's inode, or null if it is gone. The name is not enough, because the next device reuses it. */
     private @Nullable Object identify(@Nullable Object ifUnknown) {
         try {
             return node == null || !node.isAbsolute()

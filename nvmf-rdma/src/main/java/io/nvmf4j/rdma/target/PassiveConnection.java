@@ -20,8 +20,9 @@ import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A target's connection as the control reactor sees it, which owns it. The queue is made and its receives are posted by
- * its owner before the connection is accepted, so a command that beats the "established" event is served like any other.
+ * The target's side of connection set-up, and the connection manager's events afterwards. The control reactor owns it.
+ * The queue's owner creates the queue and posts its receives before the connection is accepted. So a command that
+ * arrives before the ESTABLISHED event is served like any other.
  */
 final class PassiveConnection {
     private final TransportContext context;
@@ -54,29 +55,29 @@ final class PassiveConnection {
 
     void open(Acceptor.Admitted admitted) {
         connection.steps.run(() -> prepare(admitted), context.control(), failure -> {
-            String reason = lostReason == null && failure != null ? RdmaErrors.onPreparing(failure) : lostReason;
+            String reason = lostReason == null && failure != null ? RdmaErrors.setUpFailure(failure) : lostReason;
             if (reason == null) {
                 owner = admitted.owner();
                 owner.execute(
                         () -> attach(admitted, Objects.requireNonNull(prepared)),
                         cause -> onAttachFailed(admitted, cause));
             } else {
-                giveUp(admitted, reason);
+                failOpen(admitted, reason);
             }
         });
     }
 
-    private void giveUp(Acceptor.Admitted admitted, String reason) {
+    private void failOpen(Acceptor.Admitted admitted, String reason) {
         connection.steps.run(
                 () -> rejectAndRelease(RdmaPrivateData.NO_RESOURCES),
                 admitted.owner(),
                 _ -> admitted.handler().onOpenFailed(reason));
     }
 
-    /** On the owner. */
+    /** Runs on the queue's owner. */
     private void onAttachFailed(Acceptor.Admitted admitted, RuntimeException cause) {
         if (queue == null) {
-            giveUp(admitted, "internal error: " + cause);
+            failOpen(admitted, "internal error: " + cause);
         } else {
             queue.fail("internal error: " + cause, DisconnectKind.ERROR);
         }
@@ -87,21 +88,21 @@ final class PassiveConnection {
         ProtectionDomain domain = memory.domain(device, connection);
         MemoryRegistration pool =
                 memory.pool(device, admitted.pool(), context.platform().lockedMemory(), connection);
-        QueuePairLayout shape = QueuePairLayout.ofTarget(admitted.entries(), admitted.inCapsuleBytes());
+        QueuePairLayout layout = QueuePairLayout.ofTarget(admitted.entries(), admitted.inCapsuleBytes());
         prepared = new Prepared(
-                connection.equip(device, domain, shape, admitted.owner()),
+                connection.createQueuePair(device, domain, layout, admitted.owner()),
                 pool.localKey(),
                 Math.min(hostReadDepth, device.limits().initiatorDepth()));
     }
 
-    /** On the owner. */
+    /** Runs on the queue's owner. */
     private void attach(Acceptor.Admitted admitted, Prepared with) {
         RdmaTargetQueue opened =
                 new RdmaTargetQueue(connection, with.equipment(), admitted, with.poolKey(), this::onFirstCommand);
         queue = opened;
         opened.open();
         Step accept = () -> {
-            if (connection.isIntact()) {
+            if (connection.isUsable()) {
                 connection.id().accept(RdmaPrivateData.accept(admitted.entries()), with.readDepth());
             }
         };
@@ -114,11 +115,11 @@ final class PassiveConnection {
         });
     }
 
-    /** On the owner. Without this, a connection whose last handshake packet was lost would time out while in use. */
+    /** Runs on the queue's owner. If the last handshake packet was lost, the connection would otherwise time out. */
     private void onFirstCommand() {
         if (!established) {
             connection.steps.run(() -> {
-                if (!established && connection.isIntact()) {
+                if (!established && connection.isUsable()) {
                     connection.id().notifyEstablished();
                 }
             });
@@ -130,7 +131,7 @@ final class PassiveConnection {
             established = true;
             return;
         }
-        String reason = RdmaErrors.onEnding(event, "host");
+        String reason = RdmaErrors.disconnectReason(event, "host");
         lostReason = reason;
         if (owner != null) {
             DisconnectKind kind = event.type() == CmEvent.Type.DISCONNECTED

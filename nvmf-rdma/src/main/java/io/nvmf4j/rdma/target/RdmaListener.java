@@ -21,7 +21,7 @@ import java.util.OptionalInt;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
-/** A listening id, on one device or, with a wildcard address, on all of them. The control reactor owns it. */
+/** A listening {@code rdma_cm_id}. A wildcard address listens on all devices. The control reactor owns it. */
 public final class RdmaListener implements TransportListener {
     private final TransportContext context;
     private final TargetMemory memory;
@@ -50,15 +50,15 @@ public final class RdmaListener implements TransportListener {
             id.get().listen(wanted);
         } catch (ErrnoException e) {
             id.release();
-            IOException failure = Transport.listenFailure(RdmaErrors.onListening(e), e.errno(), e);
+            IOException failure = Transport.listenFailure(RdmaErrors.listenFailure(e), e.errno(), e);
             throw failure instanceof BindException
                     ? failure
-                    : RdmaDiagnostics.onListening(context.verbs(), wanted.getAddress(), failure);
+                    : RdmaDiagnostics.explainListen(context.verbs(), wanted.getAddress(), failure);
         }
         this.address = new InetSocketAddress(
                 wanted.getAddress(), id.get().localAddress().getPort());
         this.removal =
-                new DeviceRemovalMonitor(context, id.get().verbsNode(), () -> lose("the RDMA device was removed"));
+                new DeviceRemovalMonitor(context, id.get().verbsNode(), () -> fail("the RDMA device was removed"));
     }
 
     public static TransportListener open(
@@ -68,7 +68,7 @@ public final class RdmaListener implements TransportListener {
         try {
             events = new CmEventDispatcher(context);
             RdmaListener listener = new RdmaListener(context, memory, acceptor, events, address);
-            events.start(listener::onRequest, listener::lose);
+            events.start(listener::onRequest, listener::fail);
             listener.removal.start();
             return listener;
         } catch (IOException e) {
@@ -105,11 +105,11 @@ public final class RdmaListener implements TransportListener {
 
     private void onEvent(CmEvent event) {
         if (event.type() == CmEvent.Type.DEVICE_REMOVAL || event.type() == CmEvent.Type.ADDRESS_CHANGE) {
-            lose(RdmaErrors.onEnding(event, "host"));
+            fail(RdmaErrors.disconnectReason(event, "host"));
         }
     }
 
-    private void lose(String reason) {
+    private void fail(String reason) {
         accepting = false;
         if (!lost) {
             lost = true;
@@ -120,13 +120,13 @@ public final class RdmaListener implements TransportListener {
     private void onRequest(CmEvent event) {
         InetSocketAddress local = event.id().localAddress();
         InetSocketAddress remote = event.id().remoteAddress();
-        PassiveConnection inbound = new PassiveConnection(context, memory, events, event);
+        PassiveConnection connection = new PassiveConnection(context, memory, events, event);
         OptionalInt fault = RdmaPrivateData.Request.fault(event.privateData());
-        if (fault.isEmpty() && event.initiatorDepth() == 0) { // Even Connect needs an RDMA READ.
+        if (fault.isEmpty() && event.initiatorDepth() == 0) { // Even the Connect command needs an RDMA READ.
             fault = OptionalInt.of(RdmaPrivateData.INVALID_IRD);
         }
         if (fault.isPresent()) {
-            inbound.reject(fault.getAsInt());
+            connection.reject(fault.getAsInt());
             acceptor.onRejected(
                     remote, "its RDMA connection request has an " + RdmaPrivateData.describe(fault.getAsInt()));
             return;
@@ -140,9 +140,9 @@ public final class RdmaListener implements TransportListener {
             }
         } finally {
             if (decision instanceof Acceptor.Admitted admitted) {
-                inbound.open(admitted);
+                connection.open(admitted);
             } else {
-                inbound.reject(RdmaPrivateData.NO_RESOURCES);
+                connection.reject(RdmaPrivateData.NO_RESOURCES);
             }
         }
     }

@@ -22,18 +22,19 @@ import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A target's end of a queue. The owning reactor's thread owns it and its receive buffers; pool memory is lent to it.
+ * The target's side of an NVMe/RDMA queue. Its reactor's thread owns it and its receive buffers. It borrows pool
+ * memory.
  *
- * <p>A receive buffer is posted again with its command's response, but a slot with data is busy until the send
- * completes, and the host's next command can overtake that completion. So slots and buffers are separate, and a command
- * waits in its buffer until there is a slot and room for its answer. The response is always a plain Send: a host that
- * offered to have its key invalidated then does so itself.
+ * <p>A receive buffer is posted again together with its command's response. But a slot that sent data stays busy until
+ * that Send completes, and the host's next command can arrive first. So slots and receive buffers are separate, and a
+ * command waits in its buffer until there is a free slot and send queue space for its response. The response is always
+ * a plain Send, never Send with Invalidate. A host that asked for remote invalidation then invalidates its key itself.
  */
 final class RdmaTargetQueue extends RdmaQueue implements TargetQueue {
     /** A WRITE and a Send. */
     private static final int SENDS_PER_RESPONSE = 2;
 
-    /** Within a long chain, buffers come back at least this often. */
+    /** A long chain has a signalled request at least this often, so that pool buffers are returned promptly. */
     private static final int SIGNAL_PERIOD_BYTES = 256 * 1024;
 
     private static final int NO_BUFFER = -1;
@@ -64,19 +65,19 @@ final class RdmaTargetQueue extends RdmaQueue implements TargetQueue {
 
     RdmaTargetQueue(
             CmConnection connection,
-            QueuePairResources equipment,
+            QueuePairResources resources,
             Acceptor.Admitted admitted,
             int poolKey,
             Runnable onFirstCommand) {
-        // The slots come first, so that a full heap leaves no half-made queue attached to the poller.
-        int entries = equipment.shape().receives();
+        // Allocate the slots before super(), so that a full heap leaves no half-built queue attached to the poller.
+        int entries = resources.layout().receives();
         this.slots = IntStream.range(0, entries).mapToObj(TargetSlot::new).toArray(TargetSlot[]::new);
-        super(connection, equipment, admitted.owner());
+        super(connection, resources, admitted.owner());
         this.handler = admitted.handler();
         this.pool = admitted.pool();
         this.poolKey = poolKey;
-        this.capsules = equipment.capsules().region();
-        this.inCapsuleBytes = equipment.shape().inDataBytes();
+        this.capsules = resources.capsules().region();
+        this.inCapsuleBytes = resources.layout().inCapsuleBytes();
         this.onFirstCommand = onFirstCommand;
         this.freeSlots = IntStack.ofIndexes(entries);
         this.waitingBuffers = new IntQueue(entries);
@@ -93,7 +94,7 @@ final class RdmaTargetQueue extends RdmaQueue implements TargetQueue {
         if (!isOpen()) {
             return;
         }
-        TargetSlot slot = held(given);
+        TargetSlot slot = ownedByTarget(given);
         checkTransfer(slot);
         slot.fetching = true;
         sends.read(slot.index, slot.data, poolKey, slot.command);
@@ -105,7 +106,7 @@ final class RdmaTargetQueue extends RdmaQueue implements TargetQueue {
         if (!isOpen()) {
             return;
         }
-        TargetSlot slot = held(given);
+        TargetSlot slot = ownedByTarget(given);
         boolean signalled = false;
         if (withData && !slot.data.isEmpty()) {
             checkTransfer(slot);
@@ -117,7 +118,7 @@ final class RdmaTargetQueue extends RdmaQueue implements TargetQueue {
             }
         }
         slot.completion.writeTo(Libc.MEMORY, sends.nextEntryAddress());
-        sends.send(withData ? slot.index : SendQueue.NO_NOTE, signalled);
+        sends.send(withData ? slot.index : SendQueue.NO_SLOT, signalled);
         receives.add(slot.buffer);
         slot.buffer = NO_BUFFER;
         unansweredCount--;
@@ -150,7 +151,7 @@ final class RdmaTargetQueue extends RdmaQueue implements TargetQueue {
             onFirstCommand.run();
             onFirstCommand = null;
         }
-        if (waitingBuffers.isEmpty() && hasRoom()) {
+        if (waitingBuffers.isEmpty() && canAccept()) {
             deliver(buffer, lengthBytes);
         } else {
             arrivedBytes[buffer] = lengthBytes;
@@ -159,21 +160,21 @@ final class RdmaTargetQueue extends RdmaQueue implements TargetQueue {
     }
 
     @Override
-    protected void onSendEnded(int note) {
-        TargetSlot slot = slots[note];
+    protected void onSendCompleted(int slotIndex) {
+        TargetSlot slot = slots[slotIndex];
         if (slot.fetching) {
             slot.fetching = false;
             handler.onFetched(slot);
         } else {
             handler.onSent(slot);
-            freeSlots.push(note);
+            freeSlots.push(slotIndex);
         }
     }
 
-    /** Whatever makes room also posts a send, so a waiting command is never forgotten. */
+    /** Everything that frees a slot also posts a Send, so this runs afterwards and no command waits for ever. */
     @Override
-    protected void onSendRoom() {
-        while (!waitingBuffers.isEmpty() && isOpen() && hasRoom()) {
+    protected void onSendQueueSpace() {
+        while (!waitingBuffers.isEmpty() && isOpen() && canAccept()) {
             int buffer = waitingBuffers.remove();
             deliver(buffer, arrivedBytes[buffer]);
         }
@@ -194,8 +195,8 @@ final class RdmaTargetQueue extends RdmaQueue implements TargetQueue {
         handler.onDrained();
     }
 
-    private boolean hasRoom() {
-        return !freeSlots.isEmpty() && sends.room() >= SENDS_PER_RESPONSE * (unansweredCount + 1);
+    private boolean canAccept() {
+        return !freeSlots.isEmpty() && sends.freeEntries() >= SENDS_PER_RESPONSE * (unansweredCount + 1);
     }
 
     private void deliver(int buffer, int lengthBytes) {
@@ -218,14 +219,14 @@ final class RdmaTargetQueue extends RdmaQueue implements TargetQueue {
         long offset = slot.command.sglAddress();
         int length = slot.describedBytes;
         long start = (long) slot.buffer * inCapsuleBytes;
-        if (offset != 0) { // Backends need it page-aligned.
+        if (offset != 0) { // Backends need page-aligned data.
             MemorySegment.copy(capsules.segment(), start + offset, capsules.segment(), start, length);
         }
         slot.data.set(capsules, start, length);
         return Status.SUCCESS;
     }
 
-    private TargetSlot held(Slot given) {
+    private TargetSlot ownedByTarget(Slot given) {
         TargetSlot slot = slots[given.index];
         if (slot != given || slot.buffer == NO_BUFFER || slot.fetching) {
             throw new IllegalStateException("slot " + given.index + " is not the target's to use");

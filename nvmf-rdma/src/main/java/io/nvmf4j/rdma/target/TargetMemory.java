@@ -12,8 +12,9 @@ import java.util.HashMap;
 import java.util.Map;
 
 /**
- * The one protection domain that targets have on each device, and their pools' registrations in it. Each lives as long
- * as some queue uses it, so nothing outlasts the connection ids that keep its device open. Thread-safe; it blocks.
+ * The targets' one protection domain on each device, and the buffer pools that are registered in it. Each is released
+ * with the last queue that uses it, so none outlives the connection ids that keep its device open. Thread-safe; methods
+ * may block.
  */
 public final class TargetMemory {
     private record PoolOnDevice(Region pool, RdmaDevice device) {}
@@ -21,7 +22,7 @@ public final class TargetMemory {
     private final Map<RdmaDevice, RefCounted<ProtectionDomain>> domains = new HashMap<>();
     private final Map<PoolOnDevice, RefCounted<MemoryRegistration>> pools = new HashMap<>();
 
-    /** Lends the device's domain until the connection is released. */
+    /** The device's protection domain, which the connection holds until it is released. */
     synchronized ProtectionDomain domain(RdmaDevice device, CmConnection user) throws IOException {
         RefCounted<ProtectionDomain> shared = domains.get(device);
         if (shared == null) {
@@ -34,17 +35,17 @@ public final class TargetMemory {
         } else {
             shared.retain();
         }
-        return lend(shared, user);
+        return holdUntilReleased(shared, user);
     }
 
-    /** Lends the pool's registration until the connection is released. */
+    /** The pool's registration, which the connection holds until it is released. */
     synchronized MemoryRegistration pool(RdmaDevice device, Region pool, LockedMemory budget, CmConnection user)
             throws IOException {
         ProtectionDomain domain = domain(device, user);
         PoolOnDevice key = new PoolOnDevice(pool, device);
         RefCounted<MemoryRegistration> shared = pools.get(key);
         if (shared == null) {
-            // On iWARP the answer to an RDMA READ arrives as a remote write.
+            // On iWARP, the response to an RDMA READ arrives as a remote write.
             int access = ProtectionDomain.LOCAL_WRITE | (device.limits().iwarp() ? ProtectionDomain.REMOTE_WRITE : 0);
             MemoryRegistration registration =
                     MemoryRegistration.of(domain, pool, access, budget, "a buffer pool on " + device.name());
@@ -56,10 +57,10 @@ public final class TargetMemory {
         } else {
             shared.retain();
         }
-        return lend(shared, user);
+        return holdUntilReleased(shared, user);
     }
 
-    private <T> T lend(RefCounted<T> shared, CmConnection user) {
+    private <T> T holdUntilReleased(RefCounted<T> shared, CmConnection user) {
         user.onRelease(() -> {
             synchronized (this) {
                 shared.release();

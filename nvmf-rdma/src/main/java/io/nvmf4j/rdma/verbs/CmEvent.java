@@ -7,7 +7,7 @@ package io.nvmf4j.rdma.verbs;
  * @param status 0, a negated error number, or InfiniBand's reason for a rejection
  * @param initiatorDepth how many RDMA READs the peer lets this side have in flight
  */
-@SuppressWarnings("ArrayRecordComponent") // The bytes are the receiver's own, and events are never compared.
+@SuppressWarnings("ArrayRecordComponent") // Events are never compared, and the array is not shared.
 public record CmEvent(Type type, CmId id, int status, byte[] privateData, int initiatorDepth) {
     public static final int REJECTED_NO_LISTENER = 8;
     public static final int REJECTED_STALE = 10;

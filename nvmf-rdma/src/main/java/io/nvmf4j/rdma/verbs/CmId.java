@@ -6,9 +6,9 @@ import java.net.InetSocketAddress;
 import java.nio.file.Path;
 import org.jspecify.annotations.Nullable;
 
-/** A listener or one end of a reliable connection. One thread at a time calls it. */
+/** An {@code rdma_cm_id}: a listener, or one end of a reliable connection. One thread at a time calls it. */
 public interface CmId {
-    /** Binds and listens. An IPv6 address takes IPv6 alone. */
+    /** Binds and listens. A listener on an IPv6 address accepts only IPv6. */
     void listen(InetSocketAddress address) throws IOException;
 
     /** Call it before resolving. */
@@ -24,7 +24,7 @@ public interface CmId {
     /** It does not block. */
     InetSocketAddress remoteAddress();
 
-    /** Known once the address is resolved or a request has come. It stays usable while some id on it is open. */
+    /** Known once the address is resolved or a request has arrived. The device stays open while any id on it is. */
     RdmaDevice device() throws IOException;
 
     /** The sysfs directory of its device's verbs node, or null if it has no device. */
@@ -35,10 +35,10 @@ public interface CmId {
     RcQueuePair createQueuePair(ProtectionDomain domain, CompletionQueue completions, RcQueuePair.Sizes sizes)
             throws IOException;
 
-    /** Asks for a connection on which the peer may have this many RDMA READs in flight, and this side none. */
+    /** Requests a connection. The peer may have this many RDMA READs outstanding, and this side issues none. */
     void connect(byte[] privateData, int responderResources) throws IOException;
 
-    /** Accepts a connection on which this side may have this many RDMA READs in flight, and the peer none. */
+    /** Accepts a connection. This side may have this many RDMA READs outstanding, and the peer none. */
     void accept(byte[] privateData, int initiatorDepth) throws IOException;
 
     /** Does nothing if the peer has already left. */
@@ -47,7 +47,7 @@ public interface CmId {
     /** Tells the connection manager that a message arrived, in case the last packet of the handshake was lost. */
     void notifyEstablished();
 
-    /** Tells the peer, if there is still one. */
+    /** Disconnects. It does nothing if there is no connection. */
     void disconnect();
 
     void close();

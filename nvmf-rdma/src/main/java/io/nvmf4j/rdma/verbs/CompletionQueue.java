@@ -2,12 +2,15 @@ package io.nvmf4j.rdma.verbs;
 
 import java.io.IOException;
 
-/** A completion queue with a channel of its own. One thread at a time calls it, and only close blocks or allocates. */
+/**
+ * A completion queue with its own completion channel. One thread at a time calls it. Only {@link #close} blocks or
+ * allocates.
+ */
 public interface CompletionQueue {
     /** Fills an array of {@code ibv_wc}, and returns how many entries, or a negative number if the queue is broken. */
     int poll(long arrayAddress, int maxEntries);
 
-    /** Asks for one notification, of the next completion to be added. Returns false if the queue is broken. */
+    /** Requests one notification, for the next completion that is added. Returns false if the queue has failed. */
     boolean arm();
 
     /** Readable while a notification waits. */

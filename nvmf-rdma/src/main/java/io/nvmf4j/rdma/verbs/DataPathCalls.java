@@ -11,8 +11,9 @@ import java.lang.foreign.MemorySegment;
 import java.lang.invoke.MethodHandle;
 
 /**
- * The calls of the data path, through constant handles and with pointers as {@code long}s, so that none allocates. None
- * is critical: posting is a system call on a software device, and a batch spreads the cost of the transition.
+ * The verbs calls of the data path. They use constant handles and pass pointers as {@code long}s, so none allocates.
+ * None is linked as critical: posting is a system call on a software device, and a batch spreads the cost of the native
+ * transition.
  */
 final class DataPathCalls {
     private static final MethodHandle THREE_POINTERS =
@@ -25,7 +26,7 @@ final class DataPathCalls {
 
     private DataPathCalls() {}
 
-    /** The result's sign differs between providers, so it is dropped. */
+    /** Returns 0 or a positive error number. Providers differ in the sign that they use. */
     static int post(MemorySegment function, long queuePair, long first, long failedOut) {
         try {
             return Math.abs((int) THREE_POINTERS.invokeExact(function, queuePair, first, failedOut));

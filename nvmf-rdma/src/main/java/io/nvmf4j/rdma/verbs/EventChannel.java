@@ -3,7 +3,7 @@ package io.nvmf4j.rdma.verbs;
 import java.io.IOException;
 import org.jspecify.annotations.Nullable;
 
-/** Where the connection manager reports on a set of ids. Thread-safe. */
+/** An {@code rdma_event_channel}, on which the connection manager reports the events of its ids. Thread-safe. */
 public interface EventChannel {
     /** Readable while an event waits. */
     int fd();

@@ -48,7 +48,7 @@ final class NativeCmId implements CmId {
             new Call("rdma_accept", rdma_functions.rdma_accept$address(), rdma_functions.rdma_accept$descriptor());
     private static final int BACKLOG = 1024;
 
-    /** The most for lost packets; for a receiver that is not ready it means for ever. */
+    /** The maximum retry count for lost packets. As the RNR retry count, 7 means no limit. */
     private static final byte RETRIES = 7;
 
     private final NativeEventChannel channel;
@@ -128,8 +128,8 @@ final class NativeCmId implements CmId {
             MemorySegment capacity = ibv_qp_init_attr.cap(attributes);
             ibv_qp_cap.max_send_wr(capacity, sizes.sends());
             ibv_qp_cap.max_recv_wr(capacity, sizes.receives());
-            ibv_qp_cap.max_send_sge(capacity, sizes.sendGather());
-            ibv_qp_cap.max_recv_sge(capacity, sizes.receiveScatter());
+            ibv_qp_cap.max_send_sge(capacity, sizes.sendSges());
+            ibv_qp_cap.max_recv_sge(capacity, sizes.receiveSges());
             ibv_qp_cap.max_inline_data(capacity, sizes.inlineBytes());
             CREATE_QP.run(live(), ((NativeProtectionDomain) domain).pointer(), attributes);
             return new NativeQueuePair(this, rdma_cm_id.qp(id), NativeDevice.operations(rdma_cm_id.verbs(id)));
@@ -168,7 +168,7 @@ final class NativeCmId implements CmId {
 
     @Override
     public void disconnect() {
-        if (hasDevice()) { // librdmacm follows the pointer unchecked.
+        if (hasDevice()) { // librdmacm does not check the device pointer for null.
             rdma_functions.rdma_disconnect(id);
         }
     }
@@ -183,7 +183,9 @@ final class NativeCmId implements CmId {
         rdma_functions.rdma_destroy_id(id);
     }
 
-    /** Half of {@code rdma_destroy_qp}, which would not say whether the other half worked. */
+    /**
+     * Clears the id's queue pair, for a direct {@code ibv_destroy_qp}. {@code rdma_destroy_qp} would hide a failure.
+     */
     void detachQueuePair() {
         synchronized (channel) {
             rdma_cm_id.qp(live(), MemorySegment.NULL);
@@ -198,7 +200,7 @@ final class NativeCmId implements CmId {
         SET_OPTION.run(live(), rdma_h.RDMA_OPTION_ID(), name, value, value.byteSize());
     }
 
-    /** The field has one byte, in which 255 asks for the device's most. */
+    /** The field is one byte, and 255 would ask for the device's maximum. */
     private static byte depth(int reads) {
         return (byte) Math.min(reads, 254);
     }

@@ -40,7 +40,7 @@ final class NativeCompletionQueue implements CompletionQueue {
         MemorySegment channel = CREATE_CHANNEL.create(ibv_comp_channel.sizeof(), context);
         try {
             RdmaLibraries.makeNonBlocking(ibv_comp_channel.fd(channel));
-            // Queues take turns at the device's interrupt vectors, by way of their descriptors' numbers.
+            // The descriptor's number spreads the queues over the device's completion vectors.
             int vector = ibv_comp_channel.fd(channel) % Math.max(ibv_context.num_comp_vectors(context), 1);
             MemorySegment queue = CREATE.create(0, context, entries, MemorySegment.NULL, channel, vector);
             return new NativeCompletionQueue(channel, queue, NativeDevice.operations(context));
@@ -80,7 +80,7 @@ final class NativeCompletionQueue implements CompletionQueue {
         queue = 0;
         RdmaLibraries.checkDestroyed("ibv_destroy_cq", rdma_functions.ibv_destroy_cq(pointer));
         if (rdma_functions.ibv_destroy_comp_channel(channel) != 0) {
-            // After a device's removal the library still counts the queue, and would keep the descriptor for ever.
+            // After a device's removal, libibverbs still counts the queue and would leak the descriptor.
             Libc.close(fd);
         }
     }

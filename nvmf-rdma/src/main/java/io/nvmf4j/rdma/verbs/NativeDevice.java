@@ -39,7 +39,7 @@ record NativeDevice(MemorySegment context, String name, Limits limits) implement
                 ibv_device.dev_path(device.reinterpret(ibv_device.sizeof())).getString(0));
     }
 
-    /** The provider's table of functions, through which the header's inline data path calls. */
+    /** The provider's function table, which the inline data-path functions of verbs.h call through. */
     static MemorySegment operations(MemorySegment context) {
         return ibv_context.ops(context.reinterpret(ibv_context.sizeof()));
     }

@@ -80,7 +80,9 @@ final class NativeEventChannel implements EventChannel {
         }
     }
 
-    /** While it reads an event, librdmacm may change the id's queue pair, so that is detached under the same lock. */
+    /**
+     * librdmacm may modify an id's queue pair while it reads an event, so detaching a queue pair takes this lock too.
+     */
     @Override
     public synchronized @Nullable CmEvent next() throws IOException {
         try (Arena arena = Arena.ofConfined()) {
@@ -114,7 +116,7 @@ final class NativeEventChannel implements EventChannel {
         closed = true;
     }
 
-    /** Comes before the id is freed, since the next one may have its address. */
+    /** Call this before the id is destroyed, because the next id may get the same address. */
     void forget(MemorySegment id) {
         ids.remove(id.address());
     }

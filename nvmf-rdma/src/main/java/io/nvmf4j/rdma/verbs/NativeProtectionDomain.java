@@ -27,8 +27,8 @@ final class NativeProtectionDomain implements ProtectionDomain {
     }
 
     @Override
-    public Keys register(Region region, int access) throws IOException {
-        return new NativeKeys(
+    public MemoryRegion register(Region region, int access) throws IOException {
+        return new NativeMemoryRegion(
                 REGISTER.create(ibv_mr.sizeof(), pointer(), region.segment(), region.sizeBytes(), access));
     }
 
@@ -39,25 +39,25 @@ final class NativeProtectionDomain implements ProtectionDomain {
         RdmaLibraries.checkDestroyed("ibv_dealloc_pd", rdma_functions.ibv_dealloc_pd(pointer));
     }
 
-    private static final class NativeKeys implements Keys {
+    private static final class NativeMemoryRegion implements MemoryRegion {
         private final MemorySegment registration;
         private final int local;
         private final int remote;
         private boolean closed;
 
-        NativeKeys(MemorySegment registration) {
+        NativeMemoryRegion(MemorySegment registration) {
             this.registration = registration;
             this.local = ibv_mr.lkey(registration);
             this.remote = ibv_mr.rkey(registration);
         }
 
         @Override
-        public int local() {
+        public int localKey() {
             return local;
         }
 
         @Override
-        public int remote() {
+        public int remoteKey() {
             return remote;
         }
 

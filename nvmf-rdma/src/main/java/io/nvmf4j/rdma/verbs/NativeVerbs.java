@@ -3,6 +3,7 @@ package io.nvmf4j.rdma.verbs;
 import static java.lang.foreign.ValueLayout.ADDRESS;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 
+import io.nvmf4j.core.machine.RdmaDeviceInfo;
 import io.nvmf4j.core.machine.Sysfs;
 import io.nvmf4j.rdma.generated.ibv_device_attr;
 import io.nvmf4j.rdma.generated.ibv_port_attr;
@@ -30,9 +31,9 @@ final class NativeVerbs implements Verbs {
     }
 
     @Override
-    public List<Description> describeDevices() throws IOException {
+    public List<RdmaDeviceInfo> describeDevices() throws IOException {
         RdmaLibraries.load();
-        List<Description> found = new ArrayList<>();
+        List<RdmaDeviceInfo> found = new ArrayList<>();
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment count = arena.allocate(JAVA_INT);
             MemorySegment list = rdma_functions.ibv_get_device_list(count);
@@ -58,7 +59,7 @@ final class NativeVerbs implements Verbs {
         return found;
     }
 
-    private static Description describe(MemorySegment context, Arena arena) throws IOException {
+    private static RdmaDeviceInfo describe(MemorySegment context, Arena arena) throws IOException {
         RdmaDevice device = NativeDevice.query(context);
         MemorySegment attributes = ibv_device_attr.allocate(arena);
         RdmaLibraries.check("ibv_query_device", rdma_functions.ibv_query_device(context, attributes));
@@ -69,12 +70,34 @@ final class NativeVerbs implements Verbs {
                 mtuBytes.put(port, 128 << ibv_port_attr.active_mtu(state));
             }
         }
-        return new Description(
+        RdmaDevice.Limits limits = device.limits();
+        return new RdmaDeviceInfo(
                 device.name(),
-                device.limits(),
                 ibv_device_attr.max_qp(attributes),
                 ibv_device_attr.max_cq(attributes),
+                limits.completions(),
                 ibv_device_attr.max_mr(attributes),
-                mtuBytes);
+                limits.maxQueueEntries(),
+                limits.maxSges(),
+                limits.initiatorDepth(),
+                mtuBytes,
+                lacks(limits));
+    }
+
+    private static List<String> lacks(RdmaDevice.Limits limits) {
+        List<String> lacks = new ArrayList<>();
+        if (limits.iwarp()) {
+            lacks.add("RDMA READ into private memory, so a target lets its peers write to its buffer pools");
+        }
+        if (limits.maxSges() < 2) {
+            lacks.add("scatter and gather, so a host sends no data in capsules, and a target cannot use it");
+        }
+        if (limits.initiatorDepth() == 0) {
+            lacks.add("issuing RDMA READs, so a target cannot use it");
+        }
+        if (limits.responderResources() == 0) {
+            lacks.add("answering RDMA READs, so a host cannot use it");
+        }
+        return lacks;
     }
 }

@@ -4,21 +4,21 @@ import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.rdma.generated.rdma_h;
 import java.io.IOException;
 
-/** The queue pairs and the registrations that they may use. Thread-safe. */
+/** An {@code ibv_pd}. A queue pair can use only the memory regions of its own protection domain. Thread-safe. */
 public interface ProtectionDomain {
     int LOCAL_WRITE = rdma_h.IBV_ACCESS_LOCAL_WRITE();
     int REMOTE_WRITE = rdma_h.IBV_ACCESS_REMOTE_WRITE();
     int REMOTE_READ = rdma_h.IBV_ACCESS_REMOTE_READ();
 
-    Keys register(Region region, int access) throws IOException;
+    MemoryRegion register(Region region, int access) throws IOException;
 
     void close() throws IOException;
 
-    /** A registration. */
-    interface Keys {
-        int local();
+    /** An {@code ibv_mr}. */
+    interface MemoryRegion {
+        int localKey();
 
-        int remote();
+        int remoteKey();
 
         /** If this fails, the device may still reach the memory. */
         void close() throws IOException;

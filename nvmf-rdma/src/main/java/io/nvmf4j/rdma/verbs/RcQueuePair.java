@@ -3,25 +3,25 @@ package io.nvmf4j.rdma.verbs;
 import java.io.IOException;
 
 /**
- * A reliable-connected queue pair. One thread posts, without blocking or allocating. Another may call {@link #moveToError} at
- * any time, and {@link #close} once posting has ended.
+ * A reliable-connected (RC) queue pair. One thread posts, without blocking or allocating. Another thread may call
+ * {@link #moveToError} at any time, and {@link #close} once posting has ended.
  */
 public interface RcQueuePair {
     /** Posts a chain of {@code ibv_send_wr}, which is free again on return. Returns 0 or an error number. */
     int postSend(long firstAddress);
 
-    /** The same for a chain of {@code ibv_recv_wr}. */
+    /** Like {@link #postSend}, for a chain of {@code ibv_recv_wr}. */
     int postReceive(long firstAddress);
 
-    /** Moves to the error state, which flushes what is posted. What is posted later may never complete. */
+    /** Moves to the error state, which flushes the posted requests. A request posted later may never complete. */
     void moveToError() throws IOException;
 
     /** If this succeeds, the device touches no memory for this queue pair again, whatever was still posted. */
     void close() throws IOException;
 
-    record Sizes(int sends, int receives, int sendGather, int receiveScatter, int inlineBytes) {
+    record Sizes(int sends, int receives, int sendSges, int receiveSges, int inlineBytes) {
         public Sizes withoutInline() {
-            return new Sizes(sends, receives, sendGather, receiveScatter, 0);
+            return new Sizes(sends, receives, sendSges, receiveSges, 0);
         }
     }
 }

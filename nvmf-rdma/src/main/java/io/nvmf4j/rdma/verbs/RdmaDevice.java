@@ -13,21 +13,16 @@ public interface RdmaDevice {
     CompletionQueue createCompletionQueue(int entries) throws IOException;
 
     /**
-     * What the device says that it can do.
+     * The device's attributes, from {@code ibv_query_device}.
      *
-     * @param workRequests in each direction of one queue pair
+     * @param workRequests max_qp_wr: the size of a send or receive queue
      * @param gatherEntries in one send or receive
-     * @param completions in one completion queue
-     * @param initiatorDepth RDMA READs that a queue pair can have in flight
-     * @param responderResources RDMA READs that a queue pair can serve at once
+     * @param completions max_cqe: the size of a completion queue
+     * @param initiatorDepth max_qp_init_rd_atom: the RDMA READs that a queue pair can have outstanding
+     * @param responderResources max_qp_rd_atom: the RDMA READs that a queue pair can serve at once
      */
     record Limits(
-            boolean iwarp,
-            int workRequests,
-            int gatherEntries,
-            int completions,
-            int initiatorDepth,
-            int responderResources) {
+            boolean iwarp, int workRequests, int maxSges, int completions, int initiatorDepth, int responderResources) {
         /** The largest NVMe queue. Each entry needs at least a receive and a send, and each of those a completion. */
         public int maxQueueEntries() {
             return Math.min(workRequests, completions / 2);

@@ -12,13 +12,16 @@ import java.lang.foreign.MemorySegment;
 import java.lang.foreign.SymbolLookup;
 import java.lang.invoke.MethodHandle;
 
-/** Loads the two libraries, and makes the control-path calls whose errno matters. Thread-safe. */
+/** Loads libibverbs and librdmacm, and makes the control-path calls whose errno matters. Thread-safe. */
 final class RdmaLibraries {
     private static boolean loaded;
 
     private RdmaLibraries() {}
 
-    /** Comes before any use of the generated functions, whose class could fail to load only once and obscurely. */
+    /**
+     * Call this before any generated function. A missing library would otherwise break that class permanently, with an
+     * obscure error.
+     */
     static synchronized void load() throws IOException {
         if (!loaded) {
             load("libibverbs.so.1");
@@ -53,7 +56,7 @@ final class RdmaLibraries {
         }
     }
 
-    /** The same for a call that destroys something. EIO means that the kernel did so when it took the device away. */
+    /** Checks a call that destroys an object. EIO means that the kernel destroyed it when it removed the device. */
     static void checkDestroyed(String call, int result) throws ErrnoException {
         check(call, result == Errno.EIO ? 0 : result);
     }

@@ -1,14 +1,14 @@
 package io.nvmf4j.rdma.verbs;
 
+import io.nvmf4j.core.machine.RdmaDeviceInfo;
 import io.nvmf4j.core.machine.Sysfs;
 import java.io.IOException;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 
 /**
- * The way into an RDMA stack: the system's, or a simulated one. Any call in this package may block unless it says
- * otherwise. An object is closed once, after everything that was made from it.
+ * The entry point of an RDMA stack, real or simulated. Any call in this package may block unless it says otherwise.
+ * Each object is closed once, after everything that was created from it.
  */
 @FunctionalInterface
 public interface Verbs {
@@ -19,22 +19,13 @@ public interface Verbs {
 
     EventChannel openChannel() throws IOException;
 
-    /** The machine whose devices these are, where the reason for a failure can be looked up. */
+    /** The sysfs that describes these devices, for explaining failures. A simulated stack has none. */
     default Optional<Sysfs> machine() {
         return Optional.empty();
     }
 
     /** Opens and closes each device. One that cannot be opened is left out. */
-    default List<Description> describeDevices() throws IOException {
+    default List<RdmaDeviceInfo> describeDevices() throws IOException {
         return List.of();
     }
-
-    /** A device's limits, how many of each object it has room for, and the payload of a packet on each port. */
-    record Description(
-            String name,
-            RdmaDevice.Limits limits,
-            int queuePairs,
-            int completionQueues,
-            int regions,
-            Map<Integer, Integer> mtuBytes) {}
 }

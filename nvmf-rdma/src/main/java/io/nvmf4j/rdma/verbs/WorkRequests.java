@@ -11,8 +11,8 @@ import io.nvmf4j.rdma.generated.ibv_wc;
 import io.nvmf4j.rdma.generated.rdma_h;
 
 /**
- * The layouts of work requests and completions, as constants for code that patches them in place. Using them loads no
- * library. Addresses are unchecked, so they are always ours and never a peer's.
+ * The layouts of work requests and work completions, as constants for code that updates them in place. Using them loads
+ * no library. Addresses are not checked, so they must never come from a peer.
  */
 public final class WorkRequests {
     public static final long SEND_BYTES = ibv_send_wr.sizeof();
@@ -31,10 +31,10 @@ public final class WorkRequests {
     public static final long RECEIVE_LIST = ibv_recv_wr.sg_list$offset();
     public static final long RECEIVE_LIST_COUNT = ibv_recv_wr.num_sge$offset();
 
-    public static final long PIECE_BYTES = ibv_sge.sizeof();
-    public static final long PIECE_ADDRESS = ibv_sge.addr$offset();
-    public static final long PIECE_LENGTH = ibv_sge.length$offset();
-    public static final long PIECE_KEY = ibv_sge.lkey$offset();
+    public static final long SGE_BYTES = ibv_sge.sizeof();
+    public static final long SGE_ADDRESS = ibv_sge.addr$offset();
+    public static final long SGE_LENGTH = ibv_sge.length$offset();
+    public static final long SGE_KEY = ibv_sge.lkey$offset();
 
     public static final long COMPLETION_BYTES = ibv_wc.sizeof();
     public static final long COMPLETION_ID = ibv_wc.wr_id$offset();
@@ -76,13 +76,13 @@ public final class WorkRequests {
     }
 
     /** Fills in one {@code ibv_sge}. */
-    public static void putPiece(long piece, long address, int lengthBytes, int key) {
-        putLong(piece + PIECE_ADDRESS, address);
-        putInt(piece + PIECE_LENGTH, lengthBytes);
-        putInt(piece + PIECE_KEY, key);
+    public static void putSge(long sge, long address, int lengthBytes, int key) {
+        putLong(sge + SGE_ADDRESS, address);
+        putInt(sge + SGE_LENGTH, lengthBytes);
+        putInt(sge + SGE_KEY, key);
     }
 
-    /** A failed completion's status in words. */
+    /** Describes a failed completion's {@code ibv_wc_status}. */
     public static String describe(int status) {
         if (status == TOO_LONG) {
             return "a message was longer than its receive buffer";

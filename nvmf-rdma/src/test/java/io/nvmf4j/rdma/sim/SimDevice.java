@@ -140,7 +140,7 @@ public final class SimDevice implements RdmaDevice {
     }
 
     /** A registration. */
-    public final class Registered implements ProtectionDomain.Keys {
+    public final class Registered implements ProtectionDomain.MemoryRegion {
         public final ProtectionDomain domain;
         public final Region region;
         public final int access;
@@ -153,12 +153,12 @@ public final class SimDevice implements RdmaDevice {
         }
 
         @Override
-        public int local() {
+        public int localKey() {
             return key;
         }
 
         @Override
-        public int remote() {
+        public int remoteKey() {
             return ~key;
         }
 
@@ -172,7 +172,7 @@ public final class SimDevice implements RdmaDevice {
 
     private final class Domain implements ProtectionDomain {
         @Override
-        public Keys register(Region region, int access) throws IOException {
+        public MemoryRegion register(Region region, int access) throws IOException {
             fabric.requireOpen(this);
             call("ibv_reg_mr");
             SimFabric.require(

@@ -79,7 +79,7 @@ public final class SimQueuePair implements RcQueuePair {
         SimFabric.require(completions.device == device, "the completion queue is another device's");
         SimFabric.require(
                 Math.max(sizes.sends(), sizes.receives()) <= limits.workRequests()
-                        && Math.max(sizes.sendGather(), sizes.receiveScatter()) <= limits.gatherEntries(),
+                        && Math.max(sizes.sendSges(), sizes.receiveSges()) <= limits.maxSges(),
                 "a queue pair exceeds the device's limits");
         int others = device.queuePairs().stream()
                 .filter(other -> other.completions == completions)
@@ -166,7 +166,7 @@ public final class SimQueuePair implements RcQueuePair {
             List<Piece> pieces = pieces(
                     WorkRequests.getLong(request + WorkRequests.RECEIVE_LIST),
                     WorkRequests.getInt(request + WorkRequests.RECEIVE_LIST_COUNT),
-                    sizes.receiveScatter());
+                    sizes.receiveSges());
             SimFabric.require(
                     permits(pieces, ProtectionDomain.LOCAL_WRITE), "a receive buffer is not registered for writing");
             if (!failed) { // Software devices never see a later one.
@@ -249,7 +249,7 @@ public final class SimQueuePair implements RcQueuePair {
         send.pieces = pieces(
                 WorkRequests.getLong(request + WorkRequests.SEND_LIST),
                 WorkRequests.getInt(request + WorkRequests.SEND_LIST_COUNT),
-                iwarpRead ? 1 : sizes.sendGather());
+                iwarpRead ? 1 : sizes.sendSges());
         if ((flags & WorkRequests.INLINE) != 0) {
             SimFabric.require(!reads && length(send.pieces) <= sizes.inlineBytes(), "a request cannot be inline");
             send.inline = gather(send.pieces);
@@ -383,11 +383,11 @@ public final class SimQueuePair implements RcQueuePair {
         SimFabric.require(count >= 0 && count <= most, "a request has too many pieces");
         List<Piece> pieces = new ArrayList<>();
         for (int i = 0; i < count; i++) {
-            long at = list + i * WorkRequests.PIECE_BYTES;
+            long at = list + i * WorkRequests.SGE_BYTES;
             Piece piece = new Piece(
-                    WorkRequests.getLong(at + WorkRequests.PIECE_ADDRESS),
-                    WorkRequests.getInt(at + WorkRequests.PIECE_LENGTH),
-                    WorkRequests.getInt(at + WorkRequests.PIECE_KEY));
+                    WorkRequests.getLong(at + WorkRequests.SGE_ADDRESS),
+                    WorkRequests.getInt(at + WorkRequests.SGE_LENGTH),
+                    WorkRequests.getInt(at + WorkRequests.SGE_KEY));
             SimFabric.require(piece.lengthBytes() > 0, "an empty piece, which some devices take for 2 GiB");
             pieces.add(piece);
         }

@@ -7,7 +7,7 @@ import java.lang.foreign.MemorySegment;
 
 /** A reusable list of memory ranges, laid out as an array of struct iovec. One thread owns it. */
 public final class IoVector {
-    /** IOV_MAX. */
+    /** Linux's IOV_MAX. */
     public static final int MAX_RANGES = 1024;
 
     private static final long RANGE_BYTES = 16;

@@ -12,7 +12,7 @@ import java.lang.foreign.MemorySegment;
 import java.lang.invoke.MethodHandle;
 import java.net.InetSocketAddress;
 
-/** A connected Linux socket. The lock only keeps {@link #cut} from meeting a descriptor number that was reused. */
+/** A connected Linux socket. The lock keeps {@link #abort} from using a descriptor number that has been reused. */
 final class KernelSocket implements TcpSocket {
     private static final int MSG_TRUNC = 0x20;
     private static final int MSG_NOSIGNAL = 0x4000;
@@ -57,8 +57,8 @@ final class KernelSocket implements TcpSocket {
         return remote;
     }
 
-    // One call serves any number of ranges, here and in send. Capturing errno allocates unless the compiler inlines
-    // the whole call, which it declines to do on the rarer of two branches.
+    // Both directions use the vector call, even for one range. Capturing errno allocates unless the JIT inlines the
+    // whole call, and it would not inline the rarer of two branches.
     @Override
     public long receive(IoVector into) {
         try {
@@ -86,7 +86,8 @@ final class KernelSocket implements TcpSocket {
             MemorySegment unsentBytes = arena.allocate(JAVA_INT);
             Libc.call("ioctl", fd, SIOCOUTQ, unsentBytes.address());
             if (unsentBytes.get(JAVA_INT, 0) > 0) {
-                // Connecting to AF_UNSPEC resets. After a mere shutdown, an old write could arrive minutes later.
+                // Connecting to AF_UNSPEC resets the connection. After only a shutdown, unsent data such as an old
+                // write could still arrive minutes later.
                 Libc.call("connect", fd, SockAddr.allocate(arena).address(), SockAddr.BYTES);
             }
             Libc.call("shutdown", fd, SHUT_RDWR);
@@ -97,7 +98,7 @@ final class KernelSocket implements TcpSocket {
     public synchronized void close() {
         if (!closed) {
             closed = true;
-            // Discards unread input, which would turn the close into a reset and could cost the peer our last PDU.
+            // Discard unread input. It would turn the close into a reset, and the peer could lose our last PDU.
             Libc.call("recv", fd, 0, Integer.MAX_VALUE, MSG_TRUNC);
             Libc.close(fd);
         }

@@ -13,7 +13,7 @@ import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import org.jspecify.annotations.Nullable;
 
-/** Linux's sockets. Nothing is linked until the first is made. Thread-safe. */
+/** Creates real Linux sockets. Thread-safe. */
 public final class KernelSockets implements Sockets {
     private static final int SOCK_STREAM = 1;
     private static final int FLAGS = Libc.O_NONBLOCK | Libc.O_CLOEXEC;
@@ -93,7 +93,7 @@ public final class KernelSockets implements Sockets {
         }
     }
 
-    /** The probes find, within two minutes, a vanished peer whose controller has no NVMe keep-alive. */
+    /** TCP keep-alive detects a vanished peer within two minutes, even if its controller has no NVMe keep-alive. */
     private static void tune(int fd) throws ErrnoException {
         set(fd, Option.TCP_NODELAY, 1);
         set(fd, Option.SO_KEEPALIVE, 1);

@@ -6,7 +6,7 @@ import org.jspecify.annotations.Nullable;
 
 /** A listening socket. One thread at a time uses it. */
 public interface ListeningSocket {
-    /** What a reactor watches. */
+    /** The descriptor for a reactor to watch. */
     int fd();
 
     InetSocketAddress address();

@@ -10,8 +10,8 @@ public interface Sockets {
     ListeningSocket listen(InetSocketAddress address) throws ErrnoException;
 
     /**
-     * Starts to connect. Until that ends, the socket takes and gives no bytes; if it fails, the next send or receive
-     * returns the error.
+     * Starts to connect. Until the connection is made, the socket transfers no bytes. If connecting fails, the next
+     * send or receive returns the error.
      *
      * @param source null for the route's address
      * @param typeOfService -1 for the default

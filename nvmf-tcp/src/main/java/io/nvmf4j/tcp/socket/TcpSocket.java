@@ -3,11 +3,11 @@ package io.nvmf4j.tcp.socket;
 import java.net.InetSocketAddress;
 
 /**
- * One end of a connection. One thread at a time uses it, except for {@link #abort}. Transfers never wait or allocate, and
- * return a count of bytes or a negated error number, which is EAGAIN when nothing can move now.
+ * One end of a TCP connection. One thread at a time uses it, except for {@link #abort}. Sending and receiving never
+ * wait or allocate. They return a count of bytes or a negated error number, which is EAGAIN if the call would block.
  */
 public interface TcpSocket {
-    /** What a reactor watches. */
+    /** The descriptor for a reactor to watch. */
     int fd();
 
     InetSocketAddress local();
@@ -19,7 +19,9 @@ public interface TcpSocket {
 
     long send(IoVector from);
 
-    /** Ends the connection and drops what is still unsent, but keeps the descriptor. Any thread, also after close. */
+    /**
+     * Ends the connection and drops unsent data, but keeps the descriptor. Any thread may call it, even after close.
+     */
     void abort();
 
     /** Releases the descriptor. What was sent before is still delivered. Idempotent. */
