@@ -13,8 +13,8 @@ import java.io.IOException;
  * page-aligned. The received entries follow, and then a ring of entries to send. An entry is an NVMe command or
  * completion.
  *
- * @param inEntryBytes a command at a target, a completion at a host
- * @param inDataBytes the room after each arriving entry
+ * @param receiveEntryBytes the size of a command at a target, or of a completion at a host
+ * @param inCapsuleBytes the size of each receive's buffer for in-capsule data
  */
 public record QueuePairLayout(
         int receives, int receiveEntryBytes, int inCapsuleBytes, int sends, int sendEntryBytes, int sendSges) {

@@ -16,7 +16,7 @@ public interface RdmaDevice {
      * The device's attributes, from {@code ibv_query_device}.
      *
      * @param workRequests max_qp_wr: the size of a send or receive queue
-     * @param gatherEntries in one send or receive
+     * @param maxSges max_sge: the scatter/gather entries in one work request
      * @param completions max_cqe: the size of a completion queue
      * @param initiatorDepth max_qp_init_rd_atom: the RDMA READs that a queue pair can have outstanding
      * @param responderResources max_qp_rd_atom: the RDMA READs that a queue pair can serve at once

@@ -61,20 +61,12 @@ final class KernelSocket implements TcpSocket {
     // whole call, and it would not inline the rarer of two branches.
     @Override
     public long receive(IoVector into) {
-        try {
-            return errno.fold((long) RECVMSG.invokeExact(errno.state(), fd, message(into), 0));
-        } catch (Throwable e) {
-            throw Libc.unexpected(e);
-        }
+        return recvmsg(errno, fd, message(into), 0);
     }
 
     @Override
     public long send(IoVector from) {
-        try {
-            return errno.fold((long) SENDMSG.invokeExact(errno.state(), fd, message(from), MSG_NOSIGNAL));
-        } catch (Throwable e) {
-            throw Libc.unexpected(e);
-        }
+        return sendmsg(errno, fd, message(from), MSG_NOSIGNAL);
     }
 
     @Override
@@ -108,5 +100,22 @@ final class KernelSocket implements TcpSocket {
         message.set(JAVA_LONG, MESSAGE_RANGES_AT, ranges.arrayAddress());
         message.set(JAVA_LONG, MESSAGE_COUNT_AT, ranges.count());
         return message.address();
+    }
+
+    // Each call is alone in its method, which keeps it within the JIT's budget for inlining.
+    private static long recvmsg(Errno errno, int fd, long message, int flags) {
+        try {
+            return errno.fold((long) RECVMSG.invokeExact(errno.state(), fd, message, flags));
+        } catch (Throwable e) {
+            throw Libc.unexpected(e);
+        }
+    }
+
+    private static long sendmsg(Errno errno, int fd, long message, int flags) {
+        try {
+            return errno.fold((long) SENDMSG.invokeExact(errno.state(), fd, message, flags));
+        } catch (Throwable e) {
+            throw Libc.unexpected(e);
+        }
     }
 }
