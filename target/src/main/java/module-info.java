@@ -8,6 +8,10 @@ module io.nvmf4j.target {
     requires io.nvmf4j.core;
 
     exports io.nvmf4j.target;
-    exports io.nvmf4j.target.engine to
+    exports io.nvmf4j.target.internal.sizing to
+            io.nvmf4j.cli;
+    exports io.nvmf4j.target.internal.spec to
+            io.nvmf4j.cli;
+    exports io.nvmf4j.target.internal.state to
             io.nvmf4j.cli;
 }

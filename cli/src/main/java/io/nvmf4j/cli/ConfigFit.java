@@ -14,8 +14,8 @@ import io.nvmf4j.proto.Endpoint;
 import io.nvmf4j.proto.NvmeUri;
 import io.nvmf4j.proto.Text;
 import io.nvmf4j.proto.TransportType;
-import io.nvmf4j.target.engine.Capacity;
-import io.nvmf4j.target.engine.Limits;
+import io.nvmf4j.target.internal.sizing.TargetCapacity;
+import io.nvmf4j.target.internal.spec.TargetLimits;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.nio.file.Files;
@@ -37,7 +37,7 @@ record ConfigFit(Report report, RdmaSetup setup, LockedMemory memory) {
 
     /** Whether a target with the default settings could start on RDMA. */
     void defaults() {
-        capacity(Limits.defaultReactors(), Limits.DEFAULT_MAX_QUEUES, Limits.DEFAULT_TRANSFER_BYTES);
+        capacity(TargetLimits.defaultReactors(), TargetLimits.DEFAULT_MAX_QUEUES, TargetLimits.DEFAULT_TRANSFER_BYTES);
     }
 
     /** {@code rdma} says whether it has RDMA listeners, and this machine a port for them. */
@@ -52,11 +52,11 @@ record ConfigFit(Report report, RdmaSetup setup, LockedMemory memory) {
         report.unchecked("listeners", "whether each port is free, since a target may be running");
         if (rdma) {
             Config.Settings settings = config.settings();
-            int reactors = settings.reactors().orElse(Limits.defaultReactors());
+            int reactors = settings.reactors().orElse(TargetLimits.defaultReactors());
             capacity(
                             reactors,
-                            settings.maxQueues().orElse(Limits.DEFAULT_MAX_QUEUES),
-                            settings.maxTransferBytes().orElse(Limits.DEFAULT_TRANSFER_BYTES))
+                            settings.maxQueues().orElse(TargetLimits.DEFAULT_MAX_QUEUES),
+                            settings.maxTransferBytes().orElse(TargetLimits.DEFAULT_TRANSFER_BYTES))
                     .ifPresent(capacity -> report.devices().stream()
                             .flatMap(device -> device.adapter().stream())
                             .forEach(adapter -> limits(adapter, capacity, reactors)));
@@ -88,9 +88,9 @@ record ConfigFit(Report report, RdmaSetup setup, LockedMemory memory) {
         }
     }
 
-    private Optional<Capacity> capacity(int reactors, int maxQueues, int transferBytes) {
+    private Optional<TargetCapacity> capacity(int reactors, int maxQueues, int transferBytes) {
         try {
-            Capacity capacity = Capacity.of(
+            TargetCapacity capacity = TargetCapacity.of(
                     memory, Platform.system().transport(TransportType.RDMA), reactors, maxQueues, transferBytes);
             report.ok("capacity", "a target has, on RDMA, " + capacity.description());
             return Optional.of(capacity);
@@ -101,7 +101,7 @@ record ConfigFit(Report report, RdmaSetup setup, LockedMemory memory) {
     }
 
     /** A queue takes a queue pair, a region and at worst a completion queue. Each pool takes a region too. */
-    private void limits(RdmaDeviceInfo adapter, Capacity capacity, int reactors) {
+    private void limits(RdmaDeviceInfo adapter, TargetCapacity capacity, int reactors) {
         int room =
                 Math.min(Math.min(adapter.queuePairs(), adapter.completionQueues()), adapter.regions() - reactors - 1);
         if (room < capacity.queues()) {

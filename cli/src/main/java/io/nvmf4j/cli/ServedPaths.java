@@ -2,8 +2,8 @@ package io.nvmf4j.cli;
 
 import io.nvmf4j.cli.config.Config.Volume;
 import io.nvmf4j.proto.Text;
-import io.nvmf4j.target.engine.DerivedIds;
-import io.nvmf4j.target.engine.StateFiles;
+import io.nvmf4j.target.internal.spec.DerivedIds;
+import io.nvmf4j.target.internal.state.StateFiles;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

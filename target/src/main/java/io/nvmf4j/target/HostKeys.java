@@ -3,7 +3,7 @@ package io.nvmf4j.target;
 import io.nvmf4j.proto.chap.Group;
 import io.nvmf4j.proto.chap.Hash;
 import io.nvmf4j.proto.chap.Secret;
-import io.nvmf4j.target.engine.Credentials;
+import io.nvmf4j.target.internal.spec.Credentials;
 import java.io.IOException;
 import java.nio.file.Path;
 import org.jspecify.annotations.Nullable;

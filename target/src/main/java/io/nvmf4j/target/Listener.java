@@ -5,8 +5,8 @@ import io.nvmf4j.proto.Endpoint;
 import io.nvmf4j.proto.Nqn;
 import io.nvmf4j.proto.NvmeUri;
 import io.nvmf4j.proto.Text;
-import io.nvmf4j.target.engine.Limits;
-import io.nvmf4j.target.engine.ListenerSpec;
+import io.nvmf4j.target.internal.spec.ListenerSpec;
+import io.nvmf4j.target.internal.spec.TargetLimits;
 import java.net.Inet4Address;
 import java.net.InetAddress;
 import java.net.URI;
@@ -61,13 +61,13 @@ public final class Listener {
 
         /** The id in the discovery log, from 0 to 65535. By default, the lowest from 1 that is free. */
         public Builder portId(int id) {
-            portId = Limits.require("the port id", id, 0, 0xFFFF);
+            portId = TargetLimits.require("the port id", id, 0, 0xFFFF);
             return this;
         }
 
         /** How well this listener reaches a group of namespaces. A group that is not named is optimized. */
         public Builder anaState(int group, AnaState state) {
-            anaStates.put(Limits.require("the ANA group", group, 1, Limits.MAX_ANA_GROUP), state.code);
+            anaStates.put(TargetLimits.require("the ANA group", group, 1, TargetLimits.MAX_ANA_GROUP), state.code);
             return this;
         }
 

@@ -2,10 +2,10 @@ package io.nvmf4j.target;
 
 import io.nvmf4j.backends.Backend;
 import io.nvmf4j.proto.NamespaceIds;
-import io.nvmf4j.target.engine.Limits;
-import io.nvmf4j.target.engine.NamespacePolicy;
-import io.nvmf4j.target.engine.NamespaceSpec;
-import io.nvmf4j.target.engine.NamespaceSpec.Default;
+import io.nvmf4j.target.internal.spec.NamespacePolicy;
+import io.nvmf4j.target.internal.spec.NamespaceSpec;
+import io.nvmf4j.target.internal.spec.NamespaceSpec.Default;
+import io.nvmf4j.target.internal.spec.TargetLimits;
 import java.util.EnumSet;
 import java.util.Objects;
 import java.util.Set;
@@ -76,7 +76,7 @@ public final class Namespace {
          * other gets the first free one above those before it.
          */
         public Builder nsid(int nsid) {
-            this.nsid = Limits.require("the namespace id", nsid, 1, Limits.MAX_NSID);
+            this.nsid = TargetLimits.require("the namespace id", nsid, 1, TargetLimits.MAX_NSID);
             return this;
         }
 
@@ -97,7 +97,7 @@ public final class Namespace {
          * default is one more than its namespace id.
          */
         public Builder anaGroup(int group) {
-            this.anaGroup = Limits.require("the ANA group", group, 1, Limits.MAX_ANA_GROUP);
+            this.anaGroup = TargetLimits.require("the ANA group", group, 1, TargetLimits.MAX_ANA_GROUP);
             return this;
         }
 

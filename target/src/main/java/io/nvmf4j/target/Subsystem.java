@@ -5,12 +5,12 @@ import io.nvmf4j.proto.ConnectData;
 import io.nvmf4j.proto.IdentifyController;
 import io.nvmf4j.proto.Nqn;
 import io.nvmf4j.proto.Text;
-import io.nvmf4j.target.engine.Credentials;
-import io.nvmf4j.target.engine.DerivedIds;
-import io.nvmf4j.target.engine.Limits;
-import io.nvmf4j.target.engine.NamespaceSpec;
-import io.nvmf4j.target.engine.SubsystemSpec;
-import io.nvmf4j.target.engine.SubsystemSpec.Access;
+import io.nvmf4j.target.internal.spec.Credentials;
+import io.nvmf4j.target.internal.spec.DerivedIds;
+import io.nvmf4j.target.internal.spec.NamespaceSpec;
+import io.nvmf4j.target.internal.spec.SubsystemSpec;
+import io.nvmf4j.target.internal.spec.SubsystemSpec.Access;
+import io.nvmf4j.target.internal.spec.TargetLimits;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -50,7 +50,7 @@ public final class Subsystem {
         private String serial;
         private String model = "nvmf4j";
         private String firmware = SubsystemSpec.DEFAULT_FIRMWARE;
-        private int maxIoQueues = Limits.MAX_IO_QUEUES_PER_CONTROLLER;
+        private int maxIoQueues = TargetLimits.MAX_IO_QUEUES_PER_CONTROLLER;
 
         private Builder(String nqn) {
             if (Nqn.require(nqn).equals(Nqn.DISCOVERY)) {
@@ -108,8 +108,9 @@ public final class Subsystem {
 
         /** The controller ids to hand out, within 1 to 65519. Targets that serve one subsystem need ranges of their own. */
         public Builder controllerIds(int min, int max) {
-            minControllerId = Limits.require("the lowest controller id", min, 1, ConnectData.MAX_CONTROLLER_ID);
-            maxControllerId = Limits.require("the highest controller id", max, min, ConnectData.MAX_CONTROLLER_ID);
+            minControllerId = TargetLimits.require("the lowest controller id", min, 1, ConnectData.MAX_CONTROLLER_ID);
+            maxControllerId =
+                    TargetLimits.require("the highest controller id", max, min, ConnectData.MAX_CONTROLLER_ID);
             return this;
         }
 
@@ -133,7 +134,8 @@ public final class Subsystem {
 
         /** The most I/O queues that a controller is granted, from 1 to 128 (the default). */
         public Builder maxIoQueues(int count) {
-            maxIoQueues = Limits.require("the most I/O queues", count, 1, Limits.MAX_IO_QUEUES_PER_CONTROLLER);
+            maxIoQueues =
+                    TargetLimits.require("the most I/O queues", count, 1, TargetLimits.MAX_IO_QUEUES_PER_CONTROLLER);
             return this;
         }
 

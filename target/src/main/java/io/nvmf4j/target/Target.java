@@ -6,11 +6,11 @@ import io.nvmf4j.proto.Endpoint;
 import io.nvmf4j.proto.NvmeUri;
 import io.nvmf4j.proto.Text;
 import io.nvmf4j.proto.TransportType;
-import io.nvmf4j.target.engine.Change;
-import io.nvmf4j.target.engine.Engine;
-import io.nvmf4j.target.engine.Limits;
-import io.nvmf4j.target.engine.ListenerSpec;
-import io.nvmf4j.target.engine.TargetSpec;
+import io.nvmf4j.target.internal.engine.ConfigChange;
+import io.nvmf4j.target.internal.engine.TargetEngine;
+import io.nvmf4j.target.internal.spec.ListenerSpec;
+import io.nvmf4j.target.internal.spec.TargetLimits;
+import io.nvmf4j.target.internal.spec.TargetSpec;
 import java.io.Closeable;
 import java.io.IOException;
 import java.io.InterruptedIOException;
@@ -48,11 +48,11 @@ public final class Target implements Closeable {
     private static final System.Logger LOG = System.getLogger(Target.class.getName());
     private static final int WAIT_SECONDS = 60;
 
-    private final Engine engine;
+    private final TargetEngine engine;
     private final @Nullable Duration drainTime;
     private final AtomicReference<@Nullable Trace> trace;
 
-    private Target(Engine engine, @Nullable Duration drainTime, @Nullable Trace trace) {
+    private Target(TargetEngine engine, @Nullable Duration drainTime, @Nullable Trace trace) {
         this.engine = engine;
         this.drainTime = drainTime;
         this.trace = new AtomicReference<>(trace);
@@ -105,12 +105,12 @@ public final class Target implements Closeable {
 
     /** The listeners, namespaces and hosts with their counters. It waits neither for storage nor for a change. */
     public TargetStatus status() throws IOException {
-        return await(engine.status(), "read the status");
+        return await(engine.inspect(StatusSnapshot::take), "read the status");
     }
 
     /** Sets how one of the {@link #listeners()} reaches a group of namespaces, and tells the hosts. */
     public void setAnaState(URI listener, int group, AnaState state) throws IOException {
-        Limits.require("the ANA group", group, 1, Limits.MAX_ANA_GROUP);
+        TargetLimits.require("the ANA group", group, 1, TargetLimits.MAX_ANA_GROUP);
         await(engine.setAnaState(NvmeUri.of(listener).endpoint(), group, state.code), "change the ANA state");
     }
 
@@ -131,7 +131,7 @@ public final class Target implements Closeable {
     }
 
     @SuppressWarnings("FutureReturnValueIgnored")
-    private void apply(Change change, String attempt) throws IOException {
+    private void apply(ConfigChange change, String attempt) throws IOException {
         if (drainTime == null) {
             await(change, attempt);
             return;
@@ -170,9 +170,9 @@ public final class Target implements Closeable {
     public static final class Builder {
         private final List<ListenerSpec> listeners = new ArrayList<>();
         private final List<Subsystem> subsystems = new ArrayList<>();
-        private int reactors = Limits.defaultReactors();
-        private int maxQueues = Limits.DEFAULT_MAX_QUEUES;
-        private int maxTransferBytes = Limits.DEFAULT_TRANSFER_BYTES;
+        private int reactors = TargetLimits.defaultReactors();
+        private int maxQueues = TargetLimits.DEFAULT_MAX_QUEUES;
+        private int maxTransferBytes = TargetLimits.DEFAULT_TRANSFER_BYTES;
         private @Nullable Path stateDirectory;
         private @Nullable Duration drainTime;
         private @Nullable Path traceFile;
@@ -199,19 +199,19 @@ public final class Target implements Closeable {
 
         /** The threads that serve I/O queues. By default one for every two processors, and at most four. */
         public Builder reactors(int count) {
-            reactors = Limits.require("the number of reactors", count, 1, Limits.MAX_REACTORS);
+            reactors = TargetLimits.require("the number of reactors", count, 1, TargetLimits.MAX_REACTORS);
             return this;
         }
 
         /** The most queues, admin queues included, on each transport. The default is 16384; memory may allow fewer. */
         public Builder maxQueues(int count) {
-            maxQueues = Limits.require("the most queues", count, 2, 1 << 20);
+            maxQueues = TargetLimits.require("the most queues", count, 2, 1 << 20);
             return this;
         }
 
         /** The largest read or write (MDTS): a power of two from 32 KiB to 4 MiB. The default is 1 MiB; memlock may allow less. */
         public Builder maxTransferBytes(int bytes) {
-            if (Integer.bitCount(Limits.require("the largest transfer", bytes, 32 << 10, 4 << 20)) != 1) {
+            if (Integer.bitCount(TargetLimits.require("the largest transfer", bytes, 32 << 10, 4 << 20)) != 1) {
                 throw new IllegalArgumentException("the largest transfer must be a power of two, not " + bytes);
             }
             maxTransferBytes = bytes;
@@ -291,12 +291,12 @@ public final class Target implements Closeable {
             try {
                 trace = traceFile == null ? null : Trace.acquire(traceFile, maxTraceBytes);
             } catch (IOException | RuntimeException e) {
-                Engine.closeBackends(spec.subsystems());
+                TargetEngine.closeBackends(spec.subsystems());
                 throw e;
             }
             try {
                 Platform platform = trace == null ? Platform.system() : trace.tap(Platform.system());
-                return new Target(Engine.create(platform, spec), drainTime, trace);
+                return new Target(TargetEngine.create(platform, spec), drainTime, trace);
             } catch (IOException | RuntimeException e) {
                 end(trace);
                 throw e;

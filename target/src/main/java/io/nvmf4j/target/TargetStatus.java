@@ -1,6 +1,5 @@
 package io.nvmf4j.target;
 
-import io.nvmf4j.target.engine.Snapshot;
 import java.net.URI;
 import java.time.Duration;
 import java.time.Instant;
@@ -9,7 +8,7 @@ import java.util.Map;
 import java.util.Optional;
 
 /** What a {@link Target} was doing at one moment. Immutable. A host's NQN is text that the host chose. */
-public sealed interface TargetStatus permits Snapshot {
+public sealed interface TargetStatus permits StatusSnapshot {
     List<ListenerStatus> listeners();
 
     /** Those that are served, then those that were removed and still wait for their storage. */
@@ -22,7 +21,7 @@ public sealed interface TargetStatus permits Snapshot {
     List<Departure> departures();
 
     /** One listener. */
-    sealed interface ListenerStatus permits Snapshot.OfListener {
+    sealed interface ListenerStatus permits StatusSnapshot.OfListener {
         URI uri();
 
         /** Why it does not listen. Empty while it does. */
@@ -39,7 +38,7 @@ public sealed interface TargetStatus permits Snapshot {
     }
 
     /** One namespace. */
-    sealed interface NamespaceStatus permits Snapshot.OfNamespace {
+    sealed interface NamespaceStatus permits StatusSnapshot.OfNamespace {
         String subsystemNqn();
 
         int nsid();
@@ -71,7 +70,7 @@ public sealed interface TargetStatus permits Snapshot {
     }
 
     /** One host's use of one subsystem, over all its connections. */
-    sealed interface HostStatus permits Snapshot.OfHost {
+    sealed interface HostStatus permits StatusSnapshot.OfHost {
         String subsystemNqn();
 
         String hostNqn();
@@ -86,7 +85,7 @@ public sealed interface TargetStatus permits Snapshot {
     }
 
     /** One connection of a host to a subsystem. */
-    sealed interface ControllerStatus permits Snapshot.OfController {
+    sealed interface ControllerStatus permits StatusSnapshot.OfController {
         int id();
 
         /** The host's IP address. */
@@ -100,7 +99,7 @@ public sealed interface TargetStatus permits Snapshot {
     }
 
     /** The end of a controller. */
-    sealed interface Departure permits Snapshot.OfDeparture {
+    sealed interface Departure permits StatusSnapshot.OfDeparture {
         Instant time();
 
         String subsystemNqn();
@@ -120,7 +119,7 @@ public sealed interface TargetStatus permits Snapshot {
     }
 
     /** I/O commands that reached storage. No value ever falls. */
-    sealed interface Counters permits Snapshot.Counts {
+    sealed interface Counters permits StatusSnapshot.Counts {
         long reads();
 
         long writes();

@@ -3,7 +3,7 @@ package io.nvmf4j.interop.faults;
 import io.nvmf4j.backends.Backends;
 import io.nvmf4j.target.Subsystem;
 import io.nvmf4j.target.Target;
-import io.nvmf4j.target.engine.Engine;
+import io.nvmf4j.target.internal.engine.TargetEngine;
 import java.io.IOException;
 import java.net.URI;
 import java.nio.file.Path;
@@ -27,7 +27,7 @@ final class TargetProgram {
                 yield "";
             }
             case "resource-usage" ->
-                ResourceUsage.take(((Engine) ResourceUsage.field(target, "engine"))
+                ResourceUsage.take(((TargetEngine) ResourceUsage.field(target, "engine"))
                         .heldPages()
                         .get());
             default -> throw new IllegalArgumentException("unknown request " + verb);

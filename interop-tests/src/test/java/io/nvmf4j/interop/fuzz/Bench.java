@@ -14,12 +14,12 @@ import io.nvmf4j.proto.chap.Secret;
 import io.nvmf4j.rdma.RdmaTransport;
 import io.nvmf4j.rdma.sim.SimDevice;
 import io.nvmf4j.rdma.sim.SimMachine;
-import io.nvmf4j.target.engine.Credentials;
-import io.nvmf4j.target.engine.Engine;
-import io.nvmf4j.target.engine.Limits;
-import io.nvmf4j.target.engine.NamespaceSpec;
-import io.nvmf4j.target.engine.SubsystemSpec;
-import io.nvmf4j.target.engine.TargetSpec;
+import io.nvmf4j.target.internal.engine.TargetEngine;
+import io.nvmf4j.target.internal.spec.Credentials;
+import io.nvmf4j.target.internal.spec.NamespaceSpec;
+import io.nvmf4j.target.internal.spec.SubsystemSpec;
+import io.nvmf4j.target.internal.spec.TargetLimits;
+import io.nvmf4j.target.internal.spec.TargetSpec;
 import io.nvmf4j.tcp.TcpTransport;
 import io.nvmf4j.tcp.socket.Sockets;
 import java.io.IOException;
@@ -67,7 +67,7 @@ final class Bench implements LogTap.Listener, AutoCloseable {
     private final SimMachine targetMachine;
     private final long memlockBytes;
     private Node node;
-    private Engine engine;
+    private TargetEngine engine;
     private boolean hasSecondNamespace;
     private int idleObjects;
 
@@ -101,8 +101,9 @@ final class Bench implements LogTap.Listener, AutoCloseable {
     void start(Sockets sockets) {
         node = new Node(world, "target", memlockBytes, new RdmaTransport(targetMachine), new TcpTransport(sockets));
         try {
-            engine = Engine.create(
-                    node, new TargetSpec(List.of(endpoint), List.of(subsystem()), 1, Limits.DEFAULT_MAX_QUEUES, null));
+            engine = TargetEngine.create(
+                    node,
+                    new TargetSpec(List.of(endpoint), List.of(subsystem()), 1, TargetLimits.DEFAULT_MAX_QUEUES, null));
         } catch (IOException e) {
             throw new UncheckedIOException(e);
         }

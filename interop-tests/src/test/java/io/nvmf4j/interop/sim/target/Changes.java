@@ -4,7 +4,7 @@ import io.nvmf4j.interop.sim.storage.Disk;
 import io.nvmf4j.interop.sim.world.World;
 import io.nvmf4j.proto.AnaLog;
 import io.nvmf4j.proto.Endpoint;
-import io.nvmf4j.target.engine.NamespacePolicy;
+import io.nvmf4j.target.internal.spec.NamespacePolicy;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;

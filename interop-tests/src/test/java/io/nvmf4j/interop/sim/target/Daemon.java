@@ -8,12 +8,12 @@ import io.nvmf4j.interop.sim.world.Node;
 import io.nvmf4j.interop.sim.world.Wires;
 import io.nvmf4j.interop.sim.world.World;
 import io.nvmf4j.proto.Endpoint;
-import io.nvmf4j.target.engine.Engine;
-import io.nvmf4j.target.engine.Limits;
-import io.nvmf4j.target.engine.ListenerSpec;
-import io.nvmf4j.target.engine.NamespaceSpec;
-import io.nvmf4j.target.engine.SubsystemSpec;
-import io.nvmf4j.target.engine.TargetSpec;
+import io.nvmf4j.target.internal.engine.TargetEngine;
+import io.nvmf4j.target.internal.spec.ListenerSpec;
+import io.nvmf4j.target.internal.spec.NamespaceSpec;
+import io.nvmf4j.target.internal.spec.SubsystemSpec;
+import io.nvmf4j.target.internal.spec.TargetLimits;
+import io.nvmf4j.target.internal.spec.TargetSpec;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.ArrayList;
@@ -43,7 +43,7 @@ public final class Daemon {
     }
 
     public final Node node;
-    public final Engine engine;
+    public final TargetEngine engine;
 
     final CompletableFuture<Void> started;
 
@@ -65,14 +65,14 @@ public final class Daemon {
         configuration.paths.forEach(path -> listeners.put(path, configuration.listener(path)));
         configuration.subsystems.forEach(nqn -> subsystems.compute(nqn, (_, _) -> wanted(nqn)));
         try {
-            this.engine = Engine.create(
+            this.engine = TargetEngine.create(
                     node,
                     new TargetSpec(
                             List.copyOf(listeners.values()),
                             subsystems.values().stream().map(Served::spec).toList(),
                             machine.reactors(),
-                            Limits.DEFAULT_MAX_QUEUES,
-                            Limits.DEFAULT_TRANSFER_BYTES,
+                            TargetLimits.DEFAULT_MAX_QUEUES,
+                            TargetLimits.DEFAULT_TRANSFER_BYTES,
                             machine.state().path));
         } catch (IOException e) {
             throw new UncheckedIOException(e);

@@ -1,7 +1,7 @@
 package io.nvmf4j.interop.sim.target;
 
 import io.nvmf4j.interop.sim.storage.Disk;
-import io.nvmf4j.target.engine.NamespacePolicy;
+import io.nvmf4j.target.internal.spec.NamespacePolicy;
 
 /** One nsid of one subsystem, and what the configuration puts there. The world's thread owns it. */
 public final class Volume {

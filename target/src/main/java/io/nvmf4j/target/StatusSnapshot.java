@@ -1,0 +1,161 @@
+package io.nvmf4j.target;
+
+import io.nvmf4j.backends.channel.SharedStorage;
+import io.nvmf4j.target.internal.controller.Controller;
+import io.nvmf4j.target.internal.controller.HostHistory;
+import io.nvmf4j.target.internal.controller.Registry;
+import io.nvmf4j.target.internal.controller.TargetListener;
+import io.nvmf4j.target.internal.nvm.TargetNamespace;
+import io.nvmf4j.target.internal.stats.IoCounters;
+import java.net.URI;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.stream.Stream;
+
+/** The records that implement {@link TargetStatus}. They are not public, so fields can be added to them. */
+record StatusSnapshot(
+        List<ListenerStatus> listeners,
+        List<NamespaceStatus> namespaces,
+        List<HostStatus> hosts,
+        List<Departure> departures)
+        implements TargetStatus {
+
+    /** Call it on the control reactor. It waits for no poll group, so it works even while storage hangs. */
+    static StatusSnapshot take(Registry registry, List<TargetNamespace> closing) {
+        long nowNanos = registry.controlGroup.reactor.nowNanos();
+        return new StatusSnapshot(
+                registry.listeners().stream()
+                        .map(listener -> of(listener, registry))
+                        .toList(),
+                Stream.concat(
+                                registry.namespaces().map(namespace -> of(namespace, false, nowNanos)),
+                                closing.stream().map(namespace -> of(namespace, true, nowNanos)))
+                        .toList(),
+                registry.hostHistory.hosts().stream().map(StatusSnapshot::of).toList(),
+                registry.hostHistory.departures().stream()
+                        .map(StatusSnapshot::of)
+                        .toList());
+    }
+
+    private static ListenerStatus of(TargetListener listener, Registry registry) {
+        IoCounters total = new IoCounters().add(listener.past);
+        registry.controllers(listener).forEach(controller -> total.add(controller.total()));
+        long live = registry.controllers(listener)
+                .filter(controller -> controller.isAdmitted() && !controller.isEnding())
+                .count();
+        return new OfListener(
+                listener.uri(),
+                listener.problem(),
+                (int) live,
+                listener.refusalCount(),
+                listener.lastRefusal(),
+                of(total));
+    }
+
+    private static HostStatus of(HostHistory.Host host) {
+        return new OfHost(
+                host.name().subsystemNqn(),
+                host.name().hostNqn(),
+                host.controllers().stream().map(StatusSnapshot::of).toList(),
+                host.departures(),
+                of(host.counters()));
+    }
+
+    private static Departure of(HostHistory.Departure departure) {
+        return new OfDeparture(
+                departure.time(),
+                departure.name().subsystemNqn(),
+                departure.name().hostNqn(),
+                of(departure.controller()),
+                departure.cause().label(),
+                departure.reason());
+    }
+
+    private static ControllerStatus of(Controller.Summary controller) {
+        return new OfController(
+                controller.id(),
+                controller.address(),
+                controller.listener(),
+                controller.ioQueues(),
+                controller.connectedAt());
+    }
+
+    private static Counters of(IoCounters counters) {
+        return new Counts(
+                counters.reads,
+                counters.writes,
+                counters.otherCommands,
+                counters.readBytes,
+                counters.writtenBytes,
+                counters.errors,
+                counters.latencyHistogram(),
+                counters.latencyTotal());
+    }
+
+    private static NamespaceStatus of(TargetNamespace namespace, boolean closing, long nowNanos) {
+        return new OfNamespace(
+                namespace.subsystemNqn,
+                namespace.spec.nsid(),
+                namespace.sizeBytes(),
+                1 << namespace.blockShift,
+                closing,
+                namespace.stats.isHung(nowNanos),
+                namespace.isAccessible(),
+                Optional.ofNullable(namespace.shared).flatMap(SharedStorage::problem),
+                namespace.flushFailure(),
+                namespace.delayedCommands(),
+                of(namespace.stats.total()));
+    }
+
+    record OfListener(
+            URI uri,
+            Optional<String> problem,
+            int controllers,
+            long refusals,
+            Optional<String> lastRefusal,
+            Counters counters)
+            implements ListenerStatus {}
+
+    record OfNamespace(
+            String subsystemNqn,
+            int nsid,
+            long sizeBytes,
+            int blockSize,
+            boolean closing,
+            boolean hung,
+            boolean accessible,
+            Optional<String> problem,
+            Optional<String> flushFailure,
+            long delayedCommands,
+            Counters counters)
+            implements NamespaceStatus {}
+
+    record OfHost(
+            String subsystemNqn,
+            String hostNqn,
+            List<ControllerStatus> controllers,
+            Map<String, Long> departures,
+            Counters counters)
+            implements HostStatus {}
+
+    record OfController(int id, String address, URI listener, int ioQueues, Instant connectedAt)
+            implements ControllerStatus {}
+
+    record OfDeparture(
+            Instant time, String subsystemNqn, String hostNqn, ControllerStatus controller, String cause, String reason)
+            implements Departure {}
+
+    record Counts(
+            long reads,
+            long writes,
+            long otherCommands,
+            long readBytes,
+            long writtenBytes,
+            long errors,
+            List<Long> latencyHistogram,
+            Duration latencyTotal)
+            implements Counters {}
+}

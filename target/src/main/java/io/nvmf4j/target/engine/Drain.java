@@ -1,9 +1,0 @@
-package io.nvmf4j.target.engine;
-
-import io.nvmf4j.core.concurrent.Futures;
-import java.util.concurrent.CompletableFuture;
-
-/** What is left of a change once it is in force: the end of the commands and the storage that it displaced. */
-record Drain(CompletableFuture<Void> done) {
-    static final Drain NONE = new Drain(Futures.done());
-}

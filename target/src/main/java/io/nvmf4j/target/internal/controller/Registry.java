@@ -1,0 +1,185 @@
+package io.nvmf4j.target.internal.controller;
+
+import io.nvmf4j.core.concurrent.Futures;
+import io.nvmf4j.core.transport.Platform;
+import io.nvmf4j.proto.AsyncEvent;
+import io.nvmf4j.proto.Command;
+import io.nvmf4j.proto.ConnectData;
+import io.nvmf4j.proto.DiscoveryLog;
+import io.nvmf4j.proto.Fabrics;
+import io.nvmf4j.proto.Nqn;
+import io.nvmf4j.proto.NvmeUri;
+import io.nvmf4j.target.internal.nvm.TargetNamespace;
+import io.nvmf4j.target.internal.queue.BufferPool;
+import io.nvmf4j.target.internal.queue.PollGroup;
+import io.nvmf4j.target.internal.queue.QueuePair;
+import io.nvmf4j.target.internal.sizing.TargetSizing;
+import io.nvmf4j.target.internal.spec.NamespaceSpec;
+import io.nvmf4j.target.internal.state.SubsystemState;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The listeners, subsystems and controllers that a target has now, and the resources that they share. The control
+ * reactor owns it.
+ */
+public final class Registry {
+    public final Platform platform;
+    public final TargetSizing sizing;
+    public final PollGroup controlGroup;
+    public final List<PollGroup> pollGroups;
+
+    /** A random number that identifies this run of the target. */
+    public final long instance;
+
+    /** Anyone may create a discovery controller, so all of them together get only one share of the admin buffers. */
+    public final BufferPool.Share discoveryShare = new BufferPool.Share();
+
+    public final HostHistory hostHistory = new HostHistory();
+
+    private final List<TargetListener> listeners = new ArrayList<>();
+    private final Map<String, TargetSubsystem> subsystems = new LinkedHashMap<>();
+
+    /** Every controller with a command that may still run, those of removed subsystems too. */
+    private final Set<Controller> controllers = new LinkedHashSet<>();
+
+    private final TargetSubsystem discovery;
+    private long generation;
+    private long lastControllerSerial;
+    private volatile List<NvmeUri> listenerUris = List.of();
+    private volatile List<NvmeUri> deviceUris = List.of();
+
+    public Registry(Platform platform, TargetSizing sizing, PollGroup controlGroup, List<PollGroup> pollGroups) {
+        this.platform = platform;
+        this.sizing = sizing;
+        this.controlGroup = controlGroup;
+        this.pollGroups = pollGroups;
+        this.instance = platform.random().nextLong();
+        this.discovery = TargetSubsystem.discovery(
+                Long.toHexString(platform.random().nextLong()),
+                SubsystemState.inMemory(controlGroup.reactor, platform.blocking()));
+    }
+
+    /** A read-only view. */
+    public List<TargetListener> listeners() {
+        return Collections.unmodifiableList(listeners);
+    }
+
+    /** A read-only view by NQN, without the discovery subsystem. */
+    public Map<String, TargetSubsystem> subsystems() {
+        return Collections.unmodifiableMap(subsystems);
+    }
+
+    public void add(TargetListener listener) {
+        listeners.add(listener);
+    }
+
+    public void remove(TargetListener listener) {
+        listeners.remove(listener);
+    }
+
+    public void put(TargetSubsystem subsystem) {
+        subsystems.put(subsystem.spec().nqn(), subsystem);
+    }
+
+    public @Nullable TargetSubsystem removeSubsystem(String nqn) {
+        return subsystems.remove(nqn);
+    }
+
+    /** Finds the discovery subsystem too. */
+    public @Nullable TargetSubsystem find(String nqn) {
+        return nqn.equals(Nqn.DISCOVERY) ? discovery : subsystems.get(nqn);
+    }
+
+    /** Creates and starts the controller that an admin queue's Connect asked for. */
+    public Controller addController(
+            TargetSubsystem subsystem,
+            int id,
+            Command connect,
+            ConnectData data,
+            QueuePair<?> queue,
+            TargetListener listener) {
+        Controller controller =
+                new Controller(subsystem, id, ++lastControllerSerial, data, queue, listener, pollGroups, hostHistory);
+        controllers.add(controller);
+        Futures.always(controller.ended, Runnable::run, () -> controllers.remove(controller));
+        controller.start(Fabrics.keepAliveMillis(connect));
+        if (subsystem.isDiscovery()) {
+            discoveryLog(controller);
+        }
+        return controller;
+    }
+
+    public Stream<Controller> controllers() {
+        return List.copyOf(controllers).stream();
+    }
+
+    public Stream<Controller> controllers(TargetListener listener) {
+        return controllers().filter(controller -> controller.listener == listener);
+    }
+
+    /** The controller's discovery log as it is now. Its generation counter changes only when its entries do. */
+    public DiscoveryLog discoveryLog(Controller controller) {
+        List<DiscoveryLog.Entry> entries = DiscoveryEntries.entriesFor(controller, this);
+        if (controller.discoveryLog == null
+                || !controller.discoveryLog.entries().equals(entries)) {
+            controller.discoveryLog = new DiscoveryLog(generation, entries);
+        }
+        return controller.discoveryLog;
+    }
+
+    public Stream<TargetNamespace> namespaces() {
+        return subsystems.values().stream().flatMap(subsystem -> subsystem.namespaces().stream());
+    }
+
+    /** From any thread. */
+    public List<NvmeUri> listenerUris() {
+        return listenerUris;
+    }
+
+    /** From any thread. */
+    public List<NvmeUri> deviceUris() {
+        return deviceUris;
+    }
+
+    /** Grows with every change. */
+    public long generation() {
+        return generation;
+    }
+
+    /** Call it after each change. It sends an event to each discovery controller whose log has changed. */
+    public void onChanged() {
+        generation++;
+        publishAddresses();
+        for (Controller controller : discovery.controllers()) {
+            DiscoveryLog before = controller.discoveryLog;
+            if (!discoveryLog(controller).equals(before)) {
+                controller.events.raise(AsyncEvent.DISCOVERY_CHANGED);
+            }
+        }
+    }
+
+    private void publishAddresses() {
+        List<NvmeUri> all = new ArrayList<>();
+        for (TargetListener listener : listeners) {
+            for (TargetSubsystem subsystem : subsystems.values()) {
+                String nqn = subsystem.spec().nqn();
+                List<NamespaceSpec> namespaces = subsystem.spec().namespaces();
+                if (listener.isListening() && listener.offers(nqn)) {
+                    namespaces.forEach(namespace -> all.add(new NvmeUri(listener.endpoint(), nqn, namespace.nsid())));
+                }
+            }
+        }
+        listenerUris = listeners.stream()
+                .map(listener -> new NvmeUri(listener.endpoint(), null, 0))
+                .toList();
+        deviceUris = List.copyOf(all);
+    }
+}

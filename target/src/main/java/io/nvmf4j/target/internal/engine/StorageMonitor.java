@@ -1,0 +1,52 @@
+package io.nvmf4j.target.internal.engine;
+
+import io.nvmf4j.target.internal.nvm.TargetNamespace;
+import io.nvmf4j.target.internal.state.ReplacedStorage;
+import java.util.Queue;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.Executor;
+import java.util.stream.Stream;
+
+/**
+ * Inspects the storage of each namespace, so that a deleted or truncated file is found though no host flushes.
+ * Thread-safe.
+ *
+ * <p>One thread does a whole round. Storage that hangs keeps that thread, and the next round goes on without it.
+ */
+final class StorageMonitor {
+    private final Executor blocking;
+    private final ReplacedStorage replacedStorage;
+    private final Queue<TargetNamespace> due = new ConcurrentLinkedQueue<>();
+    private final Set<TargetNamespace> unfinished = ConcurrentHashMap.newKeySet();
+
+    StorageMonitor(Executor blocking, ReplacedStorage replacedStorage) {
+        this.replacedStorage = replacedStorage;
+        this.blocking = blocking;
+    }
+
+    /** It does not block. */
+    void startRound(Stream<TargetNamespace> namespaces) {
+        namespaces
+                .filter(TargetNamespace::canBeInspected)
+                .filter(unfinished::add)
+                .forEach(due::add);
+        if (!due.isEmpty()) {
+            blocking.execute(this::inspectAll);
+        }
+    }
+
+    private void inspectAll() {
+        for (TargetNamespace namespace; (namespace = due.poll()) != null; ) {
+            try {
+                namespace.inspect();
+                if (namespace.flushFailure().isPresent()) {
+                    replacedStorage.check(namespace.spec);
+                }
+            } finally {
+                unfinished.remove(namespace);
+            }
+        }
+    }
+}

@@ -1,0 +1,250 @@
+package io.nvmf4j.target.internal.engine;
+
+import io.nvmf4j.core.concurrent.Futures;
+import io.nvmf4j.core.memory.Region;
+import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.core.reactor.Timer;
+import io.nvmf4j.core.transport.Platform;
+import io.nvmf4j.proto.Endpoint;
+import io.nvmf4j.proto.NvmeUri;
+import io.nvmf4j.target.internal.controller.Registry;
+import io.nvmf4j.target.internal.nvm.TargetNamespace;
+import io.nvmf4j.target.internal.queue.PollGroup;
+import io.nvmf4j.target.internal.sizing.TargetSizing;
+import io.nvmf4j.target.internal.spec.ListenerSpec;
+import io.nvmf4j.target.internal.spec.NamespaceSpec;
+import io.nvmf4j.target.internal.spec.SubsystemSpec;
+import io.nvmf4j.target.internal.spec.TargetSpec;
+import io.nvmf4j.target.internal.state.StateFiles;
+import io.nvmf4j.target.internal.stats.BackendStats;
+import java.io.IOException;
+import java.lang.System.Logger.Level;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.BiFunction;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A whole target behind calls that never block, so that a simulator can run it too. Thread-safe: changes run on the
+ * control reactor, each after the one before is in force.
+ */
+public final class TargetEngine {
+    private static final System.Logger LOG = System.getLogger(TargetEngine.class.getPackageName());
+    private static final String STOPPING = "the target is stopping";
+
+    private final Platform platform;
+    private final TargetSpec spec;
+    private final Registry registry;
+    private final Reactor control;
+    private final SubsystemManager subsystems;
+    private final ListenerManager listeners;
+    private final Timer watchdog;
+    private final StorageMonitor storageMonitor;
+
+    /** What earlier changes displaced, until it has drained and closed. */
+    private final Set<PendingDrain> draining = new LinkedHashSet<>();
+
+    /** Those of the first configuration that are not yet served, and whose backends {@link #close} must still close. */
+    private final List<SubsystemSpec> notStarted;
+
+    private CompletableFuture<?> lastChange = Futures.done();
+    private @Nullable CompletableFuture<Void> closing;
+
+    private TargetEngine(Platform platform, TargetSpec spec, Registry registry) {
+        this.platform = platform;
+        this.spec = spec;
+        this.registry = registry;
+        this.control = registry.controlGroup.reactor;
+        this.subsystems = new SubsystemManager(registry, spec);
+        this.listeners = new ListenerManager(registry, spec);
+        this.watchdog = control.timer(this::watchStorage);
+        this.storageMonitor = new StorageMonitor(platform.blocking(), subsystems.replacedStorage);
+        this.notStarted = new ArrayList<>(spec.subsystems());
+    }
+
+    /** Starts the reactors. If that fails it closes the backends; otherwise {@link #close} does. */
+    public static TargetEngine create(Platform platform, TargetSpec spec) throws IOException {
+        List<PollGroup> pollGroups = new ArrayList<>();
+        try {
+            ConfigConflicts.check(spec.subsystems());
+            boolean pinned = false;
+            for (ListenerSpec listener : spec.listeners()) {
+                pinned |= platform.transport(listener.endpoint().transport()).pinsMemory();
+            }
+            TargetSizing sizing = TargetSizing.fit(
+                    platform.lockedMemory(), platform.memory(), pinned, spec.reactors(), spec.maxTransferBytes());
+            Region adminPool = Region.allocate(sizing.adminPoolBytes());
+            pollGroups.add(new PollGroup(
+                    PollGroup.CONTROL,
+                    platform.startControlReactor("nvmf4j-target-control"),
+                    adminPool,
+                    sizing.adminSpareBytes()));
+            for (int i = 0; i < spec.reactors(); i++) {
+                Region pool = Region.allocate(sizing.poolBytes());
+                pollGroups.add(
+                        new PollGroup(i, platform.startDataReactor("nvmf4j-target-" + i), pool, sizing.spareBytes()));
+            }
+            return new TargetEngine(
+                    platform,
+                    spec,
+                    new Registry(
+                            platform,
+                            sizing,
+                            pollGroups.getFirst(),
+                            List.copyOf(pollGroups.subList(1, pollGroups.size()))));
+        } catch (IOException | RuntimeException e) {
+            pollGroups.forEach(TargetEngine::stop);
+            closeBackends(spec.subsystems());
+            throw e;
+        }
+    }
+
+    /** Listens only once the subsystems exist: a host that is refused one while it reconnects gives it up for good. */
+    public ConfigChange start() {
+        return change(() -> {
+            watchStorage();
+            Path stateDirectory = spec.stateDirectory();
+            if (stateDirectory != null) {
+                platform.blocking().execute(() -> StateFiles.removeAbandonedDrafts(stateDirectory));
+            }
+            CompletableFuture<Void> steps = Futures.done();
+            for (SubsystemSpec subsystem : spec.subsystems()) {
+                steps = steps.thenComposeAsync(_ -> subsystems.put(subsystem), control)
+                        .thenRunAsync(notStarted::removeFirst, control);
+            }
+            for (ListenerSpec listener : spec.listeners()) {
+                steps = steps.thenComposeAsync(_ -> listeners.add(listener, true), control);
+            }
+            return steps.thenApply(_ -> PendingDrain.NONE);
+        });
+    }
+
+    private void watchStorage() {
+        registry.namespaces().forEach(namespace -> namespace.stats.logChange(namespace.toString(), control.nowNanos()));
+        watchdog.start(BackendStats.HUNG_AFTER);
+        storageMonitor.startRound(registry.namespaces());
+    }
+
+    public List<NvmeUri> listeners() {
+        return registry.listenerUris();
+    }
+
+    public List<NvmeUri> devices() {
+        return registry.deviceUris();
+    }
+
+    /** Runs a reader on the control reactor. It gets the registry, and the namespaces that are still closing. */
+    public synchronized <T> CompletableFuture<T> inspect(BiFunction<Registry, List<TargetNamespace>, T> reader) {
+        return closing != null ? closed() : Futures.call(control, () -> reader.apply(registry, subsystems.closing()));
+    }
+
+    public ConfigChange putSubsystem(SubsystemSpec subsystem) {
+        return change(() -> {
+            registry.listeners().forEach(listener -> listener.requireHosts(subsystem, listener.spec()));
+            return subsystems.put(subsystem);
+        });
+    }
+
+    public ConfigChange removeSubsystem(String nqn) {
+        return changeAtOnce(() -> subsystems.remove(nqn, "its subsystem was removed"));
+    }
+
+    public ConfigChange putListener(ListenerSpec listener) {
+        return change(() -> listeners.put(listener));
+    }
+
+    public ConfigChange removeListener(Endpoint listener) {
+        return changeAtOnce(() -> listeners.remove(listener));
+    }
+
+    public ConfigChange setAnaState(Endpoint listener, int group, int state) {
+        return changeAtOnce(() -> {
+            listeners.setAnaState(listener, group, state);
+            return Futures.done();
+        });
+    }
+
+    /** The pages of the I/O pools that are in use, for checks that nothing leaked. */
+    public CompletableFuture<Integer> heldPages() {
+        return registry.pollGroups.stream()
+                .map(pollGroup -> Futures.call(pollGroup.reactor, pollGroup.memory::heldPages))
+                .reduce(CompletableFuture.completedFuture(0), (sum, next) -> sum.thenCombine(next, Integer::sum));
+    }
+
+    /** Subsystems do not wait for each other, so that hung storage keeps no other from being flushed. */
+    public synchronized CompletableFuture<Void> close() {
+        if (closing == null) {
+            var _ = change(() -> subsystems.shared.handOver().thenApply(_ -> PendingDrain.NONE));
+            CompletableFuture<Void> stopped = changeAtOnce(() -> {
+                watchdog.cancel();
+                List<CompletableFuture<Void>> waits = new ArrayList<>();
+                draining.forEach(drain -> waits.add(drain.done()));
+                waits.add(listeners.closeAll(STOPPING));
+                List.copyOf(registry.subsystems().keySet()).forEach(nqn -> waits.add(subsystems.remove(nqn, STOPPING)));
+                waits.add(Futures.run(platform.blocking(), () -> closeBackends(notStarted)));
+                return Futures.all(waits.stream());
+            });
+            closing = stopped.whenComplete((_, _) -> {
+                registry.pollGroups.forEach(TargetEngine::stop);
+                stop(registry.controlGroup);
+            });
+        }
+        return closing;
+    }
+
+    /** For a change that is in force when the action returns. */
+    private ConfigChange changeAtOnce(Supplier<CompletableFuture<Void>> action) {
+        return change(() -> CompletableFuture.completedFuture(new PendingDrain(action.get())));
+    }
+
+    private synchronized ConfigChange change(Supplier<CompletableFuture<PendingDrain>> action) {
+        if (closing != null) {
+            return new ConfigChange(closed());
+        }
+        ConfigChange change = new ConfigChange(lastChange
+                .handle((_, _) -> true)
+                .thenComposeAsync(_ -> action.get(), control)
+                .thenComposeAsync(this::onSwitched, control));
+        lastChange = change.inForce();
+        return change;
+    }
+
+    /** A poll group runs its tasks in order, so once each has run one more, the queues that were told to end have stopped. */
+    private CompletableFuture<PendingDrain> onSwitched(PendingDrain drain) {
+        if (!drain.done().isDone()) {
+            draining.add(drain);
+            Futures.always(drain.done().exceptionally(_ -> null), control, () -> draining.remove(drain));
+        }
+        return Futures.all(registry.pollGroups.stream().map(pollGroup -> Futures.run(pollGroup.reactor, () -> {})))
+                .thenApply(_ -> drain);
+    }
+
+    private static <T> CompletableFuture<T> closed() {
+        return CompletableFuture.failedFuture(new IllegalStateException("the target is closed"));
+    }
+
+    private static void stop(PollGroup pollGroup) {
+        pollGroup.reactor.execute(pollGroup.memory::free);
+        pollGroup.reactor.stop();
+    }
+
+    /** For backends that were never served, and so have nothing to flush. */
+    public static void closeBackends(List<SubsystemSpec> specs) {
+        specs.stream()
+                .flatMap(subsystem -> subsystem.namespaces().stream())
+                .map(NamespaceSpec::backend)
+                .distinct()
+                .forEach(backend -> {
+                    try {
+                        backend.close();
+                    } catch (IOException e) {
+                        LOG.log(Level.WARNING, "cannot close " + backend + ": " + e.getMessage());
+                    }
+                });
+    }
+}

@@ -1,0 +1,5 @@
+/**
+ * Starts and stops a target, and applies changes to its subsystems and listeners. Changes run one at a time on the
+ * control reactor. Start at {@link io.nvmf4j.target.internal.engine.TargetEngine}.
+ */
+package io.nvmf4j.target.internal.engine;

@@ -1,0 +1,21 @@
+package io.nvmf4j.target.internal.sizing;
+
+import io.nvmf4j.core.memory.LockedMemory;
+import io.nvmf4j.core.memory.MemoryLimits;
+import io.nvmf4j.core.transport.Transport;
+import java.io.IOException;
+
+/**
+ * The queues that a target would offer on a transport. It is computed as at the target's start, but allocates nothing.
+ */
+public record TargetCapacity(int queues, int queueEntries, String description) {
+    /** Throws the error that the target would throw if the memlock limit is too low. */
+    public static TargetCapacity of(
+            LockedMemory memory, Transport transport, int reactors, int maxQueues, int transferBytes)
+            throws IOException {
+        TargetSizing sizing =
+                TargetSizing.fit(memory, MemoryLimits.ofProcess(), transport.pinsMemory(), reactors, transferBytes);
+        QueueBudget budget = sizing.queues(transport, maxQueues);
+        return new TargetCapacity(budget.capacity, budget.maxEntries, sizing.describe(budget));
+    }
+}

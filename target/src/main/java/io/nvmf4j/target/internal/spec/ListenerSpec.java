@@ -1,0 +1,33 @@
+package io.nvmf4j.target.internal.spec;
+
+import io.nvmf4j.proto.DiscoveryLog;
+import io.nvmf4j.proto.Endpoint;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The configuration of a listener.
+ *
+ * @param subsystems the NQNs that it offers, or null for all
+ * @param anaStates by ANA group; groups that are not listed are optimized
+ * @param waits whether a failure to listen is retried instead of reported
+ */
+public record ListenerSpec(
+        Endpoint endpoint,
+        int portId,
+        @Nullable Set<String> subsystems,
+        Map<Integer, Integer> anaStates,
+        List<DiscoveryLog.Entry> referrals,
+        boolean waits) {
+    public static final int ANY_ID = -1;
+
+    public static ListenerSpec of(Endpoint endpoint) {
+        return new ListenerSpec(endpoint, ANY_ID, null, Map.of(), List.of(), false);
+    }
+
+    public boolean offers(String nqn) {
+        return subsystems == null || subsystems.contains(nqn);
+    }
+}

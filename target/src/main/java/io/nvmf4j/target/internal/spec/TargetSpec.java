@@ -1,0 +1,46 @@
+package io.nvmf4j.target.internal.spec;
+
+import io.nvmf4j.proto.Endpoint;
+import io.nvmf4j.proto.Nqn;
+import java.nio.file.Path;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** The configuration with which a target starts. */
+public record TargetSpec(
+        List<ListenerSpec> listeners,
+        List<SubsystemSpec> subsystems,
+        int reactors,
+        int maxQueues,
+        int maxTransferBytes,
+        @Nullable Path stateDirectory) {
+
+    /** Creates one with default listener settings and the default transfer size. */
+    public TargetSpec(
+            List<Endpoint> listeners,
+            List<SubsystemSpec> subsystems,
+            int reactors,
+            int maxQueues,
+            @Nullable Path stateDirectory) {
+        this(
+                listeners.stream().map(ListenerSpec::of).toList(),
+                subsystems,
+                reactors,
+                maxQueues,
+                TargetLimits.DEFAULT_TRANSFER_BYTES,
+                stateDirectory);
+    }
+
+    /**
+     * The port numbers that tell this target's subsystem from another of the same name, or none if the NQN is unique. Unrelated
+     * targets on one machine share the default NQN and the default state directory, and differ only in their ports.
+     */
+    public List<Integer> distinguishingPorts(String nqn) {
+        return nqn.startsWith(Nqn.DEFAULT_PREFIX)
+                ? listeners.stream()
+                        .map(listener -> listener.endpoint().port())
+                        .distinct()
+                        .toList()
+                : List.of();
+    }
+}
