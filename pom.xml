@@ -41,6 +41,7 @@
     <module>block-backends</module>
     <module>target</module>
     <module>initiator</module>
+    <module>daemon</module>
     <module>cli</module>
     <module>examples</module>
     <module>interop-tests</module>

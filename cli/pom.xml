@@ -20,7 +20,7 @@
   <dependencies>
     <dependency>
       <groupId>io.nvmf4j</groupId>
-      <artifactId>nvmf4j-target</artifactId>
+      <artifactId>nvmf4j-daemon</artifactId>
       <version>${project.version}</version>
     </dependency>
     <dependency>
@@ -37,49 +37,6 @@
       <groupId>org.hdrhistogram</groupId>
       <artifactId>HdrHistogram</artifactId>
       <version>2.2.2</version>
-    </dependency>
-    <dependency>
-      <groupId>com.fasterxml.jackson.core</groupId>
-      <artifactId>jackson-core</artifactId>
-      <version>2.22.4</version>
-    </dependency>
-    <!-- Not 2.2.0, which takes minutes over a few thousand lines of comments. -->
-    <dependency>
-      <groupId>org.tomlj</groupId>
-      <artifactId>tomlj</artifactId>
-      <version>1.3.1</version>
-      <exclusions>
-        <!-- Only annotations. -->
-        <exclusion>
-          <groupId>org.checkerframework</groupId>
-          <artifactId>checker-qual</artifactId>
-        </exclusion>
-      </exclusions>
-    </dependency>
-    <!-- The annotations in tomlj's classes, which only the compiler reads. -->
-    <dependency>
-      <groupId>org.checkerframework</groupId>
-      <artifactId>checker-qual</artifactId>
-      <version>3.55.1</version>
-      <scope>provided</scope>
-    </dependency>
-    <!-- The version that tomlj is built with. -->
-    <dependency>
-      <groupId>org.antlr</groupId>
-      <artifactId>antlr4-runtime</artifactId>
-      <version>4.13.2</version>
-    </dependency>
-    <dependency>
-      <groupId>io.prometheus</groupId>
-      <artifactId>prometheus-metrics-exporter-httpserver</artifactId>
-      <version>1.10.0</version>
-      <exclusions>
-        <!-- Protobuf, 2 MB that only native histograms need. -->
-        <exclusion>
-          <groupId>io.prometheus</groupId>
-          <artifactId>prometheus-metrics-exposition-formats</artifactId>
-        </exclusion>
-      </exclusions>
     </dependency>
   </dependencies>
 

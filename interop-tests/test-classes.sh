@@ -11,7 +11,7 @@ if [[ -z ${NVMF4J_NO_BUILD:-} ]]; then
 fi
 
 classes=$root/interop-tests/build/test-classes:$root/nvmf-rdma/build/test-classes:$root/nvmf-tcp/build/test-classes
-for module in nvme-proto nvmf-core nvmf-rdma nvmf-tcp block-backends target initiator cli; do
+for module in nvme-proto nvmf-core nvmf-rdma nvmf-tcp block-backends target initiator daemon cli; do
   classes+=:$root/$module/build/classes
 done
 classes+=":$root/interop-tests/build/tools/*"

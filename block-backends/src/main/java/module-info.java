@@ -9,11 +9,13 @@ module io.nvmf4j.backends {
     exports io.nvmf4j.backends;
     exports io.nvmf4j.backends.channel to
             io.nvmf4j.target,
+            io.nvmf4j.daemon,
             io.nvmf4j.cli;
     exports io.nvmf4j.backends.file to
+            io.nvmf4j.daemon,
             io.nvmf4j.cli;
     exports io.nvmf4j.backends.memory to
-            io.nvmf4j.cli;
+            io.nvmf4j.daemon;
     exports io.nvmf4j.backends.worker to
             io.nvmf4j.target;
 }

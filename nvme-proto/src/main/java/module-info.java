@@ -12,9 +12,11 @@ module io.nvmf4j.proto {
             io.nvmf4j.backends,
             io.nvmf4j.target,
             io.nvmf4j.initiator,
+            io.nvmf4j.daemon,
             io.nvmf4j.cli;
     exports io.nvmf4j.proto.chap to
             io.nvmf4j.target,
             io.nvmf4j.initiator,
+            io.nvmf4j.daemon,
             io.nvmf4j.cli;
 }

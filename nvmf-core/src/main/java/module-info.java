@@ -18,6 +18,7 @@ module io.nvmf4j.core {
             io.nvmf4j.backends,
             io.nvmf4j.target,
             io.nvmf4j.initiator,
+            io.nvmf4j.daemon,
             io.nvmf4j.cli;
     exports io.nvmf4j.core.diagnosis to
             io.nvmf4j.rdma,
@@ -25,6 +26,7 @@ module io.nvmf4j.core {
             io.nvmf4j.backends,
             io.nvmf4j.target,
             io.nvmf4j.initiator,
+            io.nvmf4j.daemon,
             io.nvmf4j.cli;
     exports io.nvmf4j.core.jfr to
             io.nvmf4j.target,
@@ -40,6 +42,7 @@ module io.nvmf4j.core {
             io.nvmf4j.tcp,
             io.nvmf4j.target,
             io.nvmf4j.initiator,
+            io.nvmf4j.daemon,
             io.nvmf4j.cli;
     exports io.nvmf4j.core.memory to
             io.nvmf4j.rdma,
@@ -54,6 +57,7 @@ module io.nvmf4j.core {
             io.nvmf4j.backends,
             io.nvmf4j.target,
             io.nvmf4j.initiator,
+            io.nvmf4j.daemon,
             io.nvmf4j.cli;
     exports io.nvmf4j.core.reactor to
             io.nvmf4j.rdma,
@@ -72,6 +76,7 @@ module io.nvmf4j.core {
             io.nvmf4j.backends,
             io.nvmf4j.target,
             io.nvmf4j.initiator,
+            io.nvmf4j.daemon,
             io.nvmf4j.cli;
 
     uses io.nvmf4j.core.transport.Transport;

@@ -11,7 +11,8 @@ module io.nvmf4j.target {
     exports io.nvmf4j.target.internal.sizing to
             io.nvmf4j.cli;
     exports io.nvmf4j.target.internal.spec to
+            io.nvmf4j.daemon,
             io.nvmf4j.cli;
     exports io.nvmf4j.target.internal.state to
-            io.nvmf4j.cli;
+            io.nvmf4j.daemon;
 }

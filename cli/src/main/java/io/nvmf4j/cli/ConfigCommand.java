@@ -2,9 +2,13 @@ package io.nvmf4j.cli;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import io.nvmf4j.cli.config.Config;
-import io.nvmf4j.cli.config.ConfigFile;
-import io.nvmf4j.cli.config.Problems;
+import io.nvmf4j.daemon.config.Config;
+import io.nvmf4j.daemon.config.ConfigFile;
+import io.nvmf4j.daemon.config.NamespaceConfig;
+import io.nvmf4j.daemon.config.Problems;
+import io.nvmf4j.daemon.storage.StoragePaths;
+import io.nvmf4j.daemon.text.Failures;
+import io.nvmf4j.daemon.text.Json;
 import io.nvmf4j.proto.Text;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -72,27 +76,29 @@ final class ConfigCommand extends Subcommand {
         @Override
         int run() throws IOException {
             ConfigFile file = ConfigFile.read(path);
-            file.config().ifPresent(config -> config.volumes().forEach(volume -> lookFor(volume, file.problems())));
+            file.config()
+                    .ifPresent(config -> config.namespaces()
+                            .forEach(namespace -> lookFor(namespace, config.lineOf(namespace), file.problems())));
             Optional<Config> config = report(file, console);
             if (json) {
                 outcome(file).print(console.out());
             } else {
                 config.ifPresent(good -> console.out()
-                        .println("ok: " + count(good.ports().size(), "listener") + ", "
-                                + count(good.exports().size(), "subsystem") + ", "
-                                + count(good.volumes().count(), "namespace")));
+                        .println("ok: " + count(good.listeners().size(), "listener") + ", "
+                                + count(good.subsystems().size(), "subsystem") + ", "
+                                + count(good.namespaces().count(), "namespace")));
             }
             return config.isPresent() ? Main.OK : Main.USAGE;
         }
 
-        private static void lookFor(Config.Volume volume, Problems problems) {
+        private static void lookFor(NamespaceConfig namespace, int line, Problems problems) {
             try {
-                if (volume.storage().isPath()) {
-                    StoragePaths.requirePresent(volume);
-                    StoragePaths.requireRoom(volume);
+                if (namespace.storage().isPath()) {
+                    StoragePaths.requirePresent(namespace);
+                    StoragePaths.requireRoom(namespace);
                 }
             } catch (IOException e) {
-                problems.warn(volume.line(), "a target would wait for " + volume.name() + ": " + Failures.describe(e));
+                problems.warn(line, "a target would wait for " + namespace.name() + ": " + Failures.describe(e));
             }
         }
 

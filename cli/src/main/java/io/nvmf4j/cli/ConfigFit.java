@@ -1,15 +1,21 @@
 package io.nvmf4j.cli;
 
-import io.nvmf4j.cli.config.Config;
 import io.nvmf4j.cli.doctor.Report;
 import io.nvmf4j.cli.doctor.Report.Finding;
 import io.nvmf4j.cli.doctor.Report.Severity;
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.diagnosis.Diagnosis;
 import io.nvmf4j.core.diagnosis.FailureCause;
 import io.nvmf4j.core.machine.RdmaDeviceInfo;
 import io.nvmf4j.core.machine.RdmaSetup;
 import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.core.transport.Platform;
+import io.nvmf4j.daemon.config.Config;
+import io.nvmf4j.daemon.config.NamespaceConfig;
+import io.nvmf4j.daemon.reload.LocalAddresses;
+import io.nvmf4j.daemon.storage.StorageCalls;
+import io.nvmf4j.daemon.storage.StoragePaths;
+import io.nvmf4j.daemon.text.Failures;
 import io.nvmf4j.proto.Endpoint;
 import io.nvmf4j.proto.NvmeUri;
 import io.nvmf4j.proto.Text;
@@ -30,7 +36,7 @@ record ConfigFit(Report report, RdmaSetup setup, LockedMemory memory) {
     private static final Duration STORAGE_TIME = Duration.ofSeconds(10);
 
     static List<Endpoint> listeners(Config config) {
-        return config.ports().stream()
+        return config.listeners().stream()
                 .map(port -> NvmeUri.of(port.address()).endpoint())
                 .toList();
     }
@@ -61,7 +67,7 @@ record ConfigFit(Report report, RdmaSetup setup, LockedMemory memory) {
                             .flatMap(device -> device.adapter().stream())
                             .forEach(adapter -> limits(adapter, capacity, reactors)));
         }
-        storage(config.volumes().toList());
+        storage(config);
     }
 
     private void listener(Endpoint listener) throws IOException {
@@ -125,20 +131,22 @@ record ConfigFit(Report report, RdmaSetup setup, LockedMemory memory) {
     }
 
     /** Storage may hang, so it is looked at on other threads. */
-    private void storage(List<Config.Volume> volumes) {
-        List<CompletableFuture<Optional<Finding>>> looks = volumes.stream()
-                .map(volume ->
-                        Background.call(() -> volume.storage().isPath() ? look(volume) : Optional.<Finding>empty()))
+    private void storage(Config config) {
+        List<NamespaceConfig> namespaces = config.namespaces().toList();
+        List<CompletableFuture<Optional<Finding>>> looks = namespaces.stream()
+                .map(namespace -> Futures.background(() -> namespace.storage().isPath()
+                        ? look(namespace, config.lineOf(namespace))
+                        : Optional.<Finding>empty()))
                 .toList();
-        Background.await(looks, STORAGE_TIME);
-        for (int i = 0; i < volumes.size(); i++) {
-            Config.Volume volume = volumes.get(i);
-            String where = volume.name() + ": " + volume.storage().backend();
+        Futures.awaitAll(looks, STORAGE_TIME);
+        for (int i = 0; i < namespaces.size(); i++) {
+            NamespaceConfig namespace = namespaces.get(i);
+            String where = namespace.name() + ": " + namespace.storage().backend();
             try {
-                Optional<Finding> found = Background.result(looks.get(i));
+                Optional<Finding> found = StorageCalls.result(looks.get(i));
                 if (found.isPresent()) {
                     report.found("storage", found.get().severity(), found.get().diagnosis());
-                } else if (volume.storage().isPath() || volume.storage().isInMemory()) {
+                } else if (namespace.storage().isPath() || namespace.storage().isInMemory()) {
                     report.ok("storage", where);
                 } else {
                     report.unchecked("storage", where + " is not opened");
@@ -152,20 +160,20 @@ record ConfigFit(Report report, RdmaSetup setup, LockedMemory memory) {
         }
     }
 
-    private static Optional<Finding> look(Config.Volume volume) {
+    private static Optional<Finding> look(NamespaceConfig namespace, int line) {
         try {
-            StoragePaths.requirePresent(volume);
-            StoragePaths.requireRoom(volume);
+            StoragePaths.requirePresent(namespace);
+            StoragePaths.requireRoom(namespace);
         } catch (IOException e) {
             return Optional.of(new Finding(
                     Severity.WARNING,
                     FailureCause.STORAGE.seen(
-                            "a target would wait for " + volume.name() + ": " + Failures.describe(e),
-                            "create or attach it, or correct line " + volume.line())));
+                            "a target would wait for " + namespace.name() + ": " + Failures.describe(e),
+                            "create or attach it, or correct line " + line)));
         }
-        Path path = Path.of(volume.storage().backend());
+        Path path = Path.of(namespace.storage().backend());
         Path needed = Files.notExists(path) ? path.resolveSibling(".").normalize() : path;
-        boolean writes = !volume.storage().readOnly() || !needed.equals(path);
+        boolean writes = !namespace.storage().readOnly() || !needed.equals(path);
         if (Files.isReadable(needed) && (!writes || Files.isWritable(needed))) {
             return Optional.empty();
         }
@@ -173,7 +181,7 @@ record ConfigFit(Report report, RdmaSetup setup, LockedMemory memory) {
                 Severity.FAULT,
                 FailureCause.STORAGE.seen(
                         "this user cannot " + (writes ? "read and write " : "read ") + Text.quote(needed.toString())
-                                + " for " + volume.name(),
+                                + " for " + namespace.name(),
                         "run this as the target's user, or give that user access with chown or chmod")));
     }
 }

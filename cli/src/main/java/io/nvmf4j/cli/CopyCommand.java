@@ -7,6 +7,7 @@ import io.nvmf4j.cli.copy.FileSink;
 import io.nvmf4j.cli.copy.FileSource;
 import io.nvmf4j.cli.copy.Sink;
 import io.nvmf4j.cli.copy.Source;
+import io.nvmf4j.daemon.text.Json;
 import io.nvmf4j.initiator.Addresses;
 import io.nvmf4j.initiator.BlockDevice;
 import io.nvmf4j.initiator.Options;
@@ -62,7 +63,7 @@ final class CopyCommand extends Subcommand {
             names = "--offset",
             order = 1,
             paramLabel = "SIZE",
-            converter = Sizes.class,
+            converter = SizeConverter.class,
             description = "Where to start on the device, in whole blocks; on both, if both ends are devices. The"
                     + " default is 0.")
     private long offsetBytes;
@@ -71,7 +72,7 @@ final class CopyCommand extends Subcommand {
             names = "--length",
             order = 2,
             paramLabel = "SIZE",
-            converter = Sizes.class,
+            converter = SizeConverter.class,
             description = "Copy at most this many bytes, which must fit on the device. The default is all of FROM.")
     private long lengthBytes = Source.UNKNOWN;
 

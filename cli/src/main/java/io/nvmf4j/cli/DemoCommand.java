@@ -8,6 +8,8 @@ import io.nvmf4j.cli.perf.Measurement;
 import io.nvmf4j.cli.perf.Tally;
 import io.nvmf4j.cli.perf.Workload;
 import io.nvmf4j.core.machine.Sysfs;
+import io.nvmf4j.daemon.text.Failures;
+import io.nvmf4j.daemon.text.Json;
 import io.nvmf4j.initiator.BlockDevice;
 import io.nvmf4j.initiator.Options;
 import io.nvmf4j.proto.Endpoint;

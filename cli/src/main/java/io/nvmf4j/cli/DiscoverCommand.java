@@ -1,6 +1,8 @@
 package io.nvmf4j.cli;
 
 import io.nvmf4j.cli.DiscoveryConf.Service;
+import io.nvmf4j.daemon.text.Failures;
+import io.nvmf4j.daemon.text.Json;
 import io.nvmf4j.initiator.Addresses;
 import io.nvmf4j.initiator.Discovery;
 import io.nvmf4j.initiator.DiscoveryEntry;

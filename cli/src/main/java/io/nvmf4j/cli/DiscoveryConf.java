@@ -2,6 +2,7 @@ package io.nvmf4j.cli;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.nvmf4j.daemon.text.Failures;
 import io.nvmf4j.initiator.Options;
 import io.nvmf4j.proto.Text;
 import java.io.IOException;

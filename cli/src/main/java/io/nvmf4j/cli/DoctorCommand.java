@@ -2,8 +2,6 @@ package io.nvmf4j.cli;
 
 import static java.util.stream.Collectors.toSet;
 
-import io.nvmf4j.cli.config.Config;
-import io.nvmf4j.cli.config.ConfigFile;
 import io.nvmf4j.cli.doctor.MachineCheck;
 import io.nvmf4j.cli.doctor.Probe;
 import io.nvmf4j.cli.doctor.Report;
@@ -13,6 +11,8 @@ import io.nvmf4j.core.machine.RdmaSetup;
 import io.nvmf4j.core.machine.Sysfs;
 import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.core.transport.Platform;
+import io.nvmf4j.daemon.config.Config;
+import io.nvmf4j.daemon.config.ConfigFile;
 import io.nvmf4j.initiator.Options;
 import io.nvmf4j.proto.NvmeUri;
 import io.nvmf4j.proto.TransportType;
@@ -123,8 +123,8 @@ final class DoctorCommand extends Subcommand {
         }
         if (config.isPresent()) {
             machine.engines(config.get()
-                    .volumes()
-                    .map(volume -> volume.storage().engine())
+                    .namespaces()
+                    .map(namespace -> namespace.storage().engine())
                     .collect(toSet()));
             fit.check(config.get(), rdma && listens);
         }

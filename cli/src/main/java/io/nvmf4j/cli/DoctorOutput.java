@@ -6,6 +6,7 @@ import io.nvmf4j.cli.doctor.Report.Severity;
 import io.nvmf4j.core.diagnosis.Diagnosis;
 import io.nvmf4j.core.machine.RdmaDeviceInfo;
 import io.nvmf4j.core.machine.Sysfs;
+import io.nvmf4j.daemon.text.Json;
 import io.nvmf4j.proto.Text;
 import java.io.PrintStream;
 import java.util.List;

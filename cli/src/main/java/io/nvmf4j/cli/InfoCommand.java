@@ -1,5 +1,6 @@
 package io.nvmf4j.cli;
 
+import io.nvmf4j.daemon.text.Json;
 import io.nvmf4j.initiator.ControllerInfo;
 import io.nvmf4j.initiator.Discovery;
 import io.nvmf4j.initiator.NamespaceInfo;

@@ -3,6 +3,7 @@ package io.nvmf4j.cli;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.nvmf4j.core.machine.Sysfs;
+import io.nvmf4j.daemon.text.Failures;
 import io.nvmf4j.proto.Text;
 import java.io.IOException;
 import java.io.InputStream;
@@ -95,7 +96,7 @@ public final class Main {
             }
             return status;
         } catch (ParameterException e) {
-            console.err().println("nvmf4j: " + Text.printable(Failures.describe(e)));
+            console.err().println("nvmf4j: " + Text.printable(String.valueOf(e.getMessage())));
             UnmatchedArgumentException.printSuggestions(e, console.err());
             console.err().println("See '" + e.getCommandLine().getCommandSpec().qualifiedName() + " --help'.");
             return USAGE;

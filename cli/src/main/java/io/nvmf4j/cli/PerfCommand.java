@@ -6,6 +6,8 @@ import io.nvmf4j.cli.perf.Tally;
 import io.nvmf4j.cli.perf.Workload;
 import io.nvmf4j.cli.perf.Workload.Access;
 import io.nvmf4j.cli.perf.Workload.Api;
+import io.nvmf4j.daemon.text.Failures;
+import io.nvmf4j.daemon.text.Json;
 import io.nvmf4j.initiator.BlockDevice;
 import io.nvmf4j.initiator.Options;
 import io.nvmf4j.proto.Text;
@@ -47,7 +49,7 @@ final class PerfCommand extends Subcommand {
             names = "--bs",
             order = 2,
             paramLabel = "SIZE",
-            converter = Sizes.class,
+            converter = SizeConverter.class,
             description = "The size of each operation, in whole blocks. The default is 4k.")
     private long ioBytes = 4096;
 

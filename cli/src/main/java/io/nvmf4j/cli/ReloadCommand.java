@@ -18,7 +18,7 @@ final class ReloadCommand extends Subcommand {
     private static final Duration PATIENCE = Duration.ofSeconds(85);
 
     @Mixin
-    private ControlClient target = new ControlClient();
+    private ControlOptions target = new ControlOptions();
 
     @Option(names = "--dry-run", order = 1, description = "Only show what would change.")
     private boolean dryRun;

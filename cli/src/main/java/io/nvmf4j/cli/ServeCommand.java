@@ -1,34 +1,43 @@
 package io.nvmf4j.cli;
 
-import io.nvmf4j.backends.Backend;
-import io.nvmf4j.cli.config.Config;
-import io.nvmf4j.cli.config.ConfigFile;
 import io.nvmf4j.core.machine.Sysfs;
 import io.nvmf4j.core.transport.Platform;
+import io.nvmf4j.daemon.Daemon;
+import io.nvmf4j.daemon.config.Config;
+import io.nvmf4j.daemon.config.ConfigFile;
+import io.nvmf4j.daemon.config.ListenerConfig;
+import io.nvmf4j.daemon.config.NamespaceConfig;
+import io.nvmf4j.daemon.config.SubsystemConfig;
+import io.nvmf4j.daemon.reload.LocalAddresses;
+import io.nvmf4j.daemon.text.Failures;
+import io.nvmf4j.daemon.text.Json;
 import io.nvmf4j.initiator.Addresses;
+import io.nvmf4j.proto.ConnectData;
 import io.nvmf4j.proto.Endpoint;
 import io.nvmf4j.proto.Nqn;
 import io.nvmf4j.proto.NvmeUri;
 import io.nvmf4j.proto.Text;
 import io.nvmf4j.proto.TransportType;
+import io.nvmf4j.target.HostKeys;
 import io.nvmf4j.target.Listener;
-import io.nvmf4j.target.Subsystem;
 import io.nvmf4j.target.Target;
 import java.io.IOException;
-import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
 import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayList;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
-import java.util.concurrent.ConcurrentMap;
-import java.util.concurrent.ConcurrentSkipListMap;
+import java.util.concurrent.CompletableFuture;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
@@ -38,7 +47,7 @@ import picocli.CommandLine.Model.OptionSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Spec;
 
-/** Runs a target until a signal stops it. The main thread owns the backends until the target has them. */
+/** Runs a target until a signal stops it. Its flags and {@code --config} both produce a {@link Config}. */
 @Command(
         name = "serve",
         header = "Serve files, block devices or memory as NVMe disks.",
@@ -48,7 +57,7 @@ import picocli.CommandLine.Spec;
                         + " NOTIFY_SOCKET is set. SIGHUP reloads. SIGTERM and SIGINT disconnect the hosts, flush the storage and"
                         + " exit with status 0.")
 final class ServeCommand extends Subcommand {
-    private static final Logger LOG = System.getLogger(ServeCommand.class.getName());
+    private static final Duration POLL_PERIOD = Duration.ofMillis(200);
 
     private static final Set<String> BESIDE_CONFIG = Set.of(
             "--config",
@@ -160,32 +169,96 @@ final class ServeCommand extends Subcommand {
 
     @Override
     int run() throws IOException {
-        return configFile == null ? serveArguments() : serveFile(configFile);
-    }
-
-    private int serveArguments() throws IOException {
-        // Everything is checked before any storage is opened, so that a mistake creates no file.
-        storage.check();
-        storage.names.forEach(name -> trace.requireApartFrom(Path.of(name), "a backend"));
-        Subsystem.Builder subsystem = subsystem();
-        Target.Builder builder = Target.builder();
-        for (URI uri : listeners()) {
-            Listener.Builder listener = Listener.builder(uri);
-            requireAccessRule(uri);
-            builder.listen((mayComeLate(uri) ? listener.waitForAddress() : listener).build());
+        Optional<Config> config = configFile == null ? Optional.of(fromFlags()) : fromFile(configFile);
+        if (config.isEmpty()) {
+            return Main.USAGE;
         }
-        Service service = service(builder);
-        StateDirectory.choose(stateDirectory, console, builder);
-        return service.run(() -> {
-            List<Backend> backends = new ArrayList<>();
-            Subsystem served = withNamespaces(subsystem, backends);
-            ConcurrentMap<Integer, Backend> byNsid = new ConcurrentSkipListMap<>();
-            backends.forEach(backend -> byNsid.put(byNsid.size() + 1, backend));
-            return new FixedTarget(builder.subsystem(served).start(), served, storage, byNsid, this::subsystem);
-        });
+        config.get()
+                .namespaces()
+                .filter(namespace -> namespace.storage().isPath())
+                .forEach(namespace -> trace.requireApartFrom(
+                        Path.of(namespace.storage().backend()), namespace.strict() ? "a backend" : namespace.name()));
+        serve(config.get());
+        System.getLogger(ServeCommand.class.getName()).log(Level.INFO, "stopped");
+        return Main.OK;
     }
 
-    private int serveFile(Path file) throws IOException {
+    private void serve(Config config) throws IOException {
+        Target.Builder builder = Target.builder();
+        trace.applyTo(builder);
+        console.stop().intercept();
+        CompletableFuture<Daemon> started = new CompletableFuture<>();
+        // Installing the signal handlers is slow, so it runs while the target starts.
+        CompletableFuture<Void> handlersInstalled = CompletableFuture.runAsync(
+                () -> console.stop().handleSignals(() -> started.join().reload()),
+                Platform.system().blocking());
+        try (Daemon daemon = Daemon.start(config, overridden(config.settings()), builder, console.environment())) {
+            started.complete(daemon);
+            handlersInstalled.join();
+            // Even if no listener has its address yet, or systemd would kill a target that is only waiting.
+            daemon.notifySystemd("READY=1");
+            if (awaitListener(daemon)) {
+                printReady(daemon, config);
+            }
+            console.stop().await();
+            daemon.notifySystemd("STOPPING=1");
+        }
+    }
+
+    private Config.Settings overridden(Config.Settings settings) {
+        return new Config.Settings(
+                Optional.ofNullable(reactors).or(settings::reactors),
+                settings.maxQueues(),
+                settings.maxTransferBytes(),
+                Optional.ofNullable(stateDirectory).or(settings::stateDirectory),
+                Optional.ofNullable(controlSocket).or(settings::control),
+                Optional.ofNullable(metrics).or(settings::metrics));
+    }
+
+    /** Returns false if the command is told to stop first. */
+    private boolean awaitListener(Daemon daemon) throws IOException {
+        while (!daemon.isListening()) {
+            if (console.stop().await(POLL_PERIOD)) {
+                return false;
+            }
+        }
+        return true;
+    }
+
+    private void printReady(Daemon daemon, Config config) throws IOException {
+        List<URI> devices = shortest(daemon.target().devices());
+        if (!json) {
+            console.out()
+                    .println("ready"
+                            + devices.stream().map(device -> " " + device).collect(Collectors.joining()));
+            return;
+        }
+        Json line = new Json().put("ready", true);
+        if (configFile == null) {
+            line.put("nqn", config.subsystems().getFirst().nqn());
+        }
+        line.put("listeners", daemon.target().listeners())
+                .put("devices", devices)
+                .put("control", daemon.controlSocket().map(Path::toString))
+                .print(console.out());
+    }
+
+    /** Leaves the nsid out where a subsystem has one namespace. */
+    private static List<URI> shortest(List<URI> devices) {
+        Map<URI, Long> counts =
+                devices.stream().collect(Collectors.groupingBy(ServeCommand::subsystemOf, Collectors.counting()));
+        return devices.stream()
+                .map(device -> counts.getOrDefault(subsystemOf(device), 0L) == 1 ? subsystemOf(device) : device)
+                .toList();
+    }
+
+    private static URI subsystemOf(URI device) {
+        NvmeUri uri = NvmeUri.of(device);
+        return new NvmeUri(uri.endpoint(), uri.nqn(), 0).toUri();
+    }
+
+    /** Prints the file's problems. The result is empty if one of them is an error. */
+    private Optional<Config> fromFile(Path file) {
         for (ArgSpec given :
                 Objects.requireNonNull(spec).commandLine().getParseResult().matchedArgs()) {
             String name = given instanceof OptionSpec option ? option.longestName() : given.paramLabel();
@@ -193,55 +266,35 @@ final class ServeCommand extends Subcommand {
                 throw new IllegalArgumentException(name + " does not go with --config: put it in the file");
             }
         }
-        Config config = ConfigCommand.report(ConfigFile.read(file), console).orElse(null);
-        if (config == null) {
-            return Main.USAGE;
-        }
-        config.volumes()
-                .filter(volume -> volume.storage().isPath())
-                .forEach(volume ->
-                        trace.requireApartFrom(Path.of(volume.storage().backend()), volume.name()));
-        Config.Settings settings = config.settings();
-        reactors = reactors != null ? reactors : settings.reactors().orElse(null);
-        stateDirectory = stateDirectory != null
-                ? stateDirectory
-                : settings.stateDirectory().orElse(null);
-        controlSocket =
-                controlSocket != null ? controlSocket : settings.control().orElse(null);
-        metrics = metrics != null ? metrics : settings.metrics().orElse(null);
-        Target.Builder builder = Target.builder();
-        settings.maxQueues().ifPresent(builder::maxQueues);
-        settings.maxTransferBytes().ifPresent(builder::maxTransferBytes);
-        Service service = service(builder);
-        Optional<Path> state = StateDirectory.choose(stateDirectory, console, builder);
-        new ServedPaths(state).migrate(config.volumes().toList());
-        Disk.Opener opener = Disk.opener(state);
-        return service.run(() -> ConfiguredTarget.start(file.toAbsolutePath(), config, builder, opener));
+        return ConfigCommand.report(ConfigFile.read(file), console);
     }
 
-    private Service service(Target.Builder builder) {
-        if (reactors != null) {
-            builder.reactors(reactors);
+    /** Checks every flag before any storage is opened, so that a mistake creates no file. */
+    private Config fromFlags() throws IOException {
+        SubsystemConfig subsystem = subsystem();
+        subsystem.builder(); // The builders check each value.
+        List<URI> addresses =
+                new ArrayList<>(listen.stream().map(Addresses::parse).toList());
+        if (address.given()) {
+            addresses.add(address.uri(null, 0));
         }
-        trace.applyTo(builder);
-        return new Service(console, controlSocket, metrics == null ? null : MetricsAddress.parse(metrics), json);
+        List<ListenerConfig> listeners = new ArrayList<>();
+        for (URI uri : addresses) {
+            Listener.builder(uri);
+            requireAccessRule(uri);
+            listeners.add(
+                    new ListenerConfig(uri, Optional.empty(), Optional.empty(), Map.of(), List.of(), mayComeLate(uri)));
+        }
+        return new Config(
+                Config.Settings.DEFAULTS, listeners, List.of(subsystem), Map.of(), Optional.empty(), Map.of());
     }
 
-    /** On a command line, any other failure to listen is more likely a mistake. */
+    /** Only a missing IP address is waited for. On a command line, any other failure to listen is likely a mistake. */
     private static boolean mayComeLate(URI listener) {
         Endpoint endpoint = NvmeUri.of(listener).endpoint();
         return LocalAddresses.lacks(endpoint.host())
                 && (endpoint.transport() == TransportType.TCP
                         || !Sysfs.SYSTEM.devices().isEmpty());
-    }
-
-    private List<URI> listeners() {
-        List<URI> listeners = new ArrayList<>();
-        listen.forEach(text -> listeners.add(Addresses.parse(text)));
-        if (address.given()) {
-            listeners.add(address.uri(null, 0));
-        }
-        return listeners;
     }
 
     private void requireAccessRule(URI listener) throws IOException {
@@ -255,25 +308,30 @@ final class ServeCommand extends Subcommand {
         }
     }
 
-    private Subsystem.Builder subsystem() throws IOException {
+    private SubsystemConfig subsystem() throws IOException {
+        String name = nqn != null ? nqn : defaultNqn();
+        List<NamespaceConfig> namespaces = storage.namespaces(name);
         if (anyHost && !allowedHosts.isEmpty()) {
             throw new IllegalArgumentException("--allow-host and --allow-any-host contradict each other: choose one");
         }
-        nqn = nqn != null ? nqn : defaultNqn();
-        Subsystem.Builder subsystem = Subsystem.builder(nqn);
-        allowedHosts.forEach(subsystem::allowHost);
-        if (anyHost) {
-            subsystem.allowAnyHost();
+        Map<String, Optional<HostKeys>> hosts = new LinkedHashMap<>();
+        allowedHosts.forEach(host -> hosts.put(host, Optional.empty()));
+        String ids = Objects.requireNonNullElse(controllerIds, "1-" + ConnectData.MAX_CONTROLLER_ID);
+        Matcher range = Pattern.compile("(\\d{1,9})-(\\d{1,9})").matcher(ids);
+        if (!range.matches()) {
+            throw new IllegalArgumentException("--cntlid-range takes MIN-MAX, such as 1-999, not " + Text.quote(ids));
         }
-        if (controllerIds != null) {
-            Matcher range = Pattern.compile("(\\d{1,9})-(\\d{1,9})").matcher(controllerIds);
-            if (!range.matches()) {
-                throw new IllegalArgumentException(
-                        "--cntlid-range takes MIN-MAX, such as 1-999, not " + Text.quote(controllerIds));
-            }
-            subsystem.controllerIds(Integer.parseInt(range.group(1)), Integer.parseInt(range.group(2)));
-        }
-        return subsystem;
+        return new SubsystemConfig(
+                name,
+                anyHost,
+                hosts.isEmpty() ? Optional.empty() : Optional.of(hosts),
+                Optional.empty(),
+                Optional.empty(),
+                Optional.empty(),
+                Integer.parseInt(range.group(1)),
+                Integer.parseInt(range.group(2)),
+                Optional.empty(),
+                namespaces);
     }
 
     /** Asks the kernel, since {@code InetAddress.getLocalHost} would wait for DNS, and fail without an answer. */
@@ -283,27 +341,6 @@ final class ServeCommand extends Subcommand {
                     + Files.readString(Path.of("/proc/sys/kernel/hostname")).strip();
         } catch (IOException e) {
             throw new IOException("cannot read this machine's name (" + Failures.describe(e) + "): give --nqn", e);
-        }
-    }
-
-    private Subsystem withNamespaces(Subsystem.Builder subsystem, List<Backend> opened) throws IOException {
-        try {
-            for (String name : storage.names) {
-                Backend backend = storage.open(name);
-                opened.add(backend);
-                subsystem.namespace(backend);
-                LOG.log(Level.INFO, "namespace " + opened.size() + ": " + backend);
-            }
-            return subsystem.build();
-        } catch (IOException | RuntimeException e) {
-            for (Backend backend : opened) {
-                try {
-                    backend.close();
-                } catch (IOException alsoFailed) {
-                    e.addSuppressed(alsoFailed);
-                }
-            }
-            throw e;
         }
     }
 }

@@ -18,7 +18,7 @@ final class StatusCommand extends Subcommand {
     private static final String CLEAR_SCREEN = "\033[H\033[2J";
 
     @Mixin
-    private ControlClient target = new ControlClient();
+    private ControlOptions target = new ControlOptions();
 
     @Option(
             names = {"-w", "--watch"},

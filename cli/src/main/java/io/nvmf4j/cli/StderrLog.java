@@ -1,5 +1,6 @@
 package io.nvmf4j.cli;
 
+import io.nvmf4j.daemon.text.Failures;
 import io.nvmf4j.proto.Text;
 import java.io.PrintStream;
 import java.lang.System.Logger;

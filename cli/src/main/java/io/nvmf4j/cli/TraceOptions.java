@@ -24,7 +24,7 @@ final class TraceOptions {
             names = "--trace-size",
             order = 801,
             paramLabel = "SIZE",
-            converter = Sizes.class,
+            converter = SizeConverter.class,
             description = "The most that the trace may hold, from 256K. The default is 64M.")
     private @Nullable Long maxBytes;
 

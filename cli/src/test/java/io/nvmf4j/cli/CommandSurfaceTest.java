@@ -5,6 +5,7 @@ import static io.nvmf4j.cli.Running.namespace;
 import static io.nvmf4j.cli.Running.subsystem;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.diagnosis.FailureCause;
 import io.nvmf4j.core.machine.RdmaSetup;
 import io.nvmf4j.core.memory.LockedMemory;
@@ -125,7 +126,7 @@ class CommandSurfaceTest {
         server.environment.put("RUNTIME_DIRECTORY", directory.toString());
         server.environment.put("XDG_STATE_HOME", directory.toString());
         CompletableFuture<Cli> serving =
-                Background.call(() -> server.run("serve", "mem:1M", "--listen", "nvme+tcp://127.0.0.1:0", "--json"));
+                Futures.background(() -> server.run("serve", "mem:1M", "--listen", "nvme+tcp://127.0.0.1:0", "--json"));
         server.firstLine.get();
         server.stop.request();
         return serving.get();

@@ -7,9 +7,9 @@ import static java.nio.charset.StandardCharsets.UTF_16;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.nvmf4j.cli.config.Config;
-import io.nvmf4j.cli.config.ConfigFile;
-import io.nvmf4j.cli.config.Difference;
+import io.nvmf4j.daemon.config.Config;
+import io.nvmf4j.daemon.config.ConfigFile;
+import io.nvmf4j.daemon.config.Difference;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;
@@ -171,8 +171,8 @@ class ConfigTest {
     void anApostropheMayBeEscapedBetweenDoubleQuotes() throws IOException {
         Config config =
                 read("# \uD83D\uDCBE\n" + LISTENER + subsystem("vol", "model = \"Bob\\'s \\\\'\"", "serial = 'a\\'"));
-        assertThat(config.exports().getFirst().model()).contains("Bob's \\'");
-        assertThat(config.exports().getFirst().serial()).contains("a\\");
+        assertThat(config.subsystems().getFirst().model()).contains("Bob's \\'");
+        assertThat(config.subsystems().getFirst().serial()).contains("a\\");
     }
 
     @Test
@@ -216,7 +216,7 @@ class ConfigTest {
     void aConvertedFileNamesTheSameStorageWhereverItIsPut() throws IOException {
         Path moved = Files.createDirectory(directory.resolve("elsewhere")).resolve("nvmf4j.toml");
         Files.writeString(moved, run("convert", json()).succeeds().out());
-        assertThat(ConfigFile.read(moved).config().orElseThrow().volumes())
+        assertThat(ConfigFile.read(moved).config().orElseThrow().namespaces())
                 .map(volume -> Path.of(volume.storage().backend()))
                 .containsExactly(directory.resolve("one.img"), directory.resolve("five.img"));
     }
@@ -267,7 +267,7 @@ class ConfigTest {
             Matcher example =
                     Pattern.compile("(?s)```toml\n(.*?)```").matcher(Files.readString(Path.of("../docs", page)));
             assertThat(example.find()).isTrue();
-            assertThat(read(example.group(1)).volumes()).isNotEmpty();
+            assertThat(read(example.group(1)).namespaces()).isNotEmpty();
         }
     }
 }

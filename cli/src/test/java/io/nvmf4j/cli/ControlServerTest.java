@@ -6,12 +6,21 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.nvmf4j.backends.Backend;
+import io.nvmf4j.daemon.config.ConfigFile;
+import io.nvmf4j.daemon.config.NamespaceConfig;
+import io.nvmf4j.daemon.control.ClientThreads;
+import io.nvmf4j.daemon.control.ControlHandler;
+import io.nvmf4j.daemon.control.ControlServer;
+import io.nvmf4j.daemon.reload.Reconciler;
+import io.nvmf4j.daemon.reload.Reloader;
+import io.nvmf4j.daemon.storage.StorageOpener;
 import io.nvmf4j.target.Target;
 import java.io.IOException;
-import java.lang.reflect.Proxy;
 import java.net.UnixDomainSocketAddress;
 import java.nio.ByteBuffer;
 import java.nio.channels.SocketChannel;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -19,6 +28,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.FutureTask;
+import java.util.concurrent.atomic.AtomicBoolean;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -77,32 +87,40 @@ class ControlServerTest {
     @Test
     void aReloadThatThrowsIsRecordedAsFailed() throws Exception {
         Path socket = directory.resolve("control");
-        try (Target target = Cli.target();
+        Path file = Files.writeString(
+                directory.resolve("nvmf4j.toml"),
+                Running.LISTENER + Running.subsystem("vol") + Running.namespace(1, "disk"));
+        AtomicBoolean overflows = new AtomicBoolean();
+        StorageOpener opener = new StorageOpener(Optional.empty()) {
+            @Override
+            public Backend open(NamespaceConfig namespace) {
+                return new ArrayBackend(new byte[4096]) {
+                    @Override
+                    public long sizeBytes() {
+                        if (overflows.get()) {
+                            throw new StackOverflowError();
+                        }
+                        return super.sizeBytes();
+                    }
+                };
+            }
+        };
+        try (Reconciler reconciler =
+                        Reconciler.start(ConfigFile.read(file).config().orElseThrow(), Target.builder(), opener);
                 ControlServer server = ControlServer.bind(socket)) {
-            Operator bySignal = new Operator(overflowing(target));
+            overflows.set(true);
+            Reloader bySignal = new Reloader(reconciler);
             bySignal.reload(false);
-            assertThat(bySignal.overview().lastReload().orElseThrow().errors)
+            assertThat(bySignal.lastResult().orElseThrow().errors())
                     .singleElement()
                     .asString()
                     .contains("StackOverflowError");
 
-            server.start(new Operator(overflowing(target)));
+            server.start(new ControlHandler(reconciler, new Reloader(reconciler)));
             Cli.of("reload", "--control", socket).fails(1, "StackOverflowError", "the reload failed");
             assertThat(Cli.of("status", "--control", socket, "--json").json())
                     .containsEntry("/last_reload/ok", "false")
                     .containsEntry("/last_reload/applied", "false");
         }
-    }
-
-    private static Served overflowing(Target target) {
-        return (Served) Proxy.newProxyInstance(
-                Served.class.getClassLoader(),
-                new Class<?>[] {Served.class},
-                (_, method, _) -> switch (method.getName()) {
-                    case "reload" -> throw new StackOverflowError();
-                    case "target" -> target;
-                    case "configFile" -> Optional.empty();
-                    default -> List.of();
-                });
     }
 }

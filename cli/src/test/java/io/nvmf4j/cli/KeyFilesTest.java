@@ -7,7 +7,7 @@ import static io.nvmf4j.cli.Running.until;
 import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.nvmf4j.cli.config.ConfigFile;
+import io.nvmf4j.daemon.config.ConfigFile;
 import io.nvmf4j.initiator.BlockDevice;
 import io.nvmf4j.initiator.Options;
 import java.io.IOException;

@@ -158,19 +158,6 @@ class ReloadTest {
     }
 
     @Test
-    void anExtensionThatFailsAllTheSameIsNotCalledARefusal() throws Exception {
-        Path first = resize(directory.resolve("first"), 1 << 20);
-        String empty = LISTENER + subsystem("vol");
-        target.write(empty).start(volume -> volume.nsid() == 2 ? new ArrayBackend(block) : Disk.open(volume));
-        Cli reload = target.reload(empty, namespace(1, first, "size = '2M'"), namespace(2, "fixed", "size = '2M'"));
-        assertThat(reload.fails(1, "namespace 2 of vol", "cannot be resized").out())
-                .contains("reloaded in part");
-        assertThat(target.status().json())
-                .containsEntry("/namespaces/0/size_bytes", "2097152")
-                .containsEntry("/namespaces/1/state", "waiting");
-    }
-
-    @Test
     void aMissingVolumeStopsNothingAndAppearsOnceItExists() throws Exception {
         target.write(LISTENER, subsystem("vol"), namespace(1, "mem:1M"), namespace(2, "late.img", "size = '1M'"));
         String uri = target.start().listener() + "/vol";

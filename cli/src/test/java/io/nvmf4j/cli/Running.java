@@ -2,10 +2,9 @@ package io.nvmf4j.cli;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import io.nvmf4j.cli.config.ConfigFile;
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.initiator.BlockDevice;
 import io.nvmf4j.initiator.Options;
-import io.nvmf4j.target.Target;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.RandomAccessFile;
@@ -68,7 +67,7 @@ final class Running implements AutoCloseable {
     }
 
     Running start() throws Exception {
-        serving = Background.call(() -> server.run("serve", "--config", file, "--metrics", "127.0.0.1:0"));
+        serving = Futures.background(() -> server.run("serve", "--config", file, "--metrics", "127.0.0.1:0"));
         server.firstLine.get();
         return this;
     }
@@ -77,17 +76,8 @@ final class Running implements AutoCloseable {
     Running start(Path backend, String... flags) throws Exception {
         List<Object> args = new ArrayList<>(List.of("serve", backend));
         args.addAll(List.of(flags));
-        serving = Background.call(() -> server.run(args.toArray()));
+        serving = Futures.background(() -> server.run(args.toArray()));
         server.firstLine.get();
-        return this;
-    }
-
-    /** The same with storage of the test's own. */
-    Running start(Disk.Opener opener) throws Exception {
-        serving = Background.call(() -> new Service(server.console(), null, null, false)
-                .run(() -> ConfiguredTarget.start(
-                        file, ConfigFile.read(file).config().orElseThrow(), Target.builder(), opener)));
-        CompletableFuture.anyOf(serving, server.firstLine).get();
         return this;
     }
 

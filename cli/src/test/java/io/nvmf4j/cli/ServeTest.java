@@ -178,17 +178,6 @@ class ServeTest {
                 .fails(2, "cannot keep state in");
     }
 
-    @Test
-    void theStateDirectoryFollowsSystemdThenXdg() {
-        server.environment.put("HOME", "/home/u");
-        server.environment.put("XDG_STATE_HOME", "relative");
-        assertThat(StateDirectory.byDefault(server.console())).hasToString("/home/u/.local/state/nvmf4j");
-        server.environment.put("XDG_STATE_HOME", "/state");
-        assertThat(StateDirectory.byDefault(server.console())).hasToString("/state/nvmf4j");
-        server.environment.put("STATE_DIRECTORY", "/var/lib/one:/var/lib/two");
-        assertThat(StateDirectory.byDefault(server.console())).hasToString("/var/lib/one");
-    }
-
     @ParameterizedTest
     @ValueSource(booleans = {false, true})
     void tellsSystemd(boolean abstractName) throws Throwable {

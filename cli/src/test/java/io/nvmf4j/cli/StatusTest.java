@@ -7,6 +7,9 @@ import static io.nvmf4j.cli.Running.until;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.nvmf4j.core.concurrent.Futures;
+import io.nvmf4j.daemon.control.ControlClient;
+import io.nvmf4j.daemon.control.ControlServer;
 import io.nvmf4j.initiator.BlockDevice;
 import java.io.IOException;
 import java.net.StandardProtocolFamily;
@@ -95,7 +98,7 @@ class StatusTest {
         BlockDevice device = target.open(target.listener() + "/vol", "host");
         Cli watch = new Cli();
         watch.environment.putAll(target.server.environment);
-        CompletableFuture<Cli> watching = Background.call(() -> watch.run("status", "--json", "--watch", "0.1"));
+        CompletableFuture<Cli> watching = Futures.background(() -> watch.run("status", "--json", "--watch", "0.1"));
         until(() -> {
             device.read(0, new byte[4096]);
             return watch.out().lines().count() >= 3;

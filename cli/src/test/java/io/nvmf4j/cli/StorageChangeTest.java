@@ -9,6 +9,7 @@ import static java.nio.file.StandardCopyOption.REPLACE_EXISTING;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIOException;
 
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.initiator.BlockDevice;
 import io.nvmf4j.initiator.Options;
 import java.io.IOException;
@@ -18,6 +19,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Arrays;
+import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.AfterEach;
@@ -64,7 +66,7 @@ class StorageChangeTest {
         String uri = target.listener() + "/vol?nsid=1";
         AtomicInteger written = new AtomicInteger();
         BlockDevice device = open(uri);
-        CompletableFuture<Void> writer = Background.call(() -> {
+        CompletableFuture<Void> writer = Futures.background(() -> {
             while (true) {
                 device.write(written.getAndIncrement() % 256 * 4096L, block);
             }

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.nvmf4j.backends.Backends;
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.initiator.BlockDevice;
 import io.nvmf4j.initiator.Options;
 import io.nvmf4j.target.Target;
@@ -24,7 +25,7 @@ class TraceOptionsTest {
     @Test
     void serveAndEachHostCommandWriteATrace() throws Exception {
         Cli server = new Cli();
-        CompletableFuture<Cli> serving = Background.call(() -> server.run(
+        CompletableFuture<Cli> serving = Futures.background(() -> server.run(
                 "serve",
                 "mem:1M",
                 "--listen=nvme+tcp://127.0.0.1:0",

@@ -2,7 +2,6 @@ package io.nvmf4j.cli.doctor;
 
 import static java.util.stream.Collectors.joining;
 
-import io.nvmf4j.cli.Failures;
 import io.nvmf4j.cli.doctor.Report.Severity;
 import io.nvmf4j.core.diagnosis.Diagnosis;
 import io.nvmf4j.core.diagnosis.FailureCause;
@@ -11,6 +10,7 @@ import io.nvmf4j.core.machine.RdmaSetup;
 import io.nvmf4j.core.machine.Sysfs;
 import io.nvmf4j.core.machine.Sysfs.Port;
 import io.nvmf4j.core.transport.Platform;
+import io.nvmf4j.daemon.text.Failures;
 import io.nvmf4j.initiator.ConnectFailedException;
 import io.nvmf4j.initiator.ControllerInfo;
 import io.nvmf4j.initiator.Discovery;

@@ -2,10 +2,10 @@ package io.nvmf4j.cli.doctor;
 
 import static java.util.stream.Collectors.joining;
 
-import io.nvmf4j.cli.Failures;
 import io.nvmf4j.cli.doctor.Report.Severity;
 import io.nvmf4j.core.diagnosis.Diagnosis;
 import io.nvmf4j.core.diagnosis.FailureCause;
+import io.nvmf4j.daemon.text.Failures;
 import io.nvmf4j.initiator.BlockDevice;
 import io.nvmf4j.initiator.ConnectionLostException;
 import io.nvmf4j.initiator.Geometry;

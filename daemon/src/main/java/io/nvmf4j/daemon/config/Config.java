@@ -1,0 +1,49 @@
+package io.nvmf4j.daemon.config;
+
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.stream.Stream;
+
+/**
+ * The desired state of a target, from a configuration file or from the flags of {@code serve}. A setting that is empty has
+ * the target's default. Immutable.
+ *
+ * @param file the absolute path of the file that it was read from, if any
+ * @param lines the line of each namespace in that file, by {@link NamespaceConfig#name}
+ * @param keptOut a sentence for each host, by NQN, that cannot connect because its key file cannot be used
+ */
+public record Config(
+        Settings settings,
+        List<ListenerConfig> listeners,
+        List<SubsystemConfig> subsystems,
+        Map<String, String> keptOut,
+        Optional<Path> file,
+        Map<String, Integer> lines) {
+    public Stream<NamespaceConfig> namespaces() {
+        return subsystems.stream().flatMap(subsystem -> subsystem.namespaces().stream());
+    }
+
+    /** The namespace's line in the file, or 0. */
+    public int lineOf(NamespaceConfig namespace) {
+        return lines.getOrDefault(namespace.name(), 0);
+    }
+
+    /** What only a restart can change. */
+    public record Settings(
+            Optional<Integer> reactors,
+            Optional<Integer> maxQueues,
+            Optional<Integer> maxTransferBytes,
+            Optional<Path> stateDirectory,
+            Optional<Path> control,
+            Optional<String> metrics) {
+        public static final Settings DEFAULTS = new Settings(
+                Optional.empty(),
+                Optional.empty(),
+                Optional.empty(),
+                Optional.empty(),
+                Optional.empty(),
+                Optional.empty());
+    }
+}

@@ -1,0 +1,102 @@
+package io.nvmf4j.daemon.config;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.nvmf4j.daemon.text.Failures;
+import io.nvmf4j.proto.Text;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.ByteBuffer;
+import java.nio.charset.CharacterCodingException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
+
+/** One reading of a configuration, in our TOML or in nvmetcli's JSON. It touches no storage. One thread owns it. */
+public final class ConfigFile {
+    /** The bytes, their characters and the text. */
+    private static final int HEAP_PER_BYTE = 5;
+
+    /** No TOML starts with a brace, or with a comment of slashes. */
+    private static final Pattern JSON = Pattern.compile("(?:\\s|#[^\\n]*+)*+[{/]");
+
+    private final Problems problems;
+    private @Nullable Config config;
+    private Node.@Nullable Group translation;
+
+    private ConfigFile(Path path) {
+        problems = new Problems(path);
+    }
+
+    public static ConfigFile read(Path path) {
+        ConfigFile file = new ConfigFile(path);
+        try {
+            Optional<Node> root = file.parse(path);
+            root.ifPresent(node -> file.config = new ConfigReader(directoryOf(path), file.problems).read(node, path));
+        } catch (CharacterCodingException e) {
+            file.problems.error(0, "it is not UTF-8 text: save it as UTF-8");
+        } catch (IOException e) {
+            file.problems.error(0, "cannot read it: " + Failures.describe(e).replace(path + ": ", ""));
+        }
+        return file;
+    }
+
+    private Optional<Node> parse(Path path) throws IOException {
+        String text = readText(path);
+        if (text == null) {
+            return Optional.empty();
+        }
+        if (!JSON.matcher(text).lookingAt()) {
+            return TomlText.parse(text, problems);
+        }
+        translation = JsonText.parse(text, problems)
+                .map(json -> new Nvmetcli(directoryOf(path), problems).translate(json))
+                .orElse(null);
+        return Optional.ofNullable(translation);
+    }
+
+    /** Null if it is too large. A pipe has no size until it has been read. */
+    private @Nullable String readText(Path path) throws IOException {
+        if (!isSmallEnough(Files.size(path))) {
+            return null;
+        }
+        try (InputStream in = Files.newInputStream(path)) {
+            byte[] bytes = in.readNBytes(Limits.FILE_BYTES + 1);
+            if (!isSmallEnough(bytes.length)) {
+                return null;
+            }
+            String text = UTF_8.newDecoder().decode(ByteBuffer.wrap(bytes)).toString();
+            return text.replaceFirst("^\uFEFF", "").replaceAll("\r\n?", "\n");
+        }
+    }
+
+    private boolean isSmallEnough(long bytes) {
+        if (bytes > Limits.FILE_BYTES) {
+            problems.error(
+                    0, "it is over " + Text.bytes(Limits.FILE_BYTES) + ", and so is no configuration: check the path");
+            return false;
+        }
+        return Limits.fitsHeap(bytes * HEAP_PER_BYTE, problems);
+    }
+
+    private static Path directoryOf(Path path) {
+        return Objects.requireNonNull(path.toAbsolutePath().getParent());
+    }
+
+    public Problems problems() {
+        return problems;
+    }
+
+    /** Empty if the file has errors. */
+    public Optional<Config> config() {
+        return problems.hasErrors() ? Optional.empty() : Optional.ofNullable(config);
+    }
+
+    /** For a file of nvmetcli's: the same in TOML, keys included. */
+    public Optional<String> asToml() {
+        return Optional.ofNullable(translation).map(TomlText::write);
+    }
+}

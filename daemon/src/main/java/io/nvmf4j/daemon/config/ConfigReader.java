@@ -1,0 +1,235 @@
+package io.nvmf4j.daemon.config;
+
+import io.nvmf4j.initiator.Addresses;
+import io.nvmf4j.proto.ConnectData;
+import io.nvmf4j.proto.Endpoint;
+import io.nvmf4j.proto.Nqn;
+import io.nvmf4j.proto.NvmeUri;
+import io.nvmf4j.proto.Text;
+import io.nvmf4j.target.AnaState;
+import io.nvmf4j.target.HostKeys;
+import io.nvmf4j.target.Listener;
+import io.nvmf4j.target.Subsystem;
+import io.nvmf4j.target.Target;
+import java.net.InetAddress;
+import java.net.URI;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.TreeSet;
+import java.util.function.Consumer;
+
+/** Checks the nodes of a TOML file, and makes a {@link Config} of them. The target's own builders judge each value. */
+final class ConfigReader {
+    static final int MAX_ANA_GROUP = 128;
+
+    private static final int LONGEST_HOST_NAME = 255;
+    private static final String EXAMPLE_NQN = "nqn.2026-12.org.example:vol";
+
+    private final Path directory;
+    private final Problems problems;
+    private final Claims claims;
+    private final HostReader hostReader;
+    private final Map<String, Integer> subsystemLines = new LinkedHashMap<>();
+    private final Map<String, Integer> lines = new HashMap<>();
+
+    ConfigReader(Path directory, Problems problems) {
+        this.directory = directory;
+        this.problems = problems;
+        this.claims = new Claims(problems);
+        this.hostReader = new HostReader(directory, problems);
+    }
+
+    Config read(Node node, Path file) {
+        Table root = new Table(node, "the file", problems);
+        Config.Settings settings = settings(root.table("target"));
+        hostReader.read(root);
+        List<SubsystemConfig> subsystems = new ArrayList<>();
+        root.tables("subsystem", "a subsystem")
+                .forEach(table -> subsystem(table).ifPresent(subsystems::add));
+        List<ListenerConfig> listeners = new ArrayList<>();
+        List<Table> tables = root.tables("listener", "a listener");
+        tables.forEach(table -> listener(table).ifPresent(listeners::add));
+        root.refuseUnknown();
+        // An empty file, such as one that is half written, must not pass for a wish to serve nothing.
+        if (tables.isEmpty() && !problems.hasErrors()) {
+            problems.error(0, "it has no listener: add [[listener]] with address = \"nvme+tcp://127.0.0.1:4420\"");
+        }
+        List<ListenerConfig> reachable = listeners.stream()
+                .filter(listener -> !isLoopback(listener.address()))
+                .toList();
+        subsystems.forEach(subsystem -> checkAccess(subsystem, reachable));
+        return new Config(
+                settings,
+                List.copyOf(listeners),
+                List.copyOf(subsystems),
+                hostReader.finish(),
+                Optional.of(file.toAbsolutePath()),
+                lines);
+    }
+
+    private Config.Settings settings(Table table) {
+        Target.Builder judge = Target.builder();
+        Config.Settings settings = new Config.Settings(
+                table.get("reactors", text -> judged(integer(text), judge::reactors)),
+                table.get("max_queues", text -> judged(integer(text), judge::maxQueues)),
+                table.get(
+                        "max_transfer",
+                        text -> judged(Math.clamp(Sizes.parse(text), 0, Integer.MAX_VALUE), judge::maxTransferBytes)),
+                table.get("state_dir", this::path),
+                table.get("control", this::path),
+                table.get("metrics", text -> judged(text, MetricsAddress::parse)));
+        table.refuseUnknown();
+        return settings;
+    }
+
+    private Optional<SubsystemConfig> subsystem(Table table) {
+        Optional<String> nqn = table.require("nqn", "\"" + EXAMPLE_NQN + "\"")
+                .get("nqn", text -> Subsystem.builder(text).build().nqn());
+        nqn.ifPresent(name -> {
+            claims.claim("subsystem " + Text.quote(name), table.line("nqn"));
+            subsystemLines.putIfAbsent(name, table.line());
+        });
+        boolean anyHost = table.flag("allow_any_host").orElse(false);
+        Map<String, Optional<HostKeys>> hosts = new LinkedHashMap<>();
+        table.list("allow_hosts", Nqn::require).forEach((host, _) -> hosts.put(host, hostReader.use(host)));
+        if (anyHost && !hosts.isEmpty()) {
+            table.error("allow_any_host", "the subsystem both lists hosts and allows any host: choose one");
+        }
+        Subsystem.Builder judge = Subsystem.builder(EXAMPLE_NQN);
+        int minId = table.number("cntlid_min", 1, ConnectData.MAX_CONTROLLER_ID).orElse(1);
+        NamespaceReader reader =
+                new NamespaceReader(nqn.orElse("a subsystem on line " + table.line()), directory, claims, lines);
+        SubsystemConfig subsystem = new SubsystemConfig(
+                nqn.orElse(""),
+                anyHost,
+                // To say "not any host" and list none is to admit nobody, as in nvmet.
+                !anyHost && (table.has("allow_hosts") || table.has("allow_any_host"))
+                        ? Optional.of(hosts)
+                        : Optional.empty(),
+                table.get("serial", text -> judged(text, judge::serial)),
+                table.get("model", text -> judged(text, judge::model)),
+                table.get("firmware", text -> judged(text, judge::firmware)),
+                minId,
+                table.number("cntlid_max", minId, ConnectData.MAX_CONTROLLER_ID).orElse(ConnectData.MAX_CONTROLLER_ID),
+                table.get("max_io_queues", text -> judged(integer(text), judge::maxIoQueues)),
+                table.tables("namespace", "a namespace").stream()
+                        .flatMap(entry -> reader.read(entry).stream())
+                        .toList());
+        table.refuseUnknown();
+        return nqn.map(_ -> subsystem);
+    }
+
+    private Optional<ListenerConfig> listener(Table table) {
+        Optional<URI> address = table.require("address", "\"nvme+tcp://127.0.0.1:4420\"")
+                .get("address", text -> judged(address(text), Listener::builder));
+        address.ifPresent(uri -> claims.claim("listener " + uri, table.line("address")));
+        Optional<Integer> id = table.number("port_id", 0, 0xFFFF);
+        id.ifPresent(number -> claims.claim("port id " + number, table.line("port_id")));
+        Set<String> offered = table.list("subsystems", this::knownSubsystem).keySet();
+        Listener.Builder judge = Listener.builder(URI.create("nvme+tcp://127.0.0.1"));
+        Set<URI> referrals = table.list("referrals", text -> judged(address(text), judge::referral))
+                .keySet();
+        Table ana = table.table("ana");
+        Map<Integer, AnaState> states = new TreeMap<>();
+        for (String group : ana.keys()) {
+            ana.get(group, text -> Map.entry((int) Table.wholeNumber(group, 1, MAX_ANA_GROUP), anaState(text)))
+                    .ifPresent(entry -> states.put(entry.getKey(), entry.getValue()));
+        }
+        table.refuseUnknown();
+        return address.map(uri -> new ListenerConfig(
+                uri,
+                id,
+                table.has("subsystems") ? Optional.of(new TreeSet<>(offered)) : Optional.empty(),
+                states,
+                List.copyOf(referrals),
+                true));
+    }
+
+    private String knownSubsystem(String nqn) {
+        if (!subsystemLines.containsKey(nqn)) {
+            throw new IllegalArgumentException(
+                    "there is no subsystem " + Text.quote(nqn) + ": " + Problems.suggest(nqn, subsystemLines.keySet()));
+        }
+        return nqn;
+    }
+
+    private void checkAccess(SubsystemConfig subsystem, List<ListenerConfig> reachable) {
+        if (subsystem.anyHost() || subsystem.hosts().isPresent()) {
+            return;
+        }
+        reachable.stream()
+                .filter(listener -> listener.offers(subsystem.nqn()))
+                .findFirst()
+                .ifPresent(listener -> problems.error(
+                        subsystemLines.getOrDefault(subsystem.nqn(), 0),
+                        "other machines can reach " + subsystem.nqn() + " at " + listener.address()
+                                + ": say who may use it, with allow_hosts = [\"NQN\"] or allow_any_host = true"));
+    }
+
+    static AnaState anaState(String text) {
+        List<String> names =
+                Arrays.stream(AnaState.values()).map(ConfigReader::nameOf).toList();
+        int index = names.indexOf(text.toLowerCase(Locale.ROOT).replaceAll("[_ ]", "-"));
+        if (index < 0) {
+            throw new IllegalArgumentException(
+                    "there is no ANA state " + Text.quote(text) + ": " + Problems.suggest(text, names));
+        }
+        return AnaState.values()[index];
+    }
+
+    static String nameOf(AnaState state) {
+        return state.name().toLowerCase(Locale.ROOT).replace('_', '-');
+    }
+
+    /** In one spelling, so that a reload sees no change where there is none. */
+    private static URI address(String text) {
+        NvmeUri uri = NvmeUri.of(Addresses.parse(text));
+        Endpoint given = uri.endpoint();
+        if (given.host().length() > LONGEST_HOST_NAME) {
+            throw new IllegalArgumentException(
+                    Text.quote(given.host()) + " is too long for a host name: give a name or an IP address");
+        }
+        String host = given.host().contains("%")
+                ? given.host()
+                : literal(given.host())
+                        .map(Endpoint::hostOf)
+                        .orElse(given.host().toLowerCase(Locale.ROOT));
+        return new NvmeUri(new Endpoint(given.transport(), host, given.port()), uri.nqn(), uri.nsid()).toUri();
+    }
+
+    /** It looks no name up, since checking a file must not wait for DNS. */
+    private static boolean isLoopback(URI address) {
+        String host = NvmeUri.of(address).endpoint().host();
+        return literal(host).map(InetAddress::isLoopbackAddress).orElse(host.equals("localhost"));
+    }
+
+    private static Optional<InetAddress> literal(String host) {
+        try {
+            return Optional.of(InetAddress.ofLiteral(host));
+        } catch (IllegalArgumentException e) {
+            return Optional.empty();
+        }
+    }
+
+    private Path path(String text) {
+        return NamespaceReader.path(directory, text);
+    }
+
+    private static int integer(String text) {
+        return (int) Table.wholeNumber(text, 0, Integer.MAX_VALUE);
+    }
+
+    private static <T> T judged(T value, Consumer<T> judge) {
+        judge.accept(value);
+        return value;
+    }
+}

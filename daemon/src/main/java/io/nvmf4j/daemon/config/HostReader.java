@@ -1,0 +1,159 @@
+package io.nvmf4j.daemon.config;
+
+import io.nvmf4j.daemon.text.Failures;
+import io.nvmf4j.proto.Nqn;
+import io.nvmf4j.proto.Text;
+import io.nvmf4j.proto.chap.Secret;
+import io.nvmf4j.target.HostKeys;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+
+/**
+ * Checks the host tables, and reads their key files. The thread that reads the configuration owns it.
+ *
+ * <p>A host whose key file cannot be used gets a key that nobody has. So it stays in its subsystems' lists and must
+ * authenticate, but no new connection can. As with any change of key, the connections that have authenticated stay.
+ */
+final class HostReader {
+    private static final String HOST_KEY = "the host's key";
+    private static final String CONTROLLER_KEY = "the controller's key";
+
+    /** Made once, so that a reload finds no change in a host that is still kept out. */
+    private static final class Unknown {
+        static final String KEY = Secret.generate();
+    }
+
+    /** The fault says why a key file cannot be used. */
+    private static final class Host {
+        final int line;
+        final HostKeys keys;
+        final Optional<Fault> fault;
+        boolean listed;
+
+        Host(int line, HostKeys keys, Optional<Fault> fault) {
+            this.line = line;
+            this.keys = keys;
+            this.fault = fault;
+        }
+    }
+
+    private record Fault(int line, String cause) {}
+
+    private final Path directory;
+    private final Problems problems;
+    private final Claims claims;
+    private final Map<String, Host> hosts = new LinkedHashMap<>();
+
+    HostReader(Path directory, Problems problems) {
+        this.directory = directory;
+        this.problems = problems;
+        this.claims = new Claims(problems);
+    }
+
+    void read(Table root) {
+        // The first pass only finds the key files. The second reports the mistakes.
+        Set<KeyFiles.Source> sources = new LinkedHashSet<>();
+        for (Table table : root.tables("host", "a host", new Problems(directory))) {
+            table.get("key_file", text -> source(HOST_KEY, text)).ifPresent(sources::add);
+            table.get("controller_key_file", text -> source(CONTROLLER_KEY, text))
+                    .ifPresent(sources::add);
+        }
+        KeyFiles files = KeyFiles.read(sources);
+        root.tables("host", "a host").forEach(table -> read(table, files));
+    }
+
+    private KeyFiles.Source source(String what, String text) {
+        return new KeyFiles.Source(what, NamespaceReader.path(directory, text));
+    }
+
+    private void read(Table table, KeyFiles files) {
+        Optional<String> nqn =
+                table.require("nqn", "\"nqn.2026-12.org.example:host\"").get("nqn", Nqn::require);
+        List<Fault> faults = new ArrayList<>();
+        Optional<HostKeys.Builder> builder = secret(table, "key", HOST_KEY, HostKeys::builder, files, faults);
+        builder.ifPresent(own -> {
+            secret(table, "controller_key", CONTROLLER_KEY, own::controllerKey, files, faults);
+            table.get("hash", own::hash);
+            table.get("group", own::group);
+        });
+        for (String key : List.of("controller_key", "controller_key_file", "hash", "group")) {
+            if (table.has(key) && !table.has("key") && !table.has("key_file")) {
+                table.error(key, key + " does nothing unless the host has a key of its own: add key or key_file");
+            }
+        }
+        if (!table.has("key") && !table.has("key_file")) {
+            table.warn(
+                    "nqn",
+                    "this host has no key, and gets in by its name alone wherever it is allowed: add key or key_file");
+        }
+        table.refuseUnknown();
+        nqn.ifPresent(name -> {
+            claims.claim("host " + Text.quote(name), table.line("nqn"));
+            builder.map(own -> faults.isEmpty() ? own : HostKeys.builder(Unknown.KEY))
+                    .ifPresent(own -> hosts.put(
+                            name,
+                            new Host(table.line(), own.build(), faults.stream().findFirst())));
+        });
+    }
+
+    /** The keys of a host that a subsystem lists. */
+    Optional<HostKeys> use(String nqn) {
+        Host host = hosts.get(nqn);
+        if (host == null) {
+            return Optional.empty();
+        }
+        host.listed = true;
+        return Optional.of(host.keys);
+    }
+
+    /** Warns of the keys that no subsystem used, and of the hosts that are kept out. Returns {@link Config#keptOut}. */
+    Map<String, String> finish() {
+        Map<String, String> keptOut = new LinkedHashMap<>();
+        hosts.forEach((nqn, host) -> {
+            if (!host.listed) {
+                // Whoever wrote the key expects it to be asked for, and a misspelt name in a list gets in without it.
+                problems.warn(
+                        host.line,
+                        "host " + Text.quote(nqn) + " has a key that nothing asks for: name the host in a subsystem's"
+                                + " allow_hosts, with the same spelling, or remove it");
+                return;
+            }
+            host.fault.ifPresent(fault -> {
+                String message = "host " + Text.quote(nqn) + " is kept out until a reload can use its key file: "
+                        + fault.cause();
+                problems.warn(fault.line(), message);
+                keptOut.put(nqn, message);
+            });
+        });
+        return keptOut;
+    }
+
+    private Optional<HostKeys.Builder> secret(
+            Table table,
+            String key,
+            String what,
+            Table.Parser<HostKeys.Builder> setter,
+            KeyFiles files,
+            List<Fault> faults) {
+        String fileKey = key + "_file";
+        if (List.of(table.has(key), table.has(fileKey)).equals(List.of(true, true))) {
+            table.error(key, key + " and " + fileKey + " are both set: keep one");
+        }
+        return table.get(key, setter)
+                .or(() -> table.get(fileKey, text -> {
+                    try {
+                        return setter.parse(files.key(source(what, text)));
+                    } catch (IOException e) {
+                        faults.add(new Fault(table.line(fileKey), Failures.describe(e)));
+                        return setter.parse(Unknown.KEY);
+                    }
+                }));
+    }
+}

@@ -1,0 +1,38 @@
+package io.nvmf4j.daemon.config;
+
+import io.nvmf4j.target.AnaState;
+import io.nvmf4j.target.Listener;
+import java.net.URI;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+
+/**
+ * A listener.
+ *
+ * @param waitsForAddress whether a failure to listen is retried, instead of being an error
+ */
+public record ListenerConfig(
+        URI address,
+        Optional<Integer> id,
+        Optional<Set<String>> subsystems,
+        Map<Integer, AnaState> anaStates,
+        List<URI> referrals,
+        boolean waitsForAddress) {
+    public boolean offers(String nqn) {
+        return subsystems.map(nqns -> nqns.contains(nqn)).orElse(true);
+    }
+
+    public Listener.Builder builder() {
+        Listener.Builder builder = Listener.builder(address);
+        if (waitsForAddress) {
+            builder.waitForAddress();
+        }
+        id.ifPresent(builder::portId);
+        subsystems.ifPresent(builder::subsystems);
+        anaStates.forEach(builder::anaState);
+        referrals.forEach(builder::referral);
+        return builder;
+    }
+}

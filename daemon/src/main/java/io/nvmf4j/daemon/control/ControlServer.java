@@ -1,0 +1,163 @@
+package io.nvmf4j.daemon.control;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
+
+import io.nvmf4j.core.transport.Platform;
+import io.nvmf4j.daemon.control.ControlReply.Status;
+import io.nvmf4j.daemon.text.Failures;
+import io.nvmf4j.proto.Text;
+import java.io.ByteArrayOutputStream;
+import java.io.Closeable;
+import java.io.IOException;
+import java.io.PrintStream;
+import java.lang.System.Logger.Level;
+import java.net.StandardProtocolFamily;
+import java.net.UnixDomainSocketAddress;
+import java.nio.channels.Channels;
+import java.nio.channels.ServerSocketChannel;
+import java.nio.channels.SocketChannel;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermissions;
+import java.nio.file.attribute.UserPrincipal;
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.locks.LockSupport;
+import jdk.net.ExtendedSocketOptions;
+
+/**
+ * The control socket, for its owner and root. A client sends words and ends its side. It gets lines that start with "out "
+ * or "err ", then "exit " and a status. A client gets a platform thread only once its request is whole. That thread
+ * is its own, so that a slow reload holds up no status.
+ */
+public final class ControlServer implements Closeable {
+    private static final System.Logger LOG = System.getLogger(ControlServer.class.getName());
+    private static final int MAX_REQUEST_BYTES = 256;
+    private static final int MAX_WAITING_CLIENTS = 64;
+    private static final int BACKLOG = 1024;
+    private static final Duration PATIENCE = Duration.ofSeconds(10);
+    private static final int FILE_TYPE = 0xF000;
+    private static final int SOCKET = 0xC000;
+
+    public interface Handler {
+        Status answer(List<String> words, PrintStream out, PrintStream err) throws IOException, InterruptedException;
+    }
+
+    private final Path path;
+    private final ServerSocketChannel channel;
+    private final UserPrincipal owner;
+    private final ClientThreads clients = new ClientThreads(MAX_WAITING_CLIENTS, PATIENCE);
+
+    private ControlServer(Path path, ServerSocketChannel channel, UserPrincipal owner) {
+        this.path = path;
+        this.channel = channel;
+        this.owner = owner;
+    }
+
+    /** It replaces a socket that nobody listens on, and nothing else. Clients wait until {@link #start}. */
+    public static ControlServer bind(Path path) throws IOException {
+        ServerSocketChannel channel = ServerSocketChannel.open(StandardProtocolFamily.UNIX);
+        try {
+            if (Files.exists(path, NOFOLLOW_LINKS)) {
+                if (!isSocket(path)) {
+                    throw new IOException("something that is no socket is there");
+                }
+                if (ControlClient.isAlive(path)) {
+                    throw new IOException("another target is using it");
+                }
+                Files.delete(path);
+            }
+            Path directory = path.toAbsolutePath().getParent();
+            if (directory != null && !Files.isDirectory(directory)) {
+                Files.createDirectories(directory);
+            }
+            channel.bind(UnixDomainSocketAddress.of(path), BACKLOG);
+            Files.setPosixFilePermissions(path, PosixFilePermissions.fromString("rw-------"));
+            return new ControlServer(path, channel, Files.getOwner(path));
+        } catch (IOException e) {
+            channel.close();
+            throw new IOException(
+                    "cannot make the control socket " + Text.quote(path.toString()) + " (" + Failures.describe(e)
+                            + "): choose another with --control",
+                    e);
+        }
+    }
+
+    static boolean isSocket(Path path) {
+        try {
+            return ((Integer) Files.getAttribute(path, "unix:mode", NOFOLLOW_LINKS) & FILE_TYPE) == SOCKET;
+        } catch (IOException e) {
+            return false;
+        }
+    }
+
+    public Path path() {
+        return path;
+    }
+
+    public void start(Handler handler) {
+        Thread.ofPlatform().name("nvmf4j-control").daemon().start(() -> {
+            while (channel.isOpen()) {
+                try {
+                    SocketChannel client = channel.accept();
+                    clients.execute(() -> serve(client, handler));
+                } catch (IOException e) {
+                    // Closed, or out of descriptors for now.
+                    LockSupport.parkNanos(Duration.ofMillis(100).toNanos());
+                }
+            }
+        });
+    }
+
+    private void serve(SocketChannel client, Handler handler) {
+        try (client) {
+            // The mode is set only after the socket exists, so ask who this is as well.
+            UserPrincipal user =
+                    client.getOption(ExtendedSocketOptions.SO_PEERCRED).user();
+            String request = new String(Channels.newInputStream(client).readNBytes(MAX_REQUEST_BYTES), UTF_8).strip();
+            if (request.isEmpty() || !(user.equals(owner) || user.getName().equals("root"))) {
+                return;
+            }
+            // Storage that hangs in native code would pin the few threads that carry virtual ones.
+            byte[] reply = clients.work(() -> CompletableFuture.supplyAsync(
+                            () -> answer(request, handler), Platform.system().blocking())
+                    .join());
+            Channels.newOutputStream(client).write(reply);
+        } catch (IOException e) {
+            LOG.log(Level.DEBUG, "a client of the control socket went away: " + Failures.describe(e));
+        }
+    }
+
+    private static byte[] answer(String request, Handler handler) {
+        ByteArrayOutputStream out = new ByteArrayOutputStream();
+        ByteArrayOutputStream err = new ByteArrayOutputStream();
+        PrintStream errors = new PrintStream(err, true, UTF_8);
+        Status status = Status.FAILED;
+        try {
+            status = handler.answer(List.of(request.split(" ", -1)), new PrintStream(out, true, UTF_8), errors);
+        } catch (IOException | InterruptedException | RuntimeException | Error e) {
+            errors.println("nvmf4j: " + Text.printable(Failures.describe(e)));
+        }
+        StringBuilder reply = new StringBuilder();
+        err.toString(UTF_8)
+                .lines()
+                .forEach(line -> reply.append("err ").append(line).append('\n'));
+        out.toString(UTF_8)
+                .lines()
+                .forEach(line -> reply.append("out ").append(line).append('\n'));
+        return reply.append("exit ")
+                .append(status.ordinal())
+                .append('\n')
+                .toString()
+                .getBytes(UTF_8);
+    }
+
+    @Override
+    public void close() throws IOException {
+        try (channel) {
+            Files.deleteIfExists(path);
+        }
+    }
+}

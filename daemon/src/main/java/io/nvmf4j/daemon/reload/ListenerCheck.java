@@ -1,0 +1,63 @@
+package io.nvmf4j.daemon.reload;
+
+import io.nvmf4j.core.machine.Sysfs;
+import io.nvmf4j.daemon.config.ListenerConfig;
+import io.nvmf4j.proto.Endpoint;
+import io.nvmf4j.proto.NvmeUri;
+import io.nvmf4j.proto.TransportType;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.URI;
+import java.nio.channels.ServerSocketChannel;
+import java.util.ArrayList;
+import java.util.List;
+
+/**
+ * Finds the new TCP listeners whose port is taken. The target would find that out too, but only after it had removed the
+ * listener that the new one replaces.
+ */
+final class ListenerCheck {
+    private ListenerCheck() {}
+
+    /** Binds each new address for a moment, and returns a sentence for each that fails. */
+    static List<String> takenPorts(List<ListenerConfig> desired, List<URI> listening) {
+        List<Endpoint> ours =
+                listening.stream().map(uri -> NvmeUri.of(uri).endpoint()).toList();
+        List<String> problems = new ArrayList<>();
+        for (ListenerConfig listener : desired) {
+            Endpoint endpoint = NvmeUri.of(listener.address()).endpoint();
+            if (endpoint.transport() == TransportType.TCP
+                    && endpoint.port() != 0
+                    && ours.stream().noneMatch(own -> holdsPortOf(own, endpoint))
+                    && LocalAddresses.has(endpoint.host())) {
+                try (ServerSocketChannel trial = ServerSocketChannel.open()) {
+                    trial.bind(new InetSocketAddress(InetAddress.ofLiteral(endpoint.host()), endpoint.port()));
+                } catch (IOException e) {
+                    problems.add("cannot listen on " + endpoint + " (" + e.getMessage()
+                            + "): free the port, or choose another");
+                }
+            }
+        }
+        return problems;
+    }
+
+    /** Whether a listener of ours would make the trial fail. An iWARP listener holds its TCP port too. */
+    private static boolean holdsPortOf(Endpoint ours, Endpoint wanted) {
+        return ours.port() == wanted.port()
+                && overlap(ours.host(), wanted.host())
+                && (ours.transport() == TransportType.TCP
+                        || Sysfs.SYSTEM.ports().stream()
+                                .anyMatch(port -> port.kind().equals("iWARP")));
+    }
+
+    private static boolean overlap(String one, String other) {
+        try {
+            InetAddress first = InetAddress.ofLiteral(one);
+            InetAddress second = InetAddress.ofLiteral(other);
+            return first.equals(second) || first.isAnyLocalAddress() || second.isAnyLocalAddress();
+        } catch (IllegalArgumentException e) {
+            return true; // A name may stand for any address.
+        }
+    }
+}

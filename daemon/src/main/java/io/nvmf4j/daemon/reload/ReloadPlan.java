@@ -1,0 +1,297 @@
+package io.nvmf4j.daemon.reload;
+
+import io.nvmf4j.backends.Backend;
+import io.nvmf4j.core.concurrent.Futures;
+import io.nvmf4j.daemon.config.Config;
+import io.nvmf4j.daemon.config.Difference;
+import io.nvmf4j.daemon.config.NamespaceConfig;
+import io.nvmf4j.daemon.config.StorageConfig;
+import io.nvmf4j.daemon.reload.ReloadResult.Outcome;
+import io.nvmf4j.daemon.storage.NamespaceStorage;
+import io.nvmf4j.daemon.storage.StorageCalls;
+import io.nvmf4j.daemon.storage.StorageCheck;
+import io.nvmf4j.daemon.storage.StorageNotReadyException;
+import io.nvmf4j.daemon.storage.StorageOpener;
+import io.nvmf4j.daemon.text.Failures;
+import io.nvmf4j.proto.Text;
+import io.nvmf4j.target.Target;
+import io.nvmf4j.target.TargetStatus;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The way from the current state to a desired one: which storage stays, which is new, and what is wrong with the change.
+ * Until {@link #growStorage}, it does nothing that abandoning the new storage does not undo. The thread that reloads owns it.
+ */
+final class ReloadPlan {
+    /** Longer than a backend waits for a lock, so that a reload learns of storage that another program holds. */
+    static final Duration OPENING_TIME = Duration.ofSeconds(7);
+
+    /** Extending a file syncs it. */
+    private static final Duration GROWING_TIME = Duration.ofSeconds(10);
+
+    /** Storage that stays served, with its new settings and the size that hosts see now. */
+    private record Kept(NamespaceConfig namespace, Backend backend, long servedBytes, StorageCheck check) {}
+
+    /** The storage of the desired state, by {@link NamespaceConfig#storageKey}. */
+    final Map<String, NamespaceStorage> storage = new LinkedHashMap<>();
+
+    /** Storage that was found in the place of served storage. It is opened once the old storage is closed. */
+    final List<NamespaceStorage> replacements = new ArrayList<>();
+
+    final List<String> changes = new ArrayList<>();
+    final List<String> warnings = new ArrayList<>();
+    final List<String> errors = new ArrayList<>();
+
+    private final Map<String, NamespaceStorage> current;
+    private final Config desired;
+    private final StorageOpener opener;
+    private final boolean dryRun;
+
+    /** The storage that is served now, by {@link NamespaceConfig#name}. */
+    private final Map<String, NamespaceStorage> served = new HashMap<>();
+
+    private final List<Kept> kept = new ArrayList<>();
+
+    /** The new storage that this plan opens. */
+    private final List<NamespaceStorage> added = new ArrayList<>();
+
+    ReloadPlan(Map<String, NamespaceStorage> current, Config desired, StorageOpener opener, boolean dryRun) {
+        this.current = current;
+        this.desired = desired;
+        this.opener = opener;
+        this.dryRun = dryRun;
+        current.values().stream()
+                .filter(NamespaceStorage::isServed)
+                .forEach(one -> served.put(one.config().name(), one));
+    }
+
+    /** Returns whether the desired state can be applied. Unless this is a dry run, the new storage is then open. */
+    boolean validate(Target target) throws IOException {
+        matchStorage(target.status());
+        ListenerCheck.takenPorts(desired.listeners(), target.listeners())
+                .forEach(problem ->
+                        errors.add(desired.file().map(file -> file + ": ").orElse("") + problem));
+        if (!dryRun && errors.isEmpty()) {
+            openAdded();
+        }
+        checkIdentifiers();
+        return errors.isEmpty();
+    }
+
+    /** Gives each desired namespace its storage: the one that is served or waited for already, or a new one. */
+    private void matchStorage(TargetStatus status) {
+        Map<String, Long> servedBytes = new HashMap<>();
+        status.namespaces()
+                .forEach(one ->
+                        servedBytes.putIfAbsent(NamespaceConfig.name(one.subsystemNqn(), one.nsid()), one.sizeBytes()));
+        Map<String, StorageCheck> checks = checkServedStorage();
+        Set<String> locked = current.values().stream()
+                .map(one -> one.config().storage())
+                .filter(one -> !one.isInMemory())
+                .map(StorageConfig::backend)
+                .collect(Collectors.toSet());
+        for (NamespaceConfig namespace : desired.namespaces().toList()) {
+            NamespaceStorage chosen = current.get(namespace.storageKey());
+            StorageCheck check = checks.get(namespace.storageKey());
+            if (chosen != null && check != null && !check.isReplaced()) {
+                Backend backend = chosen.backend().orElseThrow();
+                long bytes = servedBytes.getOrDefault(chosen.config().name(), backend.sizeBytes());
+                keep(chosen.config(), new Kept(namespace, backend, bytes, check));
+            } else if (chosen != null && (check != null || namespace.strict())) {
+                // Nothing retries strict storage in the background, so a reload also takes up an earlier replacement.
+                chosen = new NamespaceStorage(namespace, opener);
+                replacements.add(chosen);
+            } else if (chosen == null || !chosen.config().storage().equals(namespace.storage())) {
+                chosen = new NamespaceStorage(namespace, opener);
+                // Storage that moves between subsystems is still locked. A retry opens it once the old one has let go.
+                if (!locked.contains(namespace.storage().backend())) {
+                    added.add(chosen);
+                }
+            }
+            if (storage.put(namespace.storageKey(), chosen) != null) {
+                error(namespace, "has the same storage as another namespace: give each its own");
+            }
+        }
+    }
+
+    /** This is all that a reload asks of storage that it does not change. */
+    private Map<String, StorageCheck> checkServedStorage() {
+        Map<String, StorageCheck> checks = new HashMap<>();
+        desired.namespaces().forEach(namespace -> {
+            NamespaceStorage old = current.get(namespace.storageKey());
+            if (old != null && old.isServed()) {
+                checks.put(namespace.storageKey(), old.check(namespace));
+            }
+        });
+        StorageCalls.runAll(checks.values());
+        return checks;
+    }
+
+    private void keep(NamespaceConfig before, Kept stays) {
+        kept.add(stays);
+        NamespaceConfig after = stays.namespace();
+        if (after.equals(before)) {
+            return;
+        }
+        for (String change : Difference.between(before.storage(), after.storage())) {
+            error(
+                    after,
+                    "cannot change " + change + " while it is served: disable it, reload, then change and enable it");
+        }
+        long minBytes = after.minSizeBytes();
+        if (minBytes != 0 && minBytes != before.minSizeBytes() && minBytes < stays.servedBytes()) {
+            refuseToShrink(after, stays.servedBytes(), minBytes);
+        }
+        stays.check().lackOfRoom().ifPresent(failure -> error(after, "cannot grow: " + Failures.describe(failure)));
+        if (!hasSameIdentifiers(before, after)) {
+            warnings.add(after.name() + " gets another id, UUID or NGUID, so hosts take it for another disk");
+        }
+    }
+
+    /** Storage that hangs is left waiting, unless a served namespace would be given up for it. */
+    private void openAdded() {
+        Map<NamespaceStorage, CompletableFuture<?>> attempts = new HashMap<>();
+        added.forEach(one -> attempts.put(one, one.startOpening(predecessorOf(one))));
+        Futures.awaitAll(added.stream().map(NamespaceStorage::probed).toList(), StorageCalls.ANSWER_TIME);
+        attempts.keySet().removeIf(one -> !one.probed().isDone() && predecessorOf(one) == null);
+        Futures.awaitAll(attempts.values(), OPENING_TIME);
+        for (NamespaceStorage one : added) {
+            if (one.isOpening() && predecessorOf(one) != null) {
+                error(
+                        one.config(),
+                        "keeps its storage, since the new one does not answer: mend that, and reload again");
+            } else {
+                checkOpened(one);
+            }
+        }
+    }
+
+    private void checkOpened(NamespaceStorage opened) {
+        NamespaceConfig namespace = opened.config();
+        opened.failure()
+                .filter(failure -> !(failure instanceof StorageNotReadyException))
+                .ifPresent(failure -> error(namespace, "cannot be served: " + Failures.describe(failure)));
+        NamespaceStorage old = predecessorOf(opened);
+        // To a host, other storage under the same identifiers is the same disk, and a disk never shrinks.
+        if (old != null && hasConfiguredIds(namespace) && hasSameIdentifiers(old.config(), namespace)) {
+            long oldBytes = old.backend().orElseThrow().sizeBytes();
+            opened.backend()
+                    .map(backend -> Math.max(backend.sizeBytes(), namespace.minSizeBytes()))
+                    .filter(newBytes -> newBytes < oldBytes)
+                    .ifPresent(newBytes -> refuseToShrink(namespace, oldBytes, newBytes));
+        }
+    }
+
+    private void checkIdentifiers() {
+        desired.namespaces().filter(ReloadPlan::hasConfiguredIds).forEach(namespace -> {
+            NamespaceStorage old = served.get(namespace.name());
+            if (old != null
+                    && hasSameIdentifiers(old.config(), namespace)
+                    && !old.config().storageKey().equals(namespace.storageKey())
+                    && storage.get(old.config().storageKey()) == old) {
+                error(
+                        namespace,
+                        "has the identifiers by which hosts know "
+                                + Text.quote(old.config().storage().backend())
+                                + ", which is still served: move uuid and nguid with their storage, or add that in a later reload");
+            }
+        });
+    }
+
+    /**
+     * Extends storage to its configured size, and takes up the size of storage that has grown by itself. This cannot be
+     * undone, so it follows validation. A failure here stops no other change, since the reload may be revoking a host.
+     */
+    void growStorage() {
+        if (!dryRun) {
+            extendAdded();
+        }
+        kept.forEach(this::grow);
+    }
+
+    private void extendAdded() {
+        List<CompletableFuture<?>> extending = new ArrayList<>();
+        for (NamespaceStorage one : added) {
+            boolean open = one.backend().isPresent();
+            CompletableFuture<?> extended = one.startExtending();
+            if (open) {
+                extending.add(extended);
+            } else if (!one.probed().isDone()) {
+                one.markWaiting("its storage does not answer");
+            }
+        }
+        Futures.awaitAll(extending, OPENING_TIME);
+        added.forEach(this::checkOpened);
+    }
+
+    private void grow(Kept one) {
+        String name = one.namespace().name();
+        try {
+            long foundBytes = StorageCalls.result(one.check().sizeBytes());
+            long wantedBytes = Math.max(foundBytes, one.namespace().minSizeBytes());
+            if (foundBytes < one.servedBytes()) {
+                errors.add(name + " cannot shrink from " + one.servedBytes() + " to " + foundBytes
+                        + " bytes, yet its storage has: restore the storage, or remove the namespace and add it again");
+            } else if (wantedBytes > one.servedBytes()) {
+                if (!dryRun) {
+                    CompletableFuture<Boolean> growing = Futures.background(() -> {
+                        one.backend().grow(wantedBytes);
+                        return true;
+                    });
+                    Futures.awaitAll(List.of(growing), GROWING_TIME);
+                    StorageCalls.result(growing);
+                }
+                changes.add("grow " + name + " from " + one.servedBytes() + " to " + wantedBytes + " bytes");
+            }
+        } catch (IOException e) {
+            (one.check().sizeBytes().isDone() ? errors : warnings).add(name + " keeps its size: " + e.getMessage());
+        }
+    }
+
+    ReloadResult refusal() {
+        return new ReloadResult(dryRun, Outcome.REFUSED, List.of(), warnings, errors);
+    }
+
+    ReloadResult result() {
+        return new ReloadResult(
+                dryRun, errors.isEmpty() ? Outcome.APPLIED : Outcome.PARTLY_APPLIED, changes, warnings, errors);
+    }
+
+    /** The storage that is served now under the nsid that this one is to get. */
+    private @Nullable NamespaceStorage predecessorOf(NamespaceStorage next) {
+        return served.get(next.config().name());
+    }
+
+    private static boolean hasConfiguredIds(NamespaceConfig namespace) {
+        return namespace.uuid().isPresent() && namespace.nguid().isPresent();
+    }
+
+    private static boolean hasSameIdentifiers(NamespaceConfig one, NamespaceConfig other) {
+        return one.nsid() == other.nsid()
+                && one.uuid().equals(other.uuid())
+                && one.nguid().equals(other.nguid());
+    }
+
+    private void refuseToShrink(NamespaceConfig namespace, long fromBytes, long toBytes) {
+        error(
+                namespace,
+                "cannot shrink from " + fromBytes + " to " + toBytes + " bytes, since hosts may have data there");
+    }
+
+    private void error(NamespaceConfig namespace, String message) {
+        String place = desired.file()
+                .map(file -> file + ":" + desired.lineOf(namespace) + ": ")
+                .orElse("");
+        errors.add(place + namespace.name() + " " + message);
+    }
+}

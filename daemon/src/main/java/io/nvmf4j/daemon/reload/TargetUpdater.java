@@ -1,0 +1,210 @@
+package io.nvmf4j.daemon.reload;
+
+import io.nvmf4j.backends.Backend;
+import io.nvmf4j.core.concurrent.Futures;
+import io.nvmf4j.core.concurrent.Step;
+import io.nvmf4j.daemon.config.Config;
+import io.nvmf4j.daemon.config.ListenerConfig;
+import io.nvmf4j.daemon.config.NamespaceConfig;
+import io.nvmf4j.daemon.config.SubsystemConfig;
+import io.nvmf4j.daemon.storage.NamespaceStorage;
+import io.nvmf4j.daemon.storage.StorageCalls;
+import io.nvmf4j.daemon.storage.StorageOpener;
+import io.nvmf4j.daemon.text.Failures;
+import io.nvmf4j.target.Subsystem;
+import io.nvmf4j.target.Target;
+import java.io.IOException;
+import java.io.InterruptedIOException;
+import java.net.URI;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeoutException;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Makes the calls on the {@link Target} that a change needs. It remembers each listener and subsystem as the target last
+ * accepted it, and makes no call for one that is still the same. The reconciler's lock guards it.
+ */
+final class TargetUpdater {
+    /** A subsystem as it is put: its settings, and the backend of each namespace whose storage is open. */
+    private record Contents(SubsystemConfig config, Map<NamespaceStorage, SizedBackend> backends) {
+        static Contents of(SubsystemConfig config, Map<String, NamespaceStorage> storage) {
+            Map<NamespaceStorage, SizedBackend> backends = new LinkedHashMap<>();
+            for (NamespaceConfig namespace : config.namespaces()) {
+                NamespaceStorage one = Objects.requireNonNull(storage.get(namespace.storageKey()));
+                one.backend().ifPresent(backend -> backends.put(one, new SizedBackend(backend, backend.sizeBytes())));
+            }
+            return new Contents(config, backends);
+        }
+
+        Subsystem build() {
+            Subsystem.Builder builder = config.builder();
+            backends.forEach((one, open) -> builder.namespace(one.config().on(open.backend())));
+            return builder.build();
+        }
+    }
+
+    /** The size takes part in comparisons, because hosts see a new size only once the subsystem is put again. */
+    private record SizedBackend(Backend backend, long sizeBytes) {}
+
+    final Target target;
+
+    private final StorageOpener opener;
+    private final Map<URI, ListenerConfig> listeners = new HashMap<>();
+    private final Map<String, Contents> subsystems = new HashMap<>();
+
+    /** Starts the target with the storage that is open. From then on the target owns those backends, even if it fails. */
+    TargetUpdater(Config config, Map<String, NamespaceStorage> storage, Target.Builder builder, StorageOpener opener)
+            throws IOException {
+        this.opener = opener;
+        for (ListenerConfig listener : config.listeners()) {
+            builder.listen(listener.builder().build());
+            listeners.put(listener.address(), listener);
+        }
+        List<NamespaceStorage> open = new ArrayList<>();
+        for (SubsystemConfig subsystem : config.subsystems()) {
+            Contents contents = Contents.of(subsystem, storage);
+            builder.subsystem(contents.build());
+            subsystems.put(subsystem.nqn(), contents);
+            open.addAll(contents.backends().keySet());
+        }
+        open.forEach(NamespaceStorage::markServed);
+        target = builder.start();
+        recordServed(open);
+    }
+
+    /**
+     * Removes access before it adds any, so that no host gets in by a mix of the old and the new state. Listeners are added
+     * last, since a host that is refused a subsystem gives it up for good.
+     *
+     * @return a sentence for each step that failed. The later steps still run, since one may revoke a host.
+     */
+    List<String> update(Config before, Config after, Map<String, NamespaceStorage> storage) {
+        List<Step> steps = new ArrayList<>();
+        Map<URI, ListenerConfig> staying = new HashMap<>();
+        after.listeners().forEach(listener -> staying.put(listener.address(), listener));
+        before.listeners().forEach(old -> steps.add(() -> restrictListener(old, staying.get(old.address()))));
+        Set<String> nqns = after.subsystems().stream().map(SubsystemConfig::nqn).collect(Collectors.toSet());
+        before.subsystems().stream()
+                .filter(old -> !nqns.contains(old.nqn()))
+                .forEach(old -> steps.add(() -> removeSubsystem(old.nqn())));
+        after.subsystems().forEach(subsystem -> steps.add(() -> putSubsystem(subsystem, storage)));
+        after.listeners().forEach(listener -> steps.add(() -> putListener(listener)));
+
+        List<String> errors = new ArrayList<>();
+        for (Step step : steps) {
+            try {
+                step.run();
+            } catch (IOException | RuntimeException e) {
+                errors.add(Failures.describe(e));
+            }
+        }
+        return errors;
+    }
+
+    /** Removes the listener, or has it offer only the subsystems that it offers both before and after the change. */
+    private void restrictListener(ListenerConfig old, @Nullable ListenerConfig next) throws IOException {
+        if (next == null) {
+            listeners.remove(old.address());
+            target.removeListener(old.address());
+        } else if (next.subsystems().isPresent() && !next.equals(listeners.get(old.address()))) {
+            listeners.remove(old.address());
+            List<String> both =
+                    next.subsystems().get().stream().filter(old::offers).toList();
+            target.putListener(old.builder().subsystems(both).build());
+        }
+    }
+
+    private void putListener(ListenerConfig listener) throws IOException {
+        if (!listener.equals(listeners.remove(listener.address()))) {
+            target.putListener(listener.builder().build());
+        }
+        listeners.put(listener.address(), listener);
+    }
+
+    private void removeSubsystem(String nqn) throws IOException {
+        subsystems.remove(nqn);
+        target.removeSubsystem(nqn);
+    }
+
+    /** If the target refuses the whole, it gets the new storage piece by piece, so that only the culprit waits. */
+    void putSubsystem(SubsystemConfig subsystem, Map<String, NamespaceStorage> storage) throws IOException {
+        Contents all = Contents.of(subsystem, storage);
+        try {
+            put(all);
+        } catch (IOException | IllegalArgumentException e) {
+            if (isStillRunning(e)) {
+                throw e;
+            }
+            put(only(all, null));
+            for (NamespaceStorage one : all.backends().keySet()) {
+                try {
+                    put(only(all, one));
+                } catch (IOException | IllegalArgumentException refusal) {
+                    if (isStillRunning(refusal)) {
+                        throw refusal;
+                    }
+                    one.markWaiting(Failures.describe(refusal));
+                    one.abandon();
+                }
+            }
+        }
+    }
+
+    private static Contents only(Contents all, @Nullable NamespaceStorage added) {
+        Map<NamespaceStorage, SizedBackend> backends = new LinkedHashMap<>(all.backends());
+        backends.keySet().removeIf(one -> !one.isServed() && one != added);
+        return new Contents(all.config(), backends);
+    }
+
+    private void put(Contents contents) throws IOException {
+        String nqn = contents.config().nqn();
+        Contents last = subsystems.remove(nqn);
+        if (!contents.equals(last)) {
+            try {
+                target.putSubsystem(contents.build());
+            } catch (IOException e) {
+                if (isStillRunning(e)) {
+                    onServed(contents, last);
+                }
+                throw e;
+            }
+            onServed(contents, last);
+        }
+        subsystems.put(nqn, contents);
+    }
+
+    /** Whether the caller only stopped waiting for a change. The target still makes it, and so owns its backends. */
+    private static boolean isStillRunning(Exception failure) {
+        return failure instanceof InterruptedIOException || failure.getCause() instanceof TimeoutException;
+    }
+
+    private void onServed(Contents contents, @Nullable Contents last) {
+        Set<NamespaceConfig> unchanged =
+                last == null ? Set.of() : Set.copyOf(last.config().namespaces());
+        List<NamespaceStorage> changed = contents.backends().keySet().stream()
+                .filter(one -> !one.isServed() || !unchanged.contains(one.config()))
+                .toList();
+        changed.forEach(NamespaceStorage::markServed);
+        recordServed(changed);
+    }
+
+    private void recordServed(List<NamespaceStorage> served) {
+        if (!served.isEmpty()) {
+            List<NamespaceConfig> namespaces =
+                    served.stream().map(NamespaceStorage::config).toList();
+            CompletableFuture<Boolean> recorded = Futures.background(() -> {
+                namespaces.forEach(opener::recordServed);
+                return true;
+            });
+            Futures.awaitAll(List.of(recorded), StorageCalls.ANSWER_TIME);
+        }
+    }
+}

@@ -1,0 +1,178 @@
+package io.nvmf4j.daemon.status;
+
+import io.nvmf4j.proto.Text;
+import io.nvmf4j.target.TargetStatus;
+import io.nvmf4j.target.TargetStatus.Counters;
+import io.prometheus.metrics.model.snapshots.ClassicHistogramBuckets;
+import io.prometheus.metrics.model.snapshots.CounterSnapshot;
+import io.prometheus.metrics.model.snapshots.CounterSnapshot.CounterDataPointSnapshot;
+import io.prometheus.metrics.model.snapshots.GaugeSnapshot;
+import io.prometheus.metrics.model.snapshots.GaugeSnapshot.GaugeDataPointSnapshot;
+import io.prometheus.metrics.model.snapshots.HistogramSnapshot;
+import io.prometheus.metrics.model.snapshots.HistogramSnapshot.HistogramDataPointSnapshot;
+import io.prometheus.metrics.model.snapshots.Labels;
+import io.prometheus.metrics.model.snapshots.MetricSnapshots;
+import io.prometheus.metrics.model.snapshots.SummarySnapshot;
+import io.prometheus.metrics.model.snapshots.SummarySnapshot.SummaryDataPointSnapshot;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.IntStream;
+
+/**
+ * One scrape's worth of metrics, made from an overview, so that I/O pays nothing for them. Their names and labels are kept
+ * for ever. The thread of that scrape owns it.
+ */
+public final class Metrics {
+    private static final String PREFIX = "nvmf4j_";
+
+    private final Map<String, GaugeSnapshot.Builder> gauges = new LinkedHashMap<>();
+    private final Map<String, CounterSnapshot.Builder> counters = new LinkedHashMap<>();
+    private final HistogramSnapshot.Builder namespaceLatency = HistogramSnapshot.builder()
+            .name(PREFIX + "namespace_latency_seconds")
+            .help("From a command's arrival until the storage was done, for a sample of commands.");
+    private final SummarySnapshot.Builder hostLatency = SummarySnapshot.builder()
+            .name(PREFIX + "host_latency_seconds")
+            .help("From a command's arrival until the storage was done, for a sample of commands.");
+
+    private Metrics() {}
+
+    public static MetricSnapshots of(Overview now) {
+        return new Metrics().collect(now);
+    }
+
+    private MetricSnapshots collect(Overview now) {
+        gauge(
+                "healthy",
+                "0 while a listener or a namespace has a problem, or a key file keeps a host out.",
+                Labels.EMPTY,
+                now.problems().isEmpty());
+        gauge(
+                "last_reload_successful",
+                "0 if the last reload had an error.",
+                Labels.EMPTY,
+                now.lastReload().map(reload -> reload.errors().isEmpty()).orElse(true));
+        now.status().listeners().forEach(this::listener);
+        // One that is closing may have the name of its successor.
+        now.namespaces().stream()
+                .filter(namespace -> !namespace.state().equals("closing"))
+                .forEach(this::namespace);
+        hosts(now.status().hosts());
+        MetricSnapshots.Builder all = MetricSnapshots.builder();
+        gauges.values().forEach(gauge -> all.metricSnapshot(gauge.build()));
+        counters.values().forEach(counter -> all.metricSnapshot(counter.build()));
+        return all.metricSnapshot(namespaceLatency.build())
+                .metricSnapshot(hostLatency.build())
+                .build();
+    }
+
+    private void listener(TargetStatus.ListenerStatus listener) {
+        Labels labels = Labels.of("listener", listener.uri().toString());
+        gauge("listener_up", "1 while it listens.", labels, listener.problem().isEmpty());
+        gauge("listener_controllers", "Controllers that are connected through it.", labels, listener.controllers());
+        counter("listener_refusals", "Connections that it refused.", labels, listener.refusals());
+        traffic("listener", labels, listener.counters());
+    }
+
+    private void namespace(Overview.Namespace namespace) {
+        Labels labels = Labels.of("subsystem", namespace.nqn(), "nsid", Integer.toString(namespace.nsid()));
+        gauge(
+                "namespace_up",
+                "1 while it is served and its storage answers and can flush.",
+                labels,
+                namespace.problem().isEmpty());
+        namespace.status().ifPresent(served -> {
+            gauge("namespace_size_bytes", "The size that hosts see.", labels, served.sizeBytes());
+            counter(
+                    "namespace_delayed_commands",
+                    "Commands that a rate limit made wait.",
+                    labels,
+                    served.delayedCommands());
+            traffic("namespace", labels, served.counters());
+            List<Long> counts = served.counters().latencyHistogram();
+            List<Double> bounds = IntStream.range(0, counts.size())
+                    .mapToObj(i -> i == counts.size() - 1 ? Double.POSITIVE_INFINITY : (1L << i) / 1e6)
+                    .toList();
+            namespaceLatency.dataPoint(HistogramDataPointSnapshot.builder()
+                    .labels(labels)
+                    .classicHistogramBuckets(ClassicHistogramBuckets.of(bounds, counts))
+                    .sum(seconds(served.counters()))
+                    .build());
+        });
+    }
+
+    /** A host chooses its own name. Once escaped it may equal another's, and two equal labels would fail the scrape. */
+    private void hosts(List<TargetStatus.HostStatus> hosts) {
+        Set<Labels> taken = new HashSet<>();
+        hosts.forEach(host -> taken.add(labels(host, host.hostNqn())));
+        for (TargetStatus.HostStatus host : hosts) {
+            String name = Text.printable(host.hostNqn());
+            Labels labels = labels(host, name);
+            for (int count = 2; !name.equals(host.hostNqn()) && !taken.add(labels); count++) {
+                labels = labels(host, name + " (" + count + ")");
+            }
+            host(host, labels);
+        }
+    }
+
+    private static Labels labels(TargetStatus.HostStatus host, String name) {
+        return Labels.of("subsystem", host.subsystemNqn(), "host", name);
+    }
+
+    private void host(TargetStatus.HostStatus host, Labels labels) {
+        gauge(
+                "host_controllers",
+                "Controllers that the host has now.",
+                labels,
+                host.controllers().size());
+        host.departures()
+                .forEach((cause, count) -> counter(
+                        "host_departures", "Controllers of the host that ended.", labels.add("cause", cause), count));
+        traffic("host", labels, host.counters());
+        hostLatency.dataPoint(SummaryDataPointSnapshot.builder()
+                .labels(labels)
+                .count(host.counters().latencyHistogram().stream()
+                        .mapToLong(Long::longValue)
+                        .sum())
+                .sum(seconds(host.counters()))
+                .build());
+    }
+
+    private void traffic(String scope, Labels labels, Counters values) {
+        String commands = "I/O commands that succeeded.";
+        counter(scope + "_commands", commands, labels.add("op", "read"), values.reads());
+        counter(scope + "_commands", commands, labels.add("op", "write"), values.writes());
+        counter(scope + "_commands", commands, labels.add("op", "other"), values.otherCommands());
+        counter(scope + "_bytes", "Bytes read and written.", labels.add("op", "read"), values.readBytes());
+        counter(scope + "_bytes", "Bytes read and written.", labels.add("op", "write"), values.writtenBytes());
+        counter(scope + "_errors", "I/O commands that the storage failed.", labels, values.errors());
+    }
+
+    private void gauge(String name, String help, Labels labels, boolean value) {
+        gauge(name, help, labels, value ? 1 : 0);
+    }
+
+    private void gauge(String name, String help, Labels labels, long value) {
+        gauges.computeIfAbsent(
+                        name, _ -> GaugeSnapshot.builder().name(PREFIX + name).help(help))
+                .dataPoint(GaugeDataPointSnapshot.builder()
+                        .labels(labels)
+                        .value((double) value)
+                        .build());
+    }
+
+    private void counter(String name, String help, Labels labels, long value) {
+        counters.computeIfAbsent(
+                        name, _ -> CounterSnapshot.builder().name(PREFIX + name).help(help))
+                .dataPoint(CounterDataPointSnapshot.builder()
+                        .labels(labels)
+                        .value((double) value)
+                        .build());
+    }
+
+    private static double seconds(Counters counters) {
+        return counters.latencyTotal().toNanos() / 1e9;
+    }
+}
