@@ -5,7 +5,7 @@ import io.nvmf4j.backends.Backends;
 import io.nvmf4j.backends.Engine;
 import io.nvmf4j.backends.file.EngineSelector;
 import io.nvmf4j.cli.perf.Measurement;
-import io.nvmf4j.cli.perf.Tally;
+import io.nvmf4j.cli.perf.PerfStats;
 import io.nvmf4j.cli.perf.Workload;
 import io.nvmf4j.core.machine.Sysfs;
 import io.nvmf4j.daemon.text.Failures;
@@ -214,17 +214,17 @@ final class DemoCommand extends Subcommand {
         Workload workload = new Workload(
                 Workload.Access.RANDREAD, Workload.Api.POLLED, 4096, depth, 1, 1, 1, time.dividedBy(2), time, false);
         Measurement.Result result = Measurement.run(workload, () -> BlockDevice.open(uri, options));
-        PerfCommand.throwFirstFault(result);
-        Tally tally = result.tally();
+        PerfCommand.throwFirstError(result);
+        PerfStats stats = result.stats();
         say(
                 "depth " + depth,
                 String.format(
                         Locale.ROOT,
                         "%,.0f IOPS of 4 KiB random reads; latency p50 %.0f us, p99 %.0f us",
-                        tally.iops(),
-                        tally.percentileMicros(50),
-                        tally.percentileMicros(99)));
-        return new Json().put("iops", Math.round(tally.iops())).put("latency_us", PerfCommand.latencyJson(tally));
+                        stats.iops(),
+                        stats.percentileMicros(50),
+                        stats.percentileMicros(99)));
+        return new Json().put("iops", Math.round(stats.iops())).put("latency_us", PerfCommand.latencyJson(stats));
     }
 
     private void sayTransport(TransportType transport, String reason) {

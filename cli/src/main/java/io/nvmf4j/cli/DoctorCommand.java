@@ -3,9 +3,9 @@ package io.nvmf4j.cli;
 import static java.util.stream.Collectors.toSet;
 
 import io.nvmf4j.cli.doctor.MachineCheck;
-import io.nvmf4j.cli.doctor.Probe;
 import io.nvmf4j.cli.doctor.Report;
 import io.nvmf4j.cli.doctor.Report.Severity;
+import io.nvmf4j.cli.doctor.TargetProbe;
 import io.nvmf4j.core.diagnosis.FailureCause;
 import io.nvmf4j.core.machine.RdmaSetup;
 import io.nvmf4j.core.machine.Sysfs;
@@ -131,7 +131,7 @@ final class DoctorCommand extends Subcommand {
         if (dials && !rdma) {
             report.unchecked("connect", "this machine cannot use RDMA");
         } else if (target != null) {
-            new Probe(report, setup, target, options).run();
+            new TargetProbe(report, setup, target, options).run();
         }
     }
 

@@ -2,7 +2,7 @@ package io.nvmf4j.cli;
 
 import io.nvmf4j.cli.perf.Measurement;
 import io.nvmf4j.cli.perf.Measurement.Result;
-import io.nvmf4j.cli.perf.Tally;
+import io.nvmf4j.cli.perf.PerfStats;
 import io.nvmf4j.cli.perf.Workload;
 import io.nvmf4j.cli.perf.Workload.Access;
 import io.nvmf4j.cli.perf.Workload.Api;
@@ -148,12 +148,12 @@ final class PerfCommand extends Subcommand {
         } else {
             print(workload, result);
         }
-        throwFirstFault(result);
+        throwFirstError(result);
         return Main.OK;
     }
 
-    static void throwFirstFault(Result result) throws IOException {
-        Optional<Throwable> first = result.faults().first();
+    static void throwFirstError(Result result) throws IOException {
+        Optional<Throwable> first = result.errors().first();
         if (first.isPresent()) {
             throw new IOException(Failures.describe(first.get()), first.get());
         }
@@ -197,7 +197,7 @@ final class PerfCommand extends Subcommand {
     }
 
     private void print(Workload workload, Result result) {
-        Tally tally = result.tally();
+        PerfStats stats = result.stats();
         PrintStream out = console.out();
         out.println(String.format(
                 Locale.ROOT,
@@ -208,32 +208,32 @@ final class PerfCommand extends Subcommand {
                 count(result.queues(), "queue"),
                 count(connections, "connection"),
                 label(api),
-                tally.seconds()));
-        out.println(String.format(Locale.ROOT, "  IOPS        %,.0f", tally.iops()));
-        out.println("  throughput  " + Text.bytes(Math.round(tally.iops() * ioBytes)) + "/s");
-        out.println("  latency     " + latencies(tally));
-        out.println("  operations  " + count(tally.operations() - tally.writes(), "read") + ", "
-                + count(tally.writes(), "write"));
+                stats.seconds()));
+        out.println(String.format(Locale.ROOT, "  IOPS        %,.0f", stats.iops()));
+        out.println("  throughput  " + Text.bytes(Math.round(stats.iops() * ioBytes)) + "/s");
+        out.println("  latency     " + latencies(stats));
+        out.println("  operations  " + count(stats.operations() - stats.writes(), "read") + ", "
+                + count(stats.writes(), "write"));
         if (workload.verify()) {
             out.println("  verified    " + count(result.verified(), "read") + ", "
-                    + result.faults().mismatches() + " wrong");
+                    + result.errors().mismatches() + " wrong");
         }
-        out.println("  errors      " + result.faults().count());
+        out.println("  errors      " + result.errors().count());
     }
 
-    private static String latencies(Tally tally) {
+    private static String latencies(PerfStats stats) {
         return String.format(
                 Locale.ROOT,
                 "mean %.1f, p50 %.1f, p99 %.1f, p99.9 %.1f, max %.1f us",
-                tally.meanMicros(),
-                tally.percentileMicros(50),
-                tally.percentileMicros(99),
-                tally.percentileMicros(99.9),
-                tally.maxMicros());
+                stats.meanMicros(),
+                stats.percentileMicros(50),
+                stats.percentileMicros(99),
+                stats.percentileMicros(99.9),
+                stats.maxMicros());
     }
 
     private Json toJson(URI device, Workload workload, Result result) {
-        Tally tally = result.tally();
+        PerfStats stats = result.stats();
         return new Json()
                 .put("uri", device)
                 .put("rw", label(access))
@@ -241,27 +241,27 @@ final class PerfCommand extends Subcommand {
                 .put("depth", depth)
                 .put("queues", result.queues())
                 .put("connections", connections)
-                .put("in_flight", workload.jobCount())
+                .put("in_flight", workload.taskCount())
                 .put("api", label(api))
                 .put("threads", api == Api.POLLED ? Optional.of(workload.threads()) : Optional.empty())
-                .put("seconds", tally.seconds())
-                .put("reads", tally.operations() - tally.writes())
-                .put("writes", tally.writes())
-                .put("iops", Math.round(tally.iops() * 100) / 100.0)
-                .put("bytes_per_second", Math.round(tally.iops() * ioBytes))
-                .put("errors", result.faults().count())
-                .put("mismatches", result.faults().mismatches())
+                .put("seconds", stats.seconds())
+                .put("reads", stats.operations() - stats.writes())
+                .put("writes", stats.writes())
+                .put("iops", Math.round(stats.iops() * 100) / 100.0)
+                .put("bytes_per_second", Math.round(stats.iops() * ioBytes))
+                .put("errors", result.errors().count())
+                .put("mismatches", result.errors().mismatches())
                 .put("verified", result.verified())
-                .put("latency_us", latencyJson(tally));
+                .put("latency_us", latencyJson(stats));
     }
 
-    static Json latencyJson(Tally tally) {
+    static Json latencyJson(PerfStats stats) {
         return new Json()
-                .put("mean", tally.meanMicros())
-                .put("p50", tally.percentileMicros(50))
-                .put("p99", tally.percentileMicros(99))
-                .put("p999", tally.percentileMicros(99.9))
-                .put("max", tally.maxMicros());
+                .put("mean", stats.meanMicros())
+                .put("p50", stats.percentileMicros(50))
+                .put("p99", stats.percentileMicros(99))
+                .put("p999", stats.percentileMicros(99.9))
+                .put("max", stats.maxMicros());
     }
 
     private static String count(long number, String noun) {

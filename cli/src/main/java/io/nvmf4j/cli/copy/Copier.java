@@ -4,7 +4,7 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.function.LongConsumer;
 
-/** Moves bytes from a source to a sink, on the calling thread. The ends keep their own I/O in flight. */
+/** Moves bytes from a source to a sink on the calling thread. A device at either end queues its own I/O. */
 public final class Copier {
     private Copier() {}
 
@@ -15,7 +15,7 @@ public final class Copier {
             throw new IOException("the input has " + source.sizeBytes() + " bytes, and " + sink + " has room for "
                     + roomBytes + ": nothing was written. Use a larger device, or copy a part with --length");
         }
-        Overlap.refuse(source, sink);
+        SameStorageCheck.refuse(source, sink);
         sink.begin();
         long copiedBytes = 0;
         for (ByteBuffer data = source.next(); data.hasRemaining(); data = source.next()) {

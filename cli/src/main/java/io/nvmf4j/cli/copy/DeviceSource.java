@@ -5,9 +5,9 @@ import java.io.IOException;
 import java.net.URI;
 import java.nio.ByteBuffer;
 
-/** Reads a range of a device ahead of its user, which is one thread. It owns the device. */
+/** Reads a range of a device, several chunks ahead of the copy. It owns the device. */
 public final class DeviceSource implements Source {
-    private final Pipeline pipeline;
+    private final ChunkRing ring;
     private final URI uri;
     private final long sizeBytes;
     private final long chunkCount;
@@ -16,10 +16,10 @@ public final class DeviceSource implements Source {
 
     /** An {@link #UNKNOWN} length reads to the device's end. */
     public DeviceSource(BlockDevice device, URI uri, long offsetBytes, long lengthBytes) throws IOException {
-        this.pipeline = new Pipeline(device, uri, offsetBytes, lengthBytes);
+        this.ring = new ChunkRing(device, uri, offsetBytes, lengthBytes);
         this.uri = uri;
-        this.sizeBytes = lengthBytes == UNKNOWN ? pipeline.roomBytes : lengthBytes;
-        this.chunkCount = Math.ceilDiv(sizeBytes, pipeline.chunkBytes);
+        this.sizeBytes = lengthBytes == UNKNOWN ? ring.roomBytes : lengthBytes;
+        this.chunkCount = Math.ceilDiv(sizeBytes, ring.chunkBytes);
     }
 
     @Override
@@ -29,24 +29,24 @@ public final class DeviceSource implements Source {
 
     @Override
     public byte[] sample(long positionBytes) throws IOException {
-        return pipeline.sample(positionBytes);
+        return ring.sample(positionBytes);
     }
 
     @Override
     public ByteBuffer next() throws IOException {
-        for (; started < Math.min(chunkCount, delivered + Pipeline.DEPTH); started++) {
-            pipeline.read(started, lengthOf(started));
+        for (; started < Math.min(chunkCount, delivered + ChunkRing.DEPTH); started++) {
+            ring.read(started, lengthOf(started));
         }
         if (delivered == chunkCount) {
             return ByteBuffer.allocate(0);
         }
         long chunk = delivered++;
-        return pipeline.await(chunk).asSlice(0, lengthOf(chunk)).asByteBuffer();
+        return ring.await(chunk).asSlice(0, lengthOf(chunk)).asByteBuffer();
     }
 
     @Override
     public void close() throws IOException {
-        pipeline.close();
+        ring.close();
     }
 
     @Override
@@ -55,6 +55,6 @@ public final class DeviceSource implements Source {
     }
 
     private int lengthOf(long chunk) {
-        return (int) Math.min(pipeline.chunkBytes, sizeBytes - chunk * pipeline.chunkBytes);
+        return (int) Math.min(ring.chunkBytes, sizeBytes - chunk * ring.chunkBytes);
     }
 }

@@ -8,14 +8,17 @@ import java.nio.channels.FileChannel;
 import java.nio.file.OpenOption;
 import java.nio.file.Path;
 
-/** Reads the samples of {@link Overlap} from a file or a local block device. */
+/** Reads the samples of {@link SameStorageCheck} from a file or a local block device. */
 final class FileSample {
     /** A multiple of every block size that direct I/O is likely to ask for. */
     private static final int DIRECT_BYTES = 64 << 10;
 
     private FileSample() {}
 
-    /** Past the page cache where it can, since that of a network disk does not see what its target was sent. */
+    /**
+     * Uses direct I/O where possible. The page cache of a network disk does not show what was written to its target by
+     * another route.
+     */
     static byte[] readDirectly(Path path, FileChannel cached, long positionBytes) {
         try (FileChannel direct = FileChannel.open(path, READ, direct())) {
             int within = (int) (positionBytes % DIRECT_BYTES);
@@ -29,15 +32,15 @@ final class FileSample {
 
     static byte[] read(FileChannel file, long positionBytes) {
         try {
-            ByteBuffer buffer = ByteBuffer.allocate(Overlap.SAMPLE_BYTES);
+            ByteBuffer buffer = ByteBuffer.allocate(SameStorageCheck.SAMPLE_BYTES);
             file.read(buffer, positionBytes);
             return cut(buffer, 0);
         } catch (IOException unreadable) {
-            return Overlap.NONE;
+            return SameStorageCheck.NONE;
         }
     }
 
-    /** By name, because the compiler's warning about that class cannot be suppressed. */
+    /** Finds the option by reflection, because the compiler warns of any direct use of its class. */
     private static OpenOption direct() throws ReflectiveOperationException {
         return (OpenOption) Class.forName("com.sun.nio.file.ExtendedOpenOption")
                 .getField("DIRECT")
@@ -45,10 +48,10 @@ final class FileSample {
     }
 
     private static byte[] cut(ByteBuffer filled, int from) {
-        if (filled.position() < from + Overlap.SAMPLE_BYTES) {
-            return Overlap.NONE;
+        if (filled.position() < from + SameStorageCheck.SAMPLE_BYTES) {
+            return SameStorageCheck.NONE;
         }
-        byte[] sample = new byte[Overlap.SAMPLE_BYTES];
+        byte[] sample = new byte[SameStorageCheck.SAMPLE_BYTES];
         filled.get(from, sample);
         return sample;
     }

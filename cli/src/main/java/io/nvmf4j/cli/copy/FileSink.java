@@ -16,7 +16,7 @@ import java.nio.file.Path;
 import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 
-/** Writes a file, a local block device, a pipe or standard output. One thread uses it. */
+/** Writes a file, a local block device, a pipe or standard output. */
 public final class FileSink implements Sink {
     public static final Path STANDARD_OUTPUT = Path.of("/proc/self/fd/1");
 
@@ -77,7 +77,7 @@ public final class FileSink implements Sink {
         return (int) Files.getAttribute(path, "unix:mode") & S_IFMT;
     }
 
-    /** If it is free, the lock is held until the file is closed. */
+    /** Takes the lock if it is free, and then holds it until the file is closed. */
     private static boolean isLocked(FileChannel file) {
         try {
             return file.tryLock() == null;
@@ -98,7 +98,7 @@ public final class FileSink implements Sink {
 
     @Override
     public byte[] sample() {
-        return readable ? FileSample.read((FileChannel) channel, 0) : Overlap.NONE;
+        return readable ? FileSample.read((FileChannel) channel, 0) : SameStorageCheck.NONE;
     }
 
     @Override
@@ -138,15 +138,15 @@ public final class FileSink implements Sink {
                 file.force(true);
             }
             if (type == S_IFREG && path != null) {
-                syncName(path);
+                syncDirectoryOf(path);
             }
         } catch (IOException e) {
             throw new IOException("cannot flush " + this + ": " + e.getMessage(), e);
         }
     }
 
-    /** A new file's name is durable only once its directory is. */
-    private static void syncName(Path file) throws IOException {
+    /** A new file survives a crash only if its directory is synced too. */
+    private static void syncDirectoryOf(Path file) throws IOException {
         Path parent = file.toRealPath().getParent();
         if (parent != null && Files.isReadable(parent)) {
             try (FileChannel directory = FileChannel.open(parent)) {

@@ -12,7 +12,7 @@ import java.nio.file.Path;
 import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 
-/** Reads a file, a local block device, a pipe or standard input to its end. One thread uses it. */
+/** Reads a file, a local block device, a pipe or standard input to its end. */
 public final class FileSource implements Source {
     private final ReadableByteChannel channel;
 
@@ -38,13 +38,12 @@ public final class FileSource implements Source {
         return new FileSource(FileChannel.open(path), path, limitBytes);
     }
 
-    /** It leaves the stream open. */
     public static FileSource ofStandardInput(InputStream in, long limitBytes) {
         ReadableByteChannel channel = in instanceof FileInputStream file ? file.getChannel() : Channels.newChannel(in);
         return new FileSource(channel, null, limitBytes);
     }
 
-    /** Pipes cannot seek, and character devices and the files in /proc claim to be empty. */
+    /** The size is unknown for a pipe, which cannot seek, and for character devices and /proc, which report 0. */
     private static long remainingBytes(ReadableByteChannel channel) {
         try {
             return channel instanceof FileChannel file && file.size() > 0
@@ -63,7 +62,7 @@ public final class FileSource implements Source {
     @Override
     public byte[] sample(long positionBytes) {
         if (sizeBytes == UNKNOWN || !(channel instanceof FileChannel file)) {
-            return Overlap.NONE;
+            return SameStorageCheck.NONE;
         }
         return path == null ? FileSample.read(file, positionBytes) : FileSample.readDirectly(path, file, positionBytes);
     }
@@ -72,7 +71,7 @@ public final class FileSource implements Source {
     public ByteBuffer next() throws IOException {
         buffer.clear().limit((int) Math.min(buffer.capacity(), allowedBytes));
         try {
-            // Nothing but the end may come back empty, even from a pipe that another process made non-blocking.
+            // A pipe that another process made non-blocking can return 0 bytes. Wait, because empty means the end.
             while (buffer.hasRemaining() && channel.read(buffer) == 0) {
                 LockSupport.parkNanos(1_000_000);
             }

@@ -4,26 +4,26 @@ import java.io.Closeable;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 
-/** Where a copy writes. One thread uses it. */
+/** Where a copy writes. */
 public interface Sink extends Closeable {
-    /** How many bytes fit: {@code Long.MAX_VALUE} if it has no end. */
+    /** How many bytes fit, or {@code Long.MAX_VALUE} if there is no limit. */
     long capacityBytes() throws IOException;
 
-    /** Where on its storage the copy begins. */
+    /** The offset in the storage at which the copy begins to write. */
     long startBytes();
 
-    /** What the storage now holds there. See {@link Overlap}. */
+    /** Reads a sample at {@link #startBytes}, for {@link SameStorageCheck}. */
     byte[] sample() throws IOException;
 
-    /** Writes other bytes in place of the sample, durably. */
+    /** Overwrites that sample, and flushes. */
     void replaceSample(byte[] bytes) throws IOException;
 
     /** Called before the first write. */
     default void begin() throws IOException {}
 
-    /** Takes all the remaining bytes. The buffer is the caller's again when it returns. */
+    /** Consumes the remaining bytes. The caller may reuse the buffer when this returns. */
     void write(ByteBuffer data) throws IOException;
 
-    /** Writes what is held back, and makes everything durable. */
+    /** Writes any buffered bytes, and flushes. */
     void finish() throws IOException;
 }

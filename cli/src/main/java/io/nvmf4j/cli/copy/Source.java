@@ -4,16 +4,18 @@ import java.io.Closeable;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 
-/** Where a copy reads. One thread uses it. */
+/** Where a copy reads. */
 public interface Source extends Closeable {
     long UNKNOWN = -1;
 
-    /** How many bytes it will give, or {@link #UNKNOWN}. */
+    /** How many bytes there are to copy, or {@link #UNKNOWN}. */
     long sizeBytes();
 
-    /** What the storage now holds at this distance from its own start, whatever is being copied. See {@link Overlap}. */
+    /**
+     * Reads a sample for {@link SameStorageCheck}. The position counts from the start of the storage, not of the copy.
+     */
     byte[] sample(long positionBytes) throws IOException;
 
-    /** The next bytes, which are the caller's until the next call. None means the end. */
+    /** Returns the next bytes, which stay valid until the next call. An empty buffer means the end. */
     ByteBuffer next() throws IOException;
 }

@@ -21,7 +21,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 
-/** Checks this machine, with no traffic. The main thread owns it. */
+/** Checks this machine's RDMA devices, memlock limit and engines. It sends no traffic. */
 public record MachineCheck(Report report, RdmaSetup setup, LockedMemory memory) {
     private static final int MAX_SHOWN_GIDS = 8;
 
@@ -69,7 +69,7 @@ public record MachineCheck(Report report, RdmaSetup setup, LockedMemory memory) 
         }
     }
 
-    /** An engine that is not demanded by name is merely passed over. */
+    /** An unavailable engine is a fault only if the configuration names it. */
     public void engines(Set<String> demanded) {
         List<Engine> working = new ArrayList<>();
         Map<Engine, String> failures = new LinkedHashMap<>();
@@ -111,7 +111,10 @@ public record MachineCheck(Report report, RdmaSetup setup, LockedMemory memory) 
         }
     }
 
-    /** While one port works, another that is unused is no fault. If none does, those that are up say the most. */
+    /**
+     * Returns whether any port works. If one does, the others are only notes. If none does, the ports that are up are
+     * the faults, or all ports if none is up.
+     */
     private boolean ports() throws IOException {
         List<Diagnosis> closed = new ArrayList<>();
         List<Diagnosis> idle = new ArrayList<>();

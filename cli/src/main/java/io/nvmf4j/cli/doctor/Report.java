@@ -13,13 +13,13 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.function.Consumer;
 
-/** What the doctor has looked at and found. The main thread owns it. */
+/** The checks that the doctor has made, and its findings. */
 public final class Report {
     /** The worst first. */
     public enum Severity {
         /** What was asked for does not work. */
         FAULT,
-        /** It works now, but something near it will not. */
+        /** It works now, but is likely to fail in related use. */
         WARNING,
         /** Nothing needs doing, unless the reader wanted that feature. */
         NOTE
@@ -46,12 +46,12 @@ public final class Report {
     private final List<Device> devices = new ArrayList<>();
     private final Map<String, Long> counters = new LinkedHashMap<>();
 
-    /** {@code onCheck} hears of each check as it ends, since a probe can wait a long time. */
+    /** {@code onCheck} is called as each check ends, so that a slow probe shows progress. */
     public Report(Consumer<Check> onCheck) {
         this.onCheck = onCheck;
     }
 
-    /** A failure's own diagnosis, or else its message under the given cause. */
+    /** Returns the diagnosis that the exception carries, or else makes one of its message and the given cause. */
     public static Diagnosis diagnose(Exception failure, FailureCause otherwise, String remedy) {
         return Diagnosis.of(failure).orElseGet(() -> otherwise.seen(Failures.describe(failure), remedy));
     }
@@ -64,13 +64,14 @@ public final class Report {
         add(new Check(name, Status.UNCHECKED, why));
     }
 
-    /** A check that did not pass. */
+    /** Records a check that did not pass. */
     public void found(String name, Severity severity, Diagnosis diagnosis) {
         add(new Check(
                 name,
                 severity == Severity.NOTE ? Status.ABSENT : Status.FAILED,
                 diagnosis.cause().id()));
-        // The probe can meet what a look at the machine foresaw. There is only one memlock limit, whoever meets it.
+        // The machine check and the probe can find the same problem. Keep the more severe finding. All memlock findings
+        // count as the same, because there is one limit.
         List<Finding> same = findings.stream()
                 .filter(earlier -> earlier.diagnosis.equals(diagnosis)
                         || (diagnosis.cause() == FailureCause.MEMLOCK

@@ -45,13 +45,13 @@ public record Workload(
         ASYNC
     }
 
-    /** To verify reads, it has to write first. */
+    /** Verifying writes first, even for a pattern that only reads. */
     public boolean changesData() {
         return access.writes || verify;
     }
 
-    /** The operations in flight, in all. */
-    public int jobCount() {
+    /** One task for each I/O in flight, over all connections and queues. */
+    public int taskCount() {
         return connections * queues * depth;
     }
 }

@@ -36,22 +36,22 @@ import java.util.concurrent.TimeoutException;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Goes to one address as any host does, and reports the diagnosis that the library's own failure carries. It adds what
- * only further questions to that address can show. The main thread owns it.
+ * Connects to one address as any host would, and reports the diagnosis in the initiator's exception. It adds detail
+ * with further requests, but only to that address.
  */
-public final class Probe {
+public final class TargetProbe {
     private static final int MAX_NAMED = 16;
 
     private final Report report;
     private final RdmaSetup setup;
     private final NvmeUri uri;
     private final Options options;
-    private LossMeter meter = LossMeter.NONE;
+    private LossCounters lossCounters = LossCounters.NONE;
     private long mtuBytes = 64 << 10;
-    private String mtus = "";
+    private String mtuNote = "";
     private @Nullable String nqn;
 
-    public Probe(Report report, RdmaSetup setup, NvmeUri uri, Options given) {
+    public TargetProbe(Report report, RdmaSetup setup, NvmeUri uri, Options given) {
         this.report = report;
         this.setup = setup;
         this.uri = uri;
@@ -59,10 +59,6 @@ public final class Probe {
                 .controllerLossTimeout(Duration.ZERO)
                 .commandTimeout(given.connectTimeout())
                 .build();
-    }
-
-    static String hostOf(URI address) {
-        return NvmeUri.of(address).endpoint().host();
     }
 
     public void run() throws InterruptedIOException {
@@ -108,7 +104,7 @@ public final class Probe {
         }
     }
 
-    /** It only describes. Whether the route works shows when it is used. */
+    /** Reports the route. Whether it works shows in the later steps. */
     private void route(InetAddress target, @Nullable InetAddress source) {
         boolean rdma = uri.endpoint().transport() == TransportType.RDMA;
         IpRoute route;
@@ -119,10 +115,10 @@ public final class Probe {
             return;
         }
         List<Port> ports = rdma ? setup.portsOf(route) : List.of();
-        LossMeter devices = LossMeter.ofPorts(setup.machine(), ports);
-        LossMeter sockets =
-                LossMeter.ofSockets(new InetSocketAddress(target, uri.endpoint().port()), route.local());
-        meter = () -> {
+        LossCounters devices = LossCounters.ofPorts(setup.machine(), ports);
+        LossCounters sockets = LossCounters.ofSockets(
+                new InetSocketAddress(target, uri.endpoint().port()), route.local());
+        lossCounters = () -> {
             var counters = devices.read();
             return counters.isEmpty() ? sockets.read() : counters;
         };
@@ -131,7 +127,7 @@ public final class Probe {
                 .map(bytes -> "MTU " + bytes)
                 .orElse("an unknown MTU");
         mtuBytes = setup.machine().mtu(route.interfaceName()).orElse(mtuBytes);
-        mtus = "; " + route.interfaceName() + " has " + mtu + rdmaMtu(ports);
+        mtuNote = "; " + route.interfaceName() + " has " + mtu + rdmaMtu(ports);
         InetAddress gateway = route.gateway();
         report.ok(
                 "route",
@@ -153,10 +149,12 @@ public final class Probe {
                 .collect(joining());
     }
 
-    /** Null if there are several. With none, the library says why. */
+    /**
+     * Returns the NQN that discovery lists, or null if it lists several. If it lists none, the initiator's error says
+     * why.
+     */
     private @Nullable String onlySubsystem() throws IOException {
-        List<String> names = names(twice(this::subsystems));
-        report.ok("discovery", names.isEmpty() ? "no subsystem is listed" : list(names));
+        List<String> names = reportNames(retryingAStall(this::subsystems));
         if (names.size() > 1) {
             report.unchecked("connect", "add one of those NQNs to the address");
             return null;
@@ -165,7 +163,7 @@ public final class Probe {
     }
 
     private void examine(NvmeUri subsystem) throws IOException {
-        ControllerInfo controller = twice(() -> Discovery.describe(subsystem.toUri(), options));
+        ControllerInfo controller = retryingAStall(() -> Discovery.describe(subsystem.toUri(), options));
         report.ok("connect", "the target admits " + options.hostNqn() + " to " + subsystem.nqn());
         HostSecrets.Sources secrets = HostSecrets.Sources.of(options);
         report.ok(
@@ -186,7 +184,7 @@ public final class Probe {
                 .filter(namespace -> namespace.anaState().orElse("optimized").endsWith("optimized"))
                 .findFirst();
         if (readable.isPresent()) {
-            new Reads(report, readable.get().uri(), options, meter, mtuBytes, mtus).run();
+            new ReadCheck(report, readable.get().uri(), options, lossCounters, mtuBytes, mtuNote).run();
             report.unchecked("writes", "nothing is written, so large packets went only from the target to this host");
         } else if (controller.namespaces().isEmpty() && !Nqn.DISCOVERY.equals(subsystem.nqn())) {
             report.found(
@@ -201,8 +199,7 @@ public final class Probe {
 
     private void lookForDiscovery() {
         try {
-            List<String> names = names(subsystems());
-            report.ok("discovery", names.isEmpty() ? "no subsystem is listed" : list(names));
+            reportNames(subsystems());
         } catch (IOException e) {
             Diagnosis.of(e)
                     .filter(found -> found.cause() == FailureCause.NO_DISCOVERY)
@@ -213,21 +210,23 @@ public final class Probe {
     }
 
     @FunctionalInterface
-    private interface Question<T> {
-        T ask() throws IOException;
+    private interface Attempt<T> {
+        T run() throws IOException;
     }
 
-    /** A target that died at the first large message looks the same as a path that drops it, until it is asked again. */
-    private <T> T twice(Question<T> question) throws IOException {
+    /**
+     * Retries a stall once. A path that drops large packets stalls again, but a target that was restarting does not.
+     */
+    private <T> T retryingAStall(Attempt<T> attempt) throws IOException {
         try {
-            return question.ask();
+            return attempt.run();
         } catch (IOException first) {
             Optional<Diagnosis> stall =
                     Diagnosis.of(first).filter(found -> found.cause() == FailureCause.LARGE_PACKETS);
             if (stall.isEmpty()) {
                 throw first;
             }
-            T answer = question.ask();
+            T answer = attempt.run();
             report.found(
                     "connect",
                     Severity.WARNING,
@@ -240,7 +239,7 @@ public final class Probe {
     private Diagnosis explain(IOException failure) {
         Diagnosis found = Report.diagnose(failure, FailureCause.CONNECT_FAILED, "see the target's log");
         return switch (found.cause()) {
-            case LARGE_PACKETS -> found.cause().seen(found.seen() + ", twice" + mtus, found.remedy());
+            case LARGE_PACKETS -> found.cause().seen(found.seen() + ", twice" + mtuNote, found.remedy());
             case WRONG_NQN -> withNames(found);
             default -> found;
         };
@@ -271,6 +270,12 @@ public final class Probe {
         return Discovery.list(new NvmeUri(uri.endpoint(), null, 0).toUri(), options).stream()
                 .filter(entry -> entry.kind() == DiscoveryEntry.Kind.SUBSYSTEM && Nqn.isValid(entry.nqn()))
                 .toList();
+    }
+
+    private List<String> reportNames(List<DiscoveryEntry> entries) {
+        List<String> names = names(entries);
+        report.ok("discovery", names.isEmpty() ? "no subsystem is listed" : list(names));
+        return names;
     }
 
     private static List<String> names(List<DiscoveryEntry> entries) {

@@ -7,13 +7,13 @@ import java.lang.foreign.MemorySegment;
 import java.math.BigInteger;
 
 /**
- * A job that checks each read against its last write there. See {@link Job} for who owns it.
+ * A task that checks each read against what it last wrote there.
  *
- * <p>Of N jobs, each has every Nth unit of the device to itself, so no two operations ever overlap. It writes its units
- * in a fixed order, round after round. The count of writes then says what each unit must hold, and which are still
- * unwritten, with no table that grows with the device.
+ * <p>The device is divided into units of the I/O size. Each of N tasks owns every Nth unit, so no two I/Os overlap. A
+ * task writes its units in a fixed order, round after round. Its count of writes therefore tells which units are
+ * written and what they must hold, with no table that grows with the device.
  */
-final class VerifyingJob extends Job {
+final class VerifyingTask extends PerfTask {
     enum Stage {
         /** Writes each unit once, for a pattern that only reads. */
         FILL,
@@ -24,39 +24,41 @@ final class VerifyingJob extends Job {
 
     private final Access access;
     private final MemorySegment data;
-    private final Faults faults;
+    private final PerfErrors errors;
     private final long seed;
     private final int index;
-    private final int jobCount;
+    private final int taskCount;
     private final long unitCount;
     private final long stride;
     private Stage stage = Stage.MEASURE;
     private long writeCount;
     private long readCursor;
-    private long stamp;
+    private long patternSeed;
     private long verifiedCount;
 
-    /** The device has {@code deviceUnits} operations' worth of bytes, at least one for each job. */
-    VerifyingJob(
+    /** {@code deviceUnits} must be at least the number of tasks. */
+    VerifyingTask(
             Workload workload,
             MemorySegment buffer,
             long bufferOffsetBytes,
             int index,
             long deviceUnits,
             long seed,
-            Faults faults) {
+            PerfErrors errors) {
         super(bufferOffsetBytes, workload.ioBytes(), seed);
         this.access = workload.access();
         this.data = buffer.asSlice(bufferOffsetBytes, workload.ioBytes());
-        this.faults = faults;
+        this.errors = errors;
         this.seed = seed;
         this.index = index;
-        this.jobCount = workload.jobCount();
-        this.unitCount = Math.ceilDiv(deviceUnits - index, jobCount);
+        this.taskCount = workload.taskCount();
+        this.unitCount = Math.ceilDiv(deviceUnits - index, taskCount);
         this.stride = access.random ? scatteringStride(unitCount) : 1;
     }
 
-    /** Steps of this size visit every unit, far from the last, and a position times it cannot overflow. */
+    /**
+     * Returns a large stride that is coprime to the count, so it visits every unit. Position times stride fits a long.
+     */
     private static long scatteringStride(long count) {
         long stride = Math.max(1, Math.min((long) (count * 0.618), Long.MAX_VALUE / 2 / count));
         while (BigInteger.valueOf(stride).gcd(BigInteger.valueOf(count)).longValue() != 1) {
@@ -99,9 +101,9 @@ final class VerifyingJob extends Job {
         }
         for (int at = 0; at < lengthBytes; at += Long.BYTES) {
             long found = data.get(JAVA_LONG, at);
-            if (found != word(at)) {
-                faults.mismatch(this + " did not return what was last written there: at offset " + (offsetBytes + at)
-                        + " it has 0x" + Long.toHexString(found) + " for 0x" + Long.toHexString(word(at)));
+            if (found != expectedWord(at)) {
+                errors.mismatch(this + " did not return what was last written there: at offset " + (offsetBytes + at)
+                        + " it has 0x" + Long.toHexString(found) + " for 0x" + Long.toHexString(expectedWord(at)));
                 return;
             }
         }
@@ -109,30 +111,30 @@ final class VerifyingJob extends Job {
     }
 
     private void prepareWrite() {
-        aim(writeCount);
+        selectWrite(writeCount);
         write = true;
         for (int at = 0; at < lengthBytes; at += Long.BYTES) {
-            data.set(JAVA_LONG, at, word(at));
+            data.set(JAVA_LONG, at, expectedWord(at));
         }
     }
 
     private void prepareRead(long position) {
-        aim(position + (writeCount - 1 - position) / unitCount * unitCount);
+        selectWrite(position + (writeCount - 1 - position) / unitCount * unitCount);
         write = false;
-        // The buffer may still hold this very write, which would pass for a read that moved nothing.
+        // The buffer may still hold the expected data, which would hide a read that transferred nothing.
         data.fill((byte) 0xA5);
     }
 
-    /** Sets the place and the content of the write with this number. */
-    private void aim(long writeNumber) {
+    /** Sets the offset and the data pattern to those of the write with this number. */
+    private void selectWrite(long writeNumber) {
         long first = access.random ? below(unitCount, seed) : 0;
         long unit = (first + writeNumber % unitCount * stride) % unitCount;
-        offsetBytes = (unit * jobCount + index) * lengthBytes;
-        stamp = mix(~seed + writeNumber * GOLDEN);
+        offsetBytes = (unit * taskCount + index) * lengthBytes;
+        patternSeed = mix(~seed + writeNumber * GOLDEN);
     }
 
-    /** It differs with the run, the job, the write and the place within it. */
-    private long word(int atBytes) {
-        return stamp + atBytes * GOLDEN;
+    /** The expected 8 bytes at this position. They differ for each run, task, write and position. */
+    private long expectedWord(int atBytes) {
+        return patternSeed + atBytes * GOLDEN;
     }
 }

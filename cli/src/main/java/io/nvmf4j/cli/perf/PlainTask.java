@@ -3,18 +3,18 @@ package io.nvmf4j.cli.perf;
 import io.nvmf4j.cli.perf.Workload.Access;
 import java.util.concurrent.atomic.AtomicLong;
 
-/** A job that ranges over the whole device and never looks at the data. See {@link Job} for who owns it. */
-final class PlainJob extends Job {
+/** A task that reads or writes anywhere on the device, and does not check the data. */
+final class PlainTask extends PerfTask {
     private final boolean random;
     private final boolean mixed;
     private final long unitCount;
     private final AtomicLong cursor;
 
     /**
-     * @param unitCount how many operations' worth of bytes the device has
-     * @param cursor the next unit of a sequential pattern, which a queue's jobs share
+     * @param unitCount the device's size divided by the I/O size
+     * @param cursor the next unit of a sequential pattern, shared by the tasks of one queue
      */
-    PlainJob(Workload workload, long bufferOffsetBytes, long unitCount, AtomicLong cursor, long seed) {
+    PlainTask(Workload workload, long bufferOffsetBytes, long unitCount, AtomicLong cursor, long seed) {
         super(bufferOffsetBytes, workload.ioBytes(), seed);
         this.random = workload.access().random;
         this.mixed = workload.access() == Access.RANDRW;

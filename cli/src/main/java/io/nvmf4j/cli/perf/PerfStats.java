@@ -2,11 +2,11 @@ package io.nvmf4j.cli.perf;
 
 import org.HdrHistogram.Histogram;
 
-/** The operations that succeeded in a measured period, and their latencies. One thread at a time uses it. */
-public final class Tally {
+/** The count and latencies of the I/Os that succeeded in a measured period. Not thread-safe. */
+public final class PerfStats {
     private static final long HIGHEST_NANOS = 3600_000_000_000L;
 
-    /** Of a fixed size, so that recording never allocates. Percentiles are right to three digits. */
+    /** The size is fixed, so recording never allocates. Percentiles have three significant digits. */
     private final Histogram latencies = new Histogram(HIGHEST_NANOS, 3);
 
     private double totalNanos;
@@ -14,19 +14,19 @@ public final class Tally {
     private long writes;
     private long elapsedNanos;
 
-    /** Records operations that took equally long. */
+    /** Records {@code count} I/Os with the same latency. */
     void record(long latencyNanos, int count) {
         latencies.recordValueWithCount(Math.min(latencyNanos, HIGHEST_NANOS), count);
         totalNanos += (double) latencyNanos * count;
         maxNanos = Math.max(maxNanos, latencyNanos);
     }
 
-    /** Says that this many of the recorded operations were writes. */
+    /** Counts this many of the recorded I/Os as writes. */
     void addWrites(long count) {
         writes += count;
     }
 
-    /** Says that the period lasted at least this long. */
+    /** Makes the measured period at least this long. */
     void extendTo(long nanos) {
         elapsedNanos = Math.max(elapsedNanos, nanos);
     }
@@ -39,7 +39,7 @@ public final class Tally {
     }
 
     /** Adds another thread's share of the same period. */
-    void add(Tally other) {
+    void add(PerfStats other) {
         latencies.add(other.latencies);
         totalNanos += other.totalNanos;
         maxNanos = Math.max(maxNanos, other.maxNanos);

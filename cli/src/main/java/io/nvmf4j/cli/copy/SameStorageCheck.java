@@ -4,19 +4,20 @@ import java.io.IOException;
 import java.util.Arrays;
 
 /**
- * Refuses a copy whose two ends are the same storage, which would overwrite its own input.
+ * Refuses a copy whose source and sink are the same storage, because it would overwrite its own input.
  *
- * <p>Names cannot tell: another vendor's target says nothing of its file, and a moved disk may keep its UUID. So if both ends
- * hold the same bytes where the copy would begin to write, it changes one of them for a moment and looks at the source.
+ * <p>Names and identifiers cannot show this: another vendor's target does not name its file, and a copied disk may keep
+ * its UUID. So the check reads a sample from both ends, where the copy would begin to write. If the samples are equal,
+ * it changes one byte through the sink, looks for the change through the source, and restores the byte.
  */
-final class Overlap {
-    /** The smallest block. */
+final class SameStorageCheck {
+    /** The smallest logical block size. */
     static final int SAMPLE_BYTES = 512;
 
-    /** In place of a sample, from an end that cannot give one. */
+    /** Returned by a source or sink that cannot give a sample. */
     static final byte[] NONE = {};
 
-    private Overlap() {}
+    private SameStorageCheck() {}
 
     static void refuse(Source source, Sink sink) throws IOException {
         long position = sink.startBytes();

@@ -13,10 +13,10 @@ import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 
-/** Reads the counters that rise when packets are lost. It gives none where there are none. */
+/** Reads the counters that rise when packets are lost. The map is empty if the system has none. */
 @FunctionalInterface
-interface LossMeter {
-    /** By driver: SoftRoCE, NVIDIA, Broadcom, Intel; then InfiniBand's own. */
+interface LossCounters {
+    /** The names that the SoftRoCE, NVIDIA, Broadcom and Intel drivers use, then InfiniBand's standard ones. */
     List<String> DEVICE_COUNTERS = List.of(
             "out_of_seq_request",
             "duplicate_request",
@@ -37,12 +37,12 @@ interface LossMeter {
             "port_xmit_discards",
             "symbol_error");
 
-    LossMeter NONE = Map::of;
+    LossCounters NONE = Map::of;
 
     Map<String, Long> read() throws IOException;
 
-    /** They count all of the port's traffic, not ours alone. */
-    static LossMeter ofPorts(Sysfs machine, List<Port> ports) {
+    /** A port's counters cover all its traffic, not only this process's. */
+    static LossCounters ofPorts(Sysfs machine, List<Port> ports) {
         return () -> {
             Map<String, Long> counters = new TreeMap<>();
             ports.forEach(port ->
@@ -52,10 +52,11 @@ interface LossMeter {
     }
 
     /**
-     * The open TCP connections to the target, soft iWARP's too, from the kernel's {@code tcp_info}. A segment that the
-     * peer already had was not lost. Within one machine, segments overtake each other when a sender changes processor.
+     * Reads the kernel's {@code tcp_info} for each TCP connection to the target, including those of soft iWARP.
+     * Duplicate retransmissions are subtracted, since nothing was lost. Out-of-order segments are ignored for a local
+     * target, where they only mean that the sender moved to another CPU.
      */
-    static LossMeter ofSockets(InetSocketAddress target, boolean local) {
+    static LossCounters ofSockets(InetSocketAddress target, boolean local) {
         int byFamily = 20;
         int info = 2;
         int fixedBytes = 72;
@@ -67,7 +68,7 @@ interface LossMeter {
         return () -> {
             Map<String, Long> counters = new TreeMap<>();
             for (ByteBuffer socket :
-                    Netlink.request(Netlink.SOCKETS, byFamily, true, question(target.getAddress(), target.getPort()))) {
+                    Netlink.request(Netlink.SOCKETS, byFamily, true, request(target.getAddress(), target.getPort()))) {
                 ByteBuffer state = Netlink.attributes(socket, fixedBytes).get(info);
                 if (state != null
                         && state.limit() >= outOfOrderAt + Integer.BYTES
@@ -84,9 +85,9 @@ interface LossMeter {
     }
 
     /** An {@code inet_diag_req_v2} for established TCP sockets with this peer port. */
-    private static ByteBuffer question(InetAddress peer, int port) {
-        ByteBuffer question = Netlink.buffer(56);
-        question.put((byte) SockAddr.family(peer)).put((byte) 6).put((byte) 2).putInt(4, 1 << 1);
-        return question.order(ByteOrder.BIG_ENDIAN).putShort(10, (short) port);
+    private static ByteBuffer request(InetAddress peer, int port) {
+        ByteBuffer request = Netlink.buffer(56);
+        request.put((byte) SockAddr.family(peer)).put((byte) 6).put((byte) 2).putInt(4, 1 << 1);
+        return request.order(ByteOrder.BIG_ENDIAN).putShort(10, (short) port);
     }
 }

@@ -15,13 +15,13 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 
 /**
- * A device and a ring of chunks of its memory, each with at most one operation in flight. Chunks are numbered from the
- * start of the copy. One thread uses it, and touches a chunk only after waiting for it.
+ * A device, and a ring of buffers that each hold one chunk of the copy and have at most one I/O in flight. Chunks are
+ * numbered from the start of the copy. The caller may touch a chunk's memory only after {@link #await}.
  */
-final class Pipeline implements Closeable {
+final class ChunkRing implements Closeable {
     static final int DEPTH = 16;
 
-    /** Two rings, for a copy between devices, then take half of the usual memlock limit. */
+    /** At this size, the two rings of a copy between devices take half of the usual memlock limit. */
     private static final int CHUNK_BYTES = 128 << 10;
 
     final BlockDevice device;
@@ -36,8 +36,10 @@ final class Pipeline implements Closeable {
     private final List<CompletableFuture<Void>> pending =
             new ArrayList<>(Collections.nCopies(DEPTH, CompletableFuture.completedFuture(null)));
 
-    /** Takes the device, and closes it if the range is wrong. The length may be {@link Source#UNKNOWN}. */
-    Pipeline(BlockDevice device, URI uri, long offsetBytes, long lengthBytes) throws IOException {
+    /**
+     * Takes ownership of the device, and closes it if the range is invalid. The length may be {@link Source#UNKNOWN}.
+     */
+    ChunkRing(BlockDevice device, URI uri, long offsetBytes, long lengthBytes) throws IOException {
         this.device = device;
         this.offsetBytes = offsetBytes;
         this.blockSize = device.geometry().blockSize();
@@ -71,33 +73,33 @@ final class Pipeline implements Closeable {
         return buffer.segment().asSlice(bufferOffset(chunk), chunkBytes);
     }
 
-    /** Reads the blocks that hold the chunk's first bytes. */
+    /** Starts to read the chunk's first bytes, rounded up to whole blocks. */
     void read(long chunk, int lengthBytes) {
         pending.set(
                 slot(chunk),
                 device.readAsync(deviceOffset(chunk), buffer, bufferOffset(chunk), wholeBlocks(lengthBytes)));
     }
 
-    /** Writes the blocks that hold the chunk's first bytes. */
+    /** Starts to write the chunk's first bytes, rounded up to whole blocks. */
     void write(long chunk, int lengthBytes) {
         pending.set(
                 slot(chunk),
                 device.writeAsync(deviceOffset(chunk), buffer, bufferOffset(chunk), wholeBlocks(lengthBytes)));
     }
 
-    /** A block that cannot be read gives no sample, since writing it may be just what mends it. */
+    /** An unreadable block gives no sample and no error, because overwriting the block may repair it. */
     byte[] sample(long positionBytes) throws IOException {
         if (positionBytes >= offsetBytes + roomBytes) {
-            return Overlap.NONE;
+            return SameStorageCheck.NONE;
         }
         int within = (int) (positionBytes % blockSize);
         byte[] block = new byte[blockSize];
         try {
             device.read(positionBytes - within, block);
         } catch (CommandFailedException e) {
-            return Overlap.NONE;
+            return SameStorageCheck.NONE;
         }
-        return Arrays.copyOfRange(block, within, within + Overlap.SAMPLE_BYTES);
+        return Arrays.copyOfRange(block, within, within + SameStorageCheck.SAMPLE_BYTES);
     }
 
     long deviceOffset(long chunk) {

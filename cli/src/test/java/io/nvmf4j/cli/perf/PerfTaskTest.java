@@ -18,10 +18,10 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-class JobTest {
+class PerfTaskTest {
     private static final int BYTES = 512;
 
-    private final Faults faults = new Faults();
+    private final PerfErrors errors = new PerfErrors();
     private final long[] buffer = new long[BYTES / 8];
     private final Map<Long, long[]> disk = new HashMap<>();
 
@@ -30,30 +30,30 @@ class JobTest {
     }
 
     private static LongStream units(Access access, long unitCount, int count) {
-        Job job = new PlainJob(workload(access, 1), 0, unitCount, new AtomicLong(), 1);
-        return LongStream.range(0, count).map(_ -> job.advance() ? job.offsetBytes / BYTES : -1);
+        PerfTask task = new PlainTask(workload(access, 1), 0, unitCount, new AtomicLong(), 1);
+        return LongStream.range(0, count).map(_ -> task.advance() ? task.offsetBytes / BYTES : -1);
     }
 
-    private VerifyingJob verifier(int index, int jobs, long unitCount) {
-        return new VerifyingJob(
-                workload(Access.RANDRW, jobs),
+    private VerifyingTask verifier(int index, int tasks, long unitCount) {
+        return new VerifyingTask(
+                workload(Access.RANDRW, tasks),
                 MemorySegment.ofArray(buffer),
                 0,
                 index,
                 unitCount,
-                Job.mix(index + 1),
-                faults);
+                PerfTask.mix(index + 1),
+                errors);
     }
 
     /** A read of a block that was never written throws. */
-    private void step(Job job, boolean overwrites) {
-        assertThat(job.advance()).isTrue();
-        if (!job.write) {
-            System.arraycopy(disk.get(job.offsetBytes), 0, buffer, 0, buffer.length);
-        } else if (overwrites || !disk.containsKey(job.offsetBytes)) {
-            disk.put(job.offsetBytes, buffer.clone());
+    private void step(PerfTask task, boolean overwrites) {
+        assertThat(task.advance()).isTrue();
+        if (!task.write) {
+            System.arraycopy(disk.get(task.offsetBytes), 0, buffer, 0, buffer.length);
+        } else if (overwrites || !disk.containsKey(task.offsetBytes)) {
+            disk.put(task.offsetBytes, buffer.clone());
         }
-        job.succeeded();
+        task.succeeded();
     }
 
     @Test
@@ -70,37 +70,37 @@ class JobTest {
     void verifiersShareNoUnitAndReadOnlyWhatTheyWrote(long unitCount) {
         List<Long> all = new ArrayList<>();
         for (int index = 0; index < 3; index++) {
-            VerifyingJob job = verifier(index, 3, unitCount);
+            VerifyingTask task = verifier(index, 3, unitCount);
             Set<Long> own = new HashSet<>();
             for (int i = 0; i < 500; i++) {
-                step(job, true);
-                own.add(job.offsetBytes / BYTES);
+                step(task, true);
+                own.add(task.offsetBytes / BYTES);
             }
-            assertThat(job.verifiedCount()).isBetween(200L, 300L);
+            assertThat(task.verifiedCount()).isBetween(200L, 300L);
             all.addAll(own);
         }
-        assertThat(faults.count()).isZero();
+        assertThat(errors.count()).isZero();
         assertThat(all).doesNotHaveDuplicates().allMatch(unit -> unit >= 0 && unit < unitCount);
         assertThat(all).hasSizeGreaterThanOrEqualTo((int) Math.min(unitCount, 600));
     }
 
     @Test
     void staleDataIsAMismatch() {
-        Job job = verifier(0, 1, 4);
+        PerfTask task = verifier(0, 1, 4);
         for (int i = 0; i < 100; i++) {
-            step(job, false);
+            step(task, false);
         }
-        assertThat(faults.mismatches()).isPositive();
+        assertThat(errors.mismatches()).isPositive();
     }
 
     @Test
     void aReadThatMovesNothingIsAMismatch() {
-        VerifyingJob job = verifier(0, 1, 1);
-        step(job, true);
-        job.begin(VerifyingJob.Stage.READ_BACK);
-        assertThat(job.advance()).isTrue();
-        job.succeeded();
-        assertThat(faults.mismatches()).isOne();
-        assertThat(job.advance()).isFalse();
+        VerifyingTask task = verifier(0, 1, 1);
+        step(task, true);
+        task.begin(VerifyingTask.Stage.READ_BACK);
+        assertThat(task.advance()).isTrue();
+        task.succeeded();
+        assertThat(errors.mismatches()).isOne();
+        assertThat(task.advance()).isFalse();
     }
 }

@@ -1,36 +1,36 @@
 package io.nvmf4j.cli.perf;
 
 /**
- * A series of operations, one at a time, on one range of a buffer. It belongs to whichever thread saw its last operation
- * end, and that range does too, except while an operation is in flight.
+ * One unit of queue depth: a series of I/Os, one at a time, that use one range of a buffer. The thread that saw the
+ * last I/O complete owns the task. It owns the range too, except while an I/O is in flight.
  */
-abstract class Job {
+abstract class PerfTask {
     /** The increment of SplitMix64: 2^64 divided by the golden ratio. */
     static final long GOLDEN = 0x9E37_79B9_7F4A_7C15L;
 
     final long bufferOffsetBytes;
     final int lengthBytes;
 
-    // The operation that advance chose.
+    // The current I/O, which advance() chooses.
     long offsetBytes;
     boolean write;
     long startNanos;
 
     private long randomState;
 
-    Job(long bufferOffsetBytes, int lengthBytes, long seed) {
+    PerfTask(long bufferOffsetBytes, int lengthBytes, long seed) {
         this.bufferOffsetBytes = bufferOffsetBytes;
         this.lengthBytes = lengthBytes;
         this.randomState = seed;
     }
 
-    /** Chooses and prepares the next operation. False if there is none. */
+    /** Chooses and prepares the next I/O. Returns false if there is none. */
     abstract boolean advance();
 
     /** Called when the operation has succeeded. */
     void succeeded() {}
 
-    /** SplitMix64, held here because a generator object for each job would cost a further cache line. */
+    /** SplitMix64. Its state is a field here, because a generator object would cost each task another cache line. */
     final long nextRandom() {
         randomState += GOLDEN;
         return mix(randomState);
@@ -42,7 +42,7 @@ abstract class Job {
         return bits ^ bits >>> 31;
     }
 
-    /** Maps random bits to a number below the bound, without a division. The low bits hardly matter to it. */
+    /** Maps random bits to a number below the bound, without a division. The result depends on the high bits. */
     static long below(long bound, long randomBits) {
         return Math.unsignedMultiplyHigh(randomBits, bound);
     }

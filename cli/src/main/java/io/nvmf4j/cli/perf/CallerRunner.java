@@ -12,32 +12,32 @@ import java.util.function.BiConsumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Drives each job as an application's caller would: from a virtual thread of its own, or as a chain of futures. A caller
- * belongs to that thread, or to the one that completed its last future.
+ * Runs each task as an application would: with blocking calls on its own virtual thread, or as a chain of futures. A
+ * {@link Caller} belongs to that thread, or to the thread that completed its last future.
  */
-final class CallerDriver implements Driver {
-    /** Latencies go to the shared tally in batches: a histogram for each of thousands of callers would fill the heap. */
+final class CallerRunner implements TaskRunner {
+    /** Callers add latencies to the shared stats in batches. A histogram for each of thousands would fill the heap. */
     private static final int BATCH = 64;
 
-    private final List<Lane> lanes;
+    private final List<QueueTasks> queueTasks;
     private final boolean blocking;
-    private final Faults faults;
+    private final PerfErrors errors;
 
-    CallerDriver(List<Lane> lanes, boolean blocking, Faults faults) {
-        this.lanes = lanes;
+    CallerRunner(List<QueueTasks> queueTasks, boolean blocking, PerfErrors errors) {
+        this.queueTasks = queueTasks;
         this.blocking = blocking;
-        this.faults = faults;
+        this.errors = errors;
     }
 
     @Override
-    public Tally run(long warmupNanos, long timeNanos) throws InterruptedException {
-        Tally tally = new Tally();
+    public PerfStats run(long warmupNanos, long timeNanos) throws InterruptedException {
+        PerfStats stats = new PerfStats();
         CountDownLatch done = new CountDownLatch(
-                lanes.stream().mapToInt(lane -> lane.jobs().size()).sum());
-        Period period = new Period(System.nanoTime() + warmupNanos, timeNanos, tally, done);
-        for (Lane lane : lanes) {
-            for (Job job : lane.jobs()) {
-                Caller caller = new Caller(lane, job, period);
+                queueTasks.stream().mapToInt(group -> group.tasks().size()).sum());
+        Period period = new Period(System.nanoTime() + warmupNanos, timeNanos, stats, done);
+        for (QueueTasks group : queueTasks) {
+            for (PerfTask task : group.tasks()) {
+                Caller caller = new Caller(group, task, period);
                 if (blocking) {
                     Thread.ofVirtual().name("nvmf4j-perf").start(caller::runBlocking);
                 } else {
@@ -46,17 +46,17 @@ final class CallerDriver implements Driver {
             }
         }
         done.await();
-        return tally;
+        return stats;
     }
 
-    /** The tally is guarded by its own monitor. */
-    private record Period(long measureNanos, long timeNanos, Tally tally, CountDownLatch done) {}
+    /** Callers synchronize on {@code stats}. */
+    private record Period(long measureNanos, long timeNanos, PerfStats stats, CountDownLatch done) {}
 
     private final class Caller implements BiConsumer<@Nullable Void, @Nullable Throwable> {
         private final BlockDevice device;
         private final IoBuffer buffer;
         private final MemorySegment data;
-        private final Job job;
+        private final PerfTask task;
         private final Period period;
         private final long[] latenciesNanos = new long[BATCH];
         private int count;
@@ -65,21 +65,21 @@ final class CallerDriver implements Driver {
         /** When the last operation ended, counted from the end of the warm-up. */
         private long elapsedNanos = -1;
 
-        Caller(Lane lane, Job job, Period period) {
-            this.device = lane.device();
-            this.buffer = lane.buffer();
-            this.data = buffer.segment().asSlice(job.bufferOffsetBytes, job.lengthBytes);
-            this.job = job;
+        Caller(QueueTasks group, PerfTask task, Period period) {
+            this.device = group.device();
+            this.buffer = group.buffer();
+            this.data = buffer.segment().asSlice(task.bufferOffsetBytes, task.lengthBytes);
+            this.task = task;
             this.period = period;
         }
 
         void runBlocking() {
             try {
                 while (begin()) {
-                    if (job.write) {
-                        device.write(job.offsetBytes, data);
+                    if (task.write) {
+                        device.write(task.offsetBytes, data);
                     } else {
-                        device.read(job.offsetBytes, data);
+                        device.read(task.offsetBytes, data);
                     }
                     end();
                 }
@@ -89,14 +89,14 @@ final class CallerDriver implements Driver {
             }
         }
 
-        /** It loops over futures that are already done, since a callback on each would overflow the stack. */
+        /** Futures that are already done are handled in the loop, because nested callbacks would overflow the stack. */
         @SuppressWarnings("FutureReturnValueIgnored") // accept sees the failure, and throws nothing
         void runAsync() {
             try {
                 while (begin()) {
-                    CompletableFuture<Void> future = job.write
-                            ? device.writeAsync(job.offsetBytes, buffer, job.bufferOffsetBytes, job.lengthBytes)
-                            : device.readAsync(job.offsetBytes, buffer, job.bufferOffsetBytes, job.lengthBytes);
+                    CompletableFuture<Void> future = task.write
+                            ? device.writeAsync(task.offsetBytes, buffer, task.bufferOffsetBytes, task.lengthBytes)
+                            : device.readAsync(task.offsetBytes, buffer, task.bufferOffsetBytes, task.lengthBytes);
                     if (!future.isDone()) {
                         future.whenComplete(this);
                         return;
@@ -126,10 +126,10 @@ final class CallerDriver implements Driver {
         }
 
         private boolean begin() {
-            if (elapsedNanos >= period.timeNanos() || faults.any() || !job.advance()) {
+            if (elapsedNanos >= period.timeNanos() || errors.any() || !task.advance()) {
                 return false;
             }
-            job.startNanos = System.nanoTime();
+            task.startNanos = System.nanoTime();
             return true;
         }
 
@@ -137,23 +137,23 @@ final class CallerDriver implements Driver {
             long nowNanos = System.nanoTime();
             elapsedNanos = nowNanos - period.measureNanos();
             if (elapsedNanos >= 0) {
-                writes += job.write ? 1 : 0;
-                latenciesNanos[count++] = nowNanos - job.startNanos;
+                writes += task.write ? 1 : 0;
+                latenciesNanos[count++] = nowNanos - task.startNanos;
                 if (count == BATCH) {
                     publish();
                 }
             }
-            job.succeeded();
+            task.succeeded();
         }
 
         private void publish() {
-            Tally tally = period.tally();
-            synchronized (tally) {
+            PerfStats stats = period.stats();
+            synchronized (stats) {
                 for (int i = 0; i < count; i++) {
-                    tally.record(latenciesNanos[i], 1);
+                    stats.record(latenciesNanos[i], 1);
                 }
-                tally.addWrites(writes);
-                tally.extendTo(elapsedNanos);
+                stats.addWrites(writes);
+                stats.extendTo(elapsedNanos);
             }
             count = 0;
             writes = 0;
@@ -161,7 +161,7 @@ final class CallerDriver implements Driver {
 
         private void finish(@Nullable Throwable failure) {
             if (failure != null) {
-                faults.add(
+                errors.add(
                         failure instanceof CompletionException && failure.getCause() != null
                                 ? failure.getCause()
                                 : failure);

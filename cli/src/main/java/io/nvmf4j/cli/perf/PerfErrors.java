@@ -4,8 +4,8 @@ import java.io.IOException;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
-/** What went wrong in a run. The first fault ends the run. Thread-safe. */
-public final class Faults {
+/** The errors of a run. The first one ends the run. Thread-safe. */
+public final class PerfErrors {
     private volatile @Nullable Throwable first;
     private long count;
     private long mismatches;
@@ -25,7 +25,7 @@ public final class Faults {
         return first != null;
     }
 
-    /** Mismatches included. */
+    /** Counts data mismatches too. */
     public synchronized long count() {
         return count;
     }

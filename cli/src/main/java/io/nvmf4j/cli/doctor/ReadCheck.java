@@ -11,6 +11,7 @@ import io.nvmf4j.initiator.ConnectionLostException;
 import io.nvmf4j.initiator.Geometry;
 import io.nvmf4j.initiator.NvmeException;
 import io.nvmf4j.initiator.Options;
+import io.nvmf4j.proto.NvmeUri;
 import io.nvmf4j.proto.Text;
 import java.io.IOException;
 import java.net.URI;
@@ -18,36 +19,39 @@ import java.time.Duration;
 import java.util.Map;
 import java.util.TreeMap;
 
-/** Reads the start of a namespace in growing sizes, and then watches for loss. The main thread owns it. */
-final class Reads {
+/** Reads the start of a namespace in growing sizes, repeats one read, and checks the packet-loss counters. */
+final class ReadCheck {
     private static final int MAX_BYTES = 1 << 20;
     private static final int REPEATED_BYTES = 128 << 10;
     private static final int REPEATS = 64;
     private static final Duration REPEAT_TIME = Duration.ofSeconds(2);
 
-    /** A counter that rose by less shows a busy machine as likely as a lossy network. */
+    /** A smaller rise in a counter could as well come from a busy machine. */
     private static final int LOSS_EVENTS = 3;
 
     private final Report report;
     private final URI namespace;
     private final Options options;
-    private final LossMeter meter;
+    private final LossCounters lossCounters;
     private final long mtuBytes;
-    private final String mtus;
+    private final String mtuNote;
     private Map<String, Long> before = Map.of();
     private int passedBytes;
     private int triedBytes;
 
-    Reads(Report report, URI namespace, Options options, LossMeter meter, long mtuBytes, String mtus) {
+    ReadCheck(Report report, URI namespace, Options options, LossCounters lossCounters, long mtuBytes, String mtuNote) {
         this.report = report;
         this.namespace = namespace;
         this.options = options;
-        this.meter = meter;
+        this.lossCounters = lossCounters;
         this.mtuBytes = mtuBytes;
-        this.mtus = mtus;
+        this.mtuNote = mtuNote;
     }
 
-    /** One lost connection proves nothing about sizes, so it takes a second at the same size. Once a read has filled whole packets, the MTU is cleared. */
+    /**
+     * Blames the MTU only if the connection is lost twice at the same read size, and no read that fills a whole packet
+     * has succeeded.
+     */
     void run() {
         try {
             try {
@@ -61,9 +65,9 @@ final class Reads {
             }
         } catch (IOException e) {
             Map<String, Long> rises = rises();
-            if (e instanceof ConnectionLostException && showLoss(rises)) {
+            if (e instanceof ConnectionLostException && indicateLoss(rises)) {
                 report.unchecked("reads", Failures.describe(e));
-                compare(rises);
+                reportCounters(rises);
                 return;
             }
             boolean reserved = e instanceof NvmeException refused && refused.isReservationConflict();
@@ -91,8 +95,12 @@ final class Reads {
                 throw second;
             }
             String seen = "reads of " + Text.bytes(passedBytes) + " pass, and one of " + Text.bytes(triedBytes)
-                    + " stalled twice" + mtus;
-            report.found("reads", Severity.FAULT, Diagnosis.ofLargePackets(seen, Probe.hostOf(namespace)));
+                    + " stalled twice" + mtuNote;
+            report.found(
+                    "reads",
+                    Severity.FAULT,
+                    Diagnosis.ofLargePackets(
+                            seen, NvmeUri.of(namespace).endpoint().host()));
             report.unchecked("counters", "the reads did not finish");
         }
     }
@@ -119,13 +127,13 @@ final class Reads {
                     "reads",
                     Text.bytes(geometry.blockSize()) + " to " + Text.bytes(passedBytes) + " from " + namespace
                             + ", then " + count + " of " + Text.bytes(data.length));
-            compare(rises());
+            reportCounters(rises());
         }
     }
 
     private Map<String, Long> counters() {
         try {
-            return meter.read();
+            return lossCounters.read();
         } catch (IOException unreadable) {
             return Map.of();
         }
@@ -138,11 +146,11 @@ final class Reads {
         return rises;
     }
 
-    private static boolean showLoss(Map<String, Long> rises) {
+    private static boolean indicateLoss(Map<String, Long> rises) {
         return rises.values().stream().anyMatch(rise -> rise >= LOSS_EVENTS);
     }
 
-    private void compare(Map<String, Long> rises) {
+    private void reportCounters(Map<String, Long> rises) {
         report.count(rises);
         String risen = rises.entrySet().stream()
                 .filter(rise -> rise.getValue() > 0)
@@ -150,7 +158,7 @@ final class Reads {
                 .collect(joining(", "));
         if (rises.isEmpty()) {
             report.unchecked("counters", "no counter of lost packets can be read for this route");
-        } else if (!showLoss(rises)) {
+        } else if (!indicateLoss(rises)) {
             report.ok("counters", risen.isEmpty() ? "no rise in " + String.join(", ", rises.keySet()) : risen);
         } else {
             report.found(
