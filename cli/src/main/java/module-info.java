@@ -1,8 +1,8 @@
 import org.jspecify.annotations.NullMarked;
 
-/** The nvmf4j command. It exports nothing. */
+/** The nvmf4j command. It exports nothing, and is open because Picocli and the JSON writer use reflection. */
 @NullMarked
-module io.nvmf4j.cli {
+open module io.nvmf4j.cli {
     requires static org.jspecify;
     requires HdrHistogram;
     requires info.picocli;
@@ -13,9 +13,6 @@ module io.nvmf4j.cli {
     requires jdk.jfr;
     requires jdk.unsupported;
 
-    opens io.nvmf4j.cli to
-            info.picocli;
-
     provides System.LoggerFinder with
-            io.nvmf4j.cli.StderrLog;
+            io.nvmf4j.cli.io.StderrLog;
 }

@@ -2,6 +2,21 @@ package io.nvmf4j.cli;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.nvmf4j.cli.copy.CopyCommand;
+import io.nvmf4j.cli.doctor.DoctorCommand;
+import io.nvmf4j.cli.host.DemoCommand;
+import io.nvmf4j.cli.host.DiscoverCommand;
+import io.nvmf4j.cli.host.InfoCommand;
+import io.nvmf4j.cli.io.Console;
+import io.nvmf4j.cli.io.ExitStatus;
+import io.nvmf4j.cli.io.StderrLog;
+import io.nvmf4j.cli.options.CommonOptions;
+import io.nvmf4j.cli.options.Subcommand;
+import io.nvmf4j.cli.perf.PerfCommand;
+import io.nvmf4j.cli.target.ConfigCommand;
+import io.nvmf4j.cli.target.ReloadCommand;
+import io.nvmf4j.cli.target.ServeCommand;
+import io.nvmf4j.cli.target.StatusCommand;
 import io.nvmf4j.core.machine.Sysfs;
 import io.nvmf4j.daemon.text.Failures;
 import io.nvmf4j.proto.Text;
@@ -27,10 +42,6 @@ import picocli.CommandLine.UnmatchedArgumentException;
         exitCodeListHeading = "%nExit status:%n",
         exitCodeList = {"0:Success.", "1:Failure.", "2:Bad usage or configuration."})
 public final class Main {
-    static final int OK = 0;
-    static final int FAILED = 1;
-    static final int USAGE = 2;
-
     private static final List<String> COMMANDS =
             List.of("serve", "status", "reload", "config", "discover", "info", "copy", "perf", "doctor", "demo");
 
@@ -50,7 +61,7 @@ public final class Main {
         System.setProperty("picocli.converters.excludes", "java\\.(sql|time)\\..*");
         System.setProperty("picocli.disable.closures", "true");
         Console console = Console.ofProcess();
-        int status = FAILED;
+        int status = ExitStatus.FAILED;
         try {
             status = run(console, args);
         } finally {
@@ -67,7 +78,7 @@ public final class Main {
     static int run(Console console, String... args) {
         if (args.length == 1 && args[0].equals("--version")) {
             console.out().println(version());
-            return OK;
+            return ExitStatus.OK;
         }
         StderrLog.configure(console.err(), false);
         // Picocli reads a command's annotations when it is added, which is most of the start-up time.
@@ -78,14 +89,14 @@ public final class Main {
             ParseResult parsed = line.parseArgs(args);
             if (parsed.isVersionHelpRequested()) {
                 console.out().println(version());
-                return OK;
+                return ExitStatus.OK;
             }
             if (CommandLine.printHelpIfRequested(parsed)) {
-                return OK;
+                return ExitStatus.OK;
             }
             if (!parsed.hasSubcommand()) {
                 line.usage(line.getErr());
-                return USAGE;
+                return ExitStatus.USAGE;
             }
             Subcommand command = parsed.asCommandLineList().getLast().getCommand();
             verbose = command.common.verbose || line.<Main>getCommand().common.verbose;
@@ -99,13 +110,13 @@ public final class Main {
             console.err().println("nvmf4j: " + Text.printable(String.valueOf(e.getMessage())));
             UnmatchedArgumentException.printSuggestions(e, console.err());
             console.err().println("See '" + e.getCommandLine().getCommandSpec().qualifiedName() + " --help'.");
-            return USAGE;
+            return ExitStatus.USAGE;
         } catch (IOException | InterruptedException | RuntimeException | OutOfMemoryError e) {
             console.err().println("nvmf4j: " + Text.printable(Failures.describe(e)));
             if (verbose) {
                 Failures.printTrace(e, console.err());
             }
-            return e instanceof IllegalArgumentException ? USAGE : FAILED;
+            return e instanceof IllegalArgumentException ? ExitStatus.USAGE : ExitStatus.FAILED;
         }
     }
 

@@ -7,30 +7,30 @@ import java.util.BitSet;
 import java.util.UUID;
 
 /** A disk that tests can look into, and subclass to misbehave. Thread-safe. */
-class ArrayBackend implements Backend {
+public class ArrayBackend implements Backend {
     private final String identity = UUID.randomUUID().toString();
     private final byte[] bytes;
     private final BitSet blocksRead = new BitSet();
     private final BitSet blocksWritten = new BitSet();
     private boolean dirty;
 
-    ArrayBackend(byte[] bytes) {
+    public ArrayBackend(byte[] bytes) {
         this.bytes = bytes.clone();
     }
 
-    synchronized byte[] bytes() {
+    public synchronized byte[] bytes() {
         return bytes.clone();
     }
 
-    synchronized boolean dirty() {
+    public synchronized boolean dirty() {
         return dirty;
     }
 
-    synchronized BitSet blocksRead() {
+    public synchronized BitSet blocksRead() {
         return (BitSet) blocksRead.clone();
     }
 
-    synchronized BitSet blocksWritten() {
+    public synchronized BitSet blocksWritten() {
         return (BitSet) blocksWritten.clone();
     }
 

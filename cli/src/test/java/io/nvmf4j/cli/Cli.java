@@ -7,6 +7,8 @@ import com.fasterxml.jackson.core.JsonFactory;
 import com.fasterxml.jackson.core.JsonParser;
 import com.fasterxml.jackson.core.JsonToken;
 import io.nvmf4j.backends.Backend;
+import io.nvmf4j.cli.io.Console;
+import io.nvmf4j.cli.io.StopSignal;
 import io.nvmf4j.target.Subsystem;
 import io.nvmf4j.target.Target;
 import java.io.ByteArrayInputStream;
@@ -25,15 +27,15 @@ import java.util.concurrent.CompletableFuture;
 import java.util.function.Predicate;
 
 /** One run of the command inside the test's JVM. The test's thread sets it up, and any thread may run it. */
-final class Cli {
-    static final String NQN = "nqn.2026-12.org.example:vol";
+public final class Cli {
+    public static final String NQN = "nqn.2026-12.org.example:vol";
 
-    final Map<String, String> environment = new HashMap<>();
-    final StopSignal stop = StopSignal.manual();
-    final CompletableFuture<String> firstLine = new CompletableFuture<>();
-    InputStream in = new ByteArrayInputStream(new byte[0]);
-    boolean terminal;
-    int status = -1;
+    public final Map<String, String> environment = new HashMap<>();
+    public final StopSignal stop = StopSignal.manual();
+    public final CompletableFuture<String> firstLine = new CompletableFuture<>();
+    public InputStream in = new ByteArrayInputStream(new byte[0]);
+    public boolean terminal;
+    public int status = -1;
 
     private final ByteArrayOutputStream err = new ByteArrayOutputStream();
     private final ByteArrayOutputStream out = new ByteArrayOutputStream() {
@@ -45,12 +47,12 @@ final class Cli {
         }
     };
 
-    static Cli of(Object... args) {
+    public static Cli of(Object... args) {
         return new Cli().run(args);
     }
 
     /** A target on a free loopback port. */
-    static Target target(Backend... backends) throws IOException {
+    public static Target target(Backend... backends) throws IOException {
         Subsystem.Builder subsystem = Subsystem.builder(NQN);
         Arrays.stream(backends).forEach(subsystem::namespace);
         return Target.builder()
@@ -59,13 +61,13 @@ final class Cli {
                 .start();
     }
 
-    static byte[] random(int length) {
+    public static byte[] random(int length) {
         byte[] bytes = new byte[length];
         new SplittableRandom(length).nextBytes(bytes);
         return bytes;
     }
 
-    Console console() {
+    public Console console() {
         return new Console(
                 in,
                 out,
@@ -76,37 +78,37 @@ final class Cli {
                 stop);
     }
 
-    Cli run(Object... args) {
+    public Cli run(Object... args) {
         status = Main.run(console(), Arrays.stream(args).map(Object::toString).toArray(String[]::new));
         firstLine.completeExceptionally(new AssertionError("it exited with " + status + ": " + err()));
         return this;
     }
 
-    Cli succeeds() {
+    public Cli succeeds() {
         assertThat(status).as(err()).isZero();
         return this;
     }
 
-    Cli fails(int expected, String... words) {
+    public Cli fails(int expected, String... words) {
         assertThat(status).as(err()).isEqualTo(expected);
         assertThat(err()).contains(words).doesNotContainPattern("(?m)^(nvmf4j: .*Exception| +at )");
         return this;
     }
 
-    byte[] data() {
+    public byte[] data() {
         return out.toByteArray();
     }
 
-    String out() {
+    public String out() {
         return out.toString(UTF_8);
     }
 
-    String err() {
+    public String err() {
         return err.toString(UTF_8);
     }
 
     /** The output's values as text, by JSON pointer. */
-    Map<String, String> json() {
+    public Map<String, String> json() {
         return tokens(JsonToken::isScalarValue);
     }
 
@@ -129,7 +131,7 @@ final class Cli {
         return values;
     }
 
-    double number(String pointer) {
+    public double number(String pointer) {
         return Double.parseDouble(json().get(pointer));
     }
 }

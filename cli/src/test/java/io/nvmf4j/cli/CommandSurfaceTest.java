@@ -5,6 +5,7 @@ import static io.nvmf4j.cli.Running.namespace;
 import static io.nvmf4j.cli.Running.subsystem;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.nvmf4j.cli.doctor.DoctorCommand;
 import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.diagnosis.FailureCause;
 import io.nvmf4j.core.machine.RdmaSetup;

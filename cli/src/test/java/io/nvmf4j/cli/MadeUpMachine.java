@@ -11,19 +11,19 @@ import java.util.List;
 import java.util.Map;
 
 /** A sysfs tree and device nodes in a directory, and what libibverbs would say of them. The test's thread owns it. */
-final class MadeUpMachine {
-    static final String ZERO_GID = "0000:0000:0000:0000:0000:0000:0000:0000";
+public final class MadeUpMachine {
+    public static final String ZERO_GID = "0000:0000:0000:0000:0000:0000:0000:0000";
     static final String LOOPBACK_GID = "0000:0000:0000:0000:0000:ffff:7f00:0001";
 
     final Path root;
-    final List<RdmaDeviceInfo> adapters = new ArrayList<>();
+    public final List<RdmaDeviceInfo> adapters = new ArrayList<>();
 
-    MadeUpMachine(Path root) {
+    public MadeUpMachine(Path root) {
         this.root = root;
     }
 
     /** A healthy RoCE device, whose GID is loopback's address and follows a gap in the table. */
-    MadeUpMachine device(String name, String link) throws IOException {
+    public MadeUpMachine device(String name, String link) throws IOException {
         String node = "uverbs" + adapters.size();
         adapters.add(
                 new RdmaDeviceInfo(name, 1 << 17, 1 << 17, 1 << 20, 1 << 20, 8192, 30, 16, Map.of(1, 1024), List.of()));
@@ -41,18 +41,18 @@ final class MadeUpMachine {
                 .port(name, "gid_attrs/ndevs/1", link);
     }
 
-    MadeUpMachine port(String device, String file, String content) throws IOException {
+    public MadeUpMachine port(String device, String file, String content) throws IOException {
         return write("sys/class/infiniband/" + device + "/ports/1/" + file, content);
     }
 
-    MadeUpMachine write(String file, String content) throws IOException {
+    public MadeUpMachine write(String file, String content) throws IOException {
         Path path = root.resolve(file);
         Files.createDirectories(path.getParent());
         Files.writeString(path, content + "\n");
         return this;
     }
 
-    RdmaSetup setup() {
+    public RdmaSetup setup() {
         return new RdmaSetup(new Sysfs(root), () -> adapters);
     }
 }

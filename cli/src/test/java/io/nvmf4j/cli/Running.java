@@ -2,6 +2,7 @@ package io.nvmf4j.cli;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.nvmf4j.cli.io.StderrLog;
 import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.initiator.BlockDevice;
 import io.nvmf4j.initiator.Options;
@@ -19,16 +20,16 @@ import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 
 /** A target that serves a configuration in the test's JVM, with its control socket in the test's directory. */
-final class Running implements AutoCloseable {
-    static final String LISTENER = "[[listener]]\naddress = 'nvme+tcp://127.0.0.1:0'\n";
+public final class Running implements AutoCloseable {
+    public static final String LISTENER = "[[listener]]\naddress = 'nvme+tcp://127.0.0.1:0'\n";
 
-    final Cli server = new Cli();
-    final Path file;
+    public final Cli server = new Cli();
+    public final Path file;
     private final Path directory;
     private final List<BlockDevice> devices = new ArrayList<>();
     private CompletableFuture<?> serving = CompletableFuture.completedFuture(null);
 
-    Running(Path directory) {
+    public Running(Path directory) {
         this.directory = directory;
         this.file = directory.resolve("nvmf4j.toml");
         server.environment.put("RUNTIME_DIRECTORY", directory.toString());
@@ -36,7 +37,7 @@ final class Running implements AutoCloseable {
     }
 
     /** Waits for something that another thread brings about. */
-    static void until(Callable<Boolean> condition) throws Exception {
+    public static void until(Callable<Boolean> condition) throws Exception {
         for (int tries = 0; !condition.call(); tries++) {
             if (tries == 6000) {
                 throw new AssertionError("it did not come about");
@@ -45,35 +46,35 @@ final class Running implements AutoCloseable {
         }
     }
 
-    static Path resize(Path file, long sizeBytes) throws IOException {
+    public static Path resize(Path file, long sizeBytes) throws IOException {
         try (RandomAccessFile content = new RandomAccessFile(file.toFile(), "rw")) {
             content.setLength(sizeBytes);
         }
         return file;
     }
 
-    static String subsystem(String nqn, String... lines) {
+    public static String subsystem(String nqn, String... lines) {
         return "[[subsystem]]\nnqn = '" + nqn + "'\n" + String.join("\n", lines) + "\n";
     }
 
-    static String namespace(int nsid, Object backend, String... lines) {
+    public static String namespace(int nsid, Object backend, String... lines) {
         return "[[subsystem.namespace]]\nnsid = " + nsid + "\nbackend = '" + backend + "'\n" + String.join("\n", lines)
                 + "\n";
     }
 
-    Running write(String... parts) throws IOException {
+    public Running write(String... parts) throws IOException {
         Files.writeString(file, String.join("", parts));
         return this;
     }
 
-    Running start() throws Exception {
+    public Running start() throws Exception {
         serving = Futures.background(() -> server.run("serve", "--config", file, "--metrics", "127.0.0.1:0"));
         server.firstLine.get();
         return this;
     }
 
     /** Serves what the arguments name, with no configuration. */
-    Running start(Path backend, String... flags) throws Exception {
+    public Running start(Path backend, String... flags) throws Exception {
         List<Object> args = new ArrayList<>(List.of("serve", backend));
         args.addAll(List.of(flags));
         serving = Futures.background(() -> server.run(args.toArray()));
@@ -82,7 +83,7 @@ final class Running implements AutoCloseable {
     }
 
     /** A command that finds the target by itself. It leaves the log with the target. */
-    Cli run(Object... args) {
+    public Cli run(Object... args) {
         Cli cli = new Cli();
         cli.environment.put("RUNTIME_DIRECTORY", directory.toString());
         try {
@@ -92,15 +93,15 @@ final class Running implements AutoCloseable {
         }
     }
 
-    Cli reload(String... parts) throws IOException {
+    public Cli reload(String... parts) throws IOException {
         return write(parts).run("reload");
     }
 
-    Cli status() {
+    public Cli status() {
         return run("status", "--json").succeeds();
     }
 
-    String scrape() throws IOException {
+    public String scrape() throws IOException {
         String url = server.err().replaceFirst("(?s).*metrics at (\\S+).*", "$1");
         try (InputStream in =
                 URI.create(url).toURL().openConnection(Proxy.NO_PROXY).getInputStream()) {
@@ -108,11 +109,11 @@ final class Running implements AutoCloseable {
         }
     }
 
-    String listener() {
+    public String listener() {
         return status().json().get("/listeners/0/address");
     }
 
-    BlockDevice open(String uri, String hostNqn) throws IOException {
+    public BlockDevice open(String uri, String hostNqn) throws IOException {
         devices.add(BlockDevice.open(
                 uri,
                 Options.builder()

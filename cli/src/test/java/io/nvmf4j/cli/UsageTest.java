@@ -3,6 +3,8 @@ package io.nvmf4j.cli;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 
+import io.nvmf4j.cli.io.StderrLog;
+import io.nvmf4j.cli.options.HostOptions;
 import io.nvmf4j.daemon.config.Sizes;
 import io.nvmf4j.daemon.text.Json;
 import io.nvmf4j.initiator.Options;

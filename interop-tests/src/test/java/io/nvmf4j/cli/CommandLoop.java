@@ -2,6 +2,7 @@ package io.nvmf4j.cli;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.nvmf4j.cli.io.Console;
 import io.nvmf4j.interop.linux.AuthenticatingTarget;
 import java.io.BufferedReader;
 import java.io.IOException;

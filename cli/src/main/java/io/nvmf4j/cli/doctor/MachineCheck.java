@@ -4,7 +4,7 @@ import static java.util.stream.Collectors.joining;
 
 import io.nvmf4j.backends.Engine;
 import io.nvmf4j.backends.file.EngineSelector;
-import io.nvmf4j.cli.doctor.Report.Severity;
+import io.nvmf4j.cli.doctor.DoctorReport.Severity;
 import io.nvmf4j.core.diagnosis.Diagnosis;
 import io.nvmf4j.core.diagnosis.FailureCause;
 import io.nvmf4j.core.machine.RdmaDeviceInfo;
@@ -22,7 +22,7 @@ import java.util.Optional;
 import java.util.Set;
 
 /** Checks this machine's RDMA devices, memlock limit and engines. It sends no traffic. */
-public record MachineCheck(Report report, RdmaSetup setup, LockedMemory memory) {
+public record MachineCheck(DoctorReport report, RdmaSetup setup, LockedMemory memory) {
     private static final int MAX_SHOWN_GIDS = 8;
 
     /** Returns whether some port can carry RDMA. Having no device is a fault only if RDMA is wanted. */
@@ -31,7 +31,7 @@ public record MachineCheck(Report report, RdmaSetup setup, LockedMemory memory) 
         Severity lack = wanted || !devices.isEmpty() ? Severity.FAULT : Severity.NOTE;
         Optional<List<RdmaDeviceInfo>> adapters = libraries(lack);
         for (String device : devices) {
-            report.add(new Report.Device(
+            report.add(new DoctorReport.Device(
                     device,
                     adapters.orElse(List.of()).stream()
                             .filter(adapter -> adapter.name().equals(device))
@@ -106,7 +106,7 @@ public record MachineCheck(Report report, RdmaSetup setup, LockedMemory memory) 
             report.ok("libraries", "libibverbs and librdmacm load");
             return Optional.of(adapters);
         } catch (IOException e) {
-            report.found("libraries", lack, Report.diagnose(e, FailureCause.NO_LIBRARY, "reinstall rdma-core"));
+            report.found("libraries", lack, DoctorReport.diagnose(e, FailureCause.NO_LIBRARY, "reinstall rdma-core"));
             return Optional.empty();
         }
     }
@@ -119,7 +119,7 @@ public record MachineCheck(Report report, RdmaSetup setup, LockedMemory memory) 
         List<Diagnosis> closed = new ArrayList<>();
         List<Diagnosis> idle = new ArrayList<>();
         boolean works = false;
-        for (Report.Device device : report.devices()) {
+        for (DoctorReport.Device device : report.devices()) {
             device.adapter().ifPresent(this::describe);
             Optional<Diagnosis> fault = setup.checkDevice(device.name());
             fault.ifPresent(closed::add);
@@ -150,7 +150,7 @@ public record MachineCheck(Report report, RdmaSetup setup, LockedMemory memory) 
         adapter.lacks().forEach(lack -> report.ok("limits", adapter.name() + " lacks " + lack));
     }
 
-    private void describe(Port port, Report.Device device) {
+    private void describe(Port port, DoctorReport.Device device) {
         String links = port.interfaces().stream()
                 .map(name -> name
                         + setup.machine()

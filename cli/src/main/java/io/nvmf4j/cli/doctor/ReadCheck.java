@@ -2,7 +2,7 @@ package io.nvmf4j.cli.doctor;
 
 import static java.util.stream.Collectors.joining;
 
-import io.nvmf4j.cli.doctor.Report.Severity;
+import io.nvmf4j.cli.doctor.DoctorReport.Severity;
 import io.nvmf4j.core.diagnosis.Diagnosis;
 import io.nvmf4j.core.diagnosis.FailureCause;
 import io.nvmf4j.daemon.text.Failures;
@@ -29,7 +29,7 @@ final class ReadCheck {
     /** A smaller rise in a counter could as well come from a busy machine. */
     private static final int LOSS_EVENTS = 3;
 
-    private final Report report;
+    private final DoctorReport report;
     private final URI namespace;
     private final Options options;
     private final LossCounters lossCounters;
@@ -39,7 +39,13 @@ final class ReadCheck {
     private int passedBytes;
     private int triedBytes;
 
-    ReadCheck(Report report, URI namespace, Options options, LossCounters lossCounters, long mtuBytes, String mtuNote) {
+    ReadCheck(
+            DoctorReport report,
+            URI namespace,
+            Options options,
+            LossCounters lossCounters,
+            long mtuBytes,
+            String mtuNote) {
         this.report = report;
         this.namespace = namespace;
         this.options = options;
@@ -75,7 +81,7 @@ final class ReadCheck {
                 report.unchecked("reads", "another host's reservation forbids them");
             } else {
                 FailureCause cause = triedBytes == 0 ? FailureCause.CONNECT_FAILED : FailureCause.READ_FAILED;
-                report.found("reads", Severity.FAULT, Report.diagnose(e, cause, "see the target's log"));
+                report.found("reads", Severity.FAULT, DoctorReport.diagnose(e, cause, "see the target's log"));
             }
             report.unchecked("counters", "the reads did not finish");
         }

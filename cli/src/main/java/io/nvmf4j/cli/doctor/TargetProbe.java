@@ -2,7 +2,7 @@ package io.nvmf4j.cli.doctor;
 
 import static java.util.stream.Collectors.joining;
 
-import io.nvmf4j.cli.doctor.Report.Severity;
+import io.nvmf4j.cli.doctor.DoctorReport.Severity;
 import io.nvmf4j.core.diagnosis.Diagnosis;
 import io.nvmf4j.core.diagnosis.FailureCause;
 import io.nvmf4j.core.machine.IpRoute;
@@ -42,7 +42,7 @@ import org.jspecify.annotations.Nullable;
 public final class TargetProbe {
     private static final int MAX_NAMED = 16;
 
-    private final Report report;
+    private final DoctorReport report;
     private final RdmaSetup setup;
     private final NvmeUri uri;
     private final Options options;
@@ -51,7 +51,7 @@ public final class TargetProbe {
     private String mtuNote = "";
     private @Nullable String nqn;
 
-    public TargetProbe(Report report, RdmaSetup setup, NvmeUri uri, Options given) {
+    public TargetProbe(DoctorReport report, RdmaSetup setup, NvmeUri uri, Options given) {
         this.report = report;
         this.setup = setup;
         this.uri = uri;
@@ -237,7 +237,7 @@ public final class TargetProbe {
     }
 
     private Diagnosis explain(IOException failure) {
-        Diagnosis found = Report.diagnose(failure, FailureCause.CONNECT_FAILED, "see the target's log");
+        Diagnosis found = DoctorReport.diagnose(failure, FailureCause.CONNECT_FAILED, "see the target's log");
         return switch (found.cause()) {
             case LARGE_PACKETS -> found.cause().seen(found.seen() + ", twice" + mtuNote, found.remedy());
             case WRONG_NQN -> withNames(found);

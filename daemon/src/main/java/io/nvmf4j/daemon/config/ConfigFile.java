@@ -25,7 +25,7 @@ public final class ConfigFile {
 
     private final Problems problems;
     private @Nullable Config config;
-    private Node.@Nullable Group translation;
+    private ConfigNode.@Nullable Group translation;
 
     private ConfigFile(Path path) {
         problems = new Problems(path);
@@ -34,7 +34,7 @@ public final class ConfigFile {
     public static ConfigFile read(Path path) {
         ConfigFile file = new ConfigFile(path);
         try {
-            Optional<Node> root = file.parse(path);
+            Optional<ConfigNode> root = file.parse(path);
             root.ifPresent(node -> file.config = new ConfigReader(directoryOf(path), file.problems).read(node, path));
         } catch (CharacterCodingException e) {
             file.problems.error(0, "it is not UTF-8 text: save it as UTF-8");
@@ -44,16 +44,16 @@ public final class ConfigFile {
         return file;
     }
 
-    private Optional<Node> parse(Path path) throws IOException {
+    private Optional<ConfigNode> parse(Path path) throws IOException {
         String text = readText(path);
         if (text == null) {
             return Optional.empty();
         }
         if (!JSON.matcher(text).lookingAt()) {
-            return TomlText.parse(text, problems);
+            return TomlFormat.parse(text, problems);
         }
-        translation = JsonText.parse(text, problems)
-                .map(json -> new Nvmetcli(directoryOf(path), problems).translate(json))
+        translation = JsonFormat.parse(text, problems)
+                .map(json -> new NvmetcliTranslator(directoryOf(path), problems).translate(json))
                 .orElse(null);
         return Optional.ofNullable(translation);
     }
@@ -64,7 +64,7 @@ public final class ConfigFile {
             return null;
         }
         try (InputStream in = Files.newInputStream(path)) {
-            byte[] bytes = in.readNBytes(Limits.FILE_BYTES + 1);
+            byte[] bytes = in.readNBytes(FileLimits.FILE_BYTES + 1);
             if (!isSmallEnough(bytes.length)) {
                 return null;
             }
@@ -74,12 +74,13 @@ public final class ConfigFile {
     }
 
     private boolean isSmallEnough(long bytes) {
-        if (bytes > Limits.FILE_BYTES) {
+        if (bytes > FileLimits.FILE_BYTES) {
             problems.error(
-                    0, "it is over " + Text.bytes(Limits.FILE_BYTES) + ", and so is no configuration: check the path");
+                    0,
+                    "it is over " + Text.bytes(FileLimits.FILE_BYTES) + ", and so is no configuration: check the path");
             return false;
         }
-        return Limits.fitsHeap(bytes * HEAP_PER_BYTE, problems);
+        return FileLimits.fitsHeap(bytes * HEAP_PER_BYTE, problems);
     }
 
     private static Path directoryOf(Path path) {
@@ -97,6 +98,6 @@ public final class ConfigFile {
 
     /** For a file of nvmetcli's: the same in TOML, keys included. */
     public Optional<String> asToml() {
-        return Optional.ofNullable(translation).map(TomlText::write);
+        return Optional.ofNullable(translation).map(TomlFormat::write);
     }
 }

@@ -36,7 +36,7 @@ final class ConfigReader {
 
     private final Path directory;
     private final Problems problems;
-    private final Claims claims;
+    private final DuplicateCheck claims;
     private final HostReader hostReader;
     private final Map<String, Integer> subsystemLines = new LinkedHashMap<>();
     private final Map<String, Integer> lines = new HashMap<>();
@@ -44,19 +44,19 @@ final class ConfigReader {
     ConfigReader(Path directory, Problems problems) {
         this.directory = directory;
         this.problems = problems;
-        this.claims = new Claims(problems);
+        this.claims = new DuplicateCheck(problems);
         this.hostReader = new HostReader(directory, problems);
     }
 
-    Config read(Node node, Path file) {
-        Table root = new Table(node, "the file", problems);
+    Config read(ConfigNode node, Path file) {
+        TableReader root = new TableReader(node, "the file", problems);
         Config.Settings settings = settings(root.table("target"));
         hostReader.read(root);
         List<SubsystemConfig> subsystems = new ArrayList<>();
         root.tables("subsystem", "a subsystem")
                 .forEach(table -> subsystem(table).ifPresent(subsystems::add));
         List<ListenerConfig> listeners = new ArrayList<>();
-        List<Table> tables = root.tables("listener", "a listener");
+        List<TableReader> tables = root.tables("listener", "a listener");
         tables.forEach(table -> listener(table).ifPresent(listeners::add));
         root.refuseUnknown();
         // An empty file, such as one that is half written, must not pass for a wish to serve nothing.
@@ -76,7 +76,7 @@ final class ConfigReader {
                 lines);
     }
 
-    private Config.Settings settings(Table table) {
+    private Config.Settings settings(TableReader table) {
         Target.Builder judge = Target.builder();
         Config.Settings settings = new Config.Settings(
                 table.get("reactors", text -> judged(integer(text), judge::reactors)),
@@ -91,7 +91,7 @@ final class ConfigReader {
         return settings;
     }
 
-    private Optional<SubsystemConfig> subsystem(Table table) {
+    private Optional<SubsystemConfig> subsystem(TableReader table) {
         Optional<String> nqn = table.require("nqn", "\"" + EXAMPLE_NQN + "\"")
                 .get("nqn", text -> Subsystem.builder(text).build().nqn());
         nqn.ifPresent(name -> {
@@ -128,7 +128,7 @@ final class ConfigReader {
         return nqn.map(_ -> subsystem);
     }
 
-    private Optional<ListenerConfig> listener(Table table) {
+    private Optional<ListenerConfig> listener(TableReader table) {
         Optional<URI> address = table.require("address", "\"nvme+tcp://127.0.0.1:4420\"")
                 .get("address", text -> judged(address(text), Listener::builder));
         address.ifPresent(uri -> claims.claim("listener " + uri, table.line("address")));
@@ -138,10 +138,10 @@ final class ConfigReader {
         Listener.Builder judge = Listener.builder(URI.create("nvme+tcp://127.0.0.1"));
         Set<URI> referrals = table.list("referrals", text -> judged(address(text), judge::referral))
                 .keySet();
-        Table ana = table.table("ana");
+        TableReader ana = table.table("ana");
         Map<Integer, AnaState> states = new TreeMap<>();
         for (String group : ana.keys()) {
-            ana.get(group, text -> Map.entry((int) Table.wholeNumber(group, 1, MAX_ANA_GROUP), anaState(text)))
+            ana.get(group, text -> Map.entry((int) TableReader.wholeNumber(group, 1, MAX_ANA_GROUP), anaState(text)))
                     .ifPresent(entry -> states.put(entry.getKey(), entry.getValue()));
         }
         table.refuseUnknown();
@@ -225,7 +225,7 @@ final class ConfigReader {
     }
 
     private static int integer(String text) {
-        return (int) Table.wholeNumber(text, 0, Integer.MAX_VALUE);
+        return (int) TableReader.wholeNumber(text, 0, Integer.MAX_VALUE);
     }
 
     private static <T> T judged(T value, Consumer<T> judge) {

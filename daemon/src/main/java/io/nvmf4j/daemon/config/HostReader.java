@@ -48,19 +48,19 @@ final class HostReader {
 
     private final Path directory;
     private final Problems problems;
-    private final Claims claims;
+    private final DuplicateCheck claims;
     private final Map<String, Host> hosts = new LinkedHashMap<>();
 
     HostReader(Path directory, Problems problems) {
         this.directory = directory;
         this.problems = problems;
-        this.claims = new Claims(problems);
+        this.claims = new DuplicateCheck(problems);
     }
 
-    void read(Table root) {
+    void read(TableReader root) {
         // The first pass only finds the key files. The second reports the mistakes.
         Set<KeyFiles.Source> sources = new LinkedHashSet<>();
-        for (Table table : root.tables("host", "a host", new Problems(directory))) {
+        for (TableReader table : root.tables("host", "a host", new Problems(directory))) {
             table.get("key_file", text -> source(HOST_KEY, text)).ifPresent(sources::add);
             table.get("controller_key_file", text -> source(CONTROLLER_KEY, text))
                     .ifPresent(sources::add);
@@ -73,7 +73,7 @@ final class HostReader {
         return new KeyFiles.Source(what, NamespaceReader.path(directory, text));
     }
 
-    private void read(Table table, KeyFiles files) {
+    private void read(TableReader table, KeyFiles files) {
         Optional<String> nqn =
                 table.require("nqn", "\"nqn.2026-12.org.example:host\"").get("nqn", Nqn::require);
         List<Fault> faults = new ArrayList<>();
@@ -136,10 +136,10 @@ final class HostReader {
     }
 
     private Optional<HostKeys.Builder> secret(
-            Table table,
+            TableReader table,
             String key,
             String what,
-            Table.Parser<HostKeys.Builder> setter,
+            TableReader.Parser<HostKeys.Builder> setter,
             KeyFiles files,
             List<Fault> faults) {
         String fileKey = key + "_file";

@@ -22,13 +22,13 @@ final class NamespaceReader {
 
     private final String nqn;
     private final Path directory;
-    private final Claims claims;
+    private final DuplicateCheck claims;
     private final Map<String, Integer> lines;
 
     /** The first namespace of each ANA group. */
     private final Map<Integer, NamespaceConfig> groups = new HashMap<>();
 
-    NamespaceReader(String nqn, Path directory, Claims claims, Map<String, Integer> lines) {
+    NamespaceReader(String nqn, Path directory, DuplicateCheck claims, Map<String, Integer> lines) {
         this.lines = lines;
         this.nqn = nqn;
         this.directory = directory;
@@ -36,7 +36,7 @@ final class NamespaceReader {
     }
 
     /** Empty if it is switched off, or too wrong to describe. */
-    Optional<NamespaceConfig> read(Table table) {
+    Optional<NamespaceConfig> read(TableReader table) {
         boolean enabled = table.flag("enabled").orElse(true);
         Optional<Integer> nsid = table.require("nsid", "1").number("nsid", 1, MAX_NSID);
         if (enabled) {
@@ -64,7 +64,7 @@ final class NamespaceReader {
                 table.get("nguid", NamespaceReader::identifier),
                 table.number("ana_group", 1, ConfigReader.MAX_ANA_GROUP).orElse(storage.isImage() ? 0 : 1),
                 table.flag("reservations"),
-                table.get("max_iops", text -> Table.wholeNumber(text, 0, Integer.MAX_VALUE))
+                table.get("max_iops", text -> TableReader.wholeNumber(text, 0, Integer.MAX_VALUE))
                         .orElse(0L),
                 table.size("max_bytes_per_second").orElse(0L));
         table.refuseUnknown();
@@ -93,7 +93,7 @@ final class NamespaceReader {
         return Optional.of(namespace);
     }
 
-    private static void checkSize(Table table, NamespaceConfig namespace) {
+    private static void checkSize(TableReader table, NamespaceConfig namespace) {
         StorageConfig storage = namespace.storage();
         int blockSize = storage.blockSizeOrDefault();
         if (storage.isInMemory()) {
@@ -109,7 +109,7 @@ final class NamespaceReader {
         }
     }
 
-    private static void checkCeph(Table table, NamespaceConfig namespace) {
+    private static void checkCeph(TableReader table, NamespaceConfig namespace) {
         StorageConfig storage = namespace.storage();
         if (!storage.isImage()) {
             for (String key : List.of("ceph_conf", "ceph_user", "ceph_keyring")) {
@@ -131,7 +131,7 @@ final class NamespaceReader {
     }
 
     /** The target would refuse it too, but only once the image was open, and its lock taken from under the others. */
-    private void checkGroup(Table table, NamespaceConfig namespace) {
+    private void checkGroup(TableReader table, NamespaceConfig namespace) {
         int group = namespace.anaGroup() != 0 ? namespace.anaGroup() : namespace.nsid() + 1;
         NamespaceConfig other = groups.putIfAbsent(group, namespace);
         if (other != null
@@ -150,7 +150,7 @@ final class NamespaceReader {
         return text;
     }
 
-    private static void checkBlocks(Table table, String key, long bytes, int blockSize) {
+    private static void checkBlocks(TableReader table, String key, long bytes, int blockSize) {
         if (bytes == 0 || bytes % blockSize != 0) {
             table.error(key, key + ": " + bytes + " bytes is not one or more whole blocks of " + blockSize + " bytes");
         }

@@ -3,7 +3,7 @@ package io.nvmf4j.daemon.reload;
 import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.daemon.config.Config;
-import io.nvmf4j.daemon.config.Difference;
+import io.nvmf4j.daemon.config.ConfigDiff;
 import io.nvmf4j.daemon.config.NamespaceConfig;
 import io.nvmf4j.daemon.config.SubsystemConfig;
 import io.nvmf4j.daemon.storage.NamespaceStorage;
@@ -134,9 +134,9 @@ public final class Reconciler implements Closeable {
     }
 
     private void describe(Config desired, ReloadPlan plan) {
-        Difference.between(settingsAtStart, desired.settings())
+        ConfigDiff.between(settingsAtStart, desired.settings())
                 .forEach(change -> plan.warnings.add("only a restart changes " + change));
-        plan.changes.addAll(Difference.between(config, desired));
+        plan.changes.addAll(ConfigDiff.between(config, desired));
         for (NamespaceStorage one : plan.replacements) {
             plan.changes.add(
                     "serve the storage that is now at " + one.config().storage().backend() + " as "

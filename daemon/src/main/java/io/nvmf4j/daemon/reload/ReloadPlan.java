@@ -3,7 +3,7 @@ package io.nvmf4j.daemon.reload;
 import io.nvmf4j.backends.Backend;
 import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.daemon.config.Config;
-import io.nvmf4j.daemon.config.Difference;
+import io.nvmf4j.daemon.config.ConfigDiff;
 import io.nvmf4j.daemon.config.NamespaceConfig;
 import io.nvmf4j.daemon.config.StorageConfig;
 import io.nvmf4j.daemon.reload.ReloadResult.Outcome;
@@ -143,7 +143,7 @@ final class ReloadPlan {
         if (after.equals(before)) {
             return;
         }
-        for (String change : Difference.between(before.storage(), after.storage())) {
+        for (String change : ConfigDiff.between(before.storage(), after.storage())) {
             error(
                     after,
                     "cannot change " + change + " while it is served: disable it, reload, then change and enable it");

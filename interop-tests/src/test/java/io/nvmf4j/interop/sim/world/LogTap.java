@@ -1,6 +1,6 @@
 package io.nvmf4j.interop.sim.world;
 
-import io.nvmf4j.cli.StderrLog;
+import io.nvmf4j.cli.io.StderrLog;
 import java.lang.System.Logger;
 import java.util.ResourceBundle;
 

@@ -1,0 +1,187 @@
+package io.nvmf4j.cli.doctor;
+
+import io.nvmf4j.cli.doctor.DoctorReport.Finding;
+import io.nvmf4j.cli.doctor.DoctorReport.Severity;
+import io.nvmf4j.core.concurrent.Futures;
+import io.nvmf4j.core.diagnosis.Diagnosis;
+import io.nvmf4j.core.diagnosis.FailureCause;
+import io.nvmf4j.core.machine.RdmaDeviceInfo;
+import io.nvmf4j.core.machine.RdmaSetup;
+import io.nvmf4j.core.memory.LockedMemory;
+import io.nvmf4j.core.transport.Platform;
+import io.nvmf4j.daemon.config.Config;
+import io.nvmf4j.daemon.config.NamespaceConfig;
+import io.nvmf4j.daemon.reload.LocalAddresses;
+import io.nvmf4j.daemon.storage.StorageCalls;
+import io.nvmf4j.daemon.storage.StoragePaths;
+import io.nvmf4j.daemon.text.Failures;
+import io.nvmf4j.proto.Endpoint;
+import io.nvmf4j.proto.NvmeUri;
+import io.nvmf4j.proto.Text;
+import io.nvmf4j.proto.TransportType;
+import io.nvmf4j.target.internal.sizing.TargetCapacity;
+import io.nvmf4j.target.internal.spec.TargetLimits;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+
+/** Says whether a configuration fits this machine. It binds no port and locks no storage. The main thread owns it. */
+record ConfigCheck(DoctorReport report, RdmaSetup setup, LockedMemory memory) {
+    private static final Duration STORAGE_TIME = Duration.ofSeconds(10);
+
+    static List<Endpoint> listeners(Config config) {
+        return config.listeners().stream()
+                .map(port -> NvmeUri.of(port.address()).endpoint())
+                .toList();
+    }
+
+    /** Whether a target with the default settings could start on RDMA. */
+    void defaults() {
+        capacity(TargetLimits.defaultReactors(), TargetLimits.DEFAULT_MAX_QUEUES, TargetLimits.DEFAULT_TRANSFER_BYTES);
+    }
+
+    /** {@code rdma} says whether it has RDMA listeners, and this machine a port for them. */
+    void check(Config config, boolean rdma) throws IOException {
+        for (Endpoint listener : listeners(config)) {
+            if (rdma || listener.transport() != TransportType.RDMA) {
+                listener(listener);
+            } else {
+                report.unchecked("listeners", listener + " needs RDMA");
+            }
+        }
+        report.unchecked("listeners", "whether each port is free, since a target may be running");
+        if (rdma) {
+            Config.Settings settings = config.settings();
+            int reactors = settings.reactors().orElse(TargetLimits.defaultReactors());
+            capacity(
+                            reactors,
+                            settings.maxQueues().orElse(TargetLimits.DEFAULT_MAX_QUEUES),
+                            settings.maxTransferBytes().orElse(TargetLimits.DEFAULT_TRANSFER_BYTES))
+                    .ifPresent(capacity -> report.devices().stream()
+                            .flatMap(device -> device.adapter().stream())
+                            .forEach(adapter -> limits(adapter, capacity, reactors)));
+        }
+        storage(config);
+    }
+
+    private void listener(Endpoint listener) throws IOException {
+        InetAddress address;
+        try {
+            address = InetAddress.ofLiteral(listener.host());
+        } catch (IllegalArgumentException name) {
+            report.unchecked("listeners", listener + " has a name, which is looked up when the target starts");
+            return;
+        }
+        Optional<Diagnosis> fault =
+                listener.transport() == TransportType.RDMA ? setup.checkListenAddress(address) : Optional.empty();
+        if (LocalAddresses.lacks(listener.host())) {
+            report.found(
+                    "listeners",
+                    Severity.WARNING,
+                    FailureCause.NOT_LOCAL.seen(
+                            "a target would wait for the address of " + listener,
+                            "choose one that 'ip address' shows, or add it with 'ip address add'"));
+        } else if (fault.isPresent()) {
+            report.found("listeners", Severity.FAULT, fault.get());
+        } else {
+            report.ok("listeners", listener.toString());
+        }
+    }
+
+    private Optional<TargetCapacity> capacity(int reactors, int maxQueues, int transferBytes) {
+        try {
+            TargetCapacity capacity = TargetCapacity.of(
+                    memory, Platform.system().transport(TransportType.RDMA), reactors, maxQueues, transferBytes);
+            report.ok("capacity", "a target has, on RDMA, " + capacity.description());
+            return Optional.of(capacity);
+        } catch (IOException e) {
+            report.found(
+                    "capacity", Severity.FAULT, DoctorReport.diagnose(e, FailureCause.NO_LIBRARY, "reinstall nvmf4j"));
+            return Optional.empty();
+        }
+    }
+
+    /** A queue takes a queue pair, a region and at worst a completion queue. Each pool takes a region too. */
+    private void limits(RdmaDeviceInfo adapter, TargetCapacity capacity, int reactors) {
+        int room =
+                Math.min(Math.min(adapter.queuePairs(), adapter.completionQueues()), adapter.regions() - reactors - 1);
+        if (room < capacity.queues()) {
+            report.found(
+                    "capacity",
+                    Severity.WARNING,
+                    FailureCause.DEVICE_LIMIT.seen(
+                            "the target would promise " + capacity.queues() + " queues, and " + adapter.name()
+                                    + " has room for " + room + ", so later hosts would fail",
+                            "set max_queues = " + room + " or less"));
+        }
+        if (adapter.queueEntries() < capacity.queueEntries()) {
+            report.found(
+                    "capacity",
+                    Severity.WARNING,
+                    FailureCause.DEVICE_LIMIT.seen(
+                            "the target would offer queues of " + capacity.queueEntries() + " entries, and "
+                                    + adapter.name() + " takes " + adapter.queueEntries(),
+                            "have hosts connect with --queue-size " + adapter.queueEntries()));
+        }
+    }
+
+    /** Storage may hang, so it is looked at on other threads. */
+    private void storage(Config config) {
+        List<NamespaceConfig> namespaces = config.namespaces().toList();
+        List<CompletableFuture<Optional<Finding>>> looks = namespaces.stream()
+                .map(namespace -> Futures.background(() -> namespace.storage().isPath()
+                        ? look(namespace, config.lineOf(namespace))
+                        : Optional.<Finding>empty()))
+                .toList();
+        Futures.awaitAll(looks, STORAGE_TIME);
+        for (int i = 0; i < namespaces.size(); i++) {
+            NamespaceConfig namespace = namespaces.get(i);
+            String where = namespace.name() + ": " + namespace.storage().backend();
+            try {
+                Optional<Finding> found = StorageCalls.result(looks.get(i));
+                if (found.isPresent()) {
+                    report.found("storage", found.get().severity(), found.get().diagnosis());
+                } else if (namespace.storage().isPath() || namespace.storage().isInMemory()) {
+                    report.ok("storage", where);
+                } else {
+                    report.unchecked("storage", where + " is not opened");
+                }
+            } catch (IOException e) {
+                report.found(
+                        "storage",
+                        Severity.FAULT,
+                        FailureCause.STORAGE.seen(where + ": " + e.getMessage(), "see the kernel log"));
+            }
+        }
+    }
+
+    private static Optional<Finding> look(NamespaceConfig namespace, int line) {
+        try {
+            StoragePaths.requirePresent(namespace);
+            StoragePaths.requireRoom(namespace);
+        } catch (IOException e) {
+            return Optional.of(new Finding(
+                    Severity.WARNING,
+                    FailureCause.STORAGE.seen(
+                            "a target would wait for " + namespace.name() + ": " + Failures.describe(e),
+                            "create or attach it, or correct line " + line)));
+        }
+        Path path = Path.of(namespace.storage().backend());
+        Path needed = Files.notExists(path) ? path.resolveSibling(".").normalize() : path;
+        boolean writes = !namespace.storage().readOnly() || !needed.equals(path);
+        if (Files.isReadable(needed) && (!writes || Files.isWritable(needed))) {
+            return Optional.empty();
+        }
+        return Optional.of(new Finding(
+                Severity.FAULT,
+                FailureCause.STORAGE.seen(
+                        "this user cannot " + (writes ? "read and write " : "read ") + Text.quote(needed.toString())
+                                + " for " + namespace.name(),
+                        "run this as the target's user, or give that user access with chown or chmod")));
+    }
+}

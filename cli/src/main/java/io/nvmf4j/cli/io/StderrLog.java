@@ -1,0 +1,79 @@
+package io.nvmf4j.cli.io;
+
+import io.nvmf4j.daemon.text.Failures;
+import io.nvmf4j.proto.Text;
+import java.io.PrintStream;
+import java.lang.System.Logger;
+import java.lang.System.Logger.Level;
+import java.text.MessageFormat;
+import java.util.ResourceBundle;
+import org.jspecify.annotations.Nullable;
+
+/** Sends every {@link System.Logger} message to standard error, as one plain line. Thread-safe. */
+public final class StderrLog extends System.LoggerFinder {
+    private static volatile PrintStream stream = System.err;
+    private static volatile boolean verbose;
+    private static volatile Level threshold = Level.INFO;
+
+    /** For the service loader. */
+    public StderrLog() {}
+
+    public static void configure(PrintStream to, boolean withDebug) {
+        stream = to;
+        verbose = withDebug;
+        threshold = withDebug ? Level.DEBUG : Level.INFO;
+    }
+
+    /** Hides our messages below this level, unless {@code --verbose} was given. */
+    public static void showFrom(Level lowest) {
+        threshold = verbose ? Level.DEBUG : lowest;
+    }
+
+    @Override
+    public Logger getLogger(String name, Module module) {
+        return new Lines(name, name.startsWith("io.nvmf4j"));
+    }
+
+    private record Lines(String name, boolean ours) implements Logger {
+        @Override
+        public String getName() {
+            return name;
+        }
+
+        /** The JDK's own debug messages, such as a stack trace for each exit, would only mislead. */
+        @Override
+        public boolean isLoggable(Level level) {
+            return level != Level.OFF && level.getSeverity() >= (ours ? threshold : Level.INFO).getSeverity();
+        }
+
+        @Override
+        public void log(
+                Level level, @Nullable ResourceBundle bundle, @Nullable String text, @Nullable Throwable thrown) {
+            if (!isLoggable(level)) {
+                return;
+            }
+            String prefix = switch (level) {
+                case ERROR -> "error: ";
+                case WARNING -> "warning: ";
+                case INFO -> "";
+                default -> "debug: ";
+            };
+            String line = String.valueOf(text);
+            if (thrown != null && (thrown.getMessage() == null || !line.contains(thrown.getMessage()))) {
+                line += ": " + Failures.describe(thrown);
+            }
+            stream.println(prefix + Text.printable(line));
+            if (thrown != null && verbose) {
+                Failures.printTrace(thrown, stream);
+            }
+        }
+
+        @Override
+        public void log(Level level, @Nullable ResourceBundle bundle, @Nullable String format, Object... values) {
+            if (isLoggable(level)) {
+                boolean plain = format == null || values == null || values.length == 0;
+                log(level, bundle, plain ? format : MessageFormat.format(format, values), (Throwable) null);
+            }
+        }
+    }
+}

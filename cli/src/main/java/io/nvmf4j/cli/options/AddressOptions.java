@@ -1,0 +1,65 @@
+package io.nvmf4j.cli.options;
+
+import io.nvmf4j.proto.Endpoint;
+import io.nvmf4j.proto.NvmeUri;
+import io.nvmf4j.proto.Text;
+import io.nvmf4j.proto.TransportType;
+import java.net.URI;
+import java.util.Locale;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Option;
+
+/** An address in nvme-cli's flags, as an alternative to a URI. The main thread owns it. */
+public final class AddressOptions {
+    @Option(
+            names = {"-t", "--transport"},
+            order = 100,
+            paramLabel = "TYPE",
+            description = "In place of a URI: the transport, rdma or tcp.")
+    public @Nullable String transport;
+
+    @Option(
+            names = {"-a", "--traddr"},
+            order = 101,
+            paramLabel = "HOST",
+            description = "In place of a URI: the target's IP address or host name.")
+    @Nullable
+    String host;
+
+    @Option(
+            names = {"-s", "--trsvcid"},
+            order = 102,
+            paramLabel = "PORT",
+            description = "In place of a URI: the target's port. The default is 4420.")
+    public @Nullable Integer port;
+
+    public boolean given() {
+        return transport != null || host != null || port != null;
+    }
+
+    Endpoint endpoint() {
+        if (transport == null || host == null) {
+            throw new IllegalArgumentException("an address in flags needs both --transport and --traddr");
+        }
+        TransportType type = switch (transport.toLowerCase(Locale.ROOT)) {
+            case "rdma" -> TransportType.RDMA;
+            case "tcp" -> TransportType.TCP;
+            default ->
+                throw new IllegalArgumentException(
+                        "there is no transport " + Text.quote(transport) + ": choose rdma or tcp");
+        };
+        String bare = host.startsWith("[") && host.endsWith("]") ? host.substring(1, host.length() - 1) : host;
+        if (!bare.matches("[\\w.-]+|[\\p{XDigit}.]*:[\\p{XDigit}.]*:[\\p{XDigit}:.]*(%[\\w.-]+)?")) {
+            throw new IllegalArgumentException("--traddr " + Text.quote(host)
+                    + " is neither an IP address nor a host name; a port goes in --trsvcid");
+        }
+        if (port != null && (port < 0 || port > 0xFFFF)) {
+            throw new IllegalArgumentException("--trsvcid must be a port from 0 to 65535, not " + port);
+        }
+        return new Endpoint(type, bare, port == null ? Endpoint.DEFAULT_PORT : port);
+    }
+
+    public URI uri(@Nullable String nqn, int nsid) {
+        return NvmeUri.parse(new NvmeUri(endpoint(), nqn, nsid).toString()).toUri();
+    }
+}

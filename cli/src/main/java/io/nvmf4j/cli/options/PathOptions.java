@@ -1,0 +1,62 @@
+package io.nvmf4j.cli.options;
+
+import io.nvmf4j.initiator.Addresses;
+import io.nvmf4j.initiator.Options;
+import io.nvmf4j.initiator.PathPolicy;
+import io.nvmf4j.proto.Text;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Option;
+
+/** The options of the commands that do I/O: further paths, and what to do when one fails. The main thread owns it. */
+public final class PathOptions {
+    @Option(
+            names = "--path",
+            order = 150,
+            paramLabel = "URI",
+            description = "A further path to the same namespace, on either transport; repeat it for more. It may leave"
+                    + " out the NQN.")
+    public List<String> paths = new ArrayList<>();
+
+    @Option(
+            names = "--path-policy",
+            order = 151,
+            paramLabel = "POLICY",
+            description = "How I/O is spread over paths: failover (the default), round-robin or queue-depth.")
+    private String policy = "failover";
+
+    @Option(
+            names = "--command-timeout",
+            order = 250,
+            paramLabel = "SECONDS",
+            converter = Seconds.class,
+            description =
+                    "How long a command may go unanswered before its controller counts as lost. The default is 30.")
+    private @Nullable Duration commandTimeout;
+
+    @Option(
+            names = "--accept-lost-cache",
+            order = 251,
+            description = "Do not fail the flush after a reconnect to a target that cannot show that its write cache"
+                    + " survived.")
+    private boolean acceptLostCache;
+
+    public Options.Builder applyTo(Options.Builder options) {
+        paths.forEach(path -> options.addPath(Addresses.parse(path)));
+        if (commandTimeout != null) {
+            options.commandTimeout(commandTimeout);
+        }
+        return options.acceptLostCache(acceptLostCache)
+                .pathPolicy(
+                        switch (policy) {
+                            case "failover" -> PathPolicy.FAILOVER;
+                            case "round-robin" -> PathPolicy.ROUND_ROBIN;
+                            case "queue-depth" -> PathPolicy.LEAST_QUEUE_DEPTH;
+                            default ->
+                                throw new IllegalArgumentException("there is no path policy " + Text.quote(policy)
+                                        + ": choose failover, round-robin or queue-depth");
+                        });
+    }
+}

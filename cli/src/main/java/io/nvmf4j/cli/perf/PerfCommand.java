@@ -1,0 +1,279 @@
+package io.nvmf4j.cli.perf;
+
+import io.nvmf4j.cli.io.Console;
+import io.nvmf4j.cli.io.ExitStatus;
+import io.nvmf4j.cli.options.DeviceAddress;
+import io.nvmf4j.cli.options.HostOptions;
+import io.nvmf4j.cli.options.PathOptions;
+import io.nvmf4j.cli.options.Seconds;
+import io.nvmf4j.cli.options.SizeConverter;
+import io.nvmf4j.cli.options.Subcommand;
+import io.nvmf4j.cli.perf.Measurement.Result;
+import io.nvmf4j.cli.perf.Workload.Access;
+import io.nvmf4j.cli.perf.Workload.Api;
+import io.nvmf4j.daemon.text.Failures;
+import io.nvmf4j.daemon.text.Json;
+import io.nvmf4j.initiator.BlockDevice;
+import io.nvmf4j.initiator.Options;
+import io.nvmf4j.proto.Text;
+import java.io.IOException;
+import java.io.PrintStream;
+import java.net.URI;
+import java.time.Duration;
+import java.util.Locale;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+
+/** Turns flags into a workload, and its result into a report, on the main thread. */
+@Command(
+        name = "perf",
+        header = "Measure a device's IOPS, throughput and latency.",
+        description = "Keeps a fixed number of operations in flight for a time. Latency runs from before an operation"
+                + " is submitted until its completion is reported. The first error or mismatch ends the run, with"
+                + " exit status 1.")
+public final class PerfCommand extends Subcommand {
+    private static final int MAX_IN_FLIGHT = 1 << 20;
+    private static final int MAX_QUEUE_SIZE = 4096;
+
+    @Parameters(paramLabel = "URI", arity = "0..1", description = "The device: " + DeviceAddress.URI_HELP)
+    private @Nullable String uri;
+
+    @Option(
+            names = "--rw",
+            order = 1,
+            paramLabel = "PATTERN",
+            description = "read or write (sequential), randread, randwrite, or randrw (half of each). The default is"
+                    + " randread. Offsets cover the whole device.")
+    private Access access = Access.RANDREAD;
+
+    @Option(
+            names = "--bs",
+            order = 2,
+            paramLabel = "SIZE",
+            converter = SizeConverter.class,
+            description = "The size of each operation, in whole blocks. The default is 4k.")
+    private long ioBytes = 4096;
+
+    @Option(
+            names = "--depth",
+            order = 3,
+            paramLabel = "N",
+            description = "The operations in flight on each queue. The default is 32.")
+    private int depth = 32;
+
+    @Option(
+            names = "--queues",
+            order = 4,
+            paramLabel = "N",
+            description = "The I/O queues to ask for on each connection. The default is 1. If the target grants fewer,"
+                    + " blocking and async share those, and the report says so.")
+    private int queues = 1;
+
+    @Option(
+            names = "--connections",
+            order = 5,
+            paramLabel = "N",
+            description = "The number of separate controllers to connect. The default is 1.")
+    private int connections = 1;
+
+    @Option(
+            names = "--threads",
+            order = 6,
+            paramLabel = "N",
+            description = "The threads that share the polled queues. The default is one for each queue of a single"
+                    + " connection, and one in all for several connections.")
+    private @Nullable Integer threads;
+
+    @Option(
+            names = "--time",
+            order = 7,
+            paramLabel = "SECONDS",
+            converter = Seconds.class,
+            description = "How long to measure. The default is 10.")
+    private Duration time = Duration.ofSeconds(10);
+
+    @Option(
+            names = "--warmup",
+            order = 8,
+            paramLabel = "SECONDS",
+            converter = Seconds.class,
+            description = "How long to run before measuring, while the JVM compiles. The default is 2.")
+    private Duration warmup = Duration.ofSeconds(2);
+
+    @Option(
+            names = "--api",
+            order = 9,
+            paramLabel = "API",
+            description = "polled (the default) uses polled queues; blocking uses a virtual thread for each operation"
+                    + " in flight; async uses a future for each.")
+    private Api api = Api.POLLED;
+
+    @Option(
+            names = "--verify",
+            order = 10,
+            description = "Check each read against what was last written there, and afterwards read back all that was"
+                    + " written. A pattern that only reads writes first, so this always needs --overwrite.")
+    private boolean verify;
+
+    @Option(names = "--overwrite", order = 11, description = "Allow writing, which destroys the data on the device.")
+    private boolean overwrite;
+
+    @Mixin
+    private DeviceAddress address = new DeviceAddress();
+
+    @Mixin
+    private PathOptions paths = new PathOptions();
+
+    @Mixin
+    private HostOptions host = new HostOptions();
+
+    @Option(names = "--json", order = 900, description = "Print the result as JSON.")
+    private boolean json;
+
+    public PerfCommand(Console console) {
+        super(console);
+    }
+
+    @Override
+    public int run() throws IOException, InterruptedException {
+        URI device = address.resolve(uri);
+        Workload workload = workload();
+        if (workload.changesData() && !overwrite) {
+            throw new IllegalArgumentException((verify ? "--verify" : "--rw " + label(access))
+                    + " writes over the data on " + device + ": add --overwrite if it may be destroyed");
+        }
+        Options options = options();
+        Result result = Measurement.run(workload, () -> BlockDevice.open(device, options));
+        if (json) {
+            toJson(device, workload, result).print(console.out());
+        } else {
+            print(workload, result);
+        }
+        throwFirstError(result);
+        return ExitStatus.OK;
+    }
+
+    public static void throwFirstError(Result result) throws IOException {
+        Optional<Throwable> first = result.errors().first();
+        if (first.isPresent()) {
+            throw new IOException(Failures.describe(first.get()), first.get());
+        }
+    }
+
+    private Workload workload() {
+        require("--bs", ioBytes, 512, 1 << 30);
+        require("--depth", depth, 1, 1 << 16);
+        require("--queues", queues, 1, 1024);
+        require("--connections", connections, 1, 1 << 16);
+        require("--depth times --queues times --connections", (long) depth * queues * connections, 1, MAX_IN_FLIGHT);
+        if (time.isZero()) {
+            throw new IllegalArgumentException("--time must be more than 0");
+        }
+        if (threads != null && api != Api.POLLED) {
+            throw new IllegalArgumentException("--threads is for --api polled: " + label(api) + " is sized by --depth");
+        }
+        if (host.ioQueues != null && api == Api.POLLED) {
+            throw new IllegalArgumentException("--nr-io-queues does not apply to --api polled: use --queues");
+        }
+        int pollers = threads != null ? threads : connections == 1 ? queues : 1;
+        require("--threads, with a queue for each,", pollers, 1, (long) queues * connections);
+        return new Workload(access, api, (int) ioBytes, depth, queues, connections, pollers, warmup, time, verify);
+    }
+
+    private static void require(String what, long value, long least, long most) {
+        if (value < least || value > most) {
+            throw new IllegalArgumentException(what + " must be from " + least + " to " + most + ", not " + value);
+        }
+    }
+
+    private Options options() {
+        Options.Builder options = Options.builder();
+        if (api == Api.POLLED) {
+            options.polledQueues(queues);
+        } else {
+            // An NVMe queue holds one command fewer than it has entries.
+            options.ioQueues(queues).queueSize(Math.clamp(depth + 1L, 128, MAX_QUEUE_SIZE));
+        }
+        return paths.applyTo(host.applyTo(options)).build();
+    }
+
+    private void print(Workload workload, Result result) {
+        PerfStats stats = result.stats();
+        PrintStream out = console.out();
+        out.println(String.format(
+                Locale.ROOT,
+                "%s, %s, %s%s, %s, %s API, %.1f s",
+                label(access),
+                Text.bytes(ioBytes),
+                result.queues() == queues ? "depth " + depth + ", " : depth * queues + " in flight on ",
+                count(result.queues(), "queue"),
+                count(connections, "connection"),
+                label(api),
+                stats.seconds()));
+        out.println(String.format(Locale.ROOT, "  IOPS        %,.0f", stats.iops()));
+        out.println("  throughput  " + Text.bytes(Math.round(stats.iops() * ioBytes)) + "/s");
+        out.println("  latency     " + latencies(stats));
+        out.println("  operations  " + count(stats.operations() - stats.writes(), "read") + ", "
+                + count(stats.writes(), "write"));
+        if (workload.verify()) {
+            out.println("  verified    " + count(result.verified(), "read") + ", "
+                    + result.errors().mismatches() + " wrong");
+        }
+        out.println("  errors      " + result.errors().count());
+    }
+
+    private static String latencies(PerfStats stats) {
+        return String.format(
+                Locale.ROOT,
+                "mean %.1f, p50 %.1f, p99 %.1f, p99.9 %.1f, max %.1f us",
+                stats.meanMicros(),
+                stats.percentileMicros(50),
+                stats.percentileMicros(99),
+                stats.percentileMicros(99.9),
+                stats.maxMicros());
+    }
+
+    private Json toJson(URI device, Workload workload, Result result) {
+        PerfStats stats = result.stats();
+        return new Json()
+                .put("uri", device)
+                .put("rw", label(access))
+                .put("bs", ioBytes)
+                .put("depth", depth)
+                .put("queues", result.queues())
+                .put("connections", connections)
+                .put("in_flight", workload.taskCount())
+                .put("api", label(api))
+                .put("threads", api == Api.POLLED ? Optional.of(workload.threads()) : Optional.empty())
+                .put("seconds", stats.seconds())
+                .put("reads", stats.operations() - stats.writes())
+                .put("writes", stats.writes())
+                .put("iops", Math.round(stats.iops() * 100) / 100.0)
+                .put("bytes_per_second", Math.round(stats.iops() * ioBytes))
+                .put("errors", result.errors().count())
+                .put("mismatches", result.errors().mismatches())
+                .put("verified", result.verified())
+                .put("latency_us", latencyJson(stats));
+    }
+
+    public static Json latencyJson(PerfStats stats) {
+        return new Json()
+                .put("mean", stats.meanMicros())
+                .put("p50", stats.percentileMicros(50))
+                .put("p99", stats.percentileMicros(99))
+                .put("p999", stats.percentileMicros(99.9))
+                .put("max", stats.maxMicros());
+    }
+
+    private static String count(long number, String noun) {
+        return String.format(Locale.ROOT, "%,d %s%s", number, noun, number == 1 ? "" : "s");
+    }
+
+    private static String label(Enum<?> value) {
+        return value.name().toLowerCase(Locale.ROOT);
+    }
+}

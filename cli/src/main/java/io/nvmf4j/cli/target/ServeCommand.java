@@ -1,0 +1,351 @@
+package io.nvmf4j.cli.target;
+
+import io.nvmf4j.cli.io.Console;
+import io.nvmf4j.cli.io.ExitStatus;
+import io.nvmf4j.cli.options.AddressOptions;
+import io.nvmf4j.cli.options.Subcommand;
+import io.nvmf4j.cli.options.TraceOptions;
+import io.nvmf4j.core.machine.Sysfs;
+import io.nvmf4j.core.transport.Platform;
+import io.nvmf4j.daemon.Daemon;
+import io.nvmf4j.daemon.config.Config;
+import io.nvmf4j.daemon.config.ConfigFile;
+import io.nvmf4j.daemon.config.ListenerConfig;
+import io.nvmf4j.daemon.config.NamespaceConfig;
+import io.nvmf4j.daemon.config.SubsystemConfig;
+import io.nvmf4j.daemon.reload.LocalAddresses;
+import io.nvmf4j.daemon.text.Failures;
+import io.nvmf4j.daemon.text.Json;
+import io.nvmf4j.initiator.Addresses;
+import io.nvmf4j.proto.ConnectData;
+import io.nvmf4j.proto.Endpoint;
+import io.nvmf4j.proto.Nqn;
+import io.nvmf4j.proto.NvmeUri;
+import io.nvmf4j.proto.Text;
+import io.nvmf4j.proto.TransportType;
+import io.nvmf4j.target.HostKeys;
+import io.nvmf4j.target.Listener;
+import io.nvmf4j.target.Target;
+import java.io.IOException;
+import java.lang.System.Logger.Level;
+import java.net.URI;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Model.ArgSpec;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Model.OptionSpec;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Spec;
+
+/** Runs a target until a signal stops it. Its flags and {@code --config} both produce a {@link Config}. */
+@Command(
+        name = "serve",
+        header = "Serve files, block devices or memory as NVMe disks.",
+        description =
+                "Serves one subsystem, with a namespace for each BACKEND, or all that --config describes. Once hosts"
+                        + " can connect, it prints a line of the word 'ready' and each device's URI. It tells systemd if"
+                        + " NOTIFY_SOCKET is set. SIGHUP reloads. SIGTERM and SIGINT disconnect the hosts, flush the storage and"
+                        + " exit with status 0.")
+public final class ServeCommand extends Subcommand {
+    private static final Duration POLL_PERIOD = Duration.ofMillis(200);
+
+    private static final Set<String> BESIDE_CONFIG = Set.of(
+            "--config",
+            "--control",
+            "--state-dir",
+            "--metrics",
+            "--reactors",
+            "--trace",
+            "--trace-size",
+            "--json",
+            "--verbose");
+
+    @Spec
+    private @Nullable CommandSpec spec;
+
+    @Option(
+            names = {"-c", "--config"},
+            order = 0,
+            paramLabel = "FILE",
+            description =
+                    "Serve what this file describes: our TOML, or the config.json of nvmetcli. Beside it,"
+                            + " --control, --metrics, --reactors and --state-dir apply, and override the file. So does --trace.")
+    private @Nullable Path configFile;
+
+    @Mixin
+    private BackendOptions storage = new BackendOptions();
+
+    @Mixin
+    private AddressOptions address = new AddressOptions();
+
+    @Option(
+            names = "--listen",
+            order = 1,
+            paramLabel = "URI",
+            description = "Listen on nvme+rdma://HOST[:PORT] or nvme+tcp://HOST[:PORT]; repeat it for more listeners."
+                    + " Port 0 takes a free port. The default is nvme+tcp://127.0.0.1:4420. Any address but loopback"
+                    + " needs --allow-host or --allow-any-host.")
+    private List<String> listen = new ArrayList<>();
+
+    @Option(
+            names = {"-n", "--nqn"},
+            order = 2,
+            paramLabel = "NQN",
+            description = "The subsystem's name. The default is nqn.2026-12.io.nvmf4j: and this machine's host name.")
+    private @Nullable String nqn;
+
+    @Option(
+            names = "--allow-host",
+            order = 3,
+            paramLabel = "NQN",
+            description = "Admit the host with this NQN, and no host that is not listed; repeat it for more hosts.")
+    private List<String> allowedHosts = new ArrayList<>();
+
+    @Option(
+            names = "--allow-any-host",
+            order = 4,
+            description = "Let every machine that can reach a listener read and write the storage.")
+    private boolean anyHost;
+
+    @Option(
+            names = "--reactors",
+            order = 20,
+            paramLabel = "N",
+            description = "The number of threads that serve I/O. The default is one for every two processors, up to 4.")
+    private @Nullable Integer reactors;
+
+    @Option(
+            names = "--cntlid-range",
+            order = 21,
+            paramLabel = "MIN-MAX",
+            description = "The controller ids to hand out. Targets that serve the same subsystem need ranges that do"
+                    + " not overlap. The default is 1-65519.")
+    private @Nullable String controllerIds;
+
+    @Option(
+            names = "--state-dir",
+            order = 22,
+            paramLabel = "DIR",
+            description = "Where to keep what must outlive a restart. The default is the first that is set of"
+                    + " $STATE_DIRECTORY, $XDG_STATE_HOME/nvmf4j and ~/.local/state/nvmf4j.")
+    private @Nullable Path stateDirectory;
+
+    @Option(
+            names = "--control",
+            order = 23,
+            paramLabel = "SOCKET",
+            description =
+                    "The Unix socket for status and reload, open to this user and root. The default is PID.sock in"
+                            + " $RUNTIME_DIRECTORY; else for root in /run/nvmf4j, and for others in $XDG_RUNTIME_DIR/nvmf4j or"
+                            + " /tmp/nvmf4j-UID.")
+    private @Nullable Path controlSocket;
+
+    @Option(
+            names = "--metrics",
+            order = 24,
+            paramLabel = "HOST:PORT",
+            description = "Serve Prometheus metrics at http://HOST:PORT/metrics, to whoever can reach it.")
+    private @Nullable String metrics;
+
+    @Mixin
+    private TraceOptions trace = new TraceOptions();
+
+    @Option(names = "--json", order = 900, description = "Print the ready line as a JSON object.")
+    private boolean json;
+
+    public ServeCommand(Console console) {
+        super(console);
+    }
+
+    @Override
+    public int run() throws IOException {
+        Optional<Config> config = configFile == null ? Optional.of(fromFlags()) : fromFile(configFile);
+        if (config.isEmpty()) {
+            return ExitStatus.USAGE;
+        }
+        config.get()
+                .namespaces()
+                .filter(namespace -> namespace.storage().isPath())
+                .forEach(namespace -> trace.requireApartFrom(
+                        Path.of(namespace.storage().backend()), namespace.strict() ? "a backend" : namespace.name()));
+        serve(config.get());
+        System.getLogger(ServeCommand.class.getName()).log(Level.INFO, "stopped");
+        return ExitStatus.OK;
+    }
+
+    private void serve(Config config) throws IOException {
+        Target.Builder builder = Target.builder();
+        trace.applyTo(builder);
+        console.stop().intercept();
+        CompletableFuture<Daemon> started = new CompletableFuture<>();
+        // Installing the signal handlers is slow, so it runs while the target starts.
+        CompletableFuture<Void> handlersInstalled = CompletableFuture.runAsync(
+                () -> console.stop().handleSignals(() -> started.join().reload()),
+                Platform.system().blocking());
+        try (Daemon daemon = Daemon.start(config, overridden(config.settings()), builder, console.environment())) {
+            started.complete(daemon);
+            handlersInstalled.join();
+            // Even if no listener has its address yet, or systemd would kill a target that is only waiting.
+            daemon.notifySystemd("READY=1");
+            if (awaitListener(daemon)) {
+                printReady(daemon, config);
+            }
+            console.stop().await();
+            daemon.notifySystemd("STOPPING=1");
+        }
+    }
+
+    private Config.Settings overridden(Config.Settings settings) {
+        return new Config.Settings(
+                Optional.ofNullable(reactors).or(settings::reactors),
+                settings.maxQueues(),
+                settings.maxTransferBytes(),
+                Optional.ofNullable(stateDirectory).or(settings::stateDirectory),
+                Optional.ofNullable(controlSocket).or(settings::control),
+                Optional.ofNullable(metrics).or(settings::metrics));
+    }
+
+    /** Returns false if the command is told to stop first. */
+    private boolean awaitListener(Daemon daemon) throws IOException {
+        while (!daemon.isListening()) {
+            if (console.stop().await(POLL_PERIOD)) {
+                return false;
+            }
+        }
+        return true;
+    }
+
+    private void printReady(Daemon daemon, Config config) throws IOException {
+        List<URI> devices = shortest(daemon.target().devices());
+        if (!json) {
+            console.out()
+                    .println("ready"
+                            + devices.stream().map(device -> " " + device).collect(Collectors.joining()));
+            return;
+        }
+        Json line = new Json().put("ready", true);
+        if (configFile == null) {
+            line.put("nqn", config.subsystems().getFirst().nqn());
+        }
+        line.put("listeners", daemon.target().listeners())
+                .put("devices", devices)
+                .put("control", daemon.controlSocket().map(Path::toString))
+                .print(console.out());
+    }
+
+    /** Leaves the nsid out where a subsystem has one namespace. */
+    private static List<URI> shortest(List<URI> devices) {
+        Map<URI, Long> counts =
+                devices.stream().collect(Collectors.groupingBy(ServeCommand::subsystemOf, Collectors.counting()));
+        return devices.stream()
+                .map(device -> counts.getOrDefault(subsystemOf(device), 0L) == 1 ? subsystemOf(device) : device)
+                .toList();
+    }
+
+    private static URI subsystemOf(URI device) {
+        NvmeUri uri = NvmeUri.of(device);
+        return new NvmeUri(uri.endpoint(), uri.nqn(), 0).toUri();
+    }
+
+    /** Prints the file's problems. The result is empty if one of them is an error. */
+    private Optional<Config> fromFile(Path file) {
+        for (ArgSpec given :
+                Objects.requireNonNull(spec).commandLine().getParseResult().matchedArgs()) {
+            String name = given instanceof OptionSpec option ? option.longestName() : given.paramLabel();
+            if (!BESIDE_CONFIG.contains(name)) {
+                throw new IllegalArgumentException(name + " does not go with --config: put it in the file");
+            }
+        }
+        return ConfigCommand.report(ConfigFile.read(file), console);
+    }
+
+    /** Checks every flag before any storage is opened, so that a mistake creates no file. */
+    private Config fromFlags() throws IOException {
+        SubsystemConfig subsystem = subsystem();
+        subsystem.builder(); // The builders check each value.
+        List<URI> addresses =
+                new ArrayList<>(listen.stream().map(Addresses::parse).toList());
+        if (address.given()) {
+            addresses.add(address.uri(null, 0));
+        }
+        List<ListenerConfig> listeners = new ArrayList<>();
+        for (URI uri : addresses) {
+            Listener.builder(uri);
+            requireAccessRule(uri);
+            listeners.add(
+                    new ListenerConfig(uri, Optional.empty(), Optional.empty(), Map.of(), List.of(), mayComeLate(uri)));
+        }
+        return new Config(
+                Config.Settings.DEFAULTS, listeners, List.of(subsystem), Map.of(), Optional.empty(), Map.of());
+    }
+
+    /** Only a missing IP address is waited for. On a command line, any other failure to listen is likely a mistake. */
+    private static boolean mayComeLate(URI listener) {
+        Endpoint endpoint = NvmeUri.of(listener).endpoint();
+        return LocalAddresses.lacks(endpoint.host())
+                && (endpoint.transport() == TransportType.TCP
+                        || !Sysfs.SYSTEM.devices().isEmpty());
+    }
+
+    private void requireAccessRule(URI listener) throws IOException {
+        if (!anyHost
+                && allowedHosts.isEmpty()
+                && !Platform.system()
+                        .resolve(NvmeUri.of(listener).endpoint().host())
+                        .isLoopbackAddress()) {
+            throw new IllegalArgumentException("other machines can reach " + listener
+                    + ": say who may use it, with --allow-host NQN or --allow-any-host");
+        }
+    }
+
+    private SubsystemConfig subsystem() throws IOException {
+        String name = nqn != null ? nqn : defaultNqn();
+        List<NamespaceConfig> namespaces = storage.namespaces(name);
+        if (anyHost && !allowedHosts.isEmpty()) {
+            throw new IllegalArgumentException("--allow-host and --allow-any-host contradict each other: choose one");
+        }
+        Map<String, Optional<HostKeys>> hosts = new LinkedHashMap<>();
+        allowedHosts.forEach(host -> hosts.put(host, Optional.empty()));
+        String ids = Objects.requireNonNullElse(controllerIds, "1-" + ConnectData.MAX_CONTROLLER_ID);
+        Matcher range = Pattern.compile("(\\d{1,9})-(\\d{1,9})").matcher(ids);
+        if (!range.matches()) {
+            throw new IllegalArgumentException("--cntlid-range takes MIN-MAX, such as 1-999, not " + Text.quote(ids));
+        }
+        return new SubsystemConfig(
+                name,
+                anyHost,
+                hosts.isEmpty() ? Optional.empty() : Optional.of(hosts),
+                Optional.empty(),
+                Optional.empty(),
+                Optional.empty(),
+                Integer.parseInt(range.group(1)),
+                Integer.parseInt(range.group(2)),
+                Optional.empty(),
+                namespaces);
+    }
+
+    /** Asks the kernel, since {@code InetAddress.getLocalHost} would wait for DNS, and fail without an answer. */
+    private static String defaultNqn() throws IOException {
+        try {
+            return Nqn.DEFAULT_PREFIX
+                    + Files.readString(Path.of("/proc/sys/kernel/hostname")).strip();
+        } catch (IOException e) {
+            throw new IOException("cannot read this machine's name (" + Failures.describe(e) + "): give --nqn", e);
+        }
+    }
+}
