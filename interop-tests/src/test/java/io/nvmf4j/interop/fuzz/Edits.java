@@ -12,7 +12,7 @@ import java.util.TreeMap;
  * fuzzer edits the replies of a real target where the others make up their messages.
  */
 final class Edits {
-    /** An edit's occurrence that stands for each message of its kind. So do all above it. */
+    /** An edit with this occurrence, or a higher one, applies to every message of its kind. */
     static final int ALWAYS = 0x80;
 
     private static final int MAX_EDITS = 256;

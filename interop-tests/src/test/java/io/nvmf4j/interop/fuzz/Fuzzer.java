@@ -24,16 +24,16 @@ enum Fuzzer {
     }
 
     /**
-     * Throws if the input shows a defect. The trace may be null.
+     * Runs one input, and throws if it shows a defect. The trace may be null.
      *
-     * @return what was refused or failed in an orderly way
+     * @return the commands and calls that failed in an orderly way
      */
     List<String> run(byte[] bytes, PrintStream trace) {
         Input input = new Input(bytes);
-        try (Bench bench = new Bench(this, input.u8(), trace)) {
+        try (TargetFixture target = new TargetFixture(this, input.u8(), trace)) {
             return this == HOST
-                    ? new HostRun(bench, input.u8(), new Edits(input)).run()
-                    : new TargetRun(bench, input).run();
+                    ? new HostRun(target, input.u8(), new Edits(input)).run()
+                    : new TargetRun(target, input).run();
         }
     }
 }

@@ -7,8 +7,8 @@ import io.nvmf4j.initiator.IoBuffer;
 import io.nvmf4j.initiator.Options;
 import io.nvmf4j.initiator.internal.device.InitiatorRuntime;
 import io.nvmf4j.initiator.internal.device.RemoteDevice;
-import io.nvmf4j.interop.sim.world.Disguise;
-import io.nvmf4j.interop.sim.world.Node;
+import io.nvmf4j.interop.sim.world.EditingTransport;
+import io.nvmf4j.interop.sim.world.SimProcess;
 import io.nvmf4j.interop.sim.world.World;
 import io.nvmf4j.proto.AnaLog;
 import io.nvmf4j.proto.NvmeUri;
@@ -31,8 +31,8 @@ import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 
 /**
- * Has the real host do one job on a target whose replies an input edits. Each call must end in time, with a result or an
- * {@link IOException} that no other exception caused, and must write to no memory but its own.
+ * Runs one job of the real host against a target whose replies an input edits. Each call must end in time, with a
+ * result or with an {@link IOException} that no runtime exception caused. It must write to no memory but its own.
  */
 final class HostRun {
     /** An input's second byte is one of these, plus perhaps {@link #DIGESTS}. */
@@ -49,20 +49,20 @@ final class HostRun {
     private static final int DATA_BYTES = 8192;
     private static final byte GUARD = 0x5A;
 
-    private final Bench bench;
+    private final TargetFixture target;
     private final World world;
     private final Job job;
-    private final Meddler meddler;
+    private final ReplyEditor editor;
     private final Options options;
     private final List<String> failures = new ArrayList<>();
 
-    HostRun(Bench bench, int choice, Edits edits) {
-        this.bench = bench;
-        this.world = bench.world;
+    HostRun(TargetFixture target, int choice, Edits edits) {
+        this.target = target;
+        this.world = target.world;
         this.job = Job.values()[choice % Job.values().length];
-        this.meddler = new Meddler(bench, edits);
+        this.editor = new ReplyEditor(target, edits);
         Options.Builder builder = Options.builder()
-                .hostNqn(Bench.HOST_NQN)
+                .hostNqn(TargetFixture.HOST_NQN)
                 .hostId(new UUID(1, 1))
                 .headerDigest((choice & DIGESTS) != 0)
                 .dataDigest((choice & DIGESTS) != 0)
@@ -73,24 +73,24 @@ final class HostRun {
                 .connectTimeout(Duration.ofMillis(100))
                 .reconnectDelay(Duration.ofSeconds(1))
                 .controllerLossTimeout(Duration.ofSeconds(2));
-        if (!bench.credentials.isEmpty()) {
-            builder.dhchapSecret(Bench.KEY).dhchapControllerSecret(Bench.CONTROLLER_KEY);
+        if (!target.credentials.isEmpty()) {
+            builder.dhchapSecret(TargetFixture.KEY).dhchapControllerSecret(TargetFixture.CONTROLLER_KEY);
         }
         this.options = builder.build();
     }
 
-    /** For each transport, an input for each kind of message, which edits it into what it is anyway. */
+    /** One input for each transport and kind of message. Its edits set the message's fields to the values they have. */
     static List<byte[]> seeds() {
         List<byte[]> seeds = new ArrayList<>();
-        for (int transport : new int[] {0, Bench.RDMA}) {
+        for (int transport : new int[] {0, TargetFixture.RDMA}) {
             Set<Integer> seen = new HashSet<>();
             for (Job job : Job.values()) {
-                seeds.add(start(transport | Bench.IWARP_OR_FRAGMENTS, job.ordinal() | DIGESTS)
+                seeds.add(start(transport | TargetFixture.IWARP_OR_FRAGMENTS, job.ordinal() | DIGESTS)
                         .toBytes());
                 record(transport, job).forEach((kind, message) -> {
-                    // Answers are the same on both transports, so each takes half of them.
-                    boolean wire = kind < Meddler.IDENTIFY_PAGE;
-                    boolean page = !wire && kind < Meddler.FABRICS_ANSWER;
+                    // Responses are the same on both transports, so each transport gets half of them.
+                    boolean wire = kind < ReplyEditor.IDENTIFY_PAGE;
+                    boolean page = !wire && kind < ReplyEditor.FABRICS_ANSWER;
                     if (page || ((wire || kind % 2 == transport) && (seen.add(kind) || job == Job.RECOVER))) {
                         Input.Writer out = start(transport, job.ordinal());
                         Edits.writeUnchanged(
@@ -99,9 +99,9 @@ final class HostRun {
                     }
                 });
             }
-            int keyed = transport | Bench.KEYS | (transport == 0 ? 0 : Bench.DIFFIE_HELLMAN);
+            int keyed = transport | TargetFixture.KEYS | (transport == 0 ? 0 : TargetFixture.DIFFIE_HELLMAN);
             Map<Integer, byte[]> messages = record(keyed, Job.TRANSFER);
-            for (int kind : new int[] {Meddler.CHALLENGE, Meddler.PROOF}) {
+            for (int kind : new int[] {ReplyEditor.CHALLENGE, ReplyEditor.PROOF}) {
                 Input.Writer out = start(keyed, Job.TRANSFER.ordinal());
                 Edits.writeUnchanged(out, kind, 0, Arrays.copyOf(messages.get(kind), 16));
                 seeds.add(out.toBytes());
@@ -112,8 +112,8 @@ final class HostRun {
 
     private static Map<Integer, byte[]> record(int setup, Job job) {
         Edits none = new Edits(new Input(new byte[0]));
-        try (Bench bench = new Bench(Fuzzer.HOST, setup, null)) {
-            new HostRun(bench, job.ordinal(), none).run();
+        try (TargetFixture target = new TargetFixture(Fuzzer.HOST, setup, null)) {
+            new HostRun(target, job.ordinal(), none).run();
         }
         return none.firsts;
     }
@@ -123,29 +123,29 @@ final class HostRun {
     }
 
     List<String> run() {
-        bench.start(meddler.targetSockets());
-        Node node = new Node(
+        target.start(editor.targetSockets());
+        SimProcess process = new SimProcess(
                 world,
                 "host",
                 LockedMemory.UNLIMITED,
-                new Disguise(new RdmaTransport(meddler.hostVerbs()), meddler::onResponse, () -> {}),
-                new Disguise(new TcpTransport(world.network), meddler::onResponse, () -> {}));
+                new EditingTransport(new RdmaTransport(editor.hostVerbs()), editor::onResponse, () -> {}),
+                new EditingTransport(new TcpTransport(world.network), editor::onResponse, () -> {}));
         InitiatorRuntime host =
-                new InitiatorRuntime(node, new InitiatorRuntime.Tuning(true, false, 1, node.blocking()));
+                new InitiatorRuntime(process, new InitiatorRuntime.Tuning(true, false, 1, process.blocking()));
         switch (job) {
             case DISCOVER ->
                 outcome("discover", host.listAsync(uri(null), options))
-                        .ifPresent(entries -> entries.forEach(HostRun::askEverything));
+                        .ifPresent(entries -> entries.forEach(HostRun::callEveryGetter));
             case DESCRIBE -> {
-                bench.toggleNamespace();
-                outcome("describe", host.describeAsync(uri(null), options)).ifPresent(HostRun::askController);
+                target.toggleNamespace();
+                outcome("describe", host.describeAsync(uri(null), options)).ifPresent(HostRun::callControllerGetters);
             }
             case TRANSFER, RECOVER ->
-                outcome("open", host.openAsync(uri(Bench.NQN), options)).ifPresent(this::use);
+                outcome("open", host.openAsync(uri(TargetFixture.NQN), options)).ifPresent(this::use);
         }
-        world.await("the host's threads to end", Bench.PATIENCE_NANOS, node::hasEnded);
-        node.exit();
-        bench.stop();
+        world.await("the host's threads to end", TargetFixture.TIMEOUT_NANOS, process::hasEnded);
+        process.exit();
+        target.stop();
         return failures;
     }
 
@@ -156,8 +156,8 @@ final class HostRun {
             memory.fill(GUARD);
             transfer(device, buffer, length);
             if (job == Job.RECOVER) {
-                bench.toggleNamespace();
-                bench.setAnaState(AnaLog.NON_OPTIMIZED);
+                target.toggleNamespace();
+                target.setAnaState(AnaLog.NON_OPTIMIZED);
                 world.pass(1100 * World.MILLISECOND);
                 recover(device, buffer, length);
             }
@@ -169,7 +169,7 @@ final class HostRun {
                 }
             }
         });
-        device.paths().forEach(HostRun::askEverything);
+        device.paths().forEach(HostRun::callEveryGetter);
         outcome("close", device.closeAsync());
     }
 
@@ -192,12 +192,12 @@ final class HostRun {
     /** Cuts the connections under a write, which must then be fenced and sent again. */
     private void recover(RemoteDevice device, IoBuffer buffer, int length) {
         if (holds(device, length)) {
-            bench.storage.delayNanos = 20 * World.MILLISECOND;
+            target.storage.delayNanos = 20 * World.MILLISECOND;
             CompletableFuture<Void> write = device.writeAsync(0, buffer, GUARD_BYTES, length);
             world.pass(5 * World.MILLISECOND);
-            bench.storage.delayNanos = 0;
+            target.storage.delayNanos = 0;
             world.network.links().forEach(SimLink::cut);
-            bench.targetDevice.cutLinks();
+            target.targetDevice.cutLinks();
             outcome("write in doubt", write);
         }
     }
@@ -231,20 +231,20 @@ final class HostRun {
     }
 
     private URI uri(String nqn) {
-        return new NvmeUri(bench.endpoint, nqn, 0).toUri();
+        return new NvmeUri(target.endpoint, nqn, 0).toUri();
     }
 
-    private static void askController(ControllerInfo controller) {
-        askEverything(controller);
-        controller.namespaces().forEach(HostRun::askEverything);
+    private static void callControllerGetters(ControllerInfo controller) {
+        callEveryGetter(controller);
+        controller.namespaces().forEach(HostRun::callEveryGetter);
     }
 
     /** Reports parse their page when they are asked. */
-    private static void askEverything(Object report) {
+    private static void callEveryGetter(Object report) {
         try {
-            for (Method question : report.getClass().getInterfaces()[0].getMethods()) {
-                if (question.getParameterCount() == 0) {
-                    question.invoke(report);
+            for (Method getter : report.getClass().getInterfaces()[0].getMethods()) {
+                if (getter.getParameterCount() == 0) {
+                    getter.invoke(report);
                 }
             }
         } catch (ReflectiveOperationException e) {

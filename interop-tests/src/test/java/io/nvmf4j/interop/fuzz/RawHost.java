@@ -5,7 +5,7 @@ import io.nvmf4j.proto.Completion;
 import java.util.ArrayList;
 import java.util.List;
 
-/** One connection to the target, from a host that sends whatever it is told to. The world's thread owns it. */
+/** One connection to the target, from a host that sends whatever it is told to. */
 abstract sealed class RawHost permits RawTcpHost, RawRdmaHost {
     /** Flips bits in one of the first bytes of a PDU. RDMA has no framing to damage. A mask of 0 changes nothing. */
     record Flip(int offset, int mask) {
@@ -21,11 +21,11 @@ abstract sealed class RawHost permits RawTcpHost, RawRdmaHost {
     /** The commands that the target has been given. */
     int sent;
 
-    /** How many of them need no answer: event requests, and those that wait for a second half. */
+    /** How many of them need no response: Asynchronous Event Requests, and first commands of a fused pair. */
     int mayWait;
 
     /** Set once it is no longer known how many commands the target saw. */
-    boolean muddled;
+    boolean desynchronized;
 
     /** Set when the connection was refused or has ended. */
     boolean ended;
@@ -33,15 +33,15 @@ abstract sealed class RawHost permits RawTcpHost, RawRdmaHost {
     /** Sends a command in a well-formed capsule. Its SGL says whether the data goes with it, or waits to be fetched. */
     abstract void command(Command command, byte[] data, Flip flip);
 
-    /** Where the target asks for data with a message, answers the oldest. 0 bytes stands for all that it asked for. */
+    /** Answers the oldest R2T, on TCP. A length of 0 stands for all the data that it asked for. */
     void data(int lengthBytes, Flip flip) {}
 
     abstract void raw(byte[] bytes);
 
-    /** While on, the host takes nothing from the target. */
+    /** While on, the host receives nothing from the target. */
     abstract void stall(boolean on);
 
-    /** Breaks the link without a farewell. */
+    /** Breaks the connection without an orderly close. */
     abstract void cut();
 
     /** Sends and receives what it can, and returns whether that was anything. */

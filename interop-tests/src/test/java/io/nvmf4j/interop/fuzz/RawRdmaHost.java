@@ -23,8 +23,8 @@ import java.util.List;
 import java.util.Queue;
 
 /**
- * A {@link RawHost} on a simulated queue pair. An input cannot know addresses and keys, so those of a keyed SGL count
- * from the host's window and its key.
+ * A {@link RawHost} on a simulated queue pair. An input cannot know addresses and keys, so a keyed SGL's address is
+ * relative to the host's data window, and its key is XORed with the real one.
  */
 final class RawRdmaHost extends RawHost {
     private static final int MAX_PRIVATE_BYTES = 56;
@@ -39,7 +39,7 @@ final class RawRdmaHost extends RawHost {
     private static final int WINDOW_AT = 128 * 1024;
     private static final int WINDOW_BYTES = 1 << 20;
 
-    private final Bench bench;
+    private final TargetFixture target;
     private final Queue<byte[]> output = new ArrayDeque<>();
     private final Region region;
     private final EventChannel channel;
@@ -52,14 +52,14 @@ final class RawRdmaHost extends RawHost {
     private boolean established;
     private boolean sending;
 
-    RawRdmaHost(Bench bench, byte[] greeting, int reads) {
-        this.bench = bench;
-        byte[] privateData = Arrays.copyOf(greeting, Math.min(greeting.length, MAX_PRIVATE_BYTES));
+    RawRdmaHost(TargetFixture target, byte[] handshake, int reads) {
+        this.target = target;
+        byte[] privateData = Arrays.copyOf(handshake, Math.min(handshake.length, MAX_PRIVATE_BYTES));
         try {
             region = Region.allocate(WINDOW_AT + WINDOW_BYTES);
-            channel = bench.hostMachine.openChannel();
+            channel = target.hostMachine.openChannel();
             id = channel.createId();
-            id.resolveAddress(null, Bench.ADDRESS, 1000);
+            id.resolveAddress(null, TargetFixture.ADDRESS, 1000);
             id.resolveRoute(1000);
             int offeredReads = Math.min(reads, id.device().limits().responderResources());
             domain = id.device().allocateDomain();
@@ -92,7 +92,7 @@ final class RawRdmaHost extends RawHost {
                 MemorySegment.copy(data, 0, region.segment(), Wire.U8, WINDOW_AT + offset, data.length);
             }
             // Below the window are this host's own messages, which the target would then be right to overwrite.
-            muddled |= offset < 0;
+            desynchronized |= offset < 0;
         } else {
             System.arraycopy(data, 0, capsule, Command.BYTES, data.length);
         }
@@ -101,7 +101,7 @@ final class RawRdmaHost extends RawHost {
 
     @Override
     void raw(byte[] bytes) {
-        muddled = true;
+        desynchronized = true;
         output.add(bytes);
     }
 
@@ -156,8 +156,9 @@ final class RawRdmaHost extends RawHost {
     private void onEvent(CmEvent.Type type) {
         if (type == CmEvent.Type.ESTABLISHED) {
             established = true;
-            targetEnd =
-                    bench.targetDevice.queuePairs().reversed().stream().limit(1).toList();
+            targetEnd = target.targetDevice.queuePairs().reversed().stream()
+                    .limit(1)
+                    .toList();
         } else if (type == CmEvent.Type.REJECTED || type == CmEvent.Type.DISCONNECTED) {
             ended = true;
         }

@@ -24,16 +24,16 @@ final class RawTcpHost extends RawHost {
     private final PduStream input = new PduStream();
     private final Deque<byte[]> output = new ArrayDeque<>();
     private final Deque<Wanted> wanted = new ArrayDeque<>();
-    private final Map<Integer, byte[]> withheld = new HashMap<>();
+    private final Map<Integer, byte[]> unsentData = new HashMap<>();
     private final int digests;
     private boolean stalled;
 
-    /** The greeting takes the place of the ICReq. */
-    RawTcpHost(World world, byte[] greeting) {
-        socket = world.network.connect(Bench.ADDRESS, null, -1);
-        muddled = greeting.length != TcpPdu.IC_BYTES;
-        digests = TcpPdu.digests(MemorySegment.ofArray(Arrays.copyOf(greeting, TcpPdu.IC_BYTES)), 0);
-        queue(greeting);
+    /** The handshake is sent in place of the ICReq. */
+    RawTcpHost(World world, byte[] handshake) {
+        socket = world.network.connect(TargetFixture.ADDRESS, null, -1);
+        desynchronized = handshake.length != TcpPdu.IC_BYTES;
+        digests = TcpPdu.digests(MemorySegment.ofArray(Arrays.copyOf(handshake, TcpPdu.IC_BYTES)), 0);
+        queue(handshake);
     }
 
     @Override
@@ -41,7 +41,7 @@ final class RawTcpHost extends RawHost {
         boolean inCapsule = command.sglType() == Sgl.IN_CAPSULE;
         byte[] header = new byte[TcpPdu.COMMAND_BYTES];
         command.writeTo(MemorySegment.ofArray(header), TcpPdu.COMMON_BYTES);
-        withheld.put(command.id(), data);
+        unsentData.put(command.id(), data);
         sent++;
         frame(TcpPdu.COMMAND, 0, header, inCapsule ? data : new byte[0], flip);
     }
@@ -58,13 +58,13 @@ final class RawTcpHost extends RawHost {
         byte[] header = new byte[TcpPdu.SHORT_BYTES];
         TcpPdu.putTransfer(
                 MemorySegment.ofArray(header), 0, range.commandId(), range.tag(), range.offsetBytes(), bytes);
-        byte[] all = Arrays.copyOf(withheld.getOrDefault(range.commandId(), new byte[0]), end);
+        byte[] all = Arrays.copyOf(unsentData.getOrDefault(range.commandId(), new byte[0]), end);
         frame(TcpPdu.H2C_DATA, last ? TcpPdu.LAST : 0, header, Arrays.copyOfRange(all, end - bytes, end), flip);
     }
 
     @Override
     void raw(byte[] bytes) {
-        muddled = true;
+        desynchronized = true;
         queue(bytes);
     }
 
@@ -128,7 +128,7 @@ final class RawTcpHost extends RawHost {
         int allFlags = flags | (headerDigest ? TcpPdu.HEADER_DIGEST : 0) | (dataDigest ? TcpPdu.DATA_DIGEST : 0);
         TcpPdu.putCommon(view, 0, type, allFlags, data.length == 0 ? 0 : dataStart, pdu.length);
         flip.apply(pdu);
-        muddled |= flip.mask() != 0;
+        desynchronized |= flip.mask() != 0;
         // A flip in the header gets past its digest, and one in the data does not.
         if (headerDigest) {
             view.set(Wire.LE32, header.length, crc(pdu, header.length));

@@ -16,11 +16,11 @@ import java.util.function.BooleanSupplier;
 import java.util.stream.Stream;
 
 /**
- * Plays an input to the target, as steps on up to four connections. Afterwards each command must have an answer or a
- * closed connection, and a host that behaves must still be served.
+ * Plays an input to the target, as steps on up to four connections. Afterwards each command must have a response or a
+ * closed connection, and a well-behaved host must still be served.
  */
 final class TargetRun {
-    /** A step is this, then a byte with its connection and {@link #HURRY}, and then its own arguments. */
+    /** A step is this, then a byte with its connection and {@link #NO_WAIT}, and then its own arguments. */
     enum Step {
         COMMAND,
         OPEN,
@@ -39,7 +39,7 @@ final class TargetRun {
     }
 
     /** The next step follows before the target has had a turn. */
-    static final int HURRY = 4;
+    static final int NO_WAIT = 4;
 
     private static final int CONNECTIONS = 4;
     private static final int MAX_STEPS = 64;
@@ -48,25 +48,25 @@ final class TargetRun {
         AnaLog.OPTIMIZED, AnaLog.NON_OPTIMIZED, AnaLog.INACCESSIBLE, AnaLog.PERSISTENT_LOSS, AnaLog.CHANGING
     };
 
-    private final Bench bench;
+    private final TargetFixture target;
     private final World world;
     private final Input input;
 
-    /** The last two are those of the host that behaves. */
+    /** The last two belong to the well-behaved host. */
     private final RawHost[] hosts = new RawHost[CONNECTIONS + 2];
 
     private final List<String> refusals = new ArrayList<>();
     private final Command command = new Command();
     private byte[] data = {};
 
-    TargetRun(Bench bench, Input input) {
-        this.bench = bench;
-        this.world = bench.world;
+    TargetRun(TargetFixture target, Input input) {
+        this.target = target;
+        this.world = target.world;
         this.input = input;
     }
 
     List<String> run() {
-        bench.start(world.network);
+        target.start(world.network);
         for (int steps = 0; steps < MAX_STEPS && input.hasMore(); steps++) {
             Step step = input.oneOf(Step.values());
             int where = input.u8();
@@ -74,32 +74,32 @@ final class TargetRun {
                 world.show(step + " on connection " + where % CONNECTIONS);
             }
             take(step, where % CONNECTIONS);
-            if ((where & HURRY) == 0) {
+            if ((where & NO_WAIT) == 0) {
                 settle();
             }
         }
-        bench.storage.delayNanos = 0;
-        bench.setAnaState(AnaLog.OPTIMIZED);
+        target.storage.delayNanos = 0;
+        target.setAnaState(AnaLog.OPTIMIZED);
         checkAnotherHostIsServed();
         open().forEach(host -> host.stall(false));
         await("an answer to every command", () -> open().allMatch(TargetRun::isAnswered));
         for (int i = 0; i < hosts.length; i++) {
             close(i);
         }
-        bench.stop();
+        target.stop();
         return refusals;
     }
 
     private void take(Step step, int connection) {
         if (hosts[connection] == null && step != Step.OPEN && step.compareTo(Step.CUT) <= 0) {
-            open(connection, TargetSeeds.greeting(bench.rdma, connection, 1, 0), TargetSeeds.READS);
+            open(connection, TargetSeeds.handshake(target.rdma, connection, 1, 0), TargetSeeds.READS);
         }
         RawHost host = hosts[connection];
         switch (step) {
             case OPEN -> open(connection, input.sparse(), input.u8());
             case CONNECT -> {
-                open(connection, TargetSeeds.greeting(bench.rdma, connection, 1, input.u8()), TargetSeeds.READS);
-                for (TargetSeeds.Capsule capsule : TargetSeeds.start(bench.rdma, connection)) {
+                open(connection, TargetSeeds.handshake(target.rdma, connection, 1, input.u8()), TargetSeeds.READS);
+                for (TargetSeeds.Capsule capsule : TargetSeeds.start(target.rdma, connection)) {
                     hosts[connection].command(capsule.command(), capsule.data(), Flip.NONE);
                     settle();
                 }
@@ -121,9 +121,9 @@ final class TargetRun {
             case CLOSE -> close(connection);
             case CUT -> host.cut();
             case WAIT -> world.pass(World.MILLISECOND << input.u8() % 18);
-            case SLOW_DISK -> bench.storage.delayNanos = World.MICROSECOND << input.u8() % 21;
-            case ANA_CHANGE -> bench.setAnaState(input.oneOf(ANA_STATES));
-            case NAMESPACE_CHANGE -> bench.toggleNamespace();
+            case SLOW_DISK -> target.storage.delayNanos = World.MICROSECOND << input.u8() % 21;
+            case ANA_CHANGE -> target.setAnaState(input.oneOf(ANA_STATES));
+            case NAMESPACE_CHANGE -> target.toggleNamespace();
         }
     }
 
@@ -142,9 +142,12 @@ final class TargetRun {
     private void checkAnotherHostIsServed() {
         int controllerId = 0;
         for (int queueId = 0; queueId < 2; queueId++) {
-            open(CONNECTIONS + queueId, TargetSeeds.greeting(bench.rdma, queueId, controllerId, 0), TargetSeeds.READS);
+            open(
+                    CONNECTIONS + queueId,
+                    TargetSeeds.handshake(target.rdma, queueId, controllerId, 0),
+                    TargetSeeds.READS);
             RawHost host = hosts[CONNECTIONS + queueId];
-            for (TargetSeeds.Capsule capsule : TargetSeeds.probe(bench.rdma, queueId, controllerId)) {
+            for (TargetSeeds.Capsule capsule : TargetSeeds.probe(target.rdma, queueId, controllerId)) {
                 int before = host.answers.size();
                 host.command(capsule.command(), capsule.data(), Flip.NONE);
                 await("an answer to a host that behaves", () -> host.answers.size() > before);
@@ -157,9 +160,9 @@ final class TargetRun {
         }
     }
 
-    private void open(int connection, byte[] greeting, int reads) {
+    private void open(int connection, byte[] handshake, int reads) {
         close(connection);
-        hosts[connection] = bench.rdma ? new RawRdmaHost(bench, greeting, reads) : new RawTcpHost(world, greeting);
+        hosts[connection] = target.rdma ? new RawRdmaHost(target, handshake, reads) : new RawTcpHost(world, handshake);
     }
 
     private void close(int connection) {
@@ -179,10 +182,10 @@ final class TargetRun {
     }
 
     private static boolean isAnswered(RawHost host) {
-        if (!host.muddled && !host.ended && host.answers.size() > host.sent) {
+        if (!host.desynchronized && !host.ended && host.answers.size() > host.sent) {
             throw new AssertionError(host.sent + " commands got " + host.answers.size() + " answers");
         }
-        return host.muddled || host.ended || host.answers.size() >= host.sent - host.mayWait;
+        return host.desynchronized || host.ended || host.answers.size() >= host.sent - host.mayWait;
     }
 
     private Stream<RawHost> open() {
@@ -192,7 +195,7 @@ final class TargetRun {
     private void await(String what, BooleanSupplier condition) {
         settle();
         for (long pause = World.MILLISECOND; !condition.getAsBoolean(); pause *= 2) {
-            if (pause > 4 * Bench.PATIENCE_NANOS) {
+            if (pause > 4 * TargetFixture.TIMEOUT_NANOS) {
                 throw new AssertionError("waited in vain for " + what);
             }
             world.pass(pause);

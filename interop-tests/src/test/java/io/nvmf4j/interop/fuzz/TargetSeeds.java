@@ -60,7 +60,7 @@ final class TargetSeeds {
                         TargetSeeds::identify,
                         TargetSeeds::readLogs,
                         TargetSeeds::useFeatures,
-                        TargetSeeds::hearEvents,
+                        TargetSeeds::receiveEvents,
                         TargetSeeds::transfer,
                         TargetSeeds::manageBlocks,
                         TargetSeeds::compareAndCopy,
@@ -68,12 +68,13 @@ final class TargetSeeds {
                         TargetSeeds::fillQueue));
     }
 
-    /** Those, some that end badly, and single commands. */
+    /** The valid conversations, some that end in an error, and single commands. */
     static List<byte[]> all(boolean rdma) {
         List<byte[]> seeds = new ArrayList<>(valid(rdma));
-        seeds.addAll(write(rdma, List.of(TargetSeeds::reset, TargetSeeds::fallSilent, TargetSeeds::terminate)));
-        seeds.add(new TargetSeeds(rdma, Bench.KEYS, 0).authenticate(Group.NULL));
-        seeds.add(new TargetSeeds(rdma, Bench.KEYS | Bench.DIFFIE_HELLMAN, 0).authenticate(Group.FFDHE2048));
+        seeds.addAll(write(rdma, List.of(TargetSeeds::reset, TargetSeeds::stopResponding, TargetSeeds::terminate)));
+        seeds.add(new TargetSeeds(rdma, TargetFixture.KEYS, 0).authenticate(Group.NULL));
+        seeds.add(new TargetSeeds(rdma, TargetFixture.KEYS | TargetFixture.DIFFIE_HELLMAN, 0)
+                .authenticate(Group.FFDHE2048));
         for (int opcode : new int[] {Opcode.READ, Opcode.WRITE, Opcode.WRITE_ZEROES}) {
             TargetSeeds seed = new TargetSeeds(rdma, 0, 0);
             seed.openIo();
@@ -84,7 +85,7 @@ final class TargetSeeds {
     }
 
     /** An ICReq, or the private data of a connection request. */
-    static byte[] greeting(boolean rdma, int queueId, int controllerId, int digests) {
+    static byte[] handshake(boolean rdma, int queueId, int controllerId, int digests) {
         if (rdma) {
             return new RdmaPrivateData.Request(queueId, ENTRIES, ENTRIES, queueId == 0 ? 0 : controllerId).encode();
         }
@@ -93,16 +94,18 @@ final class TargetSeeds {
         return request;
     }
 
-    /** What makes a queue of the first controller ready. */
+    /** The commands that make a queue of the first controller ready. */
     static List<Capsule> start(boolean rdma, int queueId) {
-        Capsule connect = connect(rdma, queueId, 1, Bench.NQN, Bench.HOST_NQN, queueId == 0 ? 120_000 : 0);
+        Capsule connect =
+                connect(rdma, queueId, 1, TargetFixture.NQN, TargetFixture.HOST_NQN, queueId == 0 ? 120_000 : 0);
         Command enable = fetched(rdma, Fabrics.propertySet(new Command(), Property.CC, ENABLED), 0);
         return queueId == 0 ? List.of(connect, new Capsule(enable, NONE)) : List.of(connect);
     }
 
-    /** The least that shows a queue to work, from a host that no seed names. */
+    /** The fewest commands that show that a queue works, from a host that no seed uses. */
     static List<Capsule> probe(boolean rdma, int queueId, int controllerId) {
-        Capsule connect = connect(rdma, queueId, controllerId, Bench.NQN, "nqn.2026-12.org.example:bystander", 0);
+        Capsule connect =
+                connect(rdma, queueId, controllerId, TargetFixture.NQN, "nqn.2026-12.org.example:bystander", 0);
         Command next = queueId == 0
                 ? fetched(rdma, Fabrics.propertySet(new Command(), Property.CC, ENABLED), 0)
                 : fetched(rdma, blocks(Opcode.READ, 1), 512);
@@ -114,7 +117,7 @@ final class TargetSeeds {
         for (Consumer<TargetSeeds> conversation : conversations) {
             for (TargetSeeds seed : List.of(
                     new TargetSeeds(rdma, 0, 0),
-                    new TargetSeeds(rdma, Bench.IWARP_OR_FRAGMENTS | Bench.SMALL_MEMLOCK, 3))) {
+                    new TargetSeeds(rdma, TargetFixture.IWARP_OR_FRAGMENTS | TargetFixture.SMALL_MEMLOCK, 3))) {
                 conversation.accept(seed);
                 seeds.add(seed.toBytes());
             }
@@ -128,7 +131,9 @@ final class TargetSeeds {
 
     private void connectByHand() {
         for (int queueId = 0; queueId < 2; queueId++) {
-            step(Step.OPEN, queueId).sparse(greeting(rdma, queueId, 1, digests)).u8(READS);
+            step(Step.OPEN, queueId)
+                    .sparse(handshake(rdma, queueId, 1, digests))
+                    .u8(READS);
             for (Capsule capsule : start(rdma, queueId)) {
                 send(queueId, capsule);
             }
@@ -136,8 +141,8 @@ final class TargetSeeds {
     }
 
     private void discover() {
-        step(Step.OPEN, 0).sparse(greeting(rdma, 0, 0, digests)).u8(READS);
-        send(0, connect(rdma, 0, 0, Nqn.DISCOVERY, Bench.HOST_NQN, 0));
+        step(Step.OPEN, 0).sparse(handshake(rdma, 0, 0, digests)).u8(READS);
+        send(0, connect(rdma, 0, 0, Nqn.DISCOVERY, TargetFixture.HOST_NQN, 0));
         send(0, Fabrics.propertySet(new Command(), Property.CC, ENABLED), 0);
         send(0, Admin.identify(new Command(), Admin.CNS_CONTROLLER, 0), Admin.IDENTIFY_BYTES);
         send(0, Admin.getLog(new Command(), Admin.LOG_DISCOVERY, 0, 0, 1024, false), 1024);
@@ -173,7 +178,7 @@ final class TargetSeeds {
         send(0, Admin.getFeature(new Command(), Admin.FEATURE_HOST_ID).dwords10And11(Admin.FEATURE_HOST_ID, 1), 16);
     }
 
-    private void hearEvents() {
+    private void receiveEvents() {
         openAdmin();
         send(0, Admin.setFeature(new Command(), Admin.FEATURE_ASYNC_EVENTS, 0x900), 0);
         send(0, new Command().reset(Opcode.ASYNC_EVENT_REQUEST, 0), 0);
@@ -254,7 +259,7 @@ final class TargetSeeds {
         step(Step.CLOSE, 0);
     }
 
-    private void fallSilent() {
+    private void stopResponding() {
         openIo();
         step(Step.STALL, 1).u8(1);
         send(1, blocks(Opcode.WRITE, 16), 16 * 512);
@@ -271,8 +276,8 @@ final class TargetSeeds {
 
     /** The reply is well-formed, but made without the key. */
     private byte[] authenticate(Group group) {
-        step(Step.OPEN, 0).sparse(greeting(rdma, 0, 0, digests)).u8(READS);
-        send(0, connect(rdma, 0, 0, Bench.NQN, Bench.HOST_NQN, 0));
+        step(Step.OPEN, 0).sparse(handshake(rdma, 0, 0, digests)).u8(READS);
+        send(0, connect(rdma, 0, 0, TargetFixture.NQN, TargetFixture.HOST_NQN, 0));
         byte[] publicValue = new byte[group.sizeBytes];
         Arrays.fill(publicValue, Math.max(publicValue.length - 1, 0), publicValue.length, (byte) 4);
         for (Message message : List.of(

@@ -5,7 +5,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.stream.Stream;
 
-/** What can befall a run. */
+/** The faults that a run can inject. */
 enum Fault {
     CUT_PATH,
     CUT_ONE_CONNECTION,
@@ -46,12 +46,15 @@ enum Fault {
     OTHER_ANA_GROUP,
     RATE_LIMIT;
 
-    /** Those that a device rides through, unless they take its own disk away. */
+    /** The faults that must not make a call fail, unless they remove the call's own disk. */
     static final List<Fault> GENTLE = Stream.concat(
                     EnumSet.range(CLEAN_RESTART, RATE_LIMIT).stream(), Stream.of(CLEAN_RESTART, KILL))
             .toList();
 
-    /** Some come twice: those that lose data or leave writes behind, and one that seldom finds a link. */
+    /**
+     * Some are listed twice to be more likely: those that lose data or leave writes in flight, and the flipped bit,
+     * which seldom finds a connection with digests.
+     */
     static final List<Fault> ANY = Stream.concat(
                     Stream.of(values()),
                     Stream.of(LATE_DELIVERY, FLIPPED_BIT, SLOW_DISK, FAILED_SYNC, REBOOT, KILL, KILLED_CLIENT))

@@ -9,7 +9,8 @@ import java.util.List;
 /**
  * What a seed decides about the target before anything runs. Immutable.
  *
- * @param foreign whether the library is kept from recognising the target, so that only a reset or the clock can fence
+ * @param foreign whether the library is kept from recognising the target, so that only a controller reset or the
+ *     keep-alive timeout can fence
  */
 record Scenario(
         Mode mode,
@@ -23,7 +24,7 @@ record Scenario(
         ANY_FAULTS,
         /** Restarts, reloads and kills of other hosts, so that a call may fail only if its disk was taken away. */
         GENTLE_FAULTS,
-        /** No faults but a crowd of slow hosts. */
+        /** No faults, but several slow hosts. */
         SLOW_HOSTS
     }
 
@@ -31,7 +32,7 @@ record Scenario(
         return world.oneIn(32) ? Mode.SLOW_HOSTS : world.oneIn(5) ? Mode.GENTLE_FAULTS : Mode.ANY_FAULTS;
     }
 
-    /** A crowd has a path on each transport: an RDMA listener is what makes the pools small under a memlock limit. */
+    /** A run with slow hosts has a path on each transport, because only an RDMA listener makes the pools small. */
     static Scenario draw(World world, Mode mode) {
         boolean rdma = world.oneIn(2);
         List<Endpoint> paths = new ArrayList<>(List.of(path(1, rdma)));

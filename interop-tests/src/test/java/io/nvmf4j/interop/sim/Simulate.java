@@ -1,6 +1,6 @@
 package io.nvmf4j.interop.sim;
 
-import io.nvmf4j.interop.sim.world.Tally;
+import io.nvmf4j.interop.sim.world.EventCounts;
 import java.io.IOException;
 import java.io.PrintStream;
 import java.lang.management.ManagementFactory;
@@ -12,7 +12,10 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
-/** The command {@code interop-tests/simulate}. A world counts the regions of its whole process, so each job has its own. */
+/**
+ * The command {@code interop-tests/simulate}. Each job is a process, since the leak check counts a whole process's
+ * regions.
+ */
 public final class Simulate {
     private static final String USAGE = """
             usage: simulate [OPTION...] FIRST_SEED COUNT   runs a range of seeds
@@ -30,7 +33,7 @@ public final class Simulate {
     private static final int LEAST_SEEDS_PER_JOB = 1000;
 
     private final List<String> options;
-    private Tally tally = new Tally();
+    private EventCounts counts = new EventCounts();
     private long done;
     private long failures;
 
@@ -69,7 +72,7 @@ public final class Simulate {
             runInJobs(firstSeed, count, jobs);
         }
         double seconds = (System.nanoTime() - startNanos) / 1e9;
-        System.out.print(tally);
+        System.out.print(counts);
         System.out.printf(
                 Locale.ROOT,
                 "%d seeds from %d, %d failed, in %.1f s (%.0f a second), trace hash %016x%n",
@@ -83,7 +86,7 @@ public final class Simulate {
 
     private void runHere(long firstSeed, long count, PrintStream trace) throws IOException {
         try (Simulator simulator = new Simulator(!options.contains("--no-fencing"), trace)) {
-            tally = simulator.tally;
+            counts = simulator.counts;
             for (; done < count && (failures < MAX_FAILURES || options.contains("--keep-going")); done++) {
                 try {
                     hash += simulator.run(firstSeed + done);
@@ -135,7 +138,7 @@ public final class Simulate {
         Matcher count = COUNT.matcher(line);
         Matcher summary = SUMMARY.matcher(line);
         if (count.matches()) {
-            tally.add(count.group(2), Long.parseLong(count.group(1)));
+            counts.add(count.group(2), Long.parseLong(count.group(1)));
         } else if (summary.matches()) {
             done += Long.parseLong(summary.group(1));
             failures += Long.parseLong(summary.group(2));

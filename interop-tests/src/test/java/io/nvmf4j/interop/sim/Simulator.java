@@ -3,8 +3,8 @@ package io.nvmf4j.interop.sim;
 import static io.nvmf4j.interop.sim.world.World.MICROSECOND;
 
 import io.nvmf4j.interop.sim.target.StateDirectory;
+import io.nvmf4j.interop.sim.world.EventCounts;
 import io.nvmf4j.interop.sim.world.LogTap;
-import io.nvmf4j.interop.sim.world.Tally;
 import io.nvmf4j.interop.sim.world.World;
 import java.io.IOException;
 import java.io.PrintStream;
@@ -15,7 +15,7 @@ import java.util.function.Consumer;
 final class Simulator implements AutoCloseable {
     private static final String FENCED = " is fenced by ";
 
-    final Tally tally = new Tally();
+    final EventCounts counts = new EventCounts();
 
     private final StateDirectory state = new StateDirectory();
     private final boolean fencing;
@@ -33,27 +33,27 @@ final class Simulator implements AutoCloseable {
     long run(long seed) {
         return run(seed, null, run -> {
             if (run.scenario.mode() == Scenario.Mode.SLOW_HOSTS) {
-                Crowd crowd = new Crowd(run);
+                SlowHostCheck check = new SlowHostCheck(run);
                 run.open();
-                crowd.check();
+                check.check();
                 return;
             }
             run.open();
             run.work(40, 1 + world.random.nextInt(4));
             if (world.oneIn(4)) {
                 run.faults.allow(1);
-                run.faults.perhaps(2, 300 * MICROSECOND);
+                run.faults.maybeStart(2, 300 * MICROSECOND);
                 run.faults.allow(0);
-                tally.count("end: closed without waiting for faults to end");
+                counts.count("end: closed without waiting for faults to end");
             } else {
                 run.checkProgress();
             }
         });
     }
 
-    /** Runs a script that opens the run, and then the closing checks. The seed decides a mode that is null. */
+    /** Runs a script, which must open the run, and then the final checks. If the mode is null, the seed chooses it. */
     long run(long seed, Scenario.Mode mode, Consumer<Run> script) {
-        world = new World(seed, tally, trace);
+        world = new World(seed, counts, trace);
         try {
             Run run = new Run(
                     world, Scenario.draw(world, mode == null ? Scenario.drawMode(world) : mode), state, fencing);
@@ -84,7 +84,7 @@ final class Simulator implements AutoCloseable {
         public void onLog(Level level, String message, Throwable thrown) {
             world.show("log: " + message);
             if (message.contains(FENCED)) {
-                tally.count("fence: " + message.substring(message.indexOf(FENCED) + FENCED.length()));
+                counts.count("fence: " + message.substring(message.indexOf(FENCED) + FENCED.length()));
             } else if ((level == Level.ERROR && !message.matches("namespace \\d+ of \\S+: a [a-z ]+ failed: .*"))
                     || message.contains("AssertionError")) {
                 world.fail("logged: " + message + " (" + thrown + ")", thrown);

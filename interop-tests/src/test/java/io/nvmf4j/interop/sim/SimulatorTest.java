@@ -3,7 +3,7 @@ package io.nvmf4j.interop.sim;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.nvmf4j.interop.sim.host.Site;
+import io.nvmf4j.interop.sim.host.HostEnvironment;
 import io.nvmf4j.interop.sim.world.World;
 import java.io.IOException;
 import java.util.stream.LongStream;
@@ -18,7 +18,7 @@ class SimulatorTest {
             LongStream.range(0, SEEDS).forEach(simulator::run);
 
             assertThat(Fault.values())
-                    .allSatisfy(kind -> assertThat(simulator.tally.of(kind.label()))
+                    .allSatisfy(kind -> assertThat(simulator.counts.of(kind.label()))
                             .as(kind.label())
                             .isPositive());
             assertThat(new String[] {
@@ -41,7 +41,7 @@ class SimulatorTest {
                         "failover: a call succeeded while another path was down"
                     })
                     .allSatisfy(outcome ->
-                            assertThat(simulator.tally.of(outcome)).as(outcome).isPositive());
+                            assertThat(simulator.counts.of(outcome)).as(outcome).isPositive());
         }
     }
 
@@ -73,8 +73,8 @@ class SimulatorTest {
                 simulator.run(seed, Scenario.Mode.GENTLE_FAULTS, SimulatorTest::restartAHundredTimes);
             }
 
-            assertThat(simulator.tally.of(Fault.KILL.label())).isEqualTo(3 * 50);
-            assertThat(simulator.tally.of(Fault.CLEAN_RESTART.label())).isEqualTo(3 * 50);
+            assertThat(simulator.counts.of(Fault.KILL.label())).isEqualTo(3 * 50);
+            assertThat(simulator.counts.of(Fault.CLEAN_RESTART.label())).isEqualTo(3 * 50);
         }
     }
 
@@ -87,16 +87,16 @@ class SimulatorTest {
 
     private static void restartAHundredTimes(Run run) {
         run.open();
-        run.world.pass(Site.HEALING_NANOS); // Until the target has unmapped its spare buffers.
-        String before = run.holdings();
+        run.world.pass(HostEnvironment.RECOVERY_NANOS); // Until the target has unmapped its spare buffers.
+        String before = run.resourceCounts();
         for (int i = 0; i < 100; i++) {
             Fault kind = i % 2 == 0 ? Fault.KILL : Fault.CLEAN_RESTART;
             run.faults.injectWithin(kind, 300 * World.MICROSECOND);
             run.work(10, 0);
             run.checkProgress();
         }
-        run.world.pass(Site.HEALING_NANOS);
+        run.world.pass(HostEnvironment.RECOVERY_NANOS);
         run.checkPools();
-        assertThat(run.holdings()).isEqualTo(before);
+        assertThat(run.resourceCounts()).isEqualTo(before);
     }
 }

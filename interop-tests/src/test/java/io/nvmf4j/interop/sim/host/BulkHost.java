@@ -13,10 +13,10 @@ import io.nvmf4j.initiator.internal.device.InitiatorRuntime;
 import io.nvmf4j.initiator.internal.device.RemoteDevice;
 import io.nvmf4j.interop.sim.storage.BulkBackend;
 import io.nvmf4j.interop.sim.target.Configuration;
-import io.nvmf4j.interop.sim.world.Adapter;
-import io.nvmf4j.interop.sim.world.Loop;
-import io.nvmf4j.interop.sim.world.Node;
-import io.nvmf4j.interop.sim.world.Wires;
+import io.nvmf4j.interop.sim.world.HostAdapter;
+import io.nvmf4j.interop.sim.world.SimProcess;
+import io.nvmf4j.interop.sim.world.SimThread;
+import io.nvmf4j.interop.sim.world.Topology;
 import io.nvmf4j.interop.sim.world.World;
 import io.nvmf4j.proto.Endpoint;
 import io.nvmf4j.proto.NvmeUri;
@@ -27,8 +27,8 @@ import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
 
 /**
- * A process with a polled queue on a large disk. It can keep that full of transfers, and take or give their data slowly or
- * not at all while its keep-alive goes on. The world's thread owns it.
+ * A host process with a polled queue on a large disk. It can keep the queue full, and transfer the data slowly or not
+ * at all while it goes on sending Keep Alive.
  */
 public final class BulkHost {
     public static final int SMALL_BYTES = 4096;
@@ -44,15 +44,15 @@ public final class BulkHost {
     private final String name;
     private final String nqn;
     private final Endpoint path;
-    private final Adapter adapter;
-    private final Node node;
+    private final HostAdapter adapter;
+    private final SimProcess process;
     private final Options options;
-    private final Wires wires;
+    private final Topology topology;
     private final boolean writes;
     private RemoteDevice device;
     private IoBuffer buffer;
     private IoQueue queue;
-    private Loop poller;
+    private SimThread poller;
     private List<SimQueuePair> queuePairs;
     private int transferBytes;
     private int lengthBytes;
@@ -62,18 +62,18 @@ public final class BulkHost {
     private boolean holding;
     private boolean killed;
 
-    public BulkHost(Site site, int number, Endpoint path, String nqn, boolean writes) {
-        this.world = site.world;
-        this.wires = site.wires;
+    public BulkHost(HostEnvironment env, int number, Endpoint path, String nqn, boolean writes) {
+        this.world = env.world;
+        this.topology = env.topology;
         this.name = "host " + number + ", on a large disk";
         this.nqn = nqn;
         this.path = path;
         this.writes = writes;
-        this.adapter = wires.attach(number);
-        this.node = new Node(
+        this.adapter = topology.attach(number);
+        this.process = new SimProcess(
                 world, name, LockedMemory.UNLIMITED, adapter.transports().toArray(Transport[]::new));
         this.options = Options.builder()
-                .hostNqn(site.configuration.addHost(number, false))
+                .hostNqn(env.configuration.addHost(number, false))
                 .hostId(new UUID(1, number))
                 .ioQueues(1)
                 .queueSize(2)
@@ -83,16 +83,16 @@ public final class BulkHost {
     /** Its transfers are as large as the target allows, up to this. */
     public void open(int depth, int mostBytes) {
         InitiatorRuntime host =
-                new InitiatorRuntime(node, new InitiatorRuntime.Tuning(true, false, 1, node.blocking()));
+                new InitiatorRuntime(process, new InitiatorRuntime.Tuning(true, false, 1, process.blocking()));
         device = result(host.openAsync(new NvmeUri(path, nqn, Configuration.BULK_NSID).toUri(), options));
         transferBytes = Math.min(mostBytes, device.geometry().maxTransferBytes());
         buffer = result(device.allocateAsync((long) depth * transferBytes));
-        List<SimQueuePair> others = wires.queuePairs(path);
+        List<SimQueuePair> others = topology.queuePairs(path);
         queue = result(device.openQueueAsync(depth));
-        queuePairs = wires.queuePairs(path).stream()
+        queuePairs = topology.queuePairs(path).stream()
                 .filter(each -> !others.contains(each))
                 .toList();
-        poller = node.newestPolledLoop();
+        poller = process.newestPollingThread();
         poller.drive(() -> !killed && queue.pending() > 0, () -> queue.poll(this::onPolled));
         offsets = new long[depth];
     }
@@ -104,35 +104,38 @@ public final class BulkHost {
         lengthBytes = transferBytes;
         IntStream.range(0, offsets.length).forEach(this::submit);
         queue.poll(this::onPolled);
-        poller.rouse();
+        poller.wake();
         hold(pace != Pace.FULL);
         if (pace == Pace.TRICKLING) {
-            trickle(world.span(5 * MILLISECOND, 100 * MILLISECOND));
+            trickle(world.randomNanos(5 * MILLISECOND, 100 * MILLISECOND));
         }
     }
 
-    /** Makes one small transfer at full speed, and gives whether it succeeded. */
+    /** Makes one small transfer at full speed. The future says whether it succeeded. */
     public CompletableFuture<Boolean> transferOnce() {
         ended = new CompletableFuture<>();
         lengthBytes = SMALL_BYTES;
         submit(0);
-        poller.rouse();
+        poller.wake();
         return ended;
     }
 
-    /** It finishes its transfers at full speed if they are small, and is killed otherwise. Gives when it is gone. */
+    /**
+     * Finishes the transfers at full speed if they are small, and otherwise kills the process. Completes once it is
+     * gone.
+     */
     public CompletableFuture<Void> stop() {
         working = false;
         hold(false);
         boolean finishes = (long) offsets.length * transferBytes <= 256 << 10;
         CompletableFuture<Void> gone = new CompletableFuture<>();
         world.when(() -> !finishes || queue.pending() == 0, () -> {
-            world.tally.count(finishes ? "large disk: a host finished" : "large disk: a host was killed");
+            world.counts.count(finishes ? "large disk: a host finished" : "large disk: a host was killed");
             killed = true;
             adapter.cutOff();
             Devices.abandon(device);
-            world.when(node::hasEnded, () -> {
-                node.exit();
+            world.when(process::hasEnded, () -> {
+                process.exit();
                 gone.complete(null);
             });
         });
@@ -151,7 +154,7 @@ public final class BulkHost {
         });
     }
 
-    /** RDMA moves data without the host's thread, so there its network is slow. */
+    /** Pauses the host's thread. RDMA moves data without that thread, so the queue pairs are held too. */
     private void hold(boolean on) {
         if (holding != on) {
             holding = on;
@@ -178,7 +181,7 @@ public final class BulkHost {
         int index = (int) tag;
         ended.complete(IoStatus.isOk(status));
         if (IoStatus.isOk(status)) {
-            world.tally.count("large disk: transfer succeeded");
+            world.counts.count("large disk: transfer succeeded");
             if (!BulkBackend.isStamped(buffer.segment().asSlice(tag * transferBytes, lengthBytes), offsets[index])) {
                 world.fail("misplaced data: " + name + ", read other data at " + offsets[index]);
             }

@@ -10,7 +10,7 @@ import io.nvmf4j.initiator.IoBuffer;
 import io.nvmf4j.initiator.IoQueue;
 import io.nvmf4j.initiator.NvmeException;
 import io.nvmf4j.initiator.internal.device.RemoteDevice;
-import io.nvmf4j.interop.sim.storage.Blocks;
+import io.nvmf4j.interop.sim.storage.BlockValues;
 import io.nvmf4j.interop.sim.storage.Call;
 import io.nvmf4j.interop.sim.storage.Call.Kind;
 import io.nvmf4j.interop.sim.world.World;
@@ -20,8 +20,8 @@ import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
 
 /**
- * One thread of a program, which makes a call at a time. The world's thread owns it. Its range of the buffer holds poison
- * whenever no call has it, so that a late read or write of it shows.
+ * One thread of a program, which makes one call at a time. Between calls its range of the buffer holds a poison value,
+ * so that a late read or write of the range is detected.
  */
 final class Caller {
     private static final long POISON = 0xDEAD_DEAD_DEAD_DEADL;
@@ -58,10 +58,10 @@ final class Caller {
         this.world = workload.world;
         this.name = client.name + ", caller " + (index + 1);
         this.buffer = buffer;
-        this.blockSize = workload.opening.disk.blockSize;
+        this.blockSize = workload.diskHandle.disk.blockSize;
         this.bufferOffset = (long) index * Workload.MAX_BLOCKS * blockSize;
         this.range = buffer.segment().asSlice(bufferOffset, (long) Workload.MAX_BLOCKS * blockSize);
-        Blocks.fill(range, POISON);
+        BlockValues.fill(range, POISON);
     }
 
     void thinkThenCall() {
@@ -71,24 +71,24 @@ final class Caller {
         thinking = true;
         long mostNanos = world.oneIn(10) ? 3 * SECOND : 100 * MICROSECOND;
         world.after(
-                world.span(mostNanos / 100, mostNanos),
-                () -> world.when(() -> client.node.pauses == 0, () -> {
+                world.randomNanos(mostNanos / 100, mostNanos),
+                () -> world.when(() -> client.process.pauses == 0, () -> {
                     thinking = false;
                     if (workload.callsLeft > 0 && pending == null) {
                         workload.callsLeft--;
                         callAtRandom();
-                        client.site.onCall.run();
+                        client.env.onCall.run();
                     }
                 }));
     }
 
     Call call(Kind kind, int firstBlock, int blockCount, boolean wantsPolled, Consumer<Call> then) {
         checkUntouched();
-        Call call = workload.opening.begin(name, kind, firstBlock, blockCount);
+        Call call = workload.diskHandle.begin(name, kind, firstBlock, blockCount);
         pending = call;
         next = then;
         for (int i = 0; i < blockCount && kind.writesData(); i++) {
-            Blocks.fill(range.asSlice((long) i * blockSize, blockSize), call.valueFor(firstBlock + i));
+            BlockValues.fill(range.asSlice((long) i * blockSize, blockSize), call.valueFor(firstBlock + i));
         }
         IoQueue queue = workload.queue;
         boolean polled = wantsPolled && queue != null && queue.pending() < queue.depth();
@@ -99,11 +99,11 @@ final class Caller {
                 return null;
             }));
         } else if (offer(queue, call)) {
-            workload.poller.rouse();
+            workload.poller.wake();
         } else {
             world.fail("the queue refused " + call + " although it had room");
         }
-        watch(call, world.nowNanos + client.habits.callBoundNanos());
+        watch(call, world.nowNanos + client.profile.callBoundNanos());
         return call;
     }
 
@@ -112,18 +112,18 @@ final class Caller {
         pending = null;
         if (workload.isKilled) {
             return;
-        } else if (failure != null && !workload.isJustified(failure)) {
+        } else if (failure != null && !workload.isExpected(failure)) {
             world.fail(call + " must not fail in this way: " + failure, failure);
             return;
         }
-        workload.opening.end(call, outcomeOf((NvmeException) failure), range);
+        workload.diskHandle.end(call, outcomeOf((NvmeException) failure), range);
         world.note(call + " " + describe(failure) + (failure == null ? "" : ": " + failure.getMessage()));
-        world.tally.count("call: " + describe(failure));
+        world.counts.count("call: " + describe(failure));
         if (failure == null && workload.isAnyPathDown()) {
-            world.tally.count("failover: a call succeeded while another path was down");
+            world.counts.count("failover: a call succeeded while another path was down");
         }
         if (call.kind == Kind.READ || call.kind.writesData()) {
-            Blocks.fill(range.asSlice(0, (long) call.blockCount * blockSize), POISON);
+            BlockValues.fill(range.asSlice(0, (long) call.blockCount * blockSize), POISON);
         }
         Consumer<Call> then = next;
         if (failure instanceof CacheLostException) {
@@ -134,7 +134,7 @@ final class Caller {
     }
 
     void checkUntouched() {
-        if (Blocks.read(range) != POISON) {
+        if (BlockValues.read(range) != POISON) {
             world.fail("a buffer was written after its call had ended");
         }
     }
@@ -146,8 +146,8 @@ final class Caller {
     }
 
     private void watch(Call call, long deadlineNanos) {
-        world.after(deadlineNanos + client.excusedNanos - world.nowNanos, () -> {
-            if (call.isPending() && world.nowNanos < deadlineNanos + client.excusedNanos) {
+        world.after(deadlineNanos + client.pausedNanos - world.nowNanos, () -> {
+            if (call.isPending() && world.nowNanos < deadlineNanos + client.pausedNanos) {
                 watch(call, deadlineNanos);
             } else if (call.isPending()) {
                 world.fail(call + " did not end within its bound");

@@ -7,10 +7,10 @@ import io.nvmf4j.core.transport.Transport;
 import io.nvmf4j.initiator.Options;
 import io.nvmf4j.initiator.internal.device.InitiatorRuntime;
 import io.nvmf4j.initiator.internal.device.RemoteDevice;
-import io.nvmf4j.interop.sim.target.Volume;
-import io.nvmf4j.interop.sim.world.Adapter;
-import io.nvmf4j.interop.sim.world.Disguise;
-import io.nvmf4j.interop.sim.world.Node;
+import io.nvmf4j.interop.sim.target.SimNamespace;
+import io.nvmf4j.interop.sim.world.EditingTransport;
+import io.nvmf4j.interop.sim.world.HostAdapter;
+import io.nvmf4j.interop.sim.world.SimProcess;
 import io.nvmf4j.interop.sim.world.World;
 import io.nvmf4j.proto.NvmeUri;
 import java.io.IOException;
@@ -20,41 +20,42 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 
-/** One life of a process that uses the library, with a device on each of its volumes. The world's thread owns it. */
+/** One run of a process that uses the library, with a device on each of its namespaces. */
 public final class Client {
-    public final Habits habits;
-    public final Adapter adapter;
-    public final Node node;
-    public final List<Volume> volumes;
+    public final HostProfile profile;
+    public final HostAdapter adapter;
+    public final SimProcess process;
+    public final List<SimNamespace> namespaces;
     public final List<Workload> workloads = new ArrayList<>();
 
-    /** For how long it has been made to stand still. */
-    public long excusedNanos;
+    /** How long faults have paused it in all. Its calls' deadlines are extended by this. */
+    public long pausedNanos;
 
-    final Site site;
+    final HostEnvironment env;
     final String name;
 
     private final World world;
     private final InitiatorRuntime host;
-    private final Churn churn;
+    private final ResourceChurn churn;
     private boolean ready;
 
-    public Client(Site site, Habits habits, List<Volume> volumes) {
-        this.site = site;
-        this.world = site.world;
-        this.habits = habits;
-        this.volumes = volumes;
-        this.name = "host " + habits.number();
-        this.adapter = site.wires.attach(habits.number());
-        this.node = new Node(
+    public Client(HostEnvironment env, HostProfile profile, List<SimNamespace> namespaces) {
+        this.env = env;
+        this.world = env.world;
+        this.profile = profile;
+        this.namespaces = namespaces;
+        this.name = "host " + profile.number();
+        this.adapter = env.topology.attach(profile.number());
+        this.process = new SimProcess(
                 world,
                 name,
-                habits.smallMemlock() ? volumes.size() * (2L << 20) : LockedMemory.UNLIMITED,
+                profile.smallMemlock() ? namespaces.size() * (2L << 20) : LockedMemory.UNLIMITED,
                 adapter.transports()
-                        .map(real -> new Disguise(real, site.foreign, () -> site.onSession.run()))
+                        .map(real -> new EditingTransport(real, env.foreign, () -> env.onSession.run()))
                         .toArray(Transport[]::new));
-        this.host = new InitiatorRuntime(node, new InitiatorRuntime.Tuning(site.fencing, false, 2, node.blocking()));
-        this.churn = new Churn(site);
+        this.host =
+                new InitiatorRuntime(process, new InitiatorRuntime.Tuning(env.fencing, false, 2, process.blocking()));
+        this.churn = new ResourceChurn(env);
     }
 
     /** Whether all its devices are open. */
@@ -71,109 +72,113 @@ public final class Client {
         return ready;
     }
 
-    public boolean isCalm() {
+    public boolean isChurnOver() {
         return churn.isOver();
     }
 
     /** Opens each device as soon as the target lets it. */
     public CompletableFuture<Void> open() {
         CompletableFuture<Void> steps = CompletableFuture.completedFuture(null);
-        for (Volume volume : volumes) {
-            steps = steps.thenCompose(_ -> open(volume)).thenAccept(workloads::add);
+        for (SimNamespace namespace : namespaces) {
+            steps = steps.thenCompose(_ -> open(namespace)).thenAccept(workloads::add);
         }
         return steps.thenRun(() -> ready = true);
     }
 
-    /** Closes a device, and opens whatever its volume has now. Nothing else may be going on. */
+    /** Closes a device, and opens whatever disk its namespace has now. Nothing else may be going on. */
     public Workload reopen(Workload old) {
         ready = false;
         old.close();
-        Workload fresh = world.finish(name + " to open " + old.volume + " again", open(old.volume))
+        Workload fresh = world.finish(name + " to open " + old.namespace + " again", open(old.namespace))
                 .join();
         workloads.set(workloads.indexOf(old), fresh);
         ready = true;
         return fresh;
     }
 
-    /** Perhaps opens and closes something, because this is an awkward moment for that. */
-    public void stir() {
+    /** May open and close a spare queue or buffer. */
+    public void maybeChurn() {
         if (ready) {
-            churn.perhaps(world.pick(workloads));
+            churn.maybeStart(world.pick(workloads));
         }
     }
 
-    /** Kills the process, which then closes down in isolation. Gives its successor, which has opened nothing yet. */
+    /** Kills the process, which then shuts down cut off from the network. Returns its successor, not yet opened. */
     public Client kill() {
         ready = false;
         adapter.cutOff();
-        node.kill();
+        process.kill();
         for (Workload workload : workloads) {
             workload.onKilled();
             Devices.abandon(workload.device);
         }
-        world.when(() -> node.hasEnded() && churn.isOver(), node::exit);
-        return new Client(site, habits, volumes);
+        world.when(() -> process.hasEnded() && churn.isOver(), process::exit);
+        return new Client(env, profile, namespaces);
     }
 
     public void close() {
         ready = false;
         workloads.forEach(Workload::close);
-        world.await("the threads of " + name + " to end", Site.HEALING_NANOS, node::hasEnded);
-        node.exit();
+        world.await("the threads of " + name + " to end", HostEnvironment.RECOVERY_NANOS, process::hasEnded);
+        process.exit();
     }
 
-    private CompletableFuture<Workload> open(Volume volume) {
+    private CompletableFuture<Workload> open(SimNamespace namespace) {
         CompletableFuture<Workload> opened = new CompletableFuture<>();
-        attempt(volume, opened);
+        attempt(namespace, opened);
         return opened;
     }
 
-    /** Only a volume that stays as it is while it is opened says which disk a device has. */
-    private void attempt(Volume volume, CompletableFuture<Workload> opened) {
-        String nqn = habits.options().hostNqn();
+    /**
+     * Retries if the namespace changes while it is opened, since the simulator could not tell which disk the device
+     * has.
+     */
+    private void attempt(SimNamespace namespace, CompletableFuture<Workload> opened) {
+        String nqn = profile.options().hostNqn();
         world.when(
-                () -> site.operator.isSettled() && site.configuration.offers(volume, nqn) && node.pauses == 0, () -> {
-                    world.note(name + " opens " + volume);
-                    int evictions = site.configuration.evictions(volume, nqn);
+                () -> env.operator.isSettled() && env.configuration.offers(namespace, nqn) && process.pauses == 0,
+                () -> {
+                    world.note(name + " opens " + namespace);
+                    int evictions = env.configuration.evictions(namespace, nqn);
                     world.expect(
-                            "opening " + volume,
-                            openDevice(volume)
-                                    .thenCompose(device -> equip(volume, device, evictions))
+                            "opening " + namespace,
+                            openDevice(namespace)
+                                    .thenCompose(device -> setUp(namespace, device, evictions))
                                     .handle((workload, failure) -> {
                                         if (failure == null) {
                                             return opened.complete(workload);
                                         } else if (!(Devices.causeOf(failure) instanceof IOException)) {
                                             throw new CompletionException(failure);
                                         }
-                                        world.note(name + " cannot open " + volume + ": "
+                                        world.note(name + " cannot open " + namespace + ": "
                                                 + Devices.causeOf(failure).getMessage());
-                                        world.tally.count("open: failed");
-                                        world.after(SECOND, () -> attempt(volume, opened));
+                                        world.counts.count("open: failed");
+                                        world.after(SECOND, () -> attempt(namespace, opened));
                                         return false;
                                     }));
                 });
     }
 
-    private CompletableFuture<RemoteDevice> openDevice(Volume volume) {
-        List<URI> uris = site.configuration.paths.stream()
-                .map(path -> new NvmeUri(path, volume.nqn, volume.nsid).toUri())
+    private CompletableFuture<RemoteDevice> openDevice(SimNamespace namespace) {
+        List<URI> uris = env.configuration.paths.stream()
+                .map(path -> new NvmeUri(path, namespace.nqn, namespace.nsid).toUri())
                 .toList();
-        Options.Builder options = habits.options().toBuilder();
+        Options.Builder options = profile.options().toBuilder();
         uris.stream().skip(1).forEach(options::addPath);
         return host.openAsync(uris.getFirst(), options.build());
     }
 
-    private CompletableFuture<Workload> equip(Volume volume, RemoteDevice device, int evictions) {
-        return device.allocateAsync((long) Workload.CALLERS * Workload.MAX_BLOCKS * volume.disk().blockSize)
+    private CompletableFuture<Workload> setUp(SimNamespace namespace, RemoteDevice device, int evictions) {
+        return device.allocateAsync((long) Workload.CALLERS * Workload.MAX_BLOCKS * namespace.disk().blockSize)
                 .thenCompose(buffer ->
-                        site.configuration.evictions(volume, habits.options().hostNqn()) == evictions
+                        env.configuration.evictions(namespace, profile.options().hostNqn()) == evictions
                                 ? CompletableFuture.completedFuture(
-                                        new Workload(this, volume, evictions, device, buffer))
+                                        new Workload(this, namespace, evictions, device, buffer))
                                 : CompletableFuture.failedFuture(new IOException("it has changed meanwhile")))
-                .thenCompose(workload -> habits.polledDepth() == 0
+                .thenCompose(workload -> profile.polledDepth() == 0
                         ? CompletableFuture.completedFuture(workload)
-                        : device.openQueueAsync(habits.polledDepth())
-                                .thenApply(queue -> workload.use(queue, node.newestPolledLoop())))
+                        : device.openQueueAsync(profile.polledDepth())
+                                .thenApply(queue -> workload.use(queue, process.newestPollingThread())))
                 .exceptionallyCompose(
                         failure -> device.closeAsync().thenCompose(_ -> CompletableFuture.failedFuture(failure)));
     }

@@ -28,7 +28,7 @@ final class KernelController {
 
     final KernelQueue io = new KernelQueue(this::close);
 
-    /** Ends when the target can no longer reach the region, and every command has ended. */
+    /** Completes when the target can no longer reach the region, and every command has ended. */
     final CompletableFuture<Void> closed = new CompletableFuture<>();
 
     private final KernelQueue admin = new KernelQueue(this::close);
@@ -52,7 +52,7 @@ final class KernelController {
         return closing;
     }
 
-    /** Like Linux, it looks at no namespace before the I/O queue is ready. */
+    /** Like Linux, it identifies no namespace before the I/O queue is ready. */
     CompletableFuture<Void> open() {
         timer.start(TICK);
         int enabled = Property.CC_ENTRY_SIZES | Property.CC_ENABLE;
@@ -68,7 +68,7 @@ final class KernelController {
         return ask(command -> command.reset(Opcode.ASYNC_EVENT_REQUEST, 0));
     }
 
-    /** The page is good until the next one is read. */
+    /** The page is valid until the next one is read. */
     CompletableFuture<MemorySegment> read(Consumer<Command> build) {
         long offset = 2L * Region.PAGE_BYTES;
         return admin.send(slot -> {

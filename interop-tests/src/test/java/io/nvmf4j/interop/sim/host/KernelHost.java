@@ -11,15 +11,15 @@ import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Timer;
 import io.nvmf4j.core.transport.HostSession;
 import io.nvmf4j.core.transport.Transport;
-import io.nvmf4j.interop.sim.storage.Blocks;
+import io.nvmf4j.interop.sim.storage.BlockValues;
 import io.nvmf4j.interop.sim.storage.Call;
 import io.nvmf4j.interop.sim.storage.Call.Kind;
 import io.nvmf4j.interop.sim.storage.Disk;
-import io.nvmf4j.interop.sim.storage.Opening;
+import io.nvmf4j.interop.sim.storage.DiskHandle;
 import io.nvmf4j.interop.sim.target.Configuration;
-import io.nvmf4j.interop.sim.target.Volume;
-import io.nvmf4j.interop.sim.world.Node;
-import io.nvmf4j.interop.sim.world.Wires;
+import io.nvmf4j.interop.sim.target.SimNamespace;
+import io.nvmf4j.interop.sim.world.SimProcess;
+import io.nvmf4j.interop.sim.world.Topology;
 import io.nvmf4j.interop.sim.world.World;
 import io.nvmf4j.proto.Admin;
 import io.nvmf4j.proto.Command;
@@ -45,23 +45,23 @@ import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
 
 /**
- * A host that treats namespaces as Linux does, and so depends on the target to keep its commands on their disk. It uses
- * every namespace of one subsystem through one controller, resumes I/O on a new controller before it looks at them, and goes
- * on sending I/O while it rescans. It retries nothing and fences nothing. The world's thread owns it.
+ * A host that treats namespaces as Linux does, and so relies on the target to keep its commands from reaching another
+ * disk. It uses every namespace of one subsystem through one controller. After a reconnect it resumes I/O before it
+ * rescans the namespaces, and it goes on sending I/O during a rescan. It retries nothing and fences nothing.
  */
 public final class KernelHost {
     private static final int MAX_CALLS = 4;
 
-    public final Node node;
+    public final SimProcess process;
 
-    private final Site site;
+    private final HostEnvironment env;
     private final World world;
     private final String name;
     private final ConnectData identity;
     private final Reactor reactor;
     private final Region region;
     private final Call[] calls = new Call[MAX_CALLS];
-    private final Map<Integer, Opening> disks = new TreeMap<>();
+    private final Map<Integer, DiskHandle> disks = new TreeMap<>();
     private final CompletableFuture<Void> stopped = new CompletableFuture<>();
     private final Set<Endpoint> usedPaths = new LinkedHashSet<>();
     private final Timer reconnectTimer;
@@ -74,24 +74,24 @@ public final class KernelHost {
     private boolean stopping;
     private int callsLeft;
 
-    /** Ends once no call is pending. */
-    private CompletableFuture<Void> quiet = CompletableFuture.completedFuture(null);
+    /** Completes once no call is pending. */
+    private CompletableFuture<Void> drained = CompletableFuture.completedFuture(null);
 
-    /** With the number of a host that uses the library, it is that machine's kernel, and has the same identity. */
-    public KernelHost(Site site, int number, String nqn) {
-        this.site = site;
-        this.world = site.world;
+    /** If a host that uses the library has the same number, this is that machine's kernel, with the same host NQN. */
+    public KernelHost(HostEnvironment env, int number, String nqn) {
+        this.env = env;
+        this.world = env.world;
         this.name = "host " + number + ", a kernel";
-        this.path = world.pick(site.configuration.paths);
+        this.path = world.pick(env.configuration.paths);
         this.identity = new ConnectData(
-                new UUID(1, number), ConnectData.ANY_CONTROLLER, nqn, site.configuration.addHost(number, false));
-        this.node = new Node(
+                new UUID(1, number), ConnectData.ANY_CONTROLLER, nqn, env.configuration.addHost(number, false));
+        this.process = new SimProcess(
                 world,
                 name,
                 LockedMemory.UNLIMITED,
-                site.wires.attach(number).transports().toArray(Transport[]::new));
-        this.reactor = node.startControlReactor("kernel");
-        this.changesPaths = !site.gentle;
+                env.topology.attach(number).transports().toArray(Transport[]::new));
+        this.reactor = process.startControlReactor("kernel");
+        this.changesPaths = !env.gentle;
         this.reconnectTimer = reactor.timer(this::connect);
         try {
             this.region = Region.allocate((KernelController.FIRST_IO_PAGE + MAX_CALLS + 1L) * Region.PAGE_BYTES);
@@ -114,35 +114,35 @@ public final class KernelHost {
     public boolean isUpToDate() {
         return connected
                 && !scanning
-                && site.configuration.volumesOf(identity.subsystemNqn()).stream()
-                        .allMatch(volume -> volume.isEnabled()
-                                ? disks.containsKey(volume.nsid)
-                                        && disks.get(volume.nsid).disk == volume.disk()
-                                        && !disks.get(volume.nsid).isOutdated()
-                                : !disks.containsKey(volume.nsid));
+                && env.configuration.namespacesOf(identity.subsystemNqn()).stream()
+                        .allMatch(namespace -> namespace.isEnabled()
+                                ? disks.containsKey(namespace.nsid)
+                                        && disks.get(namespace.nsid).disk == namespace.disk()
+                                        && !disks.get(namespace.nsid).isOutdated()
+                                : !disks.containsKey(namespace.nsid));
     }
 
-    /** Once faults have stopped, it finds every disk by itself and can read it. */
+    /** Checks that after the last fault it finds every disk by itself, and can read it. */
     public void checkProgress() {
         callsLeft = 0;
         changesPaths = false;
         usedPaths.add(path);
         if (usedPaths.size() > 1
                 && !isUpToDate()
-                && site.configuration.volumes.stream().anyMatch(this::hasReusedUuid)) {
+                && env.configuration.namespaces.stream().anyMatch(this::hasReusedUuid)) {
             revisitPaths();
         }
-        long deadlineNanos = world.nowNanos + Site.HEALING_NANOS;
+        long deadlineNanos = world.nowNanos + HostEnvironment.RECOVERY_NANOS;
         while (!probe()) {
             if (world.nowNanos > deadlineNanos) {
                 throw new AssertionError("calls of " + name + " still fail long after the last fault");
             }
             world.pass(SECOND);
         }
-        world.tally.count("end: a kernel has every disk");
+        world.counts.count("end: a kernel has every disk");
     }
 
-    /** Gives whether a read of a namespace's first block succeeded. No other call may be pending. */
+    /** Reads a namespace's first block. The future says whether that succeeded. No other call may be pending. */
     public CompletableFuture<Boolean> read(int nsid) {
         return CompletableFuture.completedFuture(null).thenComposeAsync(_ -> call(nsid, Kind.READ, 0), reactor);
     }
@@ -168,37 +168,42 @@ public final class KernelHost {
         world.finish(name + " to disconnect", stopped).join();
         reactor.execute(region::free);
         reactor.stop();
-        world.await("the thread of " + name + " to end", Site.HEALING_NANOS, node::hasEnded);
-        node.exit();
+        world.await("the thread of " + name + " to end", HostEnvironment.RECOVERY_NANOS, process::hasEnded);
+        process.exit();
     }
 
     private boolean probe() {
-        world.await(name + ", to find its disks", Site.HEALING_NANOS, () -> quiet.isDone() && isUpToDate());
+        world.await(
+                name + ", to find its disks", HostEnvironment.RECOVERY_NANOS, () -> drained.isDone() && isUpToDate());
         return List.copyOf(disks.keySet()).stream()
                 .allMatch(nsid -> world.finish("a read of " + name, read(nsid)).join());
     }
 
-    /** A new disk with the old one's UUID stays inactive until every path that the host has used has seen the old one go. */
+    /**
+     * Reconnects on each path that it has used. The target keeps a new disk with the old one's UUID inactive until the
+     * host has seen the namespace absent on all of them.
+     */
     private void revisitPaths() {
         for (Endpoint used : List.copyOf(usedPaths)) {
-            world.await(name + ", to connect", Site.HEALING_NANOS, () -> connected);
+            world.await(name + ", to connect", HostEnvironment.RECOVERY_NANOS, () -> connected);
             KernelController old = controller;
             path = used;
             reactor.execute(old::close);
-            world.await(name + ", to use " + used, Site.HEALING_NANOS, () -> controller != old && connected);
+            world.await(
+                    name + ", to use " + used, HostEnvironment.RECOVERY_NANOS, () -> controller != old && connected);
             world.pass(3 * SECOND);
         }
     }
 
-    private boolean hasReusedUuid(Volume volume) {
-        return site.configuration.disks.withUuid(volume.disk().uuid).size() > 1
-                || volume.disk().generation() > 0;
+    private boolean hasReusedUuid(SimNamespace namespace) {
+        return env.configuration.disks.withUuid(namespace.disk().uuid).size() > 1
+                || namespace.disk().generation() > 0;
     }
 
     private void connect() {
         usedPaths.add(path);
-        var settings = new HostSession.Settings(Wires.addressOf(path), null, -1, false, false);
-        HostSession session = node.transport(path.transport()).openSession(node, reactor, settings);
+        var settings = new HostSession.Settings(Topology.addressOf(path), null, -1, false, false);
+        HostSession session = process.transport(path.transport()).openSession(process, reactor, settings);
         KernelController next = new KernelController(reactor, session, region, identity);
         controller = next;
         world.expect("a kernel's connection", next.open().handle((_, failure) -> {
@@ -215,9 +220,9 @@ public final class KernelHost {
         world.expect("a kernel's reconnect", next.closed.thenRun(() -> {
             connected = false;
             scanning = false;
-            path = changesPaths && world.oneIn(4) ? world.pick(site.configuration.paths) : path;
+            path = changesPaths && world.oneIn(4) ? world.pick(env.configuration.paths) : path;
             if (!stopping) {
-                reconnectTimer.start(world.span(50 * MILLISECOND, 3 * SECOND));
+                reconnectTimer.start(world.randomNanos(50 * MILLISECOND, 3 * SECOND));
             }
         }));
     }
@@ -257,9 +262,9 @@ public final class KernelHost {
                             .boxed()
                             .toList();
                     CompletableFuture<Void> steps = CompletableFuture.completedFuture(null);
-                    for (Volume volume : site.configuration.volumesOf(identity.subsystemNqn())) {
+                    for (SimNamespace namespace : env.configuration.namespacesOf(identity.subsystemNqn())) {
                         steps = steps.thenCompose(
-                                _ -> listed.contains(volume.nsid) ? identify(on, volume) : drop(volume));
+                                _ -> listed.contains(namespace.nsid) ? identify(on, namespace) : drop(namespace));
                     }
                     return steps;
                 })
@@ -276,24 +281,24 @@ public final class KernelHost {
     }
 
     /** A disk with other identifiers is dropped, and the new one is left to the next scan. */
-    private CompletableFuture<Void> identify(KernelController on, Volume volume) {
-        Disk certain = site.operator.isSettled() ? volume.disk() : null;
-        int evictions = site.configuration.evictions(volume, identity.hostNqn());
-        return read(on, command -> Admin.identify(command, Admin.CNS_NAMESPACE_IDS, volume.nsid))
+    private CompletableFuture<Void> identify(KernelController on, SimNamespace namespace) {
+        Disk certain = env.operator.isSettled() ? namespace.disk() : null;
+        int evictions = env.configuration.evictions(namespace, identity.hostNqn());
+        return read(on, command -> Admin.identify(command, Admin.CNS_NAMESPACE_IDS, namespace.nsid))
                 .thenApply(page -> NamespaceIds.readFrom(page).uuid())
                 .exceptionallyCompose(failure -> Devices.causeOf(failure) instanceof KernelQueue.Refused
                         ? CompletableFuture.completedFuture(null)
                         : CompletableFuture.failedFuture(failure))
                 .thenCompose(uuid -> {
-                    Opening known = disks.get(volume.nsid);
+                    DiskHandle known = disks.get(namespace.nsid);
                     if (uuid == null || (known != null && !known.disk.uuid.equals(uuid))) {
-                        return drop(volume);
+                        return drop(namespace);
                     } else if (known == null) {
-                        boolean unchanged = evictions == site.configuration.evictions(volume, identity.hostNqn());
-                        List<Disk> named = site.configuration.disks.withUuid(uuid);
+                        boolean unchanged = evictions == env.configuration.evictions(namespace, identity.hostNqn());
+                        List<Disk> named = env.configuration.disks.withUuid(uuid);
                         add(
                                 on,
-                                volume,
+                                namespace,
                                 named.size() == 1 && named.getFirst().generation() == 0
                                         ? named.getFirst()
                                         : unchanged ? certain : null);
@@ -303,24 +308,24 @@ public final class KernelHost {
     }
 
     /** The disk is null if the simulator cannot tell which of those with that UUID the host has seen. */
-    private void add(KernelController on, Volume volume, Disk disk) {
+    private void add(KernelController on, SimNamespace namespace, Disk disk) {
         if (disk == null) {
             reactor.after(Duration.ofSeconds(1), () -> scan(on));
         } else {
-            world.note(name + ", finds " + disk + " as " + volume);
-            disks.put(volume.nsid, new Opening(world, disk));
+            world.note(name + ", finds " + disk + " as " + namespace);
+            disks.put(namespace.nsid, new DiskHandle(world, disk));
         }
     }
 
     /** The scan goes on once the calls on the disk have ended. */
-    private CompletableFuture<Void> drop(Volume volume) {
-        if (!disks.containsKey(volume.nsid)) {
+    private CompletableFuture<Void> drop(SimNamespace namespace) {
+        if (!disks.containsKey(namespace.nsid)) {
             return CompletableFuture.completedFuture(null);
         }
         callAtRandom();
-        world.note(name + ", drops " + disks.remove(volume.nsid).disk);
-        world.tally.count("kernel: dropped a disk");
-        return quiet;
+        world.note(name + ", drops " + disks.remove(namespace.nsid).disk);
+        world.counts.count("kernel: dropped a disk");
+        return drained;
     }
 
     /** Each step of a scan races with a call. */
@@ -331,7 +336,7 @@ public final class KernelHost {
 
     private void thinkThenCall() {
         long mostNanos = world.oneIn(10) ? 3 * SECOND : 500 * MICROSECOND;
-        world.after(world.span(mostNanos / 100, mostNanos), () -> {
+        world.after(world.randomNanos(mostNanos / 100, mostNanos), () -> {
             if (callsLeft > 0) {
                 callsLeft--;
                 reactor.execute(this::callAtRandom);
@@ -343,36 +348,36 @@ public final class KernelHost {
     private void callAtRandom() {
         if (!disks.isEmpty()) {
             int nsid = world.pick(List.copyOf(disks.keySet()));
-            var _ = call(nsid, world.oneIn(2) ? Kind.READ : Kind.WRITE, world.random.nextInt(Blocks.COUNT));
+            var _ = call(nsid, world.oneIn(2) ? Kind.READ : Kind.WRITE, world.random.nextInt(BlockValues.COUNT));
         }
     }
 
     private CompletableFuture<Boolean> call(int nsid, Kind kind, int block) {
         int index = Arrays.asList(calls).indexOf(null);
-        Opening opening = disks.get(nsid);
-        if (index < 0 || opening == null || !connected || controller.isClosing()) {
+        DiskHandle diskHandle = disks.get(nsid);
+        if (index < 0 || diskHandle == null || !connected || controller.isClosing()) {
             return CompletableFuture.completedFuture(false);
         }
-        Call call = opening.begin(name, kind, block, 1);
+        Call call = diskHandle.begin(name, kind, block, 1);
         world.note(call + " begins");
         calls[index] = call;
-        quiet = quiet.isDone() ? new CompletableFuture<>() : quiet;
-        MemorySegment data = region.segment().asSlice(offsetOf(index), opening.disk.blockSize);
-        Blocks.fill(data, kind == Kind.WRITE ? call.valueFor(block) : -1);
+        drained = drained.isDone() ? new CompletableFuture<>() : drained;
+        MemorySegment data = region.segment().asSlice(offsetOf(index), diskHandle.disk.blockSize);
+        BlockValues.fill(data, kind == Kind.WRITE ? call.valueFor(block) : -1);
         return controller
                 .io
                 .send(slot -> {
                     Io.blocks(slot.command, kind == Kind.WRITE ? Opcode.WRITE : Opcode.READ, nsid, block, 1, false);
-                    slot.data.set(region, offsetOf(index), opening.disk.blockSize);
+                    slot.data.set(region, offsetOf(index), diskHandle.disk.blockSize);
                 })
                 .handle((_, failure) -> {
                     Call.Outcome outcome = outcomeOf(failure);
                     world.note(call + ": " + outcome + (failure == null ? "" : ", " + failure.getMessage()));
-                    world.tally.count("kernel: call " + (failure == null ? "succeeded" : "failed"));
-                    opening.end(call, outcome, data);
+                    world.counts.count("kernel: call " + (failure == null ? "succeeded" : "failed"));
+                    diskHandle.end(call, outcome, data);
                     calls[index] = null;
                     if (Arrays.stream(calls).allMatch(Objects::isNull)) {
-                        quiet.complete(null);
+                        drained.complete(null);
                     }
                     return call.succeeded();
                 });

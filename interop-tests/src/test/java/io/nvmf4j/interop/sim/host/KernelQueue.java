@@ -36,7 +36,7 @@ final class KernelQueue implements HostQueue.Handler {
         this.onLost = onLost;
     }
 
-    /** Gives the command's result. There must be a free slot. */
+    /** Sends a command, and completes with its result. There must be a free slot. */
     CompletableFuture<Long> send(Consumer<Slot> prepare) {
         if (ending) {
             return CompletableFuture.failedFuture(new IOException("the connection has ended"));

@@ -15,12 +15,12 @@ import io.nvmf4j.initiator.NvmeException;
 import io.nvmf4j.initiator.PathStatus;
 import io.nvmf4j.initiator.PathStatus.State;
 import io.nvmf4j.initiator.internal.device.RemoteDevice;
-import io.nvmf4j.interop.sim.storage.Blocks;
+import io.nvmf4j.interop.sim.storage.BlockValues;
 import io.nvmf4j.interop.sim.storage.Call;
 import io.nvmf4j.interop.sim.storage.Call.Kind;
-import io.nvmf4j.interop.sim.storage.Opening;
-import io.nvmf4j.interop.sim.target.Volume;
-import io.nvmf4j.interop.sim.world.Loop;
+import io.nvmf4j.interop.sim.storage.DiskHandle;
+import io.nvmf4j.interop.sim.target.SimNamespace;
+import io.nvmf4j.interop.sim.world.SimThread;
 import io.nvmf4j.interop.sim.world.World;
 import java.util.ArrayList;
 import java.util.List;
@@ -28,35 +28,35 @@ import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.Stream;
 
-/** The program on one device: a few callers who share it, a polled queue and a buffer. The world's thread owns it. */
+/** The program on one device: a few callers that share the device, a polled queue and a buffer. */
 public final class Workload {
     static final int CALLERS = 5;
     static final int MAX_BLOCKS = 6;
 
     final Client client;
     final World world;
-    final Volume volume;
+    final SimNamespace namespace;
     final RemoteDevice device;
-    final Opening opening;
+    final DiskHandle diskHandle;
     IoQueue queue;
-    Loop poller;
+    SimThread poller;
     int callsLeft;
     boolean isClosing;
     boolean isKilled;
 
-    private final Site site;
+    private final HostEnvironment env;
     private final int evictions;
     private final List<Caller> callers = new ArrayList<>();
     private int acknowledgementsDue;
 
-    Workload(Client client, Volume volume, int evictions, RemoteDevice device, IoBuffer buffer) {
+    Workload(Client client, SimNamespace namespace, int evictions, RemoteDevice device, IoBuffer buffer) {
         this.client = client;
-        this.site = client.site;
-        this.world = site.world;
-        this.volume = volume;
+        this.env = client.env;
+        this.world = env.world;
+        this.namespace = namespace;
         this.evictions = evictions;
         this.device = device;
-        this.opening = new Opening(world, volume.disk());
+        this.diskHandle = new DiskHandle(world, namespace.disk());
         for (int i = 0; i < CALLERS; i++) {
             callers.add(new Caller(this, i, buffer));
         }
@@ -64,17 +64,17 @@ public final class Workload {
             device.addListener(new DeviceListener() {
                 @Override
                 public void onCacheLost() {
-                    world.tally.count("listener: heard of a lost cache");
+                    world.counts.count("listener: heard of a lost cache");
                     acknowledgeLater(() -> {});
                 }
             });
         }
     }
 
-    /** The queue's thread waits for its calls, and leaves the queue alone while it has none. */
-    Workload use(IoQueue polled, Loop itsLoop) {
+    /** Adds the polled queue. Its thread polls only while the queue has calls pending. */
+    Workload use(IoQueue polled, SimThread itsThread) {
         queue = polled;
-        poller = itsLoop;
+        poller = itsThread;
         poller.drive(() -> !isClosing && queue.pending() > 0, () -> queue.poll(this::onPolled));
         return this;
     }
@@ -85,18 +85,20 @@ public final class Workload {
         callers.subList(0, 1 + world.random.nextInt(CALLERS)).forEach(Caller::thinkThenCall);
     }
 
-    /** Does what a killed process's successor does before it trusts the disk, and then makes this many calls. */
+    /**
+     * Reads and flushes, as a killed process's successor must before it trusts the disk. Then makes this many calls.
+     */
     public void takeOver(int calls) {
         Caller caller = callers.getFirst();
         caller.call(
                 Kind.READ,
-                world.random.nextInt(Blocks.COUNT),
+                world.random.nextInt(BlockValues.COUNT),
                 1,
                 false,
                 read -> caller.call(Kind.FLUSH, 0, 0, false, flush -> {
                     if (read.succeeded() && flush.succeeded()) {
-                        world.tally.count("successor: read and flushed");
-                        opening.onTakenOver();
+                        world.counts.count("successor: read and flushed");
+                        diskHandle.onTakenOver();
                     }
                     start(calls);
                 }));
@@ -120,27 +122,30 @@ public final class Workload {
         return callers.getFirst().call(kind, firstBlock, blockCount, polled, _ -> {});
     }
 
-    /** Once faults have stopped, a device that still has its disk gets back each path that it did not give up in good time. */
+    /** Waits for the device to recover after the last fault. Returns false if it has rightly given up every path. */
     public boolean recovers() {
         // It may not have noticed the last fault yet, so calls may fail for a while.
-        long deadlineNanos = world.nowNanos + Site.HEALING_NANOS;
+        long deadlineNanos = world.nowNanos + HostEnvironment.RECOVERY_NANOS;
         do {
-            world.await("the paths of " + this + " to come back", Site.HEALING_NANOS, this::arePathsSettled);
+            world.await(
+                    "the paths of " + this + " to come back", HostEnvironment.RECOVERY_NANOS, this::arePathsSettled);
             if (device.paths().stream().allMatch(path -> path.state() == State.FAILED)) {
-                world.tally.count(isEvicted() ? "end: the device lost its disk" : "end: every path was given up");
+                world.counts.count(isEvicted() ? "end: the device lost its disk" : "end: every path was given up");
                 return false;
             } else if (world.nowNanos > deadlineNanos) {
                 throw new AssertionError("calls of " + this + " still fail long after the last fault");
             }
         } while (!probe());
-        world.tally.count("end: the device works");
+        world.counts.count("end: the device works");
         return true;
     }
 
     /** Whether the operator has taken its disk away, if only for a moment. */
     boolean isEvicted() {
-        return opening.disk.isDeleted()
-                || site.configuration.evictions(volume, client.habits.options().hostNqn()) != evictions;
+        return diskHandle.disk.isDeleted()
+                || env.configuration.evictions(
+                                namespace, client.profile.options().hostNqn())
+                        != evictions;
     }
 
     boolean isAnyPathDown() {
@@ -149,23 +154,23 @@ public final class Workload {
                         .anyMatch(path -> path.state() != State.OPTIMIZED && path.state() != State.NON_OPTIMIZED);
     }
 
-    /** A failure needs a cause that the device could not have ridden through. */
-    boolean isJustified(Throwable failure) {
-        boolean misbehaved = opening.disk.hasMisbehaved;
+    /** Whether a fault has happened that allows this failure. */
+    boolean isExpected(Throwable failure) {
+        boolean misbehaved = diskHandle.disk.hasMisbehaved;
         return switch (failure) {
-            case CacheLostException _ -> misbehaved || site.foreign;
-            case CommandFailedException _ -> misbehaved || site.anaChanged || isEvicted();
+            case CacheLostException _ -> misbehaved || env.foreign;
+            case CommandFailedException _ -> misbehaved || env.anaChanged || isEvicted();
             case ConnectionLostException _ when isEvicted() -> true;
             case ConnectionLostException lost ->
-                !site.gentle
+                !env.gentle
                         && (lost.outcomeUnknown()
-                                || client.habits.patienceNanos() < 60 * SECOND
-                                || (lost.getMessage().contains("lost on each of") && site.retriesMayStall));
+                                || client.profile.pathWaitNanos() < 60 * SECOND
+                                || (lost.getMessage().contains("lost on each of") && env.retriesMayStall));
             default -> false;
         };
     }
 
-    /** A flush has reported a lost cache. Often another caller, who knows nothing of that yet, flushes next. */
+    /** Called when a flush has reported a lost cache. Often another caller, which does not know yet, flushes next. */
     void onCacheLost(Caller told, Runnable afterAcknowledging) {
         Caller other = callers.get(1 + world.random.nextInt(CALLERS - 1));
         if (acknowledgementsDue == 0 && other != told && other.pending == null && !isClosing && world.oneIn(2)) {
@@ -174,14 +179,14 @@ public final class Workload {
         acknowledgeLater(afterAcknowledging);
     }
 
-    /** Telling the other callers takes a while, and they go on meanwhile. */
+    /** Acknowledges the loss after a delay, during which the other callers go on. */
     private void acknowledgeLater(Runnable then) {
         acknowledgementsDue++;
-        world.after(world.span(100 * MICROSECOND, 500 * MILLISECOND), () -> {
+        world.after(world.randomNanos(100 * MICROSECOND, 500 * MILLISECOND), () -> {
             acknowledgementsDue--;
             if (!isClosing) {
                 world.note(this + " acknowledges a lost cache");
-                opening.onAcknowledged();
+                diskHandle.onAcknowledged();
                 device.acknowledgeCacheLoss();
                 then.run();
             }
@@ -192,25 +197,25 @@ public final class Workload {
         isKilled = true;
         isClosing = true;
         callsLeft = 0;
-        opening.onKilled();
+        diskHandle.onKilled();
     }
 
     void close() {
         callers.forEach(Caller::checkUntouched);
         isClosing = true;
         world.note(this + " is being closed");
-        Call flush = opening.begin("the close of " + client.name, Kind.FLUSH, 0, 0);
+        Call flush = diskHandle.begin("the close of " + client.name, Kind.FLUSH, 0, 0);
         CompletableFuture<Void> closed = world.finish(this + " to close", device.closeAsync());
-        if (closed.isCompletedExceptionally() && !isJustified(closed.exceptionNow())) {
+        if (closed.isCompletedExceptionally() && !isExpected(closed.exceptionNow())) {
             throw new AssertionError("closing " + this + " failed: " + closed.exceptionNow(), closed.exceptionNow());
         }
-        opening.end(flush, closed.isCompletedExceptionally() ? Call.Outcome.FAILED : Call.Outcome.SUCCEEDED, null);
+        diskHandle.end(flush, closed.isCompletedExceptionally() ? Call.Outcome.FAILED : Call.Outcome.SUCCEEDED, null);
     }
 
     private boolean arePathsSettled() {
         for (PathStatus path : device.paths()) {
             if (path.state() == State.FAILED) {
-                if (!client.habits.options().controllerLossTimeout().isZero()
+                if (!client.profile.options().controllerLossTimeout().isZero()
                         && !path.detail().startsWith("not reconnected within")
                         && !isEvicted()) {
                     throw new AssertionError("a path was given up early: " + path);
@@ -222,10 +227,10 @@ public final class Workload {
         return true;
     }
 
-    /** Reads everything first, since what is overwritten is evidence no more. */
+    /** Reads every block before it writes, since a write would hide wrong data. */
     private boolean probe() {
-        int blockCount = opening.disk.blockCount();
-        boolean works = device.geometry().sizeBytes() == (long) blockCount * opening.disk.blockSize;
+        int blockCount = diskHandle.disk.blockCount();
+        boolean works = device.geometry().sizeBytes() == (long) blockCount * diskHandle.disk.blockSize;
         for (int first = 0; works && first < blockCount; first += MAX_BLOCKS) {
             works = succeeds(Kind.READ, first, Math.min(MAX_BLOCKS, blockCount - first), first == 0);
         }
@@ -241,7 +246,7 @@ public final class Workload {
 
     private boolean succeeds(Kind kind, int firstBlock, int blockCount, boolean polled) {
         Call call = begin(kind, firstBlock, blockCount, polled);
-        world.await(call.toString(), Site.HEALING_NANOS, () -> !call.isPending());
+        world.await(call.toString(), HostEnvironment.RECOVERY_NANOS, () -> !call.isPending());
         return call.succeeded();
     }
 
@@ -255,6 +260,6 @@ public final class Workload {
 
     @Override
     public String toString() {
-        return "the device of " + client.name + " on " + opening.disk;
+        return "the device of " + client.name + " on " + diskHandle.disk;
     }
 }

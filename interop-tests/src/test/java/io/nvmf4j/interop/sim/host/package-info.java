@@ -1,2 +1,2 @@
-/** The programs that use the target: on our library, in the manner of Linux, and slow ones. */
+/** The simulated hosts: programs on the library ({@code Client}), a model of Linux's host, and slow hosts. */
 package io.nvmf4j.interop.sim.host;

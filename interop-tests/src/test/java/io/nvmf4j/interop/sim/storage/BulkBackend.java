@@ -11,8 +11,8 @@ import java.util.ArrayList;
 import java.util.List;
 
 /**
- * A large disk for the transfers of slow hosts. The world's thread owns it. It stores nothing: every 32 KiB begins with its
- * own offset, and the rest is never looked at, which keeps megabytes cheap.
+ * A large disk for the transfers of slow hosts. It stores nothing. Every 32 KiB begins with a stamp of its offset and
+ * the rest is ignored, which keeps large transfers cheap.
  */
 public final class BulkBackend extends SimulatedBackend {
     public static final int STAMP_EVERY_BYTES = 32 << 10;
@@ -54,7 +54,7 @@ public final class BulkBackend extends SimulatedBackend {
     }
 
     @Override
-    void start(BackendRequest request, Reactor reactor) {
+    protected void start(BackendRequest request, Reactor reactor) {
         if (hung) {
             held.add(() -> start(request, reactor));
             return;

@@ -1,6 +1,6 @@
 package io.nvmf4j.interop.sim.storage;
 
-/** One call as its caller saw it. Its start and end are places in the world's order. The world's thread owns it. */
+/** One I/O call as its caller saw it. Its start and end are values of {@code World.nextOrder}. */
 public final class Call {
     static final long NEVER = Long.MAX_VALUE;
 
@@ -25,29 +25,29 @@ public final class Call {
     public enum Outcome {
         SUCCEEDED,
         FAILED_UNTOUCHED,
-        /** It may have written, but writes no more. */
+        /** It may have written, but will not write later. */
         FAILED,
         /** It may write at any time. So may a call that has not ended. */
         UNKNOWN
     }
 
-    /** Counts the calls on its disk. */
+    /** Its number among the calls on its disk, from 1. */
     public final int id;
 
     public final Kind kind;
     public final int firstBlock;
     public final int blockCount;
 
-    final Opening opening;
+    final DiskHandle diskHandle;
     final long start;
     long end = NEVER;
     Outcome outcome = Outcome.UNKNOWN;
 
     private final String caller;
 
-    Call(int id, Opening opening, String caller, Kind kind, int firstBlock, int blockCount, long start) {
+    Call(int id, DiskHandle diskHandle, String caller, Kind kind, int firstBlock, int blockCount, long start) {
         this.id = id;
-        this.opening = opening;
+        this.diskHandle = diskHandle;
         this.caller = caller;
         this.kind = kind;
         this.firstBlock = firstBlock;
@@ -61,11 +61,11 @@ public final class Call {
 
     /** Whether a living caller still waits for it. */
     public boolean isPending() {
-        return end == NEVER && opening.killedAt == NEVER;
+        return end == NEVER && diskHandle.killedAt == NEVER;
     }
 
     public long valueFor(int block) {
-        return kind.writesData() ? Blocks.value(id, opening.disk.number, block) : Blocks.ZEROES;
+        return kind.writesData() ? BlockValues.value(id, diskHandle.disk.number, block) : BlockValues.ZEROES;
     }
 
     boolean mayChange(int block) {
@@ -75,14 +75,14 @@ public final class Call {
                 && outcome != Outcome.FAILED_UNTOUCHED;
     }
 
-    /** A call that starts after this point is safe from being overwritten by this one. */
-    long harmlessFrom() {
-        return outcome == Outcome.UNKNOWN ? opening.succeededAt : end;
+    /** The point after which this call can no longer overwrite the data of a new one. */
+    long fencedAt() {
+        return outcome == Outcome.UNKNOWN ? diskHandle.takenOverAt : end;
     }
 
     @Override
     public String toString() {
         return "call " + id + " (" + kind + (kind == Kind.FLUSH ? "" : " " + firstBlock + "+" + blockCount) + " on "
-                + opening.disk + " by " + caller + ")";
+                + diskHandle.disk + " by " + caller + ")";
     }
 }

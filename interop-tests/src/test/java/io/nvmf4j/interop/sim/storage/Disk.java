@@ -4,43 +4,43 @@ import io.nvmf4j.interop.sim.world.World;
 import java.util.Arrays;
 import java.util.UUID;
 
-/** Storage with a volatile cache, which outlives the daemons that open it. The world's thread owns it. */
+/** Storage with a volatile cache, which outlives the daemons that open it. */
 public final class Disk {
     public final int blockSize;
 
-    /** What the configuration calls it. */
+    /** The namespace UUID that the configuration gives it. */
     public UUID uuid;
 
-    /** Each counts the faults of its kind that are in force. */
+    /** This and the next two count the active faults of their kind. */
     public int slow;
 
     public int full;
     public int flaky;
     public boolean nextSyncFails;
 
-    /** Whether a request has failed or a cache was lost, which alone entitles a target to say so. */
+    /** Whether a request has failed or a cache was lost. Only then may a target report either. */
     public boolean hasMisbehaved;
 
     final World world;
     final int number;
-    final History history;
+    final DiskHistory history;
     final long slowestNanos;
 
     /** What a read gives. */
-    final long[] cached = new long[Blocks.MAX_COUNT];
+    final long[] cached = new long[BlockValues.MAX_COUNT];
 
     /** What is sure to survive a reboot. */
-    final long[] stable = new long[Blocks.MAX_COUNT];
+    final long[] stable = new long[BlockValues.MAX_COUNT];
 
     /** The backend that has it locked, or null. */
     DiskBackend holder;
 
-    /** Names the cache for the next backend. */
+    /** The cache identity that the next backend reports. */
     int cacheNumber;
 
     int delayedRequests;
 
-    /** When it last became another disk. */
+    /** When it was last reopened after a truncation. */
     long renewedAt;
 
     private int blockCount;
@@ -48,10 +48,10 @@ public final class Disk {
     private boolean deleted;
     private boolean isShort;
 
-    /** Nobody can tell that storage was truncated before it was first served. */
+    /** A truncation before the storage is first served cannot be detected, so it does not count. */
     private boolean wasOpened;
 
-    /** How often it was opened after a truncation, which makes it another disk: in all, and on its present storage. */
+    /** How often it was reopened after a truncation, which makes it another disk. The next counts this copy alone. */
     private int generation;
 
     private int truncations;
@@ -59,12 +59,12 @@ public final class Disk {
     Disk(World world, int number, int blockSize, int blockCount, long slowestNanos) {
         this.world = world;
         this.number = number;
-        this.history = new History(world, number);
+        this.history = new DiskHistory(world, number);
         this.blockSize = blockSize;
         this.blockCount = blockCount;
         this.slowestNanos = slowestNanos;
         this.uuid = new UUID(2, number);
-        Arrays.setAll(cached, block -> Blocks.value(0, number, block));
+        Arrays.setAll(cached, block -> BlockValues.value(0, number, block));
         Arrays.setAll(stable, block -> cached[block]);
     }
 
@@ -98,10 +98,10 @@ public final class Disk {
     }
 
     public void grow() {
-        blockCount = Math.min(blockCount + 2, Blocks.MAX_COUNT);
+        blockCount = Math.min(blockCount + 2, BlockValues.MAX_COUNT);
     }
 
-    /** Its holder can go on reading and writing it, but no flush succeeds. */
+    /** Deletes the file. An open backend can go on reading and writing it, but no flush succeeds. */
     public void delete() {
         deleted = true;
         hasMisbehaved = true;
@@ -118,14 +118,14 @@ public final class Disk {
         isShort = wasOpened;
         hasMisbehaved = true;
         cacheNumber++;
-        Arrays.fill(cached, blocksLeft, Blocks.MAX_COUNT, Blocks.ZEROES);
-        Arrays.fill(stable, blocksLeft, Blocks.MAX_COUNT, Blocks.ZEROES);
+        Arrays.fill(cached, blocksLeft, BlockValues.MAX_COUNT, BlockValues.ZEROES);
+        Arrays.fill(stable, blocksLeft, BlockValues.MAX_COUNT, BlockValues.ZEROES);
         if (holder != null) {
             holder.onTruncated(blocksLeft);
         }
     }
 
-    /** Moves the data to other storage, while nobody has it open. The target cannot vouch for the old storage's cache. */
+    /** Moves the data to other storage, while nobody has it open. The target must then assume a lost cache. */
     public void moveToCopy() {
         copies++;
         wasOpened = false;
@@ -136,13 +136,13 @@ public final class Disk {
     }
 
     /** Records what it holds after a call that promised durability. */
-    void lookAt(Call call) {
-        history.lookAt(cached.clone(), stable.clone(), () -> "after " + call);
+    void observe(Call call) {
+        history.observe(cached.clone(), stable.clone(), () -> "after " + call);
     }
 
-    void judge() {
-        history.lookAt(cached, stable, () -> "at the end");
-        history.judge();
+    void verify() {
+        history.observe(cached, stable, () -> "at the end");
+        history.verify();
     }
 
     void reboot() {
@@ -162,7 +162,7 @@ public final class Disk {
         }
         if (lost) {
             world.note(this + " loses unflushed data");
-            world.tally.count("disk: unflushed data lost");
+            world.counts.count("disk: unflushed data lost");
         }
     }
 

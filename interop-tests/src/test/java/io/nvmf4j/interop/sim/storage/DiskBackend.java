@@ -12,8 +12,8 @@ import java.io.IOException;
 import java.util.Optional;
 
 /**
- * One daemon's hold on a disk, which behaves as a file's backend does. The world's thread owns it. Requests take effect in
- * any order, and their memory is used only then.
+ * One target process's backend on a disk. It behaves as a file backend does. Requests take effect in any order, and
+ * their memory is accessed only at that moment.
  */
 public final class DiskBackend extends SimulatedBackend implements RestartIdentity {
     public final Disk disk;
@@ -23,13 +23,13 @@ public final class DiskBackend extends SimulatedBackend implements RestartIdenti
     private final String cacheIdentity;
     private final int truncations;
 
-    /** The first failed sync stands until the storage is opened again. */
+    /** After one failed sync, every flush fails until the storage is reopened. */
     private String flushFailure;
 
-    /** From now on nothing reaches the disk but some of what was submitted before. */
+    /** Once killed, no new request reaches the disk, and an earlier one may or may not. */
     private boolean killed;
 
-    private int readableBlocks = Blocks.MAX_COUNT;
+    private int readableBlocks = BlockValues.MAX_COUNT;
     private int outstanding;
 
     DiskBackend(Disk disk, String identity, String cacheIdentity, int truncations) {
@@ -58,7 +58,7 @@ public final class DiskBackend extends SimulatedBackend implements RestartIdenti
     }
 
     @Override
-    void start(BackendRequest request, Reactor reactor) {
+    protected void start(BackendRequest request, Reactor reactor) {
         if (!isOpen()) {
             world.fail("a closed backend got a request");
         }
@@ -66,12 +66,12 @@ public final class DiskBackend extends SimulatedBackend implements RestartIdenti
         boolean delayed = disk.slow > 0 && world.oneIn(2);
         int covered = disk.dirtyBlocks();
         if (delayed) {
-            world.tally.count("disk: request delayed");
+            world.counts.count("disk: request delayed");
             disk.delayedRequests++;
         }
         outstanding++;
         long delayNanos = delayed
-                ? world.span(disk.slowestNanos / 100, disk.slowestNanos)
+                ? world.randomNanos(disk.slowestNanos / 100, disk.slowestNanos)
                 : world.random.nextLong(100 * MICROSECOND);
         world.after(delayNanos, () -> {
             int errno = submittedAlive && (!killed || world.oneIn(2)) ? perform(request, covered) : 0;
@@ -93,11 +93,11 @@ public final class DiskBackend extends SimulatedBackend implements RestartIdenti
             world.fail("misplaced data: " + disk + " got a request beyond its end");
             return Errno.EIO;
         } else if (disk.full > 0 && request.operation == Operation.WRITE) {
-            world.tally.count("disk: write refused for lack of space");
+            world.counts.count("disk: write refused for lack of space");
             errno = Errno.ENOSPC;
         } else if ((disk.flaky > 0 && world.oneIn(2))
                 || (request.operation == Operation.READ && first + count > readableBlocks)) {
-            world.tally.count("disk: request failed");
+            world.counts.count("disk: request failed");
             errno = Errno.EIO;
         }
         disk.hasMisbehaved |= errno != 0;
@@ -106,20 +106,20 @@ public final class DiskBackend extends SimulatedBackend implements RestartIdenti
             transfer(request, first + i, (long) i * disk.blockSize);
         }
         world.note(disk + ": " + request.operation + " " + first + "+" + done + " errno " + errno + ", first holds "
-                + Blocks.callOf(disk.cached[first]));
+                + BlockValues.callOf(disk.cached[first]));
         return errno == 0 && request.durable ? sync((1 << count) - 1 << first) : errno;
     }
 
     private void transfer(BackendRequest request, int block, long offsetBytes) {
         long[] cached = disk.cached;
         switch (request.operation) {
-            case READ -> Blocks.fill(request.data.slice().asSlice(offsetBytes, disk.blockSize), cached[block]);
+            case READ -> BlockValues.fill(request.data.slice().asSlice(offsetBytes, disk.blockSize), cached[block]);
             case WRITE -> {
-                cached[block] = Blocks.read(request.data.slice().asSlice(offsetBytes, disk.blockSize));
+                cached[block] = BlockValues.read(request.data.slice().asSlice(offsetBytes, disk.blockSize));
                 disk.history.onWritten(block, cached[block]);
             }
-            case WRITE_ZEROES -> cached[block] = Blocks.ZEROES;
-            case DISCARD -> cached[block] = world.oneIn(2) ? Blocks.ZEROES : cached[block];
+            case WRITE_ZEROES -> cached[block] = BlockValues.ZEROES;
+            case DISCARD -> cached[block] = world.oneIn(2) ? BlockValues.ZEROES : cached[block];
             case FLUSH -> throw new IllegalArgumentException("a flush has no blocks");
         }
     }
@@ -128,7 +128,7 @@ public final class DiskBackend extends SimulatedBackend implements RestartIdenti
         if (disk.nextSyncFails && flushFailure == null) {
             disk.nextSyncFails = false;
             failFlushes("a sync failed");
-            world.tally.count("disk: sync failed");
+            world.counts.count("disk: sync failed");
             disk.loseCache();
         }
         for (int block = 0; block < disk.blockCount() && flushFailure == null; block++) {

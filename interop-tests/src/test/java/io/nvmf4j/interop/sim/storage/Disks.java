@@ -5,7 +5,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.UUID;
 
-/** Every disk that the target's machine has had. The world's thread owns it. */
+/** Every disk that the target's machine has had. */
 public final class Disks {
     private final World world;
     private final int blockSize;
@@ -37,7 +37,7 @@ public final class Disks {
     }
 
     /** Throws at the first value that a block must not have held. */
-    public void judge() {
-        all.forEach(Disk::judge);
+    public void verify() {
+        all.forEach(Disk::verify);
     }
 }

@@ -7,10 +7,10 @@ import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.reactor.Reactor;
 import java.lang.foreign.MemorySegment;
 
-/** A backend that the target can use only through channels. The world's thread owns it. */
-abstract class SimulatedBackend implements ChannelBackend {
-    /** Must see to it that the request completes on the reactor, later. */
-    abstract void start(BackendRequest request, Reactor reactor);
+/** A backend that the target can use only through channels. */
+public abstract class SimulatedBackend implements ChannelBackend {
+    /** Starts a request. It must complete later, on the reactor. */
+    protected abstract void start(BackendRequest request, Reactor reactor);
 
     @Override
     public BackendChannel openChannel(Reactor reactor, Region pool) {

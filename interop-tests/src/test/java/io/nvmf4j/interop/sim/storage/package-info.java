@@ -1,2 +1,2 @@
-/** Simulated disks, and the judge of what their blocks may hold. */
+/** Simulated disks. {@code DiskHistory} checks what their blocks may hold. */
 package io.nvmf4j.interop.sim.storage;

@@ -1,6 +1,6 @@
 package io.nvmf4j.interop.sim.target;
 
-import io.nvmf4j.interop.sim.storage.Blocks;
+import io.nvmf4j.interop.sim.storage.BlockValues;
 import io.nvmf4j.interop.sim.storage.BulkBackend;
 import io.nvmf4j.interop.sim.storage.Disk;
 import io.nvmf4j.interop.sim.storage.DiskBackend;
@@ -25,7 +25,7 @@ import java.util.TreeSet;
 import java.util.UUID;
 import java.util.function.Function;
 
-/** What the operator wants served, which a reload or a start puts in force. The world's thread owns it. */
+/** What the operator wants served. A start or a reload applies it. */
 public final class Configuration {
     public static final String KEY = "DHHC-1:01:fvE091cndsOmf0aywDNoe2JjM8qjVoealEsrkvdDjJbnSJKS:";
     public static final int BULK_NSID = 9;
@@ -35,7 +35,7 @@ public final class Configuration {
 
     public final List<Endpoint> paths;
     public final Disks disks;
-    public final List<Volume> volumes = new ArrayList<>();
+    public final List<SimNamespace> namespaces = new ArrayList<>();
 
     final List<String> subsystems = new ArrayList<>();
     final Set<String> removedSubsystems = new HashSet<>();
@@ -61,20 +61,20 @@ public final class Configuration {
         return "nqn.2026-12.org.example:sim" + number;
     }
 
-    public Volume addVolume(String nqn, boolean enabled) {
+    public SimNamespace addNamespace(String nqn, boolean enabled) {
         addSubsystem(nqn);
-        int nsid = 1 + volumesOf(nqn).size();
-        volumes.add(new Volume(nqn, nsid, disks.add(Blocks.COUNT), enabled));
-        return volumes.getLast();
+        int nsid = 1 + namespacesOf(nqn).size();
+        namespaces.add(new SimNamespace(nqn, nsid, disks.add(BlockValues.COUNT), enabled));
+        return namespaces.getLast();
     }
 
-    /** No reload and no restart may follow. */
+    /** Adds a large disk. No reload and no restart may follow. */
     public void addBulk(String nqn, BulkBackend backend) {
         addSubsystem(nqn);
         bulk.put(nqn, new NamespaceSpec(BULK_NSID, backend, new NamespaceIds(new UUID(3, backend.number), null, 0), 1));
     }
 
-    /** Allows a host everywhere, and gives its NQN. */
+    /** Allows a host on every subsystem, and returns its NQN. */
     public String addHost(int number, boolean hasKey) {
         String nqn = "nqn.2026-12.org.example:host" + number;
         hosts.add(nqn);
@@ -85,19 +85,21 @@ public final class Configuration {
         return nqn;
     }
 
-    public List<Volume> volumesOf(String nqn) {
-        return volumes.stream().filter(volume -> volume.nqn.equals(nqn)).toList();
+    public List<SimNamespace> namespacesOf(String nqn) {
+        return namespaces.stream()
+                .filter(namespace -> namespace.nqn.equals(nqn))
+                .toList();
     }
 
-    /** Rises with each change that takes this volume from this host, even for a moment. */
-    public int evictions(Volume volume, String hostNqn) {
-        return volume.losses + denials.getOrDefault(hostNqn, 0);
+    /** Counts the changes that have taken this namespace from this host, even for a moment. */
+    public int evictions(SimNamespace namespace, String hostNqn) {
+        return namespace.losses + denials.getOrDefault(hostNqn, 0);
     }
 
-    public boolean offers(Volume volume, String hostNqn) {
-        return volume.enabled
-                && !volume.disk.isDeleted()
-                && !removedSubsystems.contains(volume.nqn)
+    public boolean offers(SimNamespace namespace, String hostNqn) {
+        return namespace.enabled
+                && !namespace.disk.isDeleted()
+                && !removedSubsystems.contains(namespace.nqn)
                 && allowedHosts.contains(hostNqn);
     }
 
@@ -105,8 +107,8 @@ public final class Configuration {
         return hosts;
     }
 
-    void useNewDisk(Volume volume) {
-        volume.use(disks.add(volume.disk.blockCount()));
+    void useNewDisk(SimNamespace namespace) {
+        namespace.use(disks.add(namespace.disk.blockCount()));
     }
 
     void deny(String hostNqn) {
@@ -127,24 +129,24 @@ public final class Configuration {
         if (removedSubsystems.contains(nqn)) {
             return null;
         }
-        List<NamespaceSpec> namespaces = new ArrayList<>();
-        for (Volume volume : volumesOf(nqn)) {
-            int generation = volume.disk.generation();
-            DiskBackend backend = volume.enabled ? backends.apply(volume.disk) : null;
-            volume.losses += volume.disk.generation() - generation;
+        List<NamespaceSpec> specs = new ArrayList<>();
+        for (SimNamespace namespace : namespacesOf(nqn)) {
+            int generation = namespace.disk.generation();
+            DiskBackend backend = namespace.enabled ? backends.apply(namespace.disk) : null;
+            namespace.losses += namespace.disk.generation() - generation;
             if (backend != null) {
-                var ids = new NamespaceIds(volume.disk.uuid, null, 0);
-                namespaces.add(new NamespaceSpec(volume.nsid, backend, ids, volume.anaGroup, volume.policy));
+                var ids = new NamespaceIds(namespace.disk.uuid, null, 0);
+                specs.add(new NamespaceSpec(namespace.nsid, backend, ids, namespace.anaGroup, namespace.policy));
             }
         }
         if (bulk.containsKey(nqn)) {
-            namespaces.add(bulk.get(nqn));
+            specs.add(bulk.get(nqn));
         }
         Map<String, Credentials> credentials = new TreeMap<>();
         authenticatingHosts.stream().filter(allowedHosts::contains).forEach(host -> credentials.put(host, CREDENTIALS));
         return new SubsystemSpec(
                 nqn,
-                namespaces,
+                specs,
                 SubsystemSpec.Access.LISTED_HOSTS,
                 new TreeSet<>(allowedHosts),
                 1,

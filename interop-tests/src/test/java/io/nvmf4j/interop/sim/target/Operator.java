@@ -3,7 +3,7 @@ package io.nvmf4j.interop.sim.target;
 import io.nvmf4j.interop.sim.world.World;
 import java.util.concurrent.CompletableFuture;
 
-/** Starts the daemon, stops it, and changes its configuration, one change at a time. The world's thread owns it. */
+/** Starts the daemon, stops it, and changes its configuration, one change at a time. */
 public final class Operator {
     public final Configuration configuration;
 
@@ -11,18 +11,18 @@ public final class Operator {
     boolean forbidsRestarts;
 
     private final World world;
-    private final Daemon.Machine machine;
-    private Daemon daemon;
+    private final TargetProcess.Machine machine;
+    private TargetProcess daemon;
     private boolean reloading;
 
-    public Operator(World world, Daemon.Machine machine, Configuration configuration) {
+    public Operator(World world, TargetProcess.Machine machine, Configuration configuration) {
         this.world = world;
         this.machine = machine;
         this.configuration = configuration;
     }
 
     /** The one that was started last. */
-    public Daemon daemon() {
+    public TargetProcess daemon() {
         return daemon;
     }
 
@@ -37,19 +37,19 @@ public final class Operator {
 
     public CompletableFuture<Void> start() {
         world.note("the target starts");
-        daemon = new Daemon(world, machine, configuration);
+        daemon = new TargetProcess(world, machine, configuration);
         return daemon.started;
     }
 
     public void kill(Runnable whenGone) {
-        // A reload keeps the listeners open until it is in force, and a dead process must not answer.
+        // A reload keeps the listeners open until it has been applied, but a dead process must not answer.
         boolean lingers = reloading;
         if (lingers) {
-            machine.wires().blackHoleAll(true);
+            machine.topology().blackHoleAll(true);
         }
         daemon.kill(() -> {
             if (lingers) {
-                machine.wires().blackHoleAll(false);
+                machine.topology().blackHoleAll(false);
             }
             whenGone.run();
         });

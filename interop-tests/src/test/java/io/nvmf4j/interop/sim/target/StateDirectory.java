@@ -9,7 +9,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
 
-/** The target's state directory, which is a real one, in memory if the machine has a place for that. */
+/** The target's state directory. It is a real one, under /dev/shm if that exists. */
 public final class StateDirectory implements AutoCloseable {
     private static final Path SHARED_MEMORY = Path.of("/dev/shm");
 
@@ -21,7 +21,7 @@ public final class StateDirectory implements AutoCloseable {
                 : Files.createTempDirectory("nvmf4j-sim");
     }
 
-    /** Gives an action that puts back what the directory holds now. */
+    /** Returns an action that restores what the directory holds now. */
     Runnable save() {
         Map<Path, byte[]> saved = new LinkedHashMap<>();
         unchecked(() -> {

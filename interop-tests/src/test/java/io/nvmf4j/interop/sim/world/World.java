@@ -17,8 +17,9 @@ import java.util.concurrent.CompletableFuture;
 import java.util.function.BooleanSupplier;
 
 /**
- * The clock, the networks and the only source of chance in one run. One thread owns it and everything in it. Each round
- * runs some of what could run, in any order. When nothing can, the clock jumps.
+ * The clock, the networks and the only source of randomness in one run. One thread owns it, and every object of the
+ * simulation. Each round runs a random subset of the runnable work, in random order. When nothing is runnable, the
+ * clock jumps to the next timer.
  */
 public final class World {
     public static final long MICROSECOND = 1000;
@@ -35,8 +36,8 @@ public final class World {
     public final SplittableRandom random;
     public final SimFabric fabric = new SimFabric();
     public final SimNetwork network;
-    final List<Node> nodes = new ArrayList<>();
-    public final Tally tally;
+    final List<SimProcess> processes = new ArrayList<>();
+    public final EventCounts counts;
     public long nowNanos;
 
     private final PrintStream trace;
@@ -49,19 +50,19 @@ public final class World {
     private AssertionError failure;
 
     /** The trace may be null. */
-    public World(long seed, Tally tally, PrintStream trace) {
+    public World(long seed, EventCounts counts, PrintStream trace) {
         this.random = new SplittableRandom(seed);
         this.network = new SimNetwork(random);
-        this.tally = tally;
+        this.counts = counts;
         this.trace = trace;
     }
 
-    /** Stands for every round and every note so far. */
+    /** A hash of every round and note so far. A replay must give the same. */
     public long hash() {
         return hash;
     }
 
-    /** Orders what happens, also within one instant. */
+    /** Returns a rising number that orders events, also within one instant. */
     public long nextOrder() {
         return ++order;
     }
@@ -78,8 +79,8 @@ public final class World {
         return choices.get(random.nextInt(choices.size()));
     }
 
-    /** A time in which each order of magnitude is equally likely. */
-    public long span(long leastNanos, long mostNanos) {
+    /** A random duration, in which each order of magnitude is equally likely. */
+    public long randomNanos(long leastNanos, long mostNanos) {
         return (long) (leastNanos * StrictMath.pow((double) mostNanos / leastNanos, random.nextDouble()));
     }
 
@@ -113,7 +114,7 @@ public final class World {
         fail(violation, null);
     }
 
-    /** Runs until the future ends, however it does. */
+    /** Runs until the future completes, normally or not. */
     public <T> CompletableFuture<T> finish(String what, CompletableFuture<T> future) {
         await(what, 300 * SECOND, future::isDone);
         return future;
@@ -133,7 +134,7 @@ public final class World {
         }
     }
 
-    /** Runs the action as soon as the condition holds, which is looked at less and less often. */
+    /** Runs the action once the condition holds. The condition is polled with back-off. */
     public void when(BooleanSupplier condition, Runnable action) {
         when(condition, action, 100 * MICROSECOND);
     }
@@ -156,7 +157,7 @@ public final class World {
     }
 
     public boolean isEmpty() {
-        return nodes.isEmpty();
+        return processes.isEmpty();
     }
 
     public CompletableFuture<Void> delay(long nanos) {
@@ -169,12 +170,12 @@ public final class World {
         await("time to pass", nanos + SECOND, delay(nanos)::isDone);
     }
 
-    /** Those that were allocated in this world and not freed. */
+    /** How many regions were allocated in this world and not freed. */
     public int regions() {
         return liveRegions() - regionsBefore;
     }
 
-    public void checkNothingIsLeft() {
+    public void checkNoLeaks() {
         List<String> open = fabric.openObjects();
         if (!open.isEmpty() || network.openDescriptors() != 0 || regions() != 0) {
             throw new AssertionError(
@@ -182,7 +183,7 @@ public final class World {
         }
     }
 
-    /** False if nothing could happen. */
+    /** Runs one round, and returns false if nothing was runnable. */
     private boolean round() {
         nowNanos += 1 + random.nextLong(20 * MICROSECOND);
         boolean busy = false;
@@ -196,8 +197,8 @@ public final class World {
         }
         busy |= network.step();
         runnable.clear();
-        for (Node node : nodes) {
-            node.addRunnable(runnable);
+        for (SimProcess process : processes) {
+            process.addRunnable(runnable);
         }
         Collections.shuffle(runnable, random);
         for (Runnable step : runnable) {
@@ -211,8 +212,8 @@ public final class World {
 
     private boolean jump(long deadlineNanos) {
         long timerNanos = Long.MAX_VALUE;
-        for (Node node : nodes) {
-            timerNanos = Math.min(timerNanos, node.wakeNanos());
+        for (SimProcess process : processes) {
+            timerNanos = Math.min(timerNanos, process.wakeNanos());
         }
         if (timerNanos <= deadlineNanos && timerNanos - nowNanos > MILLISECOND / 2) {
             timerNanos += random.nextLong(TIMER_SLACK_NANOS);

@@ -24,9 +24,9 @@ import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 
-/** Applies {@link Edits} between the target and the host. The world's thread owns it. */
-record Meddler(Bench bench, Edits edits) {
-    /** The kinds of message. A PDU's is its type, and the others count from these. */
+/** Applies {@link Edits} between the target and the host. */
+record ReplyEditor(TargetFixture target, Edits edits) {
+    /** The kinds of message. A PDU's kind is its type, and the other kinds count up from these bases. */
     static final int CM_EVENT = 0x10;
 
     static final int RDMA_RESPONSE = 0x11;
@@ -38,7 +38,7 @@ record Meddler(Bench bench, Edits edits) {
     static final int ADMIN_ANSWER = 0x80;
     static final int IO_ANSWER = 0xC0;
 
-    /** An answer is edited as its result, and then its status. */
+    /** A completion is edited as its 8-byte result followed by its status. */
     static final int STATUS_AT = 8;
 
     /** The target's sockets, whose PDUs are edited. */
@@ -46,7 +46,7 @@ record Meddler(Bench bench, Edits edits) {
         return new Sockets() {
             @Override
             public ListeningSocket listen(InetSocketAddress address) throws ErrnoException {
-                return new Server(bench.world.network.listen(address), edits);
+                return new Server(target.world.network.listen(address), edits);
             }
 
             @Override
@@ -58,7 +58,7 @@ record Meddler(Bench bench, Edits edits) {
 
     /** The host's verbs, where the target's acceptance and its responses are edited. */
     Verbs hostVerbs() {
-        return () -> new Channel(bench.hostMachine.openChannel(), bench, edits);
+        return () -> new Channel(target.hostMachine.openChannel(), target, edits);
     }
 
     /** Edits an answer that the transport has matched to its command, so that an edit can be aimed at one command. */
@@ -74,7 +74,7 @@ record Meddler(Bench bench, Edits edits) {
             MemorySegment page = slot.data.slice();
             page.copyFrom(edited(kind, page.toArray(Wire.U8)));
             if (kind == IDENTIFY_PAGE + Admin.CNS_CONTROLLER) {
-                // A fence rightly lasts as long as the target's clock needs, which must not pass for a hang.
+                // A large KAS makes a fence wait very long, and rightly so. The fuzzer would report that as a hang.
                 IdentifyController.KAS.set(page, Math.min(IdentifyController.KAS.get(page), 100));
             }
         }
@@ -93,15 +93,15 @@ record Meddler(Bench bench, Edits edits) {
         return MemorySegment.ofArray(Arrays.copyOf(edits.apply(kind, bytes), bytes.length));
     }
 
-    private record Channel(EventChannel real, Bench bench, Edits edits) implements EventChannel {
+    private record Channel(EventChannel real, TargetFixture target, Edits edits) implements EventChannel {
         @Override
         public CmEvent next() throws IOException {
             CmEvent event = real.next();
             if (event == null || event.type() != CmEvent.Type.ESTABLISHED) {
                 return event;
             }
-            bench.targetDevice.queuePairs().forEach(far -> far.tamper(bytes -> edits.apply(RDMA_RESPONSE, bytes)));
-            // A status, which unless it is 0 makes this a rejection, and then the private data.
+            target.targetDevice.queuePairs().forEach(far -> far.tamper(bytes -> edits.apply(RDMA_RESPONSE, bytes)));
+            // The edited message is a status and then the private data. A status other than 0 is a rejection.
             byte[] data = event.privateData();
             byte[] bytes = ByteBuffer.allocate(Integer.BYTES + data.length)
                     .putInt(0)
@@ -157,7 +157,7 @@ record Meddler(Bench bench, Edits edits) {
         }
     }
 
-    /** It takes all that it is given, and breaks the connection if the network has no room for that. */
+    /** A socket that accepts every send in full, and resets the connection if the network has no room for it. */
     private record Edited(TcpSocket real, PduStream stream, Edits edits) implements TcpSocket {
         @Override
         public long send(IoVector from) {

@@ -4,8 +4,10 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 
 import java.lang.foreign.MemorySegment;
 
-/** What blocks hold: one number, repeated, that names the call that wrote it and the disk and block that it was meant for. */
-public final class Blocks {
+/**
+ * The contents of a block: one repeated number, which encodes the call that wrote it and its intended disk and block.
+ */
+public final class BlockValues {
     /** Few, so that calls collide. */
     public static final int COUNT = 12;
 
@@ -17,7 +19,7 @@ public final class Blocks {
     /** What a block that does not repeat one number reads as. */
     static final long GARBAGE = -1;
 
-    private Blocks() {}
+    private BlockValues() {}
 
     /** Call 0 stands for what the disk held at first. */
     static long value(int call, int disk, int block) {

@@ -7,7 +7,7 @@ import static io.nvmf4j.interop.sim.world.World.SECOND;
 import io.nvmf4j.interop.sim.host.Client;
 import io.nvmf4j.interop.sim.host.Workload;
 import io.nvmf4j.interop.sim.storage.Call;
-import io.nvmf4j.interop.sim.world.Wires;
+import io.nvmf4j.interop.sim.world.Topology;
 import io.nvmf4j.interop.sim.world.World;
 import io.nvmf4j.proto.Endpoint;
 import io.nvmf4j.proto.TcpPdu;
@@ -19,20 +19,20 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
 
-/** Breaks the networks, and mends them later. Each method gives whether it found something to break. The world's thread owns it. */
-final class LinkFaults {
+/** Injects network faults, and ends them later. Each method returns whether it found something to break. */
+final class NetworkFaults {
     private final Run run;
     private final World world;
-    private final Wires wires;
-    private final Outages outages;
+    private final Topology topology;
+    private final ActiveFaults active;
     private boolean hadLastingOutage;
     private boolean unplugged;
 
-    LinkFaults(Run run, Outages outages) {
+    NetworkFaults(Run run, ActiveFaults active) {
         this.run = run;
         this.world = run.world;
-        this.wires = run.wires;
-        this.outages = outages;
+        this.topology = run.topology;
+        this.active = active;
     }
 
     boolean isUnplugged() {
@@ -40,18 +40,18 @@ final class LinkFaults {
     }
 
     boolean cut(Endpoint path, boolean onlyOne) {
-        List<SimLink> links = some(wires.links(path), onlyOne);
-        List<SimQueuePair> queuePairs = some(wires.queuePairs(path), onlyOne);
+        List<SimLink> links = some(topology.links(path), onlyOne);
+        List<SimQueuePair> queuePairs = some(topology.queuePairs(path), onlyOne);
         links.forEach(SimLink::cut);
         queuePairs.forEach(SimQueuePair::cutLink);
         return !links.isEmpty() || !queuePairs.isEmpty();
     }
 
     boolean deliverLate(Endpoint path, long nanos) {
-        List<SimLink> links = wires.links(path);
-        long resetNanos = world.span(50 * MICROSECOND, 5 * MILLISECOND);
+        List<SimLink> links = topology.links(path);
+        long resetNanos = world.randomNanos(50 * MICROSECOND, 5 * MILLISECOND);
         for (SimLink link : links) {
-            outages.during(
+            active.during(
                     resetNanos + nanos + world.random.nextLong(MILLISECOND),
                     step -> link.toTarget().hold(step > 0));
         }
@@ -59,43 +59,43 @@ final class LinkFaults {
         return !links.isEmpty();
     }
 
-    /** Waits for the calls of the hosts that give up soon. */
-    boolean outlastCalls() {
-        List<Client> impatient = run.clients.stream()
-                .filter(client -> client.habits.patienceNanos() <= 10 * SECOND)
+    /** Black-holes every path until the pending calls have ended on the hosts with a short timeout. */
+    boolean blackHoleUntilCallsFail() {
+        List<Client> failingFast = run.clients.stream()
+                .filter(client -> client.profile.pathWaitNanos() <= 10 * SECOND)
                 .toList();
-        if (impatient.isEmpty() || hadLastingOutage) {
+        if (failingFast.isEmpty() || hadLastingOutage) {
             return false;
         }
         hadLastingOutage = true;
-        wires.blackHoleAll(true);
-        CompletableFuture<?>[] ends = impatient.stream().map(this::callsEnd).toArray(CompletableFuture[]::new);
-        return outages.until(CompletableFuture.allOf(ends).thenRun(() -> {
+        topology.blackHoleAll(true);
+        CompletableFuture<?>[] ends = failingFast.stream().map(this::callsEnd).toArray(CompletableFuture[]::new);
+        return active.until(CompletableFuture.allOf(ends).thenRun(() -> {
             world.note("the outage ends");
-            wires.blackHoleAll(false);
+            topology.blackHoleAll(false);
         }));
     }
 
     boolean holdQueuePair(long nanos) {
-        List<SimQueuePair> all = wires.queuePairs();
+        List<SimQueuePair> all = topology.queuePairs();
         for (int i = 0; i < Math.min(all.size(), 3); i++) {
             SimQueuePair chosen = world.pick(all);
             Consumer<Boolean> hold = world.pick(
                     List.<Consumer<Boolean>>of(chosen::holdTransfers, chosen::holdCompletions, chosen::holdReads));
-            outages.during(nanos, step -> hold.accept(step > 0));
+            active.during(nanos, step -> hold.accept(step > 0));
             if (world.oneIn(3)) {
-                run.clients.forEach(client -> client.excusedNanos += nanos);
-                outages.during(nanos, step -> chosen.holdFlush(step > 0));
+                run.clients.forEach(client -> client.pausedNanos += nanos);
+                active.during(nanos, step -> chosen.holdFlush(step > 0));
             }
         }
         return !all.isEmpty();
     }
 
-    /** Only where digests cover everything, so not in the handshake, which is what agrees on them. */
+    /** Flips a bit only where both digests are on, and not in the handshake that negotiates them. */
     boolean flipBit() {
         List<SimPipe> pipes = run.clients.stream()
-                .filter(client -> client.habits.options().headerDigest()
-                        && client.habits.options().dataDigest())
+                .filter(client -> client.profile.options().headerDigest()
+                        && client.profile.options().dataDigest())
                 .flatMap(client -> client.adapter.links().stream())
                 .filter(link -> link.toTarget().writtenBytes() > TcpPdu.IC_BYTES)
                 .map(link -> world.oneIn(2) ? link.toTarget() : link.toHost())
@@ -104,7 +104,8 @@ final class LinkFaults {
             return false;
         }
         SimPipe pipe = world.pick(pipes);
-        return outages.during(SECOND, step -> pipe.flipBit(step > 0 ? world.span(8, 32_768) : Long.MAX_VALUE / 2));
+        return active.during(
+                SECOND, step -> pipe.flipBit(step > 0 ? world.randomNanos(8, 32_768) : Long.MAX_VALUE / 2));
     }
 
     /** Removes the target's device on the path, or a host's. */
@@ -115,9 +116,9 @@ final class LinkFaults {
             return false;
         }
         boolean atTarget = world.oneIn(2);
-        Runnable remove = atTarget ? () -> wires.unplug(path) : client.adapter::unplug;
-        Runnable add = atTarget ? () -> wires.plugIn(path) : client.adapter::plugIn;
-        return outages.during(nanos, step -> {
+        Runnable remove = atTarget ? () -> topology.unplug(path) : client.adapter::unplug;
+        Runnable add = atTarget ? () -> topology.plugIn(path) : client.adapter::plugIn;
+        return active.during(nanos, step -> {
             unplugged = step > 0;
             (unplugged ? remove : add).run();
         });
@@ -126,7 +127,7 @@ final class LinkFaults {
     private CompletableFuture<Void> callsEnd(Client client) {
         List<Call> calls =
                 client.workloads.stream().flatMap(Workload::pendingCalls).toList();
-        long deadlineNanos = world.nowNanos + run.scenario.paths().size() * client.habits.attemptBoundNanos();
+        long deadlineNanos = world.nowNanos + run.scenario.paths().size() * client.profile.attemptBoundNanos();
         return callsEnd(client, calls, deadlineNanos);
     }
 
@@ -134,7 +135,7 @@ final class LinkFaults {
         return world.delay(SECOND).thenCompose(_ -> {
             if (calls.stream().noneMatch(Call::isPending)) {
                 return CompletableFuture.completedFuture(null);
-            } else if (world.nowNanos > deadlineNanos + client.excusedNanos) {
+            } else if (world.nowNanos > deadlineNanos + client.pausedNanos) {
                 world.fail("a call on a dead link did not end within its bound");
             }
             return callsEnd(client, calls, deadlineNanos);

@@ -13,14 +13,14 @@ import java.util.UUID;
 /**
  * How one host uses the library. Immutable.
  *
- * @param options all but the further paths, which name a volume
+ * @param options all but the additional paths, whose URIs name a namespace
  */
-public record Habits(int number, Options options, boolean smallMemlock, int polledDepth) {
+public record HostProfile(int number, Options options, boolean smallMemlock, int polledDepth) {
     /** One that {@code waitsLong} has the longest command timeout. */
-    public static Habits draw(Site site, int number, boolean waitsLong) {
-        World world = site.world;
+    public static HostProfile draw(HostEnvironment env, int number, boolean waitsLong) {
+        World world = env.world;
         Options.Builder options = Options.builder()
-                .hostNqn(site.configuration.addHost(number, true))
+                .hostNqn(env.configuration.addHost(number, true))
                 .hostId(new UUID(1, number))
                 .dhchapSecret(Configuration.KEY)
                 .pathPolicy(world.pick(List.of(PathPolicy.values())))
@@ -28,33 +28,33 @@ public record Habits(int number, Options options, boolean smallMemlock, int poll
                 .dataDigest(world.oneIn(2))
                 .ioQueues(world.pick(1, 1, 2))
                 .queueSize(world.pick(2, 4, 16))
-                .keepAliveTimeout(Duration.ofMillis(!site.gentle && world.oneIn(12) ? 0 : world.pick(1000, 2500, 5000)))
+                .keepAliveTimeout(Duration.ofMillis(!env.gentle && world.oneIn(12) ? 0 : world.pick(1000, 2500, 5000)))
                 .commandTimeout(Duration.ofMillis(waitsLong ? 8000 : world.pick(500, 2000, 8000)))
                 .connectTimeout(Duration.ofMillis(world.pick(500, 2000)))
                 .reconnectDelay(Duration.ofMillis(world.pick(500, 2000)));
-        if (!site.gentle && world.oneIn(5)) {
+        if (!env.gentle && world.oneIn(5)) {
             options.fastIoFailTimeout(Duration.ofMillis(world.pick(0, 300, 3000)));
         }
-        if (!site.gentle && world.oneIn(10)) {
+        if (!env.gentle && world.oneIn(10)) {
             options.controllerLossTimeout(Duration.ofMillis(world.pick(0, 2000, 8000)));
         }
-        return new Habits(number, options.build(), world.oneIn(2), world.pick(0, 2, 6));
+        return new HostProfile(number, options.build(), world.oneIn(2), world.pick(0, 2, 6));
     }
 
     /** How long I/O may wait for a path. */
-    public long patienceNanos() {
+    public long pathWaitNanos() {
         return Math.min(
                 options.fastIoFailTimeout().toNanos(),
                 options.controllerLossTimeout().toNanos());
     }
 
-    /** Noticing a loss, plus the longer of the waits for a path and for a fence, as docs/library.md states them. */
+    /** The time to notice a lost connection, plus the longer of the waits for a path and a fence (docs/library.md). */
     public long attemptBoundNanos() {
         long commandNanos = options.commandTimeout().toNanos();
         long keepAliveNanos = Math.ceilDiv(options.keepAliveTimeout().toNanos(), SECOND) * SECOND;
         long fenceNanos = 2 * keepAliveNanos + 3 * SECOND + commandNanos;
         long noticeNanos = Math.max(keepAliveNanos * 4 / 3, commandNanos * 5 / 4);
-        return noticeNanos + Math.max(fenceNanos, patienceNanos());
+        return noticeNanos + Math.max(fenceNanos, pathWaitNanos());
     }
 
     /** The longest that a call may take while its process runs. */
@@ -80,6 +80,6 @@ public record Habits(int number, Options options, boolean smallMemlock, int poll
                         options.connectTimeout(),
                         options.reconnectDelay(),
                         options.controllerLossTimeout(),
-                        Duration.ofNanos(patienceNanos()));
+                        Duration.ofNanos(pathWaitNanos()));
     }
 }

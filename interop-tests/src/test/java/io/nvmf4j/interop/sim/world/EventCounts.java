@@ -4,8 +4,8 @@ import java.util.Map;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
 
-/** How often each thing really happened, over any number of runs on one thread. */
-public final class Tally {
+/** Counts how often each fault and outcome happened, over any number of runs on one thread. */
+public final class EventCounts {
     private final Map<String, Long> counts = new TreeMap<>();
 
     public void count(String what) {

@@ -4,7 +4,7 @@ import static io.nvmf4j.interop.sim.world.World.MILLISECOND;
 
 import io.nvmf4j.interop.sim.host.BulkHost;
 import io.nvmf4j.interop.sim.host.BulkHost.Pace;
-import io.nvmf4j.interop.sim.host.Site;
+import io.nvmf4j.interop.sim.host.HostEnvironment;
 import io.nvmf4j.interop.sim.host.Workload;
 import io.nvmf4j.interop.sim.storage.BulkBackend;
 import io.nvmf4j.interop.sim.storage.Call;
@@ -17,12 +17,12 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.Stream;
 
-/** Slow hosts, or hosts on hung disks, beside healthy ones that must keep half of their rate. The world's thread owns it. */
-final class Crowd {
+/** Checks that healthy hosts keep at least half of their rate beside slow hosts, or beside hosts on hung disks. */
+final class SlowHostCheck {
     private static final int CALLS = 12;
 
-    /** What docs/target.md allows once, if hosts that were prompt stop while they hold every buffer: "about 2 s". */
-    private static final long SURPRISE_NANOS = 2500 * MILLISECOND;
+    /** docs/target.md allows one delay of "about 2 s", when fast hosts stop while they hold every buffer. */
+    private static final long RECLAIM_NANOS = 2500 * MILLISECOND;
 
     private final Run run;
     private final World world;
@@ -38,8 +38,8 @@ final class Crowd {
     /** A healthy host on a disk that slow ones use. */
     private final BulkHost neighbour;
 
-    /** Before the target starts. */
-    Crowd(Run run) {
+    /** Call it before the target starts. */
+    SlowHostCheck(Run run) {
         this.run = run;
         this.world = run.world;
         this.hangs = world.oneIn(4);
@@ -65,22 +65,22 @@ final class Crowd {
         neighbour.open(1, BulkHost.SMALL_BYTES);
         boolean werePrompt = !hangs && world.oneIn(3);
         if (werePrompt) {
-            world.tally.count("crowd: hosts that were prompt");
+            world.counts.count("crowd: hosts that were prompt");
             slowHosts.forEach(host ->
                     world.finish("a first transfer", host.transferOnce()).join());
         }
-        long aloneNanos = timeHealthyHosts(Site.HEALING_NANOS);
-        world.tally.count(hangs ? "crowd: on hung disks" : "crowd: slow hosts");
+        long aloneNanos = timeHealthyHosts(HostEnvironment.RECOVERY_NANOS);
+        world.counts.count(hangs ? "crowd: on hung disks" : "crowd: slow hosts");
         disks.forEach(disk -> disk.hang(hangs));
         slowHosts.forEach(host -> host.start(hangs ? Pace.FULL : world.oneIn(2) ? Pace.STOPPED : Pace.TRICKLING));
-        world.pass(world.span(MILLISECOND, 300 * MILLISECOND));
+        world.pass(world.randomNanos(MILLISECOND, 300 * MILLISECOND));
         if (hangs && run.kernel != null) {
             run.kernel.readBulk();
-            world.tally.count("crowd: a healthy host has a read on a hung disk");
+            world.counts.count("crowd: a healthy host has a read on a hung disk");
         }
-        long settledNanos = world.nowNanos + SURPRISE_NANOS + 2 * aloneNanos;
-        for (boolean surprised = werePrompt; surprised; ) {
-            surprised = timeHealthyHosts(Math.max(settledNanos - world.nowNanos, 2 * aloneNanos)) > 2 * aloneNanos;
+        long settledNanos = world.nowNanos + RECLAIM_NANOS + 2 * aloneNanos;
+        for (boolean slowed = werePrompt; slowed; ) {
+            slowed = timeHealthyHosts(Math.max(settledNanos - world.nowNanos, 2 * aloneNanos)) > 2 * aloneNanos;
         }
         timeHealthyHosts(2 * aloneNanos);
         CompletableFuture<?>[] gone = Stream.concat(slowHosts.stream(), Stream.of(neighbour))
@@ -90,15 +90,15 @@ final class Crowd {
         world.finish("the slow hosts to end", CompletableFuture.allOf(gone)).join();
     }
 
-    /** A small memlock limit has no room for its RDMA queues. */
+    /** With a small memlock limit the host uses TCP, since the target has no room for its RDMA queues. */
     private BulkHost newHost(int number, boolean writes) {
         List<Endpoint> paths = run.scenario.paths().stream()
                 .filter(path -> path.transport() == TransportType.TCP || !run.scenario.smallMemlock())
                 .toList();
-        return new BulkHost(run.site, number, world.pick(paths), world.pick(subsystems), writes);
+        return new BulkHost(run.env, number, world.pick(paths), world.pick(subsystems), writes);
     }
 
-    /** The same calls each time, with a pause before each. */
+    /** Makes a fixed series of calls, with a pause before each, and returns how long it took. */
     private long timeHealthyHosts(long allowedNanos) {
         Workload workload = run.workloads().getFirst();
         CompletableFuture<Boolean> none = CompletableFuture.completedFuture(true);

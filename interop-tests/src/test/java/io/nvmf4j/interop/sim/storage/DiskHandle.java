@@ -5,26 +5,26 @@ import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.List;
 
-/** One host's hold on the disk that it opened, through which it records its calls. The world's thread owns it. */
-public final class Opening {
+/** A host's view of the disk that it opened. It records the host's calls in the disk's history. */
+public final class DiskHandle {
     public final Disk disk;
 
     /** When its process was killed, and when a successor had then read and flushed. */
     long killedAt = Call.NEVER;
 
-    long succeededAt = Call.NEVER;
+    long takenOverAt = Call.NEVER;
 
     private final World world;
     private final long openedAt;
     private final List<Long> acknowledgements = new ArrayList<>();
 
-    public Opening(World world, Disk disk) {
+    public DiskHandle(World world, Disk disk) {
         this.world = world;
         this.disk = disk;
         this.openedAt = world.nextOrder();
     }
 
-    /** Whether the disk has been truncated and opened again since, and so is another. */
+    /** Whether the disk has since been truncated and reopened, which makes it another disk. */
     public boolean isOutdated() {
         return disk.renewedAt > openedAt;
     }
@@ -45,14 +45,14 @@ public final class Opening {
         if (call.succeeded() && call.kind == Call.Kind.READ) {
             long[] values = new long[call.blockCount];
             for (int i = 0; i < values.length; i++) {
-                values[i] = Blocks.read(data.asSlice((long) i * disk.blockSize, disk.blockSize));
-                if (!Blocks.belongsAt(values[i], disk.number, call.firstBlock + i)) {
-                    world.fail("misplaced data: " + call + " read " + Blocks.describe(values[i]));
+                values[i] = BlockValues.read(data.asSlice((long) i * disk.blockSize, disk.blockSize));
+                if (!BlockValues.belongsAt(values[i], disk.number, call.firstBlock + i)) {
+                    world.fail("misplaced data: " + call + " read " + BlockValues.describe(values[i]));
                 }
             }
             disk.history.onRead(call, values);
         } else if (call.succeeded() && (call.kind == Call.Kind.FLUSH || call.kind == Call.Kind.WRITE_DURABLY)) {
-            disk.lookAt(call);
+            disk.observe(call);
         }
     }
 
@@ -65,18 +65,21 @@ public final class Opening {
         killedAt = world.nextOrder();
     }
 
-    /** This host has read and flushed, so no write may land of the processes that were killed before it opened the disk. */
+    /**
+     * This host has read and flushed. From now on, no write may land from a process killed before this one opened the
+     * disk.
+     */
     public void onTakenOver() {
         long now = world.nextOrder();
         for (Call call : disk.history.calls) {
-            if (call.opening.killedAt < openedAt) {
-                call.opening.succeededAt = Math.min(call.opening.succeededAt, now);
+            if (call.diskHandle.killedAt < openedAt) {
+                call.diskHandle.takenOverAt = Math.min(call.diskHandle.takenOverAt, now);
             }
         }
     }
 
-    /** Flushes that begin after this point owe nothing to the write. */
-    long disownedAt(Call write) {
+    /** When the host acknowledged a cache loss after this write. Later flushes need not cover the write. */
+    long lossAcknowledgedAt(Call write) {
         for (long at : acknowledgements) {
             if (at > write.start) {
                 return at;

@@ -19,9 +19,9 @@ import java.util.List;
 import java.util.Set;
 import java.util.stream.Stream;
 
-/** How one process of a host reaches the networks: its RDMA device and its sockets. The world's thread owns it. */
-public final class Adapter implements Sockets {
-    private final Wires wires;
+/** The RDMA device and the sockets of one host process. */
+public final class HostAdapter implements Sockets {
+    private final Topology topology;
     private final InetAddress address;
     private final SimMachine machine;
     private final Set<SimLink> links = new HashSet<>();
@@ -29,10 +29,10 @@ public final class Adapter implements Sockets {
     private boolean plugged;
     private boolean cutOff;
 
-    Adapter(Wires wires, InetAddress address) {
-        this.wires = wires;
+    HostAdapter(Topology topology, InetAddress address) {
+        this.topology = topology;
         this.address = address;
-        this.machine = wires.world.fabric.addMachine();
+        this.machine = topology.world.fabric.addMachine();
         plugIn();
     }
 
@@ -41,7 +41,7 @@ public final class Adapter implements Sockets {
     }
 
     public List<SimLink> links() {
-        return wires.world.network.links().stream().filter(links::contains).toList();
+        return topology.world.network.links().stream().filter(links::contains).toList();
     }
 
     public List<SimQueuePair> queuePairs() {
@@ -50,7 +50,7 @@ public final class Adapter implements Sockets {
 
     public void plugIn() {
         if (!cutOff) {
-            device = machine.addDevice("host", wires.limits, address);
+            device = machine.addDevice("host", topology.limits, address);
             plugged = true;
         }
     }
@@ -62,13 +62,13 @@ public final class Adapter implements Sockets {
         }
     }
 
-    /** Does what the kernel does for a killed process: the target finds each connection ended, and no new one comes. */
+    /** Does what the kernel does for a killed process: it ends every connection, and allows no new one. */
     public void cutOff() {
         cutOff = true;
         links().forEach(SimLink::cut);
         device.cutLinks();
         unplug();
-        wires.disconnect(address);
+        topology.disconnect(address);
     }
 
     @Override
@@ -81,8 +81,8 @@ public final class Adapter implements Sockets {
         if (cutOff) {
             throw new ErrnoException("connect", Errno.EHOSTUNREACH);
         }
-        TcpSocket socket = wires.world.network.connect(target, address, typeOfService);
-        links.add(wires.world.network.links().getLast());
+        TcpSocket socket = topology.world.network.connect(target, address, typeOfService);
+        links.add(topology.world.network.links().getLast());
         return socket;
     }
 }

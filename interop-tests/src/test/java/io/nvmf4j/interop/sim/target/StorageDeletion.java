@@ -4,28 +4,28 @@ import io.nvmf4j.interop.sim.storage.Disk;
 import java.util.concurrent.CompletableFuture;
 
 /**
- * A volume's storage is deleted under the target, and other storage is later put at the same path. The world's thread owns
- * it. Each future ends when its step is in force.
+ * A namespace's storage is deleted under the target, and other storage is later put at the same path. Each future
+ * completes when its step has been applied.
  */
-public final class Deletion {
+public final class StorageDeletion {
     private final Operator operator;
     private final Configuration configuration;
-    private final Volume volume;
+    private final SimNamespace namespace;
     private final Disk old;
 
     /** Whether the new storage gets the old one's UUID, as it would from a configuration that names one. */
     private boolean keepsUuid;
 
-    public Deletion(Operator operator, Volume volume, boolean keepsUuid) {
+    public StorageDeletion(Operator operator, SimNamespace namespace, boolean keepsUuid) {
         this.operator = operator;
         this.configuration = operator.configuration;
-        this.volume = volume;
-        this.old = volume.disk;
+        this.namespace = namespace;
+        this.old = namespace.disk;
         this.keepsUuid = keepsUuid;
         old.delete();
     }
 
-    /** One reload drops the old storage and takes up the new. */
+    /** One reload closes the old storage and serves the new. */
     public CompletableFuture<Void> replace() {
         return operator.change("takes up the storage in place of " + old, () -> {
             beforeDropping();
@@ -36,35 +36,36 @@ public final class Deletion {
     public CompletableFuture<Void> reloadWithout() {
         return operator.change("reloads without " + old, () -> {
             beforeDropping();
-            volume.disable();
+            namespace.disable();
         });
     }
 
     /** Call it just before a clean stop. */
     public void beforeStopping() {
-        keepsUuid &=
-                volume.disk == old && operator.isSettled() && operator.daemon().serves(old);
+        keepsUuid &= namespace.disk == old
+                && operator.isSettled()
+                && operator.daemon().serves(old);
     }
 
     /** After {@link #reloadWithout} or the stop. */
-    public CompletableFuture<Void> takeUp() {
+    public CompletableFuture<Void> serveNewStorage() {
         return operator.change("takes up the storage in place of " + old, () -> {
             useNewStorage();
-            volume.enabled = true;
+            namespace.enabled = true;
         });
     }
 
-    /** Only a daemon that lives to let go of the old storage can know that the new is no copy of it. */
+    /** Forbids a kill, because only a target that closes the old storage can know that the new one is not a copy. */
     private void beforeDropping() {
         beforeStopping();
         operator.forbidsRestarts = keepsUuid;
     }
 
     private void useNewStorage() {
-        for (Volume each : configuration.volumes) {
+        for (SimNamespace each : configuration.namespaces) {
             if (each.disk == old) {
                 configuration.useNewDisk(each);
-                each.disk.uuid = keepsUuid && each == volume ? old.uuid : each.disk.uuid;
+                each.disk.uuid = keepsUuid && each == namespace ? old.uuid : each.disk.uuid;
             }
         }
     }

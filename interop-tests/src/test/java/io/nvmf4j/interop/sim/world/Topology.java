@@ -18,17 +18,17 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 
-/** What lies between the machines. Each path has a device of its own at the target. The world's thread owns it. */
-public final class Wires {
+/** The networks between the hosts and the target. The target has a separate RDMA device for each path. */
+public final class Topology {
     final World world;
     final RdmaDevice.Limits limits;
 
     private final SimMachine targetMachine;
     private final Map<Endpoint, SimDevice> targetDevices = new LinkedHashMap<>();
     private final Map<Endpoint, Integer> holes = new HashMap<>();
-    private final List<Adapter> adapters = new ArrayList<>();
+    private final List<HostAdapter> adapters = new ArrayList<>();
 
-    public Wires(World world, List<Endpoint> paths, boolean iwarp) {
+    public Topology(World world, List<Endpoint> paths, boolean iwarp) {
         this.world = world;
         this.targetMachine = world.fabric.addMachine();
         this.limits = iwarp ? SimDevice.IWARP : SimDevice.ROCE;
@@ -40,9 +40,9 @@ public final class Wires {
         return new Transport[] {new RdmaTransport(targetMachine), new TcpTransport(world.network)};
     }
 
-    /** For a process of the host with this number. */
-    public Adapter attach(int host) {
-        adapters.add(new Adapter(this, InetAddress.ofLiteral("192.0.2." + (100 + host))));
+    /** Connects a new process of the host with this number. */
+    public HostAdapter attach(int host) {
+        adapters.add(new HostAdapter(this, InetAddress.ofLiteral("192.0.2." + (100 + host))));
         return adapters.getLast();
     }
 
@@ -53,12 +53,12 @@ public final class Wires {
                 .toList();
     }
 
-    /** The target's ends. */
+    /** The target's queue pairs on a path. */
     public List<SimQueuePair> queuePairs(Endpoint path) {
         return targetDevices.get(path).queuePairs();
     }
 
-    /** Both ends, on every path. */
+    /** The queue pairs of both ends, on every path. */
     public List<SimQueuePair> queuePairs() {
         List<SimQueuePair> all = new ArrayList<>();
         adapters.forEach(adapter -> all.addAll(adapter.queuePairs()));
@@ -81,7 +81,7 @@ public final class Wires {
         targetDevices.values().forEach(SimDevice::cutLinks);
     }
 
-    /** Holes may overlap. What was in flight arrives when the last has closed. */
+    /** Black holes may overlap. Data in flight arrives when the last has ended. */
     public void blackHole(Endpoint path, boolean on) {
         blackHole(path, on ? 1 : -1);
     }

@@ -7,27 +7,27 @@ import java.io.IOException;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Function;
 
-/** Opens and closes spare queues and buffers while faults strike. Each step must end. The world's thread owns it. */
-final class Churn {
-    private final Site site;
+/** Opens and closes spare queues and buffers during faults, and checks that each step ends. */
+final class ResourceChurn {
+    private final HostEnvironment env;
     private final World world;
     private int running;
 
-    Churn(Site site) {
-        this.site = site;
-        this.world = site.world;
+    ResourceChurn(HostEnvironment env) {
+        this.env = env;
+        this.world = env.world;
     }
 
     boolean isOver() {
         return running == 0;
     }
 
-    void perhaps(Workload workload) {
+    void maybeStart(Workload workload) {
         if (running > 0 || !world.oneIn(6)) {
             return;
         }
         running++;
-        world.after(world.span(10 * World.MICROSECOND, 5 * World.MILLISECOND), () -> {
+        world.after(world.randomNanos(10 * World.MICROSECOND, 5 * World.MILLISECOND), () -> {
             if (world.oneIn(2)) {
                 keepAWhile(workload, "queue", workload.device.openQueueAsync(1), RemoteQueue::closeAsync);
             } else {
@@ -44,10 +44,10 @@ final class Churn {
                 onRefused(workload, what, Devices.causeOf(failure));
                 return;
             }
-            world.after(world.span(10 * World.MICROSECOND, World.SECOND), () -> {
+            world.after(world.randomNanos(10 * World.MICROSECOND, World.SECOND), () -> {
                 world.note("the spare " + what + " is being closed");
                 var _ = close.apply(spare).thenRun(() -> {
-                    world.tally.count("spare " + what + ": made and closed");
+                    world.counts.count("spare " + what + ": made and closed");
                     running--;
                 });
             });
@@ -56,8 +56,8 @@ final class Churn {
 
     private void onRefused(Workload workload, String what, Throwable failure) {
         world.note("there is no spare " + what + ": " + failure.getMessage());
-        world.tally.count("spare " + what + ": refused");
-        if (!(failure instanceof IOException) || (site.gentle && !workload.isClosing && !workload.isEvicted())) {
+        world.counts.count("spare " + what + ": refused");
+        if (!(failure instanceof IOException) || (env.gentle && !workload.isClosing && !workload.isEvicted())) {
             world.fail("asking for a " + what + " must not fail in this way: " + failure, failure);
         }
         running--;

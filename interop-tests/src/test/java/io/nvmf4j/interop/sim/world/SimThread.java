@@ -9,16 +9,15 @@ import java.util.function.BooleanSupplier;
 import java.util.function.IntSupplier;
 
 /**
- * A reactor with its selector and the thread that would step it, on the world's thread. It sleeps as a real one does, so
- * a forgotten notification shows as a stall.
+ * A simulated thread with its reactor and selector. It sleeps as a real one does, so a lost wake-up shows as a stall.
  */
-public final class Loop implements Selector, Runnable {
+public final class SimThread implements Selector, Runnable {
     public final Reactor reactor;
 
-    /** How many faults keep this thread off its core. */
+    /** How many active faults pause this thread. */
     public int pauses;
 
-    /** A kill ends a paused thread too, or its process would go on accepting hosts while it waited for that thread. */
+    /** A killed thread runs even while paused. Otherwise its process would go on accepting hosts while it waited. */
     boolean killed;
 
     private final World world;
@@ -31,20 +30,15 @@ public final class Loop implements Selector, Runnable {
     private boolean woken;
     private boolean closed;
 
-    Loop(World world, String name) {
+    SimThread(World world, String name) {
         this.world = world;
         this.reactor = new Reactor(name, () -> world.nowNanos, this);
     }
 
-    /** Gives the reactor a thread, which takes turns for as long as it wants to. */
+    /** Starts the thread. It runs turns whenever the condition holds. */
     public void drive(BooleanSupplier whileTrue, IntSupplier oneTurn) {
         wanted = whileTrue;
         turn = oneTurn;
-    }
-
-    /** The thread has new work of its own. */
-    public void rouse() {
-        woken = true;
     }
 
     boolean hasThread() {
@@ -97,7 +91,7 @@ public final class Loop implements Selector, Runnable {
 
     @Override
     public int await(long timeoutNanos) {
-        // Also when another thread has borrowed the reactor, which it could not have while this one slept.
+        // This also runs when another thread has borrowed the reactor, which a sleeping thread would not allow.
         asleep = false;
         woken = false;
         ready.clear();

@@ -4,8 +4,8 @@ import static io.nvmf4j.interop.sim.world.World.SECOND;
 
 import io.nvmf4j.interop.sim.storage.Disk;
 import io.nvmf4j.interop.sim.storage.DiskBackend;
-import io.nvmf4j.interop.sim.world.Node;
-import io.nvmf4j.interop.sim.world.Wires;
+import io.nvmf4j.interop.sim.world.SimProcess;
+import io.nvmf4j.interop.sim.world.Topology;
 import io.nvmf4j.interop.sim.world.World;
 import io.nvmf4j.proto.Endpoint;
 import io.nvmf4j.target.internal.engine.TargetEngine;
@@ -24,10 +24,10 @@ import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.Stream;
 
-/** One life of the target's process. The world's thread owns it. */
-public final class Daemon {
+/** One run of the target's process. */
+public final class TargetProcess {
     /** What a restart does not change. */
-    public record Machine(Wires wires, long memlockBytes, int reactors, StateDirectory state) {}
+    public record Machine(Topology topology, long memlockBytes, int reactors, StateDirectory state) {}
 
     /** A backend's size is not part of its specification. */
     private record Served(SubsystemSpec spec, List<Long> sizes) {
@@ -42,7 +42,7 @@ public final class Daemon {
         }
     }
 
-    public final Node node;
+    public final SimProcess process;
     public final TargetEngine engine;
 
     final CompletableFuture<Void> started;
@@ -55,18 +55,18 @@ public final class Daemon {
     private final Map<Endpoint, ListenerSpec> listeners = new LinkedHashMap<>();
     private boolean stopping;
 
-    Daemon(World world, Machine machine, Configuration configuration) {
+    TargetProcess(World world, Machine machine, Configuration configuration) {
         this.world = world;
         this.machine = machine;
         this.configuration = configuration;
-        this.node = new Node(
-                world, "target", machine.memlockBytes(), machine.wires().targetTransports());
+        this.process = new SimProcess(
+                world, "target", machine.memlockBytes(), machine.topology().targetTransports());
         configuration.removedListeners.clear(); // The pools are sized for the first listeners.
         configuration.paths.forEach(path -> listeners.put(path, configuration.listener(path)));
         configuration.subsystems.forEach(nqn -> subsystems.compute(nqn, (_, _) -> wanted(nqn)));
         try {
             this.engine = TargetEngine.create(
-                    node,
+                    process,
                     new TargetSpec(
                             List.copyOf(listeners.values()),
                             subsystems.values().stream().map(Served::spec).toList(),
@@ -100,8 +100,8 @@ public final class Daemon {
     }
 
     /**
-     * Puts the configuration in force, and ends when what that displaced has drained. It takes another pass for a disk that
-     * moves between subsystems, which the old one must first let go of.
+     * Applies the configuration, and completes once whatever it removed has closed. A disk that moves between
+     * subsystems needs a second pass, because the old subsystem must first close it.
      */
     CompletableFuture<Void> reload() {
         List<CompletableFuture<Void>> changes = new ArrayList<>();
@@ -125,14 +125,15 @@ public final class Daemon {
     }
 
     /**
-     * Cuts the process off from the network and the disks. It then closes down in isolation, which stands in for the kernel
-     * that releases its addresses, its memory and, after its last write, its locks. What it stores meanwhile is undone.
+     * Simulates a kill. The process is cut off from the network and the disks, and then shuts down. That stands in for
+     * the kernel, which would release its addresses, its memory and, after its last write, its locks. What it writes to
+     * the state directory meanwhile is undone.
      */
     void kill(Runnable whenGone) {
         Runnable restoreState = machine.state().save();
         opened.forEach(DiskBackend::kill);
-        node.kill();
-        machine.wires().cutAll();
+        process.kill();
+        machine.topology().cutAll();
         stop(() -> {
             restoreState.run();
             whenGone.run();
@@ -143,17 +144,17 @@ public final class Daemon {
         stopping = true;
         var _ = check(engine.close()).thenRun(() -> {
             long deadlineNanos = world.nowNanos + 300 * SECOND;
-            world.when(() -> node.hasEnded() || world.nowNanos > deadlineNanos, () -> exit(whenGone));
+            world.when(() -> process.hasEnded() || world.nowNanos > deadlineNanos, () -> exit(whenGone));
         });
     }
 
     private void exit(Runnable whenGone) {
-        if (!node.hasEnded()) {
+        if (!process.hasEnded()) {
             world.fail("a thread of the target outlives it");
         } else if (opened.stream().anyMatch(DiskBackend::isOpen)) {
             world.fail("the target stopped without closing a backend");
         }
-        node.exit();
+        process.exit();
         whenGone.run();
     }
 

@@ -1,16 +1,13 @@
 package io.nvmf4j.interop.fuzz;
 
-import io.nvmf4j.backends.channel.BackendChannel;
 import io.nvmf4j.backends.channel.BackendRequest;
 import io.nvmf4j.backends.channel.BackendRequest.Operation;
-import io.nvmf4j.backends.channel.ChannelBackend;
-import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.interop.sim.storage.SimulatedBackend;
 import io.nvmf4j.interop.sim.world.World;
-import java.lang.foreign.MemorySegment;
 
 /** A disk that keeps nothing, and fails the run on a request that the target should have refused. */
-final class Storage implements ChannelBackend {
+final class CheckingBackend extends SimulatedBackend {
     static final long SIZE_BYTES = 64 << 20;
 
     long delayNanos;
@@ -20,31 +17,23 @@ final class Storage implements ChannelBackend {
     private final boolean readOnly;
     private int outstanding;
 
-    Storage(World world, int blockSize, boolean readOnly) {
+    CheckingBackend(World world, int blockSize, boolean readOnly) {
         this.world = world;
         this.blockSize = blockSize;
         this.readOnly = readOnly;
     }
 
     @Override
-    public BackendChannel openChannel(Reactor reactor, Region pool) {
-        return new BackendChannel() {
-            @Override
-            public void submit(BackendRequest request) {
-                check(request);
-                outstanding++;
-                world.after(delayNanos, () -> {
-                    if (request.operation == Operation.READ) {
-                        request.data.slice().fill((byte) 0);
-                    }
-                    outstanding--;
-                    reactor.execute(() -> request.onComplete(0));
-                });
+    protected void start(BackendRequest request, Reactor reactor) {
+        check(request);
+        outstanding++;
+        world.after(delayNanos, () -> {
+            if (request.operation == Operation.READ) {
+                request.data.slice().fill((byte) 0);
             }
-
-            @Override
-            public void close() {}
-        };
+            outstanding--;
+            reactor.execute(() -> request.onComplete(0));
+        });
     }
 
     private void check(BackendRequest request) {
@@ -63,16 +52,6 @@ final class Storage implements ChannelBackend {
         if (outstanding != 0) {
             world.fail(identity() + " was closed under " + outstanding + " requests");
         }
-    }
-
-    @Override
-    public void read(long offsetBytes, MemorySegment into) {
-        throw new UnsupportedOperationException("the target reads through channels");
-    }
-
-    @Override
-    public void write(long offsetBytes, MemorySegment from) {
-        throw new UnsupportedOperationException("the target writes through channels");
     }
 
     @Override

@@ -6,12 +6,12 @@ import io.nvmf4j.interop.sim.world.World;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.IntConsumer;
 
-/** Counts the faults that are in force. The world's thread owns it. */
-final class Outages {
+/** Counts the faults that have begun and not yet ended. */
+final class ActiveFaults {
     private final World world;
     private int inForce;
 
-    Outages(World world) {
+    ActiveFaults(World world) {
         this.world = world;
     }
 
@@ -19,14 +19,14 @@ final class Outages {
         return inForce == 0;
     }
 
-    /** Each method gives true, for a fault that has happened. */
+    /** Keeps a fault active until the future completes. Always returns true, meaning that the fault happened. */
     boolean until(CompletableFuture<?> end) {
         inForce++;
         world.expect("a fault", end.thenRun(() -> inForce--));
         return true;
     }
 
-    /** The switch gets 1 now, and -1 when the time is up. */
+    /** Keeps a fault active for a time. The toggle gets 1 now, and -1 when the time is up. */
     boolean during(long nanos, IntConsumer toggle) {
         toggle.accept(1);
         return until(world.delay(nanos).thenRun(() -> {

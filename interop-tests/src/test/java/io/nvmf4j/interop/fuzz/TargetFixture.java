@@ -1,9 +1,9 @@
 package io.nvmf4j.interop.fuzz;
 
 import io.nvmf4j.core.memory.LockedMemory;
+import io.nvmf4j.interop.sim.world.EventCounts;
 import io.nvmf4j.interop.sim.world.LogTap;
-import io.nvmf4j.interop.sim.world.Node;
-import io.nvmf4j.interop.sim.world.Tally;
+import io.nvmf4j.interop.sim.world.SimProcess;
 import io.nvmf4j.interop.sim.world.World;
 import io.nvmf4j.proto.Endpoint;
 import io.nvmf4j.proto.NamespaceIds;
@@ -36,7 +36,7 @@ import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 
 /** The real target in a simulated world, for one input. Until it is closed, an error in this thread's log fails the run. */
-final class Bench implements LogTap.Listener, AutoCloseable {
+final class TargetFixture implements LogTap.Listener, AutoCloseable {
     /** The bits of an input's first byte. All eight also seed the order of steps. */
     static final int RDMA = 1;
 
@@ -52,7 +52,7 @@ final class Bench implements LogTap.Listener, AutoCloseable {
     static final InetSocketAddress ADDRESS = new InetSocketAddress(InetAddress.ofLiteral("192.0.2.1"), 4420);
 
     /** Longer than any of the target's timeouts on a connection that is in use. */
-    static final long PATIENCE_NANOS = 100 * World.SECOND;
+    static final long TIMEOUT_NANOS = 100 * World.SECOND;
 
     private static final int ANA_GROUP = 1;
 
@@ -60,19 +60,19 @@ final class Bench implements LogTap.Listener, AutoCloseable {
     final boolean rdma;
     final Map<String, Credentials> credentials;
     final Endpoint endpoint;
-    final Storage storage;
+    final CheckingBackend storage;
     final SimMachine hostMachine;
     final SimDevice targetDevice;
 
     private final SimMachine targetMachine;
     private final long memlockBytes;
-    private Node node;
+    private SimProcess process;
     private TargetEngine engine;
     private boolean hasSecondNamespace;
     private int idleObjects;
 
-    Bench(Fuzzer fuzzer, int setup, PrintStream trace) {
-        world = new World(setup, new Tally(), trace);
+    TargetFixture(Fuzzer fuzzer, int setup, PrintStream trace) {
+        world = new World(setup, new EventCounts(), trace);
         rdma = fuzzer == Fuzzer.HOST ? (setup & RDMA) != 0 : fuzzer == Fuzzer.RDMA_TARGET;
         endpoint =
                 new Endpoint(rdma ? TransportType.RDMA : TransportType.TCP, ADDRESS.getHostString(), ADDRESS.getPort());
@@ -83,7 +83,7 @@ final class Bench implements LogTap.Listener, AutoCloseable {
                         HOST_NQN,
                         new Credentials(
                                 Secret.parse("a key", KEY), Secret.parse("a key", CONTROLLER_KEY), Hash.SHA256, group));
-        storage = new Storage(world, 512, false);
+        storage = new CheckingBackend(world, 512, false);
         memlockBytes = (setup & SMALL_MEMLOCK) != 0 ? 2 << 20 : LockedMemory.UNLIMITED;
         boolean variant = (setup & IWARP_OR_FRAGMENTS) != 0;
         world.network.bufferBytes(48 * 1024).fragmentBytes(variant ? 4096 : 0);
@@ -99,10 +99,11 @@ final class Bench implements LogTap.Listener, AutoCloseable {
     }
 
     void start(Sockets sockets) {
-        node = new Node(world, "target", memlockBytes, new RdmaTransport(targetMachine), new TcpTransport(sockets));
+        process = new SimProcess(
+                world, "target", memlockBytes, new RdmaTransport(targetMachine), new TcpTransport(sockets));
         try {
             engine = TargetEngine.create(
-                    node,
+                    process,
                     new TargetSpec(List.of(endpoint), List.of(subsystem()), 1, TargetLimits.DEFAULT_MAX_QUEUES, null));
         } catch (IOException e) {
             throw new UncheckedIOException(e);
@@ -121,20 +122,22 @@ final class Bench implements LogTap.Listener, AutoCloseable {
         result("a change of namespaces", engine.putSubsystem(subsystem()));
     }
 
-    /** Once the hosts have left, the target must let go of all that it held for them, and then stop without a trace. */
+    /**
+     * Checks that the target releases everything that it held for the hosts, and then stops it and checks for leaks.
+     */
     void stop() {
-        world.await("the target to drop its connections", 3 * PATIENCE_NANOS, () -> connectionObjects() == idleObjects);
+        world.await("the target to drop its connections", 3 * TIMEOUT_NANOS, () -> connectionObjects() == idleObjects);
         for (int waits = 0; result("a count of the pools", engine.heldPages()) != 0; waits++) {
             if (waits == 100) {
                 throw new AssertionError("the target's pools are not full");
             }
-            world.pass(PATIENCE_NANOS / 100);
+            world.pass(TIMEOUT_NANOS / 100);
         }
         result("the target to stop", engine.close());
-        world.await("the target's threads to end", PATIENCE_NANOS, node::hasEnded);
-        node.exit();
+        world.await("the target's threads to end", TIMEOUT_NANOS, process::hasEnded);
+        process.exit();
         world.pass(1);
-        world.checkNothingIsLeft();
+        world.checkNoLeaks();
     }
 
     <T> T result(String what, CompletableFuture<T> future) {
@@ -168,13 +171,13 @@ final class Bench implements LogTap.Listener, AutoCloseable {
     private SubsystemSpec subsystem() {
         List<NamespaceSpec> namespaces = new ArrayList<>(List.of(namespace(1, storage)));
         if (hasSecondNamespace) {
-            namespaces.add(namespace(2, new Storage(world, 4096, true)));
+            namespaces.add(namespace(2, new CheckingBackend(world, 4096, true)));
         }
         return new SubsystemSpec(
                 NQN, namespaces, SubsystemSpec.Access.ANY_HOST, Set.of(), 1, 1000, "1", "fuzzed", credentials);
     }
 
-    private static NamespaceSpec namespace(int nsid, Storage backend) {
+    private static NamespaceSpec namespace(int nsid, CheckingBackend backend) {
         return new NamespaceSpec(nsid, backend, new NamespaceIds(new UUID(2, nsid), new UUID(3, nsid), 0), ANA_GROUP);
     }
 }

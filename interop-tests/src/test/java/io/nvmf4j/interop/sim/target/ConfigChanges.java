@@ -10,24 +10,24 @@ import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 
 /**
- * What an operator does to a target under load. The world's thread owns it. Whatever a change takes away comes back after
- * the given time, and each future ends when that is in force too.
+ * The configuration changes that an operator makes under load. Whatever a change removes is restored after the given
+ * time, and its future completes once that too has been applied.
  */
-public final class Changes {
+public final class ConfigChanges {
     private final World world;
     private final Operator operator;
     private final Configuration configuration;
 
-    public Changes(World world, Operator operator) {
+    public ConfigChanges(World world, Operator operator) {
         this.world = world;
         this.operator = operator;
         this.configuration = operator.configuration;
     }
 
-    /** With any other volume: of another subsystem too, and one that is not enabled. */
-    public CompletableFuture<Void> exchange(Volume one) {
-        Volume other = world.pick(
-                configuration.volumes.stream().filter(each -> each != one).toList());
+    /** Swaps the disks of this namespace and any other, which may be disabled or in another subsystem. */
+    public CompletableFuture<Void> exchange(SimNamespace one) {
+        SimNamespace other = world.pick(
+                configuration.namespaces.stream().filter(each -> each != one).toList());
         return operator.change("exchanges " + one + " and " + other, () -> {
             Disk first = one.disk;
             one.use(other.disk);
@@ -35,21 +35,21 @@ public final class Changes {
         });
     }
 
-    public CompletableFuture<Void> replaceBackend(Volume volume) {
-        return operator.change("gives " + volume + " another disk", () -> configuration.useNewDisk(volume));
+    public CompletableFuture<Void> replaceBackend(SimNamespace namespace) {
+        return operator.change("gives " + namespace + " another disk", () -> configuration.useNewDisk(namespace));
     }
 
     public CompletableFuture<Void> addNamespace() {
-        Volume spare = configuration.volumes.getLast();
+        SimNamespace spare = configuration.namespaces.getLast();
         return operator.change("adds " + spare, () -> spare.enabled = true);
     }
 
-    public CompletableFuture<Void> removeNamespace(Volume volume, long nanos) {
-        return during(nanos, "removes " + volume, volume::disable, () -> {
+    public CompletableFuture<Void> removeNamespace(SimNamespace namespace, long nanos) {
+        return during(nanos, "removes " + namespace, namespace::disable, () -> {
             if (world.oneIn(3)) {
-                configuration.useNewDisk(volume);
+                configuration.useNewDisk(namespace);
             }
-            volume.enabled = true;
+            namespace.enabled = true;
         });
     }
 
@@ -59,13 +59,13 @@ public final class Changes {
                 "removes " + nqn,
                 () -> {
                     configuration.removedSubsystems.add(nqn);
-                    configuration.volumesOf(nqn).forEach(volume -> volume.losses++);
+                    configuration.namespacesOf(nqn).forEach(namespace -> namespace.losses++);
                 },
                 () -> configuration.removedSubsystems.remove(nqn));
     }
 
-    public CompletableFuture<Void> grow(Volume volume) {
-        return operator.change("grows " + volume, () -> volume.disk.grow());
+    public CompletableFuture<Void> grow(SimNamespace namespace) {
+        return operator.change("grows " + namespace, () -> namespace.disk.grow());
     }
 
     public CompletableFuture<Void> denyHost(long nanos) {
@@ -91,9 +91,9 @@ public final class Changes {
                 () -> configuration.removedListeners.remove(path));
     }
 
-    public CompletableFuture<Void> changeAnaState(Endpoint path, Volume volume, long nanos) {
+    public CompletableFuture<Void> changeAnaState(Endpoint path, SimNamespace namespace, long nanos) {
         int state = world.pick(AnaLog.NON_OPTIMIZED, AnaLog.INACCESSIBLE, AnaLog.CHANGING, AnaLog.PERSISTENT_LOSS);
-        int group = volume.anaGroup;
+        int group = namespace.anaGroup;
         Map<Integer, Integer> states = configuration.anaStates.computeIfAbsent(path, _ -> new HashMap<>());
         return during(
                 nanos,
@@ -102,27 +102,28 @@ public final class Changes {
                 () -> states.remove(group));
     }
 
-    public CompletableFuture<Void> changeAnaGroup(Volume volume) {
+    public CompletableFuture<Void> changeAnaGroup(SimNamespace namespace) {
         return operator.change(
-                "moves " + volume + " to the other ANA group", () -> volume.anaGroup = 3 - volume.anaGroup);
+                "moves " + namespace + " to the other ANA group", () -> namespace.anaGroup = 3 - namespace.anaGroup);
     }
 
     /** The limits are high enough for every call to end within the shortest command timeout. */
-    public CompletableFuture<Void> limitRate(Volume volume, long nanos) {
+    public CompletableFuture<Void> limitRate(SimNamespace namespace, long nanos) {
         var limits = new NamespacePolicy(false, world.pick(0, 500, 5000), world.pick(0, 4 << 20));
         return during(
                 nanos,
-                "limits " + volume + " to " + limits,
-                () -> volume.policy = limits,
-                () -> volume.policy = new NamespacePolicy(false, 0, 0));
+                "limits " + namespace + " to " + limits,
+                () -> namespace.policy = limits,
+                () -> namespace.policy = new NamespacePolicy(false, 0, 0));
     }
 
     /** Changes the storage while no daemon runs. */
-    public CompletableFuture<Void> changeStorageAtRest(Volume volume) {
+    public CompletableFuture<Void> changeStorageWhileStopped(SimNamespace namespace) {
         return switch (world.random.nextInt(3)) {
-            case 0 -> exchange(volume);
-            case 1 -> replaceBackend(volume);
-            default -> operator.change("moves " + volume + " to a copy of its storage", () -> volume.disk.moveToCopy());
+            case 0 -> exchange(namespace);
+            case 1 -> replaceBackend(namespace);
+            default ->
+                operator.change("moves " + namespace + " to a copy of its storage", () -> namespace.disk.moveToCopy());
         };
     }
 

@@ -12,11 +12,11 @@ import java.util.List;
 import java.util.concurrent.Executor;
 import java.util.random.RandomGenerator;
 
-/** One process: its threads, its memlock limit and its transports. The world's thread owns it. */
-public final class Node implements Platform {
-    public final List<Loop> loops = new ArrayList<>();
+/** One simulated process: its threads, its memlock limit and its transports. */
+public final class SimProcess implements Platform {
+    public final List<SimThread> threads = new ArrayList<>();
 
-    /** How many faults keep the whole process stopped. */
+    /** How many active faults pause the whole process. */
     public int pauses;
 
     private final World world;
@@ -27,22 +27,22 @@ public final class Node implements Platform {
     private final List<Runnable> tasks = new ArrayList<>();
     private final Runnable runOneTask = this::runOneTask;
 
-    public Node(World world, String name, long memlockBytes, Transport... transports) {
+    public SimProcess(World world, String name, long memlockBytes, Transport... transports) {
         this.world = world;
         this.name = name;
         this.lockedMemory = new LockedMemory(memlockBytes);
         this.unlockedBytes = lockedMemory.availableBytes();
         this.transports = List.of(transports);
-        world.nodes.add(this);
+        world.processes.add(this);
     }
 
     void addRunnable(List<Runnable> runnable) {
         if (pauses > 0) {
             return;
         }
-        for (Loop loop : loops) {
-            if (loop.canRun()) {
-                runnable.add(loop);
+        for (SimThread thread : threads) {
+            if (thread.canRun()) {
+                runnable.add(thread);
             }
         }
         for (int i = 0; i < tasks.size(); i++) {
@@ -52,36 +52,36 @@ public final class Node implements Platform {
 
     long wakeNanos() {
         long earliest = Long.MAX_VALUE;
-        for (int i = 0; pauses == 0 && i < loops.size(); i++) {
-            earliest = Math.min(earliest, loops.get(i).wakeNanos());
+        for (int i = 0; pauses == 0 && i < threads.size(); i++) {
+            earliest = Math.min(earliest, threads.get(i).wakeNanos());
         }
         return earliest;
     }
 
     /** Lets every thread run, paused or not, so that the process can close down. */
     public void kill() {
-        loops.forEach(loop -> loop.killed = true);
+        threads.forEach(thread -> thread.killed = true);
     }
 
-    /** The newest reactor that waits for a thread of the program, as that of a polled queue does. */
-    public Loop newestPolledLoop() {
-        return loops.reversed().stream()
-                .filter(loop -> !loop.hasThread() && !loop.isClosed())
+    /** The newest reactor that has no thread yet, such as that of a polled queue. */
+    public SimThread newestPollingThread() {
+        return threads.reversed().stream()
+                .filter(thread -> !thread.hasThread() && !thread.isClosed())
                 .findFirst()
                 .orElseThrow();
     }
 
     public boolean hasEnded() {
-        return tasks.isEmpty() && loops.stream().allMatch(Loop::isClosed);
+        return tasks.isEmpty() && threads.stream().allMatch(SimThread::isClosed);
     }
 
     public long lockedBytes() {
         return unlockedBytes - lockedMemory.availableBytes();
     }
 
-    /** Leaves the world, once it has ended. */
+    /** Removes the ended process from the world, and checks that it has released its locked memory. */
     public void exit() {
-        world.nodes.remove(this);
+        world.processes.remove(this);
         if (lockedBytes() != 0) {
             world.fail("the " + name + " leaked " + lockedBytes() + " bytes of locked memory");
         }
@@ -90,7 +90,7 @@ public final class Node implements Platform {
     @Override
     public Reactor startControlReactor(String reactorName) {
         Reactor reactor = newReactor(reactorName);
-        loops.getLast().drive(() -> true, reactor::turn);
+        threads.getLast().drive(() -> true, reactor::turn);
         return reactor;
     }
 
@@ -101,9 +101,9 @@ public final class Node implements Platform {
 
     @Override
     public Reactor newReactor(String reactorName) {
-        loops.removeIf(Loop::isClosed);
-        loops.add(new Loop(world, reactorName));
-        return loops.getLast().reactor;
+        threads.removeIf(SimThread::isClosed);
+        threads.add(new SimThread(world, reactorName));
+        return threads.getLast().reactor;
     }
 
     @Override

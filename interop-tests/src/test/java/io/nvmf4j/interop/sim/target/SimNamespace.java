@@ -3,8 +3,8 @@ package io.nvmf4j.interop.sim.target;
 import io.nvmf4j.interop.sim.storage.Disk;
 import io.nvmf4j.target.internal.spec.NamespacePolicy;
 
-/** One nsid of one subsystem, and what the configuration puts there. The world's thread owns it. */
-public final class Volume {
+/** One NSID of one subsystem, and the disk that the configuration puts there. */
+public final class SimNamespace {
     public final String nqn;
     public final int nsid;
 
@@ -16,7 +16,7 @@ public final class Volume {
     /** How often it has lost its disk. */
     int losses;
 
-    Volume(String nqn, int nsid, Disk disk, boolean enabled) {
+    SimNamespace(String nqn, int nsid, Disk disk, boolean enabled) {
         this.nqn = nqn;
         this.nsid = nsid;
         this.disk = disk;

@@ -19,11 +19,11 @@ import java.net.InetSocketAddress;
 import java.util.concurrent.CompletableFuture;
 
 /**
- * A host's real transport, with one change: answers are edited as they arrive.
+ * A host's real transport, except that responses are edited as they arrive.
  *
- * @param onSession hears of each attempt to connect
+ * @param onSession is called for each attempt to connect
  */
-public record Disguise(Transport real, Edit edit, Runnable onSession) implements Transport {
+public record EditingTransport(Transport real, Edit edit, Runnable onSession) implements Transport {
     private static final int VENDOR_OFFSET = 3072;
 
     /** Changes a slot's completion or data. */
@@ -32,10 +32,10 @@ public record Disguise(Transport real, Edit edit, Runnable onSession) implements
     }
 
     /**
-     * Edits Identify Controller. The transfer limit becomes 8 KiB, so that small transfers are split, and a foreign target
-     * loses the vendor's part of the page.
+     * Edits Identify Controller. MDTS becomes 8 KiB, so that small transfers are split. For a foreign target the
+     * vendor-specific area is cleared, so that the library does not recognise it.
      */
-    public Disguise(Transport real, boolean foreign, Runnable onSession) {
+    public EditingTransport(Transport real, boolean foreign, Runnable onSession) {
         this(real, (queueId, slot) -> editIdentify(queueId, slot, foreign), onSession);
     }
 
