@@ -22,7 +22,7 @@ public final class IoStatus {
 
     /** As {@link NvmeException#isReservationConflict}. */
     public static boolean isReservationConflict(int status) {
-        return Outcome.isReservationConflict(nvmeStatus(status));
+        return NvmeException.isReservationConflict(nvmeStatus(status));
     }
 
     /** Whether a failed operation may have changed some of its range, or the reservations. */

@@ -1,6 +1,6 @@
 package io.nvmf4j.initiator;
 
-import io.nvmf4j.initiator.internal.model.Outcome;
+import io.nvmf4j.proto.Status;
 import java.io.IOException;
 import java.util.OptionalInt;
 
@@ -25,7 +25,11 @@ public sealed class NvmeException extends IOException
 
     /** Whether a reservation or a wrong key stood in the way, or another host preempted and aborted the command. */
     public boolean isReservationConflict() {
-        return Outcome.isReservationConflict(nvmeStatus);
+        return isReservationConflict(nvmeStatus);
+    }
+
+    static boolean isReservationConflict(int nvmeStatus) {
+        return nvmeStatus == Status.RESERVATION_CONFLICT || nvmeStatus == Status.PREEMPTED_AND_ABORTED;
     }
 
     /** Whether the failed operation may have changed some of its range, or the reservations. */

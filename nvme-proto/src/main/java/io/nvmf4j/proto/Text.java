@@ -1,5 +1,6 @@
 package io.nvmf4j.proto;
 
+import java.time.Duration;
 import java.util.Locale;
 import java.util.regex.Pattern;
 
@@ -43,6 +44,12 @@ public final class Text {
     /** An {@link #excerpt} in quotes. */
     public static String quote(String text) {
         return "'" + excerpt(text) + "'";
+    }
+
+    /** A duration for a message: {@code 5 s} if it is whole seconds, and otherwise {@code 250 ms}. */
+    public static String duration(Duration duration) {
+        long millis = duration.toMillis();
+        return millis % 1000 == 0 ? millis / 1000 + " s" : millis + " ms";
     }
 
     /** A size such as {@code 512 B}, {@code 4 KiB} or {@code 1.5 GiB}. */

@@ -48,8 +48,8 @@ final class HostProgram {
                 return load.refusedAsFull;
             }
             case "resource-usage" -> {
-                AtomicLongArray taken =
-                        (AtomicLongArray) ResourceUsage.field(ResourceUsage.field(device, "bounceBuffers"), "taken");
+                Object pool = ResourceUsage.field(ResourceUsage.field(device, "copier"), "pool");
+                AtomicLongArray taken = (AtomicLongArray) ResourceUsage.field(pool, "taken");
                 return ResourceUsage.take(IntStream.range(0, taken.length())
                         .map(i -> Long.bitCount(taken.get(i)))
                         .sum());

@@ -1,7 +1,6 @@
 package io.nvmf4j.initiator.internal.controller;
 
 import static java.util.concurrent.CompletableFuture.completedFuture;
-import static java.util.concurrent.CompletableFuture.failedFuture;
 
 import io.nvmf4j.initiator.internal.model.CommandLimits;
 import io.nvmf4j.initiator.internal.model.IdentifiedController;
@@ -20,7 +19,7 @@ record AnaLogReader(HostAdminQueue admin, IdentifiedController info, int groupId
         if (!info.reportsAna()) {
             return completedFuture(IdentifiedNamespace.NO_ANA);
         }
-        return read(0, AnaLog.sizeBytes(IdentifyController.NANAGRPID.get(info.page), 0))
+        return read(0, AnaLog.sizeBytes(IdentifyController.NANAGRPID.get(info.page()), 0))
                 .thenCompose(first -> search(first, 0, AnaLog.HEADER_BYTES, AnaLog.GROUP_COUNT.getInt(first)));
     }
 
@@ -42,11 +41,10 @@ record AnaLogReader(HostAdminQueue admin, IdentifiedController info, int groupId
     }
 
     private CompletableFuture<Integer> readOn(long at, int groupCount) {
-        return read(at, (long) groupCount * AnaLog.GROUP_BYTES)
-                .thenCompose(piece -> search(piece, at, at, groupCount))
-                .exceptionallyCompose(failure -> RefusedException.statusCodeOf(failure) < 0
-                        ? failedFuture(failure)
-                        : completedFuture(AnaLog.INACCESSIBLE));
+        return RefusedException.ifRefused(
+                read(at, (long) groupCount * AnaLog.GROUP_BYTES)
+                        .thenCompose(piece -> search(piece, at, at, groupCount)),
+                () -> completedFuture(AnaLog.INACCESSIBLE));
     }
 
     /** Only the first read clears the event, so that a change between two reads is reported and causes another look. */

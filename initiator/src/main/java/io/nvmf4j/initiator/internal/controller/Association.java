@@ -1,9 +1,9 @@
 package io.nvmf4j.initiator.internal.controller;
 
+import io.nvmf4j.initiator.ReservationNotice;
 import io.nvmf4j.initiator.internal.model.CommandLimits;
 import io.nvmf4j.initiator.internal.model.IdentifiedController;
 import io.nvmf4j.initiator.internal.model.IdentifiedNamespace;
-import io.nvmf4j.initiator.internal.multipath.ControllerPath;
 import io.nvmf4j.proto.Extension;
 import io.nvmf4j.proto.Field;
 import java.util.ArrayDeque;
@@ -18,12 +18,27 @@ import org.jspecify.annotations.Nullable;
  * fields.
  */
 public final class Association {
-    public final ControllerPath path;
+    /** What the users of an association report to its path. Every call is made on the control reactor. */
+    public interface Listener {
+        /** The controller must be given up. If its admin queue still works, it can be reset in order to fence it. */
+        void onLost(Association association, String reason, boolean adminWorks);
+
+        /** A command ended with a path error, so the ANA state may have changed before the event that reports it. */
+        void onPathError(Association association);
+
+        /** The namespace was identified again. It is null if the controller no longer has it. */
+        void onNamespace(Association association, @Nullable IdentifiedNamespace namespace);
+
+        void onReservationNotice(ReservationNotice notice);
+    }
+
+    public final Listener listener;
+    public final int pathIndex;
     public final HostController controller;
     public final IdentifiedController info;
     public final IdentifiedNamespace namespace;
     public final CommandLimits limits;
-    public final Fence fence;
+    public final Fence fence = new Fence();
     public final UnflushedWriteTracker.Cache cache;
     public final int queueCount;
 
@@ -46,8 +61,14 @@ public final class Association {
             IdentifiedController controller, IdentifiedNamespace namespace, CommandLimits limits, int queueCount) {}
 
     public Association(
-            ControllerPath path, HostController controller, Findings findings, long begunOrder, long identifiedOrder) {
-        this.path = path;
+            Listener listener,
+            int pathIndex,
+            HostController controller,
+            Findings findings,
+            long begunOrder,
+            long identifiedOrder) {
+        this.listener = listener;
+        this.pathIndex = pathIndex;
         this.controller = controller;
         this.info = findings.controller();
         this.namespace = findings.namespace();
@@ -55,11 +76,16 @@ public final class Association {
         this.queueCount = findings.queueCount();
         this.begunOrder = begunOrder;
         this.identifiedOrder = identifiedOrder;
-        this.isNvmf4j = Extension.isAdvertised(info.page);
+        this.isNvmf4j = Extension.isAdvertised(info.page());
         this.cache =
                 new UnflushedWriteTracker.Cache(info.volatileWriteCache(), token(Extension.CACHE_EPOCH, namespace));
-        this.fence = new Fence();
+
         IntStream.rangeClosed(1, queueCount).forEach(freeQueueIds::add);
+    }
+
+    /** Whether the path has given this controller up. Any thread may ask. */
+    public boolean isLost() {
+        return cache.isDisconnected();
     }
 
     public boolean isSameInstance(Association other) {
@@ -67,11 +93,11 @@ public final class Association {
     }
 
     public long instance() {
-        return Extension.INSTANCE.get(info.page);
+        return Extension.INSTANCE.get(info.page());
     }
 
     public long serial() {
-        return Extension.CONTROLLER_SERIAL.get(info.page);
+        return Extension.CONTROLLER_SERIAL.get(info.page());
     }
 
     public @Nullable UUID storageLock() {
@@ -83,7 +109,7 @@ public final class Association {
     }
 
     private @Nullable UUID token(Field field, IdentifiedNamespace seen) {
-        UUID token = field.getUuid(seen.page);
+        UUID token = field.getUuid(seen.page());
         return isNvmf4j && !token.equals(new UUID(0, 0)) ? token : null;
     }
 }

@@ -11,9 +11,11 @@ import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.IdentifyController;
 import io.nvmf4j.proto.Opcode;
 import io.nvmf4j.proto.ReservationLog;
+import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** Follows one controller's asynchronous events, and looks at the namespace again after each. The control reactor owns it. */
@@ -40,26 +42,22 @@ public final class AsyncEventHandler {
     public AsyncEventHandler(HostController controller, IdentifiedController info) {
         this.controller = controller;
         this.namespaces = new NamespaceScanner(controller, info);
-        this.events = IdentifyController.OAES.getInt(info.page)
+        this.events = IdentifyController.OAES.getInt(info.page())
                 & (AsyncEvent.NAMESPACES_CHANGED.bit() | AsyncEvent.ANA_CHANGED.bit());
         this.rescanTimer = controller.control.timer(this::rescan);
         this.recheckTimer = controller.control.timer(this::rescan);
     }
 
-    /** Asks for the events. A target that refuses is used without them. */
+    /** Enables the events. If the target refuses, the controller is used without them. */
     public CompletableFuture<Void> enable() {
         if (events == 0) {
             return Futures.done();
         }
+        Consumer<Command> setFeatures = command -> Admin.setFeature(command, Admin.FEATURE_ASYNC_EVENTS, events);
         return controller.stage(
                 "enabling events",
-                () -> controller
-                        .admin
-                        .call(command -> Admin.setFeature(command, Admin.FEATURE_ASYNC_EVENTS, events))
-                        .thenRun(this::awaitEvent)
-                        .exceptionallyCompose(failure -> RefusedException.statusCodeOf(failure) < 0
-                                ? CompletableFuture.failedFuture(failure)
-                                : Futures.done()));
+                () -> RefusedException.ifRefused(
+                        controller.admin.call(setFeatures).thenRun(this::awaitEvent), Futures::done));
     }
 
     /** Reports to the path from now on, beginning with whatever happened while it connected. */
@@ -116,9 +114,9 @@ public final class AsyncEventHandler {
                 return;
             }
             if (failure != null) {
-                live.path.lose(live, controller.reason(failure), false);
+                live.listener.onLost(live, controller.reason(failure), false);
             } else {
-                live.path.onLook(live, seen.resultNow().orElse(null));
+                live.listener.onNamespace(live, seen.resultNow().orElse(null));
             }
             if (rescanWanted) {
                 rescan();
@@ -134,31 +132,23 @@ public final class AsyncEventHandler {
         hasNotices = false;
         return controller.stage(
                 "reading the reservation notices",
-                () -> readNotices(live, MAX_NOTICES)
-                        .exceptionallyCompose(failure -> RefusedException.statusCodeOf(failure) < 0
-                                ? CompletableFuture.failedFuture(failure)
-                                : Futures.done()));
+                () -> RefusedException.ifRefused(readNotices(live, MAX_NOTICES), Futures::done));
     }
 
     private CompletableFuture<Void> readNotices(Association live, int most) {
-        return controller
-                .admin
-                .read(
-                        ReservationLog.BYTES,
-                        command -> Admin.getLog(command, Admin.LOG_RESERVATIONS, 0, 0, ReservationLog.BYTES, false))
-                .thenCompose(page -> {
-                    int type = ReservationLog.TYPE.getInt(page);
-                    ReservationNotice notice = switch (type) {
-                        case ReservationLog.REGISTRATION_PREEMPTED -> ReservationNotice.REGISTRATION_PREEMPTED;
-                        case ReservationLog.RESERVATION_RELEASED -> ReservationNotice.RESERVATION_RELEASED;
-                        case ReservationLog.RESERVATION_PREEMPTED -> ReservationNotice.RESERVATION_PREEMPTED;
-                        default -> null;
-                    };
-                    if (notice != null && ReservationLog.NSID.getInt(page) == live.namespace.nsid()) {
-                        live.path.announcer().notifyListeners(listener -> listener.onReservationNotice(notice));
-                    }
-                    return type == 0 || most == 1 ? Futures.done() : readNotices(live, most - 1);
-                });
+        return readLog(Admin.LOG_RESERVATIONS, 0, ReservationLog.BYTES).thenCompose(page -> {
+            int type = ReservationLog.TYPE.getInt(page);
+            ReservationNotice notice = switch (type) {
+                case ReservationLog.REGISTRATION_PREEMPTED -> ReservationNotice.REGISTRATION_PREEMPTED;
+                case ReservationLog.RESERVATION_RELEASED -> ReservationNotice.RESERVATION_RELEASED;
+                case ReservationLog.RESERVATION_PREEMPTED -> ReservationNotice.RESERVATION_PREEMPTED;
+                default -> null;
+            };
+            if (notice != null && ReservationLog.NSID.getInt(page) == live.namespace.nsid()) {
+                live.listener.onReservationNotice(notice);
+            }
+            return type == 0 || most == 1 ? Futures.done() : readNotices(live, most - 1);
+        });
     }
 
     /** The next change of namespaces is reported only once the list of this one was read. */
@@ -169,14 +159,10 @@ public final class AsyncEventHandler {
         listChanged = false;
         return controller.stage(
                 "reading the changed namespaces",
-                () -> controller.admin.read(
-                        CHANGED_LIST_BYTES,
-                        command -> Admin.getLog(
-                                command,
-                                Admin.LOG_CHANGED_NAMESPACES,
-                                Command.ALL_NAMESPACES,
-                                0,
-                                CHANGED_LIST_BYTES,
-                                false)));
+                () -> readLog(Admin.LOG_CHANGED_NAMESPACES, Command.ALL_NAMESPACES, CHANGED_LIST_BYTES));
+    }
+
+    private CompletableFuture<MemorySegment> readLog(int logId, int nsid, int lengthBytes) {
+        return controller.admin.read(lengthBytes, command -> Admin.getLog(command, logId, nsid, 0, lengthBytes, false));
     }
 }

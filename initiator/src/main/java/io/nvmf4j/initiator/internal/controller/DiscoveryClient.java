@@ -7,17 +7,17 @@ import static java.util.stream.Collectors.joining;
 import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.diagnosis.Diagnosis;
 import io.nvmf4j.core.diagnosis.FailureCause;
+import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.initiator.ConnectFailedException;
 import io.nvmf4j.initiator.ControllerInfo;
 import io.nvmf4j.initiator.DiscoveryEntry;
 import io.nvmf4j.initiator.Options;
-import io.nvmf4j.initiator.internal.device.SharedReactors;
 import io.nvmf4j.initiator.internal.model.DiscoveryLogEntry;
 import io.nvmf4j.initiator.internal.model.IdentifiedController;
 import io.nvmf4j.initiator.internal.model.IdentifiedNamespace;
 import io.nvmf4j.proto.Admin;
 import io.nvmf4j.proto.DiscoveryLog;
-import io.nvmf4j.proto.IdentifyController;
 import io.nvmf4j.proto.Nqn;
 import io.nvmf4j.proto.NvmeUri;
 import io.nvmf4j.proto.Text;
@@ -29,7 +29,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.function.BiFunction;
 
 /** Questions that need only an admin queue, each on a connection of its own. The control reactor owns it. */
-public record DiscoveryClient(SharedReactors threads, Options options) {
+public record DiscoveryClient(Platform platform, Reactor control, Options options) {
     private static final int MAX_ENTRIES = 1 << 14;
     private static final int MAX_REREADS = 10;
     private static final int PIECE_BYTES = 4096;
@@ -41,7 +41,7 @@ public record DiscoveryClient(SharedReactors threads, Options options) {
                 (controller, info) -> controller
                         .stage(
                                 "reading the discovery log",
-                                () -> isDiscovery(controller, info)
+                                () -> info.isDiscovery()
                                         ? readLog(controller.admin, MAX_REREADS)
                                         : failedFuture(
                                                 new IOException("this is no discovery service: leave the NQN out")))
@@ -54,7 +54,7 @@ public record DiscoveryClient(SharedReactors threads, Options options) {
         return withSubsystemNqn(subsystem)
                 .thenCompose(uri -> withController(uri, (controller, info) -> {
                     NamespaceScanner namespaces = new NamespaceScanner(controller, info);
-                    CompletableFuture<List<IdentifiedNamespace>> found = isDiscovery(controller, info)
+                    CompletableFuture<List<IdentifiedNamespace>> found = info.isDiscovery()
                             ? completedFuture(List.of())
                             : uri.nsid() != 0 ? namespaces.choose(uri.nsid()).thenApply(List::of) : readAll(namespaces);
                     return found.<ControllerInfo>thenApply(info::withNamespaces);
@@ -87,15 +87,10 @@ public record DiscoveryClient(SharedReactors threads, Options options) {
         });
     }
 
-    public static boolean isDiscovery(HostController controller, IdentifiedController info) {
-        return controller.nqn.equals(Nqn.DISCOVERY)
-                || IdentifyController.CNTRLTYPE.get(info.page) == IdentifyController.CNTRLTYPE_DISCOVERY;
-    }
-
     private <T> CompletableFuture<T> withController(
             NvmeUri uri, BiFunction<HostController, IdentifiedController, CompletableFuture<T>> question) {
         return Futures.attempt(() -> {
-            HostController controller = new HostController(threads, uri, options, _ -> {});
+            HostController controller = new HostController(platform, control, uri, options, _ -> {});
             CompletableFuture<T> answer = controller
                     .open()
                     .thenCompose(info -> question.apply(controller, info))
@@ -127,7 +122,7 @@ public record DiscoveryClient(SharedReactors threads, Options options) {
             MemorySegment log =
                     MemorySegment.ofArray(new byte[DiscoveryLog.HEADER_BYTES + (int) count * DiscoveryLog.ENTRY_BYTES]);
             log.copyFrom(header);
-            return readRest(admin, log, DiscoveryLog.HEADER_BYTES)
+            return readEntries(admin, log)
                     .thenCompose(_ -> readPiece(admin, 0, DiscoveryLog.HEADER_BYTES))
                     .thenCompose(again -> {
                         if (DiscoveryLog.GENCTR.get(again) == DiscoveryLog.GENCTR.get(header)) {
@@ -140,27 +135,15 @@ public record DiscoveryClient(SharedReactors threads, Options options) {
         });
     }
 
-    private static CompletableFuture<Void> readRest(HostAdminQueue admin, MemorySegment log, long offsetBytes) {
-        CompletableFuture<Void> whole = new CompletableFuture<>();
-        readFrom(admin, log, offsetBytes, whole);
-        return whole;
-    }
-
-    private static void readFrom(
-            HostAdminQueue admin, MemorySegment log, long offsetBytes, CompletableFuture<Void> whole) {
-        int lengthBytes = (int) Math.min(PIECE_BYTES, log.byteSize() - offsetBytes);
-        if (lengthBytes == 0) {
-            Futures.complete(whole);
-            return;
+    private static CompletableFuture<Void> readEntries(HostAdminQueue admin, MemorySegment log) {
+        CompletableFuture<Void> read = Futures.done();
+        for (long at = DiscoveryLog.HEADER_BYTES; at < log.byteSize(); at += PIECE_BYTES) {
+            long offsetBytes = at;
+            MemorySegment piece = log.asSlice(at, Math.min(PIECE_BYTES, log.byteSize() - at));
+            read = read.thenCompose(_ -> readPiece(admin, offsetBytes, (int) piece.byteSize()))
+                    .thenAccept(piece::copyFrom);
         }
-        Futures.when(
-                readPiece(admin, offsetBytes, lengthBytes).thenAccept(log.asSlice(offsetBytes)::copyFrom), failure -> {
-                    if (failure != null) {
-                        whole.completeExceptionally(failure);
-                    } else {
-                        readFrom(admin, log, offsetBytes + lengthBytes, whole);
-                    }
-                });
+        return read;
     }
 
     private static CompletableFuture<MemorySegment> readPiece(HostAdminQueue admin, long offsetBytes, int lengthBytes) {

@@ -6,8 +6,10 @@ import io.nvmf4j.core.transport.HostQueue;
 import io.nvmf4j.core.transport.Slot;
 import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.Completion;
+import io.nvmf4j.proto.Fabrics;
 import io.nvmf4j.proto.Status;
 import io.nvmf4j.proto.Wire;
+import io.nvmf4j.proto.chap.Messages;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayDeque;
@@ -19,7 +21,7 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** Admin commands as futures. The control reactor owns it. It sets no deadlines; a {@link HostController}'s stages do. */
-public final class HostAdminQueue implements HostQueue.Handler {
+public final class HostAdminQueue implements HostQueue.Handler, HostAuthenticator.Channel {
     static final int MAX_READ_BYTES = 16 * 1024;
 
     /** The page before the one buffer for replies holds the data of Connect commands. */
@@ -82,20 +84,27 @@ public final class HostAdminQueue implements HostQueue.Handler {
         return page;
     }
 
-    /** Runs a command that sends data. */
-    CompletableFuture<Void> write(byte[] data, Consumer<Command> build) {
+    @Override
+    public CompletableFuture<Void> authenticationSend(byte[] message) {
         CompletableFuture<Void> sent = bufferFree
                 .thenCompose(_ -> exchange(slot -> {
-                    build.accept(slot.command);
+                    Fabrics.authentication(slot.command, Fabrics.AUTHENTICATION_SEND, message.length);
                     slot.data
-                            .set(region, Region.PAGE_BYTES, data.length)
+                            .set(region, Region.PAGE_BYTES, message.length)
                             .slice()
-                            .copyFrom(MemorySegment.ofArray(data));
+                            .copyFrom(MemorySegment.ofArray(message));
                 }))
                 .thenCompose(HostAdminQueue::result)
                 .thenRun(() -> {});
         bufferFree = Futures.ended(sent);
         return sent;
+    }
+
+    @Override
+    public CompletableFuture<byte[]> authenticationReceive() {
+        int length = Messages.BUFFER_BYTES;
+        return read(length, command -> Fabrics.authentication(command, Fabrics.AUTHENTICATION_RECEIVE, length))
+                .thenApply(page -> page.toArray(Wire.U8));
     }
 
     /** Fails every command, now and from now on. */

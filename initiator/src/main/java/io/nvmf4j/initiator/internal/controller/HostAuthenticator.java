@@ -34,9 +34,9 @@ import java.util.random.RandomGenerator;
 public final class HostAuthenticator {
     /** Authentication Send and Receive on one queue, one at a time. The futures complete on the control reactor. */
     public interface Channel {
-        CompletableFuture<Void> send(byte[] message);
+        CompletableFuture<Void> authenticationSend(byte[] message);
 
-        CompletableFuture<byte[]> receive();
+        CompletableFuture<byte[]> authenticationReceive();
     }
 
     /** The proof is what the controller must answer: nothing, unless it is challenged. */
@@ -81,8 +81,8 @@ public final class HostAuthenticator {
     }
 
     private <T extends Message> CompletableFuture<T> exchange(Message question, Class<T> expected) {
-        return channel.send(Messages.encode(question))
-                .thenCompose(_ -> channel.receive())
+        return channel.authenticationSend(Messages.encode(question))
+                .thenCompose(_ -> channel.authenticationReceive())
                 .thenCompose(bytes -> Futures.attempt(() -> {
                     Message message = Messages.decode(bytes);
                     if (message instanceof Failure1 failure) {
@@ -138,7 +138,7 @@ public final class HostAuthenticator {
         if (proof.length == 0) {
             return Futures.done();
         } else if (MessageDigest.isEqual(proof, success.response())) {
-            return channel.send(Messages.encode(new Success2(transaction)));
+            return channel.authenticationSend(Messages.encode(new Success2(transaction)));
         }
         Diagnosis impostor = FailureCause.WRONG_CONTROLLER_KEY.seen(
                 NOT_ACCEPTED + "it did not prove that it has the controller's secret",
@@ -156,7 +156,7 @@ public final class HostAuthenticator {
     }
 
     private CompletableFuture<Void> sendFailure(int reason, IOException failure) {
-        return Futures.ended(channel.send(Messages.encode(new Failure2(transaction, reason))))
+        return Futures.ended(channel.authenticationSend(Messages.encode(new Failure2(transaction, reason))))
                 .thenCompose(_ -> failedFuture(failure));
     }
 

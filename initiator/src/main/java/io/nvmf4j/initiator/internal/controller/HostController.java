@@ -12,7 +12,6 @@ import io.nvmf4j.core.transport.HostSession;
 import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.initiator.ConnectFailedException;
 import io.nvmf4j.initiator.Options;
-import io.nvmf4j.initiator.internal.device.SharedReactors;
 import io.nvmf4j.initiator.internal.model.IdentifiedController;
 import io.nvmf4j.proto.Admin;
 import io.nvmf4j.proto.Completion;
@@ -23,6 +22,7 @@ import io.nvmf4j.proto.NvmeUri;
 import io.nvmf4j.proto.Opcode;
 import io.nvmf4j.proto.Property;
 import io.nvmf4j.proto.Status;
+import io.nvmf4j.proto.Text;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -77,13 +77,13 @@ public final class HostController {
     private Duration targetKeepAliveTimeout = Duration.ZERO;
 
     /** {@code onLost} hears why the admin queue failed, perhaps more than once, but never after {@link #close}. */
-    public HostController(SharedReactors threads, NvmeUri uri, Options options, Consumer<String> onLost)
+    public HostController(Platform platform, Reactor control, NvmeUri uri, Options options, Consumer<String> onLost)
             throws IOException {
         this.uri = uri;
         this.nqn = Objects.requireNonNull(uri.nqn());
         this.options = options;
-        this.platform = threads.platform;
-        this.control = threads.control;
+        this.platform = platform;
+        this.control = control;
         this.onLost = onLost;
         this.region = Region.allocate(HostAdminQueue.REGION_BYTES);
         this.admin = new HostAdminQueue(region, onLost);
@@ -132,7 +132,7 @@ public final class HostController {
                         name,
                         FailureCause.NO_ANSWER
                                 .seen(
-                                        "no answer within " + Words.of(timeout),
+                                        "no answer within " + Text.duration(timeout),
                                         "check the network, and that the target is running")
                                 .failure())));
         CompletableFuture<T> running = Futures.attempt(step);
@@ -178,17 +178,16 @@ public final class HostController {
         return failure;
     }
 
-    /** Asks for the keep-alive timeout in force, since a target may raise it. One that refuses is taken at our value. */
+    /** Reads the keep-alive timeout in force, since a target may raise it. If the target refuses, ours is assumed. */
     public CompletableFuture<Void> readKeepAliveTimeout() {
         if (options.keepAliveTimeout().isZero()) {
             return Futures.done();
         }
-        return stage(
-                "reading the keep-alive timeout",
-                () -> admin.call(command -> Admin.getFeature(command, Admin.FEATURE_KEEP_ALIVE))
-                        .thenAccept(millis -> targetKeepAliveTimeout = Duration.ofMillis(millis & 0xFFFF_FFFFL))
-                        .exceptionallyCompose(failure ->
-                                RefusedException.statusCodeOf(failure) < 0 ? failedFuture(failure) : Futures.done()));
+        return stage("reading the keep-alive timeout", () -> {
+            CompletableFuture<Void> read = admin.call(command -> Admin.getFeature(command, Admin.FEATURE_KEEP_ALIVE))
+                    .thenAccept(millis -> targetKeepAliveTimeout = Duration.ofMillis(millis & 0xFFFF_FFFFL));
+            return RefusedException.ifRefused(read, Futures::done);
+        });
     }
 
     /** The larger of the timeout that was asked for and the one that the target reported. */
@@ -208,14 +207,14 @@ public final class HostController {
     /** Takes leave of the controller, and closes. */
     public CompletableFuture<Void> shutDown() {
         keepAlive.cancel();
-        CompletableFuture<Void> farewell = stage(
+        CompletableFuture<Void> shutdown = stage(
                 "shutting down",
                 SHUTDOWN_TIMEOUT,
                 () -> configure(
                         ENABLED | Property.CC_SHUTDOWN_NORMAL,
                         Property.CSTS_SHUTDOWN_MASK,
                         Property.CSTS_SHUTDOWN_COMPLETE));
-        return Futures.ended(farewell).thenCompose(_ -> close());
+        return Futures.ended(shutdown).thenCompose(_ -> close());
     }
 
     /** Cuts every queue. Idempotent. */
@@ -223,10 +222,11 @@ public final class HostController {
         if (!closing) {
             closing = true;
             keepAlive.cancel();
-            admin.end("the connection was closed");
-            CompletableFuture<Void> cut =
-                    session == null ? Futures.done() : session.close().thenCompose(_ -> admin.ended);
-            Futures.when(cut, failure -> {
+            CompletableFuture<Void> aborted = Futures.attempt(() -> {
+                admin.end("the connection was closed");
+                return session == null ? Futures.done() : session.close().thenCompose(_ -> admin.ended);
+            });
+            Futures.when(aborted, failure -> {
                 if (failure == null) {
                     releaseRegion();
                 }
@@ -234,6 +234,11 @@ public final class HostController {
             });
         }
         return closed;
+    }
+
+    /** Takes a region away from the target. If the controller is closing, that does it. */
+    public CompletableFuture<Void> unregister(Region unused) {
+        return closing ? closed : session().unregister(unused);
     }
 
     /** Keeps the Connect data mapped for an I/O queue, which lives on another thread. */
@@ -310,7 +315,7 @@ public final class HostController {
     /** An impostor would simply not ask. No target authenticates the well-known discovery service, though. */
     private CompletableFuture<Void> authenticate(boolean demanded) throws IOException {
         if (demanded) {
-            return new HostAuthenticator(this, 0, new AdminChannel(admin)).run();
+            return new HostAuthenticator(this, 0, admin).run();
         } else if (secrets.controller() != null && !nqn.equals(Nqn.DISCOVERY)) {
             throw FailureCause.WRONG_CONTROLLER_KEY
                     .seen(
@@ -335,38 +340,28 @@ public final class HostController {
                 .thenRun(this::scheduleKeepAlive);
     }
 
-    /** Writes CC, and waits until CSTS has these bits. */
+    /** Writes the Controller Configuration property (CC), and waits until Controller Status (CSTS) has the wanted bits. */
     private CompletableFuture<Void> configure(int configuration, int mask, int wanted) {
-        CompletableFuture<Void> reached = new CompletableFuture<>();
-        Futures.when(admin.call(command -> Fabrics.propertySet(command, Property.CC, configuration)), failure -> {
-            if (failure != null) {
-                reached.completeExceptionally(failure);
-            } else {
-                pollStatus(mask, wanted, reached);
-            }
-        });
-        return reached;
+        return admin.call(command -> Fabrics.propertySet(command, Property.CC, configuration))
+                .thenCompose(_ -> pollStatus(mask, wanted));
     }
 
-    private void pollStatus(int mask, int wanted, CompletableFuture<Void> reached) {
-        CompletableFuture<Long> status = admin.call(command -> Fabrics.propertyGet(command, Property.CSTS));
-        Futures.when(status, failure -> {
-            if (failure != null) {
-                reached.completeExceptionally(failure);
-            } else if ((status.resultNow() & Property.CSTS_FATAL) != 0) {
-                reached.completeExceptionally(
-                        new IOException("the controller reports a fatal error: see the target's log"));
-            } else if ((status.resultNow() & mask) == wanted) {
-                Futures.complete(reached);
-            } else {
-                control.after(POLL_PERIOD, () -> pollStatus(mask, wanted, reached));
-            }
-        });
+    private CompletableFuture<Void> pollStatus(int mask, int wanted) {
+        return admin.call(command -> Fabrics.propertyGet(command, Property.CSTS))
+                .thenCompose(status -> {
+                    if ((status & Property.CSTS_FATAL) != 0) {
+                        return failedFuture(
+                                new IOException("the controller reports a fatal error: see the target's log"));
+                    }
+                    return (status & mask) == wanted
+                            ? Futures.done()
+                            : Futures.pause(control, POLL_PERIOD).thenCompose(_ -> pollStatus(mask, wanted));
+                });
     }
 
     private CompletableFuture<IdentifiedController> identify() {
         return admin.read(Admin.IDENTIFY_BYTES, command -> Admin.identify(command, Admin.CNS_CONTROLLER, 0))
-                .thenApply(page -> new IdentifiedController(uri, controllerId, capabilities, page));
+                .thenApply(page -> new IdentifiedController(uri, controllerId, capabilities, page, List.of()));
     }
 
     /** A third of the timeout, so that a pause of this JVM can last more than half of it. */

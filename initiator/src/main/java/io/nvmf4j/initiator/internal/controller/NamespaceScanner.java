@@ -70,16 +70,14 @@ public record NamespaceScanner(HostController controller, IdentifiedController i
     /** The NVM command set's limits. A controller that does not know the question has none. */
     public CompletableFuture<MemorySegment> commandSetLimits() {
         return controller.stage(
-                "identifying the controller",
-                () -> identify(Admin.CNS_COMMAND_SET_CONTROLLER, 0)
-                        .exceptionallyCompose(NamespaceScanner::blankIfRefused));
+                "identifying the controller", () -> blankIfRefused(identify(Admin.CNS_COMMAND_SET_CONTROLLER, 0)));
     }
 
     private CompletableFuture<IdentifiedNamespace> describe(int nsid, MemorySegment page) {
         NvmeUri uri = new NvmeUri(controller.uri.endpoint(), controller.nqn, nsid);
         CompletableFuture<MemorySegment> descriptors = identify(Admin.CNS_NAMESPACE_IDS, nsid);
-        if (IdentifyController.VER.get(info.page) < Property.version(1, 3)) {
-            descriptors = descriptors.exceptionallyCompose(NamespaceScanner::blankIfRefused);
+        if (IdentifyController.VER.get(info.page()) < Property.version(1, 3)) {
+            descriptors = blankIfRefused(descriptors);
         }
         return descriptors.thenCombine(
                 new AnaLogReader(controller.admin, info, IdentifyNamespace.ANAGRPID.getInt(page)).state(),
@@ -104,7 +102,7 @@ public record NamespaceScanner(HostController controller, IdentifiedController i
     private CompletableFuture<MemorySegment> identify(int cns, int nsid) {
         return controller.admin.read(Admin.IDENTIFY_BYTES, command -> {
             Admin.identify(command, cns, nsid);
-            if (Extension.isAdvertised(info.page)) {
+            if (Extension.isAdvertised(info.page())) {
                 Extension.markChecksIdentity(command);
             }
         });
@@ -120,9 +118,8 @@ public record NamespaceScanner(HostController controller, IdentifiedController i
         return failedFuture(controller.failure(STAGE, new IOException(seen, diagnosis.failure())));
     }
 
-    private static CompletableFuture<MemorySegment> blankIfRefused(Throwable failure) {
-        return RefusedException.statusCodeOf(failure) < 0
-                ? failedFuture(failure)
-                : completedFuture(MemorySegment.ofArray(new byte[Admin.IDENTIFY_BYTES]));
+    private static CompletableFuture<MemorySegment> blankIfRefused(CompletableFuture<MemorySegment> page) {
+        return RefusedException.ifRefused(
+                page, () -> completedFuture(MemorySegment.ofArray(new byte[Admin.IDENTIFY_BYTES])));
     }
 }

@@ -1,5 +1,7 @@
 package io.nvmf4j.initiator.internal.controller;
 
+import static java.util.concurrent.CompletableFuture.failedFuture;
+
 import io.nvmf4j.core.diagnosis.Diagnosis;
 import io.nvmf4j.core.diagnosis.FailureCause;
 import io.nvmf4j.initiator.Options;
@@ -9,6 +11,8 @@ import io.nvmf4j.proto.Nqn;
 import io.nvmf4j.proto.Status;
 import io.nvmf4j.proto.Text;
 import java.io.IOException;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Supplier;
 
 /** A step of the control path that the target answered, but not as we need. */
 public final class RefusedException extends IOException {
@@ -79,6 +83,12 @@ public final class RefusedException extends IOException {
             return refusal.status < 0 ? -1 : Status.code(refusal.status);
         }
         return failure.getCause() == null ? -1 : statusCodeOf(failure.getCause());
+    }
+
+    /** Gives the fallback in place of a failure with an NVMe status. It is for commands that a target need not support. */
+    static <T> CompletableFuture<T> ifRefused(CompletableFuture<T> command, Supplier<CompletableFuture<T>> fallback) {
+        return command.exceptionallyCompose(
+                failure -> statusCodeOf(failure) < 0 ? failedFuture(failure) : fallback.get());
     }
 
     private RefusedException because(Diagnosis diagnosis) {

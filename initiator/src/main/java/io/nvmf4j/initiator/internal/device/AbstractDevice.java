@@ -1,11 +1,17 @@
 package io.nvmf4j.initiator.internal.device;
 
 import io.nvmf4j.initiator.BlockDevice;
+import io.nvmf4j.initiator.CommandFailedException;
 import io.nvmf4j.initiator.IoBuffer;
+import io.nvmf4j.initiator.ReservationCommand;
+import io.nvmf4j.initiator.ReservationReport;
 import io.nvmf4j.initiator.internal.io.IoRequest;
 import io.nvmf4j.initiator.internal.model.DeviceGeometry;
+import io.nvmf4j.initiator.internal.model.EncodedReservationCommand;
 import io.nvmf4j.initiator.internal.model.IoType;
 import io.nvmf4j.initiator.internal.model.Outcome;
+import io.nvmf4j.initiator.internal.model.ParsedReservationReport;
+import io.nvmf4j.proto.ReservationStatus;
 import java.io.IOException;
 import java.io.InterruptedIOException;
 import java.lang.foreign.MemorySegment;
@@ -23,8 +29,11 @@ import org.jspecify.annotations.Nullable;
  * The blocking and future fronts, with every check on a caller, so that the remote and the in-memory device keep one
  * contract. Thread-safe.
  */
-public abstract sealed class AbstractDevice implements BlockDevice permits ClusterDevice {
+public abstract sealed class AbstractDevice implements BlockDevice permits MemoryDevice, RemoteDevice {
     private static final long MAX_BUFFER_BYTES = 1L << 39;
+    /** Room for 63 registrants. */
+    private static final int FIRST_REPORT_BYTES = 4096;
+
     private static final int MAX_DEPTH = 1 << 16;
 
     final ActiveCalls calls = new ActiveCalls();
@@ -108,17 +117,66 @@ public abstract sealed class AbstractDevice implements BlockDevice permits Clust
 
     @Override
     public final void flush() throws IOException {
-        call(IoType.FLUSH, 0, 0, null, 0);
+        call(request(IoType.FLUSH, 0, 0), null, 0);
     }
 
     @Override
     public final void discard(long offset, long length) throws IOException {
-        call(IoType.DISCARD, offset, length, null, 0);
+        call(request(IoType.DISCARD, offset, length), null, 0);
     }
 
     @Override
     public final void writeZeroes(long offset, long length) throws IOException {
-        call(IoType.WRITE_ZEROES, offset, length, null, 0);
+        call(request(IoType.WRITE_ZEROES, offset, length), null, 0);
+    }
+
+    @Override
+    public final boolean compare(long offset, MemorySegment expected) throws IOException {
+        return transfer(IoType.COMPARE, offset, expected);
+    }
+
+    @Override
+    public final boolean compare(long offset, byte[] expected) throws IOException {
+        return compare(offset, MemorySegment.ofArray(expected));
+    }
+
+    @Override
+    public final boolean compareAndWrite(long offset, MemorySegment expected, MemorySegment replacement)
+            throws IOException {
+        long lengthBytes = expected.byteSize();
+        if (replacement.byteSize() != lengthBytes) {
+            throw new IllegalArgumentException("the expected data and its replacement must have one length, not "
+                    + lengthBytes + " and " + replacement.byteSize() + " bytes");
+        }
+        geometry().checkCompareAndWrite(offset, lengthBytes);
+        MemorySegment both = MemorySegment.ofArray(new byte[2 * (int) lengthBytes]);
+        both.copyFrom(expected).asSlice(lengthBytes).copyFrom(replacement);
+        return transfer(IoType.COMPARE_AND_WRITE, offset, both);
+    }
+
+    @Override
+    public final boolean compareAndWrite(long offset, byte[] expected, byte[] replacement) throws IOException {
+        return compareAndWrite(offset, MemorySegment.ofArray(expected), MemorySegment.ofArray(replacement));
+    }
+
+    @Override
+    public final void copy(long sourceOffset, long destinationOffset, long length) throws IOException {
+        call(copyRequest(sourceOffset, destinationOffset, length), null, 0);
+    }
+
+    @Override
+    public final void reserve(ReservationCommand command) throws IOException {
+        call(reservationRequest(command), null, 0);
+    }
+
+    @Override
+    public final ReservationReport reservations() throws IOException {
+        enter();
+        try {
+            return readReport();
+        } finally {
+            calls.exit();
+        }
     }
 
     @Override
@@ -128,7 +186,7 @@ public abstract sealed class AbstractDevice implements BlockDevice permits Clust
 
     @Override
     public final CompletableFuture<Void> readAsync(long offset, IoBuffer into, long bufferOffset, long length) {
-        return begin(IoType.READ, offset, length, checkBuffer(into, bufferOffset, length), bufferOffset);
+        return begin(IoType.READ, offset, into, bufferOffset, length);
     }
 
     @Override
@@ -138,7 +196,7 @@ public abstract sealed class AbstractDevice implements BlockDevice permits Clust
 
     @Override
     public final CompletableFuture<Void> writeAsync(long offset, IoBuffer from, long bufferOffset, long length) {
-        return begin(IoType.WRITE, offset, length, checkBuffer(from, bufferOffset, length), bufferOffset);
+        return begin(IoType.WRITE, offset, from, bufferOffset, length);
     }
 
     @Override
@@ -148,22 +206,55 @@ public abstract sealed class AbstractDevice implements BlockDevice permits Clust
 
     @Override
     public final CompletableFuture<Void> writeDurablyAsync(long offset, IoBuffer from, long bufferOffset, long length) {
-        return begin(IoType.WRITE_DURABLY, offset, length, checkBuffer(from, bufferOffset, length), bufferOffset);
+        return begin(IoType.WRITE_DURABLY, offset, from, bufferOffset, length);
     }
 
     @Override
     public final CompletableFuture<Void> flushAsync() {
-        return begin(IoType.FLUSH, 0, 0, null, 0);
+        return begin(request(IoType.FLUSH, 0, 0));
     }
 
     @Override
     public final CompletableFuture<Void> discardAsync(long offset, long length) {
-        return begin(IoType.DISCARD, offset, length, null, 0);
+        return begin(request(IoType.DISCARD, offset, length));
     }
 
     @Override
     public final CompletableFuture<Void> writeZeroesAsync(long offset, long length) {
-        return begin(IoType.WRITE_ZEROES, offset, length, null, 0);
+        return begin(request(IoType.WRITE_ZEROES, offset, length));
+    }
+
+    @Override
+    public final CompletableFuture<Boolean> compareAsync(
+            long offset, IoBuffer expected, long bufferOffset, long length) {
+        DeviceBuffer buffer = checkBuffer(expected, bufferOffset, length);
+        HandedOffRequest request = request(IoType.COMPARE, offset, length);
+        return begin(request, buffer, bufferOffset, completer.comparisonOf(request));
+    }
+
+    @Override
+    public final CompletableFuture<Boolean> compareAndWriteAsync(
+            long offset, IoBuffer buffer, long bufferOffset, long length) {
+        geometry().checkCompareAndWrite(offset, length);
+        DeviceBuffer both = checkBuffer(buffer, bufferOffset, 2 * length);
+        HandedOffRequest request = request(IoType.COMPARE_AND_WRITE, offset, 2 * length);
+        return begin(request, both, bufferOffset, completer.comparisonOf(request));
+    }
+
+    @Override
+    public final CompletableFuture<Void> copyAsync(long sourceOffset, long destinationOffset, long length) {
+        return begin(copyRequest(sourceOffset, destinationOffset, length));
+    }
+
+    @Override
+    public final CompletableFuture<Void> reserveAsync(ReservationCommand command) {
+        return begin(reservationRequest(command));
+    }
+
+    /** It may have to wait for a bounce buffer, and to send two commands, so it takes a thread. */
+    @Override
+    public final CompletableFuture<ReservationReport> reservationsAsync() {
+        return completer.resultOf(this::readReport);
     }
 
     @Override
@@ -217,18 +308,20 @@ public abstract sealed class AbstractDevice implements BlockDevice permits Clust
         }
     }
 
-    /** Returns false if the operation compares and found other data, as {@link #call(Request)} does. */
-    final boolean transfer(IoType type, long offsetBytes, MemorySegment memory) throws IOException {
+    /** Undoes {@link #admit}, once the request's memory is its caller's again. */
+    final void leave(HandedOffRequest request) {
+        DeviceBuffer.releaseShared(request);
+        calls.exit();
+    }
+
+    /** Runs a blocking call that has data. Returns false if it compares, and the device holds other data. */
+    private boolean transfer(IoType type, long offsetBytes, MemorySegment memory) throws IOException {
         long lengthBytes = memory.byteSize();
         DeviceBuffer buffer = memory.isNative() ? buffers.get(memory.scope()) : null;
         if (buffer != null) {
-            long bufferOffsetBytes = memory.address() - buffer.segment().address();
-            return call(
-                    type,
-                    offsetBytes,
-                    lengthBytes,
-                    checkBuffer(buffer, bufferOffsetBytes, lengthBytes),
-                    bufferOffsetBytes);
+            long bufferOffset = memory.address() - buffer.segment().address();
+            checkBuffer(buffer, bufferOffset, lengthBytes);
+            return call(request(type, offsetBytes, lengthBytes), buffer, bufferOffset);
         }
         geometry().check(offsetBytes, type.rangeBytes(lengthBytes));
         enter();
@@ -239,59 +332,96 @@ public abstract sealed class AbstractDevice implements BlockDevice permits Clust
         }
     }
 
-    /** Runs a request that was admitted. */
-    final boolean call(HandedOffRequest request) throws IOException {
+    private boolean call(HandedOffRequest request, @Nullable DeviceBuffer buffer, long bufferOffset)
+            throws IOException {
+        admit(request, buffer, bufferOffset);
         try {
             execute(request);
         } finally {
-            DeviceBuffer.releaseShared(request);
-            calls.exit();
+            leave(request);
         }
         return resultOf(request.type, request.offsetBytes, request.lengthBytes, request.outcome);
     }
 
-    final boolean resultOf(IoType type, long offsetBytes, long lengthBytes, int outcome) throws IOException {
+    private boolean resultOf(IoType type, long offsetBytes, long lengthBytes, int outcome) throws IOException {
         if (Outcome.isFailure(type, outcome)) {
             throw failure(type, offsetBytes, lengthBytes, outcome);
         }
         return outcome == Outcome.OK;
     }
 
-    private boolean call(
-            IoType type, long offsetBytes, long lengthBytes, @Nullable DeviceBuffer buffer, long bufferOffsetBytes)
-            throws IOException {
-        return call(admit(type, offsetBytes, lengthBytes, buffer, bufferOffsetBytes));
+    private CompletableFuture<Void> begin(HandedOffRequest request) {
+        return begin(request, null, 0, completer.futureOf(request));
     }
 
-    private CompletableFuture<Void> begin(
-            IoType type, long offsetBytes, long lengthBytes, @Nullable DeviceBuffer buffer, long bufferOffsetBytes) {
+    private CompletableFuture<Void> begin(IoType type, long offset, IoBuffer memory, long bufferOffset, long length) {
+        DeviceBuffer buffer = checkBuffer(memory, bufferOffset, length);
+        HandedOffRequest request = request(type, offset, length);
+        return begin(request, buffer, bufferOffset, completer.futureOf(request));
+    }
+
+    /** The future exists before the call is counted, so a full heap cannot leave a counted call that never ends. */
+    private <T> CompletableFuture<T> begin(
+            HandedOffRequest request, @Nullable DeviceBuffer buffer, long bufferOffset, CompletableFuture<T> future) {
         try {
-            HandedOffRequest request = admit(type, offsetBytes, lengthBytes, buffer, bufferOffsetBytes);
-            CompletableFuture<Void> future = completer.futureOf(request);
-            start(request);
-            return future;
+            admit(request, buffer, bufferOffset);
         } catch (ClosedChannelException e) {
             return CompletableFuture.failedFuture(e);
         }
+        start(request);
+        return future;
     }
 
-    /** Checks a call, enters the gate and claims the buffer's range. */
-    final HandedOffRequest admit(
-            IoType type, long offsetBytes, long lengthBytes, @Nullable DeviceBuffer buffer, long bufferOffsetBytes)
+    /** Counts the call as active, and marks its range of the buffer busy. */
+    private void admit(HandedOffRequest request, @Nullable DeviceBuffer buffer, long bufferOffset)
             throws ClosedChannelException {
-        geometry().check(offsetBytes, type.rangeBytes(lengthBytes));
-        HandedOffRequest request = new HandedOffRequest(type, offsetBytes, lengthBytes);
         enter();
-        if (type == IoType.FLUSH) {
+        if (request.type == IoType.FLUSH) {
             beginFlush(request);
         } else if (buffer != null) {
             try {
-                buffer.markBusyShared(request, bufferOffsetBytes);
+                buffer.markBusyShared(request, bufferOffset);
             } catch (RuntimeException | Error e) {
                 calls.exit();
                 throw e;
             }
         }
+    }
+
+    private HandedOffRequest request(IoType type, long offsetBytes, long lengthBytes) {
+        geometry().check(offsetBytes, type.rangeBytes(lengthBytes));
+        return new HandedOffRequest(type, offsetBytes, lengthBytes);
+    }
+
+    private HandedOffRequest copyRequest(long sourceOffset, long destinationOffset, long length) {
+        geometry().checkCopy(sourceOffset, destinationOffset, length);
+        HandedOffRequest request = request(IoType.COPY, destinationOffset, length);
+        request.sourceOffsetBytes = sourceOffset;
         return request;
+    }
+
+    private HandedOffRequest reservationRequest(ReservationCommand command) {
+        HandedOffRequest request = request(IoType.RESERVE, 0, 0);
+        request.reservation = ((EncodedReservationCommand) command).request();
+        return request;
+    }
+
+    private ReservationReport readReport() throws IOException {
+        MemorySegment report = fetchReport(FIRST_REPORT_BYTES);
+        if (ReservationStatus.sizeBytes(report) > FIRST_REPORT_BYTES) {
+            report = fetchReport(Math.min(geometry().maxTransferBytes(), BounceBufferPool.MAX_PIECE_BYTES));
+        }
+        try {
+            return ParsedReservationReport.parse(report);
+        } catch (IllegalArgumentException e) {
+            throw new CommandFailedException(
+                    IoType.REPORT_RESERVATIONS.label + " on " + this + " failed: " + e.getMessage(), -1, false);
+        }
+    }
+
+    private MemorySegment fetchReport(int lengthBytes) throws IOException {
+        MemorySegment report = MemorySegment.ofArray(new byte[lengthBytes]);
+        resultOf(IoType.REPORT_RESERVATIONS, 0, lengthBytes, bounce(IoType.REPORT_RESERVATIONS, 0, report));
+        return report;
     }
 }

@@ -1,6 +1,5 @@
 package io.nvmf4j.initiator.internal.device;
 
-import io.nvmf4j.initiator.internal.io.IoRequest;
 import io.nvmf4j.initiator.internal.model.IoType;
 import org.jspecify.annotations.Nullable;
 
@@ -48,7 +47,7 @@ public final class BusyRanges {
         pending++;
     }
 
-    void release(IoRequest request) {
+    void release(ApiRequest request) {
         int first = firstBlock(request.memoryOffsetBytes);
         add(first, first + (int) (request.lengthBytes >> blockShift), request.type.fillsMemory() ? -FILLING : -1);
         pending--;

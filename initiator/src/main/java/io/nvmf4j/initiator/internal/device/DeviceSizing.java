@@ -3,7 +3,11 @@ package io.nvmf4j.initiator.internal.device;
 import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.initiator.Options;
+import io.nvmf4j.initiator.internal.multipath.MultipathNamespace;
+import io.nvmf4j.proto.NvmeUri;
 import io.nvmf4j.proto.Text;
+import java.io.IOException;
+import java.lang.System.Logger.Level;
 
 /**
  * How much a device takes for itself. Each path that pins memory pins all of it again, and most of a small memlock limit
@@ -18,14 +22,26 @@ public record DeviceSizing(int queueCount, int queueEntries, int bounceBytes) {
     /** About what a queue pins for each entry: a capsule, a response and the device's work requests. */
     private static final int PINNED_BYTES_PER_ENTRY = 512;
 
-    public static DeviceSizing unlimited(Options options) {
-        return new DeviceSizing(options.ioQueues(), options.queueSize(), MAX_BOUNCE_BYTES);
+    static DeviceSizing choose(MultipathNamespace multipath) throws IOException {
+        int pinningPaths = 0;
+        for (NvmeUri address : multipath.addresses) {
+            if (multipath.platform.transport(address.endpoint().transport()).pinsMemory()) {
+                pinningPaths++;
+            }
+        }
+        Options options = multipath.options;
+        LockedMemory budget = multipath.platform.lockedMemory();
+        DeviceSizing wanted = new DeviceSizing(options.ioQueues(), options.queueSize(), MAX_BOUNCE_BYTES);
+        DeviceSizing sizing = pinningPaths == 0 ? wanted : fit(options, pinningPaths, budget);
+        boolean reduced = !sizing.equals(wanted);
+        String reason = reduced ? ", to fit the memlock limit of " + Text.bytes(budget.limitBytes()) : "";
+        MultipathNamespace.LOG.log(
+                reduced ? Level.INFO : Level.DEBUG, () -> multipath.name() + ": using " + sizing + reason);
+        return sizing;
     }
 
-    public static DeviceSizing fit(Options options, int pinningPaths, LockedMemory budget) {
-        if (pinningPaths == 0) {
-            return unlimited(options);
-        }
+    private static DeviceSizing fit(Options options, int pinningPaths, LockedMemory budget) {
+
         long shareBytes = budget.availableBytes() / 8 / pinningPaths;
         int entries = Math.clamp(
                 shareBytes / options.ioQueues() / PINNED_BYTES_PER_ENTRY,

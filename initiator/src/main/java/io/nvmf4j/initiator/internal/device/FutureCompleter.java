@@ -4,6 +4,7 @@ import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.os.Libc;
 import io.nvmf4j.core.reactor.Spinner;
 import io.nvmf4j.initiator.internal.model.Outcome;
+import java.nio.channels.ClosedChannelException;
 import java.util.Queue;
 import java.util.Set;
 import java.util.concurrent.Callable;
@@ -47,7 +48,7 @@ final class FutureCompleter {
             void succeed(boolean matched) {
                 Futures.complete(this);
             }
-        }.attach();
+        };
     }
 
     /** The same for a request that compares. */
@@ -57,13 +58,16 @@ final class FutureCompleter {
             void succeed(boolean matched) {
                 complete(matched);
             }
-        }.attach();
+        };
     }
 
-    /** Runs a blocking call that has entered the device's gate, and leaves the gate. */
+    /** Runs a blocking call on a thread of its own, as an active call of the device. */
     <T> CompletableFuture<T> resultOf(Callable<T> call) {
+        CompletableFuture<T> result = new Uncancellable<>();
+        if (!device.calls.tryEnter()) {
+            return CompletableFuture.failedFuture(new ClosedChannelException());
+        }
         try {
-            CompletableFuture<T> result = new Uncancellable<>();
             executor.execute(() -> runInto(result, call));
             return result;
         } catch (RuntimeException | Error e) {
@@ -72,13 +76,24 @@ final class FutureCompleter {
         }
     }
 
+    /** Ends an admitted call whose caller gets an exception instead of the future, unless a task already ends it. */
+    void withdraw(HandedOffRequest request) {
+        if (request.whenFinished instanceof Call<?> call && (!call.queued || ready.remove(call))) {
+            device.leave(request);
+        }
+    }
+
     private <T> void runInto(CompletableFuture<T> result, Callable<T> call) {
-        CompletableFuture<T> ended = Futures.attempt(() -> CompletableFuture.completedFuture(call.call()));
-        device.calls.exit();
-        if (ended.isCompletedExceptionally()) {
-            result.completeExceptionally(ended.exceptionNow());
-        } else {
-            result.complete(ended.resultNow());
+        try {
+            T value;
+            try {
+                value = call.call();
+            } finally {
+                device.calls.exit();
+            }
+            result.complete(value);
+        } catch (Exception | VirtualMachineError | LinkageError e) {
+            result.completeExceptionally(e);
         }
     }
 
@@ -162,14 +177,10 @@ final class FutureCompleter {
 
         Call(HandedOffRequest request) {
             this.request = request;
+            request.whenFinished = this;
         }
 
         abstract void succeed(boolean matched);
-
-        CompletableFuture<T> attach() {
-            request.whenFinished = this;
-            return this;
-        }
 
         @Override
         public void run() {
@@ -189,8 +200,7 @@ final class FutureCompleter {
             } catch (RuntimeException | VirtualMachineError | LinkageError e) {
                 failure = e;
             }
-            DeviceBuffer.releaseShared(request);
-            device.calls.exit();
+            device.leave(request);
             if (failure == null) {
                 succeed(request.outcome == Outcome.OK);
             } else {

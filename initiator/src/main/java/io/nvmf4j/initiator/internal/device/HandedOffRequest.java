@@ -7,7 +7,7 @@ import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 
 /** An operation of the blocking or the future front, which crosses from the caller's thread to a worker and back. */
-final class HandedOffRequest extends IoRequest {
+final class HandedOffRequest extends ApiRequest {
     /** Set by the device before the hand-off. */
     @Nullable
     IoChannel channel;

@@ -1,6 +1,7 @@
 package io.nvmf4j.initiator.internal.device;
 
 import io.nvmf4j.core.concurrent.Futures;
+import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.trace.Trace;
 import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.initiator.BlockDevice;
@@ -28,13 +29,13 @@ public final class InitiatorRuntime {
      * What a simulator sets differently.
      *
      * @param fencing false retries a write in doubt at once, which is unsafe and exists to prove that a test notices
-     * @param callersDrive whether a blocking caller may step a worker's reactor; if not, workers are plain data reactors
+     * @param callersDrive whether a blocking caller may step a worker's reactor; if not, ioReactors are plain data reactors
      * @param callbacks where futures complete and listeners are called
      */
     public record Tuning(boolean fencing, boolean lendsReactors, int maxIoReactors, Executor callbacks) {
         public static Tuning standard() {
-            int workers = Math.clamp(Runtime.getRuntime().availableProcessors() / 2, 1, 8);
-            return new Tuning(true, true, workers, FutureCompleter.VIRTUAL_THREADS);
+            int ioReactors = Math.clamp(Runtime.getRuntime().availableProcessors() / 2, 1, 8);
+            return new Tuning(true, true, ioReactors, FutureCompleter.VIRTUAL_THREADS);
         }
 
         public Tuning withoutFencing() {
@@ -42,8 +43,8 @@ public final class InitiatorRuntime {
         }
     }
 
-    /** What one device or one question holds until it ends. */
-    private record Lease(SharedReactors threads, Supplier<CompletableFuture<Void>> release) {}
+    /** What a device or a discovery call holds until it ends. With a trace file, its platform is a traced one. */
+    private record Lease(SharedReactors reactors, Platform platform, Supplier<CompletableFuture<Void>> release) {}
 
     private static final class Default {
         static final InitiatorRuntime INSTANCE = new InitiatorRuntime(Platform.system(), Tuning.standard());
@@ -79,10 +80,14 @@ public final class InitiatorRuntime {
         NvmeUri address = NvmeUri.of(uri);
         return Futures.attempt(() -> {
             Lease lease = lease(options);
-            SharedReactors shared = lease.threads();
-            CompletableFuture<RemoteDevice> opened = Futures.on(shared.control, () -> {
-                MultipathNamespace group = new MultipathNamespace(shared, address, options);
-                return group.open().thenApply(_ -> new RemoteDevice(group, lease.release()));
+            Reactor control = lease.reactors().control;
+            CompletableFuture<RemoteDevice> opened = Futures.on(control, () -> {
+                var multipath = new MultipathNamespace(
+                        lease.platform(), control, address, options, tuning.fencing(), tuning.callbacks());
+                var shared = new SharedChannels(multipath, lease.reactors());
+                return multipath
+                        .open(shared)
+                        .thenApply(_ -> new RemoteDevice(multipath, shared, tuning.callbacks(), lease.release()));
             });
             return Futures.orUndo(opened, lease.release());
         });
@@ -90,19 +95,19 @@ public final class InitiatorRuntime {
 
     public CompletableFuture<List<DiscoveryEntry>> listAsync(URI service, Options options) {
         NvmeUri address = NvmeUri.of(service);
-        return withLease(options, shared -> new DiscoveryClient(shared, options).list(address));
+        return discover(options, client -> client.list(address));
     }
 
     public CompletableFuture<ControllerInfo> describeAsync(URI subsystem, Options options) {
         NvmeUri address = NvmeUri.of(subsystem);
-        return withLease(options, shared -> new DiscoveryClient(shared, options).describe(address));
+        return discover(options, client -> client.describe(address));
     }
 
-    private <T> CompletableFuture<T> withLease(Options options, Function<SharedReactors, CompletableFuture<T>> job) {
+    private <T> CompletableFuture<T> discover(Options options, Function<DiscoveryClient, CompletableFuture<T>> query) {
         return Futures.attempt(() -> {
             Lease lease = lease(options);
-            SharedReactors shared = lease.threads();
-            return Futures.andFinally(Futures.on(shared.control, () -> job.apply(shared)), lease.release());
+            var client = new DiscoveryClient(lease.platform(), lease.reactors().control, options);
+            return Futures.andFinally(Futures.on(client.control(), () -> query.apply(client)), lease.release());
         });
     }
 
@@ -110,12 +115,13 @@ public final class InitiatorRuntime {
     private Lease lease(Options options) throws IOException {
         SharedReactors shared = acquire();
         if (options.traceFile().isEmpty()) {
-            return new Lease(shared, this::release);
+            return new Lease(shared, platform, this::release);
         }
         try {
             Trace trace = Trace.acquire(options.traceFile().get(), options.maxTraceBytes());
             return new Lease(
-                    new SharedReactors(shared, trace.tap(platform)),
+                    shared,
+                    trace.tap(platform),
                     () -> trace.release().thenComposeAsync(_ -> release(), shared.control));
         } catch (IOException | RuntimeException e) {
             Futures.detach(release());

@@ -26,9 +26,10 @@ import java.util.Set;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.Executor;
 
 /** A device on the heap that makes no native call. Only what was written takes memory. Thread-safe. */
-public final class MemoryDevice extends ClusterDevice {
+public final class MemoryDevice extends AbstractDevice {
     private static final int CHUNK_BYTES = 1 << 16;
     private static final int PAGE_BYTES = 4096;
 
@@ -42,7 +43,11 @@ public final class MemoryDevice extends ClusterDevice {
     private ReservationState reservations = ReservationState.EMPTY;
 
     public MemoryDevice(long sizeBytes, int blockSize) {
-        super(FutureCompleter.VIRTUAL_THREADS);
+        this(sizeBytes, blockSize, FutureCompleter.VIRTUAL_THREADS);
+    }
+
+    MemoryDevice(long sizeBytes, int blockSize, Executor callbacks) {
+        super(callbacks);
         if (blockSize < 512 || blockSize > CHUNK_BYTES || Integer.bitCount(blockSize) != 1) {
             throw new IllegalArgumentException(
                     "the block size must be a power of two from 512 to " + CHUNK_BYTES + ", not " + blockSize);
@@ -135,8 +140,13 @@ public final class MemoryDevice extends ClusterDevice {
 
     @Override
     void start(HandedOffRequest request) {
-        perform(request);
-        request.finished();
+        try {
+            perform(request);
+            request.finished();
+        } catch (RuntimeException | Error e) {
+            completer.withdraw(request);
+            throw e;
+        }
     }
 
     @Override
@@ -167,12 +177,7 @@ public final class MemoryDevice extends ClusterDevice {
             } else {
                 MemorySegment stored = MemorySegment.ofArray(chunk).asSlice(within, part.byteSize());
                 synchronized (chunk) { // As on a disk, a block is never torn.
-                    MemorySegment.copy(
-                            type == IoType.READ ? stored : part,
-                            0,
-                            type == IoType.READ ? part : stored,
-                            0,
-                            part.byteSize());
+                    (type == IoType.READ ? part : stored).copyFrom(type == IoType.READ ? stored : part);
                 }
             }
             done += part.byteSize();
@@ -224,7 +229,7 @@ public final class MemoryDevice extends ClusterDevice {
         return Outcome.OK;
     }
 
-    private void perform(IoRequest request) {
+    private void perform(ApiRequest request) {
         request.outcome = Outcome.OK;
         if (request.busy != null) {
             MemorySegment memory = request.busy.buffer.segment();
@@ -271,7 +276,7 @@ public final class MemoryDevice extends ClusterDevice {
         }
 
         @Override
-        void start(IoRequest request) {
+        void start(ApiRequest request) {
             perform(request);
             request.finished();
         }

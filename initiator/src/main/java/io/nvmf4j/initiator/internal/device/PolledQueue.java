@@ -4,7 +4,6 @@ import io.nvmf4j.initiator.CompletionHandler;
 import io.nvmf4j.initiator.IoBuffer;
 import io.nvmf4j.initiator.IoQueue;
 import io.nvmf4j.initiator.ReservationCommand;
-import io.nvmf4j.initiator.internal.io.IoRequest;
 import io.nvmf4j.initiator.internal.model.EncodedReservationCommand;
 import io.nvmf4j.initiator.internal.model.IoType;
 import io.nvmf4j.initiator.internal.model.Outcome;
@@ -60,7 +59,7 @@ public abstract sealed class PolledQueue implements IoQueue permits MemoryDevice
     }
 
     /** Begins an operation. Like the next three, it is called with the engine held. */
-    abstract void start(IoRequest request);
+    abstract void start(ApiRequest request);
 
     /** Sends what was begun. */
     abstract void send();
@@ -383,7 +382,7 @@ public abstract sealed class PolledQueue implements IoQueue permits MemoryDevice
         }
     }
 
-    private final class Entry extends IoRequest {
+    private final class Entry extends ApiRequest {
         final int index;
         long tag;
 

@@ -1,7 +1,6 @@
 package io.nvmf4j.initiator.internal.device;
 
 import io.nvmf4j.core.concurrent.Futures;
-import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.initiator.DeviceListener;
 import io.nvmf4j.initiator.IoBuffer;
@@ -15,14 +14,14 @@ import io.nvmf4j.initiator.internal.multipath.MultipathNamespace;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
-import java.util.ArrayDeque;
+import java.nio.channels.ClosedChannelException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
-import java.util.Queue;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
+import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Supplier;
 
@@ -30,14 +29,12 @@ import java.util.function.Supplier;
  * A device on a target, as its users' threads see it. Thread-safe. The methods that return futures never block, and the
  * blocking ones merely wait for them.
  */
-public final class RemoteDevice extends ClusterDevice {
-    /** The pieces of one copied transfer that are under way at once. */
-    private static final int PIPELINE_DEPTH = 16;
+public final class RemoteDevice extends AbstractDevice {
 
     private final MultipathNamespace multipath;
     private final Reactor control;
-    private final MultipathNamespace.SharedLane[] lanes;
-    private final BounceBufferPool bounceBuffers;
+    private final SharedChannels shared;
+    private final BounceCopier copier;
     private final String name;
     private final Supplier<CompletableFuture<Void>> releaseReactors;
     private final AtomicBoolean closing = new AtomicBoolean();
@@ -46,32 +43,33 @@ public final class RemoteDevice extends ClusterDevice {
     /** The control reactor's. */
     private final List<RemoteQueue> queues = new ArrayList<>();
 
-    /** Racy on purpose: any lane will do. */
-    private int nextLane;
-
-    RemoteDevice(MultipathNamespace multipath, Supplier<CompletableFuture<Void>> releaseReactors) {
-        super(multipath.threads.tuning.callbacks());
+    RemoteDevice(
+            MultipathNamespace multipath,
+            SharedChannels shared,
+            Executor callbacks,
+            Supplier<CompletableFuture<Void>> releaseReactors) {
+        super(callbacks);
         this.multipath = multipath;
-        this.control = multipath.threads.control;
-        this.lanes = multipath.shared.toArray(MultipathNamespace.SharedLane[]::new);
-        this.bounceBuffers = new BounceBufferPool(multipath.staging());
+        this.control = multipath.control;
+        this.shared = shared;
+        this.copier = new BounceCopier(new BounceBufferPool(shared.bounceRegion()), shared);
         this.name = multipath.name().toString();
         this.releaseReactors = releaseReactors;
     }
 
     @Override
     public DeviceGeometry geometry() {
-        return multipath.geometry;
+        return multipath.geometry();
     }
 
     @Override
     public List<PathStatus> paths() {
-        return multipath.statuses;
+        return multipath.statuses();
     }
 
     /** The I/O queues that the blocking and future fronts now use on each path. */
     public int sharedQueueCount() {
-        return multipath.linkedLanes;
+        return multipath.channels.connectedSharedCount();
     }
 
     @Override
@@ -111,7 +109,7 @@ public final class RemoteDevice extends ClusterDevice {
 
     public CompletableFuture<RemoteQueue> openQueueAsync(int depth) {
         checkDepth(depth);
-        return whileOpen(() -> RemoteQueue.open(this, multipath, depth).thenApply(queue -> {
+        return whileOpen(() -> RemoteQueue.open(this, multipath, shared, depth).thenApply(queue -> {
             queues.add(queue);
             Futures.when(queue.ended, _ -> queues.remove(queue));
             return queue;
@@ -129,7 +127,7 @@ public final class RemoteDevice extends ClusterDevice {
                 Futures.ended(result).get();
             } catch (InterruptedException | ExecutionException e) {
                 interrupted = true;
-                control.execute(multipath::stopWaiting);
+                stopWaiting();
             }
         }
         completer.awaitResults();
@@ -141,6 +139,11 @@ public final class RemoteDevice extends ClusterDevice {
                     ? (IOException) failure.fillInStackTrace()
                     : new IOException("cannot close " + name, result.exceptionNow());
         }
+    }
+
+    /** From now on, I/O that has no path fails instead of waiting for one. */
+    public void stopWaiting() {
+        multipath.stopWaiting();
     }
 
     public CompletableFuture<Void> closeAsync() {
@@ -157,12 +160,12 @@ public final class RemoteDevice extends ClusterDevice {
 
     @Override
     void execute(HandedOffRequest request) {
-        assign(request, (int) Thread.currentThread().threadId()).call(request);
+        shared.execute(request);
     }
 
     @Override
     void start(HandedOffRequest request) {
-        assign(request, lanes.length == 1 ? 0 : nextLane++).submit(request);
+        shared.start(request);
     }
 
     @Override
@@ -173,19 +176,7 @@ public final class RemoteDevice extends ClusterDevice {
 
     @Override
     int bounce(IoType type, long offsetBytes, MemorySegment memory) {
-        long totalBytes = memory.byteSize();
-        if (totalBytes == 0) {
-            return Outcome.OK;
-        } else if (totalBytes > BounceBufferPool.MAX_PIECE_BYTES) {
-            return copyInPieces(type, offsetBytes, memory);
-        }
-        long bounceOffset = bounceBuffers.acquire((int) totalBytes);
-        if (bounceOffset == BounceBufferPool.NONE) {
-            return Outcome.INTERRUPTED;
-        }
-        HandedOffRequest request = copyIn(type, offsetBytes, memory, bounceOffset);
-        execute(request);
-        return copyOut(request, memory);
+        return copier.transfer(type, offsetBytes, memory);
     }
 
     @Override
@@ -195,87 +186,17 @@ public final class RemoteDevice extends ClusterDevice {
         return Futures.ended(whileOpen(() -> multipath.memory.free(Objects.requireNonNull(buffer.region))));
     }
 
-    private IoReactor assign(HandedOffRequest request, int choice) {
-        MultipathNamespace.SharedLane channel =
-                lanes[lanes.length == 1 ? 0 : Math.floorMod(choice, multipath.linkedLanes)];
-        request.channel = channel.keeper().channel;
-        return channel.worker();
-    }
-
-    /** A caller who holds pieces never waits for more, but for its own oldest, so callers cannot deadlock. */
-    private int copyInPieces(IoType type, long offsetBytes, MemorySegment memory) {
-        Queue<HandedOffRequest> running = new ArrayDeque<>();
-        int outcome = Outcome.OK;
-        boolean anyDone = false;
-        try {
-            for (long begunBytes = 0;
-                    !running.isEmpty() || (begunBytes < memory.byteSize() && outcome == Outcome.OK); ) {
-                int lengthBytes = (int) Math.min(memory.byteSize() - begunBytes, BounceBufferPool.MAX_PIECE_BYTES);
-                boolean more = lengthBytes > 0 && outcome == Outcome.OK && running.size() < PIPELINE_DEPTH;
-                long bounceOffset = !more
-                        ? BounceBufferPool.NONE
-                        : running.isEmpty()
-                                ? bounceBuffers.acquire(lengthBytes)
-                                : bounceBuffers.tryAcquire(lengthBytes);
-                if (bounceOffset != BounceBufferPool.NONE) {
-                    HandedOffRequest request = copyIn(
-                            type, offsetBytes + begunBytes, memory.asSlice(begunBytes, lengthBytes), bounceOffset);
-                    start(request);
-                    running.add(request);
-                    begunBytes += lengthBytes;
-                } else if (running.isEmpty()) {
-                    outcome = Outcome.INTERRUPTED;
-                } else {
-                    HandedOffRequest oldest = running.remove();
-                    oldest.await();
-                    anyDone |= oldest.outcome == Outcome.OK;
-                    outcome = Outcome.merge(
-                            outcome,
-                            copyOut(oldest, memory.asSlice(oldest.offsetBytes - offsetBytes, oldest.lengthBytes)));
-                }
-            }
-        } finally {
-            for (HandedOffRequest request : running) { // The user's memory became inaccessible halfway.
-                request.await();
-                bounceBuffers.release(request.memoryOffsetBytes, (int) request.lengthBytes);
-            }
-        }
-        return outcome != Outcome.OK && anyDone && type.mutates ? outcome | Outcome.MAY_HAVE_WRITTEN : outcome;
-    }
-
-    private HandedOffRequest copyIn(IoType type, long offsetBytes, MemorySegment piece, long bounceOffset) {
-        HandedOffRequest request = new HandedOffRequest(type, offsetBytes, piece.byteSize());
-        request.region = bounceBuffers.region;
-        request.memoryOffsetBytes = bounceOffset;
-        try {
-            if (!type.fillsMemory()) {
-                MemorySegment.copy(piece, 0, bounceBuffers.region.segment(), bounceOffset, piece.byteSize());
-            }
-        } catch (RuntimeException | Error e) {
-            bounceBuffers.release(bounceOffset, (int) piece.byteSize());
-            throw e;
-        }
-        return request;
-    }
-
-    private int copyOut(HandedOffRequest request, MemorySegment piece) {
-        try {
-            if (request.type.fillsMemory() && request.outcome == Outcome.OK) {
-                MemorySegment.copy(
-                        bounceBuffers.region.segment(), request.memoryOffsetBytes, piece, 0, piece.byteSize());
-            }
-            return request.outcome;
-        } finally {
-            bounceBuffers.release(request.memoryOffsetBytes, (int) request.lengthBytes);
-        }
-    }
-
     /** Runs a step on the control reactor, and keeps the device open until it ends. */
     private <T> CompletableFuture<T> whileOpen(Callable<CompletableFuture<T>> step) {
-        return Futures.attempt(() -> {
-            enter();
-            return Futures.on(control, step).whenComplete((_, _) -> calls.exit());
-        });
+        // The chain exists before the call is counted, so the call is uncounted even if the step cannot be sent.
+        CompletableFuture<Void> admitted = new CompletableFuture<>();
+        CompletableFuture<T> result =
+                admitted.thenComposeAsync(_ -> Futures.attempt(step), control).whenComplete((_, _) -> calls.exit());
+        if (!calls.tryEnter()) {
+            return CompletableFuture.failedFuture(new ClosedChannelException());
+        }
+        Futures.complete(admitted);
+        return result;
     }
 
     /** Called on the control reactor, once no call is inside. */
@@ -307,13 +228,12 @@ public final class RemoteDevice extends ClusterDevice {
     /** Closing an arena stops every thread for a moment, which is too slow for the control reactor. */
     private CompletableFuture<Void> freeMemory() {
         return Futures.offload(
-                        multipath.threads.platform.blocking(),
+                        multipath.platform.blocking(),
                         control,
                         () -> buffers.values().removeIf(DeviceBuffer::revoke))
                 .thenCompose(_ -> {
                     for (DeviceBuffer held : buffers.values()) {
-                        Region region = Objects.requireNonNull(held.region);
-                        multipath.memory.abandon(region);
+                        multipath.memory.abandon(Objects.requireNonNull(held.region));
                     }
                     return multipath.memory.freeAll();
                 });

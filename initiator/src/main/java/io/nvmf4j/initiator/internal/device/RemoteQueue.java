@@ -9,7 +9,6 @@ import io.nvmf4j.core.reactor.Spinner;
 import io.nvmf4j.core.reactor.Timer;
 import io.nvmf4j.core.transport.HostSlot;
 import io.nvmf4j.initiator.internal.io.IoChannel;
-import io.nvmf4j.initiator.internal.io.IoRequest;
 import io.nvmf4j.initiator.internal.io.QueuePairConnector;
 import io.nvmf4j.initiator.internal.multipath.MultipathNamespace;
 import java.io.IOException;
@@ -56,26 +55,30 @@ public final class RemoteQueue extends PolledQueue {
     private boolean disconnected;
     private boolean gone;
 
-    private RemoteQueue(RemoteDevice device, MultipathNamespace multipath, int depth, Reactor reactor, Region ranges) {
+    private RemoteQueue(
+            RemoteDevice device, MultipathNamespace multipath, IoChannel.Fallback fallback, int depth, Region payloads)
+            throws IOException {
         super(device, depth);
+        IoChannel.Common common = multipath.commonToChannels();
         this.multipath = multipath;
-        this.reactor = reactor;
-        this.control = multipath.threads.control;
-        this.channel = new IoChannel(multipath, reactor, this::post, entries(depth), ranges, 0);
+        this.control = multipath.control;
+        this.reactor = multipath.platform.newReactor("nvmf4j-queue");
+        this.channel = new IoChannel(common, reactor, this::post, entries(depth), payloads, 0, fallback);
         this.connector = new QueuePairConnector(channel);
         this.assistTimer = control.timer(this::assist);
     }
 
     /** Called on the control reactor. */
-    static CompletableFuture<RemoteQueue> open(RemoteDevice device, MultipathNamespace group, int depth)
+    static CompletableFuture<RemoteQueue> open(
+            RemoteDevice device, MultipathNamespace multipath, IoChannel.Fallback fallback, int depth)
             throws IOException {
-        return group.memory.allocate(group.rangeBytes(entries(depth))).thenCompose(ranges -> {
+        long payloadBytes = IoChannel.payloadBytes(multipath.addresses.size(), entries(depth));
+        return multipath.memory.allocate(payloadBytes).thenCompose(payloads -> {
             try {
-                RemoteQueue queue = new RemoteQueue(
-                        device, group, depth, group.threads.platform.newReactor("nvmf4j-queue"), ranges);
-                return Futures.orUndo(group.add(queue.connector).thenApply(_ -> queue), queue::closeAsync);
+                RemoteQueue queue = new RemoteQueue(device, multipath, fallback, depth, payloads);
+                return Futures.orUndo(multipath.addPolled(queue.connector).thenApply(_ -> queue), queue::closeAsync);
             } catch (IOException e) {
-                return group.memory.free(ranges).thenCompose(_ -> CompletableFuture.failedFuture(e));
+                return multipath.memory.free(payloads).thenCompose(_ -> CompletableFuture.failedFuture(e));
             }
         });
     }
@@ -107,7 +110,7 @@ public final class RemoteQueue extends PolledQueue {
     }
 
     @Override
-    void start(IoRequest request) {
+    void start(ApiRequest request) {
         channel.submit(request);
     }
 
@@ -219,7 +222,7 @@ public final class RemoteQueue extends PolledQueue {
         if (closed && channel.pending() == 0 && !disconnecting) {
             disconnecting = true;
             markDrained();
-            multipath.remove(connector);
+            multipath.channels.removePolled(connector);
             Futures.when(connector.close(), _ -> disconnected = true);
         }
         return turns == MAX_ASSIST_TURNS;

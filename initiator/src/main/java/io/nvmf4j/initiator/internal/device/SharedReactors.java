@@ -5,45 +5,33 @@ import io.nvmf4j.core.transport.Platform;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.atomic.AtomicLong;
 
-/** The control reactor and the few workers that all devices of a host share. The control reactor owns it. */
-public final class SharedReactors {
-    public final Platform platform;
-    public final InitiatorRuntime.Tuning tuning;
-    public final Reactor control;
+/** The control reactor and the few I/O reactors that all devices of a runtime share. The control reactor owns it. */
+final class SharedReactors {
+    final Reactor control;
 
-    private final List<IoReactor> ioReactors;
-    private final AtomicLong assigned;
+    private final Platform platform;
+    private final InitiatorRuntime.Tuning tuning;
+    private final List<IoReactor> ioReactors = new ArrayList<>();
+    private int next;
 
     SharedReactors(Platform platform, InitiatorRuntime.Tuning tuning) throws IOException {
         this.platform = platform;
         this.tuning = tuning;
         this.control = platform.startControlReactor("nvmf4j-host-control");
-        this.ioReactors = new ArrayList<>();
-        this.assigned = new AtomicLong();
     }
 
-    /** The same threads, for a device that sees the platform through its trace. */
-    SharedReactors(SharedReactors shared, Platform platform) {
-        this.platform = platform;
-        this.tuning = shared.tuning;
-        this.control = shared.control;
-        this.ioReactors = shared.ioReactors;
-        this.assigned = shared.assigned;
-    }
-
-    /** Each worker in turn, started when it is first needed. */
-    public IoReactor nextIoReactor() throws IOException {
-        int index = (int) (assigned.get() % tuning.maxIoReactors());
-        if (index == ioReactors.size()) {
-            ioReactors.add(IoReactor.start(platform, "nvmf4j-host-io-" + (index + 1), tuning.lendsReactors()));
+    /** Gives each I/O reactor in turn, and starts it when it is first needed. */
+    IoReactor nextIoReactor() throws IOException {
+        if (next == ioReactors.size()) {
+            ioReactors.add(IoReactor.start(platform, "nvmf4j-host-io-" + (next + 1), tuning.lendsReactors()));
         }
-        assigned.incrementAndGet();
-        return ioReactors.get(index);
+        IoReactor chosen = ioReactors.get(next);
+        next = (next + 1) % tuning.maxIoReactors();
+        return chosen;
     }
 
-    /** May be called on any thread. */
+    /** Any thread may call it. */
     void stop() {
         control.execute(() -> ioReactors.forEach(IoReactor::stop));
         control.stop();

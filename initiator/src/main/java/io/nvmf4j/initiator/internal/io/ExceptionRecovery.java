@@ -8,8 +8,8 @@ import org.jspecify.annotations.Nullable;
  * Keeps an exception on a lane, as from a full heap, from stranding a caller. The operation in hand fails, and whatever else
  * was cut short is done again until it works. The lane's thread owns it.
  */
-final class ExceptionRecovery {
-    static final Duration DELAY = Duration.ofMillis(20);
+public final class ExceptionRecovery {
+    public static final Duration DELAY = Duration.ofMillis(20);
 
     private final IoChannel channel;
     private final Timer timer;

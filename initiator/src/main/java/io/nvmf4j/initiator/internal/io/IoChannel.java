@@ -3,13 +3,13 @@ package io.nvmf4j.initiator.internal.io;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Timer;
+import io.nvmf4j.initiator.Options;
 import io.nvmf4j.initiator.PathPolicy;
 import io.nvmf4j.initiator.internal.controller.Association;
 import io.nvmf4j.initiator.internal.controller.UnflushedWriteTracker;
-import io.nvmf4j.initiator.internal.controller.Words;
-import io.nvmf4j.initiator.internal.device.SharedChannels;
 import io.nvmf4j.initiator.internal.model.Outcome;
-import io.nvmf4j.initiator.internal.multipath.MultipathNamespace;
+import io.nvmf4j.proto.Copy;
+import io.nvmf4j.proto.Text;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -24,8 +24,21 @@ import org.jspecify.annotations.Nullable;
  * thread that steps the reactor owns it; others may only {@link #post}.
  */
 public final class IoChannel {
-    /** How often a command is sent before its operation fails. */
-    public static final int MAX_ATTEMPTS = 6;
+
+    /** What all channels of a device share. {@code zeroes} is written where a target has no Write Zeroes command. */
+    public record Common(Reactor control, Options options, UnflushedWriteTracker unflushedWrites, Region zeroes) {}
+
+    /** Runs the requests for which a channel has no queue pair, on another channel that has one on every controller. */
+    public interface Fallback {
+        /**
+         * Runs the whole request again, and posts its end to {@code owner}. That is safe only while none of the request's
+         * commands is outstanding or in doubt.
+         */
+        void takeOver(IoRequest request, IoChannel owner);
+
+        /** As {@link IoChannel#onInterrupted}. */
+        void onInterrupted();
+    }
 
     /** Commands carry a tick rather than a time, so one times out after 1 to 1.25 command timeouts. */
     private static final int TICKS_PER_TIMEOUT = 4;
@@ -48,6 +61,7 @@ public final class IoChannel {
     private final Executor mailbox;
     private final PathPolicy policy;
     private final Duration commandTimeout;
+    private final long tickNanos;
     private final long maxNoQueueTicks;
     private final Timer watchdog;
     private final List<IoQueuePair> queuePairs = new ArrayList<>();
@@ -64,7 +78,7 @@ public final class IoChannel {
     private long noQueueTicks;
 
     /** Null for the first shared lane. */
-    private final @Nullable SharedChannels fallback;
+    private final @Nullable Fallback fallback;
 
     /** Its place among the shared lanes, or 0 for a polled one. */
     private final int rank;
@@ -72,27 +86,54 @@ public final class IoChannel {
     /** For a polled lane: the controllers on which it has tried to get a queue, and has none. */
     private final Set<Association> unconnected = new HashSet<>();
 
+    /**
+     * Makes a channel without queue pairs. Its {@link QueuePairConnector} connects them.
+     *
+     * @param mailbox runs a task on the reactor, and makes sure that some thread runs the reactor
+     */
     public IoChannel(
-            MultipathNamespace group, Reactor reactor, Executor mailbox, int entries, Region payloads, int rank) {
+            Common common,
+            Reactor reactor,
+            Executor mailbox,
+            int entries,
+            Region payloads,
+            int rank,
+            @Nullable Fallback fallback) {
+        Options options = common.options();
         this.reactor = reactor;
-        this.control = group.threads.control;
-        this.unflushedWrites = group.unflushedWrites;
-        this.zeroes = group.memory.zeroes();
+        this.control = common.control();
+        this.unflushedWrites = common.unflushedWrites();
+        this.zeroes = common.zeroes();
         this.mailbox = mailbox;
         this.entries = entries;
         this.payloads = payloads;
-        this.policy = group.options.pathPolicy();
-        this.commandTimeout = group.options.commandTimeout();
-        long patienceNanos = Math.min(
-                group.options.fastIoFailTimeout().toNanos(),
-                group.options.controllerLossTimeout().toNanos());
-        this.maxNoQueueTicks =
-                Math.max(patienceNanos / (commandTimeout.toNanos() / TICKS_PER_TIMEOUT), TICKS_PER_TIMEOUT);
+        this.rank = rank;
+        this.fallback = fallback;
+        this.policy = options.pathPolicy();
+        this.commandTimeout = options.commandTimeout();
+        this.tickNanos = commandTimeout.toNanos() / TICKS_PER_TIMEOUT;
+        long pathTimeoutNanos = Math.min(
+                options.fastIoFailTimeout().toNanos(),
+                options.controllerLossTimeout().toNanos());
+        this.maxNoQueueTicks = Math.max(pathTimeoutNanos / tickNanos, TICKS_PER_TIMEOUT);
         this.watchdog = reactor.timer(this::onTick);
         this.retries = new RetryHandler(this);
         this.exceptions = new ExceptionRecovery(this);
-        this.fallback = group.standIn();
-        this.rank = rank;
+    }
+
+    /** The size of {@link #payloads} for this many paths and entries. A Copy range is the largest payload. */
+    public static long payloadBytes(int pathCount, int entries) {
+        return (long) pathCount * entries * Copy.RANGE_BYTES;
+    }
+
+    /** From the control reactor: the paths have changed. Until it has the new table, the channel fails nothing fast. */
+    public void expectPaths(PathTable table) {
+        publishedPaths = table;
+    }
+
+    /** From the control reactor: hands over the table that {@link #expectPaths} announced. */
+    public void sendPaths(PathTable table) {
+        post(() -> usePaths(table));
     }
 
     /** Runs a task on the lane's thread. */
@@ -108,7 +149,7 @@ public final class IoChannel {
 
     /** Until it has a queue on this controller, the lane does not wait for one. */
     void onConnectFailed(Association association) {
-        if (!association.cache.isDisconnected() && unconnected.add(association)) {
+        if (!association.isLost() && unconnected.add(association)) {
             failIfNoPath();
         }
     }
@@ -122,7 +163,7 @@ public final class IoChannel {
     public void onInterrupted() {
         post(this::failIfNoPath);
         if (fallback != null) {
-            fallback.lane().onInterrupted();
+            fallback.onInterrupted();
         }
     }
 
@@ -149,7 +190,7 @@ public final class IoChannel {
         request.parts = 1;
         pending++;
         if (!watchdog.isRunning()) {
-            startWatchdog();
+            watchdog.start(tickNanos);
         }
         if (request.lengthBytes == 0 && request.type.hasRange()) {
             endPart(request);
@@ -186,7 +227,7 @@ public final class IoChannel {
             return false;
         }
         try {
-            fallback.take(request, this);
+            fallback.takeOver(request, this);
             return true;
         } catch (RuntimeException | VirtualMachineError | LinkageError e) {
             exceptions.onException(e);
@@ -258,10 +299,10 @@ public final class IoChannel {
 
     public void usePaths(PathTable published) {
         paths = published;
-        unconnected.removeIf(association -> association.cache.isDisconnected());
+        unconnected.removeIf(Association::isLost);
         for (IoQueuePair queuePair : queuePairs) {
             queuePair.hasPathError = false;
-            if (queuePair.association.cache.isDisconnected()) {
+            if (queuePair.association.isLost()) {
                 queuePair.close(new IOException("the controller was lost"));
             }
         }
@@ -292,7 +333,6 @@ public final class IoChannel {
 
     /** Whether a flush may go on waiting for a link: as long as for a path, unless another lane can take it over. */
     boolean mayAwaitQueuePair(IoRequest flush) {
-        long tickNanos = commandTimeout.toNanos() / TICKS_PER_TIMEOUT;
         return fallback == null
                 && !paths.failsFast()
                 && !flush.isInterrupted()
@@ -385,14 +425,10 @@ public final class IoChannel {
         }
     }
 
-    private void startWatchdog() {
-        watchdog.start(commandTimeout.toNanos() / TICKS_PER_TIMEOUT);
-    }
-
     private void onTick() {
         tick++;
         if (pending > 0) {
-            startWatchdog();
+            watchdog.start(tickNanos);
         }
         exceptions.run();
         for (int i = 0; i < queuePairs.size(); i++) {
@@ -400,7 +436,7 @@ public final class IoChannel {
             if (queuePair.isReady() && queuePair.hasCommandOlderThan(TICKS_PER_TIMEOUT)) {
                 queuePair.association.fence.commandTimedOut = true;
                 queuePair.fail("a command on I/O queue " + queuePair.queueId + " got no answer within "
-                        + Words.of(commandTimeout));
+                        + Text.duration(commandTimeout));
             }
         }
         // The device has a path, so none of its timers runs, but this lane may be unable to get a queue there.

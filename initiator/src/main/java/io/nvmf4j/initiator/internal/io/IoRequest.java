@@ -1,7 +1,6 @@
 package io.nvmf4j.initiator.internal.io;
 
 import io.nvmf4j.core.memory.Region;
-import io.nvmf4j.initiator.internal.device.BusyRanges;
 import io.nvmf4j.initiator.internal.model.IoType;
 import io.nvmf4j.initiator.internal.model.Outcome;
 import io.nvmf4j.proto.ReservationRequest;
@@ -21,9 +20,6 @@ public abstract class IoRequest extends Extent {
 
     /** The offset of the data in the region, and in the buffer if there is one. */
     public long memoryOffsetBytes;
-
-    /** What keeps the range of a user's buffer busy. */
-    public @Nullable BusyRanges busy;
 
     public int outcome;
 
@@ -61,15 +57,6 @@ public abstract class IoRequest extends Extent {
         }
         this.offsetBytes = offsetBytes;
         this.lengthBytes = lengthBytes;
-    }
-
-    /** Notes the range of a buffer that was claimed for this operation. */
-    public final void use(BusyRanges busy, long bufferOffsetBytes) {
-        if (this.busy != busy) {
-            this.busy = busy;
-            this.region = busy.buffer.region;
-        }
-        this.memoryOffsetBytes = bufferOffsetBytes;
     }
 
     final void fail(int failure) {

@@ -39,7 +39,7 @@ public final class QueuePairConnector {
                 .anyMatch(queuePair -> closing
                         || !queuePair.connected.isDone()
                         || queuePair.connected.isCompletedExceptionally()
-                        || queuePair.association.cache.isDisconnected()
+                        || queuePair.association.isLost()
                         || queuePair.association.controller.isClosing());
     }
 
@@ -49,7 +49,7 @@ public final class QueuePairConnector {
 
     /** Links a polled lane to a controller that the device is using already, for as long as it takes. */
     public void keepConnecting(Association association) {
-        if (closing || association.cache.isDisconnected()) {
+        if (closing || association.isLost()) {
             return;
         }
         Futures.when(connect(association), failure -> {
@@ -101,6 +101,7 @@ public final class QueuePairConnector {
         controller.retainRegion();
         Futures.when(queuePair.ended, _ -> {
             queuePairs.remove(queuePair);
+            queuePair.reportLoss(); // Again, in case an exception kept the first report from being sent.
             association.freeQueueIds.add(queueId);
             controller.releaseRegion();
         });

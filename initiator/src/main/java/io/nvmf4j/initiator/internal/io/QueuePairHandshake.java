@@ -7,6 +7,8 @@ import io.nvmf4j.core.transport.Slot;
 import io.nvmf4j.initiator.internal.controller.HostAuthenticator;
 import io.nvmf4j.initiator.internal.controller.HostController;
 import io.nvmf4j.initiator.internal.controller.RefusedException;
+import io.nvmf4j.proto.Completion;
+import io.nvmf4j.proto.ConnectData;
 import io.nvmf4j.proto.Fabrics;
 import io.nvmf4j.proto.Status;
 import io.nvmf4j.proto.Wire;
@@ -39,25 +41,21 @@ final class QueuePairHandshake implements HostAuthenticator.Channel {
         this.controller = queuePair.association.controller;
     }
 
-    /** From the lane's thread. It leads to {@link IoQueuePair#becomeReady} or {@link IoQueuePair#close}, unless the link ends first. */
-    void start() {
-        channel.control.execute(() -> Futures.when(
-                Futures.attempt(this::authenticate),
-                failure -> whileConnecting(() -> {
-                    if (failure == null) {
-                        queuePair.becomeReady();
-                    } else {
-                        queuePair.close(new IOException(Futures.message(failure), failure));
-                    }
-                })));
+    void sendConnect(int entries) {
+        Slot slot = queue.slot(0);
+        Fabrics.connect(slot.command, queuePair.queueId, entries, 0, true);
+        slot.data.set(controller.region, HostController.IO_CONNECT_OFFSET, ConnectData.BYTES);
+        queue.send(slot);
     }
 
-    /** From the lane's thread. */
+    /** On the channel's thread. The handshake ends with {@link IoQueuePair#becomeReady} or {@link IoQueuePair#close}. */
     void onResponse(Slot slot) {
-        CompletableFuture<byte[]> waiting = Objects.requireNonNull(answer);
+        CompletableFuture<byte[]> waiting = answer;
         answer = null;
         int status = slot.completion.status();
-        if (Status.isSuccess(status)) {
+        if (waiting == null) {
+            onConnectResponse(slot.completion);
+        } else if (Status.isSuccess(status)) {
             byte[] data = slot.data.slice().toArray(Wire.U8);
             channel.control.execute(() -> waiting.complete(data));
         } else {
@@ -66,13 +64,31 @@ final class QueuePairHandshake implements HostAuthenticator.Channel {
     }
 
     @Override
-    public CompletableFuture<Void> send(byte[] message) {
+    public CompletableFuture<Void> authenticationSend(byte[] message) {
         return exchange(Fabrics.AUTHENTICATION_SEND, message).thenRun(() -> {});
     }
 
     @Override
-    public CompletableFuture<byte[]> receive() {
+    public CompletableFuture<byte[]> authenticationReceive() {
         return exchange(Fabrics.AUTHENTICATION_RECEIVE, new byte[Messages.BUFFER_BYTES]);
+    }
+
+    private void onConnectResponse(Completion response) {
+        if (!Status.isSuccess(response.status())) {
+            queuePair.close(
+                    RefusedException.ofConnect(response, queuePair.queueId, controller.nqn, controller.options));
+        } else if ((response.result() & Fabrics.AUTHENTICATION_REQUIRED) == 0) {
+            queuePair.becomeReady();
+        } else {
+            channel.control.execute(() -> Futures.when(Futures.attempt(this::authenticate), this::onAuthenticated));
+        }
+    }
+
+    private void onAuthenticated(@Nullable Throwable failure) {
+        whileConnecting(
+                failure == null
+                        ? queuePair::becomeReady
+                        : () -> queuePair.close(new IOException(Futures.message(failure), failure)));
     }
 
     private CompletableFuture<Void> authenticate() throws IOException {
@@ -86,9 +102,7 @@ final class QueuePairHandshake implements HostAuthenticator.Channel {
         // A link that fails may have a command outstanding until it has ended.
         CompletableFuture<Void> unused = queuePair.connected.exceptionallyCompose(_ -> queuePair.ended);
         Futures.detach(unused.thenCompose(_ -> Futures.ended(registered))
-                .thenCompose(_ -> controller.isClosing()
-                        ? controller.closed
-                        : controller.session().unregister(region))
+                .thenCompose(_ -> controller.unregister(region))
                 .thenRun(region::free));
         return registered.thenCompose(_ -> new HostAuthenticator(controller, queuePair.queueId, this).run());
     }

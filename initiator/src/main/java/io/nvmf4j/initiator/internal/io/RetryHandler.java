@@ -30,7 +30,7 @@ final class RetryHandler {
 
     void onRefused(IoQueuePair queuePair, CommandTracker tracker, IoRequest request, int status) {
         int code = Status.code(status);
-        if (code == Status.INVALID_OPCODE && queuePair.doWithout(tracker.slot.command.opcode())) {
+        if (code == Status.INVALID_OPCODE && queuePair.commands.stopUsing(tracker.slot.command.opcode())) {
             channel.putFirst(retryOf(tracker, request, tracker.attempts));
             return;
         }
@@ -38,7 +38,7 @@ final class RetryHandler {
         boolean harmless = leavesDataAlone(code) || once && wasNotRun(code);
         request.mayHaveWritten |= request.type.mutates && !harmless;
         Extent retry = retryOf(tracker, request, tracker.attempts + 1);
-        boolean retries = Status.mayRetry(status) && retry.attempts < IoChannel.MAX_ATTEMPTS && (harmless || !once);
+        boolean retries = Status.mayRetry(status) && retry.attempts < Outcome.MAX_ATTEMPTS && (harmless || !once);
         if (retries && Status.isPathError(status)) {
             if (request.type == IoType.FLUSH && isAnaError(code)) {
                 channel.unflushedWrites.onMoved(queuePair.association.cache, request.flushNumber);
@@ -124,7 +124,7 @@ final class RetryHandler {
     private void avoidPath(IoQueuePair queuePair) {
         if (!queuePair.hasPathError) {
             queuePair.hasPathError = true;
-            channel.control.execute(() -> queuePair.association.path.onPathError(queuePair.association));
+            channel.control.execute(() -> queuePair.association.listener.onPathError(queuePair.association));
             channel.reroute();
         }
         channel.failIfNoPath();
@@ -133,7 +133,7 @@ final class RetryHandler {
     private void resend(Extent retry) {
         if (!retry.request().type.isRepeatable()) {
             fail(retry.request(), Outcome.ANSWER_LOST);
-        } else if (retry.attempts < IoChannel.MAX_ATTEMPTS) {
+        } else if (retry.attempts < Outcome.MAX_ATTEMPTS) {
             channel.putFirst(retry);
         } else {
             fail(retry.request(), Outcome.TOO_MANY_LOSSES);

@@ -4,6 +4,7 @@ import io.nvmf4j.initiator.ControllerInfo;
 import io.nvmf4j.initiator.NamespaceInfo;
 import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.IdentifyController;
+import io.nvmf4j.proto.Nqn;
 import io.nvmf4j.proto.NvmeUri;
 import io.nvmf4j.proto.Property;
 import io.nvmf4j.proto.Text;
@@ -17,29 +18,16 @@ import java.util.List;
 import java.util.Map;
 
 /** A controller's capabilities and its Identify page, which may hold anything. Immutable. */
-public final class IdentifiedController implements ControllerInfo {
-    public final MemorySegment page;
-
-    private final NvmeUri uri;
-    private final int controllerId;
-    private final long capabilities;
-    private final List<NamespaceInfo> namespaces;
-
-    public IdentifiedController(NvmeUri uri, int controllerId, long capabilities, MemorySegment page) {
-        this(uri, controllerId, capabilities, page, List.of());
-    }
-
-    private IdentifiedController(
-            NvmeUri uri, int controllerId, long capabilities, MemorySegment page, List<NamespaceInfo> namespaces) {
-        this.uri = uri;
-        this.controllerId = controllerId;
-        this.capabilities = capabilities;
-        this.page = page;
-        this.namespaces = namespaces;
-    }
-
+public record IdentifiedController(
+        NvmeUri address, int controllerId, long capabilities, MemorySegment page, List<NamespaceInfo> namespaces)
+        implements ControllerInfo {
     public IdentifiedController withNamespaces(List<IdentifiedNamespace> found) {
-        return new IdentifiedController(uri, controllerId, capabilities, page, List.copyOf(found));
+        return new IdentifiedController(address, controllerId, capabilities, page, List.copyOf(found));
+    }
+
+    public boolean isDiscovery() {
+        return Nqn.DISCOVERY.equals(address.nqn())
+                || IdentifyController.CNTRLTYPE.get(page) == IdentifyController.CNTRLTYPE_DISCOVERY;
     }
 
     /** The bytes that a limit such as MDTS stands for; 0 for none. */
@@ -49,17 +37,12 @@ public final class IdentifiedController implements ControllerInfo {
 
     @Override
     public URI uri() {
-        return new NvmeUri(uri.endpoint(), uri.nqn(), 0).toUri();
+        return new NvmeUri(address.endpoint(), address.nqn(), 0).toUri();
     }
 
     @Override
     public String subsystemNqn() {
         return IdentifyController.SUBNQN.getText(page);
-    }
-
-    @Override
-    public int controllerId() {
-        return controllerId;
     }
 
     @Override
@@ -118,11 +101,6 @@ public final class IdentifiedController implements ControllerInfo {
     }
 
     @Override
-    public List<NamespaceInfo> namespaces() {
-        return namespaces;
-    }
-
-    @Override
     public int maxQueueEntries() {
         int entries = Property.maxQueueEntries(capabilities);
         int commands = IdentifyController.MAXCMD.getInt(page);
@@ -131,7 +109,7 @@ public final class IdentifiedController implements ControllerInfo {
 
     @Override
     public int inCapsuleBytes() {
-        boolean offered = uri.endpoint().transport() == TransportType.TCP
+        boolean offered = address.endpoint().transport() == TransportType.TCP
                 || IdentifyController.SGLS.has(page, IdentifyController.SGLS_IN_CAPSULE);
         long capsuleBytes = IdentifyController.IOCCSZ.get(page) * IdentifyController.CAPSULE_UNIT_BYTES;
         return offered && IdentifyController.ICDOFF.get(page) == 0

@@ -16,24 +16,17 @@ import java.util.Optional;
 import java.util.UUID;
 
 /** A namespace as one controller shows it. Its page may hold anything. Immutable. */
-public final class IdentifiedNamespace implements NamespaceInfo {
-    /** The ANA state where none is reported. */
+public record IdentifiedNamespace(NvmeUri address, MemorySegment page, NamespaceIds ids, int anaCode)
+        implements NamespaceInfo {
+    /** The value of {@code anaCode} if the controller does not report ANA. */
     public static final int NO_ANA = 0;
 
-    public final MemorySegment page;
-    public final NamespaceIds ids;
-    public final int anaCode;
-
-    private final NvmeUri uri;
-
-    public IdentifiedNamespace(NvmeUri uri, MemorySegment page, NamespaceIds described, int anaCode) {
-        this.uri = uri;
-        this.page = page;
-        this.anaCode = anaCode;
-        this.ids = new NamespaceIds(
-                described.uuid(),
-                described.nguid() != null ? described.nguid() : IdentifyNamespace.NGUID.getUuid(page),
-                described.eui64() != 0 ? described.eui64() : Long.reverseBytes(IdentifyNamespace.EUI64.get(page)));
+    /** Takes an NGUID or EUI-64 that the Namespace Identification Descriptors lack from Identify Namespace. */
+    public IdentifiedNamespace {
+        ids = new NamespaceIds(
+                ids.uuid(),
+                ids.nguid() != null ? ids.nguid() : IdentifyNamespace.NGUID.getUuid(page),
+                ids.eui64() != 0 ? ids.eui64() : Long.reverseBytes(IdentifyNamespace.EUI64.get(page)));
     }
 
     /** The identifier that a person would look for. */
@@ -50,12 +43,12 @@ public final class IdentifiedNamespace implements NamespaceInfo {
 
     @Override
     public URI uri() {
-        return uri.toUri();
+        return address.toUri();
     }
 
     @Override
     public int nsid() {
-        return uri.nsid();
+        return address.nsid();
     }
 
     @Override
@@ -140,6 +133,6 @@ public final class IdentifiedNamespace implements NamespaceInfo {
 
     @Override
     public String toString() {
-        return uri + " (" + Text.bytes(sizeBytes()) + ", " + identity() + ")";
+        return address + " (" + Text.bytes(sizeBytes()) + ", " + identity() + ")";
     }
 }

@@ -4,7 +4,6 @@ import io.nvmf4j.initiator.CacheLostException;
 import io.nvmf4j.initiator.CommandFailedException;
 import io.nvmf4j.initiator.ConnectionLostException;
 import io.nvmf4j.initiator.NvmeException;
-import io.nvmf4j.initiator.internal.io.IoChannel;
 import io.nvmf4j.proto.Status;
 
 /** How an operation ended, in one int: 0, or a reason with flags and perhaps the target's status in the low half. */
@@ -23,6 +22,9 @@ public final class Outcome {
     public static final int UNSUPPORTED = 9 << 16;
     public static final int INTERNAL_ERROR = 10 << 16;
     public static final int MISMATCH = REFUSED | Status.COMPARE_FAILURE;
+
+    /** How often a command is sent before its request fails. */
+    public static final int MAX_ATTEMPTS = 6;
 
     private static final int REASON_MASK = 0xF << 16;
     private static final int STATUS_MASK = 0xFFFF;
@@ -51,16 +53,12 @@ public final class Outcome {
         return outcome != OK && !(type.compares() && isMismatch(outcome));
     }
 
-    public static boolean isReservationConflict(int nvmeStatus) {
-        return nvmeStatus == Status.RESERVATION_CONFLICT || nvmeStatus == Status.PREEMPTED_AND_ABORTED;
-    }
-
     public static String describe(int outcome) {
         String text = switch (reason(outcome)) {
             case OK -> "success";
             case REFUSED -> "the target answered " + Status.describe(outcome & STATUS_MASK);
             case NO_PATH -> "the connection was lost, and no path to the namespace is usable";
-            case TOO_MANY_LOSSES -> "the connection was lost on each of " + IoChannel.MAX_ATTEMPTS + " attempts";
+            case TOO_MANY_LOSSES -> "the connection was lost on each of " + MAX_ATTEMPTS + " attempts";
             case UNFENCED ->
                 "the connection was lost, and the outcome is unknown: the write could not be fenced and may still land";
             case CACHE_LOST ->

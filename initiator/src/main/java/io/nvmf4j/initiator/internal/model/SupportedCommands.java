@@ -1,7 +1,6 @@
 package io.nvmf4j.initiator.internal.model;
 
-import io.nvmf4j.initiator.internal.device.BounceBufferPool;
-import io.nvmf4j.initiator.internal.io.IoRequest;
+import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.proto.IdentifyController;
 import io.nvmf4j.proto.IdentifyNamespace;
 import java.lang.foreign.MemorySegment;
@@ -14,22 +13,23 @@ public record SupportedCommands(
         boolean compares, int compareAndWriteBytes, int copyBytes, boolean reserves, boolean persistsReservations) {
     public static final SupportedCommands NONE = new SupportedCommands(false, 0, 0, false, false);
 
-    /** Both halves are staged as one piece. */
-    static final int MAX_COMPARE_AND_WRITE_BYTES = BounceBufferPool.MAX_PIECE_BYTES / 2;
+    /** The expected data and its replacement must fit together in one bounce buffer. */
+    public static final int MAX_COMPARE_AND_WRITE_BYTES = 16 * Region.PAGE_BYTES;
 
     public static SupportedCommands of(IdentifiedController info, IdentifiedNamespace namespace) {
-        MemorySegment page = namespace.page;
+        MemorySegment page = namespace.page();
         long blockSize = namespace.blockSize();
         int transferBytes = CommandLimits.transferBytes(info);
-        boolean compares = IdentifyController.ONCS.has(info.page, IdentifyController.ONCS_COMPARE);
-        boolean fuses = compares && IdentifyController.FUSES.has(info.page, IdentifyController.FUSES_COMPARE_AND_WRITE);
+        boolean compares = IdentifyController.ONCS.has(info.page(), IdentifyController.ONCS_COMPARE);
+        boolean fuses =
+                compares && IdentifyController.FUSES.has(info.page(), IdentifyController.FUSES_COMPARE_AND_WRITE);
         long ownUnit = IdentifyNamespace.NSFEAT.has(page, IdentifyNamespace.NSFEAT_OWN_ATOMIC_UNITS)
                 ? IdentifyNamespace.NACWU.get(page)
                 : 0;
-        long pairBytes = (1 + (ownUnit != 0 ? ownUnit : IdentifyController.ACWU.get(info.page))) * blockSize;
+        long pairBytes = (1 + (ownUnit != 0 ? ownUnit : IdentifyController.ACWU.get(info.page()))) * blockSize;
         long copyBlocks = Math.min(IdentifyNamespace.MSSRL.get(page), IdentifyNamespace.MCL.get(page));
-        boolean copies = IdentifyController.ONCS.has(info.page, IdentifyController.ONCS_COPY);
-        int capabilities = IdentifyController.ONCS.has(info.page, IdentifyController.ONCS_RESERVATIONS)
+        boolean copies = IdentifyController.ONCS.has(info.page(), IdentifyController.ONCS_COPY);
+        int capabilities = IdentifyController.ONCS.has(info.page(), IdentifyController.ONCS_RESERVATIONS)
                 ? IdentifyNamespace.RESCAP.getInt(page)
                 : 0;
         return new SupportedCommands(
@@ -39,15 +39,5 @@ public record SupportedCommands(
                 copies ? (int) Math.min(copyBlocks * blockSize, transferBytes) : 0,
                 (capabilities & IdentifyNamespace.RESCAP_ALL_TYPES) != 0,
                 (capabilities & IdentifyNamespace.RESCAP_PERSISTENCE) != 0);
-    }
-
-    public boolean allows(IoRequest request) {
-        return switch (request.type) {
-            case COMPARE -> compares;
-            case COMPARE_AND_WRITE -> request.lengthBytes <= 2L * compareAndWriteBytes;
-            case COPY -> copyBytes != 0;
-            case RESERVE, REPORT_RESERVATIONS -> reserves;
-            default -> true;
-        };
     }
 }

@@ -11,13 +11,14 @@ import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Timer;
 import io.nvmf4j.initiator.Options;
 import io.nvmf4j.initiator.PathStatus.State;
+import io.nvmf4j.initiator.ReservationNotice;
 import io.nvmf4j.initiator.internal.controller.Association;
 import io.nvmf4j.initiator.internal.controller.AsyncEventHandler;
 import io.nvmf4j.initiator.internal.controller.DiscoveryClient;
+import io.nvmf4j.initiator.internal.controller.Fence;
 import io.nvmf4j.initiator.internal.controller.HostController;
 import io.nvmf4j.initiator.internal.controller.NamespaceScanner;
 import io.nvmf4j.initiator.internal.controller.RefusedException;
-import io.nvmf4j.initiator.internal.controller.Words;
 import io.nvmf4j.initiator.internal.model.CommandLimits;
 import io.nvmf4j.initiator.internal.model.IdentifiedController;
 import io.nvmf4j.initiator.internal.model.IdentifiedNamespace;
@@ -25,6 +26,7 @@ import io.nvmf4j.initiator.internal.model.PathSnapshot;
 import io.nvmf4j.proto.Admin;
 import io.nvmf4j.proto.AnaLog;
 import io.nvmf4j.proto.NvmeUri;
+import io.nvmf4j.proto.Text;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.List;
@@ -32,7 +34,7 @@ import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /** One way to a device, through one controller after another, with nvme-cli's three timers. The control reactor owns it. */
-public final class ControllerPath {
+public final class ControllerPath implements Association.Listener {
     /** Most losses are over at once, so pauses start here and double up to the reconnect delay. */
     private static final Duration FIRST_PAUSE = Duration.ofMillis(25);
 
@@ -42,6 +44,7 @@ public final class ControllerPath {
     private final NvmeUri address;
     private final Options options;
     private final Reactor control;
+    private final ControlGuard guard;
     private final Timer reconnectTimer;
     private final Timer lossTimer;
     private final Timer fastFailTimer;
@@ -55,6 +58,10 @@ public final class ControllerPath {
 
     private @Nullable HostController controller;
     private @Nullable Association live;
+
+    /** The last association that was live, whether it still is or not. */
+    private @Nullable Association latest;
+
     private @Nullable AsyncEventHandler eventHandler;
 
     /** Why the connection that is being set up has failed already, if it has. */
@@ -65,16 +72,17 @@ public final class ControllerPath {
         this.index = index;
         this.address = address;
         this.options = multipath.options;
-        this.control = multipath.threads.control;
-        this.reconnectTimer = control.timer(this::reconnect);
-        this.lossTimer = control.timer(
-                () -> giveUp("not reconnected within " + Words.of(options.controllerLossTimeout()) + "; " + detail));
-        this.fastFailTimer = control.timer(this::beginFailingFast);
+        this.control = multipath.control;
+        this.guard = new ControlGuard(control, this::giveUpAfterException);
+        this.reconnectTimer = guard.timer(this::reconnect);
+        this.lossTimer = guard.timer(() ->
+                giveUp("not reconnected within " + Text.duration(options.controllerLossTimeout()) + "; " + detail));
+        this.fastFailTimer = guard.timer(this::beginFailingFast);
         this.failures = new QuietLog(MultipathNamespace.LOG::log, control.clock());
     }
 
     PathSnapshot snapshot() {
-        return new PathSnapshot(multipath.complete(address).toUri(), state, detail);
+        return new PathSnapshot(multipath.identity.complete(address).toUri(), state, detail);
     }
 
     State state() {
@@ -96,21 +104,22 @@ public final class ControllerPath {
                 FlightEvents.connect(End.HOST, address.endpoint().toString());
         return attempt()
                 .whenComplete((_, failure) -> event.finish(
-                        multipath.complete(address).nqn(),
+                        multipath.identity.complete(address).nqn(),
                         options.hostNqn(),
                         live == null ? 0 : live.info.controllerId(),
                         failure == null ? null : reason(failure)));
     }
 
     private CompletableFuture<Void> attempt() {
-        return new DiscoveryClient(multipath.threads, options)
-                .withSubsystemNqn(multipath.complete(address))
+        return new DiscoveryClient(multipath.platform, control, options)
+                .withSubsystemNqn(multipath.identity.complete(address))
                 .thenCompose(uri -> Futures.attempt(() -> {
                     if (state == State.FAILED) {
                         throw new IOException(detail);
                     }
                     earlyLoss = null;
-                    HostController attempt = new HostController(multipath.threads, uri, options, this::onAdminLost);
+                    HostController attempt =
+                            new HostController(multipath.platform, control, uri, options, this::onAdminLost);
                     controller = attempt;
                     return Futures.orUndo(bringUp(attempt), attempt::close);
                 }));
@@ -121,48 +130,33 @@ public final class ControllerPath {
         beginOutage(reason(failure));
     }
 
-    /** Gives up a controller. Reports about any but the current one come too late to matter. */
-    public void lose(Association lost, String reason, boolean adminWorks) {
-        if (lost == live) {
-            drop(lost, adminWorks);
-            beginOutage(reason);
-        } else if (lost.controller == controller) {
-            earlyLoss = reason;
-        }
+    @Override
+    public void onLost(Association association, String reason, boolean adminWorks) {
+        guard.run(() -> lose(association, reason, adminWorks));
     }
 
-    public ListenerNotifier announcer() {
-        return multipath.notifier;
-    }
-
-    /** A command was answered with a path error, so the ANA state may have changed ahead of its event. */
+    @Override
     public void onPathError(Association association) {
         if (association == live && eventHandler != null) {
-            eventHandler.rescanSoon();
+            guard.run(eventHandler::rescanSoon);
         }
     }
 
-    /** Takes a fresh look at the namespace. It is null if it is gone. */
-    public void onLook(Association association, @Nullable IdentifiedNamespace namespace) {
-        if (association != live) {
-            return;
+    @Override
+    public void onNamespace(Association association, @Nullable IdentifiedNamespace namespace) {
+        if (association == live) {
+            guard.run(() -> applyRescan(association, namespace));
         }
-        String mismatch = namespace == null ? null : multipath.mismatch(this, association.info, namespace);
-        if (namespace == null) {
-            lose(association, "the target no longer has the namespace", true);
-            beginFailingFast();
-        } else if (mismatch != null) {
-            drop(association, true);
-            giveUp(mismatch);
-        } else if (!association.hasCacheEpochOf(namespace)) {
-            lose(association, "the target's cache epoch changed", true);
-        } else {
-            applyAnaState(association, namespace);
-        }
+    }
+
+    @Override
+    public void onReservationNotice(ReservationNotice notice) {
+        multipath.notifier.notifyListeners(listener -> listener.onReservationNotice(notice));
     }
 
     /** Ends the timers and any attempt. A working controller stays, until {@link #close}. */
     void stop() {
+        guard.stop();
         cancelTimers();
         failures.settle();
         state = State.FAILED;
@@ -186,7 +180,7 @@ public final class ControllerPath {
     private CompletableFuture<Void> bringUp(HostController attempt) {
         long begunOrder = multipath.nextOrder();
         return attempt.open().thenCompose(info -> {
-            if (DiscoveryClient.isDiscovery(attempt, info)) {
+            if (info.isDiscovery()) {
                 return failedFuture(attempt.failure(
                         "identifying the controller",
                         RefusedException.permanent(
@@ -197,7 +191,8 @@ public final class ControllerPath {
             return events.enable()
                     .thenCompose(_ -> attempt.readKeepAliveTimeout())
                     .thenCompose(_ -> examine(attempt, info))
-                    .thenApply(findings -> new Association(this, attempt, findings, begunOrder, multipath.nextOrder()))
+                    .thenApply(findings ->
+                            new Association(this, index, attempt, findings, begunOrder, multipath.nextOrder()))
                     .thenCompose(
                             association -> multipath.setUp(association).thenCompose(_ -> goLive(association, events)));
         });
@@ -224,7 +219,7 @@ public final class ControllerPath {
 
     private CompletableFuture<IdentifiedNamespace> check(IdentifiedController info, IdentifiedNamespace namespace)
             throws RefusedException {
-        String mismatch = multipath.mismatch(this, info, namespace);
+        String mismatch = multipath.identity.mismatch(index, info, namespace);
         int blockSize = namespace.blockSize();
         int mostBytes = Math.min(DeviceMemory.ZEROES_BYTES, CommandLimits.transferBytes(info));
         if (mismatch != null) {
@@ -244,19 +239,19 @@ public final class ControllerPath {
             String reason = earlyLoss != null ? earlyLoss : "the connection was closed";
             return failedFuture(association.controller.failure("connecting the I/O queues", new IOException(reason)));
         }
-        live = association;
+        live = latest = association;
         eventHandler = events;
         pause = FIRST_PAUSE;
         lossTimer.cancel();
         failures.settle();
         applyAnaState(association, association.namespace);
-        multipath.onLive(association);
+        multipath.channels.connectPolled(association);
         events.start(association);
         return Futures.done();
     }
 
     private void applyAnaState(Association association, IdentifiedNamespace namespace) {
-        State next = switch (namespace.anaCode) {
+        State next = switch (namespace.anaCode()) {
             case IdentifiedNamespace.NO_ANA, AnaLog.OPTIMIZED -> State.OPTIMIZED;
             case AnaLog.NON_OPTIMIZED -> State.NON_OPTIMIZED;
             default -> State.INACCESSIBLE;
@@ -284,9 +279,34 @@ public final class ControllerPath {
 
     private void onAdminLost(String reason) {
         if (live != null) {
-            lose(live, reason, false);
+            onLost(live, reason, false);
         } else {
             earlyLoss = reason;
+        }
+    }
+
+    /** Gives up a controller. Reports about any but the current one come too late to matter. */
+    private void lose(Association lost, String reason, boolean adminWorks) {
+        if (lost == live) {
+            drop(lost, adminWorks);
+            beginOutage(reason);
+        } else if (lost.controller == controller) {
+            earlyLoss = reason;
+        }
+    }
+
+    private void applyRescan(Association association, @Nullable IdentifiedNamespace namespace) {
+        String mismatch = namespace == null ? null : multipath.identity.mismatch(index, association.info, namespace);
+        if (namespace == null) {
+            lose(association, "the target no longer has the namespace", true);
+            beginFailingFast();
+        } else if (mismatch != null) {
+            drop(association, true);
+            giveUp(mismatch);
+        } else if (!association.hasCacheEpochOf(namespace)) {
+            lose(association, "the target's cache epoch changed", true);
+        } else {
+            applyAnaState(association, namespace);
         }
     }
 
@@ -319,7 +339,7 @@ public final class ControllerPath {
 
     /** The old connection must be gone first: its registrations count against the memlock limit. */
     private void pauseThenReconnect() {
-        Futures.when(controller == null ? Futures.done() : controller.closed, _ -> {
+        guard.when(controller == null ? Futures.done() : controller.closed, _ -> {
             if (state == State.RECONNECTING) {
                 pause = pause.compareTo(options.reconnectDelay()) < 0 ? pause : options.reconnectDelay();
                 reconnectTimer.start(pause);
@@ -329,7 +349,7 @@ public final class ControllerPath {
     }
 
     private void reconnect() {
-        Futures.when(connect(), failure -> {
+        guard.when(connect(), failure -> {
             if (failure == null || state != State.RECONNECTING) {
                 return;
             }
@@ -362,6 +382,19 @@ public final class ControllerPath {
         if (controller != null) {
             Futures.detach(controller.close());
         }
+    }
+
+    /** The exception may have come before fencing began, so writes in doubt fail with an unknown outcome. */
+    private void giveUpAfterException() {
+        live = null;
+        if (latest != null) {
+            latest.cache.onDisconnected();
+            latest.fence.decide(Fence.State.UNKNOWN);
+        }
+        if (eventHandler != null) {
+            eventHandler.stop();
+        }
+        giveUp("an internal error in the host, such as a full heap: the log has its cause");
     }
 
     private void cancelTimers() {

@@ -3,8 +3,9 @@ package io.nvmf4j.initiator.internal.multipath;
 import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.core.memory.Region;
+import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.initiator.internal.controller.HostController;
-import io.nvmf4j.initiator.internal.device.SharedReactors;
 import io.nvmf4j.proto.Endpoint;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
@@ -29,7 +30,8 @@ public final class DeviceMemory {
 
     private static final System.Logger LOG = System.getLogger(DeviceMemory.class.getName());
 
-    private final SharedReactors threads;
+    private final Platform platform;
+    private final Reactor control;
     private final Set<Region> regions = new LinkedHashSet<>();
     private final Map<HostController, Map<Region, CompletableFuture<Void>>> registered = new LinkedHashMap<>();
 
@@ -41,20 +43,21 @@ public final class DeviceMemory {
     /** Set once a transport has failed to take its keys back. From then on nothing is freed. */
     private boolean quarantined;
 
-    DeviceMemory(SharedReactors threads) {
-        this.threads = threads;
+    DeviceMemory(Platform platform, Reactor control) {
+        this.platform = platform;
+        this.control = control;
     }
 
-    public Region zeroes() {
-        return Objects.requireNonNull(zeroes);
-    }
-
-    void reserveZeroes() throws IOException {
-        zeroes = reserve(ZEROES_BYTES);
+    /** The first call maps the region, and must come before any controller is attached. */
+    Region zeroes() throws IOException {
+        if (zeroes == null) {
+            zeroes = reserve(ZEROES_BYTES);
+        }
+        return zeroes;
     }
 
     /** Maps a region before any controller is attached. */
-    Region reserve(long sizeBytes) throws IOException {
+    public Region reserve(long sizeBytes) throws IOException {
         Region region = Region.allocate(sizeBytes);
         regions.add(region);
         return region;
@@ -81,10 +84,7 @@ public final class DeviceMemory {
             CompletableFuture<Void> registration = entry.getValue().remove(region);
             HostController controller = entry.getKey();
             if (registration != null) {
-                steps.add(Futures.ended(registration)
-                        .thenCompose(_ -> controller.isClosing()
-                                ? controller.closed
-                                : controller.session().unregister(region)));
+                steps.add(Futures.ended(registration).thenCompose(_ -> controller.unregister(region)));
             }
         }
         return Futures.all(steps)
@@ -94,7 +94,7 @@ public final class DeviceMemory {
 
     CompletableFuture<Void> attach(HostController controller) throws IOException {
         Endpoint endpoint = controller.uri.endpoint();
-        if (threads.platform.transport(endpoint.transport()).pinsMemory()) {
+        if (platform.transport(endpoint.transport()).pinsMemory()) {
             pinning.add(endpoint);
         }
         registered.put(controller, new LinkedHashMap<>());
@@ -133,7 +133,7 @@ public final class DeviceMemory {
         registered.keySet().forEach(controller -> down.remove(controller.uri.endpoint()));
         long heldBytes = regions.stream().mapToLong(Region::sizeBytes).sum();
         long neededBytes = pinning.size() * Region.wholePages(sizeBytes) + down.size() * (heldBytes + QUEUE_BYTES);
-        LockedMemory budget = threads.platform.lockedMemory();
+        LockedMemory budget = platform.lockedMemory();
         if (!down.isEmpty() && neededBytes > budget.availableBytes()) {
             throw budget.shortage(neededBytes, "I/O buffers and a path that is down");
         }
@@ -150,7 +150,7 @@ public final class DeviceMemory {
         if (quarantined) {
             return Futures.done();
         }
-        return Futures.ended(Futures.offload(threads.platform.blocking(), threads.control, () -> {
+        return Futures.ended(Futures.offload(platform.blocking(), control, () -> {
             unused.forEach(Region::free);
             return unused;
         }));

@@ -8,8 +8,13 @@ import org.jspecify.annotations.Nullable;
 
 /** Tells the Flight Recorder when a device's I/O moves off a controller. The control reactor owns it. */
 final class FailoverRecorder {
+    private final List<ControllerPath> paths;
     private List<Association> active = List.of();
     private FlightEvents.@Nullable Failover pending;
+
+    FailoverRecorder(List<ControllerPath> paths) {
+        this.paths = paths;
+    }
 
     /**
      * Takes the state after a change.
@@ -18,9 +23,9 @@ final class FailoverRecorder {
      * @param failing whether I/O has stopped waiting for one
      */
     void update(List<Association> current, boolean failing) {
-        for (Association carrier : active) {
-            if (pending == null && !current.contains(carrier)) {
-                PathSnapshot left = carrier.path.snapshot();
+        for (Association association : active) {
+            if (pending == null && !current.contains(association)) {
+                PathSnapshot left = paths.get(association.pathIndex).snapshot();
                 pending = FlightEvents.failover(
                         left.uri().toString(), left.detail().isEmpty() ? "another path is better" : left.detail());
             }
@@ -30,7 +35,7 @@ final class FailoverRecorder {
             pending.finish(
                     current.isEmpty()
                             ? null
-                            : current.getFirst().path.snapshot().uri().toString());
+                            : current.getFirst().namespace.uri().toString());
             pending = null;
         }
     }

@@ -19,6 +19,7 @@ import java.util.Collections;
 import java.util.List;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Decides when a device's lost controllers can write no more. Otherwise a stalled write could land after its retry, and
@@ -40,14 +41,16 @@ public final class Fencer {
     private static final int MAX_REMEMBERED = 64;
 
     private final Reactor control;
+    private final ControlGuard guard;
     private final Options options;
     private final boolean enabled;
     private final Runnable onDecision;
     private final List<LostController> lostControllers = new ArrayList<>();
     private final List<Association> liveControllers = new ArrayList<>();
 
-    Fencer(Reactor control, Options options, boolean enabled, Runnable onDecision) {
+    Fencer(Reactor control, ControlGuard guard, Options options, boolean enabled, Runnable onDecision) {
         this.control = control;
+        this.guard = guard;
         this.options = options;
         this.enabled = enabled;
         this.onDecision = onDecision;
@@ -77,13 +80,18 @@ public final class Fencer {
         LostController entry = new LostController(lost);
         lostControllers.add(entry);
         boolean resets = adminWorks && !lost.isNvmf4j;
-        Futures.when(resets ? controller.reset() : Futures.done(), failure -> {
+        guard.when(resets ? controller.reset() : Futures.done(), failure -> {
             // After a command timeout the disk may still hold the write, and Linux confirms a reset regardless.
             boolean wasReset = resets && failure == null && !lost.fence.commandTimedOut;
             // The clock runs from when no more can be sent.
-            Futures.when(controller.close(), _ -> startTimers(entry, wasReset));
+            guard.when(controller.close(), _ -> startTimers(entry, wasReset));
         });
         review();
+    }
+
+    /** Fails every write in doubt now, as if its wait had timed out. */
+    void timeOutAll() {
+        List.copyOf(lostControllers).forEach(LostController::onTimeout);
     }
 
     /** Fails every write in doubt now, for a device that may not wait. */
@@ -98,12 +106,12 @@ public final class Fencer {
     static Duration keepAliveExpiry(IdentifiedController info, Duration keepAliveTimeout) {
         long unitMillis = Math.max(info.keepAliveGranularity().toMillis(), 1000);
         long roundedMillis = Math.ceilDiv(keepAliveTimeout.toMillis(), unitMillis) * unitMillis;
-        boolean traffic = IdentifyController.CTRATT.has(info.page, IdentifyController.CTRATT_TRAFFIC_KEEPS_ALIVE);
+        boolean traffic = IdentifyController.CTRATT.has(info.page(), IdentifyController.CTRATT_TRAFFIC_KEEPS_ALIVE);
         return Duration.ofMillis(roundedMillis * (traffic ? 3 : 2)).plus(quiesce(info));
     }
 
     private static Duration quiesce(IdentifiedController info) {
-        return Duration.ofMillis(Math.max(IdentifyController.CQT.get(info.page), QUIESCE.toMillis()));
+        return Duration.ofMillis(Math.max(IdentifyController.CQT.get(info.page()), QUIESCE.toMillis()));
     }
 
     private void startTimers(LostController entry, boolean wasReset) {
@@ -179,19 +187,19 @@ public final class Fencer {
         Association lost = entry.association;
         CompletableFuture<Long> answer =
                 live.controller.admin.call(command -> Extension.endController(command, lost.instance(), lost.serial()));
-        Futures.when(
-                answer,
-                failure -> control.execute(() -> {
-                    entry.asked.remove(live);
-                    if (failure == null) {
-                        confirm(entry, "the target's word");
-                    } else if (RefusedException.statusCodeOf(failure) >= 0) {
-                        Futures.complete(entry.answered);
-                    } else {
-                        liveControllers.remove(live);
-                    }
-                    review();
-                }));
+        guard.when(answer, failure -> control.execute(() -> guard.run(() -> onEndResponse(live, entry, failure))));
+    }
+
+    private void onEndResponse(Association live, LostController entry, @Nullable Throwable failure) {
+        entry.asked.remove(live);
+        if (failure == null) {
+            confirm(entry, "the target's word");
+        } else if (RefusedException.statusCodeOf(failure) >= 0) {
+            Futures.complete(entry.answered);
+        } else {
+            liveControllers.remove(live);
+        }
+        review();
     }
 
     private void confirm(LostController entry, String proof) {
@@ -233,16 +241,15 @@ public final class Fencer {
         final Association association;
         final List<Association> asked = new ArrayList<>();
         final CompletableFuture<Void> answered = new CompletableFuture<>();
-        final Timer expiryTimer = control.timer(this::onExpiry);
-        final Timer timeoutTimer = control.timer(this::onTimeout);
+        final Timer expiryTimer = guard.timer(this::onExpiry);
+        final Timer timeoutTimer = guard.timer(this::onTimeout);
         final FlightEvents.Fence event;
         boolean wasReset;
         boolean expired;
 
         LostController(Association association) {
             this.association = association;
-            this.event =
-                    FlightEvents.fence(association.path.snapshot().uri().toString(), association.info.controllerId());
+            this.event = FlightEvents.fence(association.namespace.uri().toString(), association.info.controllerId());
         }
 
         private void onExpiry() {

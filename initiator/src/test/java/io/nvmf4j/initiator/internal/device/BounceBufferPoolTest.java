@@ -3,6 +3,7 @@ package io.nvmf4j.initiator.internal.device;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.nvmf4j.core.memory.Region;
+import io.nvmf4j.initiator.internal.model.SupportedCommands;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.List;
@@ -43,5 +44,11 @@ class BounceBufferPoolTest {
         assertThat(pool.acquire(1)).isEqualTo(BounceBufferPool.NONE);
         assertThat(Thread.interrupted()).isTrue();
         region.free();
+    }
+
+    @Test
+    void holdsBothHalvesOfACompareAndWriteInOnePiece() {
+        assertThat(BounceBufferPool.MAX_PIECE_BYTES)
+                .isGreaterThanOrEqualTo(2 * SupportedCommands.MAX_COMPARE_AND_WRITE_BYTES);
     }
 }
