@@ -28,8 +28,8 @@ class BadCapsuleTest {
     private static final int RESPONSE_ID = 12;
 
     private final Rig rig = new Rig(false);
-    private HostEnd bystander;
-    private HostEnd host;
+    private TestHost bystander;
+    private TestHost host;
 
     @BeforeEach
     void connect() throws IOException {
@@ -105,7 +105,7 @@ class BadCapsuleTest {
 
     @ParameterizedTest
     @ValueSource(ints = {Opcode.READ, Opcode.WRITE})
-    void anotherSessionsKeyOpensNothing(int opcode) {
+    void anotherSessionsKeyGivesNoAccess(int opcode) {
         int key = rig.hostDevice.registrations().stream()
                 .filter(keys -> keys.region == bystander.buffers)
                 .findFirst()

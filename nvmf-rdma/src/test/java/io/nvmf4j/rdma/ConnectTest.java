@@ -58,7 +58,7 @@ class ConnectTest {
         rig.listen(Rig.TARGET, 4421);
         for (HostSession session : List.of(
                 rig.session(), rig.session(Rig.TARGET, 4421, null, -1), rig.session(otherAddress, 4420, null, -1))) {
-            HostEnd host = rig.connect(session, 1, 4);
+            TestHost host = rig.connect(session, 1, 4);
             host.submit(0, Opcode.READ, 512);
             assertThat(host.statuses).containsExactly(Status.SUCCESS);
         }
@@ -137,7 +137,7 @@ class ConnectTest {
     @Test
     void aStaleRejectionIsRetried() throws IOException {
         rig.platform.pause(rig.targetReactor, true);
-        HostEnd host = rig.dial(rig.session(), 1, 4);
+        TestHost host = rig.dial(rig.session(), 1, 4);
         rig.platform.settle();
         rig.hostDevice.ids().getLast().inject(CmEvent.Type.REJECTED, CmEvent.REJECTED_STALE);
         rig.platform.settle();
@@ -150,7 +150,7 @@ class ConnectTest {
     @Test
     void aConnectDoesNotWaitForItsOwner() throws IOException {
         rig.platform.pause(rig.hostReactor, true);
-        HostEnd host = rig.connect(4);
+        TestHost host = rig.connect(4);
         assertThat(host.queue).isNull();
         rig.platform.pause(rig.hostReactor, false);
         host.submit(0, Opcode.READ, 512);
@@ -159,7 +159,7 @@ class ConnectTest {
 
     @Test
     void memlockFailuresNameTheRemedy() throws IOException {
-        HostEnd host = rig.connect(4);
+        TestHost host = rig.connect(4);
         Region region = rig.allocate(8192);
         rig.hostDevice.failCalls("ibv_reg_mr", Errno.ENOMEM, 1);
         assertThat(rig.call(() -> host.session.register(region)).exceptionNow())

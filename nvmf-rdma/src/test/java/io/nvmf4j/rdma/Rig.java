@@ -27,7 +27,7 @@ import java.util.Random;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Supplier;
 
-/** A host and a target on a simulated fabric, with the least that the seam needs above each. */
+/** A minimal host and target on a simulated fabric. */
 final class Rig implements Acceptor {
     static final int BUFFER_BYTES = 16384;
     static final int IN_CAPSULE_BYTES = 4096;
@@ -49,7 +49,7 @@ final class Rig implements Acceptor {
     final Reactor control;
     final Reactor targetReactor;
     final Reactor hostReactor;
-    final List<TargetEnd> targets = new ArrayList<>();
+    final List<TestTarget> targets = new ArrayList<>();
     final List<Request> requests = new ArrayList<>();
     final List<String> notices = new ArrayList<>();
     final List<TransportListener> listeners = new ArrayList<>();
@@ -57,7 +57,7 @@ final class Rig implements Acceptor {
     final Region pool;
     boolean refusing;
 
-    private final List<HostEnd> hosts = new ArrayList<>();
+    private final List<TestHost> hosts = new ArrayList<>();
     private final List<Region> regions = new ArrayList<>();
 
     Rig(boolean iwarp) {
@@ -104,8 +104,8 @@ final class Rig implements Acceptor {
     }
 
     /** Starts to connect. */
-    HostEnd dial(HostSession session, int queueId, int entries) {
-        HostEnd host = new HostEnd(this, session, allocate((long) entries * BUFFER_BYTES));
+    TestHost dial(HostSession session, int queueId, int entries) {
+        TestHost host = new TestHost(this, session, allocate((long) entries * BUFFER_BYTES));
         hosts.add(host);
         var settings = new HostSession.QueueSettings(queueId, entries, 1, IN_CAPSULE_BYTES, TIMEOUT);
         control.execute(() -> host.connected = session.connect(settings, hostReactor, host));
@@ -113,21 +113,21 @@ final class Rig implements Acceptor {
     }
 
     /** Connects, and registers the queue's buffers. */
-    HostEnd connect(HostSession session, int queueId, int entries) {
-        HostEnd host = dial(session, queueId, entries);
+    TestHost connect(HostSession session, int queueId, int entries) {
+        TestHost host = dial(session, queueId, entries);
         platform.settle();
         assertThat(host.connected).isCompleted();
         assertThat(call(() -> session.register(host.buffers))).isCompleted();
         return host;
     }
 
-    HostEnd connect(int entries) throws IOException {
+    TestHost connect(int entries) throws IOException {
         return connect(session(), 1, entries);
     }
 
     /** The one line with which a connect fails. */
     String failureOf(HostSession session, int entries) {
-        HostEnd host = dial(session, 1, entries);
+        TestHost host = dial(session, 1, entries);
         platform.pass(TIMEOUT);
         assertThat(host.queue).isNull();
         assertThat(host.connected.exceptionNow())
@@ -150,7 +150,7 @@ final class Rig implements Acceptor {
         assertThat(done).isCompleted();
     }
 
-    TargetEnd target() {
+    TestTarget target() {
         return targets.getLast();
     }
 
@@ -187,7 +187,7 @@ final class Rig implements Acceptor {
         if (refusing) {
             return new Refused("full");
         }
-        TargetEnd end = new TargetEnd(pool, targets.size() % 4 * (long) MAX_ENTRIES * BUFFER_BYTES);
+        TestTarget end = new TestTarget(pool, targets.size() % 4 * (long) MAX_ENTRIES * BUFFER_BYTES);
         targets.add(end);
         return new Admitted(targetReactor, pool, Math.min(request.entries(), MAX_ENTRIES), IN_CAPSULE_BYTES, end);
     }

@@ -40,8 +40,8 @@ class TeardownTest {
             @ForAll long seed, @ForAll boolean iwarp, @ForAll Cause cause, @ForAll @IntRange(max = 400) int steps)
             throws IOException {
         Rig rig = new Rig(iwarp ? SimDevice.IWARP : SimDevice.ROCE, seed);
-        HostEnd host = rig.connect(8);
-        TargetEnd target = rig.target();
+        TestHost host = rig.connect(8);
+        TestTarget target = rig.target();
         host.load(10_000);
         IntStream.range(0, steps).forEach(_ -> rig.platform.step());
         switch (cause) {
@@ -75,7 +75,7 @@ class TeardownTest {
     void aSessionCanCloseAtAnyPointOfAConnect(
             @ForAll long seed, @ForAll boolean iwarp, @ForAll @IntRange(max = 80) int steps) throws IOException {
         Rig rig = new Rig(iwarp ? SimDevice.IWARP : SimDevice.ROCE, seed);
-        HostEnd host = rig.dial(rig.session(), 1, 4);
+        TestHost host = rig.dial(rig.session(), 1, 4);
         IntStream.range(0, steps).forEach(_ -> rig.platform.step());
         assertThat(rig.call(host.session::close)).isCompleted();
         assertThat(host.connected).isDone();
@@ -87,7 +87,7 @@ class TeardownTest {
     @ValueSource(booleans = {false, true})
     void anOrdinaryEndDrainsWithoutWaitingForAnyTimer(boolean iwarp) throws IOException {
         Rig rig = new Rig(iwarp);
-        HostEnd host = rig.connect(4);
+        TestHost host = rig.connect(4);
         host.submit(0, Opcode.READ, 512);
         rig.on(rig.hostReactor, host.queue::disconnect);
         assertThat(host.drained).isTrue();
@@ -99,9 +99,9 @@ class TeardownTest {
     }
 
     @Property(tries = 40, seed = "4420")
-    void aResponseGatheredBeforeADisconnectArrives(@ForAll long seed, @ForAll boolean iwarp) throws IOException {
+    void aResponseQueuedBeforeADisconnectArrives(@ForAll long seed, @ForAll boolean iwarp) throws IOException {
         Rig rig = new Rig(iwarp ? SimDevice.IWARP : SimDevice.ROCE, seed);
-        HostEnd host = rig.connect(4);
+        TestHost host = rig.connect(4);
         rig.target().afterResponse = rig.target().queue::disconnect;
         host.submit(0, Opcode.FLUSH, 0);
         assertThat(host.statuses).containsExactly(Status.SUCCESS);
@@ -113,7 +113,7 @@ class TeardownTest {
     @Test
     void aDrainWaitsForAFetchThatCanStillLand() throws IOException {
         Rig rig = new Rig(false);
-        HostEnd host = rig.connect(4);
+        TestHost host = rig.connect(4);
         SimQueuePair pair = rig.targetPair();
         pair.holdTransfers(true);
         pair.holdFlush(true);
@@ -135,7 +135,7 @@ class TeardownTest {
     @Test
     void aQueuePairThatNeverFlushesIsDestroyedBeforeTheDrainIsReported() throws IOException {
         Rig rig = new Rig(false);
-        HostEnd host = rig.connect(4);
+        TestHost host = rig.connect(4);
         rig.hostPair().holdFlush(true);
         rig.on(rig.hostReactor, host.queue::disconnect);
         assertThat(host.drained).isFalse();
@@ -159,7 +159,7 @@ class TeardownTest {
     @Test
     void aSessionClosesWithoutItsQueuesOwnerWhoThenSeesNoResponse() throws IOException {
         Rig rig = new Rig(false);
-        HostEnd host = rig.connect(4);
+        TestHost host = rig.connect(4);
         rig.platform.pause(rig.targetReactor, true);
         host.submit(0, Opcode.READ, 4096);
         rig.platform.pause(rig.hostReactor, true);
@@ -183,7 +183,7 @@ class TeardownTest {
     @Test
     void closingFailsIfTheDeviceKeepsARegistration() throws IOException {
         Rig rig = new Rig(false);
-        HostEnd host = rig.connect(4);
+        TestHost host = rig.connect(4);
         rig.platform.pause(rig.hostReactor, true);
         rig.hostDevice.failCalls("ibv_dereg_mr", Errno.EBUSY, 1);
         assertThat(rig.call(host.session::close).exceptionNow()).hasMessageContaining("ibv_dereg_mr");

@@ -43,7 +43,7 @@ class TransferTest {
         Rig random = new Rig(iwarp ? SimDevice.IWARP : SimDevice.ROCE, seed);
         List.of(random.hostDevice, random.targetDevice).forEach(device -> device.inlineBytes(inline ? 64 : 0));
         HostSession session = random.session();
-        List<HostEnd> hosts =
+        List<TestHost> hosts =
                 List.of(random.connect(session, 0, 8), random.connect(session, 1, entries), random.connect(entries));
         hosts.forEach(host -> host.load(150));
         random.platform.settle();
@@ -59,7 +59,7 @@ class TransferTest {
         HostSession session = rig.session();
         rig.connect(session, 0, 8).submit(0, Opcode.WRITE, 512);
         assertThat(List.of(rig.target().inCapsule, rig.target().fetched)).containsExactly(0, 1);
-        HostEnd io = rig.connect(session, 1, 8);
+        TestHost io = rig.connect(session, 1, 8);
         io.submit(0, Opcode.WRITE, 4096);
         assertThat(List.of(rig.target().inCapsule, rig.target().fetched)).containsExactly(1, 0);
         io.submit(0, Opcode.WRITE, 4097);
@@ -70,7 +70,7 @@ class TransferTest {
     @Test
     void aBatchIsOnePostAndOneCompletionAtEachEnd() throws IOException {
         rig = new Rig(false);
-        HostEnd host = rig.connect(32);
+        TestHost host = rig.connect(32);
         rig.platform.pause(rig.targetReactor, true);
         rig.on(
                 rig.hostReactor,
@@ -100,7 +100,7 @@ class TransferTest {
     @ValueSource(booleans = {false, true})
     void aCommandThatOvertakesTheLastResponsesCompletionWaitsForASlot(boolean iwarp) throws IOException {
         rig = new Rig(iwarp);
-        HostEnd host = rig.connect(2);
+        TestHost host = rig.connect(2);
         rig.targetPair().holdCompletions(true);
         IntStream.range(0, 3).forEach(_ -> host.submit(0, Opcode.READ, 512));
         assertThat(host.statuses).hasSize(2);
@@ -115,7 +115,7 @@ class TransferTest {
     @ValueSource(booleans = {false, true})
     void aHostThatNeverAcknowledgesCannotOverrunTheSendQueue(boolean iwarp) throws IOException {
         rig = new Rig(iwarp);
-        HostEnd host = rig.connect(4);
+        TestHost host = rig.connect(4);
         rig.targetPair().holdCompletions(true);
         host.load(100);
         rig.platform.settle();
@@ -129,7 +129,7 @@ class TransferTest {
     @ValueSource(booleans = {false, true})
     void aResponseThatOvertakesItsSendsCompletionWaitsForIt(boolean iwarp) throws IOException {
         rig = new Rig(iwarp);
-        HostEnd host = rig.connect(4);
+        TestHost host = rig.connect(4);
         rig.hostPair().holdCompletions(true);
         host.submit(0, Opcode.WRITE, 4096);
         assertThat(rig.target().inCapsule).isOne();
@@ -142,7 +142,7 @@ class TransferTest {
     @Test
     void aLaterSendsCompletionDoesNotEndAFetch() throws IOException {
         rig = new Rig(true);
-        HostEnd host = rig.connect(4);
+        TestHost host = rig.connect(4);
         rig.targetPair().holdReads(true);
         host.submit(0, Opcode.WRITE, 8192);
         host.submit(1, Opcode.READ, 512);
@@ -156,7 +156,7 @@ class TransferTest {
     @Test
     void aCommandBeforeTheEstablishedEventIsServedAndEstablishesTheConnection() throws IOException {
         rig = new Rig(false);
-        HostEnd host = rig.dial(rig.session(), 1, 4);
+        TestHost host = rig.dial(rig.session(), 1, 4);
         while (rig.targets.isEmpty()) {
             assertThat(rig.platform.step()).isTrue();
         }
@@ -172,7 +172,7 @@ class TransferTest {
     @Test
     void aSmallDeviceStillWorksAtFullDepth() throws IOException {
         rig = new Rig(new RdmaDevice.Limits(false, 16, 2, 32, 1, 1), 7);
-        HostEnd host = rig.connect(16);
+        TestHost host = rig.connect(16);
         host.load(200);
         rig.platform.settle();
         assertThat(host.statuses).hasSize(200);
@@ -184,8 +184,8 @@ class TransferTest {
     @ValueSource(booleans = {false, true})
     void onlyTheHostsDataIsOpenToThePeerAndIwarpsReadSinks(boolean iwarp) throws IOException {
         rig = new Rig(iwarp);
-        HostEnd one = rig.connect(4);
-        HostEnd other = rig.connect(4);
+        TestHost one = rig.connect(4);
+        TestHost other = rig.connect(4);
         int remote = ProtectionDomain.REMOTE_READ | ProtectionDomain.REMOTE_WRITE;
         var opened = rig.hostDevice.registrations().stream()
                 .filter(keys -> (keys.access & remote) != 0)
@@ -201,7 +201,7 @@ class TransferTest {
     @Test
     void anUnregisteredRegionAndABusySlotAreRefused() throws IOException {
         rig = new Rig(false);
-        HostEnd host = rig.connect(4);
+        TestHost host = rig.connect(4);
         rig.on(rig.hostReactor, () -> {
             host.send(host.queue.slot(0), Opcode.READ, 512);
             assertThatThrownBy(() -> host.queue.send(host.queue.slot(0))).isInstanceOf(IllegalStateException.class);

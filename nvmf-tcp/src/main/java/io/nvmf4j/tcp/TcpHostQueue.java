@@ -2,7 +2,6 @@ package io.nvmf4j.tcp;
 
 import io.nvmf4j.core.collect.IntQueue;
 import io.nvmf4j.core.reactor.Reactor;
-import io.nvmf4j.core.transport.DisconnectKind;
 import io.nvmf4j.core.transport.HostQueue;
 import io.nvmf4j.core.transport.HostSession;
 import io.nvmf4j.core.transport.HostSlot;
@@ -15,7 +14,6 @@ import io.nvmf4j.proto.TcpPdu;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
-import org.jspecify.annotations.Nullable;
 
 /**
  * The host's side of an NVMe/TCP queue. Its reactor's thread owns it. It accesses the slots' data only while the
@@ -64,7 +62,7 @@ final class TcpHostQueue extends TcpQueue implements HostQueue {
             Handler handler,
             Runnable onDestroyed)
             throws IOException {
-        super(owner, link.socket(), link.framing(), settings.entries() - 1);
+        super(owner, link.socket(), link.framing(), settings.entries() - 1, handler);
         this.handler = handler;
         this.onDestroyed = onDestroyed;
         guard = link.guard();
@@ -153,17 +151,6 @@ final class TcpHostQueue extends TcpQueue implements HostQueue {
     void onSent() {
         while (isOpen() && hasSent()) {
             sendData(slots[continuing.remove()]);
-        }
-    }
-
-    @Override
-    void onClosed(@Nullable String reason, DisconnectKind kind) {
-        try {
-            if (reason != null) {
-                handler.onDisconnected(reason);
-            }
-        } finally {
-            handler.onDrained();
         }
     }
 

@@ -3,6 +3,7 @@ package io.nvmf4j.tcp;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Selector;
 import io.nvmf4j.core.transport.DisconnectKind;
+import io.nvmf4j.core.transport.TeardownHandler;
 import io.nvmf4j.tcp.socket.TcpSocket;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
@@ -31,6 +32,7 @@ abstract sealed class TcpQueue permits TcpHostQueue, TcpTargetQueue {
     boolean inReporting;
 
     private final Reactor reactor;
+    private final TeardownHandler handler;
     private final PduFraming framing;
     private final PduFraming.End end;
     private TcpPoller poller;
@@ -44,8 +46,10 @@ abstract sealed class TcpQueue permits TcpHostQueue, TcpTargetQueue {
 
     /** Any thread may call this; the reactor then calls {@link #attach}. If it throws, the caller keeps the socket. */
     @SuppressWarnings("NullAway.Init")
-    TcpQueue(Reactor reactor, TcpSocket socket, PduFraming framing, int slotCount) throws IOException {
+    TcpQueue(Reactor reactor, TcpSocket socket, PduFraming framing, int slotCount, TeardownHandler handler)
+            throws IOException {
         this.reactor = reactor;
+        this.handler = handler;
         this.socket = socket;
         this.framing = framing;
         end = framing.end();
@@ -64,13 +68,15 @@ abstract sealed class TcpQueue permits TcpHostQueue, TcpTargetQueue {
     /** Continues each slot whose PDU has been sent. */
     abstract void onSent();
 
-    /** The socket is closed. The reason is null if the queue's user asked for that. */
-    abstract void onClosed(@Nullable String reason, DisconnectKind kind);
+    /** The socket is closed, and the handler is about to be called. */
+    void onClosed() {}
 
     /** Call this before accessing a slot's data. False means that access was revoked, and the queue is ending. */
-    abstract boolean beginBufferAccess();
+    boolean beginBufferAccess() {
+        return true; // A target's buffers stay valid until the queue has drained.
+    }
 
-    abstract void endBufferAccess();
+    void endBufferAccess() {}
 
     final void attach() {
         poller = TcpPoller.of(reactor);
@@ -191,7 +197,14 @@ abstract sealed class TcpQueue permits TcpHostQueue, TcpTargetQueue {
         socket.close();
         sender.free();
         poller.remove(this);
-        onClosed(reason, kind);
+        onClosed();
+        try {
+            if (reason != null) { // Null if the queue's user asked for the end.
+                handler.onDisconnected(reason, kind);
+            }
+        } finally {
+            handler.onDrained();
+        }
     }
 
     private void setBlocked(boolean now) {

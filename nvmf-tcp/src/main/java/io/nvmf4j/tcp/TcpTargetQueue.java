@@ -20,7 +20,6 @@ import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.concurrent.CompletableFuture;
-import org.jspecify.annotations.Nullable;
 
 /**
  * The target's side of an NVMe/TCP queue. Its reactor's thread owns it and its in-capsule buffers. Slots and buffers
@@ -76,7 +75,7 @@ final class TcpTargetQueue extends TcpQueue implements TargetQueue {
 
     private TcpTargetQueue(TcpSocket socket, PduFraming framing, Acceptor.Admitted admitted, Region buffers)
             throws IOException {
-        super(admitted.owner(), socket, framing, admitted.entries());
+        super(admitted.owner(), socket, framing, admitted.entries(), admitted.handler());
         int count = admitted.entries();
         this.handler = admitted.handler();
         this.buffers = buffers;
@@ -226,25 +225,9 @@ final class TcpTargetQueue extends TcpQueue implements TargetQueue {
     }
 
     @Override
-    void onClosed(@Nullable String reason, DisconnectKind kind) {
+    void onClosed() {
         stallTimer.cancel();
-        try {
-            if (reason != null) {
-                handler.onDisconnected(reason, kind);
-            }
-        } finally {
-            handler.onDrained();
-        }
     }
-
-    /** A target's buffers stay valid until the queue has drained. */
-    @Override
-    boolean beginBufferAccess() {
-        return true;
-    }
-
-    @Override
-    void endBufferAccess() {}
 
     private void onCapsule(MemorySegment pdu, long at, long dataBytes) throws PduException {
         if (freeSlots.isEmpty() || sender.isOverrun()) {

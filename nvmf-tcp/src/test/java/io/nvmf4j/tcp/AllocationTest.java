@@ -90,7 +90,7 @@ class AllocationTest {
         }
 
         @Override
-        public void onDisconnected(String reason) {}
+        public void onDisconnected(String reason, DisconnectKind kind) {}
 
         @Override
         public void onDrained() {

@@ -62,7 +62,7 @@ class LoopbackTest {
     }
 
     @Test
-    void closingTheSessionCutsAConnectionWithUnsentDataWithoutItsOwner() throws IOException {
+    void closingTheSessionAbortsAConnectionWithUnsentDataWithoutItsOwner() throws IOException {
         try (Rig rig = Rig.real(Rig.ANY_PORT)) {
             TestHost host = rig.connect(0, 4097, true);
             for (int i = 0; i < 4096; i++) {

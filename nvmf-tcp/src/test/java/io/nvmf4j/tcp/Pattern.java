@@ -5,7 +5,7 @@ import io.nvmf4j.proto.Wire;
 import java.util.Arrays;
 import java.util.Random;
 
-/** Data that follows from a number, which tests put in the command so that either end can check it. */
+/** Data generated from a number. Tests put the number in the command, so that either end can check the data. */
 final class Pattern {
     private Pattern() {}
 

@@ -38,7 +38,7 @@ final class RawPeer implements AutoCloseable {
         return peer;
     }
 
-    /** Plays a host that has shaken hands. */
+    /** Plays a host that has sent its ICReq and read the ICResp. */
     static RawPeer asHost(Rig rig, int digests, int hpda) {
         RawPeer peer = dial(rig);
         peer.write(initialization(TcpPdu.IC_REQUEST, hpda, digests, 0));
@@ -60,7 +60,7 @@ final class RawPeer implements AutoCloseable {
         return peer;
     }
 
-    /** Plays a target that has shaken hands, and takes 4 KiB in a data PDU. */
+    /** Plays a target that has sent its ICResp, with a MAXH2CDATA of 4 KiB. */
     static RawPeer asTarget(Rig rig, int digests, int cpda) throws IOException {
         RawPeer peer = answer(rig, digests);
         peer.write(initialization(TcpPdu.IC_RESPONSE, cpda, digests, 4096));

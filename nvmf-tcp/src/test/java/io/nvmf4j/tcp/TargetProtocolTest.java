@@ -28,7 +28,7 @@ class TargetProtocolTest {
     private static final byte[] BLOCK = new byte[4096];
     private static final int WRITE_ID = 0x4321;
 
-    /** The maker is given the tag of an R2T for 8 KiB. */
+    /** Each case builds its PDU from the transfer tag of an R2T for 8 KiB. */
     record Bad(String name, int status, int information, BiFunction<RawPeer, Integer, ByteBuffer> maker) {
         @Override
         public String toString() {

@@ -1,6 +1,7 @@
 package io.nvmf4j.tcp;
 
 import io.nvmf4j.core.memory.Region;
+import io.nvmf4j.core.transport.DisconnectKind;
 import io.nvmf4j.core.transport.HostQueue;
 import io.nvmf4j.core.transport.HostSession;
 import io.nvmf4j.core.transport.Slot;
@@ -91,7 +92,7 @@ final class TestHost implements HostQueue.Handler {
     }
 
     @Override
-    public void onDisconnected(String why) {
+    public void onDisconnected(String why, DisconnectKind kind) {
         if (reason != null || drained) {
             throw new AssertionError("a report after the end");
         }

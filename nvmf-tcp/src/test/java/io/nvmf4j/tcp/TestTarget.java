@@ -12,7 +12,7 @@ import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.List;
 
-/** A target that reads out patterns, and fails the test if it is given data to trust that is not its command's. */
+/** A target that answers reads with patterns. It fails the test if wrong write data is reported as good. */
 final class TestTarget implements Acceptor {
     static final int QUEUE_HEAD = 7;
 
@@ -139,7 +139,7 @@ final class TestTarget implements Acceptor {
             respond(slot, false);
         }
 
-        /** Spoils the buffer, to show up a transport that still uses it. */
+        /** Overwrites the buffer, to reveal a transport that still uses it. */
         private void takeBack(Slot slot) {
             slot.data.slice().fill((byte) 0xEE);
             lent.clear((int) (slot.data.offsetBytes() / Rig.MAX_BYTES));

@@ -90,11 +90,6 @@ public final class Reactor implements Executor {
         return new Timer(this, action);
     }
 
-    /** A timer that somebody waits for. If the action throws, {@code onFailure} runs next and must end that wait. */
-    public Timer timer(Runnable action, Consumer<RuntimeException> onFailure) {
-        return timer(() -> run(action, onFailure));
-    }
-
     /** Makes a timer and starts it. */
     public Timer after(Duration delay, Runnable action) {
         Timer timer = timer(action);

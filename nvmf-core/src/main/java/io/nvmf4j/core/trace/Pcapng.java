@@ -86,12 +86,12 @@ final class Pcapng {
     /** Adds a command or a response. The comment may be empty. */
     static void capsule(
             ByteBuffer out,
-            QueueTrace flow,
+            QueueTrace queue,
             long epochNanos,
             boolean isCommand,
             MemorySegment capsule,
             String comment) {
-        int start = beginPacket(out, flow, epochNanos, isCommand);
+        int start = beginPacket(out, queue, epochNanos, isCommand);
         tag(out, TAG_TABLE_NAME, PORT_TABLE);
         tag(out, TAG_TABLE_VALUE, Endpoint.DEFAULT_PORT);
         out.putInt(0);
@@ -105,8 +105,8 @@ final class Pcapng {
     }
 
     /** Adds a packet that is only a line of text. */
-    static void note(ByteBuffer out, QueueTrace flow, long epochNanos, String note) {
-        int start = beginPacket(out, flow, epochNanos, true);
+    static void note(ByteBuffer out, QueueTrace queue, long epochNanos, String note) {
+        int start = beginPacket(out, queue, epochNanos, true);
         tag(out, TAG_DISSECTOR, TEXT_DISSECTOR);
         endPacket(out.putInt(0).put(text(note)), start, note);
     }
@@ -116,15 +116,15 @@ final class Pcapng {
         end(out.put(ZEROES, 0, blockBytes - MIN_BLOCK_BYTES), start);
     }
 
-    private static int beginPacket(ByteBuffer out, QueueTrace flow, long epochNanos, boolean toTarget) {
+    private static int beginPacket(ByteBuffer out, QueueTrace queue, long epochNanos, boolean toTarget) {
         int start = begin(out, PACKET);
-        out.putInt(INTERFACES.indexOf(flow.transport)).putLong(epochNanos).putLong(0);
-        InetSocketAddress source = toTarget ? flow.host : flow.target;
-        InetSocketAddress destination = toTarget ? flow.target : flow.host;
+        out.putInt(INTERFACES.indexOf(queue.transport)).putLong(epochNanos).putLong(0);
+        InetSocketAddress source = toTarget ? queue.host : queue.target;
+        InetSocketAddress destination = toTarget ? queue.target : queue.host;
         address(out, source, 0);
         address(out, destination, 1);
         // Another port type keeps an RDMA queue apart from a TCP queue that has the same numbers.
-        tag(out, TAG_PORT_TYPE, flow.transport == TransportType.TCP ? PORT_TYPE_TCP : PORT_TYPE_UDP);
+        tag(out, TAG_PORT_TYPE, queue.transport == TransportType.TCP ? PORT_TYPE_TCP : PORT_TYPE_UDP);
         tag(out, TAG_SOURCE_PORT, source.getPort());
         tag(out, TAG_DESTINATION_PORT, destination.getPort());
         return start;

@@ -21,6 +21,7 @@ final class QueueTrace {
 
     private final TraceRing ring;
     private volatile String names = "";
+    private boolean ended;
 
     QueueTrace(
             TraceRing ring,
@@ -47,6 +48,18 @@ final class QueueTrace {
 
     void note(String text) {
         ring.add(this, text);
+    }
+
+    /** Records only the first reason. Like {@link #hasEnded}, it is for the queue's own reactor. */
+    void noteEnd(String text) {
+        if (!ended) {
+            ended = true;
+            note(text);
+        }
+    }
+
+    boolean hasEnded() {
+        return ended;
     }
 
     /** Records the two NQNs if the slot holds a Connect with its data. A trace reads no other data. */

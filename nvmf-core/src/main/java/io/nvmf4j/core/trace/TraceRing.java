@@ -29,7 +29,7 @@ final class TraceRing {
         String note = "";
 
         @Nullable
-        QueueTrace flow;
+        QueueTrace queue;
 
         Entry(MemorySegment capsule) {
             this.capsule = capsule;
@@ -57,27 +57,27 @@ final class TraceRing {
         }
     }
 
-    void add(QueueTrace flow, Command command) {
+    void add(QueueTrace queue, Command command) {
         long position = claim();
         if (position != NO_ROOM) {
             command.writeTo(entries[index(position)].capsule, 0);
-            publish(position, flow, Kind.COMMAND);
+            publish(position, queue, Kind.COMMAND);
         }
     }
 
-    void add(QueueTrace flow, Completion completion) {
+    void add(QueueTrace queue, Completion completion) {
         long position = claim();
         if (position != NO_ROOM) {
             completion.writeTo(entries[index(position)].capsule, 0);
-            publish(position, flow, Kind.RESPONSE);
+            publish(position, queue, Kind.RESPONSE);
         }
     }
 
-    void add(QueueTrace flow, String note) {
+    void add(QueueTrace queue, String note) {
         long position = claim();
         if (position != NO_ROOM) {
             entries[index(position)].note = note;
-            publish(position, flow, Kind.NOTE);
+            publish(position, queue, Kind.NOTE);
         }
     }
 
@@ -90,7 +90,7 @@ final class TraceRing {
             into.kind = entry.kind;
             into.nanoTime = entry.nanoTime;
             into.note = entry.note;
-            into.flow = entry.flow;
+            into.queue = entry.queue;
             if (whole && head.compareAndSet(position, position + 1)) {
                 return true;
             }
@@ -122,9 +122,9 @@ final class TraceRing {
         }
     }
 
-    private void publish(long position, QueueTrace flow, Kind kind) {
+    private void publish(long position, QueueTrace queue, Kind kind) {
         Entry entry = entries[index(position)];
-        entry.flow = flow;
+        entry.queue = queue;
         entry.kind = kind;
         entry.nanoTime = System.nanoTime();
         published.setRelease(index(position), position + 1);

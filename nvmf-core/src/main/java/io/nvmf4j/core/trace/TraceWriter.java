@@ -42,41 +42,41 @@ final class TraceWriter {
                 file.beginSection();
                 section++;
             }
-            encode(Objects.requireNonNull(entry.flow), entry.nanoTime + epochOffsetNanos);
+            encode(Objects.requireNonNull(entry.queue), entry.nanoTime + epochOffsetNanos);
         }
         file.flush();
     }
 
-    private void encode(QueueTrace flow, long epochNanos) throws IOException {
+    private void encode(QueueTrace queue, long epochNanos) throws IOException {
         long lost = ring.takeLost();
         if (lost != 0) {
             Pcapng.note(
-                    block, flow, epochNanos, lost + " packets are missing, of any queue: the trace could not keep up");
+                    block, queue, epochNanos, lost + " packets are missing, of any queue: the trace could not keep up");
             addBlock();
         }
         if (entry.kind == Kind.NOTE) {
-            Pcapng.note(block, flow, epochNanos, Text.printable(entry.note));
+            Pcapng.note(block, queue, epochNanos, Text.printable(entry.note));
             addBlock();
             return;
         }
         boolean isCommand = entry.kind == Kind.COMMAND;
-        if (flow.connectedInSection != section) {
-            flow.connectedInSection = section;
+        if (queue.connectedInSection != section) {
+            queue.connectedInSection = section;
             if (!isCommand || !Fabrics.isConnect(command.readFrom(entry.capsule, 0))) {
-                addSyntheticConnect(flow, epochNanos);
+                addSyntheticConnect(queue, epochNanos);
             }
         }
-        Pcapng.capsule(block, flow, epochNanos, isCommand, entry.capsule, "");
+        Pcapng.capsule(block, queue, epochNanos, isCommand, entry.capsule, "");
         addBlock();
     }
 
     /** Wireshark needs a Connect to tell admin from I/O opcodes, and the real one may be in a dropped section. */
-    private void addSyntheticConnect(QueueTrace flow, long epochNanos) throws IOException {
-        Fabrics.connect(command, flow.queueId, flow.entries, 0, true)
+    private void addSyntheticConnect(QueueTrace queue, long epochNanos) throws IOException {
+        Fabrics.connect(command, queue.queueId, queue.entries, 0, true)
                 .id(NO_COMMAND_ID)
                 .sgl(Sgl.TRANSPORT, 0)
                 .writeTo(connect, 0);
-        Pcapng.capsule(block, flow, epochNanos, true, connect, "not sent: it marks " + flow);
+        Pcapng.capsule(block, queue, epochNanos, true, connect, "not sent: it marks " + queue);
         addBlock();
     }
 

@@ -14,9 +14,9 @@ record TracedAcceptor(Acceptor delegate, TraceRing ring, TransportType transport
         implements Acceptor {
     @Override
     public Decision admit(Request request) {
-        QueueTrace flow = new QueueTrace(
+        QueueTrace trace = new QueueTrace(
                 ring, transport, request.remote(), request.local(), request.queueId(), request.entries());
-        flow.note("opening " + flow);
+        trace.note("opening " + trace);
         return switch (delegate.admit(request)) {
             case Admitted queue ->
                 new Admitted(
@@ -24,9 +24,9 @@ record TracedAcceptor(Acceptor delegate, TraceRing ring, TransportType transport
                         queue.pool(),
                         queue.entries(),
                         queue.inCapsuleBytes(),
-                        new Tap(queue.handler(), flow));
+                        new TracedHandler(queue.handler(), trace));
             case Refused refused -> {
-                flow.note("refused: " + refused.reason());
+                trace.note("refused: " + refused.reason());
                 yield refused;
             }
         };
@@ -44,30 +44,21 @@ record TracedAcceptor(Acceptor delegate, TraceRing ring, TransportType transport
         delegate.onListenerLost(reason);
     }
 
-    private static final class Tap implements TargetQueue.Handler {
-        private final TargetQueue.Handler delegate;
-        private final QueueTrace flow;
-        private boolean ended;
-
-        Tap(TargetQueue.Handler delegate, QueueTrace flow) {
-            this.delegate = delegate;
-            this.flow = flow;
-        }
-
+    private record TracedHandler(TargetQueue.Handler delegate, QueueTrace trace) implements TargetQueue.Handler {
         @Override
         public void onOpened(TargetQueue queue) {
-            delegate.onOpened(new Queue(queue, this));
+            delegate.onOpened(new TracedQueue(queue, trace));
         }
 
         @Override
         public void onOpenFailed(String reason) {
-            end("cannot open: " + reason);
+            trace.noteEnd("cannot open: " + reason);
             delegate.onOpenFailed(reason);
         }
 
         @Override
         public void onCommand(Slot slot) {
-            flow.command(slot);
+            trace.command(slot);
             noteNames(slot);
             delegate.onCommand(slot);
         }
@@ -85,7 +76,7 @@ record TracedAcceptor(Acceptor delegate, TraceRing ring, TransportType transport
 
         @Override
         public void onDisconnected(String reason, DisconnectKind kind) {
-            end("disconnected: " + reason);
+            trace.noteEnd("disconnected: " + reason);
             delegate.onDisconnected(reason, kind);
         }
 
@@ -97,19 +88,12 @@ record TracedAcceptor(Acceptor delegate, TraceRing ring, TransportType transport
         /** After a failed transfer, the buffer may still hold another command's data. */
         private void noteNames(Slot slot) {
             if (slot.transportStatus == Status.SUCCESS) {
-                flow.noteNames(slot);
-            }
-        }
-
-        private void end(String note) {
-            if (!ended) {
-                ended = true;
-                flow.note(note);
+                trace.noteNames(slot);
             }
         }
     }
 
-    private record Queue(TargetQueue delegate, Tap tap) implements TargetQueue {
+    private record TracedQueue(TargetQueue delegate, QueueTrace trace) implements TargetQueue {
         @Override
         public int slotCount() {
             return delegate.slotCount();
@@ -122,15 +106,15 @@ record TracedAcceptor(Acceptor delegate, TraceRing ring, TransportType transport
 
         @Override
         public void respond(Slot slot, boolean withData) {
-            if (!tap.ended) {
-                tap.flow.response(slot);
+            if (!trace.hasEnded()) {
+                trace.response(slot);
             }
             delegate.respond(slot, withData);
         }
 
         @Override
         public void disconnect() {
-            tap.end("closed by the target");
+            trace.noteEnd("closed by the target");
             delegate.disconnect();
         }
 

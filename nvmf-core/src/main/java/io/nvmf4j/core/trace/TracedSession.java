@@ -3,6 +3,7 @@ package io.nvmf4j.core.trace;
 import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.core.transport.DisconnectKind;
 import io.nvmf4j.core.transport.HostQueue;
 import io.nvmf4j.core.transport.HostSession;
 import io.nvmf4j.core.transport.Slot;
@@ -21,13 +22,13 @@ record TracedSession(HostSession delegate, TraceRing ring, TransportType transpo
 
     @Override
     public CompletableFuture<Void> connect(QueueSettings queue, Reactor owner, HostQueue.Handler handler) {
-        QueueTrace flow =
+        QueueTrace trace =
                 new QueueTrace(ring, transport, nextSource(), settings.target(), queue.queueId(), queue.entries());
-        flow.note("opening " + flow);
+        trace.note("opening " + trace);
         CompletableFuture<Void> connected = new CompletableFuture<>();
-        Futures.when(delegate.connect(queue, owner, new Tap(handler, flow)), failure -> {
+        Futures.when(delegate.connect(queue, owner, new TracedHandler(handler, trace)), failure -> {
             if (failure != null) {
-                flow.note("cannot open: " + failure.getMessage());
+                trace.note("cannot open: " + failure.getMessage());
             }
             Futures.settle(connected, failure);
         });
@@ -57,47 +58,31 @@ record TracedSession(HostSession delegate, TraceRing ring, TransportType transpo
                 1 + Math.floorMod(QUEUES.getAndIncrement(), 0xFFFF));
     }
 
-    private static final class Tap implements HostQueue.Handler {
-        private final HostQueue.Handler delegate;
-        private final QueueTrace flow;
-        private boolean ended;
-
-        Tap(HostQueue.Handler delegate, QueueTrace flow) {
-            this.delegate = delegate;
-            this.flow = flow;
-        }
-
+    private record TracedHandler(HostQueue.Handler delegate, QueueTrace trace) implements HostQueue.Handler {
         @Override
         public void onOpened(HostQueue queue) {
-            delegate.onOpened(new Queue(queue, this));
+            delegate.onOpened(new TracedQueue(queue, trace));
         }
 
         @Override
         public void onResponse(Slot slot) {
-            flow.response(slot);
+            trace.response(slot);
             delegate.onResponse(slot);
         }
 
         @Override
-        public void onDisconnected(String reason) {
-            end("disconnected: " + reason);
-            delegate.onDisconnected(reason);
+        public void onDisconnected(String reason, DisconnectKind kind) {
+            trace.noteEnd("disconnected: " + reason);
+            delegate.onDisconnected(reason, kind);
         }
 
         @Override
         public void onDrained() {
             delegate.onDrained();
         }
-
-        private void end(String note) {
-            if (!ended) {
-                ended = true;
-                flow.note(note);
-            }
-        }
     }
 
-    private record Queue(HostQueue delegate, Tap tap) implements HostQueue {
+    private record TracedQueue(HostQueue delegate, QueueTrace trace) implements HostQueue {
         @Override
         public int slotCount() {
             return delegate.slotCount();
@@ -112,15 +97,15 @@ record TracedSession(HostSession delegate, TraceRing ring, TransportType transpo
         @Override
         public void send(Slot slot) {
             delegate.send(slot);
-            if (!tap.ended) {
-                tap.flow.command(slot);
-                tap.flow.noteNames(slot);
+            if (!trace.hasEnded()) {
+                trace.command(slot);
+                trace.noteNames(slot);
             }
         }
 
         @Override
         public void disconnect() {
-            tap.end("closed by the host");
+            trace.noteEnd("closed by the host");
             delegate.disconnect();
         }
 

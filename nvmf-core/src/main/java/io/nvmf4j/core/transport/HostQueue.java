@@ -25,7 +25,7 @@ public interface HostQueue {
     void destroy();
 
     /** The host's callbacks. They are called on the owning reactor. */
-    interface Handler {
+    interface Handler extends TeardownHandler {
         /** Called once for each connect that succeeds. */
         void onOpened(HostQueue queue);
 
@@ -34,11 +34,5 @@ public interface HostQueue {
          * inside this call. A data digest error is reported as Transient Transport Error.
          */
         void onResponse(Slot slot);
-
-        /** The connection was lost. The transport has already begun to {@link #disconnect}. */
-        void onDisconnected(String reason);
-
-        /** The transport will not access any slot's data again. Outstanding commands will get no response. */
-        void onDrained();
     }
 }

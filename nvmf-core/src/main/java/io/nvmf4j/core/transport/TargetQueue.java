@@ -36,7 +36,7 @@ public interface TargetQueue {
     CompletableFuture<Void> destroy();
 
     /** The target's callbacks. They are called on the owning reactor. */
-    interface Handler {
+    interface Handler extends TeardownHandler {
         void onOpened(TargetQueue queue);
 
         /** The queue could not be opened. The transport has already released its resources. */
@@ -53,11 +53,5 @@ public interface TargetQueue {
 
         /** A response's data was sent, and the target owns its buffer again. The slot is reused after this call. */
         void onSent(Slot slot);
-
-        /** The connection was lost. The transport has already begun to {@link #disconnect}. */
-        void onDisconnected(String reason, DisconnectKind kind);
-
-        /** The transport will not access pool memory again. Pending fetches and responses get no callback. */
-        void onDrained();
     }
 }

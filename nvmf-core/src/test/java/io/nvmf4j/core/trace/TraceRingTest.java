@@ -50,7 +50,7 @@ class TraceRingTest {
             adding = adders.stream().anyMatch(Thread::isAlive);
             for (; ring.take(entry); taken++) {
                 seen.readFrom(entry.capsule, 0);
-                assertThat(seen.opcode()).isEqualTo(entry.flow.queueId);
+                assertThat(seen.opcode()).isEqualTo(entry.queue.queueId);
                 assertThat(seen.nsid()).isEqualTo(seen.dword12()).isGreaterThan(last[seen.opcode()]);
                 last[seen.opcode()] = seen.nsid();
             }

@@ -1,5 +1,5 @@
 /**
- * Explains RDMA failures. {@link io.nvmf4j.rdma.diagnosis.RdmaErrors} words an error number or an event, on any thread.
- * {@link io.nvmf4j.rdma.diagnosis.RdmaDiagnostics} examines the machine, so it runs on a set-up thread.
+ * Explains RDMA failures. {@link io.nvmf4j.rdma.diagnosis.RdmaErrors} describes an error number or an event, on any
+ * thread. {@link io.nvmf4j.rdma.diagnosis.RdmaDiagnostics} examines the machine, so it runs on a set-up thread.
  */
 package io.nvmf4j.rdma.diagnosis;

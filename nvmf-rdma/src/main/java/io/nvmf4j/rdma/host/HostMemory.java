@@ -51,14 +51,14 @@ final class HostMemory {
     }
 
     /** The domain, which the connection holds until it is released. The first connection decides the device. */
-    synchronized ProtectionDomain domain(RdmaDevice wanted, CmConnection user) throws IOException {
+    synchronized ProtectionDomain domain(RdmaDevice wanted, CmConnection connection) throws IOException {
         if (revoked) {
             throw new IOException(RdmaSession.CLOSED);
         }
         if (domain == null || device == null) {
             ProtectionDomain allocated = wanted.allocateDomain();
             // librdmacm may close a device that no id uses, and the domain can outlive every queue.
-            RefCounted<CmId> anchor = user.sharedId().retain();
+            RefCounted<CmId> anchor = connection.sharedId().retain();
             device = wanted;
             domain = new RefCounted<>(allocated, () -> {
                 allocated.close();
@@ -68,7 +68,7 @@ final class HostMemory {
             throw new IOException("the route now leaves by " + wanted.name() + ", and the admin queue is on "
                     + device.name() + ": choose one with --host-traddr");
         }
-        user.onRelease(domain.retain()::release);
+        connection.onRelease(domain.retain()::release);
         return domain.get();
     }
 

@@ -46,7 +46,7 @@ final class RdmaHostQueue extends RdmaQueue implements HostQueue {
             HostMemory memory,
             Terms terms,
             Runnable onDestroyed) {
-        super(connection, resources, owner);
+        super(connection, resources, owner, handler);
         this.handler = handler;
         this.memory = memory;
         this.inCapsuleBytes = resources.layout().sendSges() > 1 ? terms.inCapsuleBytes() : 0;
@@ -142,16 +142,6 @@ final class RdmaHostQueue extends RdmaQueue implements HostQueue {
     @Override
     protected void reportOpened() {
         handler.onOpened(this);
-    }
-
-    @Override
-    protected void reportDisconnected(String reason, DisconnectKind kind) {
-        handler.onDisconnected(reason);
-    }
-
-    @Override
-    protected void reportDrained() {
-        handler.onDrained();
     }
 
     private void report(RdmaSlot slot) {

@@ -34,11 +34,11 @@ public final class CompletionQueuePool {
     private final List<Share> shares = new ArrayList<>();
 
     /** Reserves room until the connection is released. */
-    synchronized CompletionPoller reserve(Reactor owner, RdmaDevice device, int entries, CmConnection user)
+    synchronized CompletionPoller reserve(Reactor owner, RdmaDevice device, int entries, CmConnection connection)
             throws IOException {
         Share share = withRoom(owner, device, entries);
         share.reserved += entries;
-        user.onRelease(() -> release(share, entries));
+        connection.onRelease(() -> release(share, entries));
         return share.poller;
     }
 

@@ -4,6 +4,7 @@ import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Timer;
 import io.nvmf4j.core.transport.DisconnectKind;
+import io.nvmf4j.core.transport.TeardownHandler;
 import io.nvmf4j.rdma.verbs.WorkRequests;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
@@ -40,15 +41,17 @@ public abstract class RdmaQueue {
     protected final CmConnection connection;
 
     private final Reactor owner;
+    private final TeardownHandler handler;
     private final CompletionPoller poller;
     private final int tag;
     private final Timer timer;
     private State state = State.OPEN;
     private boolean dirty;
 
-    protected RdmaQueue(CmConnection connection, QueuePairResources resources, Reactor owner) {
+    protected RdmaQueue(CmConnection connection, QueuePairResources resources, Reactor owner, TeardownHandler handler) {
         this.connection = connection;
         this.owner = owner;
+        this.handler = handler;
         this.poller = resources.poller();
         this.tag = poller.attach(this);
         this.sends = new SendQueue(resources, tag);
@@ -66,10 +69,6 @@ public abstract class RdmaQueue {
 
     /** Called after each send completion, because the send queue has free entries again. */
     protected void onSendQueueSpace() {}
-
-    protected abstract void reportDisconnected(String reason, DisconnectKind kind);
-
-    protected abstract void reportDrained();
 
     final int tag() {
         return tag;
@@ -144,7 +143,7 @@ public abstract class RdmaQueue {
             beginDisconnect();
         }
         if (wasOpen) {
-            reportDisconnected(reason, kind);
+            handler.onDisconnected(reason, kind);
         }
     }
 
@@ -233,6 +232,6 @@ public abstract class RdmaQueue {
 
     private void drained() {
         state = State.DRAINED;
-        reportDrained();
+        handler.onDrained();
     }
 }

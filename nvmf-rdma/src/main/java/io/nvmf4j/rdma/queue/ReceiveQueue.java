@@ -16,7 +16,7 @@ public final class ReceiveQueue {
     private final int entryBytes;
     private long first;
     private long last;
-    private int gatheredCount;
+    private int unpostedCount;
     private int postedCount;
 
     /** Adds every buffer, ready for the first {@link #post}. */
@@ -55,7 +55,7 @@ public final class ReceiveQueue {
 
     public void add(int buffer) {
         long request = requests + buffer * STRIDE;
-        if (gatheredCount++ == 0) {
+        if (unpostedCount++ == 0) {
             first = request;
         } else {
             WorkRequests.putLong(last + WorkRequests.RECEIVE_NEXT, request);
@@ -65,12 +65,12 @@ public final class ReceiveQueue {
 
     /** Returns 0 or an error number. */
     int post() {
-        if (gatheredCount == 0) {
+        if (unpostedCount == 0) {
             return 0;
         }
         WorkRequests.putLong(last + WorkRequests.RECEIVE_NEXT, 0);
-        postedCount += gatheredCount;
-        gatheredCount = 0;
+        postedCount += unpostedCount;
+        unpostedCount = 0;
         return queuePair.postReceive(first);
     }
 

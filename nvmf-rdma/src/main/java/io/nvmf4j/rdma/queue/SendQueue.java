@@ -31,7 +31,7 @@ public final class SendQueue {
     private final int[] slotIndexes;
     private long nextRequest;
     private long lastOrdered;
-    private int gatheredReads;
+    private int unpostedReads;
     private int postedReads;
     private int nextSequence;
     private int postedSequence;
@@ -64,7 +64,7 @@ public final class SendQueue {
 
     /** How many more requests fit. */
     public int freeEntries() {
-        return capacity - (nextSequence - reapedSequence) - gatheredReads - postedReads;
+        return capacity - (nextSequence - reapedSequence) - unpostedReads - postedReads;
     }
 
     /** Where to write the command or completion for the next Send. It is not reused until that Send is reaped. */
@@ -102,7 +102,7 @@ public final class SendQueue {
                 WorkRequests.SIGNALLED,
                 data.isEmpty() ? 0 : 1);
         setTransfer(request, data, localKey, command);
-        gatheredReads++;
+        unpostedReads++;
     }
 
     /** Returns 0 or an error number. */
@@ -116,8 +116,8 @@ public final class SendQueue {
                     WorkRequests.getInt(lastOrdered + WorkRequests.SEND_FLAGS) | WorkRequests.SIGNALLED);
             postedSequence = nextSequence;
         }
-        postedReads += gatheredReads;
-        gatheredReads = 0;
+        postedReads += unpostedReads;
+        unpostedReads = 0;
         long last = nextRequest - STRIDE;
         nextRequest = requests;
         WorkRequests.putLong(last + WorkRequests.SEND_NEXT, 0);

@@ -72,7 +72,7 @@ final class RdmaTargetQueue extends RdmaQueue implements TargetQueue {
         // Allocate the slots before super(), so that a full heap leaves no half-built queue attached to the poller.
         int entries = resources.layout().receives();
         this.slots = IntStream.range(0, entries).mapToObj(TargetSlot::new).toArray(TargetSlot[]::new);
-        super(connection, resources, admitted.owner());
+        super(connection, resources, admitted.owner(), admitted.handler());
         this.handler = admitted.handler();
         this.pool = admitted.pool();
         this.poolKey = poolKey;
@@ -183,16 +183,6 @@ final class RdmaTargetQueue extends RdmaQueue implements TargetQueue {
     @Override
     protected void reportOpened() {
         handler.onOpened(this);
-    }
-
-    @Override
-    protected void reportDisconnected(String reason, DisconnectKind kind) {
-        handler.onDisconnected(reason, kind);
-    }
-
-    @Override
-    protected void reportDrained() {
-        handler.onDrained();
     }
 
     private boolean canAccept() {

@@ -23,7 +23,7 @@ public final class TargetMemory {
     private final Map<PoolOnDevice, RefCounted<MemoryRegistration>> pools = new HashMap<>();
 
     /** The device's protection domain, which the connection holds until it is released. */
-    synchronized ProtectionDomain domain(RdmaDevice device, CmConnection user) throws IOException {
+    synchronized ProtectionDomain domain(RdmaDevice device, CmConnection connection) throws IOException {
         RefCounted<ProtectionDomain> shared = domains.get(device);
         if (shared == null) {
             ProtectionDomain domain = device.allocateDomain();
@@ -35,13 +35,13 @@ public final class TargetMemory {
         } else {
             shared.retain();
         }
-        return holdUntilReleased(shared, user);
+        return holdUntilReleased(shared, connection);
     }
 
     /** The pool's registration, which the connection holds until it is released. */
-    synchronized MemoryRegistration pool(RdmaDevice device, Region pool, LockedMemory budget, CmConnection user)
+    synchronized MemoryRegistration pool(RdmaDevice device, Region pool, LockedMemory budget, CmConnection connection)
             throws IOException {
-        ProtectionDomain domain = domain(device, user);
+        ProtectionDomain domain = domain(device, connection);
         PoolOnDevice key = new PoolOnDevice(pool, device);
         RefCounted<MemoryRegistration> shared = pools.get(key);
         if (shared == null) {
@@ -57,11 +57,11 @@ public final class TargetMemory {
         } else {
             shared.retain();
         }
-        return holdUntilReleased(shared, user);
+        return holdUntilReleased(shared, connection);
     }
 
-    private <T> T holdUntilReleased(RefCounted<T> shared, CmConnection user) {
-        user.onRelease(() -> {
+    private <T> T holdUntilReleased(RefCounted<T> shared, CmConnection connection) {
+        connection.onRelease(() -> {
             synchronized (this) {
                 shared.release();
             }

@@ -16,10 +16,10 @@ class SerialExecutorTest {
 
         serial.run(() -> {
             serial.run(() -> ran.add("destroy"));
-            ran.add("cut");
+            ran.add("disconnect");
         });
 
         assertThat(serial.submit(() -> ran.add("release"), Runnable::run)).isCompleted();
-        assertThat(ran).containsExactly("cut", "destroy", "release");
+        assertThat(ran).containsExactly("disconnect", "destroy", "release");
     }
 }

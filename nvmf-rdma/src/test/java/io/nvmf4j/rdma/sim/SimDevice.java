@@ -139,7 +139,7 @@ public final class SimDevice implements RdmaDevice {
         return offset >= 0 && offset <= found.region.sizeBytes() - lengthBytes;
     }
 
-    /** A registration. */
+    /** A memory region. */
     public final class Registered implements ProtectionDomain.MemoryRegion {
         public final ProtectionDomain domain;
         public final Region region;

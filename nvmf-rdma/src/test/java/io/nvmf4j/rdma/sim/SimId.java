@@ -16,7 +16,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Queue;
 
-/** A connection id. What it hears waits on the wire, in order, until the fabric is stepped. */
+/** A connection id. Messages for it wait on the wire, in order, until the fabric is stepped. */
 public final class SimId implements CmId {
     private static final int REQUEST_PADDING = 56;
     private static final int ACCEPT_PADDING = 196;
@@ -52,7 +52,7 @@ public final class SimId implements CmId {
         this.channel = channel;
     }
 
-    /** While set, this id hears nothing. */
+    /** While set, no message is delivered to this id. */
     public void holdEvents(boolean on) {
         held = on;
     }

@@ -50,7 +50,7 @@ public final class KernelSockets implements Sockets {
                 set(fd, Option.IPV6_V6ONLY, 1);
             }
             bind(fd, address);
-            check("listen", Libc.call("listen", fd, BACKLOG));
+            call("listen", fd, BACKLOG);
             return new Listening(fd, localAddress(fd));
         } catch (ErrnoException e) {
             Libc.close(fd);
@@ -84,12 +84,12 @@ public final class KernelSockets implements Sockets {
     }
 
     private static int open(InetAddress address) throws ErrnoException {
-        return check("socket", Libc.call("socket", SockAddr.family(address), SOCK_STREAM | FLAGS, 0));
+        return call("socket", SockAddr.family(address), SOCK_STREAM | FLAGS, 0);
     }
 
     private static void bind(int fd, InetSocketAddress address) throws ErrnoException {
         try (Arena arena = Arena.ofConfined()) {
-            check("bind", Libc.call("bind", fd, SockAddr.encode(arena, address).address(), SockAddr.BYTES));
+            call("bind", fd, SockAddr.encode(arena, address).address(), SockAddr.BYTES);
         }
     }
 
@@ -121,6 +121,10 @@ public final class KernelSockets implements Sockets {
                             arena.allocateFrom(JAVA_INT, SockAddr.BYTES).address()));
             return SockAddr.decode(local);
         }
+    }
+
+    private static int call(String function, long... arguments) throws ErrnoException {
+        return check(function, Libc.call(function, arguments));
     }
 
     private static int check(String call, int result) throws ErrnoException {

@@ -44,7 +44,7 @@ public final class SimLink {
         client.abort();
     }
 
-    /** While on, neither end hears from the other, not even of a close. */
+    /** While on, nothing is delivered in either direction, not even a close. */
     public void blackHole(boolean on) {
         toTarget().hold(on);
         toHost().hold(on);
@@ -122,7 +122,10 @@ public final class SimLink {
             return isWritable() ? output.write(from, network.fragment(output.roomBytes())) : -Errno.EAGAIN;
         }
 
-        /** Bytes in the pipe count as on the wire, so they may still arrive: the harder case for fencing. */
+        /**
+         * Bytes in the pipe count as already on the wire, so they may still arrive. That is the harder case for
+         * fencing.
+         */
         @Override
         public void abort() {
             error = Errno.ECONNRESET;

@@ -91,7 +91,7 @@ public final class SimNetwork implements Sockets {
         return nextFd++;
     }
 
-    /** For a selector of another make. Null unless it is open. */
+    /** For another implementation of a selector. Null unless the descriptor is open. */
     public Descriptor descriptor(int fd) {
         return descriptors.get(fd);
     }

@@ -5,7 +5,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 
-/** A level-triggered selector over simulated descriptors. It never waits: time is the simulator's to move. */
+/** A level-triggered selector over simulated descriptors. It never waits, because the simulator advances time. */
 final class SimSelector implements Selector {
     private final Map<Integer, SimNetwork.Descriptor> descriptors;
     private final Map<Integer, SimWatch> watches = new LinkedHashMap<>();

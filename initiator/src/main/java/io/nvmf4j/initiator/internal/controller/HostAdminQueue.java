@@ -2,6 +2,7 @@ package io.nvmf4j.initiator.internal.controller;
 
 import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.memory.Region;
+import io.nvmf4j.core.transport.DisconnectKind;
 import io.nvmf4j.core.transport.HostQueue;
 import io.nvmf4j.core.transport.Slot;
 import io.nvmf4j.proto.Command;
@@ -150,7 +151,7 @@ public final class HostAdminQueue implements HostQueue.Handler, HostAuthenticato
     }
 
     @Override
-    public void onDisconnected(String reason) {
+    public void onDisconnected(String reason, DisconnectKind kind) {
         if (endReason == null) {
             onLost.accept(reason);
             end(reason);

@@ -4,6 +4,7 @@ import io.nvmf4j.core.collect.IntStack;
 import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.jfr.FlightEvents;
 import io.nvmf4j.core.jfr.FlightEvents.End;
+import io.nvmf4j.core.transport.DisconnectKind;
 import io.nvmf4j.core.transport.HostQueue;
 import io.nvmf4j.core.transport.Slot;
 import io.nvmf4j.initiator.internal.controller.Association;
@@ -261,7 +262,7 @@ public final class IoQueuePair implements HostQueue.Handler {
     }
 
     @Override
-    public void onDisconnected(String reason) {
+    public void onDisconnected(String reason, DisconnectKind kind) {
         fail("I/O queue " + queueId + ": " + reason);
     }
 

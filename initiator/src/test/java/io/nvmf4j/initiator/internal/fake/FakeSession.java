@@ -4,6 +4,7 @@ import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.core.transport.DisconnectKind;
 import io.nvmf4j.core.transport.HostQueue;
 import io.nvmf4j.core.transport.HostSession;
 import io.nvmf4j.core.transport.Slot;
@@ -146,7 +147,7 @@ public final class FakeSession implements HostSession {
 
         public void abort() {
             if (!down) {
-                owner.execute(() -> handler.onDisconnected("the link was cut"));
+                owner.execute(() -> handler.onDisconnected("the link was cut", DisconnectKind.LINK_LOST));
                 disconnect();
             }
         }

@@ -1,5 +1,6 @@
 package io.nvmf4j.interop.sim.host;
 
+import io.nvmf4j.core.transport.DisconnectKind;
 import io.nvmf4j.core.transport.HostQueue;
 import io.nvmf4j.core.transport.Slot;
 import io.nvmf4j.proto.Status;
@@ -86,7 +87,7 @@ final class KernelQueue implements HostQueue.Handler {
     }
 
     @Override
-    public void onDisconnected(String reason) {
+    public void onDisconnected(String reason, DisconnectKind kind) {
         ending = true;
         onLost.run();
     }

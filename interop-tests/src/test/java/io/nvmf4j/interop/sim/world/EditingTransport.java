@@ -3,6 +3,7 @@ package io.nvmf4j.interop.sim.world;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.transport.Acceptor;
+import io.nvmf4j.core.transport.DisconnectKind;
 import io.nvmf4j.core.transport.HostQueue;
 import io.nvmf4j.core.transport.HostSession;
 import io.nvmf4j.core.transport.Platform;
@@ -113,8 +114,8 @@ public record EditingTransport(Transport real, Edit edit, Runnable onSession) im
         }
 
         @Override
-        public void onDisconnected(String reason) {
-            real.onDisconnected(reason);
+        public void onDisconnected(String reason, DisconnectKind kind) {
+            real.onDisconnected(reason, kind);
         }
 
         @Override

@@ -10,7 +10,7 @@ import io.nvmf4j.proto.Status;
 import java.util.concurrent.CompletableFuture;
 
 /** A target that checks what is written against the command's pattern, and answers reads with it. */
-final class TargetEnd implements TargetQueue.Handler {
+final class TestTarget implements TargetQueue.Handler {
     TargetQueue queue;
     String openFailure;
     String reason;
@@ -30,7 +30,7 @@ final class TargetEnd implements TargetQueue.Handler {
     private final Region pool;
     private final long poolOffset;
 
-    TargetEnd(Region pool, long poolOffset) {
+    TestTarget(Region pool, long poolOffset) {
         this.pool = pool;
         this.poolOffset = poolOffset;
     }

@@ -3,6 +3,7 @@ package io.nvmf4j.rdma;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.nvmf4j.core.memory.Region;
+import io.nvmf4j.core.transport.DisconnectKind;
 import io.nvmf4j.core.transport.HostQueue;
 import io.nvmf4j.core.transport.HostSession;
 import io.nvmf4j.core.transport.Slot;
@@ -14,7 +15,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.random.RandomGenerator;
 
 /** A host that numbers its commands, and checks each response and what was read. */
-final class HostEnd implements HostQueue.Handler {
+final class TestHost implements HostQueue.Handler {
     private static final int[] LENGTHS = {0, 1, 512, 4096, 4097, Rig.BUFFER_BYTES};
 
     final HostSession session;
@@ -29,7 +30,7 @@ final class HostEnd implements HostQueue.Handler {
     private int sent;
     private int toSend;
 
-    HostEnd(Rig rig, HostSession session, Region buffers) {
+    TestHost(Rig rig, HostSession session, Region buffers) {
         this.rig = rig;
         this.session = session;
         this.buffers = buffers;
@@ -77,7 +78,7 @@ final class HostEnd implements HostQueue.Handler {
     }
 
     @Override
-    public void onDisconnected(String why) {
+    public void onDisconnected(String why, DisconnectKind kind) {
         assertThat(reason).isNull();
         assertThat(why).doesNotContain("internal error");
         reason = why;
