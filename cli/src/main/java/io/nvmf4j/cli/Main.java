@@ -17,7 +17,7 @@ import io.nvmf4j.cli.target.ConfigCommand;
 import io.nvmf4j.cli.target.ReloadCommand;
 import io.nvmf4j.cli.target.ServeCommand;
 import io.nvmf4j.cli.target.StatusCommand;
-import io.nvmf4j.core.machine.Sysfs;
+import io.nvmf4j.core.machine.RdmaSysfs;
 import io.nvmf4j.daemon.text.Failures;
 import io.nvmf4j.proto.Text;
 import java.io.IOException;
@@ -134,7 +134,7 @@ public final class Main {
                         case "copy" -> new CopyCommand(console);
                         case "perf" -> new PerfCommand(console);
                         case "doctor" -> new DoctorCommand(console);
-                        case "demo" -> new DemoCommand(console, Sysfs.SYSTEM);
+                        case "demo" -> new DemoCommand(console, RdmaSysfs.SYSTEM);
                         default -> throw new IllegalStateException(name);
                     });
         }

@@ -2,7 +2,7 @@ package io.nvmf4j.cli;
 
 import io.nvmf4j.core.machine.RdmaDeviceInfo;
 import io.nvmf4j.core.machine.RdmaSetup;
-import io.nvmf4j.core.machine.Sysfs;
+import io.nvmf4j.core.machine.RdmaSysfs;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -53,6 +53,6 @@ public final class MadeUpMachine {
     }
 
     public RdmaSetup setup() {
-        return new RdmaSetup(new Sysfs(root), () -> adapters);
+        return new RdmaSetup(new RdmaSysfs(root), () -> adapters);
     }
 }

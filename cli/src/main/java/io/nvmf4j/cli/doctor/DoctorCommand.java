@@ -11,7 +11,7 @@ import io.nvmf4j.cli.options.HostOptions;
 import io.nvmf4j.cli.options.Subcommand;
 import io.nvmf4j.core.diagnosis.FailureCause;
 import io.nvmf4j.core.machine.RdmaSetup;
-import io.nvmf4j.core.machine.Sysfs;
+import io.nvmf4j.core.machine.RdmaSysfs;
 import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.daemon.config.Config;
@@ -68,7 +68,7 @@ public final class DoctorCommand extends Subcommand {
         this(
                 console,
                 new RdmaSetup(
-                        Sysfs.SYSTEM,
+                        RdmaSysfs.SYSTEM,
                         () -> Platform.system().transport(TransportType.RDMA).adapters()),
                 LockedMemory::ofProcess);
     }

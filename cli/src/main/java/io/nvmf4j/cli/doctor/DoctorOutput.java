@@ -4,7 +4,7 @@ import io.nvmf4j.cli.doctor.DoctorReport.Finding;
 import io.nvmf4j.cli.doctor.DoctorReport.Severity;
 import io.nvmf4j.core.diagnosis.Diagnosis;
 import io.nvmf4j.core.machine.RdmaDeviceInfo;
-import io.nvmf4j.core.machine.Sysfs;
+import io.nvmf4j.core.machine.RdmaSysfs;
 import io.nvmf4j.daemon.text.Json;
 import io.nvmf4j.proto.Text;
 import java.io.PrintStream;
@@ -13,7 +13,7 @@ import java.util.Locale;
 import java.util.Optional;
 
 /** The doctor's report as text and as JSON. */
-record DoctorOutput(PrintStream out, Sysfs machine) {
+record DoctorOutput(PrintStream out, RdmaSysfs machine) {
     void print(DoctorReport.Check check) {
         out.printf(Locale.ROOT, "%-10s %-15s %s%n", word(check.status()), check.name(), Text.printable(check.detail()));
     }
@@ -76,14 +76,14 @@ record DoctorOutput(PrintStream out, Sysfs machine) {
                                 .toList());
     }
 
-    private Json toJson(Sysfs.Port port, Optional<RdmaDeviceInfo> adapter) {
+    private Json toJson(RdmaSysfs.Port port, Optional<RdmaDeviceInfo> adapter) {
         List<Json> interfaces = port.interfaces().stream()
                 .map(name -> new Json().put("name", name).put("mtu", machine.mtu(name)))
                 .toList();
         List<Json> gids = port.gids().stream()
                 .map(gid -> new Json()
                         .put("index", gid.index())
-                        .put("address", Sysfs.show(gid.address()))
+                        .put("address", RdmaSysfs.show(gid.address()))
                         .put("type", gid.type())
                         .put("interface", gid.interfaceName()))
                 .toList();

@@ -3,7 +3,7 @@ package io.nvmf4j.cli.doctor;
 import io.nvmf4j.core.diagnosis.Diagnosis;
 import io.nvmf4j.core.diagnosis.FailureCause;
 import io.nvmf4j.core.machine.RdmaDeviceInfo;
-import io.nvmf4j.core.machine.Sysfs.Port;
+import io.nvmf4j.core.machine.RdmaSysfs.Port;
 import io.nvmf4j.daemon.text.Failures;
 import java.util.ArrayList;
 import java.util.Comparator;

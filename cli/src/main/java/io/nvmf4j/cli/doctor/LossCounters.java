@@ -1,8 +1,8 @@
 package io.nvmf4j.cli.doctor;
 
 import io.nvmf4j.core.machine.Netlink;
-import io.nvmf4j.core.machine.Sysfs;
-import io.nvmf4j.core.machine.Sysfs.Port;
+import io.nvmf4j.core.machine.RdmaSysfs;
+import io.nvmf4j.core.machine.RdmaSysfs.Port;
 import io.nvmf4j.core.os.SockAddr;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -42,7 +42,7 @@ interface LossCounters {
     Map<String, Long> read() throws IOException;
 
     /** A port's counters cover all its traffic, not only this process's. */
-    static LossCounters ofPorts(Sysfs machine, List<Port> ports) {
+    static LossCounters ofPorts(RdmaSysfs machine, List<Port> ports) {
         return () -> {
             Map<String, Long> counters = new TreeMap<>();
             ports.forEach(port ->

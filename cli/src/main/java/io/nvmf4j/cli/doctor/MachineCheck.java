@@ -9,8 +9,8 @@ import io.nvmf4j.core.diagnosis.Diagnosis;
 import io.nvmf4j.core.diagnosis.FailureCause;
 import io.nvmf4j.core.machine.RdmaDeviceInfo;
 import io.nvmf4j.core.machine.RdmaSetup;
-import io.nvmf4j.core.machine.Sysfs;
-import io.nvmf4j.core.machine.Sysfs.Port;
+import io.nvmf4j.core.machine.RdmaSysfs;
+import io.nvmf4j.core.machine.RdmaSysfs.Port;
 import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.proto.Text;
 import java.io.IOException;
@@ -172,7 +172,7 @@ public record MachineCheck(DoctorReport report, RdmaSetup setup, LockedMemory me
                     port.name() + ": "
                             + port.gids().stream()
                                     .limit(MAX_SHOWN_GIDS)
-                                    .map(gid -> Sysfs.show(gid.address()) + " (" + gid.type() + ", "
+                                    .map(gid -> RdmaSysfs.show(gid.address()) + " (" + gid.type() + ", "
                                             + gid.interfaceName() + ")")
                                     .collect(joining(", "))
                             + (port.gids().size() > MAX_SHOWN_GIDS ? " and more" : ""));

@@ -7,8 +7,8 @@ import io.nvmf4j.core.diagnosis.Diagnosis;
 import io.nvmf4j.core.diagnosis.FailureCause;
 import io.nvmf4j.core.machine.IpRoute;
 import io.nvmf4j.core.machine.RdmaSetup;
-import io.nvmf4j.core.machine.Sysfs;
-import io.nvmf4j.core.machine.Sysfs.Port;
+import io.nvmf4j.core.machine.RdmaSysfs;
+import io.nvmf4j.core.machine.RdmaSysfs.Port;
 import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.daemon.text.Failures;
 import io.nvmf4j.initiator.ConnectFailedException;
@@ -68,7 +68,7 @@ public final class TargetProbe {
             InetAddress source = options.sourceAddress().isPresent()
                     ? resolve(options.sourceAddress().get())
                     : null;
-            report.ok(step, Sysfs.show(target) + " port " + uri.endpoint().port());
+            report.ok(step, RdmaSysfs.show(target) + " port " + uri.endpoint().port());
             step = "route";
             route(target, source);
             step = "connect";
@@ -131,9 +131,9 @@ public final class TargetProbe {
         InetAddress gateway = route.gateway();
         report.ok(
                 "route",
-                "from " + Sysfs.show(route.source()) + " by "
+                "from " + RdmaSysfs.show(route.source()) + " by "
                         + String.join(" over ", setup.machine().stack(route.interfaceName()))
-                        + " (" + mtu + ")" + (gateway == null ? "" : " through " + Sysfs.show(gateway))
+                        + " (" + mtu + ")" + (gateway == null ? "" : " through " + RdmaSysfs.show(gateway))
                         + ports.stream().map(port -> ", " + port.name()).collect(joining())
                         + (route.local() ? ", within this machine" : ""));
     }

@@ -13,7 +13,7 @@ import io.nvmf4j.cli.perf.Measurement;
 import io.nvmf4j.cli.perf.PerfCommand;
 import io.nvmf4j.cli.perf.PerfStats;
 import io.nvmf4j.cli.perf.Workload;
-import io.nvmf4j.core.machine.Sysfs;
+import io.nvmf4j.core.machine.RdmaSysfs;
 import io.nvmf4j.daemon.text.Failures;
 import io.nvmf4j.daemon.text.Json;
 import io.nvmf4j.initiator.BlockDevice;
@@ -55,7 +55,7 @@ public final class DemoCommand extends Subcommand {
     private static final int DISK_BYTES = 16 << 20;
     private static final int CHUNK_BYTES = 1 << 20;
 
-    private final Sysfs machine;
+    private final RdmaSysfs machine;
     private final Json summary = new Json();
 
     @Option(
@@ -69,7 +69,7 @@ public final class DemoCommand extends Subcommand {
     @Option(names = "--json", order = 900, description = "Print only the results, as JSON.")
     private boolean json;
 
-    public DemoCommand(Console console, Sysfs machine) {
+    public DemoCommand(Console console, RdmaSysfs machine) {
         super(console);
         this.machine = machine;
     }
@@ -133,7 +133,7 @@ public final class DemoCommand extends Subcommand {
 
     private Setting choose(Path file, Options options) throws IOException {
         List<String> failures = new ArrayList<>();
-        for (Sysfs.RdmaAddress candidate : Sysfs.addresses(machine.ports())) {
+        for (RdmaSysfs.RdmaAddress candidate : RdmaSysfs.addresses(machine.ports())) {
             String where = candidate.device() + " at " + candidate.host() + " (" + candidate.interfaceName() + ")";
             Backend storage = storage(file);
             try {

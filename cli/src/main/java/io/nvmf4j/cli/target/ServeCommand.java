@@ -5,7 +5,7 @@ import io.nvmf4j.cli.io.ExitStatus;
 import io.nvmf4j.cli.options.AddressOptions;
 import io.nvmf4j.cli.options.Subcommand;
 import io.nvmf4j.cli.options.TraceOptions;
-import io.nvmf4j.core.machine.Sysfs;
+import io.nvmf4j.core.machine.RdmaSysfs;
 import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.daemon.Daemon;
 import io.nvmf4j.daemon.config.Config;
@@ -299,7 +299,7 @@ public final class ServeCommand extends Subcommand {
         Endpoint endpoint = NvmeUri.of(listener).endpoint();
         return LocalAddresses.lacks(endpoint.host())
                 && (endpoint.transport() == TransportType.TCP
-                        || !Sysfs.SYSTEM.devices().isEmpty());
+                        || !RdmaSysfs.SYSTEM.devices().isEmpty());
     }
 
     private void requireAccessRule(URI listener) throws IOException {

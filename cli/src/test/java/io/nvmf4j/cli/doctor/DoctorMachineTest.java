@@ -10,7 +10,7 @@ import io.nvmf4j.core.diagnosis.FailureCause;
 import io.nvmf4j.core.machine.IpRoute;
 import io.nvmf4j.core.machine.RdmaDeviceInfo;
 import io.nvmf4j.core.machine.RdmaSetup;
-import io.nvmf4j.core.machine.Sysfs;
+import io.nvmf4j.core.machine.RdmaSysfs;
 import io.nvmf4j.core.memory.LockedMemory;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -101,7 +101,7 @@ class DoctorMachineTest {
     @Test
     void aMissingLibraryHidesTheProviders() throws IOException {
         machine.device("mlx5_0", "lo");
-        RdmaSetup bare = new RdmaSetup(new Sysfs(root), () -> {
+        RdmaSetup bare = new RdmaSetup(new RdmaSysfs(root), () -> {
             throw FailureCause.NO_LIBRARY.seen("cannot load it", "install it").failure();
         });
         assertFinds(doctor(bare, "--json"), 1, "fault no-library");

@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.nvmf4j.cli.Cli;
 import io.nvmf4j.cli.MadeUpMachine;
 import io.nvmf4j.cli.io.StderrLog;
-import io.nvmf4j.core.machine.Sysfs;
+import io.nvmf4j.core.machine.RdmaSysfs;
 import java.nio.file.Path;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -23,7 +23,7 @@ class DemoTest {
         Cli cli = new Cli();
         cli.environment.put("TMPDIR", temporary.toString());
         StderrLog.configure(cli.console().err(), false);
-        assertThat(CommandLine.populateCommand(new DemoCommand(cli.console(), new Sysfs(root)), args)
+        assertThat(CommandLine.populateCommand(new DemoCommand(cli.console(), new RdmaSysfs(root)), args)
                         .run())
                 .isZero();
         assertThat(temporary).isEmptyDirectory();
@@ -49,7 +49,8 @@ class DemoTest {
     @Test
     void itTriesTheAddressesOfADevicesInterface() throws Exception {
         new MadeUpMachine(root).device("rxe0", "lo");
-        assertThat(Sysfs.addresses(new Sysfs(root).ports()).getFirst().host()).isEqualTo("127.0.0.1");
+        assertThat(RdmaSysfs.addresses(new RdmaSysfs(root).ports()).getFirst().host())
+                .isEqualTo("127.0.0.1");
         assertThat(demo("--time", "0.1", "--json").json().get("/reason")).startsWith("rxe0 at 127.0.0.1 (lo) ");
     }
 }

@@ -1,6 +1,6 @@
 package io.nvmf4j.daemon.reload;
 
-import io.nvmf4j.core.machine.Sysfs;
+import io.nvmf4j.core.machine.RdmaSysfs;
 import io.nvmf4j.daemon.config.ListenerConfig;
 import io.nvmf4j.proto.Endpoint;
 import io.nvmf4j.proto.NvmeUri;
@@ -47,7 +47,7 @@ final class ListenerCheck {
         return ours.port() == wanted.port()
                 && overlap(ours.host(), wanted.host())
                 && (ours.transport() == TransportType.TCP
-                        || Sysfs.SYSTEM.ports().stream()
+                        || RdmaSysfs.SYSTEM.ports().stream()
                                 .anyMatch(port -> port.kind().equals("iWARP")));
     }
 

@@ -55,7 +55,7 @@ public record IpRoute(
             }
             throw FailureCause.NO_ROUTE
                     .seen(
-                            "this machine has no route to " + Sysfs.show(target) + " (" + Errno.describe(e.errno())
+                            "this machine has no route to " + RdmaSysfs.show(target) + " (" + Errno.describe(e.errno())
                                     + ")",
                             "check the address, and 'ip route'")
                     .failure(e);

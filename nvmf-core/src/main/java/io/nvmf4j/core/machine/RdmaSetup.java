@@ -5,9 +5,9 @@ import static java.nio.file.StandardOpenOption.WRITE;
 
 import io.nvmf4j.core.diagnosis.Diagnosis;
 import io.nvmf4j.core.diagnosis.FailureCause;
-import io.nvmf4j.core.machine.Sysfs.Gid;
-import io.nvmf4j.core.machine.Sysfs.Port;
-import io.nvmf4j.core.machine.Sysfs.RdmaAddress;
+import io.nvmf4j.core.machine.RdmaSysfs.Gid;
+import io.nvmf4j.core.machine.RdmaSysfs.Port;
+import io.nvmf4j.core.machine.RdmaSysfs.RdmaAddress;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.NetworkInterface;
@@ -33,16 +33,16 @@ public final class RdmaSetup {
         List<RdmaDeviceInfo> list() throws IOException;
     }
 
-    private final Sysfs machine;
+    private final RdmaSysfs machine;
     private final Adapters adapters;
     private @Nullable List<Port> ports;
 
-    public RdmaSetup(Sysfs machine, Adapters adapters) {
+    public RdmaSetup(RdmaSysfs machine, Adapters adapters) {
         this.machine = machine;
         this.adapters = adapters;
     }
 
-    public Sysfs machine() {
+    public RdmaSysfs machine() {
         return machine;
     }
 
@@ -141,7 +141,7 @@ public final class RdmaSetup {
                 ? Optional.empty()
                 : checkInterface(
                         new IpRoute(link.getName(), address, null, true),
-                        Sysfs.show(address) + " is on ",
+                        RdmaSysfs.show(address) + " is on ",
                         "listen on ");
     }
 
@@ -159,7 +159,7 @@ public final class RdmaSetup {
                     && (!hasV2 || machine.chosenRoceMode(port).endsWith("v1"))) {
                 return Optional.of(FailureCause.ROCE_V1_ROUTED.seen(
                         port.name() + " connects with RoCE v1, and the target is behind the router "
-                                + Sysfs.show(gateway),
+                                + RdmaSysfs.show(gateway),
                         hasV2
                                 ? "run 'echo RoCE v2 > /sys/kernel/config/rdma_cm/" + port.device() + "/ports/"
                                         + port.number() + "/default_roce_mode'"
@@ -188,7 +188,7 @@ public final class RdmaSetup {
                         port -> port.kind().equals("iWARP") && port.interfaces().isEmpty())) {
             return Optional.empty(); // Older kernels do not say which interface such a device is on.
         }
-        List<RdmaAddress> others = Sysfs.addresses(ports());
+        List<RdmaAddress> others = RdmaSysfs.addresses(ports());
         if (others.isEmpty()) { // No device is usable, which matters more than the choice of interface.
             for (Port port : ports()) {
                 Optional<Diagnosis> fault = port.isActive() ? checkPort(port) : Optional.empty();

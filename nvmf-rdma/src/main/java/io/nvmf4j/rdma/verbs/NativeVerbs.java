@@ -4,7 +4,7 @@ import static java.lang.foreign.ValueLayout.ADDRESS;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 
 import io.nvmf4j.core.machine.RdmaDeviceInfo;
-import io.nvmf4j.core.machine.Sysfs;
+import io.nvmf4j.core.machine.RdmaSysfs;
 import io.nvmf4j.rdma.generated.ibv_device_attr;
 import io.nvmf4j.rdma.generated.ibv_port_attr;
 import io.nvmf4j.rdma.generated.rdma_functions;
@@ -26,8 +26,8 @@ final class NativeVerbs implements Verbs {
     }
 
     @Override
-    public Optional<Sysfs> machine() {
-        return Optional.of(Sysfs.SYSTEM);
+    public Optional<RdmaSysfs> machine() {
+        return Optional.of(RdmaSysfs.SYSTEM);
     }
 
     @Override

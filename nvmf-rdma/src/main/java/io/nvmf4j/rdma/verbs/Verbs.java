@@ -1,7 +1,7 @@
 package io.nvmf4j.rdma.verbs;
 
 import io.nvmf4j.core.machine.RdmaDeviceInfo;
-import io.nvmf4j.core.machine.Sysfs;
+import io.nvmf4j.core.machine.RdmaSysfs;
 import java.io.IOException;
 import java.util.List;
 import java.util.Optional;
@@ -20,7 +20,7 @@ public interface Verbs {
     EventChannel openChannel() throws IOException;
 
     /** The sysfs that describes these devices, for explaining failures. A simulated stack has none. */
-    default Optional<Sysfs> machine() {
+    default Optional<RdmaSysfs> machine() {
         return Optional.empty();
     }
 

@@ -27,8 +27,8 @@ import java.util.stream.Stream;
  * Reads the RDMA devices and network interfaces from sysfs. A test can supply another root directory. Reading may
  * block, and sends no packets. A file that cannot be read counts as empty.
  */
-public record Sysfs(Path root) {
-    public static final Sysfs SYSTEM = new Sysfs(Path.of("/"));
+public record RdmaSysfs(Path root) {
+    public static final RdmaSysfs SYSTEM = new RdmaSysfs(Path.of("/"));
 
     /** An entry of a port's GID table. The type is {@code RoCE v2} or {@code IB/RoCE v1}. */
     public record Gid(int index, InetAddress address, String type, String interfaceName) {}
