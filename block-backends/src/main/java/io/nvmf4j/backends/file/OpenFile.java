@@ -28,9 +28,7 @@ record OpenFile(String name, int fd, Stat stat, AtomicLong size, int blockSize, 
 
     /** The storage's present size, in whole blocks. */
     long measureBytes() throws IOException {
-        long bytes = Posix.lseek(new Errno(), fd, 0, Abi.SEEK_END);
-        Errno.check((int) Math.min(bytes, 0), "cannot find the size of " + name);
-        return bytes - bytes % blockSize;
+        return lengthOf(fd, name) & -blockSize;
     }
 
     /** Ensures that the storage has this size, and returns whether it had to extend the file. */
@@ -49,7 +47,7 @@ record OpenFile(String name, int fd, Stat stat, AtomicLong size, int blockSize, 
             throw new IOException(name + " has " + foundBytes + " bytes, not " + wantedBytes
                     + ", and is a device or read-only. Enlarge it first");
         }
-        Errno.check(Posix.ftruncate(new Errno(), fd, wantedBytes), "cannot extend " + name);
+        Errno.check(Libc.call("ftruncate", fd, wantedBytes), "cannot extend " + name);
         return true;
     }
 
@@ -72,10 +70,15 @@ record OpenFile(String name, int fd, Stat stat, AtomicLong size, int blockSize, 
         return new OpenFile(name, fd, stat, sizeBytes, blockSize, options.readOnly(), direct);
     }
 
+    private static long lengthOf(int fd, String name) throws IOException {
+        long bytes = Libc.callLong("lseek", fd, 0, Abi.SEEK_END);
+        Errno.check((int) Math.min(bytes, 0), "cannot find the size of " + name);
+        return bytes;
+    }
+
     private static long usableBytes(int fd, FileOptions options, int blockSize) throws IOException {
         String name = options.name();
-        long bytes = Posix.lseek(new Errno(), fd, 0, Abi.SEEK_END);
-        Errno.check((int) Math.min(bytes, 0), "cannot find the size of " + name);
+        long bytes = lengthOf(fd, name);
         if (options.createBytes() != 0 && options.createBytes() != bytes) {
             throw new IOException(name + " exists with " + bytes + " bytes (" + Text.bytes(bytes) + "), not the "
                     + options.createBytes() + " (" + Text.bytes(options.createBytes())
@@ -122,7 +125,7 @@ record OpenFile(String name, int fd, Stat stat, AtomicLong size, int blockSize, 
     private static int query(int fd, long request, String name) throws IOException {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment answer = arena.allocate(JAVA_INT);
-            Errno.check(Posix.ioctl(new Errno(), fd, request, answer.address()), "cannot examine " + name);
+            Errno.check(Libc.call("ioctl", fd, request, answer.address()), "cannot examine " + name);
             return answer.get(JAVA_INT, 0);
         }
     }

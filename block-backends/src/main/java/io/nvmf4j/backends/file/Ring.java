@@ -1,5 +1,6 @@
 package io.nvmf4j.backends.file;
 
+import io.nvmf4j.core.collect.IntStack;
 import io.nvmf4j.backends.Engine;
 import io.nvmf4j.backends.channel.BackendRequest;
 import io.nvmf4j.core.reactor.Poller;
@@ -22,10 +23,9 @@ abstract class Ring implements Poller {
     private final Engine engine;
     private final @Nullable BackendRequest[] requests = new BackendRequest[SLOTS];
     private final @Nullable FileBackendChannel[] owners = new FileBackendChannel[SLOTS];
-    private final int[] free = IntStream.range(0, SLOTS).toArray();
+    private final IntStack free = IntStack.ofIndexes(SLOTS);
     private final int[] prepared = new int[SLOTS];
     private final List<FileBackendChannel> channels = new ArrayList<>();
-    private int freeCount = SLOTS;
     private int preparedCount;
     private int reapedInFlush;
     private long batch;
@@ -114,16 +114,16 @@ abstract class Ring implements Poller {
 
     /** A channel may hold no more slots than it leaves free, so that hung storage cannot take them all. */
     final boolean hasSlotFor(FileBackendChannel channel) {
-        boolean room = channel.slotsHeld() < freeCount;
+        boolean room = channel.slotsHeld() < free.size();
         anyWaiting |= !room;
         return room;
     }
 
     /** If it throws, the ring has not taken the request. */
     final void start(FileBackendChannel channel, BackendRequest request) {
-        int slot = free[freeCount - 1];
+        int slot = free.peek();
         prepare(slot, channel, request);
-        freeCount--;
+        free.pop();
         requests[slot] = request;
         owners[slot] = channel;
         prepared[preparedCount++] = slot;
@@ -135,7 +135,7 @@ abstract class Ring implements Poller {
         FileBackendChannel owner = Objects.requireNonNull(owners[slot]);
         requests[slot] = null;
         owners[slot] = null;
-        free[freeCount++] = slot;
+        free.push(slot);
         owner.onTransferred(request, result);
     }
 
@@ -199,7 +199,7 @@ abstract class Ring implements Poller {
     private int reap() {
         batch++;
         int count = 0;
-        while (freeCount + preparedCount < SLOTS && reapOne()) {
+        while (free.size() + preparedCount < SLOTS && reapOne()) {
             count++;
         }
         return count;

@@ -32,15 +32,14 @@ record Stat(
 
     static Stat of(int fd, String name) throws IOException {
         try (Arena arena = Arena.ofConfined()) {
-            Errno errno = new Errno();
             MemorySegment file = arena.allocate(Abi.SIZEOF_STATX, 8);
             MemorySegment filesystem = arena.allocate(Abi.SIZEOF_STATFS, 8);
             int wanted = Abi.STATX_BASIC_STATS | Abi.STATX_BTIME | Abi.STATX_DIOALIGN;
             long noPath = arena.allocateFrom("").address();
             Errno.check(
-                    Posix.statx(errno, fd, noPath, Abi.AT_EMPTY_PATH, wanted, file.address()),
+                    Posix.statx(new Errno(), fd, noPath, Abi.AT_EMPTY_PATH, wanted, file.address()),
                     "cannot examine " + name);
-            Errno.check(Posix.fstatfs(errno, fd, filesystem.address()), "cannot examine the filesystem of " + name);
+            Errno.check(Libc.call("fstatfs", fd, filesystem.address()), "cannot examine the filesystem of " + name);
             int known = file.get(JAVA_INT, Abi.STATX__STX_MASK);
             long seconds = file.get(JAVA_LONG, Abi.STATX__STX_BTIME);
             int nanos = file.get(JAVA_INT, Abi.STATX__STX_BTIME + Abi.STATX_TIMESTAMP__TV_NSEC);

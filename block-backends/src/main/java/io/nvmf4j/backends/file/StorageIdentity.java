@@ -79,7 +79,7 @@ record StorageIdentity(String storage, String lock, String cache, Optional<FileK
     private static Optional<String> btrfsUuid(int fd) {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment info = arena.allocate(Abi.SIZEOF_BTRFS_IOCTL_FS_INFO_ARGS, 8);
-            return Posix.ioctl(new Errno(), fd, Abi.BTRFS_IOC_FS_INFO, info.address()) < 0
+            return Libc.call("ioctl", fd, Abi.BTRFS_IOC_FS_INFO, info.address()) < 0
                     ? Optional.empty()
                     : Optional.of(HexFormat.of()
                             .formatHex(info.asSlice(Abi.BTRFS_IOCTL_FS_INFO_ARGS__FSID, 16)
@@ -113,7 +113,7 @@ record StorageIdentity(String storage, String lock, String cache, Optional<FileK
     private static int generation(int fd) {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment answer = arena.allocate(JAVA_LONG);
-            return Posix.ioctl(new Errno(), fd, Abi.FS_IOC_GETVERSION, answer.address()) < 0
+            return Libc.call("ioctl", fd, Abi.FS_IOC_GETVERSION, answer.address()) < 0
                     ? 0
                     : answer.get(JAVA_INT, 0);
         }
@@ -126,7 +126,7 @@ record StorageIdentity(String storage, String lock, String cache, Optional<FileK
             handle.set(JAVA_INT, Abi.FILE_HANDLE__HANDLE_BYTES, Abi.MAX_HANDLE_SZ);
             long noPath = arena.allocateFrom("").address();
             long mountId = arena.allocate(JAVA_INT).address();
-            if (Posix.nameToHandleAt(new Errno(), fd, noPath, handle.address(), mountId, Abi.AT_EMPTY_PATH) < 0) {
+            if (Libc.call("name_to_handle_at", fd, noPath, handle.address(), mountId, Abi.AT_EMPTY_PATH) < 0) {
                 return Optional.empty();
             }
             int lengthBytes = handle.get(JAVA_INT, Abi.FILE_HANDLE__HANDLE_BYTES);
@@ -146,11 +146,10 @@ record StorageIdentity(String storage, String lock, String cache, Optional<FileK
         if (fd < 0) {
             return Optional.empty();
         }
-        Errno errno = new Errno();
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment loop = arena.allocate(Abi.SIZEOF_LOOP_INFO64, 8);
             Stat file = Stat.of(fd, "a loop device's file");
-            boolean same = Posix.ioctl(errno, loopFd, Abi.LOOP_GET_STATUS64, loop.address()) == 0
+            boolean same = Libc.call("ioctl", loopFd, Abi.LOOP_GET_STATUS64, loop.address()) == 0
                     && loop.get(JAVA_LONG, Abi.LOOP_INFO64__LO_INODE) == file.inode()
                     && device(loop.get(JAVA_LONG, Abi.LOOP_INFO64__LO_DEVICE)).equals(file.filesystemDevice());
             long offsetBytes = loop.get(JAVA_LONG, Abi.LOOP_INFO64__LO_OFFSET);

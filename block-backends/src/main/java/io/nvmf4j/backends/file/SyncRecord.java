@@ -100,7 +100,7 @@ final class SyncRecord {
                     possibleLoss = record.findPossibleLoss(last, writeback, sync);
                 }
             } else {
-                Posix.ftruncate(record.errno, fd, 0);
+                Libc.call("ftruncate", fd, 0);
                 possibleLoss = Optional.of(file + " is damaged");
             }
             if (possibleLoss.isPresent()) {
@@ -196,7 +196,7 @@ final class SyncRecord {
         long result = Posix.pwrite(errno, fd, line.address(), lineBytes, 0);
         if (result != lineBytes) {
             ended = true;
-            boolean emptied = Posix.ftruncate(errno, fd, 0) == 0;
+            boolean emptied = Libc.call("ftruncate", fd, 0) == 0;
             LOG.log(
                     emptied ? Level.WARNING : Level.ERROR,
                     "cannot write " + file + " (" + Errno.describe(result < 0 ? (int) -result : Errno.ENOSPC) + "): "

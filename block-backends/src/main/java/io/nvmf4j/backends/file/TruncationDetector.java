@@ -14,7 +14,7 @@ import java.util.concurrent.ThreadLocalRandom;
  * detected.
  */
 record TruncationDetector(long address, int canary) {
-    private static final int PAGE_BYTES = Posix.pageBytes();
+    private static final int PAGE_BYTES = Libc.call("getpagesize");
 
     /** Where the last page of a file of this size begins. */
     static long lastPage(long sizeBytes) {
@@ -22,21 +22,20 @@ record TruncationDetector(long address, int canary) {
     }
 
     static TruncationDetector map(int fd, long sizeBytes) throws IOException {
-        Errno errno = new Errno();
         long offsetBytes = lastPage(sizeBytes);
         long address = Libc.mmap(0, PAGE_BYTES, Abi.PROT_READ | Abi.PROT_WRITE, Abi.MAP_PRIVATE, fd, offsetBytes);
         Errno.check((int) Math.min(address, 0), "cannot map its last page");
         TruncationDetector detector =
                 new TruncationDetector(address, ThreadLocalRandom.current().nextInt(1 << 24, Integer.MAX_VALUE));
         try {
-            Posix.madvise(errno, address, PAGE_BYTES, Abi.MADV_RANDOM); // No read-ahead.
-            detector.storeCanary(errno);
+            Libc.call("madvise", address, PAGE_BYTES, Abi.MADV_RANDOM); // No read-ahead.
+            detector.storeCanary();
         } catch (IOException e) {
             detector.unmap();
             throw e;
         }
         // While a page of the file is cached, the kernel would try to invalidate the cache for each direct write.
-        Posix.fadvise(fd, offsetBytes, PAGE_BYTES, Abi.POSIX_FADV_DONTNEED);
+        Libc.call("posix_fadvise", fd, offsetBytes, PAGE_BYTES, Abi.POSIX_FADV_DONTNEED);
         return detector;
     }
 
@@ -49,7 +48,7 @@ record TruncationDetector(long address, int canary) {
     }
 
     /** Has the kernel store the canary, by reading an eventfd with that count into the page. */
-    private void storeCanary(Errno errno) throws IOException {
+    private void storeCanary() throws IOException {
         int source = Errno.check(Libc.eventfd(canary, Libc.O_CLOEXEC), "cannot make an eventfd");
         Libc.read(source, address, Long.BYTES);
         Libc.close(source);

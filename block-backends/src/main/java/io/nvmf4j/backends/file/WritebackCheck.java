@@ -1,5 +1,6 @@
 package io.nvmf4j.backends.file;
 
+import io.nvmf4j.core.os.Libc;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
@@ -76,7 +77,7 @@ record WritebackCheck(OpenFile storage) {
 
     private boolean syncsFilesystem() {
         String filesystem = mountIdentity().orElse(storage.stat().filesystemDevice());
-        int result = Posix.syncfs(new Errno(), storage.fd());
+        int result = Libc.call("syncfs", storage.fd());
         if (result == -Errno.EIO || result == -Errno.ENOSPC || result == -Errno.EDQUOT) {
             FAILED.add(filesystem);
         }

@@ -25,7 +25,8 @@ public final class MemoryBackend extends InlineBackend {
     private static final int MADV_DONTNEED = 4;
     private static final MethodHandle MADVISE =
             Libc.link("madvise", FunctionDescriptor.of(JAVA_INT, ADDRESS, JAVA_LONG, JAVA_INT));
-    static final long PAGE_BYTES = pageBytes();
+    /** Up to 64 KiB on aarch64. There madvise would round a shorter range up, and drop neighbouring data. */
+    static final long PAGE_BYTES = Libc.call("getpagesize");
 
     private final Arena arena = Arena.ofShared();
     private final MemorySegment memory;
@@ -126,16 +127,6 @@ public final class MemoryBackend extends InlineBackend {
     private static boolean drop(MemorySegment pages) {
         try {
             return (int) MADVISE.invokeExact(pages, pages.byteSize(), MADV_DONTNEED) == 0;
-        } catch (Throwable e) {
-            throw Libc.unexpected(e);
-        }
-    }
-
-    /** Pages are up to 64 KiB on aarch64. There madvise would round a shorter range up, and drop neighbouring data. */
-    private static long pageBytes() {
-        try {
-            return (int)
-                    Libc.link("getpagesize", FunctionDescriptor.of(JAVA_INT)).invokeExact();
         } catch (Throwable e) {
             throw Libc.unexpected(e);
         }

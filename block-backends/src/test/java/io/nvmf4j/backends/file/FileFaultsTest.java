@@ -108,7 +108,7 @@ final class FileFaultsTest extends WithFiles {
             Ring halting = new ScriptedRing();
             FileBackendChannel channel = new FileBackendChannel(backend, io.reactor, io.pool, halting);
             channel.submit(request);
-            halting.complete(Ring.SLOTS - 1, 5000);
+            halting.complete(0, 5000);
             assertThat(io.await(request)).isZero();
             Arrays.fill(bytes, 0, 4096, (byte) 0); // The scripted ring only claimed to write these.
             assertThat(io.read(4096, bytes.length)).isEqualTo(bytes);

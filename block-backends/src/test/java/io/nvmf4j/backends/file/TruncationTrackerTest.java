@@ -26,11 +26,11 @@ class TruncationTrackerTest {
         Stat stat = new Stat(Abi.S_IFREG, 1, "", "0:1", "0:0", 0, filesystemType, 0);
         TruncationTracker truncation = new TruncationTracker(new OpenFile("disk", fd, stat, SIZE, 512, false, false));
         try {
-            Posix.ftruncate(errno, fd, SIZE / 2);
-            Posix.ftruncate(errno, fd, SIZE);
+            Libc.call("ftruncate", fd, SIZE / 2);
+            Libc.call("ftruncate", fd, SIZE);
             assertThat(truncation.check(errno)).isEqualTo(counts);
 
-            Posix.ftruncate(errno, fd, SIZE / 2);
+            Libc.call("ftruncate", fd, SIZE / 2);
             assertThat(truncation.check(errno)).isTrue();
         } finally {
             truncation.close();

@@ -92,7 +92,7 @@ final class Caller {
         }
         IoQueue queue = workload.queue;
         boolean polled = wantsPolled && queue != null && queue.pending() < queue.depth();
-        world.note(call + " begins on the " + (polled ? "polled" : "future") + " front");
+        world.note(call + " begins on the " + (polled ? "polled" : "future") + " API");
         if (!polled) {
             world.expect("a caller", submit(call).handle((_, failure) -> {
                 onEnd(failure);
