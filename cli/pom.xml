@@ -73,4 +73,25 @@
       </plugin>
     </plugins>
   </build>
+
+  <profiles>
+    <!-- A profile, because a build that skips the tests makes no test jar, and could not resolve this. -->
+    <profile>
+      <id>test-kit</id>
+      <activation>
+        <property>
+          <name>!maven.test.skip</name>
+        </property>
+      </activation>
+      <dependencies>
+        <dependency>
+          <groupId>io.nvmf4j</groupId>
+          <artifactId>nvmf4j-backends</artifactId>
+          <version>${project.version}</version>
+          <type>test-jar</type>
+          <scope>test</scope>
+        </dependency>
+      </dependencies>
+    </profile>
+  </profiles>
 </project>

@@ -28,7 +28,8 @@ public abstract class BackendRequest extends Handoff.Node {
     public final Span data = new Span();
 
     /** The link in a {@link RequestQueue}. */
-    @Nullable BackendRequest nextInQueue;
+    @Nullable
+    BackendRequest nextInQueue;
 
     /** For the channel's own use, such as the bytes transferred so far, or the errno to complete with. */
     public long channelState;

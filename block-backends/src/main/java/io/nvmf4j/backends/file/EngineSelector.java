@@ -1,10 +1,10 @@
 package io.nvmf4j.backends.file;
 
-import io.nvmf4j.core.os.Libc;
 import io.nvmf4j.backends.Engine;
 import io.nvmf4j.backends.generated.iovec;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.os.Errno;
+import io.nvmf4j.core.os.Libc;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.lang.foreign.Arena;
@@ -73,8 +73,7 @@ public final class EngineSelector {
             MemorySegment vector = iovec.allocate(arena);
             iovec.iov_base(vector, arena.allocate(storage.blockSize(), Region.PAGE_BYTES));
             iovec.iov_len(vector, storage.blockSize());
-            return Libc.call("preadv2", storage.fd(), vector.address(), 1, 0, Abi.RWF_NOWAIT)
-                    != -Errno.EOPNOTSUPP;
+            return Libc.call("preadv2", storage.fd(), vector.address(), 1, 0, Abi.RWF_NOWAIT) != -Errno.EOPNOTSUPP;
         }
     }
 }

@@ -1,8 +1,8 @@
 package io.nvmf4j.backends.file;
 
-import io.nvmf4j.core.collect.IntStack;
 import io.nvmf4j.backends.Engine;
 import io.nvmf4j.backends.channel.BackendRequest;
+import io.nvmf4j.core.collect.IntStack;
 import io.nvmf4j.core.reactor.Poller;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Selector;
@@ -10,7 +10,6 @@ import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
-import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**

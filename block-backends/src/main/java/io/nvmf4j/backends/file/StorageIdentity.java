@@ -5,7 +5,6 @@ import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import io.nvmf4j.backends.channel.FileKey;
-import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.os.Libc;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
@@ -113,9 +112,7 @@ record StorageIdentity(String storage, String lock, String cache, Optional<FileK
     private static int generation(int fd) {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment answer = arena.allocate(JAVA_LONG);
-            return Libc.call("ioctl", fd, Abi.FS_IOC_GETVERSION, answer.address()) < 0
-                    ? 0
-                    : answer.get(JAVA_INT, 0);
+            return Libc.call("ioctl", fd, Abi.FS_IOC_GETVERSION, answer.address()) < 0 ? 0 : answer.get(JAVA_INT, 0);
         }
     }
 

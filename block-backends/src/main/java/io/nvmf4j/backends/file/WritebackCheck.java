@@ -1,10 +1,10 @@
 package io.nvmf4j.backends.file;
 
-import io.nvmf4j.core.os.Libc;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import io.nvmf4j.core.os.Errno;
+import io.nvmf4j.core.os.Libc;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.Optional;

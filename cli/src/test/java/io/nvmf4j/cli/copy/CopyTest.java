@@ -7,7 +7,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.nvmf4j.backends.Backend;
 import io.nvmf4j.backends.Backends;
 import io.nvmf4j.backends.memory.MemoryBackend;
-import io.nvmf4j.cli.ArrayBackend;
+import io.nvmf4j.backends.testkit.ArrayBackend;
 import io.nvmf4j.cli.Cli;
 import io.nvmf4j.cli.io.ExitStatus;
 import io.nvmf4j.target.Target;

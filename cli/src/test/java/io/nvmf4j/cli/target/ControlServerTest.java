@@ -7,7 +7,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.nvmf4j.backends.Backend;
-import io.nvmf4j.cli.ArrayBackend;
+import io.nvmf4j.backends.testkit.ArrayBackend;
 import io.nvmf4j.cli.Cli;
 import io.nvmf4j.cli.Running;
 import io.nvmf4j.daemon.config.ConfigFile;
