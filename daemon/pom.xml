@@ -34,6 +34,11 @@
       <artifactId>jackson-core</artifactId>
       <version>2.22.4</version>
     </dependency>
+    <dependency>
+      <groupId>com.fasterxml.jackson.jr</groupId>
+      <artifactId>jackson-jr-objects</artifactId>
+      <version>2.22.4</version>
+    </dependency>
     <!-- Not 2.2.0, which takes minutes over a few thousand lines of comments. -->
     <dependency>
       <groupId>org.tomlj</groupId>

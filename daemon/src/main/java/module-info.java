@@ -6,6 +6,7 @@ module io.nvmf4j.daemon {
     requires static org.checkerframework.checker.qual;
     requires static org.jspecify;
     requires com.fasterxml.jackson.core;
+    requires com.fasterxml.jackson.jr.ob;
     requires io.nvmf4j.core;
     requires io.nvmf4j.initiator;
     requires io.nvmf4j.target;

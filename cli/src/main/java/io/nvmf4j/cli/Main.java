@@ -46,7 +46,7 @@ public final class Main {
             List.of("serve", "status", "reload", "config", "discover", "info", "copy", "perf", "doctor", "demo");
 
     @Mixin
-    private CommonOptions common = new CommonOptions();
+    CommonOptions common = new CommonOptions();
 
     @Option(
             names = {"-V", "--version"},
@@ -94,12 +94,12 @@ public final class Main {
             if (CommandLine.printHelpIfRequested(parsed)) {
                 return ExitStatus.OK;
             }
-            if (!parsed.hasSubcommand()) {
-                line.usage(line.getErr());
+            List<CommandLine> levels = parsed.asCommandLineList();
+            if (!(levels.getLast().getCommand() instanceof Subcommand command)) {
+                levels.getLast().usage(line.getErr());
                 return ExitStatus.USAGE;
             }
-            Subcommand command = parsed.asCommandLineList().getLast().getCommand();
-            verbose = command.common.verbose || line.<Main>getCommand().common.verbose;
+            verbose = levels.stream().anyMatch(level -> level.getParseResult().hasMatchedOption("--verbose"));
             StderrLog.configure(console.err(), verbose);
             int status = command.run();
             if (console.out().checkError()) {

@@ -10,8 +10,12 @@ import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.diagnosis.FailureCause;
 import io.nvmf4j.core.machine.RdmaSetup;
 import io.nvmf4j.core.memory.LockedMemory;
+import io.nvmf4j.daemon.text.Json;
 import io.nvmf4j.initiator.BlockDevice;
 import java.io.IOException;
+import java.lang.reflect.ParameterizedType;
+import java.lang.reflect.RecordComponent;
+import java.lang.reflect.Type;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -140,17 +144,39 @@ class CommandSurfaceTest {
                 .forEach(pointer -> fields.add(command + " " + pointer.replaceAll("/\\d+(?=/|$)", "/[]")));
     }
 
-    private static Set<String> fieldsInTheSource() throws IOException {
+    /** The members of every JSON document that is declared in this module or the daemon's. */
+    private static Set<String> fieldsInTheSource() throws IOException, ClassNotFoundException {
         Set<String> names = new TreeSet<>();
-        try (Stream<Path> files = Files.walk(Path.of("src/main/java"))) {
-            for (Path file : files.filter(Files::isRegularFile).toList()) {
-                String source = Files.readString(file);
-                if (source.contains("new Json()")) {
-                    matches("\\.put\\(\\s*\"(\\w+)\"", source).forEach(match -> names.add(match.group(1)));
+        for (Path root : List.of(Path.of("src/main/java"), Path.of("../daemon/src/main/java"))) {
+            try (Stream<Path> files = Files.walk(root)) {
+                for (Path file : files.filter(Files::isRegularFile).toList()) {
+                    if (Files.readString(file).contains("implements Json.Document")) {
+                        String name = root.relativize(file)
+                                .toString()
+                                .replace(".java", "")
+                                .replace('/', '.');
+                        Stream.of(Class.forName(name).getNestMembers())
+                                .filter(Json.Document.class::isAssignableFrom)
+                                .forEach(document -> addMembers(document, names));
+                    }
                 }
             }
         }
+        assertThat(names).contains("health", "max_qp", "listed_by");
         return names;
+    }
+
+    private static void addMembers(Type type, Set<String> names) {
+        if (type instanceof ParameterizedType generic) {
+            addMembers(generic.getActualTypeArguments()[0], names);
+        } else if (type instanceof Class<?> record && record.isRecord()) {
+            for (RecordComponent component : record.getRecordComponents()) {
+                if (component.getAnnotations().length == 0) {
+                    names.add(Json.memberName(component));
+                }
+                addMembers(component.getGenericType(), names);
+            }
+        }
     }
 
     private static Stream<String> flags(CommandLine command) {

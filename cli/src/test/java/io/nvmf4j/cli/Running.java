@@ -1,6 +1,7 @@
 package io.nvmf4j.cli;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.awaitility.Awaitility.await;
 
 import io.nvmf4j.cli.io.StderrLog;
 import io.nvmf4j.core.concurrent.Futures;
@@ -37,13 +38,11 @@ public final class Running implements AutoCloseable {
     }
 
     /** Waits for something that another thread brings about. */
-    public static void until(Callable<Boolean> condition) throws Exception {
-        for (int tries = 0; !condition.call(); tries++) {
-            if (tries == 6000) {
-                throw new AssertionError("it did not come about");
-            }
-            Thread.sleep(10);
-        }
+    public static void until(Callable<Boolean> condition) {
+        await().atMost(Duration.ofMinutes(1))
+                .pollInSameThread()
+                .pollInterval(Duration.ofMillis(10))
+                .until(condition);
     }
 
     public static Path resize(Path file, long sizeBytes) throws IOException {

@@ -143,10 +143,8 @@ class UsageTest {
     void jsonKeepsTextAsText() throws IOException {
         Cli cli = new Cli();
         String text = "\"}\n\033[2J\u009b\u00e9";
-        new Json()
-                .put("name", text)
-                .put("large", 12_345_678.5)
-                .print(cli.console().out());
+        record Sample(String name, double large) implements Json.Document {}
+        Json.print(new Sample(text, 12_345_678.5), cli.console().out());
         assertThat(cli.json()).containsEntry("/name", text).containsEntry("/large", "12345678.5");
         assertThat(cli.out()).matches("[ -~]*\n");
     }

@@ -8,6 +8,7 @@ import io.nvmf4j.daemon.control.ControlServer;
 import io.nvmf4j.daemon.control.MetricsServer;
 import io.nvmf4j.daemon.reload.Reconciler;
 import io.nvmf4j.daemon.reload.Reloader;
+import io.nvmf4j.daemon.status.StatusCollector;
 import io.nvmf4j.daemon.storage.ServedPaths;
 import io.nvmf4j.daemon.storage.StateDirectory;
 import io.nvmf4j.daemon.storage.StorageOpener;
@@ -85,12 +86,12 @@ public final class Daemon implements Closeable {
     }
 
     private void startEndpoints(Optional<MetricsAddress> metricsAddress) throws IOException {
-        ControlHandler handler = new ControlHandler(reconciler, reloader);
+        StatusCollector status = new StatusCollector(reconciler, reloader);
         if (metricsAddress.isPresent()) {
-            metrics = MetricsServer.start(metricsAddress.get(), handler::overview);
+            metrics = MetricsServer.start(metricsAddress.get(), status::totals);
         }
         if (control != null) {
-            control.start(handler);
+            control.start(new ControlHandler(status, reloader));
         }
     }
 

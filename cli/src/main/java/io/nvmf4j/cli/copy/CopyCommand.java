@@ -29,9 +29,10 @@ import picocli.CommandLine.Parameters;
 @Command(
         name = "copy",
         header = "Copy to, from or between devices.",
-        description = "Copies FROM to TO with several transfers in flight, and flushes before it succeeds. A tail"
-                + " shorter than a block leaves the rest of that block as it was. Input that is known to be longer"
-                + " than the device is refused before anything is written. A terminal shows a progress bar.")
+        description =
+                "Copies FROM to TO with several transfers in flight, and flushes before it succeeds. A tail"
+                        + " shorter than a block leaves the rest of that block as it was. Input that is known to be longer"
+                        + " than the device is refused before anything is written. A terminal shows a progress bar. If the data goes to standard output, the summary goes to standard error.")
 public final class CopyCommand extends Subcommand {
     private static final String STANDARD_STREAM = "-";
     private static final String IN_FLAGS = "nvme:";
@@ -84,12 +85,6 @@ public final class CopyCommand extends Subcommand {
 
     @Mixin
     private HostOptions host = new HostOptions();
-
-    @Option(
-            names = "--json",
-            order = 900,
-            description = "Print the summary as JSON. It goes to standard error if the data goes to standard output.")
-    private boolean json;
 
     public CopyCommand(Console console) {
         super(console);
@@ -173,14 +168,12 @@ public final class CopyCommand extends Subcommand {
         return to.equals(STANDARD_STREAM) ? FileSink.ofStandardOutput(console.data()) : FileSink.open(Path.of(to));
     }
 
+    private record Summary(long bytes, double seconds, long bytesPerSecond) implements Json.Document {}
+
     private void report(PrintStream out, long bytes, double seconds) throws IOException {
         long perSecond = (long) (bytes / seconds);
         if (json) {
-            new Json()
-                    .put("bytes", bytes)
-                    .put("seconds", Math.round(seconds * 1e6) / 1e6)
-                    .put("bytes_per_second", perSecond)
-                    .print(out);
+            Json.print(new Summary(bytes, Math.round(seconds * 1e6) / 1e6, perSecond), out);
         } else {
             out.println(String.format(
                     Locale.ROOT,

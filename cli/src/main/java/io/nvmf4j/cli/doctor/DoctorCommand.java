@@ -58,9 +58,6 @@ public final class DoctorCommand extends Subcommand {
     @Mixin
     private HostOptions host = new HostOptions();
 
-    @Option(names = "--json", order = 900, description = "Print the checks, findings and devices as a JSON object.")
-    private boolean json;
-
     private final RdmaSetup setup;
     private final Supplier<LockedMemory> memory;
 
@@ -92,7 +89,7 @@ public final class DoctorCommand extends Subcommand {
             examine(report, config, target, options);
         }
         if (json) {
-            output.toJson(report).print(console.out());
+            output.printJson(report);
         } else {
             output.printFindings(report);
         }

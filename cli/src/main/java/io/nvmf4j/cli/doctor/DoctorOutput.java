@@ -7,9 +7,11 @@ import io.nvmf4j.core.machine.RdmaDeviceInfo;
 import io.nvmf4j.core.machine.RdmaSysfs;
 import io.nvmf4j.daemon.text.Json;
 import io.nvmf4j.proto.Text;
+import java.io.IOException;
 import java.io.PrintStream;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.Optional;
 
 /** The doctor's report as text and as JSON. */
@@ -31,69 +33,82 @@ record DoctorOutput(PrintStream out, RdmaSysfs machine) {
         out.println(count(report, Severity.FAULT) + ", " + count(report, Severity.WARNING));
     }
 
-    Json toJson(DoctorReport report) {
-        List<Json> checks = report.checks().stream()
-                .map(check -> new Json()
-                        .put("name", check.name())
-                        .put("status", word(check.status()))
-                        .put("detail", check.detail()))
-                .toList();
-        return new Json()
-                .put("ok", !report.hasFault())
-                .put(
-                        "findings",
-                        report.findings().stream().map(DoctorOutput::toJson).toList())
-                .put("checks", checks)
-                .put("devices", report.devices().stream().map(this::toJson).toList())
-                .put("counters", report.counters());
+    private record ReportJson(
+            boolean ok,
+            List<FindingJson> findings,
+            List<DoctorReport.Check> checks,
+            List<DeviceJson> devices,
+            Map<String, Long> counters)
+            implements Json.Document {}
+
+    private record FindingJson(String id, Severity severity, String seen, String cause, String remedy) {}
+
+    /** The limits are those of {@code ibv_device_attr}, and are empty if the device cannot be opened. */
+    private record DeviceJson(
+            String name,
+            Optional<Integer> maxQp,
+            Optional<Integer> maxCq,
+            Optional<Integer> maxCqe,
+            Optional<Integer> maxMr,
+            Optional<Integer> maxSge,
+            Optional<Integer> maxQpInitRdAtom,
+            Optional<Integer> maxQueueEntries,
+            Optional<List<String>> lacks,
+            List<PortJson> ports) {}
+
+    private record PortJson(
+            int port,
+            String kind,
+            String state,
+            Optional<Integer> mtu,
+            List<InterfaceJson> interfaces,
+            List<GidJson> gids) {}
+
+    private record InterfaceJson(String name, Optional<Long> mtu) {}
+
+    private record GidJson(int index, String address, String type, String interface_) {}
+
+    void printJson(DoctorReport report) throws IOException {
+        List<FindingJson> findings =
+                report.findings().stream().map(DoctorOutput::toJson).toList();
+        List<DeviceJson> devices = report.devices().stream().map(this::toJson).toList();
+        Json.print(new ReportJson(!report.hasFault(), findings, report.checks(), devices, report.counters()), out);
     }
 
-    private static Json toJson(Finding finding) {
-        return new Json()
-                .put("id", finding.diagnosis().cause().id())
-                .put("severity", word(finding.severity()))
-                .put("seen", finding.diagnosis().seen())
-                .put("cause", finding.diagnosis().cause().meaning())
-                .put("remedy", remedy(finding.diagnosis()));
+    private static FindingJson toJson(Finding finding) {
+        Diagnosis found = finding.diagnosis();
+        return new FindingJson(
+                found.cause().id(),
+                finding.severity(),
+                found.seen(),
+                found.cause().meaning(),
+                remedy(found));
     }
 
-    private Json toJson(DoctorReport.Device device) {
-        Optional<RdmaDeviceInfo> adapter = device.adapter();
-        return new Json()
-                .put("name", device.name())
-                .put("max_qp", adapter.map(RdmaDeviceInfo::queuePairs))
-                .put("max_cq", adapter.map(RdmaDeviceInfo::completionQueues))
-                .put("max_cqe", adapter.map(RdmaDeviceInfo::completionEntries))
-                .put("max_mr", adapter.map(RdmaDeviceInfo::regions))
-                .put("max_sge", adapter.map(RdmaDeviceInfo::gatherEntries))
-                .put("max_qp_init_rd_atom", adapter.map(RdmaDeviceInfo::readsInFlight))
-                .put("max_queue_entries", adapter.map(RdmaDeviceInfo::queueEntries))
-                .put("lacks", adapter.map(RdmaDeviceInfo::lacks))
-                .put(
-                        "ports",
-                        device.ports().stream()
-                                .map(port -> toJson(port, adapter))
-                                .toList());
+    private DeviceJson toJson(DoctorReport.Device device) {
+        Optional<RdmaDeviceInfo> info = device.adapter();
+        return new DeviceJson(
+                device.name(),
+                info.map(RdmaDeviceInfo::queuePairs),
+                info.map(RdmaDeviceInfo::completionQueues),
+                info.map(RdmaDeviceInfo::completionEntries),
+                info.map(RdmaDeviceInfo::regions),
+                info.map(RdmaDeviceInfo::gatherEntries),
+                info.map(RdmaDeviceInfo::readsInFlight),
+                info.map(RdmaDeviceInfo::queueEntries),
+                info.map(RdmaDeviceInfo::lacks),
+                device.ports().stream().map(port -> toJson(port, info)).toList());
     }
 
-    private Json toJson(RdmaSysfs.Port port, Optional<RdmaDeviceInfo> adapter) {
-        List<Json> interfaces = port.interfaces().stream()
-                .map(name -> new Json().put("name", name).put("mtu", machine.mtu(name)))
+    private PortJson toJson(RdmaSysfs.Port port, Optional<RdmaDeviceInfo> info) {
+        List<InterfaceJson> interfaces = port.interfaces().stream()
+                .map(name -> new InterfaceJson(name, machine.mtu(name)))
                 .toList();
-        List<Json> gids = port.gids().stream()
-                .map(gid -> new Json()
-                        .put("index", gid.index())
-                        .put("address", RdmaSysfs.show(gid.address()))
-                        .put("type", gid.type())
-                        .put("interface", gid.interfaceName()))
+        List<GidJson> gids = port.gids().stream()
+                .map(gid -> new GidJson(gid.index(), RdmaSysfs.show(gid.address()), gid.type(), gid.interfaceName()))
                 .toList();
-        return new Json()
-                .put("port", port.number())
-                .put("kind", port.kind())
-                .put("state", port.state())
-                .put("mtu", adapter.map(known -> known.mtuBytes().get(port.number())))
-                .put("interfaces", interfaces)
-                .put("gids", gids);
+        Optional<Integer> mtu = info.map(known -> known.mtuBytes().get(port.number()));
+        return new PortJson(port.number(), port.kind(), port.state(), mtu, interfaces, gids);
     }
 
     private static String remedy(Diagnosis diagnosis) {

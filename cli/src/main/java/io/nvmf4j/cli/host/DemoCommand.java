@@ -10,8 +10,7 @@ import io.nvmf4j.cli.io.StderrLog;
 import io.nvmf4j.cli.options.Seconds;
 import io.nvmf4j.cli.options.Subcommand;
 import io.nvmf4j.cli.perf.Measurement;
-import io.nvmf4j.cli.perf.PerfCommand;
-import io.nvmf4j.cli.perf.PerfStats;
+import io.nvmf4j.cli.perf.PerfStats.Latency;
 import io.nvmf4j.cli.perf.Workload;
 import io.nvmf4j.core.machine.RdmaSysfs;
 import io.nvmf4j.daemon.text.Failures;
@@ -35,7 +34,6 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
-import java.util.Locale;
 import java.util.SplittableRandom;
 import java.util.UUID;
 import picocli.CommandLine.Command;
@@ -56,7 +54,6 @@ public final class DemoCommand extends Subcommand {
     private static final int CHUNK_BYTES = 1 << 20;
 
     private final RdmaSysfs machine;
-    private final Json summary = new Json();
 
     @Option(
             names = "--time",
@@ -66,16 +63,18 @@ public final class DemoCommand extends Subcommand {
             description = "How long each of the two measurements lasts. The default is 1.")
     private Duration time = Duration.ofSeconds(1);
 
-    @Option(names = "--json", order = 900, description = "Print only the results, as JSON.")
-    private boolean json;
-
     public DemoCommand(Console console, RdmaSysfs machine) {
         super(console);
         this.machine = machine;
     }
 
-    /** A target that is known to accept this host, and what it serves. */
-    private record Setting(Target target, URI uri, String storage) implements Closeable {
+    private record Summary(String transport, String reason, URI uri, long verifiedBytes, Speed depth_32, Speed depth_1)
+            implements Json.Document {}
+
+    private record Speed(long iops, Latency latencyUs) {}
+
+    /** A running target that this host has connected to once. {@code reason} says why it has its transport. */
+    private record DemoTarget(Target target, URI uri, String storage, String reason) implements Closeable {
         @Override
         public void close() throws IOException {
             target.close();
@@ -98,25 +97,36 @@ public final class DemoCommand extends Subcommand {
         // For a signal. They are deleted in reverse order.
         directory.toFile().deleteOnExit();
         file.toFile().deleteOnExit();
-        Endpoint endpoint;
-        try (Setting setting = choose(file, options)) {
-            endpoint = NvmeUri.of(setting.uri()).endpoint();
-            say("target", setting.uri() + "\n            " + Text.printable(setting.storage()));
-            warnOfSlowestEngine(setting.storage());
-            summary.put("uri", setting.uri());
-            writeAndVerify(setting.uri(), options);
-            summary.put("depth_32", measure(setting.uri(), options, 32));
-            summary.put("depth_1", measure(setting.uri(), options, 1));
+        Summary summary;
+        try (DemoTarget target = startOnBestTransport(file, options)) {
+            summary = demonstrate(target, options);
         } finally {
             Files.deleteIfExists(file);
             Files.deleteIfExists(directory);
         }
         if (json) {
-            summary.print(console.out());
+            Json.print(summary, console.out());
         } else {
-            printRecipe(endpoint);
+            printRecipe(NvmeUri.of(summary.uri()).endpoint());
         }
         return ExitStatus.OK;
+    }
+
+    private Summary demonstrate(DemoTarget target, Options options) throws IOException, InterruptedException {
+        URI uri = target.uri();
+        TransportType transport = NvmeUri.of(uri).endpoint().transport();
+        String name = transport == TransportType.RDMA ? "RDMA" : "TCP on loopback";
+        say("transport", "%s, because %s", name, Text.printable(target.reason()));
+        say("target", "%s%n            %s", uri, Text.printable(target.storage()));
+        warnOfSlowestEngine(target.storage());
+        writeAndVerify(uri, options);
+        return new Summary(
+                transport.label(),
+                target.reason(),
+                uri,
+                DISK_BYTES,
+                measure(uri, options, 32),
+                measure(uri, options, 1));
     }
 
     private Path temporaryDirectory() throws IOException {
@@ -131,15 +141,13 @@ public final class DemoCommand extends Subcommand {
         }
     }
 
-    private Setting choose(Path file, Options options) throws IOException {
+    private DemoTarget startOnBestTransport(Path file, Options options) throws IOException {
         List<String> failures = new ArrayList<>();
         for (RdmaSysfs.RdmaAddress candidate : RdmaSysfs.addresses(machine.ports())) {
             String where = candidate.device() + " at " + candidate.host() + " (" + candidate.interfaceName() + ")";
             Backend storage = storage(file);
             try {
-                Setting setting = start(storage, new Endpoint(TransportType.RDMA, candidate.host(), 0), options);
-                sayTransport(TransportType.RDMA, where + " works");
-                return setting;
+                return start(storage, new Endpoint(TransportType.RDMA, candidate.host(), 0), options, where + " works");
             } catch (IOException e) {
                 failures.add(where + " failed: " + Failures.describe(e));
             }
@@ -150,8 +158,8 @@ public final class DemoCommand extends Subcommand {
         } else if (failures.isEmpty()) {
             failures.add("no interface of " + String.join(" or ", devices) + " is up with an IP address");
         }
-        sayTransport(TransportType.TCP, String.join("; ", failures));
-        return start(storage(file), new Endpoint(TransportType.TCP, "127.0.0.1", 0), options);
+        return start(
+                storage(file), new Endpoint(TransportType.TCP, "127.0.0.1", 0), options, String.join("; ", failures));
     }
 
     /** Opening warns of each engine that it cannot use. The demo hides that, and reports only the engine that it got. */
@@ -174,7 +182,8 @@ public final class DemoCommand extends Subcommand {
         }
     }
 
-    private static Setting start(Backend storage, Endpoint endpoint, Options options) throws IOException {
+    private static DemoTarget start(Backend storage, Endpoint endpoint, Options options, String reason)
+            throws IOException {
         Target target = Target.builder()
                 .listen(URI.create(endpoint.toString()))
                 .reactors(1)
@@ -186,7 +195,7 @@ public final class DemoCommand extends Subcommand {
         try {
             URI uri = target.devices().getFirst();
             BlockDevice.open(uri, options).close();
-            return new Setting(target, uri, storage.toString());
+            return new DemoTarget(target, uri, storage.toString(), reason);
         } catch (IOException | RuntimeException e) {
             try (target) {
                 throw e;
@@ -212,37 +221,28 @@ public final class DemoCommand extends Subcommand {
                 }
             }
         }
-        say("verified", Text.bytes(DISK_BYTES) + " written, flushed, read back and compared");
-        summary.put("verified_bytes", DISK_BYTES);
+        say("verified", "%s written, flushed, read back and compared", Text.bytes(DISK_BYTES));
     }
 
-    private Json measure(URI uri, Options options, int depth) throws IOException, InterruptedException {
+    private Speed measure(URI uri, Options options, int depth) throws IOException, InterruptedException {
         Workload workload = new Workload(
                 Workload.Access.RANDREAD, Workload.Api.POLLED, 4096, depth, 1, 1, 1, time.dividedBy(2), time, false);
         Measurement.Result result = Measurement.run(workload, () -> BlockDevice.open(uri, options));
-        PerfCommand.throwFirstError(result);
-        PerfStats stats = result.stats();
+        result.errors().throwFirst();
+        long iops = Math.round(result.stats().iops());
+        Latency us = result.stats().latency();
         say(
                 "depth " + depth,
-                String.format(
-                        Locale.ROOT,
-                        "%,.0f IOPS of 4 KiB random reads; latency p50 %.0f us, p99 %.0f us",
-                        stats.iops(),
-                        stats.percentileMicros(50),
-                        stats.percentileMicros(99)));
-        return new Json().put("iops", Math.round(stats.iops())).put("latency_us", PerfCommand.latencyJson(stats));
+                "%,d IOPS of 4 KiB random reads; latency p50 %.0f us, p99 %.0f us",
+                iops,
+                us.p50(),
+                us.p99());
+        return new Speed(iops, us);
     }
 
-    private void sayTransport(TransportType transport, String reason) {
-        say(
-                "transport",
-                (transport == TransportType.RDMA ? "RDMA" : "TCP on loopback") + ", because " + Text.printable(reason));
-        summary.put("transport", transport.label()).put("reason", reason);
-    }
-
-    private void say(String label, String text) {
+    private void say(String label, String format, Object... values) {
         if (!json) {
-            console.out().println(String.format(Locale.ROOT, "%-11s %s", label, text));
+            printLine("%-11s ".formatted(label) + format, values);
         }
     }
 

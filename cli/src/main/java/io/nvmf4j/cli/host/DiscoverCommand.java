@@ -20,7 +20,7 @@ import java.net.URI;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Locale;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
@@ -33,7 +33,7 @@ import picocli.CommandLine.Parameters;
         header = "List the subsystems that a target offers.",
         description = "Prints the discovery log, one entry to a line, with a URI that the other commands take."
                 + " Referrals are listed, not followed. With no address, it asks every service in nvme-cli's"
-                + " discovery.conf, and fails if any of them does.")
+                + " discovery.conf, and fails if any of them does. The JSON uses nvme-cli's field names.")
 public final class DiscoverCommand extends Subcommand {
     private static final Logger LOG = System.getLogger(DiscoverCommand.class.getName());
     private static final String SYSTEM_CONF = "/etc/nvme/discovery.conf";
@@ -66,9 +66,6 @@ public final class DiscoverCommand extends Subcommand {
     @Mixin
     private HostOptions host = new HostOptions();
 
-    @Option(names = "--json", order = 900, description = "Print the entries as JSON, under nvme-cli's names.")
-    private boolean json;
-
     public DiscoverCommand(Console console) {
         super(console);
     }
@@ -76,7 +73,7 @@ public final class DiscoverCommand extends Subcommand {
     @Override
     public int run() throws IOException {
         List<Service> services = services();
-        List<Json> records = new ArrayList<>();
+        List<EntryJson> records = new ArrayList<>();
         int failures = 0;
         for (Service service : services) {
             try {
@@ -101,7 +98,7 @@ public final class DiscoverCommand extends Subcommand {
             }
         }
         if (json) {
-            new Json().put("records", records).print(console.out());
+            Json.print(new LogJson(records), console.out());
         }
         return failures == 0 ? ExitStatus.OK : ExitStatus.FAILED;
     }
@@ -130,27 +127,38 @@ public final class DiscoverCommand extends Subcommand {
                 .map(URI::toString)
                 .orElse("trtype:" + entry.transport() + " traddr:" + entry.address() + " trsvcid:" + entry.service()
                         + " subnqn:" + entry.nqn());
-        console.out()
-                .println(
-                        String.format(Locale.ROOT, "%-9s  port %-3d  %s", kind, entry.portId(), Text.printable(where)));
+        printLine("%-9s  port %-3d  %s", kind, entry.portId(), Text.printable(where));
     }
 
-    private static Json toJson(URI service, DiscoveryEntry entry) {
+    private record LogJson(List<EntryJson> records) implements Json.Document {}
+
+    private record EntryJson(
+            String trtype,
+            String adrfam,
+            String subtype,
+            int portid,
+            String trsvcid,
+            String subnqn,
+            String traddr,
+            Optional<URI> uri,
+            URI listedBy) {}
+
+    private static EntryJson toJson(URI service, DiscoveryEntry entry) {
         String subtype = switch (entry.kind()) {
             case SUBSYSTEM -> "nvme subsystem";
             case REFERRAL -> "discovery subsystem referral";
             case CURRENT_DISCOVERY -> "current discovery subsystem";
             case UNKNOWN -> "unrecognized";
         };
-        return new Json()
-                .put("trtype", entry.transport())
-                .put("adrfam", entry.addressFamily())
-                .put("subtype", subtype)
-                .put("portid", entry.portId())
-                .put("trsvcid", entry.service())
-                .put("subnqn", entry.nqn())
-                .put("traddr", entry.address())
-                .put("uri", entry.uri())
-                .put("listed_by", service);
+        return new EntryJson(
+                entry.transport(),
+                entry.addressFamily(),
+                subtype,
+                entry.portId(),
+                entry.service(),
+                entry.nqn(),
+                entry.address(),
+                entry.uri(),
+                service);
     }
 }

@@ -1,5 +1,7 @@
 package io.nvmf4j.cli.host;
 
+import static java.util.stream.Collectors.joining;
+
 import io.nvmf4j.cli.io.Console;
 import io.nvmf4j.cli.io.ExitStatus;
 import io.nvmf4j.cli.options.DeviceAddress;
@@ -12,21 +14,24 @@ import io.nvmf4j.initiator.NamespaceInfo;
 import io.nvmf4j.initiator.Options;
 import io.nvmf4j.proto.Text;
 import java.io.IOException;
-import java.util.ArrayList;
+import java.net.URI;
 import java.util.List;
-import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+import java.util.UUID;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
-import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
 /** Describes a controller and its namespaces, on the main thread. */
 @Command(
         name = "info",
         header = "Describe a controller and its namespaces.",
-        description = "Connects an admin queue, and prints what Identify says of the controller and of every namespace,"
-                + " or of the one that the address names. It reads and writes no data.")
+        description =
+                "Connects an admin queue, and prints what Identify says of the controller and of every namespace,"
+                        + " or of the one that the address names. It reads and writes no data. The JSON adds the raw fields, under the names of nvme-cli's id-ctrl and id-ns.")
 public final class InfoCommand extends Subcommand {
     @Parameters(paramLabel = "URI", arity = "0..1", description = "The subsystem: " + DeviceAddress.URI_HELP)
     private @Nullable String uri;
@@ -37,12 +42,6 @@ public final class InfoCommand extends Subcommand {
     @Mixin
     private HostOptions host = new HostOptions();
 
-    @Option(
-            names = "--json",
-            order = 900,
-            description = "Print JSON, which adds the raw fields under the names of nvme-cli's id-ctrl and id-ns.")
-    private boolean json;
-
     public InfoCommand(Console console) {
         super(console);
     }
@@ -52,7 +51,7 @@ public final class InfoCommand extends Subcommand {
         ControllerInfo controller = Discovery.describe(
                 address.resolve(uri), host.applyTo(Options.builder()).build());
         if (json) {
-            toJson(controller).print(console.out());
+            Json.print(toJson(controller), console.out());
         } else {
             print(controller);
             controller.namespaces().forEach(this::print);
@@ -73,17 +72,13 @@ public final class InfoCommand extends Subcommand {
         row("queue entries", controller.maxQueueEntries());
         row("in-capsule data", Text.bytes(controller.inCapsuleBytes()));
         row("write cache", controller.volatileWriteCache() ? "volatile" : "none");
-        List<String> features = new ArrayList<>();
-        if (controller.supportsDiscard()) {
-            features.add("discard");
-        }
-        if (controller.supportsWriteZeroes()) {
-            features.add("write zeroes");
-        }
-        if (controller.reportsAna()) {
-            features.add("ANA");
-        }
-        row("features", features.isEmpty() ? "none" : String.join(", ", features));
+        String features = Stream.of(
+                        controller.supportsDiscard() ? "discard" : "",
+                        controller.supportsWriteZeroes() ? "write zeroes" : "",
+                        controller.reportsAna() ? "ANA" : "")
+                .filter(feature -> !feature.isEmpty())
+                .collect(joining(", "));
+        row("features", features.isEmpty() ? "none" : features);
         row("namespaces", controller.namespaces().size());
     }
 
@@ -104,44 +99,73 @@ public final class InfoCommand extends Subcommand {
     }
 
     private void row(String label, Object value) {
-        console.out().println(String.format(Locale.ROOT, "  %-17s %s", label, Text.printable(value.toString())));
+        printLine("  %-17s %s", label, Text.printable(value.toString()));
     }
 
-    private static Json toJson(ControllerInfo controller) {
-        Json json = new Json()
-                .put("uri", controller.uri())
-                .put("subnqn", controller.subsystemNqn())
-                .put("sn", controller.serial())
-                .put("mn", controller.model())
-                .put("fr", controller.firmware())
-                .put("version", controller.version())
-                .put("max_transfer_bytes", controller.maxTransferBytes())
-                .put("max_queue_entries", controller.maxQueueEntries())
-                .put("in_capsule_bytes", controller.inCapsuleBytes())
-                .put("volatile_write_cache", controller.volatileWriteCache())
-                .put("supports_discard", controller.supportsDiscard())
-                .put("supports_write_zeroes", controller.supportsWriteZeroes())
-                .put("reports_ana", controller.reportsAna());
-        controller.fields().forEach(json::put);
-        return json.put(
-                "namespaces",
+    private record ControllerJson(
+            URI uri,
+            String subnqn,
+            String sn,
+            String mn,
+            String fr,
+            String version,
+            long maxTransferBytes,
+            int maxQueueEntries,
+            int inCapsuleBytes,
+            boolean volatileWriteCache,
+            boolean supportsDiscard,
+            boolean supportsWriteZeroes,
+            boolean reportsAna,
+            @Json.Inline Map<String, Long> identifyFields,
+            List<NamespaceJson> namespaces)
+            implements Json.Document {}
+
+    private record NamespaceJson(
+            long nsid,
+            URI uri,
+            long sizeBytes,
+            int blockSize,
+            int metadataBytes,
+            boolean readOnly,
+            boolean shared,
+            Optional<UUID> uuid,
+            Optional<String> nguid,
+            Optional<String> eui64,
+            Optional<String> anaState,
+            @Json.Inline Map<String, Long> identifyFields) {}
+
+    private static ControllerJson toJson(ControllerInfo controller) {
+        return new ControllerJson(
+                controller.uri(),
+                controller.subsystemNqn(),
+                controller.serial(),
+                controller.model(),
+                controller.firmware(),
+                controller.version(),
+                controller.maxTransferBytes(),
+                controller.maxQueueEntries(),
+                controller.inCapsuleBytes(),
+                controller.volatileWriteCache(),
+                controller.supportsDiscard(),
+                controller.supportsWriteZeroes(),
+                controller.reportsAna(),
+                controller.fields(),
                 controller.namespaces().stream().map(InfoCommand::toJson).toList());
     }
 
-    private static Json toJson(NamespaceInfo namespace) {
-        Json json = new Json()
-                .put("nsid", Integer.toUnsignedLong(namespace.nsid()))
-                .put("uri", namespace.uri())
-                .put("size_bytes", namespace.sizeBytes())
-                .put("block_size", namespace.blockSize())
-                .put("metadata_bytes", namespace.metadataBytes())
-                .put("read_only", namespace.readOnly())
-                .put("shared", namespace.shared())
-                .put("uuid", namespace.uuid())
-                .put("nguid", namespace.nguid())
-                .put("eui64", namespace.eui64())
-                .put("ana_state", namespace.anaState());
-        namespace.fields().forEach(json::put);
-        return json;
+    private static NamespaceJson toJson(NamespaceInfo namespace) {
+        return new NamespaceJson(
+                Integer.toUnsignedLong(namespace.nsid()),
+                namespace.uri(),
+                namespace.sizeBytes(),
+                namespace.blockSize(),
+                namespace.metadataBytes(),
+                namespace.readOnly(),
+                namespace.shared(),
+                namespace.uuid(),
+                namespace.nguid(),
+                namespace.eui64(),
+                namespace.anaState(),
+                namespace.fields());
     }
 }

@@ -9,15 +9,14 @@ import io.nvmf4j.cli.options.Seconds;
 import io.nvmf4j.cli.options.SizeConverter;
 import io.nvmf4j.cli.options.Subcommand;
 import io.nvmf4j.cli.perf.Measurement.Result;
+import io.nvmf4j.cli.perf.PerfStats.Latency;
 import io.nvmf4j.cli.perf.Workload.Access;
 import io.nvmf4j.cli.perf.Workload.Api;
-import io.nvmf4j.daemon.text.Failures;
 import io.nvmf4j.daemon.text.Json;
 import io.nvmf4j.initiator.BlockDevice;
 import io.nvmf4j.initiator.Options;
 import io.nvmf4j.proto.Text;
 import java.io.IOException;
-import java.io.PrintStream;
 import java.net.URI;
 import java.time.Duration;
 import java.util.Locale;
@@ -131,9 +130,6 @@ public final class PerfCommand extends Subcommand {
     @Mixin
     private HostOptions host = new HostOptions();
 
-    @Option(names = "--json", order = 900, description = "Print the result as JSON.")
-    private boolean json;
-
     public PerfCommand(Console console) {
         super(console);
     }
@@ -148,20 +144,14 @@ public final class PerfCommand extends Subcommand {
         }
         Options options = options();
         Result result = Measurement.run(workload, () -> BlockDevice.open(device, options));
+        Summary summary = summarize(device, workload, result);
         if (json) {
-            toJson(device, workload, result).print(console.out());
+            Json.print(summary, console.out());
         } else {
-            print(workload, result);
+            print(summary);
         }
-        throwFirstError(result);
+        result.errors().throwFirst();
         return ExitStatus.OK;
-    }
-
-    public static void throwFirstError(Result result) throws IOException {
-        Optional<Throwable> first = result.errors().first();
-        if (first.isPresent()) {
-            throw new IOException(Failures.describe(first.get()), first.get());
-        }
     }
 
     private Workload workload() {
@@ -201,72 +191,67 @@ public final class PerfCommand extends Subcommand {
         return paths.applyTo(host.applyTo(options)).build();
     }
 
-    private void print(Workload workload, Result result) {
+    private record Summary(
+            URI uri,
+            Access rw,
+            long bs,
+            int depth,
+            int queues,
+            int connections,
+            int inFlight,
+            Api api,
+            Optional<Integer> threads,
+            double seconds,
+            long reads,
+            long writes,
+            double iops,
+            long bytesPerSecond,
+            long errors,
+            long mismatches,
+            long verified,
+            Latency latencyUs)
+            implements Json.Document {}
+
+    private Summary summarize(URI device, Workload workload, Result result) {
         PerfStats stats = result.stats();
-        PrintStream out = console.out();
-        out.println(String.format(
-                Locale.ROOT,
-                "%s, %s, %s%s, %s, %s API, %.1f s",
-                label(access),
-                Text.bytes(ioBytes),
-                result.queues() == queues ? "depth " + depth + ", " : depth * queues + " in flight on ",
-                count(result.queues(), "queue"),
-                count(connections, "connection"),
-                label(api),
-                stats.seconds()));
-        out.println(String.format(Locale.ROOT, "  IOPS        %,.0f", stats.iops()));
-        out.println("  throughput  " + Text.bytes(Math.round(stats.iops() * ioBytes)) + "/s");
-        out.println("  latency     " + latencies(stats));
-        out.println("  operations  " + count(stats.operations() - stats.writes(), "read") + ", "
-                + count(stats.writes(), "write"));
-        if (workload.verify()) {
-            out.println("  verified    " + count(result.verified(), "read") + ", "
-                    + result.errors().mismatches() + " wrong");
+        return new Summary(
+                device,
+                access,
+                ioBytes,
+                depth,
+                result.queues(),
+                connections,
+                workload.taskCount(),
+                api,
+                api == Api.POLLED ? Optional.of(workload.threads()) : Optional.empty(),
+                stats.seconds(),
+                stats.operations() - stats.writes(),
+                stats.writes(),
+                Math.round(stats.iops() * 100) / 100.0,
+                Math.round(stats.iops() * ioBytes),
+                result.errors().count(),
+                result.errors().mismatches(),
+                result.verified(),
+                stats.latency());
+    }
+
+    private void print(Summary run) {
+        String load = run.queues() == queues ? "depth " + depth + ", " : depth * queues + " in flight on ";
+        String over = count(run.queues(), "queue") + ", " + count(connections, "connection");
+        printLine(
+                "%s, %s, %s%s, %s API, %.1f s",
+                label(access), Text.bytes(ioBytes), load, over, label(api), run.seconds());
+        printLine("  IOPS        %,.0f", run.iops());
+        printLine("  throughput  %s/s", Text.bytes(run.bytesPerSecond()));
+        Latency us = run.latencyUs();
+        printLine(
+                "  latency     mean %.1f, p50 %.1f, p99 %.1f, p99.9 %.1f, max %.1f us",
+                us.mean(), us.p50(), us.p99(), us.p999(), us.max());
+        printLine("  operations  %s, %s", count(run.reads(), "read"), count(run.writes(), "write"));
+        if (verify) {
+            printLine("  verified    %s, %d wrong", count(run.verified(), "read"), run.mismatches());
         }
-        out.println("  errors      " + result.errors().count());
-    }
-
-    private static String latencies(PerfStats stats) {
-        return String.format(
-                Locale.ROOT,
-                "mean %.1f, p50 %.1f, p99 %.1f, p99.9 %.1f, max %.1f us",
-                stats.meanMicros(),
-                stats.percentileMicros(50),
-                stats.percentileMicros(99),
-                stats.percentileMicros(99.9),
-                stats.maxMicros());
-    }
-
-    private Json toJson(URI device, Workload workload, Result result) {
-        PerfStats stats = result.stats();
-        return new Json()
-                .put("uri", device)
-                .put("rw", label(access))
-                .put("bs", ioBytes)
-                .put("depth", depth)
-                .put("queues", result.queues())
-                .put("connections", connections)
-                .put("in_flight", workload.taskCount())
-                .put("api", label(api))
-                .put("threads", api == Api.POLLED ? Optional.of(workload.threads()) : Optional.empty())
-                .put("seconds", stats.seconds())
-                .put("reads", stats.operations() - stats.writes())
-                .put("writes", stats.writes())
-                .put("iops", Math.round(stats.iops() * 100) / 100.0)
-                .put("bytes_per_second", Math.round(stats.iops() * ioBytes))
-                .put("errors", result.errors().count())
-                .put("mismatches", result.errors().mismatches())
-                .put("verified", result.verified())
-                .put("latency_us", latencyJson(stats));
-    }
-
-    public static Json latencyJson(PerfStats stats) {
-        return new Json()
-                .put("mean", stats.meanMicros())
-                .put("p50", stats.percentileMicros(50))
-                .put("p99", stats.percentileMicros(99))
-                .put("p999", stats.percentileMicros(99.9))
-                .put("max", stats.maxMicros());
+        printLine("  errors      %d", run.errors());
     }
 
     private static String count(long number, String noun) {

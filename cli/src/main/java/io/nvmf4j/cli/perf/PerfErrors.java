@@ -1,7 +1,7 @@
 package io.nvmf4j.cli.perf;
 
+import io.nvmf4j.daemon.text.Failures;
 import java.io.IOException;
-import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /** The errors of a run. The first one ends the run. Thread-safe. */
@@ -34,7 +34,10 @@ public final class PerfErrors {
         return mismatches;
     }
 
-    public Optional<Throwable> first() {
-        return Optional.ofNullable(first);
+    public void throwFirst() throws IOException {
+        Throwable failure = first;
+        if (failure != null) {
+            throw new IOException(Failures.describe(failure), failure);
+        }
     }
 }

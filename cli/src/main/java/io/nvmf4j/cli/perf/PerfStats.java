@@ -63,16 +63,16 @@ public final class PerfStats {
         return elapsedNanos == 0 ? 0 : operations() / seconds();
     }
 
-    public double meanMicros() {
-        return operations() == 0 ? 0 : Math.round(totalNanos / operations()) / 1e3;
+    /** In microseconds. */
+    public record Latency(double mean, double p50, double p99, double p999, double max) {}
+
+    public Latency latency() {
+        double mean = operations() == 0 ? 0 : Math.round(totalNanos / operations()) / 1e3;
+        return new Latency(mean, percentile(50), percentile(99), percentile(99.9), maxNanos / 1e3);
     }
 
     /** The histogram gives the top of a bucket, which can lie above the exact maximum. */
-    public double percentileMicros(double percent) {
+    private double percentile(double percent) {
         return Math.min(latencies.getValueAtPercentile(percent), maxNanos) / 1e3;
-    }
-
-    public double maxMicros() {
-        return maxNanos / 1e3;
     }
 }

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.nvmf4j.cli.io.Console;
 import io.nvmf4j.cli.io.ExitStatus;
+import io.nvmf4j.cli.options.CommonOptions;
 import io.nvmf4j.cli.options.Subcommand;
 import io.nvmf4j.daemon.config.Config;
 import io.nvmf4j.daemon.config.ConfigFile;
@@ -19,7 +20,7 @@ import java.util.List;
 import java.util.Optional;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.Option;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Parameters;
 
 /** Works on configuration files, without a target. */
@@ -28,20 +29,16 @@ import picocli.CommandLine.Parameters;
         header = "Check a configuration file, or convert nvmetcli's to TOML.",
         description = "Both take --json.",
         synopsisSubcommandLabel = "COMMAND")
-public final class ConfigCommand extends Subcommand {
-    private ConfigCommand(Console console) {
-        super(console);
-    }
+public final class ConfigCommand {
+    @Mixin
+    CommonOptions common = new CommonOptions();
+
+    private ConfigCommand() {}
 
     public static CommandLine withSubcommands(Console console) {
-        return new CommandLine(new ConfigCommand(console))
+        return new CommandLine(new ConfigCommand())
                 .addSubcommand(new Check(console))
                 .addSubcommand(new Convert(console));
-    }
-
-    @Override
-    public int run() {
-        throw new IllegalArgumentException("say what to do: 'config check FILE' or 'config convert FILE'");
     }
 
     /** Prints the file's problems, and returns its configuration unless one is an error. */
@@ -50,14 +47,17 @@ public final class ConfigCommand extends Subcommand {
         return file.config();
     }
 
-    private static Json outcome(ConfigFile file) {
-        List<Json> problems = file.problems().all().stream()
-                .map(problem -> new Json()
-                        .put("line", problem.line())
-                        .put("severity", problem.error() ? "error" : "warning")
-                        .put("message", problem.message()))
+    private record ProblemJson(int line, String severity, String message) {}
+
+    private record Outcome(boolean ok, List<ProblemJson> problems) implements Json.Document {}
+
+    private record Converted(@Json.Inline Outcome outcome, String toml) implements Json.Document {}
+
+    private static Outcome outcome(ConfigFile file) {
+        List<ProblemJson> problems = file.problems().all().stream()
+                .map(problem -> new ProblemJson(problem.line(), problem.severity(), problem.message()))
                 .toList();
-        return new Json().put("ok", file.config().isPresent()).put("problems", problems);
+        return new Outcome(file.config().isPresent(), problems);
     }
 
     @Command(
@@ -68,9 +68,6 @@ public final class ConfigCommand extends Subcommand {
     static final class Check extends Subcommand {
         @Parameters(paramLabel = "FILE", description = "The configuration file.")
         private Path path = Path.of("");
-
-        @Option(names = "--json", order = 900, description = "Print the result as a JSON object.")
-        private boolean json;
 
         Check(Console console) {
             super(console);
@@ -84,7 +81,7 @@ public final class ConfigCommand extends Subcommand {
                             .forEach(namespace -> lookFor(namespace, config.lineOf(namespace), file.problems())));
             Optional<Config> config = report(file, console);
             if (json) {
-                outcome(file).print(console.out());
+                Json.print(outcome(file), console.out());
             } else {
                 config.ifPresent(good -> console.out()
                         .println("ok: " + count(good.listeners().size(), "listener") + ", "
@@ -119,9 +116,6 @@ public final class ConfigCommand extends Subcommand {
         @Parameters(paramLabel = "FILE", description = "The file that 'nvmetcli save' wrote.")
         private Path path = Path.of("");
 
-        @Option(names = "--json", order = 900, description = "Print the problems and the TOML in a JSON object.")
-        private boolean json;
-
         Convert(Console console) {
             super(console);
         }
@@ -131,7 +125,7 @@ public final class ConfigCommand extends Subcommand {
             ConfigFile file = ConfigFile.read(path);
             if (report(file, console).isEmpty()) {
                 if (json) {
-                    outcome(file).print(console.out());
+                    Json.print(outcome(file), console.out());
                 }
                 return ExitStatus.USAGE;
             }
@@ -142,7 +136,7 @@ public final class ConfigCommand extends Subcommand {
                 console.err().println("warning: the result holds keys, so let only the target's user read it");
             }
             if (json) {
-                outcome(file).put("toml", toml).print(console.out());
+                Json.print(new Converted(outcome(file), toml), console.out());
             } else {
                 console.data().write(toml.getBytes(UTF_8));
             }

@@ -25,9 +25,6 @@ public final class ReloadCommand extends Subcommand {
     @Option(names = "--dry-run", order = 1, description = "Only show what would change.")
     private boolean dryRun;
 
-    @Option(names = "--json", order = 900, description = "Print the result as a JSON object.")
-    private boolean json;
-
     public ReloadCommand(Console console) {
         super(console);
     }

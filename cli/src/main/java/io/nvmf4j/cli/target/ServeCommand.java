@@ -165,9 +165,6 @@ public final class ServeCommand extends Subcommand {
     @Mixin
     private TraceOptions trace = new TraceOptions();
 
-    @Option(names = "--json", order = 900, description = "Print the ready line as a JSON object.")
-    private boolean json;
-
     public ServeCommand(Console console) {
         super(console);
     }
@@ -238,15 +235,22 @@ public final class ServeCommand extends Subcommand {
                             + devices.stream().map(device -> " " + device).collect(Collectors.joining()));
             return;
         }
-        Json line = new Json().put("ready", true);
-        if (configFile == null) {
-            line.put("nqn", config.subsystems().getFirst().nqn());
-        }
-        line.put("listeners", daemon.target().listeners())
-                .put("devices", devices)
-                .put("control", daemon.controlSocket().map(Path::toString))
-                .print(console.out());
+        Optional<Named> named = configFile == null
+                ? Optional.of(new Named(config.subsystems().getFirst().nqn()))
+                : Optional.empty();
+        Json.print(new Ready(true, named, daemon.target().listeners(), devices, daemon.controlSocket()), console.out());
     }
+
+    /** The ready line has an NQN only if the flags describe the one subsystem. */
+    private record Ready(
+            boolean ready,
+            @Json.Inline Optional<Named> named,
+            List<URI> listeners,
+            List<URI> devices,
+            Optional<Path> control)
+            implements Json.Document {}
+
+    private record Named(String nqn) {}
 
     /** Leaves the nsid out where a subsystem has one namespace. */
     private static List<URI> shortest(List<URI> devices) {

@@ -34,9 +34,6 @@ public final class StatusCommand extends Subcommand {
             description = "Show it again every second, or as often as given, until interrupted.")
     private @Nullable Duration period;
 
-    @Option(names = "--json", order = 900, description = "Print the status as one line of JSON each time.")
-    private boolean json;
-
     public StatusCommand(Console console) {
         super(console);
     }

@@ -17,6 +17,7 @@ import io.nvmf4j.daemon.control.ControlHandler;
 import io.nvmf4j.daemon.control.ControlServer;
 import io.nvmf4j.daemon.reload.Reconciler;
 import io.nvmf4j.daemon.reload.Reloader;
+import io.nvmf4j.daemon.status.StatusCollector;
 import io.nvmf4j.daemon.storage.StorageOpener;
 import io.nvmf4j.target.Target;
 import java.io.IOException;
@@ -119,7 +120,8 @@ class ControlServerTest {
                     .asString()
                     .contains("StackOverflowError");
 
-            server.start(new ControlHandler(reconciler, new Reloader(reconciler)));
+            Reloader reloader = new Reloader(reconciler);
+            server.start(new ControlHandler(new StatusCollector(reconciler, reloader), reloader));
             Cli.of("reload", "--control", socket).fails(1, "StackOverflowError", "the reload failed");
             assertThat(Cli.of("status", "--control", socket, "--json").json())
                     .containsEntry("/last_reload/ok", "false")

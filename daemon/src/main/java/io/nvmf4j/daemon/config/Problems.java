@@ -21,9 +21,13 @@ public final class Problems {
             return Text.printable(file + (line == 0 ? "" : ":" + line));
         }
 
+        public String severity() {
+            return error ? "error" : "warning";
+        }
+
         @Override
         public String toString() {
-            return place() + (error ? ": error: " : ": warning: ") + message;
+            return place() + ": " + severity() + ": " + message;
         }
     }
 

@@ -5,7 +5,7 @@ import com.sun.net.httpserver.HttpServer;
 import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.daemon.config.MetricsAddress;
 import io.nvmf4j.daemon.status.Metrics;
-import io.nvmf4j.daemon.status.Overview;
+import io.nvmf4j.daemon.status.StatusReport;
 import io.prometheus.metrics.exporter.common.PrometheusHttpExchange;
 import io.prometheus.metrics.exporter.common.PrometheusHttpRequest;
 import io.prometheus.metrics.exporter.common.PrometheusHttpResponse;
@@ -37,7 +37,7 @@ public final class MetricsServer {
 
     private MetricsServer() {}
 
-    public static Closeable start(MetricsAddress address, ClientThreads.Work<Overview> source) throws IOException {
+    public static Closeable start(MetricsAddress address, ClientThreads.Work<StatusReport> source) throws IOException {
         ClientThreads clients = new ClientThreads(MAX_WAITING_CLIENTS, PATIENCE);
         PrometheusRegistry registry = new PrometheusRegistry();
         registry.register((MultiCollector) () -> {

@@ -1,8 +1,10 @@
 package io.nvmf4j.daemon.status;
 
+import io.nvmf4j.daemon.status.StatusReport.HostRow;
+import io.nvmf4j.daemon.status.StatusReport.ListenerRow;
+import io.nvmf4j.daemon.status.StatusReport.NamespaceRow;
+import io.nvmf4j.daemon.status.StatusReport.State;
 import io.nvmf4j.proto.Text;
-import io.nvmf4j.target.TargetStatus;
-import io.nvmf4j.target.TargetStatus.Counters;
 import io.prometheus.metrics.model.snapshots.ClassicHistogramBuckets;
 import io.prometheus.metrics.model.snapshots.CounterSnapshot;
 import io.prometheus.metrics.model.snapshots.CounterSnapshot.CounterDataPointSnapshot;
@@ -22,44 +24,45 @@ import java.util.Set;
 import java.util.stream.IntStream;
 
 /**
- * One scrape's worth of metrics, made from an overview, so that I/O pays nothing for them. Their names and labels are kept
- * for ever. The thread of that scrape owns it.
+ * Turns a {@link StatusReport} into the Prometheus metrics of one scrape. Their names and labels are listed in
+ * api/metrics.txt.
  */
 public final class Metrics {
     private static final String PREFIX = "nvmf4j_";
+    private static final String LATENCY_HELP =
+            "From a command's arrival until the storage was done, for a sample of commands.";
 
     private final Map<String, GaugeSnapshot.Builder> gauges = new LinkedHashMap<>();
     private final Map<String, CounterSnapshot.Builder> counters = new LinkedHashMap<>();
     private final HistogramSnapshot.Builder namespaceLatency = HistogramSnapshot.builder()
             .name(PREFIX + "namespace_latency_seconds")
-            .help("From a command's arrival until the storage was done, for a sample of commands.");
-    private final SummarySnapshot.Builder hostLatency = SummarySnapshot.builder()
-            .name(PREFIX + "host_latency_seconds")
-            .help("From a command's arrival until the storage was done, for a sample of commands.");
+            .help(LATENCY_HELP);
+    private final SummarySnapshot.Builder hostLatency =
+            SummarySnapshot.builder().name(PREFIX + "host_latency_seconds").help(LATENCY_HELP);
 
     private Metrics() {}
 
-    public static MetricSnapshots of(Overview now) {
-        return new Metrics().collect(now);
+    public static MetricSnapshots of(StatusReport report) {
+        return new Metrics().collect(report);
     }
 
-    private MetricSnapshots collect(Overview now) {
+    private MetricSnapshots collect(StatusReport report) {
         gauge(
                 "healthy",
                 "0 while a listener or a namespace has a problem, or a key file keeps a host out.",
                 Labels.EMPTY,
-                now.problems().isEmpty());
+                report.problems().isEmpty());
         gauge(
                 "last_reload_successful",
                 "0 if the last reload had an error.",
                 Labels.EMPTY,
-                now.lastReload().map(reload -> reload.errors().isEmpty()).orElse(true));
-        now.status().listeners().forEach(this::listener);
-        // One that is closing may have the name of its successor.
-        now.namespaces().stream()
-                .filter(namespace -> !namespace.state().equals("closing"))
+                report.lastReload().map(ReloadReport::ok).orElse(true));
+        report.listeners().forEach(this::listener);
+        // A closing namespace may have the same NQN and NSID as the one that replaced it.
+        report.namespaces().stream()
+                .filter(namespace -> namespace.state() != State.CLOSING)
                 .forEach(this::namespace);
-        hosts(now.status().hosts());
+        hosts(report.hosts());
         MetricSnapshots.Builder all = MetricSnapshots.builder();
         gauges.values().forEach(gauge -> all.metricSnapshot(gauge.build()));
         counters.values().forEach(counter -> all.metricSnapshot(counter.build()));
@@ -68,60 +71,63 @@ public final class Metrics {
                 .build();
     }
 
-    private void listener(TargetStatus.ListenerStatus listener) {
-        Labels labels = Labels.of("listener", listener.uri().toString());
+    private void listener(ListenerRow listener) {
+        Labels labels = Labels.of("listener", listener.address().toString());
         gauge("listener_up", "1 while it listens.", labels, listener.problem().isEmpty());
         gauge("listener_controllers", "Controllers that are connected through it.", labels, listener.controllers());
         counter("listener_refusals", "Connections that it refused.", labels, listener.refusals());
-        traffic("listener", labels, listener.counters());
+        traffic("listener", labels, listener.traffic());
     }
 
-    private void namespace(Overview.Namespace namespace) {
-        Labels labels = Labels.of("subsystem", namespace.nqn(), "nsid", Integer.toString(namespace.nsid()));
+    private void namespace(NamespaceRow namespace) {
+        Labels labels = Labels.of("subsystem", namespace.subsystem(), "nsid", Integer.toString(namespace.nsid()));
         gauge(
                 "namespace_up",
                 "1 while it is served and its storage answers and can flush.",
                 labels,
                 namespace.problem().isEmpty());
-        namespace.status().ifPresent(served -> {
+        namespace.served().ifPresent(served -> {
             gauge("namespace_size_bytes", "The size that hosts see.", labels, served.sizeBytes());
             counter(
                     "namespace_delayed_commands",
                     "Commands that a rate limit made wait.",
                     labels,
                     served.delayedCommands());
-            traffic("namespace", labels, served.counters());
-            List<Long> counts = served.counters().latencyHistogram();
+            traffic("namespace", labels, served.traffic());
+            List<Long> counts = served.traffic().counters().latencyHistogram();
             List<Double> bounds = IntStream.range(0, counts.size())
                     .mapToObj(i -> i == counts.size() - 1 ? Double.POSITIVE_INFINITY : (1L << i) / 1e6)
                     .toList();
             namespaceLatency.dataPoint(HistogramDataPointSnapshot.builder()
                     .labels(labels)
                     .classicHistogramBuckets(ClassicHistogramBuckets.of(bounds, counts))
-                    .sum(seconds(served.counters()))
+                    .sum(seconds(served.traffic()))
                     .build());
         });
     }
 
-    /** A host chooses its own name. Once escaped it may equal another's, and two equal labels would fail the scrape. */
-    private void hosts(List<TargetStatus.HostStatus> hosts) {
+    /**
+     * A host chooses its own NQN, and two NQNs can be equal once escaped. Equal labels would fail the scrape, so a
+     * number is added.
+     */
+    private void hosts(List<HostRow> hosts) {
         Set<Labels> taken = new HashSet<>();
-        hosts.forEach(host -> taken.add(labels(host, host.hostNqn())));
-        for (TargetStatus.HostStatus host : hosts) {
-            String name = Text.printable(host.hostNqn());
+        hosts.forEach(host -> taken.add(labels(host, host.hostnqn())));
+        for (HostRow host : hosts) {
+            String name = Text.printable(host.hostnqn());
             Labels labels = labels(host, name);
-            for (int count = 2; !name.equals(host.hostNqn()) && !taken.add(labels); count++) {
+            for (int count = 2; !name.equals(host.hostnqn()) && !taken.add(labels); count++) {
                 labels = labels(host, name + " (" + count + ")");
             }
             host(host, labels);
         }
     }
 
-    private static Labels labels(TargetStatus.HostStatus host, String name) {
-        return Labels.of("subsystem", host.subsystemNqn(), "host", name);
+    private static Labels labels(HostRow host, String name) {
+        return Labels.of("subsystem", host.subsystem(), "host", name);
     }
 
-    private void host(TargetStatus.HostStatus host, Labels labels) {
+    private void host(HostRow host, Labels labels) {
         gauge(
                 "host_controllers",
                 "Controllers that the host has now.",
@@ -130,17 +136,17 @@ public final class Metrics {
         host.departures()
                 .forEach((cause, count) -> counter(
                         "host_departures", "Controllers of the host that ended.", labels.add("cause", cause), count));
-        traffic("host", labels, host.counters());
+        traffic("host", labels, host.traffic());
         hostLatency.dataPoint(SummaryDataPointSnapshot.builder()
                 .labels(labels)
-                .count(host.counters().latencyHistogram().stream()
+                .count(host.traffic().counters().latencyHistogram().stream()
                         .mapToLong(Long::longValue)
                         .sum())
-                .sum(seconds(host.counters()))
+                .sum(seconds(host.traffic()))
                 .build());
     }
 
-    private void traffic(String scope, Labels labels, Counters values) {
+    private void traffic(String scope, Labels labels, Traffic values) {
         String commands = "I/O commands that succeeded.";
         counter(scope + "_commands", commands, labels.add("op", "read"), values.reads());
         counter(scope + "_commands", commands, labels.add("op", "write"), values.writes());
@@ -172,7 +178,7 @@ public final class Metrics {
                         .build());
     }
 
-    private static double seconds(Counters counters) {
-        return counters.latencyTotal().toNanos() / 1e9;
+    private static double seconds(Traffic traffic) {
+        return traffic.counters().latencyTotal().toNanos() / 1e9;
     }
 }

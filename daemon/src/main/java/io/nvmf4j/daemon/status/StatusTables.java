@@ -1,110 +1,99 @@
 package io.nvmf4j.daemon.status;
 
+import static java.util.stream.Collectors.joining;
+
+import io.nvmf4j.daemon.status.StatusReport.ControllerRow;
+import io.nvmf4j.daemon.status.StatusReport.DepartureRow;
+import io.nvmf4j.daemon.status.StatusReport.HostRow;
+import io.nvmf4j.daemon.status.StatusReport.ListenerRow;
+import io.nvmf4j.daemon.status.StatusReport.NamespaceRow;
 import io.nvmf4j.proto.Text;
-import io.nvmf4j.target.TargetStatus;
-import io.nvmf4j.target.TargetStatus.Counters;
-import io.nvmf4j.target.TargetStatus.Departure;
 import java.io.PrintStream;
-import java.nio.file.Path;
-import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
 import java.util.Locale;
-import java.util.Optional;
-import java.util.stream.Collectors;
+import java.util.function.Function;
 import java.util.stream.Stream;
 
-/** The status for people. */
+/** Prints a {@link StatusReport} as tables. */
 public final class StatusTables {
     private static final int DEPARTURES_SHOWN = 10;
     private static final List<String> TRAFFIC =
             List.of("IOPS", "BYTES/S", "LATENCY", "P99", "READS", "WRITES", "ERRORS");
+    private static final List<String> NO_TRAFFIC = Collections.nCopies(TRAFFIC.size(), "-");
 
     private StatusTables() {}
 
-    public static void print(PrintStream out, Overview now, Rates rates, Optional<Path> config, Instant started) {
-        TargetStatus status = now.status();
-        out.println(Text.printable("health: " + now.health() + " (process "
-                + ProcessHandle.current().pid() + ", since " + StatusJson.time(started)
-                + config.map(path -> ", from " + path).orElse("") + ")"));
-        now.problems().forEach(problem -> out.println("  " + Text.printable(problem)));
-        now.lastReload()
-                .filter(reload -> !reload.errors().isEmpty())
+    public static void print(StatusReport report, PrintStream out) {
+        out.println(Text.printable(
+                "health: " + report.health() + " (process " + report.pid() + ", since " + report.started()
+                        + report.config().map(path -> ", from " + path).orElse("") + ")"));
+        report.problems().forEach(problem -> out.println("  " + problem));
+        report.lastReload()
+                .filter(reload -> !reload.ok())
                 .ifPresent(reload -> out.println("the reload at " + reload.time() + " failed: "
-                        + Text.printable(reload.errors().getFirst())));
+                        + reload.errors().getFirst()));
         table(
                 out,
                 row(TRAFFIC, "LISTENER", "STATE", "CONTROLLERS", "REFUSED"),
-                status.listeners().stream()
-                        .map(listener -> row(
-                                traffic(listener.counters(), rates.of(listener)),
-                                listener.uri(),
-                                listener.problem().isEmpty() ? "listening" : "waiting",
-                                listener.controllers(),
-                                listener.refusals())));
-        status.listeners().forEach(listener -> listener.lastRefusal().ifPresent(last -> out.println("  last " + last)));
+                report.listeners(),
+                StatusTables::listener);
+        report.listeners().forEach(listener -> listener.lastRefusal().ifPresent(last -> out.println("  last " + last)));
         table(
                 out,
                 row(TRAFFIC, "SUBSYSTEM", "NSID", "STATE", "SIZE", "BACKEND"),
-                now.namespaces().stream()
-                        .map(namespace -> row(
-                                namespace
-                                        .status()
-                                        .map(served -> traffic(served.counters(), rates.of(served)))
-                                        .orElse(Collections.nCopies(TRAFFIC.size(), "-")),
-                                namespace.nqn(),
-                                namespace.nsid(),
-                                namespace.state(),
-                                namespace
-                                        .status()
-                                        .map(served -> Text.bytes(served.sizeBytes()))
-                                        .orElse("-"),
-                                namespace.backend())));
-        table(
-                out,
-                row(TRAFFIC, "HOST", "SUBSYSTEM", "CONNECTED FROM"),
-                status.hosts().stream()
-                        .map(host -> row(
-                                traffic(host.counters(), rates.of(host)),
-                                host.hostNqn(),
-                                host.subsystemNqn(),
-                                origins(host))));
-        List<Departure> departures = status.departures();
-        table(
-                out,
-                List.of("LEFT", "HOST", "SUBSYSTEM", "FROM", "WHY"),
-                departures.stream()
-                        .skip(Math.max(0, departures.size() - DEPARTURES_SHOWN))
-                        .map(left -> row(
-                                List.of(left.cause() + ": " + left.reason()),
-                                StatusJson.time(left.time()),
-                                left.hostNqn(),
-                                left.subsystemNqn(),
-                                left.controller().address())));
+                report.namespaces(),
+                StatusTables::namespace);
+        table(out, row(TRAFFIC, "HOST", "SUBSYSTEM", "CONNECTED FROM"), report.hosts(), StatusTables::host);
+        int count = report.departures().size();
+        List<DepartureRow> latest = report.departures().subList(Math.max(0, count - DEPARTURES_SHOWN), count);
+        table(out, List.of("LEFT", "HOST", "SUBSYSTEM", "FROM", "WHY"), latest, StatusTables::departure);
     }
 
-    private static String origins(TargetStatus.HostStatus host) {
-        String addresses = host.controllers().stream()
-                .map(TargetStatus.ControllerStatus::address)
+    private static List<String> listener(ListenerRow row) {
+        return row(traffic(row.traffic()), row.address(), row.state(), row.controllers(), row.refusals());
+    }
+
+    private static List<String> namespace(NamespaceRow row) {
+        List<String> traffic =
+                row.served().map(served -> traffic(served.traffic())).orElse(NO_TRAFFIC);
+        String size = row.served().map(served -> Text.bytes(served.sizeBytes())).orElse("-");
+        return row(traffic, row.subsystem(), row.nsid(), row.state(), size, row.backend());
+    }
+
+    private static List<String> host(HostRow row) {
+        String addresses = row.controllers().stream()
+                .map(ControllerRow::address)
                 .distinct()
-                .collect(Collectors.joining(","));
-        int count = host.controllers().size();
-        return count == 0 ? "-" : count == 1 ? addresses : addresses + " (" + count + ")";
+                .collect(joining(","));
+        int count = row.controllers().size();
+        String from = count == 0 ? "-" : count == 1 ? addresses : addresses + " (" + count + ")";
+        return row(traffic(row.traffic()), row.hostnqn(), row.subsystem(), from);
     }
 
-    private static List<String> traffic(Counters counters, Rates.Rate rate) {
+    private static List<String> departure(DepartureRow row) {
+        String why = row.cause() + ": " + row.reason();
+        return row(
+                List.of(why),
+                row.time(),
+                row.hostnqn(),
+                row.subsystem(),
+                row.controller().address());
+    }
+
+    private static List<String> traffic(Traffic traffic) {
         return List.of(
-                Long.toString(rate.iops()),
-                Text.bytes(rate.bytesPerSecond()),
-                rate.latency().map(latency -> time(latency.meanMicros())).orElse("-"),
-                rate.latency()
-                        .map(latency -> "<" + time((double) latency.p99Micros()))
+                Long.toString(traffic.iops()),
+                Text.bytes(traffic.bytesPerSecond()),
+                traffic.latencyUs().map(latency -> time(latency.mean())).orElse("-"),
+                traffic.latencyUs()
+                        .map(latency -> "<" + time((double) latency.p99()))
                         .orElse("-"),
-                Long.toString(counters.reads()),
-                Long.toString(counters.writes()),
-                Long.toString(counters.errors()));
+                Long.toString(traffic.reads()),
+                Long.toString(traffic.writes()),
+                Long.toString(traffic.errors()));
     }
 
     private static String time(double micros) {
@@ -120,9 +109,10 @@ public final class StatusTables {
     }
 
     /** Prints nothing without rows. */
-    private static void table(PrintStream out, List<String> headings, Stream<List<String>> body) {
+    private static <T> void table(
+            PrintStream out, List<String> headings, List<T> items, Function<T, List<String>> cells) {
         List<List<String>> rows = new ArrayList<>(List.of(headings));
-        body.forEach(rows::add);
+        items.stream().map(cells).forEach(rows::add);
         if (rows.size() == 1) {
             return;
         }

@@ -1,68 +1,123 @@
 package io.nvmf4j.daemon.text;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import com.fasterxml.jackson.core.JsonFactory;
 import com.fasterxml.jackson.core.JsonGenerator;
+import com.fasterxml.jackson.core.StreamWriteFeature;
 import com.fasterxml.jackson.core.json.JsonWriteFeature;
-import java.io.ByteArrayOutputStream;
+import com.fasterxml.jackson.jr.ob.JSON;
+import com.fasterxml.jackson.jr.ob.JacksonJrExtension;
+import com.fasterxml.jackson.jr.ob.api.ExtensionContext;
+import com.fasterxml.jackson.jr.ob.api.ReaderWriterProvider;
+import com.fasterxml.jackson.jr.ob.api.ValueWriter;
+import com.fasterxml.jackson.jr.ob.impl.JSONWriter;
 import java.io.IOException;
 import java.io.PrintStream;
+import java.lang.annotation.Retention;
+import java.lang.annotation.RetentionPolicy;
+import java.lang.reflect.Method;
+import java.lang.reflect.RecordComponent;
 import java.math.BigDecimal;
-import java.net.URI;
+import java.nio.file.Path;
+import java.time.Instant;
 import java.util.LinkedHashMap;
-import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
-import java.util.UUID;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
-/** A JSON object whose members keep their order. One thread builds and prints it. */
+/**
+ * Writes records as JSON. The components become members, in their order and in snake case. An empty optional becomes null,
+ * and an enum its name in lower case. Programs read this output, so a renamed component is a change to api/json.txt.
+ */
 public final class Json {
-    private final Map<String, Object> members = new LinkedHashMap<>();
+    /** A record that a command prints for {@code --json}. */
+    public interface Document {}
 
-    /** The value is text, a number, a boolean, a {@code Json}, a list or map of those, or an optional (empty is null). */
-    public Json put(String name, Object value) {
-        members.put(name, value);
-        return this;
+    /** The members of this record or map go straight into the enclosing object. An empty optional adds none. */
+    @Retention(RetentionPolicy.RUNTIME)
+    public @interface Inline {}
+
+    /** The component is not written. */
+    @Retention(RetentionPolicy.RUNTIME)
+    public @interface Omit {}
+
+    private static final JSON JACKSON = JSON.builder(JsonFactory.builder()
+                    .enable(JsonWriteFeature.ESCAPE_NON_ASCII)
+                    .enable(StreamWriteFeature.WRITE_BIGDECIMAL_AS_PLAIN)
+                    .build())
+            .enable(JSON.Feature.WRITE_NULL_PROPERTIES)
+            .register(new JacksonJrExtension() {
+                @Override
+                protected void register(ExtensionContext context) {
+                    context.insertProvider(new Conversions());
+                }
+            })
+            .build();
+
+    private Json() {}
+
+    /** Prints one line of ASCII, so that a peer's text cannot control a terminal. */
+    public static void print(Document document, PrintStream to) throws IOException {
+        to.println(JACKSON.asString(document));
     }
 
-    /** Prints one line of ASCII, so that a peer's text cannot steer a terminal. */
-    public void print(PrintStream to) throws IOException {
-        ByteArrayOutputStream line = new ByteArrayOutputStream();
-        try (JsonGenerator out = JsonFactory.builder()
-                .enable(JsonWriteFeature.ESCAPE_NON_ASCII)
-                .build()
-                .createGenerator(line)) {
-            write(out, this);
+    public static String memberName(RecordComponent component) {
+        // A trailing underscore lets a component have a Java keyword as its name.
+        return component
+                .getName()
+                .replaceAll("(?=[A-Z])", "_")
+                .replaceFirst("_$", "")
+                .toLowerCase(Locale.ROOT);
+    }
+
+    private static @Nullable Object convert(@Nullable Object value) {
+        return switch (value) {
+            case Optional<?> optional -> convert(optional.orElse(null));
+            case Record record -> members(record);
+            case Enum<?> constant -> constant.name().toLowerCase(Locale.ROOT);
+            case Double number -> BigDecimal.valueOf(number);
+            case Instant _, Path _ -> value.toString();
+            case null, default -> value;
+        };
+    }
+
+    private static Map<Object, @Nullable Object> members(Record record) {
+        Map<Object, @Nullable Object> members = new LinkedHashMap<>();
+        for (RecordComponent component : record.getClass().getRecordComponents()) {
+            try {
+                Method accessor = component.getAccessor();
+                accessor.setAccessible(true);
+                if (component.isAnnotationPresent(Inline.class)) {
+                    members.putAll(convert(accessor.invoke(record)) instanceof Map<?, ?> inner ? inner : Map.of());
+                } else if (!component.isAnnotationPresent(Omit.class)) {
+                    members.put(memberName(component), accessor.invoke(record));
+                }
+            } catch (ReflectiveOperationException e) {
+                throw new IllegalStateException("cannot read " + component, e);
+            }
         }
-        to.println(line.toString(UTF_8));
+        return members;
     }
 
-    private static void write(JsonGenerator out, Object value) throws IOException {
-        switch (value) {
-            case Json object -> write(out, object.members);
-            case Map<?, ?> map -> {
-                out.writeStartObject();
-                for (Map.Entry<?, ?> member : map.entrySet()) {
-                    out.writeFieldName(String.valueOf(member.getKey()));
-                    write(out, Optional.ofNullable(member.getValue()));
-                }
-                out.writeEndObject();
-            }
-            case List<?> list -> {
-                out.writeStartArray();
-                for (Object element : list) {
-                    write(out, Optional.ofNullable(element));
-                }
-                out.writeEndArray();
-            }
-            case Optional<?> optional when optional.isPresent() -> write(out, optional.get());
-            case Optional<?> _ -> out.writeNull();
-            case Boolean flag -> out.writeBoolean(flag);
-            case Double number -> out.writeNumber(BigDecimal.valueOf(number).toPlainString());
-            case Number number -> out.writeNumber(number.longValue());
-            case String _, URI _, UUID _ -> out.writeString(value.toString());
-            default -> throw new IllegalStateException("no JSON form for " + value.getClass());
+    /** Has Jackson pass values of the types that {@link #convert} knows through that method. */
+    private static final class Conversions extends ReaderWriterProvider implements ValueWriter {
+        @Override
+        public @Nullable ValueWriter findValueWriter(JSONWriter writer, Class<?> type) {
+            return Stream.of(Optional.class, Record.class, Enum.class, Double.class, Instant.class, Path.class)
+                            .anyMatch(known -> known.isAssignableFrom(type))
+                    ? this
+                    : null;
+        }
+
+        @Override
+        public void writeValue(JSONWriter writer, JsonGenerator generator, Object value) throws IOException {
+            writer.writeValue(convert(value));
+        }
+
+        @Override
+        public Class<?> valueType() {
+            return Object.class;
         }
     }
 }
