@@ -16,6 +16,7 @@ import io.nvmf4j.rdma.sim.SimDevice;
 import io.nvmf4j.rdma.sim.SimMachine;
 import io.nvmf4j.target.internal.engine.TargetEngine;
 import io.nvmf4j.target.internal.spec.Credentials;
+import io.nvmf4j.target.internal.spec.ListenerSpec;
 import io.nvmf4j.target.internal.spec.NamespaceSpec;
 import io.nvmf4j.target.internal.spec.SubsystemSpec;
 import io.nvmf4j.target.internal.spec.TargetLimits;
@@ -104,7 +105,13 @@ final class TargetFixture implements LogTap.Listener, AutoCloseable {
         try {
             engine = TargetEngine.create(
                     process,
-                    new TargetSpec(List.of(endpoint), List.of(subsystem()), 1, TargetLimits.DEFAULT_MAX_QUEUES, null));
+                    new TargetSpec(
+                            List.of(ListenerSpec.of(endpoint)),
+                            List.of(subsystem()),
+                            1,
+                            TargetLimits.DEFAULT_MAX_QUEUES,
+                            TargetLimits.DEFAULT_TRANSFER_BYTES,
+                            null));
         } catch (IOException e) {
             throw new UncheckedIOException(e);
         }
@@ -174,7 +181,17 @@ final class TargetFixture implements LogTap.Listener, AutoCloseable {
             namespaces.add(namespace(2, new CheckingBackend(world, 4096, true)));
         }
         return new SubsystemSpec(
-                NQN, namespaces, SubsystemSpec.Access.ANY_HOST, Set.of(), 1, 1000, "1", "fuzzed", credentials);
+                NQN,
+                namespaces,
+                SubsystemSpec.Access.ANY_HOST,
+                Set.of(),
+                1,
+                1000,
+                "1",
+                "fuzzed",
+                SubsystemSpec.DEFAULT_FIRMWARE,
+                TargetLimits.MAX_IO_QUEUES_PER_CONTROLLER,
+                credentials);
     }
 
     private static NamespaceSpec namespace(int nsid, CheckingBackend backend) {

@@ -3,6 +3,7 @@ package io.nvmf4j.target.testing;
 import io.nvmf4j.proto.Admin;
 import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.ConnectData;
+import io.nvmf4j.proto.Copy;
 import io.nvmf4j.proto.Fabrics;
 import io.nvmf4j.proto.Io;
 import io.nvmf4j.proto.Opcode;
@@ -12,7 +13,7 @@ import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 import java.util.UUID;
 
-/** Plays a host on a {@link TargetBench}, one step at a time. */
+/** Plays a host on a {@queue TargetBench}, one step at a time. */
 public final class FakeHost {
     public static final String NQN = "nqn.2026-12.org.example:host";
     public static final int ENABLED = Property.CC_ENTRY_SIZES | Property.CC_ENABLE;
@@ -32,10 +33,10 @@ public final class FakeHost {
         this.bench = bench;
     }
 
-    public Call connect(FakeQueue link, int queueId, int entries) {
+    public Call connect(FakeQueue queue, int queueId, int entries) {
         byte[] data = new byte[ConnectData.BYTES];
         new ConnectData(hostId, controllerId, subsystem, hostNqn).writeTo(MemorySegment.ofArray(data));
-        return link.send(Fabrics.connect(new Command(), queueId, entries, keepAliveMillis, true), data);
+        return queue.send(Fabrics.connect(new Command(), queueId, entries, keepAliveMillis, true), data);
     }
 
     public Call connectAdmin() {
@@ -104,6 +105,18 @@ public final class FakeHost {
             Io.putRange(MemorySegment.ofArray(ranges), (long) i * Io.RANGE_BYTES, blocks[i], 1);
         }
         return io.send(Io.deallocate(new Command(), 1, blocks.length), ranges);
+    }
+
+    public Call copy(long destination, long... firstAndCount) {
+        byte[] ranges = new byte[firstAndCount.length / 2 * Copy.RANGE_BYTES];
+        for (int i = 0; i < firstAndCount.length; i += 2) {
+            Copy.putRange(MemorySegment.ofArray(ranges), i * 16L, firstAndCount[i], (int) firstAndCount[i + 1]);
+        }
+        return io.send(Copy.command(new Command(), 1, destination, firstAndCount.length / 2, false), ranges);
+    }
+
+    public Call compare(long firstBlock, byte[] data) {
+        return io.send(Io.blocks(new Command(), Opcode.COMPARE, 1, firstBlock, data.length / Disk.BLOCK, false), data);
     }
 
     public Call flush() {

@@ -1,5 +1,6 @@
 package io.nvmf4j.target.testing;
 
+import io.nvmf4j.backends.Backend;
 import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.core.memory.MemoryLimits;
@@ -13,10 +14,14 @@ import io.nvmf4j.core.transport.TransportListener;
 import io.nvmf4j.proto.Endpoint;
 import io.nvmf4j.proto.NamespaceIds;
 import io.nvmf4j.proto.TransportType;
+import io.nvmf4j.target.Statuses;
+import io.nvmf4j.target.TargetStatus;
 import io.nvmf4j.target.internal.engine.TargetEngine;
 import io.nvmf4j.target.internal.sizing.TargetSizing;
+import io.nvmf4j.target.internal.spec.Credentials;
 import io.nvmf4j.target.internal.spec.DerivedIds;
 import io.nvmf4j.target.internal.spec.ListenerSpec;
+import io.nvmf4j.target.internal.spec.NamespacePolicy;
 import io.nvmf4j.target.internal.spec.NamespaceSpec;
 import io.nvmf4j.target.internal.spec.SubsystemSpec;
 import io.nvmf4j.target.internal.spec.TargetLimits;
@@ -64,18 +69,44 @@ public final class TargetBench implements Platform, Transport, AutoCloseable {
 
     private long nowNanos;
 
-    public static SubsystemSpec subsystem(String nqn, Set<String> hosts, Disk... disks) {
-        List<NamespaceSpec> namespaces = IntStream.range(0, disks.length)
+    /** The subsystem {@queue #NQN}, open to any host. */
+    public static SubsystemSpec subsystem(Backend... disks) {
+        return subsystem(NQN, Set.of(), disks);
+    }
+
+    /** With no hosts it is open to any. */
+    public static SubsystemSpec subsystem(String nqn, Set<String> hosts, Backend... disks) {
+        return subsystem(nqn, hosts, namespaces(disks), Map.of());
+    }
+
+    public static SubsystemSpec subsystem(List<NamespaceSpec> namespaces) {
+        return subsystem(NQN, Set.of(), namespaces, Map.of());
+    }
+
+    /** The policy is that of the first namespace. */
+    public static SubsystemSpec subsystem(NamespacePolicy policy, Backend... disks) {
+        List<NamespaceSpec> namespaces = new ArrayList<>(namespaces(disks));
+        namespaces.set(0, new NamespaceSpec(1, disks[0], namespaces.getFirst().ids(), 1, policy));
+        return subsystem(namespaces);
+    }
+
+    public static SubsystemSpec subsystem(
+            String nqn, Set<String> hosts, List<NamespaceSpec> namespaces, Map<String, Credentials> credentials) {
+        SubsystemSpec.Access access =
+                hosts.isEmpty() ? SubsystemSpec.Access.ANY_HOST : SubsystemSpec.Access.LISTED_HOSTS;
+        int queues = TargetLimits.MAX_IO_QUEUES_PER_CONTROLLER;
+        return new SubsystemSpec(nqn, namespaces, access, hosts, 1, 1000, "serial", "model", "1", queues, credentials);
+    }
+
+    public static List<NamespaceSpec> namespaces(Backend... disks) {
+        return IntStream.range(0, disks.length)
                 .mapToObj(i -> new NamespaceSpec(
                         i + 1, disks[i], new NamespaceIds(DerivedIds.of(disks[i].identity()), new UUID(0, 0), 0), 1))
                 .toList();
-        SubsystemSpec.Access access =
-                hosts.isEmpty() ? SubsystemSpec.Access.ANY_HOST : SubsystemSpec.Access.LISTED_HOSTS;
-        return new SubsystemSpec(nqn, namespaces, access, hosts, 1, 1000, "serial", "model");
     }
 
     public TargetBench serve(Disk... disks) throws IOException {
-        return serve(subsystem(NQN, Set.of(), disks));
+        return serve(subsystem(disks));
     }
 
     public TargetBench serve(SubsystemSpec... subsystems) throws IOException {
@@ -85,6 +116,15 @@ public final class TargetBench implements Platform, Transport, AutoCloseable {
                 new TargetSpec(listeners, List.of(subsystems), reactorCount, maxQueues, transferBytes, stateDirectory));
         await(engine.start());
         return this;
+    }
+
+    /** Adds or changes a subsystem, and waits until the change has drained. */
+    public void put(SubsystemSpec subsystem) {
+        await(engine.putSubsystem(subsystem));
+    }
+
+    public TargetStatus status() {
+        return await(Statuses.of(engine));
     }
 
     public void settle() {

@@ -14,6 +14,7 @@ import io.nvmf4j.target.internal.spec.Credentials;
 import io.nvmf4j.target.internal.spec.ListenerSpec;
 import io.nvmf4j.target.internal.spec.NamespaceSpec;
 import io.nvmf4j.target.internal.spec.SubsystemSpec;
+import io.nvmf4j.target.internal.spec.TargetLimits;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -153,6 +154,8 @@ public final class Configuration {
                 1000,
                 "serial" + subsystems.indexOf(nqn),
                 "simulated",
+                SubsystemSpec.DEFAULT_FIRMWARE,
+                TargetLimits.MAX_IO_QUEUES_PER_CONTROLLER,
                 credentials);
     }
 

@@ -116,10 +116,7 @@ public final class AdminQueuePair extends QueuePair<TargetRequest> {
             answer.run();
         } else {
             beginExecuting(request);
-            Futures.always(
-                    recorded,
-                    task -> pollGroup.reactor.execute(task, cause -> onInternalError(request, cause)),
-                    answer);
+            Futures.always(recorded, task -> reactor.execute(task, cause -> onInternalError(request, cause)), answer);
         }
     }
 
@@ -155,10 +152,7 @@ public final class AdminQueuePair extends QueuePair<TargetRequest> {
         };
     }
 
-    /**
-     * Only Asynchronous Event Requests can be aborted. Any other command is at the backend or about to be. A result of
-     * 1 means "not aborted".
-     */
+    /** Only an Asynchronous Event Request can be aborted. A result of 1 means "not aborted". */
     private static Reply abort(Command command, Controller controller) {
         boolean onAdminQueue = (command.dword10() & 0xFFFF) == 0;
         return Reply.of(onAdminQueue && controller.events.abort(command.dword10() >>> 16) ? 0 : 1);
@@ -181,7 +175,7 @@ public final class AdminQueuePair extends QueuePair<TargetRequest> {
         } else {
             request.park();
             old.end(DisconnectReason.FENCED, "its host fenced it");
-            Futures.always(old.ended, pollGroup.reactor, () -> {
+            Futures.always(old.ended, reactor, () -> {
                 if (!isEnding()) {
                     respond(request, Reply.OK);
                 }
@@ -191,7 +185,7 @@ public final class AdminQueuePair extends QueuePair<TargetRequest> {
 
     private static boolean mayEnd(Controller sender, Controller old) {
         return old != sender
-                && old.subsystem.spec().nqn().equals(sender.subsystem.spec().nqn())
+                && old.subsystemNqn.equals(sender.subsystemNqn)
                 && old.hostNqn.equals(sender.hostNqn)
                 && old.hostId.equals(sender.hostId);
     }

@@ -12,6 +12,7 @@ import io.nvmf4j.proto.Wire;
 import io.nvmf4j.target.internal.controller.Controller;
 import io.nvmf4j.target.internal.controller.Registry;
 import io.nvmf4j.target.internal.controller.TargetSubsystem;
+import io.nvmf4j.target.internal.nvm.NvmCommand;
 import io.nvmf4j.target.internal.nvm.TargetNamespace;
 import io.nvmf4j.target.internal.queue.Reply;
 import io.nvmf4j.target.internal.spec.TargetLimits;
@@ -26,11 +27,16 @@ import java.util.TreeMap;
 /** Answers Get Log Page, on the control reactor. */
 final class LogPages {
     private static final int ERROR_ENTRY_BYTES = 64;
+
+    // The Firmware Slot Information log: Active Firmware Info (AFI) and Firmware Revision for Slot 1 (FRS1).
     private static final int FIRMWARE_BYTES = 512;
     private static final Field ACTIVE_FIRMWARE_SLOT = new Field(0, 1);
     private static final Field FIRST_FIRMWARE_SLOT = new Field(8, 8);
+
+    // The Commands Supported and Effects log: an entry for each admin opcode, then for each I/O opcode. The bits of an
+    // entry are Command Supported (CSUPP) and Logical Block Content Change (LBCC).
     private static final int EFFECTS_BYTES = 4096;
-    private static final int FIRST_IO_EFFECT = 256;
+    private static final int OPCODES = 256;
     private static final int SUPPORTED = 1;
     private static final int CHANGES_DATA = 2;
 
@@ -117,18 +123,14 @@ final class LogPages {
                 Opcode.GET_FEATURES,
                 Opcode.ASYNC_EVENT_REQUEST,
                 Opcode.KEEP_ALIVE,
-                Extension.END_CONTROLLER,
-                FIRST_IO_EFFECT + Opcode.FLUSH,
-                FIRST_IO_EFFECT + Opcode.READ,
-                FIRST_IO_EFFECT + Opcode.COMPARE,
-                FIRST_IO_EFFECT + Opcode.RESERVATION_REGISTER,
-                FIRST_IO_EFFECT + Opcode.RESERVATION_REPORT,
-                FIRST_IO_EFFECT + Opcode.RESERVATION_ACQUIRE,
-                FIRST_IO_EFFECT + Opcode.RESERVATION_RELEASE)) {
+                Extension.END_CONTROLLER)) {
             page.setAtIndex(Wire.LE32, opcode, SUPPORTED);
         }
-        for (int opcode : List.of(Opcode.WRITE, Opcode.WRITE_ZEROES, Opcode.DATASET_MANAGEMENT, Opcode.COPY)) {
-            page.setAtIndex(Wire.LE32, (long) FIRST_IO_EFFECT + opcode, SUPPORTED | CHANGES_DATA);
+        for (int opcode = 0; opcode < OPCODES; opcode++) {
+            NvmCommand command = NvmCommand.of(opcode);
+            if (command != null) {
+                page.setAtIndex(Wire.LE32, (long) OPCODES + opcode, SUPPORTED | (command.writes ? CHANGES_DATA : 0));
+            }
         }
         return page;
     }

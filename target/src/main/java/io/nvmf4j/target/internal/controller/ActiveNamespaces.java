@@ -36,10 +36,7 @@ import org.jspecify.annotations.Nullable;
 public final class ActiveNamespaces {
     /** Time for the host to drop the old disk, even if the list was read by a tool and not by its driver. */
     private static final Duration ABSENT_TIME = Duration.ofSeconds(1);
-    /**
-     * Some hosts, such as boot firmware, read the list only once on each controller. After this many controllers in a
-     * row have been sent the list, the host is assumed to have received it.
-     */
+    /** Boot firmware reads the list once per controller. After this many, the host is assumed to have seen it. */
     private static final int MAX_UNFINISHED_SCANS = 3;
 
     private enum Step {
@@ -47,9 +44,7 @@ public final class ActiveNamespaces {
         HIDDEN,
         /** The host has been sent a list without it. */
         SHOWN_ABSENT,
-        /**
-         * The next Identify shows the new disk and makes it active, unless another path may still have the old disk.
-         */
+        /** The next Identify activates the new disk, unless another path may still have the old one. */
         OFFERED
     }
 
@@ -65,10 +60,7 @@ public final class ActiveNamespaces {
     /** The keys of {@link #changed}, for the poll groups to read. The set is replaced and never modified. */
     private volatile BitSet inactive = new BitSet();
 
-    /**
-     * The host is an nvmf4j initiator, which checks a namespace's identity on each controller before it sends I/O
-     * there.
-     */
+    /** The host is an nvmf4j initiator, which identifies a namespace on each controller before it uses it there. */
     private boolean checksIdentity;
 
     private boolean scanned;
@@ -108,10 +100,7 @@ public final class ActiveNamespaces {
         publish();
     }
 
-    /**
-     * Completes when this Identify may be answered. A host must be recorded in {@link KnownHosts} before it learns of a
-     * disk.
-     */
+    /** Completes when this Identify may be answered: a host must be recorded before it learns of a disk. */
     public CompletableFuture<Void> beforeIdentify(Command identify) {
         if (Extension.checksIdentity(identify) && !scanned) {
             checksIdentity = true;
@@ -181,15 +170,15 @@ public final class ActiveNamespaces {
         if (checksIdentity || !scanned) {
             return;
         }
-        List<Integer> alike = changed.keySet().stream()
+        List<Integer> sameIdentifiers = changed.keySet().stream()
                 .filter(nsid -> state.history().replacementsOf(nsid) > 0)
                 .toList();
-        if (!alike.isEmpty()) {
+        if (!sameIdentifiers.isEmpty()) {
             // A host may shut down and reconnect by itself, and then resume I/O on any disk with the identifiers that
             // it knows.
             controller.listener.hostLog.event(
                     Level.WARNING,
-                    "namespace " + alike.getFirst() + " stays inactive for " + controller
+                    "namespace " + sameIdentifiers.getFirst() + " stays inactive for " + controller
                             + ", which left without seeing that it is another disk with the same identifiers: if that host never"
                             + " gets it, give the namespace another UUID");
         } else if (controller.properties.isShutDown() && isAloneOnPath()) {

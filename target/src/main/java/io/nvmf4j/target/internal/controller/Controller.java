@@ -60,7 +60,7 @@ public final class Controller implements NvmController {
     public final UUID hostId;
     final QueuePair<?> adminQueue;
     public final TargetListener listener;
-    public final AsyncEvents events;
+    public final AsyncEvents events = new AsyncEvents();
     public final ActiveNamespaces namespaces;
     public final ControllerProperties properties = new ControllerProperties(this);
     public final ControllerFeatures features = new ControllerFeatures(this);
@@ -117,7 +117,7 @@ public final class Controller implements NvmController {
         this.listener = listener;
         this.hostHistory = hostHistory;
         this.control = adminQueue.control;
-        this.events = new AsyncEvents();
+
         this.keepAliveTimer = control.timer(() -> fail(DisconnectReason.KEEP_ALIVE, KEEP_ALIVE_EXPIRED));
         Map<PollGroup, BufferAccount> byPollGroup = new HashMap<>();
         pollGroups.forEach(pollGroup -> byPollGroup.put(pollGroup, new BufferAccount()));
@@ -303,10 +303,7 @@ public final class Controller implements NvmController {
         return !ioQueues.isEmpty();
     }
 
-    /**
-     * Adds an I/O queue, or returns false if its ID is in use. A queue that must authenticate gets the ID only in
-     * {@link #onQueueAuthenticated}.
-     */
+    /** Adds an I/O queue, or returns false if its ID is in use. See also {@link #authenticating}. */
     public boolean join(int queueId, NvmQueuePair queue) {
         if (credentials == null) {
             return attach(queueId, queue);
@@ -348,7 +345,6 @@ public final class Controller implements NvmController {
         }
     }
 
-    /** Ends it for a reason that the operator should see. */
     @Override
     public void fail(DisconnectReason cause, String reason) {
         end(Level.WARNING, cause, reason);
@@ -421,8 +417,7 @@ public final class Controller implements NvmController {
                 .toList();
         all.forEach(OrphanedWrites::add);
         Futures.always(
-                Futures.all(
-                        queues.stream().map(queue -> Futures.run(queue.pollGroup.reactor, () -> search.accept(queue)))),
+                Futures.all(queues.stream().map(queue -> Futures.run(queue.reactor, () -> search.accept(queue)))),
                 Runnable::run,
                 () -> all.forEach(OrphanedWrites::remove));
     }
@@ -443,7 +438,7 @@ public final class Controller implements NvmController {
     public String toString() {
         return "host " + Text.quote(hostNqn) + " at "
                 + peer().getHostAddress() + " (controller " + id + " of "
-                + subsystem.spec().nqn() + ", "
+                + subsystemNqn + ", "
                 + listener.endpoint().transport().label() + ")";
     }
 }

@@ -11,12 +11,13 @@ import java.util.Map;
 
 /** Get Features and Set Features for one controller. None can be saved. The control reactor owns it. */
 public final class ControllerFeatures {
+    /** The data of the Host Identifier feature, in its 128-bit form. */
     private static final Field HOST_ID = new Field(0, 16);
 
     private final Controller controller;
 
     /** Mandatory features that a host may set and read back, and that change nothing here. */
-    private final Map<Integer, Integer> remembered = new HashMap<>();
+    private final Map<Integer, Integer> inertValues = new HashMap<>();
 
     ControllerFeatures(Controller controller) {
         this.controller = controller;
@@ -27,7 +28,7 @@ public final class ControllerFeatures {
     }
 
     void reset() {
-        remembered.clear();
+        inertValues.clear();
         controller.setWriteCacheEnabled(true);
     }
 
@@ -46,7 +47,7 @@ public final class ControllerFeatures {
                 HOST_ID.setUuid(data, controller.hostId);
                 yield Reply.of(data);
             }
-            default -> Reply.of(Integer.toUnsignedLong(remembered.getOrDefault(id, 0)));
+            default -> Reply.of(Integer.toUnsignedLong(inertValues.getOrDefault(id, 0)));
         };
     }
 
@@ -73,7 +74,7 @@ public final class ControllerFeatures {
                     return Reply.refuse(Status.KEEP_ALIVE_EXPIRED);
                 }
             }
-            default -> remembered.put(id, value);
+            default -> inertValues.put(id, value);
         }
         return Reply.OK;
     }

@@ -99,6 +99,6 @@ public final class HostHistory {
     }
 
     private static Name nameOf(Controller controller) {
-        return new Name(controller.subsystem.spec().nqn(), controller.hostNqn);
+        return new Name(controller.subsystemNqn, controller.hostNqn);
     }
 }

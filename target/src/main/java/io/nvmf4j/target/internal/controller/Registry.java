@@ -26,10 +26,7 @@ import java.util.Set;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/**
- * The listeners, subsystems and controllers that a target has now, and the resources that they share. The control
- * reactor owns it.
- */
+/** A target's listeners, subsystems and controllers, and their shared resources. The control reactor owns it. */
 public final class Registry {
     public final Platform platform;
     public final TargetSizing sizing;

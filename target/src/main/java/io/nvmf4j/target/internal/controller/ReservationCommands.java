@@ -80,8 +80,7 @@ public final class ReservationCommands {
             }
         }
         return Futures.all(preempted.stream()
-                .map(queue ->
-                        Futures.run(queue.pollGroup.reactor, () -> queue.abortCommandsUnder(namespace.reservations))));
+                .map(queue -> Futures.run(queue.reactor, () -> queue.abortCommandsUnder(namespace.reservations))));
     }
 
     private static Reply replyTo(int status) {
@@ -130,17 +129,14 @@ public final class ReservationCommands {
                         (all, next) -> all.thenCombine(next, (one, other) -> one.equals(Reply.OK) ? other : one));
     }
 
-    /**
-     * Runs a step on the control reactor. The command counts as executing meanwhile, so a fence of its controller waits
-     * for it.
-     */
+    /** Runs a step on the control reactor. The command counts as executing, so that a fence waits for it. */
     private static void answerLater(TargetRequest request, Supplier<CompletableFuture<Reply>> step) {
         QueuePair<?> queue = request.queue;
         queue.beginExecuting(request);
         CompletableFuture<Reply> reply = Futures.done().thenComposeAsync(_ -> step.get(), queue.control);
         Futures.always(
                 reply,
-                queue.pollGroup.reactor,
+                queue.reactor,
                 () -> request.respond(
                         reply.isCompletedExceptionally() ? Reply.refuse(Status.INTERNAL_ERROR) : reply.join()));
     }

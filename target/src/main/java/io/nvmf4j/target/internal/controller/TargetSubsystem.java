@@ -15,10 +15,7 @@ import java.util.Set;
 import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
-/**
- * A subsystem with its namespaces and controllers. The control reactor owns it; poll groups call only {@link
- * #namespace}.
- */
+/** A subsystem with its controllers. The control reactor owns it; poll groups call only {@link #namespace}. */
 public final class TargetSubsystem {
     /** The counters of its removed namespaces, so that the values in the SMART log never fall. */
     public final IoCounters retired = new IoCounters();
@@ -39,17 +36,19 @@ public final class TargetSubsystem {
     }
 
     static TargetSubsystem discovery(String serial, SubsystemState state) {
-        return new TargetSubsystem(
-                new SubsystemSpec(
-                        Nqn.DISCOVERY,
-                        List.of(),
-                        SubsystemSpec.Access.ANY_HOST,
-                        Set.of(),
-                        1,
-                        ConnectData.MAX_CONTROLLER_ID,
-                        serial,
-                        "nvmf4j"),
-                state);
+        SubsystemSpec spec = new SubsystemSpec(
+                Nqn.DISCOVERY,
+                List.of(),
+                SubsystemSpec.Access.ANY_HOST,
+                Set.of(),
+                1,
+                ConnectData.MAX_CONTROLLER_ID,
+                serial,
+                "nvmf4j",
+                SubsystemSpec.DEFAULT_FIRMWARE,
+                0,
+                Map.of());
+        return new TargetSubsystem(spec, state);
     }
 
     public SubsystemSpec spec() {
@@ -91,10 +90,7 @@ public final class TargetSubsystem {
         return controllers.get(id);
     }
 
-    /**
-     * Returns a free controller ID, or 0. IDs are used in rotation, so that a late Connect for an old controller is
-     * unlikely to reach a new one.
-     */
+    /** A free ID, or 0. IDs rotate, so that a late Connect for an old controller is unlikely to reach a new one. */
     public int nextControllerId() {
         for (int tries = spec.maxControllerId() - spec.minControllerId(); tries >= 0; tries--) {
             boolean inRange = lastControllerId >= spec.minControllerId() && lastControllerId < spec.maxControllerId();

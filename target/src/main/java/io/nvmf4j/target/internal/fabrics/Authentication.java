@@ -70,7 +70,7 @@ final class Authentication {
         this.handshake = handshake;
         this.queue = handshake.queue;
         this.controller = controller;
-        this.deadline = queue.pollGroup.reactor.after(
+        this.deadline = queue.reactor.after(
                 TIMEOUT,
                 () -> queue.endNow(
                         reported ? "it failed to authenticate" : "its " + TIMEOUT.toSeconds() + " s were over"));
@@ -192,7 +192,7 @@ final class Authentication {
     }
 
     private void resume(Runnable step) {
-        queue.pollGroup.reactor.execute(() -> {
+        queue.reactor.execute(() -> {
             if (!queue.isEnding()) {
                 step.run();
             }

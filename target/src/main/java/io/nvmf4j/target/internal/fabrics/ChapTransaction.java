@@ -16,10 +16,7 @@ import java.security.MessageDigest;
 import java.util.Arrays;
 import java.util.random.RandomGenerator;
 
-/**
- * The controller's cryptography for one DH-HMAC-CHAP transaction. Immutable. The constructor and {@link #verify} are
- * slow.
- */
+/** The controller's cryptography for one DH-HMAC-CHAP transaction. Immutable. It is too slow for a reactor. */
 final class ChapTransaction {
     final Credentials credentials;
     final Challenge challenge;

@@ -3,7 +3,6 @@ package io.nvmf4j.target.internal.fabrics;
 import static io.nvmf4j.proto.Status.DO_NOT_RETRY;
 import static io.nvmf4j.proto.Status.SUCCESS;
 
-import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Timer;
 import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.ConnectData;
@@ -37,7 +36,7 @@ final class ConnectHandshake implements QueueHandshake {
         this.queue = queue;
         this.acceptor = acceptor;
         this.connectHandler = connectHandler;
-        this.deadline = queue.pollGroup.reactor.timer(this::onTimeout);
+        this.deadline = queue.reactor.timer(this::onTimeout);
     }
 
     @Override
@@ -99,13 +98,14 @@ final class ConnectHandshake implements QueueHandshake {
         queue.beginExecuting(request);
         Command command = request.slot.command;
         ConnectData data = ConnectData.readFrom(request.slot.data.slice());
-        Reactor own = queue.pollGroup.reactor;
+
         queue.control.execute(
                 () -> {
                     ConnectHandler.Outcome outcome = connectHandler.connect(queue, acceptor, command, data);
-                    own.execute(() -> onDecided(request, outcome), cause -> queue.onInternalError(request, cause));
+                    queue.reactor.execute(
+                            () -> onDecided(request, outcome), cause -> queue.onInternalError(request, cause));
                 },
-                cause -> own.execute(() -> queue.onInternalError(request, cause)));
+                cause -> queue.reactor.execute(() -> queue.onInternalError(request, cause)));
     }
 
     private void onDecided(TargetRequest request, ConnectHandler.Outcome outcome) {

@@ -28,17 +28,14 @@ final class FusedPairs {
 
     FusedPairs(NvmQueuePair queue) {
         this.queue = queue;
-        this.timer = queue.pollGroup.reactor.timer(this::failUnpaired);
+        this.timer = queue.reactor.timer(this::failUnpaired);
     }
 
     boolean awaitsSecond() {
         return unpaired != null;
     }
 
-    /**
-     * Takes a command that is fused, or that follows an unpaired Compare. Returns false if it is not fused and must go
-     * on as usual.
-     */
+    /** Handles a command that is fused or follows an unpaired Compare. Returns false if it is not fused. */
     boolean intercept(NvmRequest request, int status) {
         Command command = request.slot.command;
         NvmRequest first = unpaired;
@@ -60,10 +57,7 @@ final class FusedPairs {
         return command.fuse() != 0;
     }
 
-    /**
-     * The Compare has its data, so the Write may get its own. The Compare's data stays in place until the pair
-     * completes.
-     */
+    /** The Compare has its data, and keeps it until the pair completes. Now the Write may get its own. */
     void handOver(NvmRequest compare) {
         NvmRequest write = Objects.requireNonNull(compare.partner);
         compare.park();

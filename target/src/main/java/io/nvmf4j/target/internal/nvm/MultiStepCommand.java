@@ -6,9 +6,7 @@ import io.nvmf4j.core.memory.Region;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
-/**
- * Executes a command that needs several backend operations, with one scratch buffer. Its poll group's reactor owns it.
- */
+/** Executes a command of several backend operations, with one scratch buffer. Its poll group's reactor owns it. */
 abstract sealed class MultiStepCommand extends BackendRequest permits MultiStepCompare, MultiStepCopy {
     final NamespaceChannel channel;
     private final Region memory;

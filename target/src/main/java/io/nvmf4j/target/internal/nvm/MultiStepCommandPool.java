@@ -40,7 +40,7 @@ final class MultiStepCommandPool implements WaitQueue {
         try {
             memory = memory != null ? memory : Region.allocate((long) COUNT * SCRATCH_BYTES);
         } catch (IOException e) {
-            request.answer(Status.INTERNAL_ERROR);
+            request.nvmQueue.answer(request, Status.INTERNAL_ERROR);
             return;
         }
         int index = Integer.numberOfTrailingZeros(freeBits);

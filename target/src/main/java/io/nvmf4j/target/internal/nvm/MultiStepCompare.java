@@ -9,10 +9,7 @@ import io.nvmf4j.proto.Status;
 import java.lang.foreign.MemorySegment;
 import java.util.Objects;
 
-/**
- * Executes a Compare, or a fused Compare-and-Write. The latter holds a {@link RangeLock} from before its read until
- * after its write.
- */
+/** Executes a Compare, or a fused Compare-and-Write, which holds a {@link RangeLock} across its read and write. */
 final class MultiStepCompare extends MultiStepCommand {
     private static final int MISMATCH = Status.COMPARE_FAILURE | Status.DO_NOT_RETRY;
 
@@ -47,8 +44,7 @@ final class MultiStepCompare extends MultiStepCommand {
         if (errno != 0) {
             fail(errno);
         } else if (operation == Operation.WRITE) {
-            queue().count(request);
-            request.answer(SUCCESS);
+            queue().complete(request, SUCCESS);
         } else if (continueAfterRead(request)) {
             return;
         }
@@ -79,10 +75,7 @@ final class MultiStepCompare extends MultiStepCommand {
             readNext();
             return true;
         }
-        if (status == SUCCESS) {
-            queue().count(request);
-        }
-        request.answer(status);
+        queue().complete(request, status);
         return false;
     }
 

@@ -10,9 +10,7 @@ import io.nvmf4j.proto.Copy;
 import io.nvmf4j.proto.Status;
 import java.lang.foreign.MemorySegment;
 
-/**
- * Executes a Copy in pieces. The {@link RangeLockTable} counts the whole command as one write, from its first read on.
- */
+/** Executes a Copy in pieces. The {@link RangeLockTable} counts it as one write, from its first read on. */
 public final class MultiStepCopy extends MultiStepCommand {
     /** As many source ranges as fit in a capsule. */
     public static final int MAX_RANGES = 128;
@@ -104,10 +102,7 @@ public final class MultiStepCopy extends MultiStepCommand {
         if (errno != 0) {
             fail(errno);
         } else {
-            if (status == SUCCESS) {
-                queue().count(request);
-            }
-            request.answer(status);
+            queue().complete(request, status);
         }
         free();
     }

@@ -76,10 +76,7 @@ final class NamespaceChannel {
         submitStep(request);
     }
 
-    /**
-     * Submits one operation, whose completion must call {@link #onReturned}. If the backend throws, the operation fails
-     * with EIO.
-     */
+    /** Submits an operation, whose completion must call {@link #onReturned}. If the backend throws, it gets EIO. */
     void submitStep(BackendRequest step) {
         stats.onSubmitted(pollGroup.reactor.nowNanos());
         try {

@@ -6,7 +6,7 @@ import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /** The I/O commands that the target supports, by the way in which they are executed. */
-enum NvmCommand {
+public enum NvmCommand {
     READ(Operation.READ, false),
     WRITE(Operation.WRITE, false),
     FLUSH(Operation.FLUSH, false),
@@ -23,7 +23,7 @@ enum NvmCommand {
     final boolean reads;
 
     /** Whether it changes the namespace's data. */
-    final boolean writes;
+    public final boolean writes;
 
     /** Whether a {@link MultiStepCommand} executes it. */
     final boolean isMultiStep;
@@ -38,7 +38,7 @@ enum NvmCommand {
     }
 
     /** Returns null for an opcode that is not supported. */
-    static @Nullable NvmCommand of(int opcode) {
+    public static @Nullable NvmCommand of(int opcode) {
         return switch (opcode) {
             case Opcode.READ -> READ;
             case Opcode.WRITE -> WRITE;

@@ -17,12 +17,13 @@ import io.nvmf4j.proto.Status;
 import io.nvmf4j.target.internal.queue.BufferPool;
 import io.nvmf4j.target.internal.queue.DisconnectReason;
 import io.nvmf4j.target.internal.queue.QueuePair;
+import io.nvmf4j.target.internal.stats.IoCounters;
+import io.nvmf4j.target.internal.stats.IoMeter;
+import java.lang.foreign.MemorySegment;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
-/**
- * An I/O queue, which executes the NVM command set. This is the target's data path. Its poll group's reactor owns it.
- */
+/** An I/O queue, which executes the NVM command set: the target's data path. Its poll group's reactor owns it. */
 public final class NvmQueuePair extends QueuePair<NvmRequest> {
     private static final int ABORTED = Status.PREEMPTED_AND_ABORTED | DO_NOT_RETRY;
 
@@ -56,7 +57,7 @@ public final class NvmQueuePair extends QueuePair<NvmRequest> {
         if (request.type != type) { // Avoids the garbage collector's write barrier.
             request.type = type;
         }
-        request.arrivedNanos = pollGroup.reactor.nowNanos();
+        request.arrivedNanos = reactor.nowNanos();
         request.aborted = false;
         NvmController owner = controller();
         TargetNamespace namespace = owner.activeNamespace(command.nsid());
@@ -221,19 +222,15 @@ public final class NvmQueuePair extends QueuePair<NvmRequest> {
                 : Status.RESERVATION_CONFLICT | DO_NOT_RETRY;
     }
 
-    /**
-     * Returns success if a command may submit its next backend operation, or else the status with which it must end.
-     */
+    /** Returns success if a command may take its next step, or else the status with which it must end. */
     int permitNextStep(NvmRequest request) {
         if (request.aborted || isEnding()) {
             return request.aborted ? ABORTED : Status.ABORTED_QUEUE_DELETED;
         }
         // Read the clock, not the time at which this reactor turn began. The process may have been paused within the
         // turn, and have received commands that were sent much later.
-        if (request.type.writes
-                && !controller().mayWrite(pollGroup.reactor.clock().nanoTime())) {
-            // The host may have treated the keep-alive timeout as a fence, and written through another controller
-            // since.
+        if (request.type.writes && !controller().mayWrite(reactor.clock().nanoTime())) {
+            // The host may have fenced this controller by its timeout, and written through another since.
             failController(DisconnectReason.KEEP_ALIVE, NvmController.KEEP_ALIVE_EXPIRED);
             return Status.KEEP_ALIVE_EXPIRED;
         }
@@ -242,13 +239,11 @@ public final class NvmQueuePair extends QueuePair<NvmRequest> {
 
     /** Checks every range before it touches the first, so that a wrong command changes nothing. */
     private void startDiscards(NvmRequest request, NamespaceChannel channel) {
-        Span data = request.data;
+        MemorySegment ranges = request.data.region().segment();
         for (int i = 0; i < Io.rangeCount(request.slot.command); i++) {
-            long at = data.offsetBytes() + (long) i * Io.RANGE_BYTES;
-            long blockCount = Io.rangeBlockCount(data.region().segment(), at);
-            if (blockCount != 0
-                    && !channel.namespace.contains(
-                            Io.rangeFirstBlock(data.region().segment(), at), blockCount)) {
+            long at = request.data.offsetBytes() + (long) i * Io.RANGE_BYTES;
+            long blockCount = Io.rangeBlockCount(ranges, at);
+            if (blockCount != 0 && !channel.namespace.contains(Io.rangeFirstBlock(ranges, at), blockCount)) {
                 respond(request, Status.LBA_OUT_OF_RANGE | DO_NOT_RETRY, 0);
                 return;
             }
@@ -296,13 +291,10 @@ public final class NvmQueuePair extends QueuePair<NvmRequest> {
         }
         if (errno != 0) {
             onBackendFailure(request, request, errno);
-        } else if (status != SUCCESS) {
-            respond(request, status, 0);
         } else if (request.aborted && request.type.reads) {
             respond(request, ABORTED, 0); // It may have read what the preempting host has written since.
         } else {
-            count(request);
-            respond(request, SUCCESS, 0);
+            complete(request, status);
         }
     }
 
@@ -311,12 +303,12 @@ public final class NvmQueuePair extends QueuePair<NvmRequest> {
         if (errno == SharedStorage.REFUSED || errno == SharedStorage.IN_DOUBT) {
             // Both statuses send the host to another path. An ANA status also tells it that nothing was written.
             int moved = errno == SharedStorage.REFUSED ? Status.ANA_INACCESSIBLE : Status.INTERNAL_PATH_ERROR;
-            pollGroup.reactor.execute(() -> answer(request, moved));
+            reactor.execute(() -> answer(request, moved));
             return;
         }
         int status = failureStatus(step.operation, errno);
-        controller().meter(pollGroup).counters.errors++;
-        Futures.always(request.channel().onFailure(step, errno), pollGroup.reactor, () -> answer(request, status));
+        meter().counters.errors++;
+        Futures.always(request.channel().onFailure(step, errno), reactor, () -> answer(request, status));
     }
 
     private static int failureStatus(Operation operation, int errno) {
@@ -378,15 +370,17 @@ public final class NvmQueuePair extends QueuePair<NvmRequest> {
         }
     }
 
-    /** Counts a command that succeeded, for its controller and for its namespace. */
-    void count(NvmRequest request) {
-        controller()
-                .meter(pollGroup)
-                .count(
-                        request.type.operation(),
-                        request.lengthBytes,
-                        request.arrivedNanos,
-                        request.channel().counters());
+    /** Completes a command that has been to the backend, and counts it if it succeeded. */
+    void complete(NvmRequest request, int status) {
+        if (status == SUCCESS) {
+            IoCounters namespace = request.channel().counters();
+            meter().count(request.type.operation(), request.lengthBytes, request.arrivedNanos, namespace);
+        }
+        answer(request, status);
+    }
+
+    private IoMeter meter() {
+        return controller().meter(pollGroup);
     }
 
     private NvmController controller() {

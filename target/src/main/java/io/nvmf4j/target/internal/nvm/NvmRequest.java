@@ -49,11 +49,6 @@ public final class NvmRequest extends TargetRequest {
         return slot.command.fuse() != 0;
     }
 
-    /** Completes the command, and the other command of its fused pair if it has one. */
-    void answer(int status) {
-        nvmQueue.answer(this, status);
-    }
-
     /** If the backend is writing for this command, makes later commands on the namespace wait for that write. */
     void orphanIfWriting() {
         if (inBackend && type.writes && !orphaned) {

@@ -10,10 +10,7 @@ import org.jspecify.annotations.Nullable;
  * interval begins.
  */
 final class RateLimit {
-    /**
-     * Time that went unused this recently can still be reserved. That allows a short burst, and makes up for late
-     * timers.
-     */
+    /** Unused time this recent can still be reserved, which allows a short burst and makes up for late timers. */
     private static final long CREDIT_NANOS = 100_000_000;
 
     private static final class Schedule {

@@ -165,7 +165,7 @@ public final class Reservations {
         } else if (request.persistence() == ReservationRequest.PERSIST && !mayPersist) {
             return completedFuture(Status.INVALID_FIELD);
         }
-        CompletableFuture<Integer> announced = inTurn(
+        CompletableFuture<Integer> announced = afterEarlierChanges(
                         sender,
                         () -> command.aborted
                                 ? new Change(Status.PREEMPTED_AND_ABORTED, state, Map.of())
@@ -180,12 +180,12 @@ public final class Reservations {
         if (persists && !mayPersist) {
             return completedFuture(Status.FEATURE_NOT_CHANGEABLE);
         }
-        return inTurn(sender, () -> new Change(Status.SUCCESS, state.withPersistence(persists), Map.of()))
+        return afterEarlierChanges(sender, () -> new Change(Status.SUCCESS, state.withPersistence(persists), Map.of()))
                 .thenApply(Change::status);
     }
 
     /** The future completes on the control reactor. */
-    private CompletableFuture<Change> inTurn(NvmController sender, Supplier<Change> decision) {
+    private CompletableFuture<Change> afterEarlierChanges(NvmController sender, Supplier<Change> decision) {
         CompletableFuture<Change> done = lastChange.thenComposeAsync(_ -> decide(sender, decision), control);
         lastChange = done;
         return done;

@@ -210,7 +210,7 @@ public final class TargetNamespace {
      * has ended in the state directory, so that a restart cannot hide the loss.
      */
     synchronized CompletableFuture<Void> onFailure(Operation operation, boolean wasSync, int errno) {
-        boolean syncFailed = wasSync && (operation == Operation.FLUSH || !onlyLackedRoom(errno));
+        boolean syncFailed = wasSync && (operation == Operation.FLUSH || !onlyLackedSpace(errno));
         if (syncFailed && endingEpoch.isDone()) { // Concurrent failures share one task, or each would take a thread.
             endingEpoch = Futures.run(blocking, epoch::end);
         }
@@ -224,7 +224,7 @@ public final class TargetNamespace {
      * can lack space too. A backend that cannot tell has no stored epoch, and must itself keep failing flushes once it
      * has lost data.
      */
-    private boolean onlyLackedRoom(int errno) {
+    private boolean onlyLackedSpace(int errno) {
         return (errno == Errno.ENOSPC || errno == Errno.EDQUOT)
                 && !(spec.backend() instanceof RestartIdentity storage && storage.mayHaveLostWrites());
     }

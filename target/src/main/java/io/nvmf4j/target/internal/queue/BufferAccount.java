@@ -5,10 +5,7 @@ import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/**
- * The buffers that one controller holds of a {@link BufferPool}, and its commands that wait for one. The pool's reactor
- * owns it.
- */
+/** One controller's buffers in a {@link BufferPool}, and its waiting commands. The pool's reactor owns it. */
 public final class BufferAccount {
     /** How quickly the host completes its data transfers, as the {@link TransferWatchdog} has measured it. */
     enum Speed {
@@ -18,19 +15,14 @@ public final class BufferAccount {
         SLOW
     }
 
-    /**
-     * The controller's commands for one namespace. Each namespace has its own flow, so that a hung one holds up no
-     * other.
-     */
+    /** The controller's commands for one namespace. They wait apart, so that a hung namespace blocks no other. */
     static final class Flow {
         final BufferAccount account;
         final ArrayDeque<TargetRequest> waiting = new ArrayDeque<>();
         BufferPool.Usage usage;
         int heldPages;
 
-        /**
-         * The queue in which it waits for other controllers to release buffers. Null while it waits only for its own.
-         */
+        /** Where it waits for other controllers to release buffers. Null while it waits only for its own. */
         BufferPool.@Nullable FlowQueue queue;
 
         private Flow(BufferAccount account, BufferPool.Usage usage) {

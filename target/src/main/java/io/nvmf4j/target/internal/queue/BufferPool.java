@@ -28,37 +28,16 @@ import org.jspecify.annotations.Nullable;
  * they hold buffers.
  */
 public final class BufferPool implements Poller {
-    /**
-     * A controller that holds nothing gets this much without queueing: enough to connect, and to show that it is
-     * prompt.
-     */
+    /** A controller that holds nothing gets this much at once: enough to connect, and to show that it is prompt. */
     private static final int SMALL_PAGES = 4;
 
-    /**
-     * A queue that has lacked room for this many ticks is waiting for something that is stuck. It then lets others
-     * pass.
-     */
+    /** A queue that has lacked room for this many ticks is considered stuck, and lets others pass. */
     private static final int HOLD_BACK_TICKS = 2;
 
-    /**
-     * What a buffer is charged to besides its controller: a namespace on one poll group, or a kind of admin command.
-     */
+    /** What a buffer is charged to besides its controller: a namespace channel, or a kind of admin command. */
     public static final class Share {
-        private @Nullable Usage pinned;
-        private @Nullable Usage unpinned;
-
-        private Usage in(BufferPool pool) {
-            Usage usage = pool.pinned ? pinned : unpinned;
-            if (usage == null) {
-                usage = new Usage();
-                if (pool.pinned) {
-                    pinned = usage;
-                } else {
-                    unpinned = usage;
-                }
-            }
-            return usage;
-        }
+        private final Usage pinned = new Usage();
+        private final Usage unpinned = new Usage();
     }
 
     /** What one {@link Share} holds of one pool, and the flows that wait for more. */
@@ -111,7 +90,7 @@ public final class BufferPool implements Poller {
 
     /** Puts a buffer in the request's slot and returns true, or calls its queue's {@code onBuffer} in a later poll. */
     boolean acquire(BufferAccount account, TargetRequest request) {
-        Flow flow = account.flowFor(request.storageShare.in(this));
+        Flow flow = account.flowFor(pinned ? request.storageShare.pinned : request.storageShare.unpinned);
         if (request.flow != flow) { // Avoids the garbage collector's write barrier.
             request.flow = flow;
         }
@@ -148,10 +127,7 @@ public final class BufferPool implements Poller {
         }
     }
 
-    /**
-     * Transfers a fused Compare's buffer, if it has one, to its Write. Returns whether the Write's data must be fetched
-     * into it.
-     */
+    /** Gives a fused Compare's buffer, if any, to its Write. Returns whether the Write's data must be fetched. */
     public boolean handOver(TargetRequest compare, TargetRequest write) {
         if (compare.heldPages == 0) {
             return false;
@@ -261,10 +237,7 @@ public final class BufferPool implements Poller {
         return !mayServe || queues.isEmpty();
     }
 
-    /**
-     * A request leaves its flow only to go to its queue pair, which handles its own exceptions. So the others can go
-     * on.
-     */
+    /** A queue pair handles the exceptions of the requests that it is given, so the other requests can go on. */
     @Override
     public void fail(RuntimeException cause) {
         mayServe = true;
@@ -290,10 +263,7 @@ public final class BufferPool implements Poller {
         mayServe = true;
     }
 
-    /**
-     * Returns the first flow that can be served. Removes those before it that no longer wait, or are at their own
-     * limit.
-     */
+    /** Returns the first flow to serve, after removing those that no longer wait or are at their own limit. */
     private @Nullable Flow firstThatWaits(FlowQueue queue) {
         for (Flow flow; (flow = queue.flows.peek()) != null; queue.flows.remove().queue = null) {
             if (!flow.waiting.isEmpty() && isWithinOwnLimit(flow, pagesOf(flow.waiting.element()))) {

@@ -1,9 +1,6 @@
 package io.nvmf4j.target.internal.queue;
 
-/**
- * A bitmap allocator for the pages of a pool. It takes the lowest pages that fit, so that the pages in use stay few and
- * cached.
- */
+/** A bitmap allocator of pages. It takes the lowest that fit, so that the pages in use stay few and cached. */
 final class PageMap {
     static final int NO_ROOM = -1;
 

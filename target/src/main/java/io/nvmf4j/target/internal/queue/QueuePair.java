@@ -26,12 +26,7 @@ import org.jspecify.annotations.Nullable;
  * State}. Its poll group's reactor owns it; other threads call only {@link #end}.
  */
 public abstract class QueuePair<R extends TargetRequest> implements TargetQueue.Handler {
-    /**
-     * What a listener has decided about a new connection.
-     *
-     * @param listener is told if the connection fails before it has a controller
-     * @param pinsMemory whether the transport needs its buffers in registered memory
-     */
+    /** What a listener has decided about a new connection. It is told if the queue fails without a controller. */
     public record Setup(
             Acceptor listener,
             Acceptor.Request origin,
@@ -45,6 +40,7 @@ public abstract class QueuePair<R extends TargetRequest> implements TargetQueue.
 
     public final PollGroup pollGroup;
     public final BufferPool pool;
+    public final Reactor reactor;
     public final Reactor control;
     public final Acceptor.Request origin;
 
@@ -56,7 +52,7 @@ public abstract class QueuePair<R extends TargetRequest> implements TargetQueue.
 
     private final Acceptor listener;
     private final QueueHandshake handshake;
-    private final Reactor reactor;
+
     private final TransferWatchdog.Transfers transfers;
     private BufferAccount account = new BufferAccount();
     private R[] requests;
@@ -196,7 +192,7 @@ public abstract class QueuePair<R extends TargetRequest> implements TargetQueue.
     public final void onBuffer(TargetRequest request) {
         try {
             if (request.slot.command.sendsData()) {
-                beginTransfer(request, State.FETCHING);
+                transfers.begin(request, State.FETCHING);
                 transport().fetch(request.slot);
             } else {
                 run(request);
@@ -206,20 +202,10 @@ public abstract class QueuePair<R extends TargetRequest> implements TargetQueue.
         }
     }
 
-    private void beginTransfer(TargetRequest request, State state) {
-        transfers.begin(request);
-        request.state = state;
-    }
-
-    private void endTransfer(TargetRequest request) {
-        request.state = State.IDLE;
-        transfers.end(request);
-    }
-
     @Override
     public final void onFetched(Slot slot) {
         R request = requests[slot.index];
-        endTransfer(request);
+        transfers.end(request);
         if (slot.transportStatus == SUCCESS) {
             run(request);
         } else {
@@ -272,10 +258,7 @@ public abstract class QueuePair<R extends TargetRequest> implements TargetQueue.
         return true;
     }
 
-    /**
-     * Completes an authentication command. The next one may arrive before the transport has reported this one's data as
-     * sent.
-     */
+    /** Completes an authentication command. The next may arrive before this one's data is reported as sent. */
     public final void endHandshake(TargetRequest request, Reply reply) {
         connecting = null;
         respond(request, reply);
@@ -317,7 +300,7 @@ public abstract class QueuePair<R extends TargetRequest> implements TargetQueue.
             slot.completion.set(result, head, queueId, slot.command.id(), status);
             boolean withData = status == SUCCESS && request.transferBytes != 0 && !slot.command.sendsData();
             if (withData) {
-                beginTransfer(request, State.SENDING);
+                transfers.begin(request, State.SENDING);
             } else {
                 finish(request);
             }
@@ -330,7 +313,7 @@ public abstract class QueuePair<R extends TargetRequest> implements TargetQueue.
     @Override
     public final void onSent(Slot slot) {
         R request = requests[slot.index];
-        endTransfer(request);
+        transfers.end(request);
         finish(request);
     }
 
@@ -438,7 +421,7 @@ public abstract class QueuePair<R extends TargetRequest> implements TargetQueue.
         drained = true;
         for (R request : requests) {
             if (request.isTransferring()) {
-                endTransfer(request);
+                transfers.end(request);
                 finish(request);
             }
         }

@@ -41,18 +41,20 @@ final class TransferWatchdog {
             this.queue = queue;
         }
 
-        void begin(TargetRequest request) {
+        void begin(TargetRequest request, TargetRequest.State state) {
             if (!listed) {
                 watched.add(this);
                 listed = true;
                 start();
             }
+            request.state = state;
             request.transferTick = tick;
             request.transferStartNanos = reactor.nowNanos();
             pagesOfThisTick += request.heldPages;
         }
 
         void end(TargetRequest request) {
+            request.state = TargetRequest.State.IDLE;
             int age = tick - request.transferTick;
             if (age == 0) {
                 pagesOfThisTick -= request.heldPages;

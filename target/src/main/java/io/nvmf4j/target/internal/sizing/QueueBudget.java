@@ -12,10 +12,7 @@ import java.util.Map;
  * control reactor owns it.
  */
 public final class QueueBudget {
-    /**
-     * Extra connections that may be open, since a host may reconnect a queue before its old connection has been torn
-     * down.
-     */
+    /** Extra connections are allowed, since a host may reconnect a queue before the old one is torn down. */
     private static final int OVERLAP = 4;
 
     /** A limit on the number of queues, and the advice to log when it is reached. */

@@ -5,9 +5,7 @@ import io.nvmf4j.core.memory.MemoryLimits;
 import io.nvmf4j.core.transport.Transport;
 import java.io.IOException;
 
-/**
- * The queues that a target would offer on a transport. It is computed as at the target's start, but allocates nothing.
- */
+/** The queues that a target would offer on a transport. It is computed as at a start, but allocates nothing. */
 public record TargetCapacity(int queues, int queueEntries, String description) {
     /** Throws the error that the target would throw if the memlock limit is too low. */
     public static TargetCapacity of(

@@ -32,10 +32,7 @@ public record TargetSizing(
 
     public static final int IN_CAPSULE_BYTES = Region.PAGE_BYTES;
 
-    /**
-     * What the target and either transport keep on the heap. A controller's own state fits in the allowance of its
-     * first two queues.
-     */
+    /** The heap that the target and a transport use. A controller fits in the allowance of its first two queues. */
     private static final int HEAP_BYTES_PER_ENTRY = 600;
 
     private static final int HEAP_BYTES_PER_QUEUE = 8 << 10;

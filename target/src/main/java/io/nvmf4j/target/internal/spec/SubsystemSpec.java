@@ -23,44 +23,6 @@ public record SubsystemSpec(
     /** It does not follow the release, so that an upgrade changes nothing that a host has seen. */
     public static final String DEFAULT_FIRMWARE = "1";
 
-    /** Creates one where no host authenticates. */
-    public SubsystemSpec(
-            String nqn,
-            List<NamespaceSpec> namespaces,
-            Access access,
-            Set<String> hosts,
-            int minControllerId,
-            int maxControllerId,
-            String serial,
-            String model) {
-        this(nqn, namespaces, access, hosts, minControllerId, maxControllerId, serial, model, Map.of());
-    }
-
-    /** Creates one with the default firmware revision and number of queues. */
-    public SubsystemSpec(
-            String nqn,
-            List<NamespaceSpec> namespaces,
-            Access access,
-            Set<String> hosts,
-            int minControllerId,
-            int maxControllerId,
-            String serial,
-            String model,
-            Map<String, Credentials> credentials) {
-        this(
-                nqn,
-                namespaces,
-                access,
-                hosts,
-                minControllerId,
-                maxControllerId,
-                serial,
-                model,
-                DEFAULT_FIRMWARE,
-                TargetLimits.MAX_IO_QUEUES_PER_CONTROLLER,
-                credentials);
-    }
-
     /** Who may connect. */
     public enum Access {
         /** Any host, through listeners on loopback alone. */
@@ -84,9 +46,7 @@ public record SubsystemSpec(
                 credentials);
     }
 
-    /**
-     * Gives each namespace without a configured nsid the one under which its backend is served now, or else a free one.
-     */
+    /** Gives each namespace without a configured nsid the one that its backend has now, or else a free one. */
     public SubsystemSpec keepingNsids(List<NamespaceSpec> served) {
         Map<String, Integer> servedAs = new HashMap<>();
         served.forEach(old -> servedAs.put(old.backend().identity(), old.nsid()));

@@ -1,6 +1,5 @@
 package io.nvmf4j.target.internal.spec;
 
-import io.nvmf4j.proto.Endpoint;
 import io.nvmf4j.proto.Nqn;
 import java.nio.file.Path;
 import java.util.List;
@@ -14,22 +13,6 @@ public record TargetSpec(
         int maxQueues,
         int maxTransferBytes,
         @Nullable Path stateDirectory) {
-
-    /** Creates one with default listener settings and the default transfer size. */
-    public TargetSpec(
-            List<Endpoint> listeners,
-            List<SubsystemSpec> subsystems,
-            int reactors,
-            int maxQueues,
-            @Nullable Path stateDirectory) {
-        this(
-                listeners.stream().map(ListenerSpec::of).toList(),
-                subsystems,
-                reactors,
-                maxQueues,
-                TargetLimits.DEFAULT_TRANSFER_BYTES,
-                stateDirectory);
-    }
 
     /**
      * The port numbers that tell this target's subsystem from another of the same name, or none if the NQN is unique. Unrelated

@@ -90,10 +90,7 @@ public final class CacheEpoch {
         return value;
     }
 
-    /**
-     * Starts a new epoch after a failed sync. The backend fails every later sync, so one new value is enough. It may
-     * block.
-     */
+    /** Starts a new epoch after a failed sync. Every later sync fails too, so one is enough. It may block. */
     public void end() {
         boolean first = !value.equals(next);
         value = next;

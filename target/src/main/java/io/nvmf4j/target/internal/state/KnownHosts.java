@@ -27,9 +27,7 @@ public final class KnownHosts {
 
     private static final Pattern NAME = Pattern.compile("([-0-9a-f]{36})_([-0-9a-f]{36})_(\\d{1,18})");
 
-    /**
-     * One path of one host. Linux keeps a disk for as long as any path has it, so each path must see the disk removed.
-     */
+    /** One path of one host. Linux keeps a disk while any path has it, so each path must see the disk removed. */
     public record Key(String host, String path) {
         public static Key of(String hostNqn, UUID hostId, TransportType transport, Acceptor.Request origin) {
             InetSocketAddress local = origin.local();
@@ -135,9 +133,7 @@ public final class KnownHosts {
         return stored;
     }
 
-    /**
-     * Counts a controller that was shown a change and ended without rescanning. Returns how many in a row have done so.
-     */
+    /** Counts a controller that saw a change and ended without rescanning. Returns how many in a row have. */
     public int countUnfinishedScan(Key key) {
         Known known = records.get(key);
         return known == null ? 0 : ++known.unfinishedScans;

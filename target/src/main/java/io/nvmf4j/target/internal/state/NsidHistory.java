@@ -54,10 +54,7 @@ public record NsidHistory(SortedMap<Integer, Entry> entries) {
             return ids.uuid() != null || ids.nguid() != null;
         }
 
-        /**
-         * Other storage with the same identifiers counts as the same disk, since only an explicit configuration can
-         * give it those.
-         */
+        /** Other storage with the same identifiers is the same disk: only the operator can have given it those. */
         boolean isDiskOf(NamespaceSpec spec) {
             return hasIdsOf(spec) && blockSize == spec.backend().blockSize() && (isNamed() || hasStorageOf(spec));
         }

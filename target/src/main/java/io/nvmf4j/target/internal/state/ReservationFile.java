@@ -5,7 +5,6 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import io.nvmf4j.proto.ReservationState;
 import java.io.IOException;
 import java.nio.file.Files;
-import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.util.HexFormat;
 import java.util.LinkedHashMap;
@@ -25,13 +24,9 @@ public record ReservationFile(Path path) {
 
     /** Throws if the file cannot be read, because starting without it would let a fenced host write again. */
     public ReservationState load() throws IOException {
-        String text;
-        try {
-            text = Files.readString(path, ISO_8859_1);
-        } catch (NoSuchFileException e) {
+        String text = StateFiles.read(path).orElse(null);
+        if (text == null) {
             return ReservationState.EMPTY;
-        } catch (IOException e) {
-            throw new IOException("cannot read the reservations in " + path + " (" + e + "): make it readable", e);
         }
         Matcher first = FIRST_LINE.matcher(text);
         if (first.lookingAt() && Integer.parseInt(first.group(1)) > VERSION) {
@@ -62,10 +57,7 @@ public record ReservationFile(Path path) {
                 + ", or delete the file to drop them, which lets fenced hosts write again");
     }
 
-    /**
-     * Parses the lines that it recognises. The caller formats the result again to check that nothing is missing or
-     * changed.
-     */
+    /** Skips what it does not recognise. The caller detects damage by formatting the result again. */
     private static ReservationState parse(String text) {
         Matcher header = HEADER.matcher(text);
         if (!header.find()) {

@@ -3,9 +3,7 @@ package io.nvmf4j.target.internal.stats;
 import io.nvmf4j.backends.channel.BackendRequest.Operation;
 import io.nvmf4j.core.os.Clock;
 
-/**
- * Counts one controller's commands on one poll group, and times a sample of them. That poll group's reactor owns it.
- */
+/** Counts one controller's commands on one poll group, whose reactor owns it, and times a sample of them. */
 public final class IoMeter {
     /** A prime, so that the sample does not always fall on the same position in a host's batches. */
     private static final int SAMPLE_PERIOD = 17;
@@ -23,10 +21,7 @@ public final class IoMeter {
         this.clock = clock;
     }
 
-    /**
-     * Counts a command that succeeded, for the controller and for its namespace. Only a sampled command reads the
-     * clock.
-     */
+    /** Counts a successful command for the controller and its namespace. Only a sampled one reads the clock. */
     public void count(Operation operation, long bytes, long arrivedNanos, IoCounters namespace) {
         counters.count(operation, bytes);
         namespace.count(operation, bytes);

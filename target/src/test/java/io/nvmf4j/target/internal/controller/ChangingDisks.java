@@ -18,7 +18,6 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
-import java.util.Set;
 import java.util.UUID;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
@@ -51,12 +50,11 @@ abstract class ChangingDisks {
             int nsid = namespaces.size() + 1;
             namespaces.add(new NamespaceSpec(nsid, disk, new NamespaceIds(new UUID(1, nsid), new UUID(2, nsid), 0), 1));
         }
-        return new SubsystemSpec(
-                TargetBench.NQN, namespaces, SubsystemSpec.Access.ANY_HOST, Set.of(), 1, 1000, "serial", "model");
+        return TargetBench.subsystem(namespaces);
     }
 
     void put(Disk... disks) {
-        bench.await(bench.engine.putSubsystem(TargetBench.subsystem(TargetBench.NQN, Set.of(), disks)));
+        bench.put(TargetBench.subsystem(disks));
     }
 
     void restart(Disk... disks) throws IOException {

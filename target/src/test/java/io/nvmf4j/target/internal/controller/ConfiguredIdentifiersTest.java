@@ -26,7 +26,7 @@ class ConfiguredIdentifiersTest extends ChangingDisks {
         FakeHost first = scan(new FakeHost(bench).ready());
         scan(onPort(2)).admin.drop(false);
         a.replaced = true;
-        bench.await(bench.engine.putSubsystem(named(b)));
+        bench.put(named(b));
         rescan(first);
         assertRefused(first);
 
@@ -60,7 +60,7 @@ class ConfiguredIdentifiersTest extends ChangingDisks {
         bench.serve(named(a));
         List<FakeHost> paths = List.of(scan(new FakeHost(bench).ready()), scan(onPort(2)));
         a.replaced = true;
-        bench.await(bench.engine.putSubsystem(named(b)));
+        bench.put(named(b));
         paths.forEach(path -> assertThat(list(path)).isEmpty());
         bench.elapse(SECOND);
         paths.forEach(path -> assertWritesTo(scan(path), b));
@@ -70,7 +70,7 @@ class ConfiguredIdentifiersTest extends ChangingDisks {
     void storageThatMovesUnderItsConfiguredIdentifiersIsTheSameDisk() throws IOException {
         bench.serve(named(a));
         FakeHost host = scan(new FakeHost(bench).ready());
-        bench.await(bench.engine.putSubsystem(named(b)));
+        bench.put(named(b));
         assertWritesTo(host, b);
     }
 
@@ -89,7 +89,7 @@ class ConfiguredIdentifiersTest extends ChangingDisks {
         } else if (!by.equals("change")) {
             restart();
         }
-        bench.await(bench.engine.putSubsystem(named(b)));
+        bench.put(named(b));
         FakeHost host = new FakeHost(bench).ready();
         assertRefused(host);
         rescan(host);
@@ -101,7 +101,7 @@ class ConfiguredIdentifiersTest extends ChangingDisks {
         bench.serve(named(a));
         FakeHost host = scan(new FakeHost(bench).ready());
         a.replaced = true;
-        bench.await(bench.engine.putSubsystem(named(b)));
+        bench.put(named(b));
         for (int i = 0; i < 6; i++) {
             host.configure(FakeHost.ENABLED | Property.CC_SHUTDOWN_NORMAL);
             host.admin.drop(false);
@@ -117,15 +117,15 @@ class ConfiguredIdentifiersTest extends ChangingDisks {
         scan(new FakeHost(bench).ready());
         a.replaced = true;
         restart();
-        bench.await(bench.engine.putSubsystem(named(new Disk("a"))));
-        bench.await(bench.engine.putSubsystem(named(b)));
+        bench.put(named(new Disk("a")));
+        bench.put(named(b));
         assertWritesTo(new FakeHost(bench).ready(), b);
     }
 
     @Test
     void identifiersThatLeaveStorageWhichIsStillServedAreRefused() throws IOException {
         bench.serve(named(a, b));
-        assertThatThrownBy(() -> bench.await(bench.engine.putSubsystem(named(b, a))))
+        assertThatThrownBy(() -> bench.put(named(b, a)))
                 .hasMessageContaining("namespace 1 of " + TargetBench.NQN
                         + " has the identifiers of the storage that is now namespace 2");
         assertWritesTo(new FakeHost(bench).ready(), a);

@@ -12,6 +12,7 @@ import io.nvmf4j.proto.Property;
 import io.nvmf4j.proto.Status;
 import io.nvmf4j.proto.Wire;
 import io.nvmf4j.target.Statuses;
+import io.nvmf4j.target.internal.spec.TargetLimits;
 import io.nvmf4j.target.testing.Disk;
 import io.nvmf4j.target.testing.FakeHost;
 import io.nvmf4j.target.testing.FakeQueue;
@@ -165,23 +166,51 @@ class ControllerTest extends OnBench {
     @Test
     void aSilentHostIsDroppedAtItsDeadline() throws IOException {
         bench.serve(disk);
-        FakeHost host = host();
-        host.keepAliveMillis = 5000;
-        host.ready();
+        FakeHost host = hostWithKeepAlive(5000);
         bench.elapse(Duration.ofSeconds(4));
         host.keepAlive().result();
         bench.elapse(Duration.ofMillis(4999));
         assertThat(host.io.disconnected).isFalse();
         bench.elapse(Duration.ofMillis(1));
-        assertThat(List.of(host.io, host.admin)).allMatch(link -> link.destroyed);
+        assertThat(List.of(host.io, host.admin)).allMatch(queue -> queue.destroyed);
     }
 
     @Test
     void aConnectionWithoutConnectIsDropped() throws IOException {
         bench.serve(disk);
-        FakeQueue link = FakeQueue.open(bench, 1, 0, 32);
+        FakeQueue queue = FakeQueue.open(bench, 1, 0, 32);
         bench.elapse(Duration.ofSeconds(61));
-        assertThat(link.destroyed).isTrue();
+        assertThat(queue.destroyed).isTrue();
+    }
+
+    @Test
+    void aTransferThatNeverEndsCostsItsControllerAfterTheTimeout() throws IOException {
+        bench.serve(disk);
+        FakeHost host = host().ready();
+        host.io.silent = true;
+        host.read(1, 0, 1);
+
+        bench.elapse(TargetLimits.TRANSFER_TIMEOUT.minusSeconds(1));
+        assertThat(host.admin.disconnected).isFalse();
+        bench.elapse(TargetLimits.TRANSFER_TIMEOUT.dividedBy(3));
+
+        assertThat(bench.status().departures().getFirst().reason()).contains("left a transfer unfinished");
+        assertThat(host.io.destroyed).isTrue();
+    }
+
+    @Test
+    void theEffectsLogNamesTheIoCommandsThatChangeData() throws IOException {
+        bench.serve(disk);
+        int[] effects = host().enable()
+                .log(Admin.LOG_COMMAND_EFFECTS, 1024, 1024)
+                .page()
+                .toArray(Wire.LE32);
+
+        assertThat(IntStream.range(0, 256).filter(opcode -> effects[opcode] == 3))
+                .containsExactlyInAnyOrder(Opcode.WRITE, Opcode.WRITE_ZEROES, Opcode.DATASET_MANAGEMENT, Opcode.COPY);
+        assertThat(IntStream.range(0, 256).filter(opcode -> effects[opcode] == 1))
+                .hasSize(7)
+                .contains(Opcode.READ, Opcode.FLUSH, Opcode.COMPARE, Opcode.RESERVATION_ACQUIRE);
     }
 
     @Test

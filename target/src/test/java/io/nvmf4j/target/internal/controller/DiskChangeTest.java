@@ -80,7 +80,7 @@ class DiskChangeTest extends ChangingDisks {
     }
 
     @Test
-    void aSecondChangeBeforeTheHostHasLookedStartsOver() throws IOException {
+    void aSecondChangeBeforeTheHostHasRescannedStartsOver() throws IOException {
         bench.serve(a);
         FakeHost host = scan(new FakeHost(bench).ready());
         put(b);
@@ -137,7 +137,7 @@ class DiskChangeTest extends ChangingDisks {
     }
 
     @Test
-    void aRestartOntoOtherStorageHoldsTheHostBackUntilItHasLooked() throws IOException {
+    void aRestartOntoOtherStorageHoldsTheHostBackUntilItHasRescanned() throws IOException {
         bench.serve(a);
         scan(new FakeHost(bench).ready());
         restart(b);
@@ -202,7 +202,7 @@ class DiskChangeTest extends ChangingDisks {
     }
 
     @Test
-    void aHostThatLooksOnlyOnceOnEachControllerGetsTheDiskInTheEnd() throws IOException {
+    void aHostThatScansOnlyOnceOnEachControllerGetsTheDiskInTheEnd() throws IOException {
         bench.serve(a);
         scan(new FakeHost(bench).ready());
         restart(b);
@@ -225,7 +225,7 @@ class DiskChangeTest extends ChangingDisks {
 
     @ParameterizedTest
     @ValueSource(booleans = {false, true})
-    void aHostThatLooksOnlyOnceGetsTheDiskOnANewPathToo(boolean shutsDown) throws IOException {
+    void aHostThatScansOnlyOnceGetsTheDiskOnANewPathToo(boolean shutsDown) throws IOException {
         bench.serve(a);
         scan(onPort(2));
         restart(b);

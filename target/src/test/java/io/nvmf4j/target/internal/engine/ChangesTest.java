@@ -51,9 +51,9 @@ class ChangesTest extends OnBench {
                 .result();
         for (int i = 1; i <= 3; i++) {
             Call event = host.askForEvent();
-            bench.await(bench.engine.putSubsystem(TargetBench.subsystem("hidden" + i, Set.of("someone else"))));
+            bench.put(TargetBench.subsystem("hidden" + i, Set.of("someone else")));
             assertThat(event.isAnswered()).isFalse();
-            bench.await(bench.engine.putSubsystem(TargetBench.subsystem(OTHER + i, Set.of())));
+            bench.put(TargetBench.subsystem(OTHER + i, Set.of()));
             assertThat(event.result()).isEqualTo(0x0070F002);
             assertThat(DiscoveryLog.NUMREC.get(
                             host.log(Admin.LOG_DISCOVERY, 0, 20).page()))
@@ -69,14 +69,13 @@ class ChangesTest extends OnBench {
                 .result();
         Call event = host.askForEvent();
         Disk second = new Disk("second");
-        bench.await(bench.engine.putSubsystem(TargetBench.subsystem(TargetBench.NQN, Set.of(), disk, second)));
+        bench.put(TargetBench.subsystem(disk, second));
         assertThat(event.result()).isEqualTo(0x00040002);
         assertThat(host.log(Admin.LOG_CHANGED_NAMESPACES, 0, 8).data).containsExactly(2, 0, 0, 0, 0, 0, 0, 0);
 
         second.stalls = true;
         Call running = host.read(2, 0, 1);
-        CompletableFuture<Void> removal =
-                bench.engine.putSubsystem(TargetBench.subsystem(TargetBench.NQN, Set.of(), disk));
+        CompletableFuture<Void> removal = bench.engine.putSubsystem(TargetBench.subsystem(disk));
         bench.settle();
         assertThat(Status.code(host.read(2, 0, 1).status())).isEqualTo(Status.INVALID_NAMESPACE);
         assertThat(second.closed).isFalse();
@@ -94,7 +93,7 @@ class ChangesTest extends OnBench {
         FakeHost stays = host();
         stays.hostNqn = "stays";
         stays.ready();
-        bench.await(bench.engine.putSubsystem(TargetBench.subsystem(TargetBench.NQN, Set.of("stays"), disk)));
+        bench.put(TargetBench.subsystem(TargetBench.NQN, Set.of("stays"), disk));
         assertThat(revoked.io.destroyed).isTrue();
         assertThat(stays.flush().status()).isZero();
     }
@@ -102,7 +101,7 @@ class ChangesTest extends OnBench {
     @Test
     void storageIsNotServedTwice() throws IOException {
         bench.serve(disk);
-        assertThatThrownBy(() -> bench.await(bench.engine.putSubsystem(TargetBench.subsystem(OTHER, Set.of(), disk))))
+        assertThatThrownBy(() -> bench.put(TargetBench.subsystem(OTHER, Set.of(), disk)))
                 .hasMessageContaining("namespace 1 of " + TargetBench.NQN + " and namespace 1 of " + OTHER
                         + " have the same storage");
     }

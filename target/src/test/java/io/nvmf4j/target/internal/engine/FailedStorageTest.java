@@ -6,11 +6,7 @@ import io.nvmf4j.backends.Backend;
 import io.nvmf4j.backends.Backends;
 import io.nvmf4j.proto.Admin;
 import io.nvmf4j.proto.HealthLog;
-import io.nvmf4j.proto.NamespaceIds;
 import io.nvmf4j.proto.Status;
-import io.nvmf4j.target.Statuses;
-import io.nvmf4j.target.internal.spec.NamespaceSpec;
-import io.nvmf4j.target.internal.spec.SubsystemSpec;
 import io.nvmf4j.target.internal.state.CacheEpoch;
 import io.nvmf4j.target.internal.stats.BackendStats;
 import io.nvmf4j.target.testing.FakeHost;
@@ -22,14 +18,11 @@ import java.lang.foreign.MemorySegment;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.List;
 import java.util.Optional;
-import java.util.Set;
 import java.util.SplittableRandom;
 import java.util.UUID;
 import java.util.concurrent.Future;
 import java.util.function.BooleanSupplier;
-import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -121,12 +114,7 @@ class FailedStorageTest {
     }
 
     private FakeHost serve(Backend... backends) throws IOException {
-        List<NamespaceSpec> namespaces = IntStream.range(0, backends.length)
-                .mapToObj(i ->
-                        new NamespaceSpec(i + 1, backends[i], new NamespaceIds(new UUID(1, i), new UUID(0, 0), 0), 1))
-                .toList();
-        FakeHost host = new FakeHost(bench.serve(new SubsystemSpec(
-                TargetBench.NQN, namespaces, SubsystemSpec.Access.ANY_HOST, Set.of(), 1, 1000, "serial", "model")));
+        FakeHost host = new FakeHost(bench.serve(TargetBench.subsystem(backends)));
         host.keepAliveMillis = 60_000;
         return host.ready();
     }
@@ -138,7 +126,7 @@ class FailedStorageTest {
     }
 
     private Optional<String> flushFailure(int nsid) {
-        return bench.await(Statuses.of(bench.engine)).namespaces().get(nsid - 1).flushFailure();
+        return bench.status().namespaces().get(nsid - 1).flushFailure();
     }
 
     private static long criticalWarning(FakeHost host) {

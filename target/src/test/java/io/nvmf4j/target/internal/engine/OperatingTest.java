@@ -14,7 +14,6 @@ import io.nvmf4j.proto.Nqn;
 import io.nvmf4j.proto.Property;
 import io.nvmf4j.proto.Status;
 import io.nvmf4j.proto.TransportType;
-import io.nvmf4j.target.Statuses;
 import io.nvmf4j.target.TargetStatus;
 import io.nvmf4j.target.internal.controller.Controller;
 import io.nvmf4j.target.internal.controller.HostHistory;
@@ -42,7 +41,7 @@ class OperatingTest extends OnBench {
     private static final Endpoint THIRD = new Endpoint(TransportType.RDMA, "127.0.0.1", 3);
 
     private TargetStatus status() {
-        return bench.await(Statuses.of(bench.engine));
+        return bench.status();
     }
 
     private void put(Endpoint at, Set<String> subsystems, Map<Integer, Integer> ana, DiscoveryLog.Entry... referrals) {
@@ -149,10 +148,8 @@ class OperatingTest extends OnBench {
         host().ready().write(0, 1, 7);
         ConfigChange removal = bench.engine.removeSubsystem(TargetBench.NQN);
         bench.await(removal.inForce());
-        assertThatThrownBy(() ->
-                        bench.await(bench.engine.putSubsystem(TargetBench.subsystem(TargetBench.NQN, Set.of(), disk))))
-                .hasMessageContaining("is being closed");
-        bench.await(bench.engine.putSubsystem(TargetBench.subsystem(TargetBench.NQN, Set.of(), new Disk("other"))));
+        assertThatThrownBy(() -> bench.put(TargetBench.subsystem(disk))).hasMessageContaining("is being closed");
+        bench.put(TargetBench.subsystem(new Disk("other")));
         assertThat(host().ready().write(0, 1, 1).status()).isZero();
         assertThat(status().namespaces())
                 .extracting(TargetStatus.NamespaceStatus::closing)
@@ -178,7 +175,7 @@ class OperatingTest extends OnBench {
         assertThat(host.read(1, 0, 1).status()).isNotZero();
         disk.errno = 0;
         bench.elapse(Duration.ofSeconds(2));
-        bench.await(bench.engine.putSubsystem(TargetBench.subsystem(TargetBench.NQN, Set.of(), disk)));
+        bench.put(TargetBench.subsystem(disk));
         FakeHost again = host().ready();
         again.read(1, 0, 1).result();
 
@@ -202,15 +199,13 @@ class OperatingTest extends OnBench {
         orderly.admin.drop(false);
         host().ready().admin.drop(false);
         host().ready().io.drop(true);
-        FakeHost silent = host();
-        silent.keepAliveMillis = 1000;
-        silent.ready();
+        FakeHost silent = hostWithKeepAlive(1000);
         bench.elapse(Duration.ofSeconds(2));
         host().ready().admin.send(SafetyTest.endController(host().ready())).result();
         FakeHost unwanted = host();
         unwanted.hostNqn = "unwanted";
         unwanted.ready();
-        bench.await(bench.engine.putSubsystem(TargetBench.subsystem(TargetBench.NQN, Set.of(FakeHost.NQN), disk)));
+        bench.put(TargetBench.subsystem(TargetBench.NQN, Set.of(FakeHost.NQN), disk));
         bench.await(bench.engine.removeSubsystem(TargetBench.NQN));
 
         assertThat(status().departures())
@@ -223,7 +218,7 @@ class OperatingTest extends OnBench {
     void aSubsystemMayGrantFewerQueues() throws IOException {
         bench.serve(new SubsystemSpec(
                 TargetBench.NQN,
-                TargetBench.subsystem(TargetBench.NQN, Set.of(), disk).namespaces(),
+                TargetBench.subsystem(disk).namespaces(),
                 SubsystemSpec.Access.ANY_HOST,
                 Set.of(),
                 1,

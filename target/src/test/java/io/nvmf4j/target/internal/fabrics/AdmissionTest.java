@@ -6,7 +6,6 @@ import io.nvmf4j.core.memory.MemoryLimits;
 import io.nvmf4j.proto.Admin;
 import io.nvmf4j.proto.Nqn;
 import io.nvmf4j.proto.Status;
-import io.nvmf4j.target.Statuses;
 import io.nvmf4j.target.testing.FakeHost;
 import io.nvmf4j.target.testing.FakeQueue;
 import io.nvmf4j.target.testing.OnBench;
@@ -40,11 +39,7 @@ class AdmissionTest extends OnBench {
     }
 
     private String lastRefusal() {
-        return bench.await(Statuses.of(bench.engine))
-                .listeners()
-                .getFirst()
-                .lastRefusal()
-                .orElseThrow();
+        return bench.status().listeners().getFirst().lastRefusal().orElseThrow();
     }
 
     @ParameterizedTest
@@ -84,17 +79,17 @@ class AdmissionTest extends OnBench {
 
     @ParameterizedTest
     @CsvSource({"0, false", "1, false", "0, true"})
-    void connectionsThatServeNoHostGiveWayToOneThatDoes(int queueId, boolean discovers) throws IOException {
+    void idleConnectionsAreEvictedForAHost(int queueId, boolean discovers) throws IOException {
         bench.maxQueues = 32;
         bench.serve(disk);
         FakeHost early = newHost().ready();
         List<FakeQueue> idle = new ArrayList<>();
-        for (FakeQueue link; (link = FakeQueue.open(bench, newAddress(), 1, queueId, 32)) != null; ) {
-            idle.add(link);
+        for (FakeQueue queue; (queue = FakeQueue.open(bench, newAddress(), 1, queueId, 32)) != null; ) {
+            idle.add(queue);
             if (discovers) {
                 FakeHost stranger = newHost();
                 stranger.subsystem = Nqn.DISCOVERY;
-                stranger.connect(link, 0, 32).result();
+                stranger.connect(queue, 0, 32).result();
             }
         }
         bench.elapse(Duration.ofSeconds(6));

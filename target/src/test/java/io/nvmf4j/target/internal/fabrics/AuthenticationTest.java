@@ -54,7 +54,7 @@ class AuthenticationTest extends OnBench {
     }
 
     @Test
-    void eachQueueCanDoNothingElseUntilItHasPassed() throws ChapException {
+    void aQueueCanDoNothingElseUntilItHasAuthenticated() throws ChapException {
         FakeHost host = connected();
         assertThat(capabilities(host).status()).isEqualTo(DEMANDED);
         assertThat(host.identify(Admin.CNS_CONTROLLER, 0).status()).isEqualTo(DEMANDED);
@@ -117,15 +117,16 @@ class AuthenticationTest extends OnBench {
 
     @Test
     void refusesMalformedCommandsAndLosesNothing() throws ChapException {
-        FakeQueue link = connected().admin;
+        FakeQueue queue = connected().admin;
         int invalid = Status.INVALID_FIELD | Status.DO_NOT_RETRY;
-        assertThat(receive(link, 4096).status()).isEqualTo(OUT_OF_TURN);
+        assertThat(receive(queue, 4096).status()).isEqualTo(OUT_OF_TURN);
         Command foreign = Fabrics.authentication(new Command(), Fabrics.AUTHENTICATION_SEND, 8);
-        assertThat(link.send(foreign.dwords10And11(0, 8), new byte[8]).status()).isEqualTo(invalid);
-        send(link, OFFER).result();
-        assertThat(receive(link, 1 << 20).status()).isEqualTo(invalid);
-        assertThat(receive(link, 16).status()).isEqualTo(invalid);
-        assertThat(Messages.decode(receive(link, 48).data)).isInstanceOf(Challenge.class);
+        assertThat(queue.send(foreign.dwords10And11(0, 8), new byte[8]).status())
+                .isEqualTo(invalid);
+        send(queue, OFFER).result();
+        assertThat(receive(queue, 1 << 20).status()).isEqualTo(invalid);
+        assertThat(receive(queue, 16).status()).isEqualTo(invalid);
+        assertThat(Messages.decode(receive(queue, 48).data)).isInstanceOf(Challenge.class);
     }
 
     @Test
@@ -138,9 +139,9 @@ class AuthenticationTest extends OnBench {
                         new Negotiate(7, 0, List.of(2), List.of(0)), Reason.GROUP_UNUSABLE,
                         new Negotiate(7, 1, List.of(2), List.of(1)), Reason.CONCATENATION_MISMATCH)
                 .forEach((offer, reason) -> {
-                    FakeQueue link = connected().admin;
-                    send(link, offer).result();
-                    assertThat(receive(link, 8).data).isEqualTo(Messages.encode(new Failure1(7, reason)));
+                    FakeQueue queue = connected().admin;
+                    send(queue, offer).result();
+                    assertThat(receive(queue, 8).data).isEqualTo(Messages.encode(new Failure1(7, reason)));
                 });
     }
 
@@ -156,7 +157,7 @@ class AuthenticationTest extends OnBench {
     }
 
     @Test
-    void keepAliveStartsOnceItHasPassed() throws ChapException {
+    void keepAliveStartsAfterAuthentication() throws ChapException {
         FakeHost host = host();
         host.keepAliveMillis = 1000;
         host.connectAdmin().result();
@@ -168,7 +169,7 @@ class AuthenticationTest extends OnBench {
     }
 
     @Test
-    void aQueueThatHasNotPassedCannotEndTheControllerThatItNamed() throws ChapException {
+    void anUnauthenticatedQueueCannotEndTheControllerThatItNamed() throws ChapException {
         FakeHost host = ready();
         FakeQueue own = host.io;
         host.connectIo(2).result();
@@ -178,7 +179,7 @@ class AuthenticationTest extends OnBench {
         FakeQueue wrong = host.io;
         host.connectIo(3).result();
         bench.elapse(Authentication.TIMEOUT);
-        assertThat(List.of(wrong, host.io)).allMatch(link -> link.destroyed);
+        assertThat(List.of(wrong, host.io)).allMatch(queue -> queue.destroyed);
         host.io = own;
         bench.elapse(Duration.ofMinutes(5));
         host.write(0, 1, 1).result();
@@ -225,10 +226,10 @@ class AuthenticationTest extends OnBench {
 
     @Test
     void aHostThatGainsAKeyMustConnectAgain() {
-        bench.await(bench.engine.putSubsystem(TargetBench.subsystem(TargetBench.NQN, Set.of(FakeHost.NQN), disk)));
+        bench.put(TargetBench.subsystem(TargetBench.NQN, Set.of(FakeHost.NQN), disk));
         FakeHost host = host().ready();
         put(new Credentials(KEY, null, Hash.SHA256, Group.NULL));
-        assertThat(List.of(host.admin, host.io)).allMatch(link -> link.destroyed);
+        assertThat(List.of(host.admin, host.io)).allMatch(queue -> queue.destroyed);
     }
 
     @Test
@@ -261,21 +262,12 @@ class AuthenticationTest extends OnBench {
     }
 
     private SubsystemSpec subsystem(Credentials credentials) {
-        SubsystemSpec plain = TargetBench.subsystem(TargetBench.NQN, Set.of(FakeHost.NQN), disk);
-        return new SubsystemSpec(
-                plain.nqn(),
-                plain.namespaces(),
-                plain.access(),
-                plain.hosts(),
-                plain.minControllerId(),
-                plain.maxControllerId(),
-                plain.serial(),
-                plain.model(),
-                Map.of(FakeHost.NQN, credentials));
+        return TargetBench.subsystem(
+                TargetBench.NQN, Set.of(FakeHost.NQN), TargetBench.namespaces(disk), Map.of(FakeHost.NQN, credentials));
     }
 
     private void put(Credentials credentials) {
-        bench.await(bench.engine.putSubsystem(subsystem(credentials)));
+        bench.put(subsystem(credentials));
     }
 
     private FakeHost connected() {
@@ -299,8 +291,8 @@ class AuthenticationTest extends OnBench {
         return host.admin.send(Fabrics.propertyGet(new Command(), Property.CAP));
     }
 
-    private static Message prove(FakeQueue link, Secret key) throws ChapException {
-        return ask(link, new Message.Reply(7, response((Challenge) ask(link, OFFER), key), 0, NONE, NONE));
+    private static Message prove(FakeQueue queue, Secret key) throws ChapException {
+        return ask(queue, new Message.Reply(7, response((Challenge) ask(queue, OFFER), key), 0, NONE, NONE));
     }
 
     private static byte[] response(Challenge challenge, Secret key) {
@@ -311,20 +303,20 @@ class AuthenticationTest extends OnBench {
         return new Transcript(Hash.SHA256, 7, NONE, FakeHost.NQN, TargetBench.NQN);
     }
 
-    private static Message ask(FakeQueue link, Message message) throws ChapException {
-        send(link, message).result();
-        Call call = receive(link, Messages.BUFFER_BYTES);
+    private static Message ask(FakeQueue queue, Message message) throws ChapException {
+        send(queue, message).result();
+        Call call = receive(queue, Messages.BUFFER_BYTES);
         call.result();
         return Messages.decode(call.data);
     }
 
-    private static Call send(FakeQueue link, Message message) {
+    private static Call send(FakeQueue queue, Message message) {
         byte[] bytes = Messages.encode(message);
-        return link.send(Fabrics.authentication(new Command(), Fabrics.AUTHENTICATION_SEND, bytes.length), bytes);
+        return queue.send(Fabrics.authentication(new Command(), Fabrics.AUTHENTICATION_SEND, bytes.length), bytes);
     }
 
-    private static Call receive(FakeQueue link, int lengthBytes) {
-        return link.send(
+    private static Call receive(FakeQueue queue, int lengthBytes) {
+        return queue.send(
                 Fabrics.authentication(new Command(), Fabrics.AUTHENTICATION_RECEIVE, lengthBytes),
                 new byte[lengthBytes]);
     }

@@ -7,15 +7,12 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.Copy;
-import io.nvmf4j.proto.Io;
-import io.nvmf4j.proto.Opcode;
 import io.nvmf4j.proto.Status;
 import io.nvmf4j.target.testing.Disk;
 import io.nvmf4j.target.testing.FakeHost;
 import io.nvmf4j.target.testing.FakeQueue.Call;
 import io.nvmf4j.target.testing.OnBench;
 import java.io.IOException;
-import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Random;
@@ -25,19 +22,6 @@ import org.junit.jupiter.api.Test;
 
 class CompareAndCopyTest extends OnBench {
     private FakeHost host;
-
-    static Call copy(FakeHost host, long destination, long... firstAndCount) {
-        byte[] ranges = new byte[firstAndCount.length / 2 * Copy.RANGE_BYTES];
-        for (int i = 0; i < firstAndCount.length; i += 2) {
-            Copy.putRange(MemorySegment.ofArray(ranges), i * 16L, firstAndCount[i], (int) firstAndCount[i + 1]);
-        }
-        return host.io.send(Copy.command(new Command(), 1, destination, firstAndCount.length / 2, false), ranges);
-    }
-
-    static Call compare(FakeHost host, long firstBlock, byte[] data) {
-        return host.io.send(
-                Io.blocks(new Command(), Opcode.COMPARE, 1, firstBlock, data.length / Disk.BLOCK, false), data);
-    }
 
     private byte[] stored(int firstBlock, int count) {
         return Arrays.copyOfRange(disk.bytes, firstBlock * Disk.BLOCK, (firstBlock + count) * Disk.BLOCK);
@@ -52,22 +36,22 @@ class CompareAndCopyTest extends OnBench {
 
     @Test
     void compareLooksAtEveryByteOfTheLargestTransfer() {
-        assertThat(compare(host, 3, stored(3, 2048)).status()).isZero();
+        assertThat(host.compare(3, stored(3, 2048)).status()).isZero();
         for (int at :
                 new int[] {0, MultiStepCommandPool.SCRATCH_BYTES - 1, MultiStepCommandPool.SCRATCH_BYTES, (1 << 20) - 1
                 }) {
             byte[] other = stored(3, 2048);
             other[at] ^= 1;
-            assertThat(compare(host, 3, other).status()).isEqualTo(Status.COMPARE_FAILURE | DO_NOT_RETRY);
+            assertThat(host.compare(3, other).status()).isEqualTo(Status.COMPARE_FAILURE | DO_NOT_RETRY);
         }
         assertThat(disk.log).containsOnly("READ");
     }
 
     @Test
-    void moreCommandsThanJobsTakeTurns() {
+    void commandsBeyondTheScratchBuffersWaitForOne() {
         disk.stalls = true;
         List<Call> calls = IntStream.range(0, 30)
-                .mapToObj(i -> i % 2 == 0 ? compare(host, i, stored(i, 1)) : copy(host, 100 + i, i, 1))
+                .mapToObj(i -> i % 2 == 0 ? host.compare(i, stored(i, 1)) : host.copy(100 + i, i, 1))
                 .toList();
         assertThat(disk.stalled).hasSize(16);
         disk.resume();
@@ -82,7 +66,7 @@ class CompareAndCopyTest extends OnBench {
         System.arraycopy(expected, 7000 * Disk.BLOCK, expected, 1000 * Disk.BLOCK, 600 * Disk.BLOCK);
         System.arraycopy(expected, 999 * Disk.BLOCK, expected, 1600 * Disk.BLOCK, Disk.BLOCK);
         System.arraycopy(expected, 1604 * Disk.BLOCK, expected, 1601 * Disk.BLOCK, 3 * Disk.BLOCK);
-        copy(host, 1000, 7000, 600, 999, 1, 1604, 3).result();
+        host.copy(1000, 7000, 600, 999, 1, 1604, 3).result();
         assertThat(Arrays.mismatch(disk.bytes, expected)).isEqualTo(-1);
     }
 
@@ -91,12 +75,12 @@ class CompareAndCopyTest extends OnBench {
         long[] tooMany = new long[2 * 129];
         Arrays.fill(tooMany, 1);
         assertThat(List.of(
-                        copy(host, 100, 0, 1, Disk.BLOCKS, 1),
-                        copy(host, 100, -1, 2),
-                        copy(host, Disk.BLOCKS - 1, 0, 1, 5, 1),
-                        copy(host, 100, 0, 4, 104, 1),
-                        copy(host, 100, 0, 40_000),
-                        copy(host, 1000, tooMany),
+                        host.copy(100, 0, 1, Disk.BLOCKS, 1),
+                        host.copy(100, -1, 2),
+                        host.copy(Disk.BLOCKS - 1, 0, 1, 5, 1),
+                        host.copy(100, 0, 4, 104, 1),
+                        host.copy(100, 0, 40_000),
+                        host.copy(1000, tooMany),
                         host.io.send(Copy.command(new Command(), 1, 9, 2, false), new byte[32]),
                         host.io.send(Copy.command(new Command(), 1, 9, 1, false).dwords12And13(0x100), new byte[40])))
                 .extracting(call -> call.status() ^ DO_NOT_RETRY)
@@ -113,7 +97,7 @@ class CompareAndCopyTest extends OnBench {
     @Test
     void aFailedReadIsNoMismatchAndCopiesNothing() {
         disk.errno = Errno.EIO;
-        assertThat(List.of(compare(host, 0, filled(1, 1)), copy(host, 9, 0, 1)))
+        assertThat(List.of(host.compare(0, filled(1, 1)), host.copy(9, 0, 1)))
                 .allMatch(call -> call.status() == (Status.UNRECOVERED_READ_ERROR | DO_NOT_RETRY));
     }
 
@@ -121,7 +105,7 @@ class CompareAndCopyTest extends OnBench {
     void aCopyStopsWithItsConnectionAndCannotLandOnNewerData() {
         FakeHost other = host().ready();
         disk.stalls = true;
-        copy(host, 1000, 0, 1000);
+        host.copy(1000, 0, 1000);
         disk.stalled.removeFirst().run();
         bench.settle();
         host.io.drop(false);

@@ -14,7 +14,7 @@ import io.nvmf4j.target.testing.Disk;
 import io.nvmf4j.target.testing.FakeHost;
 import io.nvmf4j.target.testing.FakeQueue.Call;
 import io.nvmf4j.target.testing.OnBench;
-import io.nvmf4j.target.testing.Policies;
+import io.nvmf4j.target.testing.TargetBench;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
@@ -91,7 +91,7 @@ class FusedTest extends OnBench {
         Call overlapping = switch (change) {
             case "write" -> other.write(4, 3, 0);
             case "zeroes" -> other.io.send(Io.blocks(new Command(), Opcode.WRITE_ZEROES, 1, 5, 1, false));
-            case "copy" -> CompareAndCopyTest.copy(other, 4, 100, 2);
+            case "copy" -> other.copy(4, 100, 2);
             default -> {
                 byte[] range = new byte[16];
                 Io.putRange(MemorySegment.ofArray(range), 0, 5, 1);
@@ -131,7 +131,7 @@ class FusedTest extends OnBench {
         disk.stalls = true;
         Pair pair = swap(one, 5, 0, 1);
         disk.stalls = false;
-        var changed = bench.engine.putSubsystem(Policies.subsystem(disk, new NamespacePolicy(false, 0, 0)));
+        var changed = bench.engine.putSubsystem(TargetBench.subsystem(new NamespacePolicy(false, 0, 0), disk));
         bench.settle();
         Call write = other.write(5, 1, 2);
         assertThat(write.isAnswered()).isFalse();
@@ -221,9 +221,7 @@ class FusedTest extends OnBench {
     @ValueSource(booleans = {false, true})
     void aHostThatIsGoneWritesNothingAndFreesTheBlock(boolean silently) throws IOException {
         bench.serve(disk);
-        FakeHost one = host();
-        one.keepAliveMillis = 1000;
-        one.ready();
+        FakeHost one = hostWithKeepAlive(1000);
         FakeHost other = host().ready();
         disk.stalls = true;
         swap(one, 5, 0, 1);

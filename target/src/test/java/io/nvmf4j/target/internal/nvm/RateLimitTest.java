@@ -10,7 +10,7 @@ import io.nvmf4j.target.testing.Disk;
 import io.nvmf4j.target.testing.FakeHost;
 import io.nvmf4j.target.testing.FakeQueue.Call;
 import io.nvmf4j.target.testing.OnBench;
-import io.nvmf4j.target.testing.Policies;
+import io.nvmf4j.target.testing.TargetBench;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -23,7 +23,7 @@ class RateLimitTest extends OnBench {
     private final Disk free = new Disk("free");
 
     private SubsystemSpec limited(long iops, long bytesPerSecond) {
-        return Policies.subsystem(disk, new NamespacePolicy(true, iops, bytesPerSecond), free);
+        return TargetBench.subsystem(new NamespacePolicy(true, iops, bytesPerSecond), disk, free);
     }
 
     /** Keeps four commands of each host outstanding for a second, and returns how many each completed. */
@@ -67,8 +67,7 @@ class RateLimitTest extends OnBench {
     void copiesAndFusedPairsCount() throws IOException {
         bench.serve(limited(200, 100 * 4096));
         FakeHost host = host().ready();
-        assertThat(runForASecond(one -> CompareAndCopyTest.copy(one, 100, 0, 8), host)[0])
-                .isBetween(98, 103);
+        assertThat(runForASecond(one -> one.copy(100, 0, 8), host)[0]).isBetween(98, 103);
         bench.elapse(Duration.ofMillis(30));
         assertThat(runForASecond(one -> FusedTest.swap(one, 0, 0, 0).write(), host)[0])
                 .as("200, and the 20 that the copies left unused")
@@ -76,7 +75,7 @@ class RateLimitTest extends OnBench {
     }
 
     @Test
-    void idlenessBuysATenthOfASecond() throws IOException {
+    void anIdleNamespaceAllowsABurstOfATenthOfASecond() throws IOException {
         bench.serve(limited(100, 0));
         FakeHost host = host().ready();
         bench.elapse(Duration.ofSeconds(20));
@@ -94,7 +93,7 @@ class RateLimitTest extends OnBench {
     }
 
     @Test
-    void aHostThatLeavesOwesOneCommandAtMost() throws IOException {
+    void aHostThatLeavesDelaysOthersByOneCommandAtMost() throws IOException {
         bench.serve(limited(1, 0));
         FakeHost leaving = host().ready();
         writes(leaving, 20);
@@ -111,14 +110,14 @@ class RateLimitTest extends OnBench {
         FakeHost host = host().ready();
         host.setFeature(Admin.FEATURE_ASYNC_EVENTS, AsyncEvent.NAMESPACES_CHANGED.bit());
         Call event = host.askForEvent();
-        bench.await(bench.engine.putSubsystem(limited(1, 0)));
+        bench.put(limited(1, 0));
         List<Call> calls = new ArrayList<>(writes(host, 20));
-        bench.await(bench.engine.putSubsystem(limited(1, 0)));
+        bench.put(limited(1, 0));
         assertThat(calls).filteredOn(Call::isAnswered).hasSize(1);
-        bench.await(bench.engine.putSubsystem(limited(100, 0)));
+        bench.put(limited(100, 0));
         bench.elapse(Duration.ofMillis(50));
         assertThat(calls).filteredOn(Call::isAnswered).hasSize(7);
-        bench.await(bench.engine.putSubsystem(limited(0, 0)));
+        bench.put(limited(0, 0));
         assertThat(calls).allMatch(call -> call.status() == 0);
         assertThat(disk.bytes[0]).isEqualTo((byte) 19);
         assertThat(event.isAnswered()).isFalse();

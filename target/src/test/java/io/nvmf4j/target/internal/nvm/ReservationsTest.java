@@ -33,7 +33,6 @@ import io.nvmf4j.target.testing.Disk;
 import io.nvmf4j.target.testing.FakeHost;
 import io.nvmf4j.target.testing.FakeQueue.Call;
 import io.nvmf4j.target.testing.OnBench;
-import io.nvmf4j.target.testing.Policies;
 import io.nvmf4j.target.testing.TargetBench;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
@@ -120,7 +119,7 @@ class ReservationsTest extends OnBench {
 
     @ParameterizedTest
     @CsvSource({"1, r, r", "2, '', ''", "3, rw, r", "4, rw, ''", "5, rw, r", "6, rw, ''"})
-    void eachTypeLetsInWhomItShould(int type, String registrant, String stranger) throws IOException {
+    void eachTypeAllowsTheAccessThatItShould(int type, String registrant, String stranger) throws IOException {
         bench.serve(disk);
         FakeHost holder = registrant(1);
         List<FakeHost> hosts = List.of(holder, host(bench, 1), registrant(2), host(bench, 3));
@@ -128,7 +127,7 @@ class ReservationsTest extends OnBench {
         send(holder, ACQUIRE, type, 0).result();
         for (int i = 0; i < hosts.size(); i++) {
             FakeHost host = hosts.get(i);
-            assertThat(List.of(host.read(1, 0, 1), CompareAndCopyTest.compare(host, 0, FakeHost.filled(1, 0))))
+            assertThat(List.of(host.read(1, 0, 1), host.compare(0, FakeHost.filled(1, 0))))
                     .extracting(Call::status)
                     .containsOnly(rights.get(i).contains("r") ? 0 : CONFLICT);
             assertThat(List.of(
@@ -136,7 +135,7 @@ class ReservationsTest extends OnBench {
                             host.flush(),
                             host.io.send(Io.blocks(new Command(), Opcode.WRITE_ZEROES, 1, 0, 1, false)),
                             host.io.send(Io.deallocate(new Command(), 1, 1), new byte[16]),
-                            CompareAndCopyTest.copy(host, 9, 0, 1),
+                            host.copy(9, 0, 1),
                             FusedTest.swap(host, 0, 0, 0).write()))
                     .extracting(Call::status)
                     .containsOnly(rights.get(i).contains("w") ? 0 : CONFLICT);
@@ -210,8 +209,8 @@ class ReservationsTest extends OnBench {
         Call reading = victim.read(1, 0, 1);
         FusedTest.Pair claiming = FusedTest.swap(victim, 5, 0, 1);
         Call held = victim.write(5, 1, 1);
-        bench.await(bench.engine.putSubsystem(Policies.subsystem(disk, new NamespacePolicy(true, 1, 0))));
-        Call copying = CompareAndCopyTest.copy(victim, 20, 0, 1);
+        bench.put(TargetBench.subsystem(new NamespacePolicy(true, 1, 0), disk));
+        Call copying = victim.copy(20, 0, 1);
         Call throttled = victim.write(7, 1, 1);
 
         // No reservation is held, so only the abort stops these.
@@ -353,15 +352,7 @@ class ReservationsTest extends OnBench {
         holder.write(0, 1, 1);
 
         NamespaceIds ids = new NamespaceIds(DerivedIds.of(disk.identity()), new UUID(7, 7), 0);
-        SubsystemSpec replaced = new SubsystemSpec(
-                TargetBench.NQN,
-                List.of(new NamespaceSpec(1, new Disk("successor"), ids, 1)),
-                SubsystemSpec.Access.ANY_HOST,
-                Set.of(),
-                1,
-                1000,
-                "serial",
-                "model");
+        SubsystemSpec replaced = TargetBench.subsystem(List.of(new NamespaceSpec(1, new Disk("successor"), ids, 1)));
         assertThat(warningsOf(
                         () -> bench.await(bench.engine.putSubsystem(replaced).inForce())))
                 .noneMatch(line -> line.contains("no longer in force"));
@@ -379,8 +370,8 @@ class ReservationsTest extends OnBench {
     void reservationsThatEndWithTheirNamespaceAreLogged() throws IOException {
         bench.serve(disk);
         registrant(1);
-        SubsystemSpec another = TargetBench.subsystem(TargetBench.NQN, Set.of(), new Disk("another"));
-        assertThat(warningsOf(() -> bench.await(bench.engine.putSubsystem(another))))
+        SubsystemSpec another = TargetBench.subsystem(new Disk("another"));
+        assertThat(warningsOf(() -> bench.put(another)))
                 .filteredOn(line -> line.contains("no longer in force"))
                 .singleElement()
                 .asString()

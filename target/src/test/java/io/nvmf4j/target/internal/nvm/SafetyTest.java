@@ -26,7 +26,6 @@ import java.lang.foreign.MemorySegment;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
-import java.util.Set;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
@@ -65,7 +64,7 @@ public class SafetyTest extends OnBench {
 
     @Test
     void aLostWriteHoldsNewerOnesBackAcrossAChangeOfItsNamespace() throws IOException {
-        SubsystemSpec first = TargetBench.subsystem(TargetBench.NQN, Set.of(), disk);
+        SubsystemSpec first = TargetBench.subsystem(disk);
         bench.serve(first);
         FakeHost old = host().ready();
         disk.stalls = true;
@@ -73,8 +72,7 @@ public class SafetyTest extends OnBench {
         disk.stalls = false;
         NamespaceSpec regrouped =
                 new NamespaceSpec(1, disk, first.namespaces().getFirst().ids(), 2);
-        CompletableFuture<Void> change = bench.engine.putSubsystem(new SubsystemSpec(
-                TargetBench.NQN, List.of(regrouped), first.access(), Set.of(), 1, 1000, "serial", "model"));
+        CompletableFuture<Void> change = bench.engine.putSubsystem(TargetBench.subsystem(List.of(regrouped)));
         bench.settle();
         old.admin.drop(false);
         FakeHost host = host().ready();
@@ -121,9 +119,7 @@ public class SafetyTest extends OnBench {
     @Test
     void afterAPauseNoWriteStartsAndNoLateKeepAliveCounts() throws IOException {
         bench.serve(disk);
-        FakeHost host = host();
-        host.keepAliveMillis = 5000;
-        host.ready();
+        FakeHost host = hostWithKeepAlive(5000);
         Call write = host.io.post(Io.blocks(new Command(), Opcode.WRITE, 1, 0, 1, false), FakeHost.filled(1, 1));
         host.admin.post(new Command().reset(Opcode.KEEP_ALIVE, 0), new byte[0]);
         bench.pause(Duration.ofSeconds(5));
@@ -137,9 +133,7 @@ public class SafetyTest extends OnBench {
     @Test
     void aPauseWithinATurnLetsNoWriteIn() throws IOException {
         bench.serve(disk);
-        FakeHost host = host();
-        host.keepAliveMillis = 5000;
-        host.ready();
+        FakeHost host = hostWithKeepAlive(5000);
         bench.reactors.get(1).execute(() -> bench.pause(Duration.ofSeconds(5)));
         host.io.post(Io.blocks(new Command(), Opcode.WRITE, 1, 0, 1, false), FakeHost.filled(1, 1));
         bench.reactors.get(1).turn();
@@ -150,9 +144,7 @@ public class SafetyTest extends OnBench {
     @Test
     void aLateChangeOfTheKeepAliveTimeoutRevivesNothing() throws IOException {
         bench.serve(disk);
-        FakeHost host = host();
-        host.keepAliveMillis = 5000;
-        host.ready();
+        FakeHost host = hostWithKeepAlive(5000);
         bench.pause(Duration.ofSeconds(5));
         Call change = host.setFeature(Admin.FEATURE_KEEP_ALIVE, 60_000);
         assertThat(Status.code(change.status())).isEqualTo(Status.KEEP_ALIVE_EXPIRED);
@@ -200,13 +192,13 @@ public class SafetyTest extends OnBench {
     @Test
     void aQueueThatHasNotConnectedHoldsOneBuffer() throws IOException {
         bench.serve(disk);
-        FakeQueue link = FakeQueue.open(bench, 1, 1, 32);
-        link.silent = true;
+        FakeQueue queue = FakeQueue.open(bench, 1, 1, 32);
+        queue.silent = true;
         for (int i = 0; i < 31; i++) {
-            link.send(Fabrics.connect(new Command(), 1, 32, 0, true), new byte[ConnectData.BYTES]);
+            queue.send(Fabrics.connect(new Command(), 1, 32, 0, true), new byte[ConnectData.BYTES]);
         }
         assertThat(bench.heldPages()).isOne();
-        link.drop(false);
+        queue.drop(false);
     }
 
     @Test
@@ -276,9 +268,7 @@ public class SafetyTest extends OnBench {
     @Test
     void aDiscardStartsNoRangeAfterTheKeepAliveDeadline() throws IOException {
         bench.serve(disk);
-        FakeHost host = host();
-        host.keepAliveMillis = 1000;
-        host.ready();
+        FakeHost host = hostWithKeepAlive(1000);
         disk.stalls = true;
         host.discard(0, 5);
         bench.pause(Duration.ofSeconds(2));

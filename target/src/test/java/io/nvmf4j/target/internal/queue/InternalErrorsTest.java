@@ -116,9 +116,7 @@ class InternalErrorsTest extends OnBench {
 
     @Test
     void inTheKeepAliveTimer() {
-        FakeHost silent = host();
-        silent.keepAliveMillis = 1000;
-        silent.ready();
+        FakeHost silent = hostWithKeepAlive(1000);
         throwOnLogging(" left: ");
 
         bench.elapse(Duration.ofSeconds(2));

@@ -24,7 +24,6 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.EnumSet;
 import java.util.List;
-import java.util.Set;
 import java.util.UUID;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -94,7 +93,7 @@ class IdentityFileTest {
                     EnumSet.allOf(NamespaceSpec.Default.class));
             try (TargetBench bench = new TargetBench()) {
                 bench.stateDirectory = state;
-                bench.serve(TargetBench.subsystem(TargetBench.NQN, Set.of())
+                bench.serve(TargetBench.subsystem()
                         .withNamespaces(List.of(spec.withIdentity(TargetBench.NQN, disk.identity()))));
                 FakeHost host = new FakeHost(bench);
                 host.hostId = new UUID(0, 1);
