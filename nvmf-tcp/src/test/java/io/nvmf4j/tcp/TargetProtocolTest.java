@@ -88,6 +88,8 @@ class TargetProtocolTest {
         "1,0x01,516,0,512,0x0F",
         "1,0x01,512,0,0,0x0F",
         "1,0x01,-1,0,512,0x0F",
+        "2,0x01,512,0,0,0x02",
+        "2,0x01,0,0,512,0x02",
         "2,0x01,512,0,512,0x02"
     })
     void failsOnlyTheCommandWhoseSglIsBad(

@@ -44,7 +44,6 @@ final class RdmaLibraries {
     }
 
     static void makeNonBlocking(int fd) throws IOException {
-        Errno errno = new Errno();
         int flags = Errno.check(Libc.fcntl(fd, Libc.F_GETFL, 0), "fcntl");
         Errno.check(Libc.fcntl(fd, Libc.F_SETFL, flags | Libc.O_NONBLOCK), "fcntl");
     }
