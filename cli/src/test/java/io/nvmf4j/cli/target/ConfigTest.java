@@ -265,7 +265,7 @@ class ConfigTest {
     @Test
     void theExamplesInTheManualAreValid() throws IOException {
         Files.writeString(directory.resolve("db1.key"), "DHHC-1:00:AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAACtVQoZ:");
-        for (String page : List.of("configuration.md", "operating.md")) {
+        for (String page : List.of("configuration.md", "guide-target.md")) {
             Matcher example =
                     Pattern.compile("(?s)```toml\n(.*?)```").matcher(Files.readString(Path.of("../docs", page)));
             assertThat(example.find()).isTrue();
