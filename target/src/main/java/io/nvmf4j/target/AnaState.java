@@ -2,7 +2,7 @@ package io.nvmf4j.target;
 
 import io.nvmf4j.proto.AnaLog;
 
-/** How well a listener reaches a group of namespaces (Asymmetric Namespace Access). Multipath hosts steer by it. */
+/** How well a listener reaches a group of namespaces (Asymmetric Namespace Access). Hosts choose their path by it. */
 public enum AnaState {
     /** Hosts prefer this path. Every group starts so. */
     OPTIMIZED(AnaLog.OPTIMIZED),

@@ -18,7 +18,7 @@ import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
-/** Describes an address that a target listens on, and what hosts find there. NVMe calls it a port. Immutable. */
+/** Describes an address that a target listens on, and what hosts find there. The specification calls it a port. Immutable. */
 public final class Listener {
     final ListenerSpec spec;
 

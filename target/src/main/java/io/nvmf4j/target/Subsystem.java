@@ -75,7 +75,7 @@ public final class Subsystem {
             return this;
         }
 
-        /** Admits the host with this NQN. A name is a claim, not a proof: any machine that can connect may use it. */
+        /** Admits the host with this NQN. The name is not authenticated: any machine that can connect may use it. */
         public Builder allowHost(String hostNqn) {
             hosts.add(Nqn.require(hostNqn));
             return this;

@@ -40,8 +40,8 @@ import org.jspecify.annotations.Nullable;
  * }
  * }
  *
- * <p>A call that has to wait for storage gives up after a minute with an {@code IOException}. What it began goes on, and
- * ends when the storage answers. Other calls do not wait for it. An interrupt ends the wait in the same way, with an
+ * <p>A call that has to wait for storage gives up after a minute with an {@code IOException}. The change continues in the
+ * background, and ends when the storage answers. Other calls do not wait for it. An interrupt ends the wait in the same way, with an
  * {@link InterruptedIOException}. After {@link #close}, a change or {@link #status} throws an {@link IllegalStateException}.
  */
 public final class Target implements Closeable {
@@ -75,7 +75,7 @@ public final class Target implements Closeable {
 
     /**
      * Adds a subsystem, or changes the one with this NQN. Namespaces whose backend object and settings stay the same are
-     * not disturbed, and hosts are told of the rest. When it returns, hosts that are no longer allowed are disconnected,
+     * not disturbed, and hosts are notified of the others. When it returns, hosts that are no longer allowed are disconnected,
      * and backends that are no longer used are flushed and closed. A namespace whose backend has grown takes the new size.
      * A backend that is already served keeps its nsid, wherever it now stands among the subsystem's backends.
      *
@@ -92,7 +92,7 @@ public final class Target implements Closeable {
 
     /**
      * Adds a listener, or changes the one with this address, as it was given or as {@link #listeners()} has it. Hosts are
-     * told of changes to ANA states and to discovery. Those of a subsystem that it no longer offers are disconnected.
+     * told of changes to ANA states and to discovery. Hosts of a subsystem that it no longer offers are disconnected.
      */
     public void putListener(Listener listener) throws IOException {
         apply(engine.putListener(listener.spec), "change " + listener.spec.endpoint());
@@ -136,7 +136,7 @@ public final class Target implements Closeable {
             await(change, attempt);
             return;
         }
-        await(change.inForce(), attempt);
+        await(change.applied(), attempt);
         CompletableFuture<Boolean> drained = change.handle((_, failure) -> {
             if (failure != null) {
                 Throwable cause = Objects.requireNonNullElse(failure.getCause(), failure);
@@ -219,8 +219,8 @@ public final class Target implements Closeable {
         }
 
         /**
-         * Has a change return at most this long after it is in force, even if storage that it displaced is still busy.
-         * The rest goes on by itself, and a failure to flush or close is logged, not thrown.
+         * Limits how long a change waits for the storage that it removed, once the change itself has been applied. That
+         * storage then closes in the background. A failure to flush or close it is logged, not thrown.
          */
         public Builder drainTime(Duration time) {
             if (time.isNegative() || time.toSeconds() >= WAIT_SECONDS) {

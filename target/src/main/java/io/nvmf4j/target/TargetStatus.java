@@ -11,7 +11,7 @@ import java.util.Optional;
 public sealed interface TargetStatus permits StatusSnapshot {
     List<ListenerStatus> listeners();
 
-    /** Those that are served, then those that were removed and still wait for their storage. */
+    /** The namespaces that are served, then those that were removed and whose storage is still closing. */
     List<NamespaceStatus> namespaces();
 
     /** One for each host and subsystem: all that are connected, and the last 1024 that no longer are. */
@@ -50,17 +50,19 @@ public sealed interface TargetStatus permits StatusSnapshot {
         /** Whether it was removed, and waits for its last commands or its flush. */
         boolean closing();
 
-        /** Whether its storage has had commands for five seconds and has ended none. */
+        /** Whether its storage has had commands outstanding for five seconds, and has completed none. */
         boolean hung();
 
         /** False while it is a Ceph image that another target owns, or that has a {@link #problem}. */
         boolean accessible();
 
-        /** What keeps a Ceph image from being accessible, unless that is only another target's owning it. */
+        /** Why a Ceph image is not accessible. It is empty if the only reason is that another target owns it. */
         Optional<String> problem();
 
-        /** Why its flushes fail, with the remedy. For a file or device that lasts until it is opened again, and for a backend
-         * of your own until a flush succeeds. */
+        /**
+         * Why its flushes fail, with the remedy. A file or device stays in this state until it is opened again, and a
+         * backend of your own until a flush succeeds.
+         */
         Optional<String> flushFailure();
 
         /** How many commands a rate limit has made wait. */

@@ -94,6 +94,34 @@ class ServeTest {
     }
 
     @Test
+    void storageThatAFileWouldWaitForOrExtendIsAFailure() throws IOException {
+        server.environment.put("RUNTIME_DIRECTORY", directory.toString());
+        server.environment.put("XDG_STATE_HOME", directory.toString());
+        Path small = Running.resize(directory.resolve("small"), 4096);
+
+        server.run("serve", "mem:1M", Files.createFile(directory.resolve("empty")), "--listen", LOOPBACK)
+                .fails(1, "empty");
+        server.run("serve", small, "--size", "1M", "--listen", LOOPBACK).fails(1, "small");
+        assertThat(small).hasSize(4096);
+    }
+
+    @Test
+    void aReplacementThatCannotBeOpenedFailsTheReloadAndTheNextOneTakesItUp() throws Exception {
+        Path disk = Running.resize(directory.resolve("disk"), 4096);
+        try (Running target = new Running(directory).start(disk, "--listen", LOOPBACK)) {
+            Files.delete(disk);
+            Files.createDirectory(disk);
+            target.run("reload").fails(1, "it is a directory");
+            assertThat(target.run("status").out()).contains("a reload must open the new one");
+
+            Files.delete(disk);
+            Running.resize(disk, 4096);
+            assertThat(target.run("reload").succeeds().out()).contains("serve the storage that is now at");
+            assertThat(target.status().json()).containsEntry("/health", "ok");
+        }
+    }
+
+    @Test
     void readOnlyCoversEveryKindOfBackend() throws Exception {
         Path file = Files.write(directory.resolve("disk"), new byte[8192]);
         List<String> devices =

@@ -91,7 +91,7 @@ class StorageChangeTest {
     void identifiersCannotPassToOtherStorageWhileTheirOwnIsServed() throws Exception {
         target.write(VOL, namespace(1, a, BOTH_IDS), namespace(2, b)).start();
         target.reload(VOL, namespace(1, b, BOTH_IDS), namespace(2, a))
-                .fails(2, "has the identifiers by which hosts know", "nothing was changed");
+                .fails(2, "has the identifiers of the storage that is now namespace 2", "nothing was changed");
     }
 
     @Test

@@ -42,7 +42,7 @@ final class ListenerCheck {
         return problems;
     }
 
-    /** Whether a listener of ours would make the trial fail. An iWARP listener holds its TCP port too. */
+    /** Whether one of our own listeners has this port, which is no error. An iWARP listener holds its TCP port too. */
     private static boolean holdsPortOf(Endpoint ours, Endpoint wanted) {
         return ours.port() == wanted.port()
                 && overlap(ours.host(), wanted.host())

@@ -6,6 +6,7 @@ import io.nvmf4j.daemon.config.Config;
 import io.nvmf4j.daemon.config.ConfigDiff;
 import io.nvmf4j.daemon.config.NamespaceConfig;
 import io.nvmf4j.daemon.config.StorageConfig;
+import io.nvmf4j.daemon.config.SubsystemConfig;
 import io.nvmf4j.daemon.reload.ReloadResult.Outcome;
 import io.nvmf4j.daemon.storage.NamespaceStorage;
 import io.nvmf4j.daemon.storage.StorageCalls;
@@ -13,9 +14,11 @@ import io.nvmf4j.daemon.storage.StorageCheck;
 import io.nvmf4j.daemon.storage.StorageNotReadyException;
 import io.nvmf4j.daemon.storage.StorageOpener;
 import io.nvmf4j.daemon.text.Failures;
-import io.nvmf4j.proto.Text;
+import io.nvmf4j.proto.NamespaceIds;
 import io.nvmf4j.target.Target;
 import io.nvmf4j.target.TargetStatus;
+import io.nvmf4j.target.internal.spec.IdentityIndex;
+import io.nvmf4j.target.internal.spec.NamespaceIdentity;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -23,6 +26,8 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.Collectors;
@@ -84,7 +89,7 @@ final class ReloadPlan {
         if (!dryRun && errors.isEmpty()) {
             openAdded();
         }
-        checkIdentifiers();
+        checkIdentities();
         return errors.isEmpty();
     }
 
@@ -118,9 +123,7 @@ final class ReloadPlan {
                     added.add(chosen);
                 }
             }
-            if (storage.put(namespace.storageKey(), chosen) != null) {
-                error(namespace, "has the same storage as another namespace: give each its own");
-            }
+            storage.put(namespace.storageKey(), chosen);
         }
     }
 
@@ -192,20 +195,38 @@ final class ReloadPlan {
         }
     }
 
-    private void checkIdentifiers() {
-        desired.namespaces().filter(ReloadPlan::hasConfiguredIds).forEach(namespace -> {
-            NamespaceStorage old = served.get(namespace.name());
-            if (old != null
-                    && hasSameIdentifiers(old.config(), namespace)
-                    && !old.config().storageKey().equals(namespace.storageKey())
-                    && storage.get(old.config().storageKey()) == old) {
-                error(
-                        namespace,
-                        "has the identifiers by which hosts know "
-                                + Text.quote(old.config().storage().backend())
-                                + ", which is still served: move uuid and nguid with their storage, or add that in a later reload");
+    /** Checks the storage and the identifiers of the whole desired state, by the rules that the target has for each put. */
+    private void checkIdentities() {
+        IdentityIndex index = new IdentityIndex();
+        for (SubsystemConfig subsystem : desired.subsystems()) {
+            List<NamespaceIdentity> before = new ArrayList<>();
+            List<NamespaceIdentity> after = new ArrayList<>();
+            for (NamespaceConfig namespace : subsystem.namespaces()) {
+                after.add(identityOf(namespace, Objects.requireNonNull(storage.get(namespace.storageKey()))));
+                NamespaceStorage old = served.get(namespace.name());
+                if (old != null && hasConfiguredIds(old.config())) {
+                    before.add(identityOf(old.config(), old));
+                }
             }
-        });
+            Map<Integer, String> problems = new HashMap<>(NamespaceIdentity.findMisplacedIds(before, after));
+            problems.putAll(index.findDuplicates(after));
+            index.put(subsystem.nqn(), after);
+            for (NamespaceConfig namespace : subsystem.namespaces()) {
+                Optional.ofNullable(problems.get(namespace.nsid()))
+                        .ifPresent(problem -> errors.add(placeOf(namespace) + problem));
+            }
+        }
+    }
+
+    /** Storage that was waiting already is known only by its key, so that a fault of its own refuses no other change. */
+    private NamespaceIdentity identityOf(NamespaceConfig namespace, NamespaceStorage one) {
+        boolean wasWaiting = !one.isServed() && current.get(namespace.storageKey()) == one;
+        return new NamespaceIdentity(
+                namespace.nqn(),
+                namespace.nsid(),
+                new NamespaceIds(
+                        namespace.uuid().orElse(null), namespace.nguid().orElse(null), 0),
+                one.backend().filter(_ -> !wasWaiting).map(Backend::identity).orElseGet(namespace::storageKey));
     }
 
     /**
@@ -244,10 +265,8 @@ final class ReloadPlan {
                         + " bytes, yet its storage has: restore the storage, or remove the namespace and add it again");
             } else if (wantedBytes > one.servedBytes()) {
                 if (!dryRun) {
-                    CompletableFuture<Boolean> growing = Futures.background(() -> {
-                        one.backend().grow(wantedBytes);
-                        return true;
-                    });
+                    CompletableFuture<?> growing =
+                            StorageCalls.start(() -> one.backend().grow(wantedBytes));
                     Futures.awaitAll(List.of(growing), GROWING_TIME);
                     StorageCalls.result(growing);
                 }
@@ -289,9 +308,12 @@ final class ReloadPlan {
     }
 
     private void error(NamespaceConfig namespace, String message) {
-        String place = desired.file()
+        errors.add(placeOf(namespace) + namespace.name() + " " + message);
+    }
+
+    private String placeOf(NamespaceConfig namespace) {
+        return desired.file()
                 .map(file -> file + ":" + desired.lineOf(namespace) + ": ")
                 .orElse("");
-        errors.add(place + namespace.name() + " " + message);
     }
 }

@@ -13,6 +13,7 @@ import io.nvmf4j.daemon.storage.StorageOpener;
 import io.nvmf4j.daemon.text.Failures;
 import io.nvmf4j.target.Subsystem;
 import io.nvmf4j.target.Target;
+import io.nvmf4j.target.internal.spec.NamespaceFaults;
 import java.io.IOException;
 import java.io.InterruptedIOException;
 import java.net.URI;
@@ -23,7 +24,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
-import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeoutException;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
@@ -46,7 +46,10 @@ final class TargetUpdater {
 
         Subsystem build() {
             Subsystem.Builder builder = config.builder();
-            backends.forEach((one, open) -> builder.namespace(one.config().on(open.backend())));
+            NamespaceFaults faults = new NamespaceFaults();
+            backends.forEach((one, open) -> faults.attempt(
+                    one.config().nsid(), () -> builder.namespace(one.config().on(open.backend()))));
+            faults.throwIfAny();
             return builder.build();
         }
     }
@@ -134,34 +137,30 @@ final class TargetUpdater {
         target.removeSubsystem(nqn);
     }
 
-    /** If the target refuses the whole, it gets the new storage piece by piece, so that only the culprit waits. */
+    /**
+     * Puts the subsystem with all its storage that is open. If the target names new storage that it cannot serve, such as
+     * storage whose state file is damaged, that storage is left waiting and the rest of the change is made.
+     */
     void putSubsystem(SubsystemConfig subsystem, Map<String, NamespaceStorage> storage) throws IOException {
-        Contents all = Contents.of(subsystem, storage);
+        Contents contents = Contents.of(subsystem, storage);
         try {
-            put(all);
-        } catch (IOException | IllegalArgumentException e) {
-            if (isStillRunning(e)) {
-                throw e;
-            }
-            put(only(all, null));
-            for (NamespaceStorage one : all.backends().keySet()) {
-                try {
-                    put(only(all, one));
-                } catch (IOException | IllegalArgumentException refusal) {
-                    if (isStillRunning(refusal)) {
-                        throw refusal;
-                    }
-                    one.markWaiting(Failures.describe(refusal));
+            put(contents);
+        } catch (IOException | RuntimeException e) {
+            Map<Integer, Throwable> faults = NamespaceFaults.carriedBy(e);
+            boolean anyLeftOut = false;
+            for (NamespaceStorage one : contents.backends().keySet()) {
+                Throwable fault = faults.get(one.config().nsid());
+                if (fault != null && !one.isServed()) {
+                    one.markWaiting(Failures.describe(fault));
                     one.abandon();
+                    anyLeftOut = true;
                 }
             }
+            if (!anyLeftOut) {
+                throw e;
+            }
+            putSubsystem(subsystem, storage);
         }
-    }
-
-    private static Contents only(Contents all, @Nullable NamespaceStorage added) {
-        Map<NamespaceStorage, SizedBackend> backends = new LinkedHashMap<>(all.backends());
-        backends.keySet().removeIf(one -> !one.isServed() && one != added);
-        return new Contents(all.config(), backends);
     }
 
     private void put(Contents contents) throws IOException {
@@ -200,11 +199,9 @@ final class TargetUpdater {
         if (!served.isEmpty()) {
             List<NamespaceConfig> namespaces =
                     served.stream().map(NamespaceStorage::config).toList();
-            CompletableFuture<Boolean> recorded = Futures.background(() -> {
-                namespaces.forEach(opener::recordServed);
-                return true;
-            });
-            Futures.awaitAll(List.of(recorded), StorageCalls.ANSWER_TIME);
+            Futures.awaitAll(
+                    List.of(StorageCalls.start(() -> namespaces.forEach(opener::recordServed))),
+                    StorageCalls.ANSWER_TIME);
         }
     }
 }

@@ -3,7 +3,7 @@ package io.nvmf4j.daemon.storage;
 import io.nvmf4j.daemon.config.NamespaceConfig;
 import io.nvmf4j.proto.Text;
 import io.nvmf4j.target.internal.spec.DerivedIds;
-import io.nvmf4j.target.internal.state.StateFiles;
+import io.nvmf4j.target.internal.state.MarkerFiles;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -12,40 +12,35 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.Set;
 import java.util.UUID;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.Stream;
 
 /**
- * The paths and the configured identifiers that have been served, so that {@code create = true} puts no blank file in the
- * place of a missing one. Each is an empty file in the state directory, if there is one. Thread-safe; its methods may block.
+ * Records the paths and the configured identifiers that have been served, so that {@code create = true} never puts a blank
+ * file in the place of one that is missing. Thread-safe; its methods may block.
  */
 public final class ServedPaths {
     private static final UUID NONE = new UUID(0, 0);
 
     private final Optional<Path> stateDirectory;
-    private final Set<UUID> inThisRun = ConcurrentHashMap.newKeySet();
+    private final MarkerFiles markers;
 
     public ServedPaths(Optional<Path> stateDirectory) {
         this.stateDirectory = stateDirectory;
+        this.markers = new MarkerFiles(stateDirectory.orElse(null), ".served");
     }
 
     void add(NamespaceConfig namespace) throws IOException {
-        if (namespace.strict() || namespace.storage().isInMemory()) {
-            return;
-        }
-        for (UUID name : namesOf(namespace).stream().filter(inThisRun::add).toList()) {
-            Path marker = markerOf(name).orElse(null);
-            if (marker != null && Files.notExists(marker)) {
-                StateFiles.replace(marker, "");
+        if (!namespace.strict() && !namespace.storage().isInMemory()) {
+            for (UUID name : namesOf(namespace)) {
+                markers.add(name);
             }
         }
     }
 
     /**
-     * Migrates a state directory of format 1, which shows that storage was served but not which. Each namespace that hosts know
-     * by configured identifiers may have been. Call it before anything else writes there.
+     * Migrates a state directory of format 1, which shows that storage was served but not which. So every namespace with
+     * configured identifiers counts as served. Call it before anything else writes to the directory.
      */
     public void migrate(List<NamespaceConfig> namespaces) throws IOException {
         List<NamespaceConfig> named = namespaces.stream()
@@ -72,7 +67,7 @@ public final class ServedPaths {
         String path = namespace.storage().backend();
         if (namespace.create()
                 && Files.notExists(Path.of(path))
-                && namesOf(namespace).stream().anyMatch(this::wasServed)) {
+                && namesOf(namespace).stream().anyMatch(markers::contains)) {
             String settings = String.join(" and ", identifiersOf(namespace).keySet());
             throw new StorageNotReadyException("the volume at " + Text.quote(path)
                     + " was served before and is missing: mount or restore it. To start afresh"
@@ -85,12 +80,7 @@ public final class ServedPaths {
         }
     }
 
-    private boolean wasServed(UUID name) {
-        return inThisRun.contains(name)
-                || markerOf(name).filter(marker -> !Files.notExists(marker)).isPresent();
-    }
-
-    /** Its identifiers count too, since hosts follow them to another path. */
+    /** The markers of a namespace. Its identifiers have markers too, since hosts follow them to another path. */
     private static List<UUID> namesOf(NamespaceConfig namespace) {
         List<UUID> names = new ArrayList<>();
         if (namespace.storage().isPath()) {
@@ -106,9 +96,5 @@ public final class ServedPaths {
         namespace.nguid().ifPresent(id -> ids.put("nguid", id));
         ids.values().removeIf(NONE::equals);
         return ids;
-    }
-
-    private Optional<Path> markerOf(UUID name) {
-        return stateDirectory.map(directory -> directory.resolve(name + ".served"));
     }
 }

@@ -9,13 +9,13 @@ import java.nio.file.Path;
 import java.util.Map;
 import java.util.Optional;
 
-/** Where a served target keeps what must outlive it, by systemd's and XDG's conventions. */
+/** Chooses the directory for the state that must survive a restart, by systemd's and XDG's conventions. */
 public final class StateDirectory {
     private static final Logger LOG = System.getLogger(StateDirectory.class.getName());
 
     private StateDirectory() {}
 
-    /** A directory that was asked for must work. Without the default one the target can still serve, so it only warns. */
+    /** A directory that was asked for must work. The target can serve without the default one, so that failure only warns. */
     public static Optional<Path> choose(Optional<Path> asked, Map<String, String> environment) {
         Path directory = asked.orElseGet(() -> byDefault(environment));
         String problem;

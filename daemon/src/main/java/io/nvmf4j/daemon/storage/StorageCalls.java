@@ -1,6 +1,8 @@
 package io.nvmf4j.daemon.storage;
 
 import io.nvmf4j.core.concurrent.Futures;
+import io.nvmf4j.core.concurrent.Step;
+import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.daemon.text.Failures;
 import java.io.IOException;
 import java.time.Duration;
@@ -14,12 +16,16 @@ import java.util.concurrent.Future;
 
 /** Runs calls on storage on background threads, because any of them may never return. Thread-safe. */
 public final class StorageCalls {
-    /** For a question that working storage answers at once. Short, because a reload must answer although a disk hangs. */
+    /** The wait for a call that working storage answers at once. It is short, so that a hung disk does not delay a reload. */
     public static final Duration ANSWER_TIME = Duration.ofMillis(400);
 
     private static final Duration STALL_TIME = Duration.ofMillis(20);
 
     private StorageCalls() {}
+
+    public static CompletableFuture<Void> start(Step call) {
+        return Futures.run(Platform.system().blocking(), call);
+    }
 
     /**
      * Runs many short calls on few threads, and returns when each has ended or has had {@link #ANSWER_TIME}. The number of
@@ -30,11 +36,10 @@ public final class StorageCalls {
         List<CompletableFuture<?>> threads = new ArrayList<>();
         while (!waiting.isEmpty()) {
             for (int more = Math.min(Math.max(threads.size(), 1), waiting.size()); more > 0; more--) {
-                threads.add(Futures.background(() -> {
+                threads.add(start(() -> {
                     for (Runnable next; (next = waiting.poll()) != null; ) {
                         next.run();
                     }
-                    return true;
                 }));
             }
             Futures.awaitAll(threads, STALL_TIME);

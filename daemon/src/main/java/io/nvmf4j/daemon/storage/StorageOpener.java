@@ -3,13 +3,13 @@ package io.nvmf4j.daemon.storage;
 import io.nvmf4j.backends.Backend;
 import io.nvmf4j.backends.Backends;
 import io.nvmf4j.backends.FileBuilder;
-import io.nvmf4j.backends.channel.RestartIdentity;
 import io.nvmf4j.backends.file.FileOptions;
 import io.nvmf4j.backends.memory.MemoryBackend;
 import io.nvmf4j.backends.memory.NullBackend;
 import io.nvmf4j.daemon.config.NamespaceConfig;
 import io.nvmf4j.daemon.config.StorageConfig;
 import io.nvmf4j.daemon.text.Failures;
+import io.nvmf4j.target.internal.state.CacheEpoch;
 import java.io.FileNotFoundException;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
@@ -50,11 +50,9 @@ public class StorageOpener {
             throw new StorageNotReadyException(Failures.describe(e));
         }
         // Extending a file hides that it was truncated, so the truncation must be recorded first.
-        if (stateDirectory.isPresent()
-                && backend instanceof RestartIdentity storage
-                && backend.sizeBytes() < namespace.minSizeBytes()) {
+        if (backend.sizeBytes() < namespace.minSizeBytes()) {
             try {
-                storage.resumeCache(stateDirectory.get());
+                CacheEpoch.resume(backend, stateDirectory.orElse(null));
             } catch (IOException | RuntimeException e) {
                 backend.close();
                 throw e;

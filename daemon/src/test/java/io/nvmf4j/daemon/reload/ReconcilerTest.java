@@ -1,15 +1,29 @@
 package io.nvmf4j.daemon.reload;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
 
 import io.nvmf4j.backends.Backends;
+import io.nvmf4j.daemon.reload.ReloadResult.Outcome;
+import io.nvmf4j.daemon.storage.StorageOpener;
 import io.nvmf4j.target.TargetStatus.NamespaceStatus;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import java.util.UUID;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** What is refused before anything changes, and what is applied in part. */
 class ReconcilerTest extends ReloadFixture {
     private static final String EMPTY = LISTENER + subsystem("vol");
+    private static final String UUID = "5a1e0000-0000-4000-8000-000000000001";
+    private static final String IDS = "uuid = '" + UUID + "'\nnguid = '5a1e0000-0000-4000-8000-000000000002'";
+
+    private final StorageOpener opener = new StorageOpener(Optional.empty());
 
     @Test
     void anExtensionThatFailsAllTheSameIsNotCalledARefusal() throws Exception {
@@ -24,5 +38,52 @@ class ReconcilerTest extends ReloadFixture {
                 .singleElement()
                 .returns(2L << 20, NamespaceStatus::sizeBytes);
         assertThat(reconciler.storage().getLast().problem()).isPresent();
+    }
+
+    @Test
+    void storageThatIsServedUnderAnotherNameIsRefused() throws Exception {
+        Path disk = file("disk", 4096);
+        String first = EMPTY + namespace(1, disk, "read_only = true");
+        start(opener, first);
+
+        ReloadResult result = apply(
+                first,
+                subsystem("other"),
+                namespace(1, Files.createSymbolicLink(directory.resolve("link"), disk), "read_only = true"));
+
+        assertThat(result.outcome()).isEqualTo(Outcome.REFUSED);
+        assertThat(result.errors())
+                .singleElement()
+                .asString()
+                .contains("nvmf4j.toml:13: namespace 1 of vol and namespace 1 of other have the same storage");
+        assertThat(reconciler.config().subsystems()).hasSize(1);
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void identifiersMayNotLeaveServedStorageEvenForStorageThatIsNotOpen(boolean dryRun) throws Exception {
+        Path disk = file("disk", 4096);
+        start(opener, EMPTY, namespace(1, disk, IDS));
+
+        ReloadResult result = reconciler.apply(config(EMPTY, namespace(1, "missing", IDS), namespace(2, disk)), dryRun);
+
+        assertThat(result.outcome()).isEqualTo(Outcome.REFUSED);
+        assertThat(result.errors())
+                .singleElement()
+                .asString()
+                .contains("has the identifiers of the storage that is now namespace 2");
+    }
+
+    @Test
+    void onlyTheNamespaceWhoseStateIsDamagedWaits() throws Exception {
+        start(opener, EMPTY, namespace(1, "mem:1M"));
+        Path damaged = Files.writeString(directory.resolve("state/" + UUID + ".reservations"), "damaged");
+
+        ReloadResult result = applies(EMPTY, namespace(2, file("disk", 4096), IDS), namespace(3, "mem:1M"));
+
+        assertThat(servedNsids()).containsExactly(3);
+        assertThat(result.warnings()).anyMatch(line -> line.matches("waiting for namespace 2 of vol: .* are damaged.*"));
+        Files.delete(damaged);
+        await().until(() -> servedNsids().equals(List.of(2, 3)));
     }
 }

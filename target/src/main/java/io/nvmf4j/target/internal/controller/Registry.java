@@ -6,6 +6,7 @@ import io.nvmf4j.proto.AsyncEvent;
 import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.ConnectData;
 import io.nvmf4j.proto.DiscoveryLog;
+import io.nvmf4j.proto.Endpoint;
 import io.nvmf4j.proto.Fabrics;
 import io.nvmf4j.proto.Nqn;
 import io.nvmf4j.proto.NvmeUri;
@@ -14,7 +15,8 @@ import io.nvmf4j.target.internal.queue.BufferPool;
 import io.nvmf4j.target.internal.queue.PollGroup;
 import io.nvmf4j.target.internal.queue.QueuePair;
 import io.nvmf4j.target.internal.sizing.TargetSizing;
-import io.nvmf4j.target.internal.spec.NamespaceSpec;
+import io.nvmf4j.target.internal.spec.ListenerSpec;
+import io.nvmf4j.target.internal.spec.SubsystemSpec;
 import io.nvmf4j.target.internal.state.SubsystemState;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -51,7 +53,12 @@ public final class Registry {
     private long generation;
     private long lastControllerSerial;
     private volatile List<NvmeUri> listenerUris = List.of();
-    private volatile List<NvmeUri> deviceUris = List.of();
+
+    /** The listeners that are listening, by their real address. */
+    private volatile List<Map.Entry<Endpoint, ListenerSpec>> listening = List.of();
+
+    /** The subsystems, for {@link #deviceUris} on other threads. */
+    private final Map<String, SubsystemSpec> publishedSpecs = Collections.synchronizedMap(new LinkedHashMap<>());
 
     public Registry(Platform platform, TargetSizing sizing, PollGroup controlGroup, List<PollGroup> pollGroups) {
         this.platform = platform;
@@ -84,9 +91,11 @@ public final class Registry {
 
     public void put(TargetSubsystem subsystem) {
         subsystems.put(subsystem.spec().nqn(), subsystem);
+        publishedSpecs.put(subsystem.spec().nqn(), subsystem.spec());
     }
 
     public @Nullable TargetSubsystem removeSubsystem(String nqn) {
+        publishedSpecs.remove(nqn);
         return subsystems.remove(nqn);
     }
 
@@ -143,7 +152,13 @@ public final class Registry {
 
     /** From any thread. */
     public List<NvmeUri> deviceUris() {
-        return deviceUris;
+        List<SubsystemSpec> specs = List.copyOf(publishedSpecs.values());
+        return listening.stream()
+                .flatMap(listener -> specs.stream()
+                        .filter(spec -> listener.getValue().offers(spec.nqn()))
+                        .flatMap(spec -> spec.namespaces().stream()
+                                .map(namespace -> new NvmeUri(listener.getKey(), spec.nqn(), namespace.nsid()))))
+                .toList();
     }
 
     /** Grows with every change. */
@@ -164,19 +179,12 @@ public final class Registry {
     }
 
     private void publishAddresses() {
-        List<NvmeUri> all = new ArrayList<>();
-        for (TargetListener listener : listeners) {
-            for (TargetSubsystem subsystem : subsystems.values()) {
-                String nqn = subsystem.spec().nqn();
-                List<NamespaceSpec> namespaces = subsystem.spec().namespaces();
-                if (listener.isListening() && listener.offers(nqn)) {
-                    namespaces.forEach(namespace -> all.add(new NvmeUri(listener.endpoint(), nqn, namespace.nsid())));
-                }
-            }
-        }
+        listening = listeners.stream()
+                .filter(TargetListener::isListening)
+                .map(listener -> Map.entry(listener.endpoint(), listener.spec()))
+                .toList();
         listenerUris = listeners.stream()
                 .map(listener -> new NvmeUri(listener.endpoint(), null, 0))
                 .toList();
-        deviceUris = List.copyOf(all);
     }
 }

@@ -44,7 +44,10 @@ final class ListenerManager {
         this.connectHandler = new ConnectHandler(registry);
     }
 
-    /** Completes once it listens, or has begun to wait. A port that is taken at the start means a second target. */
+    /**
+     * Completes once the listener is listening, or has begun to wait for its address. A port that is taken when the target
+     * starts is never waited for, since another target is probably running.
+     */
     CompletableFuture<Void> add(ListenerSpec spec, boolean starting) {
         Transport transport;
         try {
@@ -85,13 +88,13 @@ final class ListenerManager {
             onAnaChanged(listener);
         }
         registry.onChanged();
-        List<Controller> shutOut = registry.controllers(listener)
+        List<Controller> dropped = registry.controllers(listener)
                 .filter(controller ->
                         !listener.offers(controller.subsystem.spec().nqn()))
                 .toList();
-        shutOut.forEach(
+        dropped.forEach(
                 controller -> controller.end(DisconnectReason.REMOVED, "its listener no longer offers the subsystem"));
-        return Futures.all(shutOut.stream().map(controller -> controller.ended));
+        return Futures.all(dropped.stream().map(controller -> controller.ended));
     }
 
     void setAnaState(Endpoint endpoint, int group, int state) {

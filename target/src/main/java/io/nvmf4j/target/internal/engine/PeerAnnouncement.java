@@ -12,7 +12,7 @@ import java.util.regex.Pattern;
 
 /**
  * How one target serves a shared namespace, for the others to read. As text it is the NQN, a line of numbers, and a line for
- * each listener. Lines of any other form are passed over, so that a later release may add some.
+ * each listener. Lines of any other form are ignored, so that a later release may add some.
  */
 record PeerAnnouncement(
         String nqn, int nsid, int blockSize, int minControllerId, int maxControllerId, List<Entry> paths) {
@@ -60,7 +60,7 @@ record PeerAnnouncement(
         return Integer.parseInt(matcher.group(group));
     }
 
-    /** What would keep hosts from taking the two for one disk. */
+    /** A sentence for each setting that would keep hosts from using the two targets as paths to one namespace. */
     List<String> disagreementsWith(PeerAnnouncement peer) {
         List<String> found = new ArrayList<>();
         if (minControllerId <= peer.maxControllerId && peer.minControllerId <= maxControllerId) {

@@ -22,17 +22,18 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /**
- * Joins the namespaces whose storage other targets serve too with this target's hosts: it turns what the storage reports
- * into events, and exchanges {@link PeerAnnouncement}s through it. The control reactor owns it.
+ * Looks after the namespaces whose storage other targets serve too, such as Ceph images. It turns what the storage reports
+ * into asynchronous events for hosts, and exchanges {@link PeerAnnouncement}s through it. The control reactor owns it.
  */
 final class SharedNamespaces {
     private static final System.Logger LOG = System.getLogger(SharedNamespaces.class.getPackageName());
     private static final Duration EXCHANGE_PERIOD = Duration.ofSeconds(1);
 
-    /** For hosts to hear the last answers and stop sending, so that the end of their connections leaves no write in doubt. */
+    /** Time for hosts to get their last responses and stop sending, so that no write is in flight when they are disconnected. */
     private static final Duration LINGER = Duration.ofMillis(300);
 
     private final Registry registry;
@@ -81,11 +82,11 @@ final class SharedNamespaces {
     private void exchange() {
         Set<String> found = new HashSet<>();
         boolean changed = false;
+        Map<TargetSubsystem, List<Watch>> bySubsystem =
+                watches.values().stream().collect(Collectors.groupingBy(watch -> watch.subsystem));
         for (TargetSubsystem subsystem : registry.subsystems().values()) {
             List<DiscoveryLog.Entry> paths = new ArrayList<>();
-            watches.values().stream()
-                    .filter(watch -> watch.subsystem == subsystem)
-                    .forEach(watch -> watch.exchange(paths, found));
+            bySubsystem.getOrDefault(subsystem, List.of()).forEach(watch -> watch.exchange(paths, found));
             List<DiscoveryLog.Entry> distinct = paths.stream().distinct().toList();
             changed |= !distinct.equals(subsystem.peerPaths);
             subsystem.peerPaths = distinct;
@@ -127,7 +128,7 @@ final class SharedNamespaces {
             }
         }
 
-        /** Names the hosts that could use the namespace here. */
+        /** A hash of the hosts that could use the namespace through this target. It is empty if no listener gives access. */
         private String audience(List<TargetListener> listeners) {
             List<TargetListener> usable = listeners.stream()
                     .filter(listener -> NvmQueuePair.isUsable(listener.anaState(namespace.anaGroup)))
@@ -163,7 +164,7 @@ final class SharedNamespaces {
             });
         }
 
-        /** A poll group runs its tasks in order, so once each has run one more, the queues have stopped. */
+        /** Completes once the queues have stopped. A poll group runs its tasks in order, so an empty task serves as a barrier. */
         @Override
         public CompletableFuture<?> onOwnershipLost() {
             String reason = "namespace " + namespace.spec.nsid() + " was taken from this target";

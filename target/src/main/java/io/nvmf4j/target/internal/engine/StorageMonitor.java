@@ -10,10 +10,11 @@ import java.util.concurrent.Executor;
 import java.util.stream.Stream;
 
 /**
- * Inspects the storage of each namespace, so that a deleted or truncated file is found though no host flushes.
+ * Inspects the storage of each namespace, so that a deleted or truncated file is found even if no host flushes.
  * Thread-safe.
  *
- * <p>One thread does a whole round. Storage that hangs keeps that thread, and the next round goes on without it.
+ * <p>One thread does a whole round. If storage hangs, that thread stays with it, and the next round inspects the
+ * other namespaces on a new thread.
  */
 final class StorageMonitor {
     private final Executor blocking;
@@ -26,7 +27,7 @@ final class StorageMonitor {
         this.blocking = blocking;
     }
 
-    /** It does not block. */
+    /** Starts to inspect the namespaces whose last inspection has ended. It does not block. */
     void startRound(Stream<TargetNamespace> namespaces) {
         namespaces
                 .filter(TargetNamespace::canBeInspected)

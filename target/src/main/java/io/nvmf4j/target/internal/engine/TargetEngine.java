@@ -20,7 +20,10 @@ import io.nvmf4j.target.internal.stats.BackendStats;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.nio.file.Path;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Collection;
+import java.util.Deque;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
@@ -30,8 +33,8 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A whole target behind calls that never block, so that a simulator can run it too. Thread-safe: changes run on the
- * control reactor, each after the one before is in force.
+ * A whole target. None of its methods blocks, so the simulator can run it too. Thread-safe: changes run on the control
+ * reactor, each after the one before has been applied.
  */
 public final class TargetEngine {
     private static final System.Logger LOG = System.getLogger(TargetEngine.class.getPackageName());
@@ -43,14 +46,14 @@ public final class TargetEngine {
     private final Reactor control;
     private final SubsystemManager subsystems;
     private final ListenerManager listeners;
-    private final Timer watchdog;
+    private final Timer storageTimer;
     private final StorageMonitor storageMonitor;
 
-    /** What earlier changes displaced, until it has drained and closed. */
+    /** The controllers and namespaces that earlier changes removed, until they have drained and closed. */
     private final Set<PendingDrain> draining = new LinkedHashSet<>();
 
-    /** Those of the first configuration that are not yet served, and whose backends {@link #close} must still close. */
-    private final List<SubsystemSpec> notStarted;
+    /** The subsystems of the first configuration that are not served yet. {@link #close} must close their backends. */
+    private final Deque<SubsystemSpec> notStarted;
 
     private CompletableFuture<?> lastChange = Futures.done();
     private @Nullable CompletableFuture<Void> closing;
@@ -62,16 +65,16 @@ public final class TargetEngine {
         this.control = registry.controlGroup.reactor;
         this.subsystems = new SubsystemManager(registry, spec);
         this.listeners = new ListenerManager(registry, spec);
-        this.watchdog = control.timer(this::watchStorage);
+        this.storageTimer = control.timer(this::monitorStorage);
         this.storageMonitor = new StorageMonitor(platform.blocking(), subsystems.replacedStorage);
-        this.notStarted = new ArrayList<>(spec.subsystems());
+        this.notStarted = new ArrayDeque<>(spec.subsystems());
     }
 
     /** Starts the reactors. If that fails it closes the backends; otherwise {@link #close} does. */
     public static TargetEngine create(Platform platform, TargetSpec spec) throws IOException {
         List<PollGroup> pollGroups = new ArrayList<>();
         try {
-            ConfigConflicts.check(spec.subsystems());
+            ConfigConflicts.checkAll(spec.subsystems());
             boolean pinned = false;
             for (ListenerSpec listener : spec.listeners()) {
                 pinned |= platform.transport(listener.endpoint().transport()).pinsMemory();
@@ -104,10 +107,10 @@ public final class TargetEngine {
         }
     }
 
-    /** Listens only once the subsystems exist: a host that is refused one while it reconnects gives it up for good. */
+    /** Adds the subsystems before the listeners, since a reconnecting host that is refused a subsystem stops retrying. */
     public ConfigChange start() {
         return change(() -> {
-            watchStorage();
+            monitorStorage();
             Path stateDirectory = spec.stateDirectory();
             if (stateDirectory != null) {
                 platform.blocking().execute(() -> StateFiles.removeAbandonedDrafts(stateDirectory));
@@ -124,9 +127,9 @@ public final class TargetEngine {
         });
     }
 
-    private void watchStorage() {
+    private void monitorStorage() {
         registry.namespaces().forEach(namespace -> namespace.stats.logChange(namespace.toString(), control.nowNanos()));
-        watchdog.start(BackendStats.HUNG_AFTER);
+        storageTimer.start(BackendStats.HUNG_AFTER);
         storageMonitor.startRound(registry.namespaces());
     }
 
@@ -176,12 +179,12 @@ public final class TargetEngine {
                 .reduce(CompletableFuture.completedFuture(0), (sum, next) -> sum.thenCombine(next, Integer::sum));
     }
 
-    /** Subsystems do not wait for each other, so that hung storage keeps no other from being flushed. */
+    /** Closes all subsystems in parallel, so that storage that hangs does not keep other storage from being flushed. */
     public synchronized CompletableFuture<Void> close() {
         if (closing == null) {
             var _ = change(() -> subsystems.shared.handOver().thenApply(_ -> PendingDrain.NONE));
             CompletableFuture<Void> stopped = changeAtOnce(() -> {
-                watchdog.cancel();
+                storageTimer.cancel();
                 List<CompletableFuture<Void>> waits = new ArrayList<>();
                 draining.forEach(drain -> waits.add(drain.done()));
                 waits.add(listeners.closeAll(STOPPING));
@@ -197,7 +200,7 @@ public final class TargetEngine {
         return closing;
     }
 
-    /** For a change that is in force when the action returns. */
+    /** Queues a change that is applied when the action returns. The action's future completes once it has drained. */
     private ConfigChange changeAtOnce(Supplier<CompletableFuture<Void>> action) {
         return change(() -> CompletableFuture.completedFuture(new PendingDrain(action.get())));
     }
@@ -206,19 +209,18 @@ public final class TargetEngine {
         if (closing != null) {
             return new ConfigChange(closed());
         }
-        ConfigChange change = new ConfigChange(lastChange
-                .handle((_, _) -> true)
+        ConfigChange change = new ConfigChange(Futures.ended(lastChange)
                 .thenComposeAsync(_ -> action.get(), control)
-                .thenComposeAsync(this::onSwitched, control));
-        lastChange = change.inForce();
+                .thenComposeAsync(this::awaitPollGroups, control));
+        lastChange = change.applied();
         return change;
     }
 
-    /** A poll group runs its tasks in order, so once each has run one more, the queues that were told to end have stopped. */
-    private CompletableFuture<PendingDrain> onSwitched(PendingDrain drain) {
+    /** Waits for the poll groups to see a change. Each runs its tasks in order, so an empty task serves as a barrier. */
+    private CompletableFuture<PendingDrain> awaitPollGroups(PendingDrain drain) {
         if (!drain.done().isDone()) {
             draining.add(drain);
-            Futures.always(drain.done().exceptionally(_ -> null), control, () -> draining.remove(drain));
+            Futures.always(Futures.ended(drain.done()), control, () -> draining.remove(drain));
         }
         return Futures.all(registry.pollGroups.stream().map(pollGroup -> Futures.run(pollGroup.reactor, () -> {})))
                 .thenApply(_ -> drain);
@@ -233,8 +235,8 @@ public final class TargetEngine {
         pollGroup.reactor.stop();
     }
 
-    /** For backends that were never served, and so have nothing to flush. */
-    public static void closeBackends(List<SubsystemSpec> specs) {
+    /** Closes backends that were never served, and so have nothing to flush. */
+    public static void closeBackends(Collection<SubsystemSpec> specs) {
         specs.stream()
                 .flatMap(subsystem -> subsystem.namespaces().stream())
                 .map(NamespaceSpec::backend)

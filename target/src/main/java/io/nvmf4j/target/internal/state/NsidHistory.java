@@ -2,6 +2,8 @@ package io.nvmf4j.target.internal.state;
 
 import io.nvmf4j.backends.channel.RestartIdentity;
 import io.nvmf4j.proto.NamespaceIds;
+import io.nvmf4j.target.internal.spec.NamespaceFaults;
+import io.nvmf4j.target.internal.spec.NamespaceIdentity;
 import io.nvmf4j.target.internal.spec.NamespaceSpec;
 import io.nvmf4j.target.internal.spec.SubsystemSpec;
 import java.io.IOException;
@@ -101,8 +103,7 @@ public record NsidHistory(SortedMap<Integer, Entry> entries) {
      * @throws IllegalArgumentException if hosts would take one of its namespaces for another
      */
     public NsidHistory serving(SubsystemSpec subsystem, Set<Integer> replacedNsids, long generation) {
-        Map<UUID, Integer> nsidsByStorage = new HashMap<>();
-        subsystem.namespaces().forEach(spec -> nsidsByStorage.put(spec.storage(), spec.nsid()));
+        requireIdsInPlace(subsystem, replacedNsids);
         SortedMap<Integer, Entry> next = new TreeMap<>(entries);
         for (NamespaceSpec spec : subsystem.namespaces()) {
             Entry last = entries.get(spec.nsid());
@@ -110,13 +111,6 @@ public record NsidHistory(SortedMap<Integer, Entry> entries) {
             long replacements = 0;
             int truncations = spec.backend() instanceof RestartIdentity storage ? storage.truncations() : 0;
             if (last != null && last.isDiskOf(spec)) {
-                int other = nsidsByStorage.getOrDefault(last.storage, spec.nsid());
-                if (other != spec.nsid()) {
-                    throw new IllegalArgumentException("namespace " + spec.nsid() + " of " + subsystem.nqn()
-                            + " has the identifiers of the storage that is now namespace " + other
-                            + ", so hosts would write to the wrong disk: move the UUID and NGUID with their storage,"
-                            + " or add namespace " + other + " in a later step");
-                }
                 boolean isReplacement = replacedNsids.contains(spec.nsid())
                         || last.hasStorageOf(spec) && truncations > last.truncations;
                 // A read-only backend does not count truncations.
@@ -132,6 +126,23 @@ public record NsidHistory(SortedMap<Integer, Entry> entries) {
                     new Entry(ids, spec.backend().blockSize(), spec.storage(), since, replacements, truncations));
         }
         return new NsidHistory(next);
+    }
+
+    /** An nsid whose storage was replaced is exempt, since hosts take it for another disk whatever its identifiers are. */
+    private void requireIdsInPlace(SubsystemSpec subsystem, Set<Integer> replacedNsids) {
+        List<NamespaceIdentity> before = new ArrayList<>();
+        List<NamespaceIdentity> after = new ArrayList<>();
+        for (NamespaceSpec spec : subsystem.namespaces()) {
+            after.add(new NamespaceIdentity(
+                    subsystem.nqn(), spec.nsid(), spec.ids(), spec.storage().toString()));
+            Entry last = entries.get(spec.nsid());
+            if (last != null && last.isDiskOf(spec) && !replacedNsids.contains(spec.nsid())) {
+                before.add(new NamespaceIdentity(subsystem.nqn(), spec.nsid(), last.ids, last.storage.toString()));
+            }
+        }
+        NamespaceFaults faults = new NamespaceFaults();
+        NamespaceIdentity.findMisplacedIds(before, after).forEach(faults::refuse);
+        faults.throwIfAny();
     }
 
     /** A sentence for each nsid that serves other storage or another disk than in the earlier history. */

@@ -4,39 +4,28 @@ import io.nvmf4j.backends.channel.RestartIdentity;
 import io.nvmf4j.target.internal.spec.NamespaceSpec;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
-import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.Set;
 import java.util.UUID;
-import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Records the storage that was deleted or replaced while it was served. Its successor is another disk even if the same
- * identifiers are configured for it; derived identifiers change anyway. Each record is an empty file in the state
- * directory, if there is one. Thread-safe; its methods may block.
+ * identifiers are configured for it; derived identifiers change anyway. Thread-safe; its methods may block.
  */
 public final class ReplacedStorage {
     private static final System.Logger LOG = System.getLogger(ReplacedStorage.class.getPackageName());
 
-    private final @Nullable Path stateDirectory;
-    private final Set<UUID> inThisRun = ConcurrentHashMap.newKeySet();
+    private final MarkerFiles markers;
 
     public ReplacedStorage(@Nullable Path stateDirectory) {
-        this.stateDirectory = stateDirectory;
+        this.markers = new MarkerFiles(stateDirectory, ".replaced");
     }
 
     /** Looks at a namespace's storage, and records it if it is replaced. */
     public void check(NamespaceSpec spec) {
-        UUID storage = spec.storage();
-        if (!spec.hasDerivedIds()
-                && !inThisRun.contains(storage)
-                && spec.backend() instanceof RestartIdentity backend
-                && backend.isReplaced()
-                && inThisRun.add(storage)
-                && stateDirectory != null) {
+        if (!spec.hasDerivedIds() && spec.backend() instanceof RestartIdentity backend && backend.isReplaced()) {
             try {
-                StateFiles.replace(fileOf(storage, stateDirectory), "");
+                markers.add(spec.storage());
             } catch (IOException e) {
                 LOG.log(
                         Level.ERROR,
@@ -47,18 +36,11 @@ public final class ReplacedStorage {
     }
 
     public boolean contains(UUID storage) {
-        return inThisRun.contains(storage) || stateDirectory != null && Files.exists(fileOf(storage, stateDirectory));
+        return markers.contains(storage);
     }
 
     /** Removes the record of storage that could be opened again, such as a device that was plugged back in. */
     public void remove(UUID storage) throws IOException {
-        inThisRun.remove(storage);
-        if (stateDirectory != null && contains(storage)) {
-            Files.deleteIfExists(fileOf(storage, stateDirectory));
-        }
-    }
-
-    private static Path fileOf(UUID storage, Path directory) {
-        return directory.resolve(storage + ".replaced");
+        markers.remove(storage);
     }
 }

@@ -147,7 +147,7 @@ class OperatingTest extends OnBench {
         disk.stalls = true;
         host().ready().write(0, 1, 7);
         ConfigChange removal = bench.engine.removeSubsystem(TargetBench.NQN);
-        bench.await(removal.inForce());
+        bench.await(removal.applied());
         assertThatThrownBy(() -> bench.put(TargetBench.subsystem(disk))).hasMessageContaining("is being closed");
         bench.put(TargetBench.subsystem(new Disk("other")));
         assertThat(host().ready().write(0, 1, 1).status()).isZero();

@@ -312,7 +312,7 @@ class ReservationsTest extends OnBench {
         assertThat(send(removed, PREEMPT, 1, 1).isAnswered()).isFalse();
         ConfigChange change =
                 bench.engine.putSubsystem(TargetBench.subsystem(TargetBench.NQN, Set.of(FakeHost.NQN), disk));
-        bench.await(change.inForce());
+        bench.await(change.applied());
         slowStore.forEach(Runnable::run);
         bench.await(change);
         holder.write(0, 1, 1).result();
@@ -354,7 +354,7 @@ class ReservationsTest extends OnBench {
         NamespaceIds ids = new NamespaceIds(DerivedIds.of(disk.identity()), new UUID(7, 7), 0);
         SubsystemSpec replaced = TargetBench.subsystem(List.of(new NamespaceSpec(1, new Disk("successor"), ids, 1)));
         assertThat(warningsOf(
-                        () -> bench.await(bench.engine.putSubsystem(replaced).inForce())))
+                        () -> bench.await(bench.engine.putSubsystem(replaced).applied())))
                 .noneMatch(line -> line.contains("no longer in force"));
         for (FakeHost host : List.of(holder, fenced)) {
             host.identify(Admin.CNS_ACTIVE_NAMESPACES, 0).result();
