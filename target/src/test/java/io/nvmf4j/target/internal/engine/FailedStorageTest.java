@@ -1,6 +1,7 @@
 package io.nvmf4j.target.internal.engine;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
 
 import io.nvmf4j.backends.Backend;
 import io.nvmf4j.backends.Backends;
@@ -17,6 +18,7 @@ import java.io.RandomAccessFile;
 import java.lang.foreign.MemorySegment;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Optional;
 import java.util.SplittableRandom;
@@ -136,10 +138,10 @@ class FailedStorageTest {
 
     /** The backends have threads of their own. */
     private void until(BooleanSupplier condition) {
-        while (!condition.getAsBoolean()) {
-            Thread.yield();
+        await().pollInSameThread().pollInterval(Duration.ofMillis(1)).until(() -> {
             bench.settle();
-        }
+            return condition.getAsBoolean();
+        });
     }
 
     private static final class UsersBackend implements Backend {
