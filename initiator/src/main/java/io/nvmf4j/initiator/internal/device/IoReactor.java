@@ -9,9 +9,9 @@ import io.nvmf4j.core.transport.Platform;
 import java.io.IOException;
 import java.util.Objects;
 import java.util.concurrent.Executor;
-import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.LongUnaryOperator;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -35,7 +35,7 @@ public final class IoReactor implements Executor {
     private final boolean lends;
     private final Handoff<HandedOffRequest> submitted = new Handoff<>();
     private final AtomicInteger callers = new AtomicInteger();
-    private final AtomicBoolean held = new AtomicBoolean();
+    private final ReactorLock lock = new ReactorLock();
     private final AtomicInteger loans = new AtomicInteger();
     private volatile boolean lent;
     private volatile @Nullable Thread thread;
@@ -133,7 +133,7 @@ public final class IoReactor implements Executor {
     }
 
     private void stepAsCaller() {
-        if (tryHold()) {
+        if (lock.tryLock()) {
             try {
                 if (takeRequests() > 0) {
                     reactor.flush();
@@ -141,25 +141,15 @@ public final class IoReactor implements Executor {
                     reactor.turn();
                 }
             } finally {
-                held.setRelease(false);
+                lock.unlock();
             }
         }
     }
 
-    /** False for a virtual thread, which must not wait in native code. */
+    /** Returns false for a virtual thread, which must not wait in native code. */
     private boolean sleepAsCaller(HandedOffRequest request) {
-        if (Thread.currentThread().isVirtual() || !tryHold()) {
-            return false;
-        }
-        try {
-            long nanos = reactor.prepareSleep(STANDBY_NANOS);
-            if (nanos > 0) {
-                reactor.finishSleep(lent && !request.isDone() ? nanos : 0);
-            }
-        } finally {
-            held.setRelease(false);
-        }
-        return true;
+        return !Thread.currentThread().isVirtual()
+                && lock.trySleep(reactor, STANDBY_NANOS, nanos -> lent && !request.isDone() ? nanos : 0);
     }
 
     private void wakeOwnThread() {
@@ -168,10 +158,6 @@ public final class IoReactor implements Executor {
             LockSupport.unpark(thread);
         }
         reactor.wake();
-    }
-
-    private boolean tryHold() {
-        return !held.get() && held.compareAndSet(false, true);
     }
 
     private int takeRequests() {
@@ -188,37 +174,46 @@ public final class IoReactor implements Executor {
         current.setName(reactor.name());
         thread = current;
         Spinner spinner = new Spinner();
+        LongUnaryOperator unlessLent = nanos -> lent ? 0 : nanos;
         while (!reactor.isStopping()) {
             if (lent) {
                 standBy();
-            } else if (tryHold()) {
-                try {
-                    step(spinner);
-                } finally {
-                    held.setRelease(false);
-                }
-            } else {
-                Thread.yield();
+            } else if (!turnOrSpin(spinner)) {
+                lock.trySleep(reactor, Long.MAX_VALUE, unlessLent);
+                spinner.onWork();
             }
         }
         reactor.close();
         current.setName(pooledName);
     }
 
-    private void step(Spinner spinner) {
-        if (reactor.turn() > 0) {
-            if (callers.get() > 0) {
+    /** Returns false when it is time to sleep. */
+    private boolean turnOrSpin(Spinner spinner) {
+        if (!lock.tryLock()) {
+            Thread.yield();
+            return true;
+        }
+        try {
+            if (reactor.turn() == 0) {
+                return spinner.spin(reactor.nowNanos());
+            } else if (callers.get() > 0) {
                 spinner.onWork();
             } else {
                 spinner.onHandOver(reactor.nowNanos());
                 spinner.spin(reactor.nowNanos());
             }
-        } else if (!spinner.spin(reactor.nowNanos())) {
-            long nanos = reactor.prepareSleep(Long.MAX_VALUE);
-            if (nanos > 0) {
-                reactor.finishSleep(lent ? 0 : nanos);
-            }
-            spinner.onWork();
+            return true;
+        } finally {
+            lock.unlock();
+        }
+    }
+
+    private void standBy() {
+        int seen = loans.getOpaque();
+        LockSupport.parkNanos(this, STANDBY_NANOS);
+        if (loans.getOpaque() == seen) {
+            lent = false;
+            reactor.wake(); // A slow call's thread may be asleep in the reactor.
         }
     }
 
@@ -231,14 +226,5 @@ public final class IoReactor implements Executor {
         /** No request is left in hand, since a lane itself fails one that it cannot begin. */
         @Override
         public void fail(RuntimeException cause) {}
-    }
-
-    private void standBy() {
-        int seen = loans.getOpaque();
-        LockSupport.parkNanos(this, STANDBY_NANOS);
-        if (loans.getOpaque() == seen) {
-            lent = false;
-            reactor.wake(); // A slow call's thread may be asleep in the reactor.
-        }
     }
 }

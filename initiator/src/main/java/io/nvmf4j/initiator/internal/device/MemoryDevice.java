@@ -298,7 +298,7 @@ public final class MemoryDevice extends AbstractDevice {
         @Override
         public synchronized void close() {
             if (markClosed()) {
-                while (!tryHoldEngine()) {
+                while (!lock.tryLock()) {
                     Thread.yield();
                 }
                 startAccepted();

@@ -1,9 +1,11 @@
 package io.nvmf4j.initiator.internal.device;
 
+import io.nvmf4j.core.collect.IntStack;
 import io.nvmf4j.initiator.CompletionHandler;
 import io.nvmf4j.initiator.IoBuffer;
 import io.nvmf4j.initiator.IoQueue;
 import io.nvmf4j.initiator.ReservationCommand;
+import io.nvmf4j.initiator.internal.model.DeviceGeometry;
 import io.nvmf4j.initiator.internal.model.EncodedReservationCommand;
 import io.nvmf4j.initiator.internal.model.IoType;
 import io.nvmf4j.initiator.internal.model.Outcome;
@@ -15,6 +17,7 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The polled front. It has two sides, joined by two rings of indexes. The user's side checks calls and runs the handler,
@@ -22,14 +25,16 @@ import java.util.concurrent.atomic.AtomicLong;
  * user's thread, once for each batch. So another thread can reconnect or close a queue whose user is busy elsewhere.
  */
 public abstract sealed class PolledQueue implements IoQueue permits MemoryDevice.Queue, RemoteQueue {
+    /** Guards the I/O side. Closing the queue ends by taking it for good. */
+    final ReactorLock lock = new ReactorLock();
+
     private final AbstractDevice device;
     private final Entry[] entries;
-    private final int[] free;
+    private final IntStack free;
     private final int[] accepted;
     private final int[] ended;
     private final int ringMask;
     private final AtomicInteger acceptedTail = new AtomicInteger();
-    private final AtomicBoolean engineHeld = new AtomicBoolean();
 
     /** The id of the thread that is on the user's side, or 0. A second would miscount buffers that a device still uses. */
     private final AtomicLong user = new AtomicLong();
@@ -38,7 +43,6 @@ public abstract sealed class PolledQueue implements IoQueue permits MemoryDevice
     private volatile boolean drained;
 
     // The user's side.
-    private int freeCount;
     private int endedHead;
     private int endedLimit;
 
@@ -49,13 +53,11 @@ public abstract sealed class PolledQueue implements IoQueue permits MemoryDevice
     PolledQueue(AbstractDevice device, int depth) {
         this.device = device;
         this.entries = new Entry[depth];
-        this.free = new int[depth];
+        this.free = IntStack.ofIndexes(depth);
         this.ringMask = Integer.highestOneBit(2 * depth - 1) - 1;
         this.accepted = new int[ringMask + 1];
         this.ended = new int[ringMask + 1];
-        this.freeCount = depth;
         Arrays.setAll(entries, Entry::new);
-        Arrays.setAll(free, i -> depth - 1 - i);
     }
 
     /** Begins an operation. Like the next three, it is called with the engine held. */
@@ -80,7 +82,7 @@ public abstract sealed class PolledQueue implements IoQueue permits MemoryDevice
 
     @Override
     public final int pending() {
-        return drained ? 0 : entries.length - freeCount;
+        return drained ? 0 : entries.length - free.size();
     }
 
     @Override
@@ -120,44 +122,25 @@ public abstract sealed class PolledQueue implements IoQueue permits MemoryDevice
 
     @Override
     public final boolean tryCompareAndWrite(long offset, IoBuffer buffer, long bufferOffset, int length, long tag) {
-        requireOpen();
-        device.geometry().checkCompareAndWrite(offset, length);
+        openGeometry().checkCompareAndWrite(offset, length);
         return tryWithData(IoType.COMPARE_AND_WRITE, offset, buffer, bufferOffset, 2 * length, tag);
     }
 
     @Override
     public final boolean tryCopy(long sourceOffset, long destinationOffset, long length, long tag) {
-        requireOpen();
-        device.geometry().checkCopy(sourceOffset, destinationOffset, length);
-        boolean entered = enter();
-        try {
-            if (freeCount > 0) {
-                entries[free[freeCount - 1]].sourceOffsetBytes = sourceOffset;
-            }
-            return tryWithoutData(IoType.COPY, destinationOffset, length, tag);
-        } finally {
-            leave(entered);
-        }
+        openGeometry().checkCopy(sourceOffset, destinationOffset, length);
+        return tryAccept(IoType.COPY, destinationOffset, length, null, sourceOffset, null, tag);
     }
 
     @Override
     public final boolean tryReserve(ReservationCommand command, long tag) {
-        ReservationRequest request = ((EncodedReservationCommand) command).request();
-        boolean entered = enter();
-        try {
-            if (freeCount > 0) {
-                entries[free[freeCount - 1]].reservation = request;
-            }
-            return tryWithoutData(IoType.RESERVE, 0, 0, tag);
-        } finally {
-            leave(entered);
-        }
+        requireOpen();
+        return tryAccept(IoType.RESERVE, 0, 0, null, 0, ((EncodedReservationCommand) command).request(), tag);
     }
 
     @Override
     public final boolean tryReportReservations(IoBuffer buffer, long bufferOffset, int length, long tag) {
-        requireOpen();
-        int blockSize = device.geometry().blockSize();
+        int blockSize = openGeometry().blockSize();
         if (length <= 0 || length % blockSize != 0) {
             throw new IllegalArgumentException(
                     "the room for a report must be a multiple of the block size, " + blockSize + ", not " + length);
@@ -169,7 +152,21 @@ public abstract sealed class PolledQueue implements IoQueue permits MemoryDevice
     public final int poll(CompletionHandler handler) {
         boolean entered = enter();
         try {
-            return report(handler);
+            requireOpen();
+            runIo(true);
+            int count = 0;
+            for (; endedHead != endedLimit && !closed.get(); count++) {
+                Entry entry = entries[ended[endedHead++ & ringMask]];
+                if (entry.busy != null) {
+                    entry.busy.release(entry);
+                }
+                free.push(entry.index);
+                handler.onComplete(entry.tag, entry.outcome);
+            }
+            if (count > 0 && acceptedHead != acceptedTail.getPlain()) {
+                runIo(false);
+            }
+            return count;
         } finally {
             leave(entered);
         }
@@ -179,73 +176,26 @@ public abstract sealed class PolledQueue implements IoQueue permits MemoryDevice
     public final int await(CompletionHandler handler, Duration timeout) throws InterruptedIOException {
         boolean entered = enter();
         try {
-            return awaitReport(handler, timeout);
+            int count = poll(handler);
+            if (count > 0 || pending() == 0) {
+                return count;
+            }
+            long timeoutNanos = TimeUnit.NANOSECONDS.convert(timeout);
+            long startNanos = polledNanos();
+            long nowNanos = startNanos;
+            for (boolean first = true; count == 0 && nowNanos - startNanos < timeoutNanos; first = false) {
+                if (Thread.currentThread().isInterrupted()) {
+                    throw new InterruptedIOException(
+                            "interrupted while waiting; the queue's operations are still pending");
+                }
+                idle(first, nowNanos, timeoutNanos - (nowNanos - startNanos));
+                count = poll(handler);
+                nowNanos = polledNanos();
+            }
+            return count;
         } finally {
             leave(entered);
         }
-    }
-
-    private int report(CompletionHandler handler) {
-        requireOpen();
-        runEngine(true);
-        int count = 0;
-        for (; endedHead != endedLimit && !closed.get(); count++) {
-            Entry entry = entries[ended[endedHead++ & ringMask]];
-            if (entry.busy != null) {
-                entry.busy.release(entry);
-            }
-            free[freeCount++] = entry.index;
-            handler.onComplete(entry.tag, entry.outcome);
-        }
-        if (count > 0 && acceptedHead != acceptedTail.getPlain()) {
-            runEngine(false);
-        }
-        return count;
-    }
-
-    private int awaitReport(CompletionHandler handler, Duration timeout) throws InterruptedIOException {
-        int count = report(handler);
-        if (count > 0 || pending() == 0) {
-            return count;
-        }
-        long timeoutNanos = TimeUnit.NANOSECONDS.convert(timeout);
-        long startNanos = polledNanos();
-        long nowNanos = startNanos;
-        for (boolean first = true; nowNanos - startNanos < timeoutNanos; first = false) {
-            if (Thread.currentThread().isInterrupted()) {
-                throw new InterruptedIOException("interrupted while waiting; the queue's operations are still pending");
-            }
-            idle(first, nowNanos, timeoutNanos - (nowNanos - startNanos));
-            count = report(handler);
-            if (count > 0) {
-                break;
-            }
-            nowNanos = polledNanos();
-        }
-        return count;
-    }
-
-    final boolean tryHoldEngine() {
-        return !engineHeld.get() && engineHeld.compareAndSet(false, true);
-    }
-
-    /** Waits for the engine, which others hold only for a moment. False, and not held, once the queue is closed. */
-    final boolean holdEngineIfOpen() {
-        while (!tryHoldEngine()) {
-            if (closed.get()) {
-                return false;
-            }
-            Thread.yield();
-        }
-        if (closed.get()) {
-            releaseEngine();
-            return false;
-        }
-        return true;
-    }
-
-    final void releaseEngine() {
-        engineHeld.setRelease(false);
     }
 
     /** Begins the accepted operations, and says whether there were any. Taking the engine was the fence for buffers. */
@@ -289,73 +239,84 @@ public abstract sealed class PolledQueue implements IoQueue permits MemoryDevice
         return drained;
     }
 
-    private void runEngine(boolean receive) {
-        if (holdEngineIfOpen()) {
-            try {
-                if (startAccepted()) {
-                    send();
-                }
-                if (receive) {
-                    receive();
-                    endedLimit = endedTail;
-                }
-            } finally {
-                releaseEngine();
+    /** Does nothing once the queue is closed. Until then, other threads hold the lock only for a moment. */
+    private void runIo(boolean receive) {
+        while (!lock.tryLock()) {
+            if (closed.get()) {
+                return;
             }
+            Thread.yield();
+        }
+        try {
+            if (closed.get()) {
+                return;
+            }
+            if (startAccepted()) {
+                send();
+            }
+            if (receive) {
+                receive();
+                endedLimit = endedTail;
+            }
+        } finally {
+            lock.unlock();
         }
     }
 
-    private boolean tryTransfer(
-            IoType type, long offsetBytes, IoBuffer memory, long bufferOffsetBytes, int lengthBytes, long tag) {
-        requireOpen();
-        device.geometry().check(offsetBytes, lengthBytes);
-        return tryWithData(type, offsetBytes, memory, bufferOffsetBytes, lengthBytes, tag);
+    private boolean tryTransfer(IoType type, long offset, IoBuffer memory, long bufferOffset, int length, long tag) {
+        openGeometry().check(offset, length);
+        return tryWithData(type, offset, memory, bufferOffset, length, tag);
     }
 
-    private boolean tryWithData(
-            IoType type, long offsetBytes, IoBuffer memory, long bufferOffsetBytes, int lengthBytes, long tag) {
-        DeviceBuffer buffer = device.checkBuffer(memory, bufferOffsetBytes, lengthBytes);
+    private boolean tryWithData(IoType type, long offset, IoBuffer memory, long bufferOffset, int length, long tag) {
+        DeviceBuffer buffer = device.checkBuffer(memory, bufferOffset, length);
+        return tryAccept(type, offset, length, buffer, bufferOffset, null, tag);
+    }
+
+    private boolean tryWithoutData(IoType type, long offset, long length, long tag) {
+        openGeometry().check(offset, length);
+        return tryAccept(type, offset, length, null, 0, null, tag);
+    }
+
+    /** {@code dataOffset} says where the data is: in the buffer if there is one, and on the device for a copy. */
+    private boolean tryAccept(
+            IoType type,
+            long offset,
+            long length,
+            @Nullable DeviceBuffer buffer,
+            long dataOffset,
+            @Nullable ReservationRequest reservation,
+            long tag) {
         boolean entered = enter();
         try {
-            if (freeCount == 0) {
+            if (free.isEmpty()) {
                 return false;
             }
-            BusyRanges busy = buffer.markBusy(this, type, bufferOffsetBytes, lengthBytes);
-            Entry entry = entries[free[--freeCount]];
-            entry.use(busy, bufferOffsetBytes);
-            accept(entry, type, offsetBytes, lengthBytes, tag);
+            Entry entry = entries[free.peek()];
+            if (buffer != null) {
+                entry.use(buffer.markBusy(this, type, dataOffset, length), dataOffset);
+            } else {
+                entry.busy = null;
+                entry.sourceOffsetBytes = dataOffset;
+                entry.reservation = reservation;
+                if (type == IoType.FLUSH) {
+                    device.beginFlush(entry);
+                }
+            }
+            entry.describe(type, offset, length);
+            entry.tag = tag;
+            int tail = acceptedTail.getPlain();
+            accepted[tail & ringMask] = free.pop();
+            acceptedTail.setRelease(tail + 1);
             return true;
         } finally {
             leave(entered);
         }
     }
 
-    private boolean tryWithoutData(IoType type, long offsetBytes, long lengthBytes, long tag) {
+    private DeviceGeometry openGeometry() {
         requireOpen();
-        device.geometry().check(offsetBytes, lengthBytes);
-        boolean entered = enter();
-        try {
-            if (freeCount == 0) {
-                return false;
-            }
-            Entry entry = entries[free[--freeCount]];
-            entry.busy = null;
-            if (type == IoType.FLUSH) {
-                device.beginFlush(entry);
-            }
-            accept(entry, type, offsetBytes, lengthBytes, tag);
-            return true;
-        } finally {
-            leave(entered);
-        }
-    }
-
-    private void accept(Entry entry, IoType type, long offsetBytes, long lengthBytes, long tag) {
-        entry.describe(type, offsetBytes, lengthBytes);
-        entry.tag = tag;
-        int tail = acceptedTail.getPlain();
-        accepted[tail & ringMask] = entry.index;
-        acceptedTail.setRelease(tail + 1);
+        return device.geometry();
     }
 
     /** Takes the user's side, and never waits for it. False if this thread has it already, as in a handler. */

@@ -18,6 +18,7 @@ import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.LongUnaryOperator;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -45,6 +46,7 @@ public final class RemoteQueue extends PolledQueue {
     private final QueuePairConnector connector;
     private final Timer assistTimer;
     private final Spinner spinner = new Spinner(Libc::schedYield);
+    private final LongUnaryOperator beforeSleep = this::beforeSleep;
     private final Runnable watchForSleeper = this::watchForSleeper;
     private final Runnable assistSoon = this::assistSoon;
     private volatile @Nullable Thread sleeper;
@@ -134,29 +136,23 @@ public final class RemoteQueue extends PolledQueue {
         if (first) {
             spinner.onWork();
         }
-        if (!spinner.spin(nowNanos) && holdEngineIfOpen()) {
-            try {
-                sleep(Math.min(maxNanos, MAX_SLEEP_NANOS));
-            } finally {
-                releaseEngine();
-            }
+        if (!spinner.spin(nowNanos)) {
+            lock.trySleep(reactor, Math.min(maxNanos, MAX_SLEEP_NANOS), beforeSleep);
         }
     }
 
-    private void sleep(long maxNanos) {
-        long nanos = reactor.prepareSleep(maxNanos);
-        if (nanos == 0) {
-            return;
-        } else if (hasUnseenResults() || isClosed()) {
-            nanos = 0;
-        } else if (Thread.currentThread().isVirtual()) {
-            sleeper = Thread.currentThread();
-            control.execute(watchForSleeper);
-            LockSupport.parkNanos(this, nanos);
-            sleeper = null;
-            nanos = 0;
+    /** Returns how long the thread should wait in epoll. A virtual thread parks here instead. */
+    private long beforeSleep(long nanos) {
+        if (hasUnseenResults() || isClosed()) {
+            return 0;
+        } else if (!Thread.currentThread().isVirtual()) {
+            return nanos;
         }
-        reactor.finishSleep(nanos);
+        sleeper = Thread.currentThread();
+        control.execute(watchForSleeper);
+        LockSupport.parkNanos(this, nanos);
+        sleeper = null;
+        return 0;
     }
 
     /** A virtual thread must not wait in epoll, so the control reactor does that for it, once. */
@@ -191,21 +187,22 @@ public final class RemoteQueue extends PolledQueue {
     }
 
     private void assist() {
-        if (!tryHoldEngine()) {
+        if (!lock.tryLock()) {
             // The user's thread is stepping the reactor, or will be woken by it, but may stop at any time.
             assistTimer.start(ASSIST_PERIOD);
             return;
         }
-        boolean busy;
-        try {
-            busy = step();
-        } finally {
-            releaseEngine();
-        }
         if (disconnected) {
-            finish();
-        } else if (busy || isClosed() || connector.isChanging()) {
-            assistTimer.start(ASSIST_PERIOD);
+            step();
+            finish(); // The lock stays taken, so that nobody runs the closed reactor.
+            return;
+        }
+        try {
+            if (step() || isClosed() || connector.isChanging()) {
+                assistTimer.start(ASSIST_PERIOD);
+            }
+        } finally {
+            lock.unlock();
         }
     }
 
