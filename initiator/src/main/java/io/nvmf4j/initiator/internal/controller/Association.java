@@ -1,7 +1,6 @@
 package io.nvmf4j.initiator.internal.controller;
 
 import io.nvmf4j.initiator.ReservationNotice;
-import io.nvmf4j.initiator.internal.model.CommandLimits;
 import io.nvmf4j.initiator.internal.model.IdentifiedController;
 import io.nvmf4j.initiator.internal.model.IdentifiedNamespace;
 import io.nvmf4j.proto.Extension;
@@ -37,7 +36,7 @@ public final class Association {
     public final HostController controller;
     public final IdentifiedController info;
     public final IdentifiedNamespace namespace;
-    public final CommandLimits limits;
+
     public final Fence fence = new Fence();
     public final UnflushedWriteTracker.Cache cache;
     public final int queueCount;
@@ -56,24 +55,20 @@ public final class Association {
     /** Oldest first, since a target frees an id some time after its connection ends. */
     public final Queue<Integer> freeQueueIds = new ArrayDeque<>();
 
-    /** What a controller was found to be. */
-    public record Findings(
-            IdentifiedController controller, IdentifiedNamespace namespace, CommandLimits limits, int queueCount) {}
-
     public Association(
             Listener listener,
             int pathIndex,
             HostController controller,
-            Findings findings,
+            IdentifiedNamespace namespace,
             long begunOrder,
             long identifiedOrder) {
         this.listener = listener;
         this.pathIndex = pathIndex;
         this.controller = controller;
-        this.info = findings.controller();
-        this.namespace = findings.namespace();
-        this.limits = findings.limits();
-        this.queueCount = findings.queueCount();
+        this.info = controller.info();
+        this.namespace = namespace;
+
+        this.queueCount = controller.queueCount();
         this.begunOrder = begunOrder;
         this.identifiedOrder = identifiedOrder;
         this.isNvmf4j = Extension.isAdvertised(info.page());

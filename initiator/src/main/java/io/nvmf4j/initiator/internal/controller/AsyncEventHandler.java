@@ -3,7 +3,6 @@ package io.nvmf4j.initiator.internal.controller;
 import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.reactor.Timer;
 import io.nvmf4j.initiator.ReservationNotice;
-import io.nvmf4j.initiator.internal.model.IdentifiedController;
 import io.nvmf4j.initiator.internal.model.IdentifiedNamespace;
 import io.nvmf4j.proto.Admin;
 import io.nvmf4j.proto.AsyncEvent;
@@ -39,10 +38,10 @@ public final class AsyncEventHandler {
     private boolean listChanged;
     private boolean hasNotices;
 
-    public AsyncEventHandler(HostController controller, IdentifiedController info) {
+    public AsyncEventHandler(HostController controller) {
         this.controller = controller;
-        this.namespaces = new NamespaceScanner(controller, info);
-        this.events = IdentifyController.OAES.getInt(info.page())
+        this.namespaces = new NamespaceScanner(controller);
+        this.events = IdentifyController.OAES.getInt(controller.info().page())
                 & (AsyncEvent.NAMESPACES_CHANGED.bit() | AsyncEvent.ANA_CHANGED.bit());
         this.rescanTimer = controller.control.timer(this::rescan);
         this.recheckTimer = controller.control.timer(this::rescan);
@@ -89,9 +88,9 @@ public final class AsyncEventHandler {
         CompletableFuture<Long> event = controller.admin.call(command -> command.reset(Opcode.ASYNC_EVENT_REQUEST, 0));
         Futures.when(event, failure -> {
             if (failure == null) {
-                listChanged |=
-                        AsyncEvent.ofResult(event.resultNow()).equals(Optional.of(AsyncEvent.NAMESPACES_CHANGED));
-                hasNotices |= AsyncEvent.ofResult(event.resultNow()).equals(Optional.of(AsyncEvent.RESERVATION_NOTICE));
+                AsyncEvent reported = AsyncEvent.ofResult(event.resultNow()).orElse(null);
+                listChanged |= reported == AsyncEvent.NAMESPACES_CHANGED;
+                hasNotices |= reported == AsyncEvent.RESERVATION_NOTICE;
                 rescan();
                 awaitEvent();
             }

@@ -14,7 +14,6 @@ import io.nvmf4j.initiator.ControllerInfo;
 import io.nvmf4j.initiator.DiscoveryEntry;
 import io.nvmf4j.initiator.Options;
 import io.nvmf4j.initiator.internal.model.DiscoveryLogEntry;
-import io.nvmf4j.initiator.internal.model.IdentifiedController;
 import io.nvmf4j.initiator.internal.model.IdentifiedNamespace;
 import io.nvmf4j.proto.Admin;
 import io.nvmf4j.proto.DiscoveryLog;
@@ -26,7 +25,7 @@ import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
-import java.util.function.BiFunction;
+import java.util.function.Function;
 
 /** Questions that need only an admin queue, each on a connection of its own. The control reactor owns it. */
 public record DiscoveryClient(Platform platform, Reactor control, Options options) {
@@ -38,26 +37,27 @@ public record DiscoveryClient(Platform platform, Reactor control, Options option
         NvmeUri named = new NvmeUri(service.endpoint(), service.nqn() != null ? service.nqn() : Nqn.DISCOVERY, 0);
         return withController(
                 named,
-                (controller, info) -> controller
-                        .stage(
-                                "reading the discovery log",
-                                () -> info.isDiscovery()
-                                        ? readLog(controller.admin, MAX_REREADS)
-                                        : failedFuture(
-                                                new IOException("this is no discovery service: leave the NQN out")))
-                        .thenApply(log -> log.entries().stream()
-                                .<DiscoveryEntry>map(entry -> new DiscoveryLogEntry(entry, service.endpoint()))
-                                .toList()));
+                controller -> controller.stage("reading the discovery log", () -> {
+                    if (!controller.info().isDiscovery()) {
+                        throw new IOException("this is no discovery service: leave the NQN out");
+                    }
+                    return readLog(controller.admin, MAX_REREADS)
+                            .thenApply(log -> log.entries().stream()
+                                    .<DiscoveryEntry>map(entry -> new DiscoveryLogEntry(entry, service.endpoint()))
+                                    .toList());
+                }));
     }
 
     public CompletableFuture<ControllerInfo> describe(NvmeUri subsystem) {
         return withSubsystemNqn(subsystem)
-                .thenCompose(uri -> withController(uri, (controller, info) -> {
-                    NamespaceScanner namespaces = new NamespaceScanner(controller, info);
-                    CompletableFuture<List<IdentifiedNamespace>> found = info.isDiscovery()
+                .thenCompose(uri -> withController(uri, controller -> {
+                    NamespaceScanner namespaces = new NamespaceScanner(controller);
+                    CompletableFuture<List<IdentifiedNamespace>> found = controller
+                                    .info()
+                                    .isDiscovery()
                             ? completedFuture(List.of())
                             : uri.nsid() != 0 ? namespaces.choose(uri.nsid()).thenApply(List::of) : readAll(namespaces);
-                    return found.<ControllerInfo>thenApply(info::withNamespaces);
+                    return found.<ControllerInfo>thenApply(controller.info()::withNamespaces);
                 }));
     }
 
@@ -87,13 +87,12 @@ public record DiscoveryClient(Platform platform, Reactor control, Options option
         });
     }
 
-    private <T> CompletableFuture<T> withController(
-            NvmeUri uri, BiFunction<HostController, IdentifiedController, CompletableFuture<T>> question) {
+    private <T> CompletableFuture<T> withController(NvmeUri uri, Function<HostController, CompletableFuture<T>> query) {
         return Futures.attempt(() -> {
             HostController controller = new HostController(platform, control, uri, options, _ -> {});
             CompletableFuture<T> answer = controller
                     .open()
-                    .thenCompose(info -> question.apply(controller, info))
+                    .thenCompose(_ -> query.apply(controller))
                     .thenCompose(result -> controller.shutDown().thenApply(_ -> result));
             return Futures.andFinally(answer, controller::close);
         });

@@ -10,7 +10,6 @@ import io.nvmf4j.proto.Completion;
 import io.nvmf4j.proto.Fabrics;
 import io.nvmf4j.proto.Status;
 import io.nvmf4j.proto.Wire;
-import io.nvmf4j.proto.chap.Messages;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayDeque;
@@ -70,42 +69,14 @@ public final class HostAdminQueue implements HostQueue.Handler, HostAuthenticato
         return exchange(slot -> build.accept(slot.command)).thenCompose(HostAdminQueue::result);
     }
 
-    /** Gives a copy of the data that a command returns. */
+    /** Runs a command that returns data, and gives a copy of the data. */
     CompletableFuture<MemorySegment> read(int lengthBytes, Consumer<Command> build) {
-        MemorySegment buffer = region.segment().asSlice(Region.PAGE_BYTES, lengthBytes);
-        CompletableFuture<MemorySegment> page = bufferFree
-                .thenCompose(_ -> exchange(slot -> {
-                    buffer.fill((byte) 0);
-                    build.accept(slot.command);
-                    slot.data.set(region, Region.PAGE_BYTES, lengthBytes);
-                }))
-                .thenCompose(HostAdminQueue::result)
-                .thenApply(_ -> MemorySegment.ofArray(buffer.toArray(Wire.U8)));
-        bufferFree = Futures.ended(page);
-        return page;
+        return transfer(new byte[lengthBytes], build).thenApply(MemorySegment::ofArray);
     }
 
     @Override
-    public CompletableFuture<Void> authenticationSend(byte[] message) {
-        CompletableFuture<Void> sent = bufferFree
-                .thenCompose(_ -> exchange(slot -> {
-                    Fabrics.authentication(slot.command, Fabrics.AUTHENTICATION_SEND, message.length);
-                    slot.data
-                            .set(region, Region.PAGE_BYTES, message.length)
-                            .slice()
-                            .copyFrom(MemorySegment.ofArray(message));
-                }))
-                .thenCompose(HostAdminQueue::result)
-                .thenRun(() -> {});
-        bufferFree = Futures.ended(sent);
-        return sent;
-    }
-
-    @Override
-    public CompletableFuture<byte[]> authenticationReceive() {
-        int length = Messages.BUFFER_BYTES;
-        return read(length, command -> Fabrics.authentication(command, Fabrics.AUTHENTICATION_RECEIVE, length))
-                .thenApply(page -> page.toArray(Wire.U8));
+    public CompletableFuture<byte[]> authenticate(int type, byte[] data) {
+        return transfer(data, command -> Fabrics.authentication(command, type, data.length));
     }
 
     /** Fails every command, now and from now on. */
@@ -164,6 +135,21 @@ public final class HostAdminQueue implements HostQueue.Handler, HostAuthenticato
             queue.destroy();
         }
         Futures.complete(ended);
+    }
+
+    /** Commands with data take turns to use the one buffer. Gives what the buffer holds after the command. */
+    private CompletableFuture<byte[]> transfer(byte[] content, Consumer<Command> build) {
+        MemorySegment buffer = region.segment().asSlice(Region.PAGE_BYTES, content.length);
+        CompletableFuture<byte[]> after = bufferFree
+                .thenCompose(_ -> exchange(slot -> {
+                    buffer.copyFrom(MemorySegment.ofArray(content));
+                    build.accept(slot.command);
+                    slot.data.set(region, Region.PAGE_BYTES, content.length);
+                }))
+                .thenCompose(HostAdminQueue::result)
+                .thenApply(_ -> buffer.toArray(Wire.U8));
+        bufferFree = Futures.ended(after);
+        return after;
     }
 
     private void sendWaiting() {

@@ -6,6 +6,7 @@ import static java.util.concurrent.CompletableFuture.failedFuture;
 import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.diagnosis.Diagnosis;
 import io.nvmf4j.core.diagnosis.FailureCause;
+import io.nvmf4j.proto.Fabrics;
 import io.nvmf4j.proto.Text;
 import io.nvmf4j.proto.chap.ChapException;
 import io.nvmf4j.proto.chap.Group;
@@ -32,11 +33,10 @@ import java.util.random.RandomGenerator;
 
 /** The host's side of one DH-HMAC-CHAP transaction. The control reactor owns it, and the cryptography runs elsewhere. */
 public final class HostAuthenticator {
-    /** Authentication Send and Receive on one queue, one at a time. The futures complete on the control reactor. */
+    /** The queue that is being authenticated. */
     public interface Channel {
-        CompletableFuture<Void> authenticationSend(byte[] message);
-
-        CompletableFuture<byte[]> authenticationReceive();
+        /** Runs an Authentication Send or Receive on this data, and gives the data afterwards, on the control reactor. */
+        CompletableFuture<byte[]> authenticate(int type, byte[] data);
     }
 
     /** The proof is what the controller must answer: nothing, unless it is challenged. */
@@ -80,9 +80,14 @@ public final class HostAuthenticator {
                 .exceptionallyCompose(this::onFailure);
     }
 
-    private <T extends Message> CompletableFuture<T> exchange(Message question, Class<T> expected) {
-        return channel.authenticationSend(Messages.encode(question))
-                .thenCompose(_ -> channel.authenticationReceive())
+    private CompletableFuture<Void> send(Message message) {
+        return channel.authenticate(Fabrics.AUTHENTICATION_SEND, Messages.encode(message))
+                .thenRun(() -> {});
+    }
+
+    private <T extends Message> CompletableFuture<T> exchange(Message request, Class<T> expected) {
+        return send(request)
+                .thenCompose(_ -> channel.authenticate(Fabrics.AUTHENTICATION_RECEIVE, new byte[Messages.BUFFER_BYTES]))
                 .thenCompose(bytes -> Futures.attempt(() -> {
                     Message message = Messages.decode(bytes);
                     if (message instanceof Failure1 failure) {
@@ -138,13 +143,13 @@ public final class HostAuthenticator {
         if (proof.length == 0) {
             return Futures.done();
         } else if (MessageDigest.isEqual(proof, success.response())) {
-            return channel.authenticationSend(Messages.encode(new Success2(transaction)));
+            return send(new Success2(transaction));
         }
-        Diagnosis impostor = FailureCause.WRONG_CONTROLLER_KEY.seen(
+        Diagnosis unproven = FailureCause.WRONG_CONTROLLER_KEY.seen(
                 NOT_ACCEPTED + "it did not prove that it has the controller's secret",
                 "Check that --dhchap-ctrl-secret is the controller key that it has for the host " + Text.quote(hostNqn)
                         + "; if so, this is not your target");
-        return sendFailure(Reason.FAILED, impostor.failure());
+        return sendFailure(Reason.FAILED, unproven.failure());
     }
 
     /** Tells the target, if the failure is ours to declare. */
@@ -156,8 +161,7 @@ public final class HostAuthenticator {
     }
 
     private CompletableFuture<Void> sendFailure(int reason, IOException failure) {
-        return Futures.ended(channel.authenticationSend(Messages.encode(new Failure2(transaction, reason))))
-                .thenCompose(_ -> failedFuture(failure));
+        return Futures.ended(send(new Failure2(transaction, reason))).thenCompose(_ -> failedFuture(failure));
     }
 
     /** A target gives one reason for a wrong host key and for a controller key that it lacks. */

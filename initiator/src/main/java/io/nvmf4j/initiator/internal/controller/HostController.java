@@ -12,8 +12,11 @@ import io.nvmf4j.core.transport.HostSession;
 import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.initiator.ConnectFailedException;
 import io.nvmf4j.initiator.Options;
+import io.nvmf4j.initiator.internal.model.CommandLimits;
 import io.nvmf4j.initiator.internal.model.IdentifiedController;
+import io.nvmf4j.initiator.internal.model.IdentifiedNamespace;
 import io.nvmf4j.proto.Admin;
+import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.Completion;
 import io.nvmf4j.proto.ConnectData;
 import io.nvmf4j.proto.Fabrics;
@@ -24,6 +27,7 @@ import io.nvmf4j.proto.Property;
 import io.nvmf4j.proto.Status;
 import io.nvmf4j.proto.Text;
 import java.io.IOException;
+import java.lang.foreign.MemorySegment;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.time.Duration;
@@ -74,6 +78,9 @@ public final class HostController {
     private int regionUsers = 1;
     private int controllerId;
     private long capabilities;
+    private @Nullable IdentifiedController info;
+    private MemorySegment commandSet = MemorySegment.NULL;
+    private int queueCount;
     private Duration targetKeepAliveTimeout = Duration.ZERO;
 
     /** {@code onLost} hears why the admin queue failed, perhaps more than once, but never after {@link #close}. */
@@ -102,6 +109,10 @@ public final class HostController {
                 .thenCompose(demanded -> largeMessageStage("authenticating", () -> authenticate(demanded)))
                 .thenCompose(_ -> stage("enabling the controller", this::enable))
                 .thenCompose(_ -> largeMessageStage("identifying the controller", this::identify));
+    }
+
+    IdentifiedController info() {
+        return Objects.requireNonNull(info);
     }
 
     public HostSession session() {
@@ -188,6 +199,26 @@ public final class HostController {
                     .thenAccept(millis -> targetKeepAliveTimeout = Duration.ofMillis(millis & 0xFFFF_FFFFL));
             return RefusedException.ifRefused(read, Futures::done);
         });
+    }
+
+    /** Reads the limits of the NVM Command Set, and asks for I/O queues. A target may grant fewer than we ask for. */
+    public CompletableFuture<Void> prepareIo() {
+        int wanted = options.ioQueues() + options.polledQueues();
+        Consumer<Command> setFeatures =
+                command -> Admin.setFeature(command, Admin.FEATURE_QUEUE_COUNT, Admin.encodeQueueCount(wanted));
+        return stage("identifying the controller", () -> new NamespaceScanner(this).commandSetLimits())
+                .thenAccept(page -> commandSet = page)
+                .thenCompose(_ -> stage("asking for I/O queues", () -> admin.call(setFeatures)))
+                .thenAccept(granted -> queueCount = Math.min(wanted, Admin.decodeQueueCount(granted.intValue())));
+    }
+
+    /** Only after {@link #prepareIo}. */
+    public CommandLimits limitsOn(IdentifiedNamespace namespace) {
+        return CommandLimits.of(info(), commandSet, namespace);
+    }
+
+    int queueCount() {
+        return queueCount;
     }
 
     /** The larger of the timeout that was asked for and the one that the target reported. */
@@ -361,7 +392,7 @@ public final class HostController {
 
     private CompletableFuture<IdentifiedController> identify() {
         return admin.read(Admin.IDENTIFY_BYTES, command -> Admin.identify(command, Admin.CNS_CONTROLLER, 0))
-                .thenApply(page -> new IdentifiedController(uri, controllerId, capabilities, page, List.of()));
+                .thenApply(page -> info = new IdentifiedController(uri, controllerId, capabilities, page, List.of()));
     }
 
     /** A third of the timeout, so that a pause of this JVM can last more than half of it. */

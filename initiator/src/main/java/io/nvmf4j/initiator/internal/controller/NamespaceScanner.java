@@ -6,7 +6,6 @@ import static java.util.stream.Collectors.joining;
 
 import io.nvmf4j.core.diagnosis.Diagnosis;
 import io.nvmf4j.core.diagnosis.FailureCause;
-import io.nvmf4j.initiator.internal.model.IdentifiedController;
 import io.nvmf4j.initiator.internal.model.IdentifiedNamespace;
 import io.nvmf4j.proto.Admin;
 import io.nvmf4j.proto.Command;
@@ -26,7 +25,7 @@ import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 
 /** Asks one controller about its namespaces. The control reactor owns it. */
-public record NamespaceScanner(HostController controller, IdentifiedController info) {
+public record NamespaceScanner(HostController controller) {
     private static final int MAX_LISTED = 1 << 14;
     private static final int MAX_NAMED = 16;
     private static final String STAGE = "identifying the namespace";
@@ -36,21 +35,20 @@ public record NamespaceScanner(HostController controller, IdentifiedController i
         return controller.stage("listing the namespaces", () -> listAfter(0, new ArrayList<>()));
     }
 
-    /** The namespace with this id, or the only one for 0. A failure lists those that exist. */
+    /** The namespace with this id, or the only one if the id is 0. A failure lists the namespaces that exist. */
     public CompletableFuture<IdentifiedNamespace> choose(int nsid) {
         if (nsid != 0) {
+            String problem = "there is no namespace " + Integer.toUnsignedString(nsid);
             return read(nsid)
-                    .thenCompose(found -> found.map(CompletableFuture::completedFuture)
-                            .orElseGet(() -> list().thenCompose(ids ->
-                                    missing("there is no namespace " + Integer.toUnsignedString(nsid), ids))));
+                    .thenCompose(found -> found.isPresent()
+                            ? completedFuture(found.get())
+                            : list().thenCompose(ids -> missing(problem, ids)));
         }
-        return list().thenCompose(ids -> ids.size() == 1
-                ? choose(ids.getFirst())
-                : missing(
-                        ids.isEmpty()
-                                ? "there is no namespace to open"
-                                : "add ?nsid=N to the address to choose a namespace",
-                        ids));
+        return list().thenCompose(ids -> switch (ids.size()) {
+            case 0 -> missing("there is no namespace to open", ids);
+            case 1 -> choose(ids.getFirst());
+            default -> missing("add ?nsid=N to the address to choose a namespace", ids);
+        });
     }
 
     /** Empty if the namespace is not active. */
@@ -67,20 +65,19 @@ public record NamespaceScanner(HostController controller, IdentifiedController i
                                         : failedFuture(failure)));
     }
 
-    /** The NVM command set's limits. A controller that does not know the question has none. */
-    public CompletableFuture<MemorySegment> commandSetLimits() {
-        return controller.stage(
-                "identifying the controller", () -> blankIfRefused(identify(Admin.CNS_COMMAND_SET_CONTROLLER, 0)));
+    /** The NVM Command Set's own Identify Controller data. A controller that refuses the command has no limits. */
+    CompletableFuture<MemorySegment> commandSetLimits() {
+        return blankIfRefused(identify(Admin.CNS_COMMAND_SET_CONTROLLER, 0));
     }
 
     private CompletableFuture<IdentifiedNamespace> describe(int nsid, MemorySegment page) {
         NvmeUri uri = new NvmeUri(controller.uri.endpoint(), controller.nqn, nsid);
         CompletableFuture<MemorySegment> descriptors = identify(Admin.CNS_NAMESPACE_IDS, nsid);
-        if (IdentifyController.VER.get(info.page()) < Property.version(1, 3)) {
+        if (IdentifyController.VER.get(controller.info().page()) < Property.version(1, 3)) {
             descriptors = blankIfRefused(descriptors);
         }
         return descriptors.thenCombine(
-                new AnaLogReader(controller.admin, info, IdentifyNamespace.ANAGRPID.getInt(page)).state(),
+                new AnaLogReader(controller.admin, controller.info(), IdentifyNamespace.ANAGRPID.getInt(page)).state(),
                 (ids, state) -> new IdentifiedNamespace(uri, page, NamespaceIds.readFrom(ids), state));
     }
 
@@ -102,7 +99,7 @@ public record NamespaceScanner(HostController controller, IdentifiedController i
     private CompletableFuture<MemorySegment> identify(int cns, int nsid) {
         return controller.admin.read(Admin.IDENTIFY_BYTES, command -> {
             Admin.identify(command, cns, nsid);
-            if (Extension.isAdvertised(info.page())) {
+            if (Extension.isAdvertised(controller.info().page())) {
                 Extension.markChecksIdentity(command);
             }
         });

@@ -43,7 +43,7 @@ public final class UnflushedWriteTracker {
             this.epoch = epoch;
         }
 
-        public boolean isDisconnected() {
+        boolean isDisconnected() {
             return disconnected;
         }
 
@@ -52,8 +52,7 @@ public final class UnflushedWriteTracker {
         }
     }
 
-    public final CacheLossCounter losses;
-
+    private final boolean acceptsLoss;
     private final LongConsumer onLoss;
     private final List<Cache> dirty = new ArrayList<>();
     private volatile long nextFlush = 1;
@@ -61,9 +60,19 @@ public final class UnflushedWriteTracker {
     private List<Cache> usable = List.of();
     private long connections;
 
+    // Losses are numbered from 1. These are the latest that was found, that a flush reported, that a listener was told
+    // of, and that the program acknowledged.
+    private long lossesFound;
+    private long lossesReported;
+    private long lossesNotified;
+    private long lossesAcknowledged;
+
+    /** Flushes before this one were called before the last acknowledgement, so their callers may not know of the loss. */
+    private long firstAllowedFlush;
+
     /** {@code onLoss} gets the number of each loss, on any thread, and must not block. */
     public UnflushedWriteTracker(boolean acceptsLoss, LongConsumer onLoss) {
-        this.losses = new CacheLossCounter(acceptsLoss);
+        this.acceptsLoss = acceptsLoss;
         this.onLoss = onLoss;
     }
 
@@ -86,8 +95,11 @@ public final class UnflushedWriteTracker {
         }
     }
 
+    /** Takes the next flush number. */
     public synchronized long beginFlush() {
-        return advance();
+        long flush = nextFlush;
+        nextFlush = flush + 1;
+        return flush;
     }
 
     public synchronized boolean isDirty() {
@@ -103,7 +115,7 @@ public final class UnflushedWriteTracker {
     /**
      * Notes that a flush succeeded on one controller.
      *
-     * @return another cache that it must still reach, or null when {@link CacheLossCounter#allowsFlush} has the verdict
+     * @return another cache that it must still reach, or null when {@link #allowsFlush} has the verdict
      */
     public synchronized @Nullable Cache onFlushed(Cache through, long flush) {
         Cache remaining = null;
@@ -117,7 +129,7 @@ public final class UnflushedWriteTracker {
             if (cache == through || (cache.epoch != null ? cache.epoch.equals(through.epoch) : inherited)) {
                 cache.flushed = Math.max(cache.flushed, flush);
             } else if (cache.flushed < flush && (cache.disconnected || moved)) {
-                cache.flushed = advance();
+                cache.flushed = beginFlush();
                 lost = true;
             } else if (cache.flushed < flush) {
                 remaining = cache;
@@ -127,7 +139,7 @@ public final class UnflushedWriteTracker {
             }
         }
         if (lost) {
-            onLoss.accept(losses.add());
+            onLoss.accept(++lossesFound);
         }
         return remaining;
     }
@@ -140,25 +152,50 @@ public final class UnflushedWriteTracker {
         if (cache.isVolatile) {
             dirty.forEach(each -> each.flushed = nextFlush);
             dirty.clear();
-            advance();
-            onLoss.accept(losses.add());
+            beginFlush();
+            onLoss.accept(++lossesFound);
         }
     }
 
+    /** Whether a flush may succeed. If not, the caller must fail it, which counts as reporting the losses so far. */
+    public synchronized boolean allowsFlush(long flush) {
+        if (!hasUnacknowledgedLoss() && flush >= firstAllowedFlush) {
+            return true;
+        }
+        lossesReported = lossesFound;
+        return false;
+    }
+
+    public synchronized boolean hasUnacknowledgedLoss() {
+        return !acceptsLoss && lossesFound > lossesAcknowledged;
+    }
+
+    public synchronized void onListenerCalled(long loss) {
+        lossesNotified = Math.max(lossesNotified, loss);
+    }
+
+    /**
+     * A program that handles a flush's exception must not also acknowledge a later loss that only a listener knows of. So
+     * what listeners were told counts only while no loss that a flush reported is unacknowledged.
+     */
     public synchronized void acknowledge() {
-        losses.acknowledge(nextFlush);
+        long known = lossesReported > lossesAcknowledged ? lossesReported : lossesNotified;
+        if (!acceptsLoss && known > lossesAcknowledged) {
+            firstAllowedFlush = nextFlush;
+            lossesAcknowledged = known;
+        }
     }
 
     private void findLosses() {
         boolean lost = false;
         for (int i = dirty.size() - 1; i >= 0; i--) {
             if (isLost(dirty.get(i))) {
-                dirty.remove(i).flushed = advance();
+                dirty.remove(i).flushed = beginFlush();
                 lost = true;
             }
         }
         if (lost) {
-            onLoss.accept(losses.add());
+            onLoss.accept(++lossesFound);
         }
     }
 
@@ -181,11 +218,5 @@ public final class UnflushedWriteTracker {
         if (cache.disconnected) { // A queue that was not polled learns of a write long after the target answered it.
             findLosses();
         }
-    }
-
-    private synchronized long advance() {
-        long flush = nextFlush;
-        nextFlush = flush + 1;
-        return flush;
     }
 }

@@ -10,11 +10,11 @@ import org.jspecify.annotations.Nullable;
  * The registered pages through which a device copies memory that is not a buffer's. Thread-safe. A bit stands for a page,
  * and a run of pages is taken with one compare-and-set. Only callers who find no room queue up, in order.
  */
-public final class BounceBufferPool {
+final class BounceBufferPool {
     /** The pages of one word. */
     static final int UNIT_BYTES = Long.SIZE * Region.PAGE_BYTES;
 
-    public static final int MAX_PIECE_BYTES = UNIT_BYTES / 2;
+    static final int MAX_PIECE_BYTES = UNIT_BYTES / 2;
     static final long NONE = -1;
 
     final Region region;

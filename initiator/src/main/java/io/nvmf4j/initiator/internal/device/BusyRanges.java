@@ -10,11 +10,11 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>A range counts for the block boundaries that lie in it. So ranges at any offset clash only if they overlap.
  */
-public final class BusyRanges {
+final class BusyRanges {
     /** A block that a read is filling. A positive entry counts the writes that take their data from the block. */
     private static final int FILLING = -1;
 
-    public final DeviceBuffer buffer;
+    final DeviceBuffer buffer;
 
     /** Null for the shared table. */
     final @Nullable PolledQueue owner;

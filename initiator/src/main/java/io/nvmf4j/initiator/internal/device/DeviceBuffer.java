@@ -20,7 +20,7 @@ public final class DeviceBuffer implements IoBuffer {
     final AbstractDevice device;
 
     /** Null on an in-memory device, where the arena owns the memory. */
-    public final @Nullable Region region;
+    final @Nullable Region region;
 
     private final Arena arena;
     private final MemorySegment segment;

@@ -15,7 +15,7 @@ import java.lang.System.Logger.Level;
  *
  * @param stagingBytes the pool through which memory that is not a buffer's is copied
  */
-public record DeviceSizing(int queueCount, int queueEntries, int bounceBytes) {
+record DeviceSizing(int queueCount, int queueEntries, int bounceBytes) {
     private static final int MAX_BOUNCE_BYTES = 8 << 20;
     private static final int MIN_ENTRIES = 16;
 

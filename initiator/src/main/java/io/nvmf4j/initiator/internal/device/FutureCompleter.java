@@ -102,8 +102,8 @@ final class FutureCompleter {
      * its future completes, so that a dependent stage may close the device.
      */
     void awaitResults() {
-        for (AtomicReference<@Nullable Call<?>> hand : completing) {
-            for (Call<?> call = hand.get(); call != null && !call.isDone(); call = hand.get()) {
+        for (AtomicReference<@Nullable Call<?>> current : completing) {
+            for (Call<?> call = current.get(); call != null && !call.isDone(); call = current.get()) {
                 Thread.yield();
             }
         }
@@ -122,8 +122,8 @@ final class FutureCompleter {
 
     private void work() {
         taskPending.set(false);
-        AtomicReference<@Nullable Call<?>> hand = new AtomicReference<>();
-        completing.add(hand);
+        AtomicReference<@Nullable Call<?>> current = new AtomicReference<>();
+        completing.add(current);
         for (Call<?> call; (call = next()) != null; ) {
             try {
                 if (!ready.isEmpty()) {
@@ -132,10 +132,10 @@ final class FutureCompleter {
             } catch (RuntimeException | VirtualMachineError _) {
                 // This task goes on alone.
             }
-            hand.setRelease(call);
+            current.setRelease(call);
             call.finish();
         }
-        completing.remove(hand);
+        completing.remove(current);
     }
 
     /**

@@ -21,7 +21,7 @@ import org.jspecify.annotations.Nullable;
  * saves two thread switches for each call. Meanwhile the worker's thread stands by; anyone else who brings work calls it
  * back. Whoever steps the reactor holds it for one turn or sleep at a time.
  */
-public final class IoReactor implements Executor {
+final class IoReactor implements Executor {
     /** How long the thread stands by for the next lone call. Nothing is pending then, so it delays no I/O. */
     private static final long STANDBY_NANOS = 10_000_000;
 
@@ -30,7 +30,7 @@ public final class IoReactor implements Executor {
 
     private static final int MAX_CALLS_TO_SKIP = 256;
 
-    public final Reactor reactor;
+    final Reactor reactor;
 
     private final boolean lends;
     private final Handoff<HandedOffRequest> submitted = new Handoff<>();

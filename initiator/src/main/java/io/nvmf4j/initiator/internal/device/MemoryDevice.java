@@ -10,7 +10,6 @@ import io.nvmf4j.initiator.internal.model.CommandLimits;
 import io.nvmf4j.initiator.internal.model.DeviceGeometry;
 import io.nvmf4j.initiator.internal.model.IoType;
 import io.nvmf4j.initiator.internal.model.Outcome;
-import io.nvmf4j.initiator.internal.model.SupportedCommands;
 import io.nvmf4j.proto.ReservationRequest;
 import io.nvmf4j.proto.ReservationState;
 import io.nvmf4j.proto.ReservationStatus;
@@ -33,7 +32,7 @@ public final class MemoryDevice extends AbstractDevice {
     private static final int CHUNK_BYTES = 1 << 16;
     private static final int PAGE_BYTES = 4096;
 
-    private final DeviceGeometry shape;
+    private final DeviceGeometry geometry;
     private final Map<Long, byte[]> chunks = new ConcurrentHashMap<>();
     private final Set<Queue> queues = ConcurrentHashMap.newKeySet();
 
@@ -56,17 +55,14 @@ public final class MemoryDevice extends AbstractDevice {
             throw new IllegalArgumentException("the size must be a positive multiple of the block size, " + blockSize
                     + " bytes, not " + sizeBytes);
         }
-        this.shape = new DeviceGeometry(
-                sizeBytes,
-                blockSize,
-                CommandLimits.MAX_TRANSFER_BYTES,
-                false,
-                new SupportedCommands(true, blockSize, CommandLimits.MAX_TRANSFER_BYTES, true, false));
+        int most = CommandLimits.MAX_TRANSFER_BYTES;
+        var limits = new CommandLimits(most, most, most, true, blockSize, most, true, false);
+        this.geometry = new DeviceGeometry(sizeBytes, blockSize, false, limits);
     }
 
     @Override
     public DeviceGeometry geometry() {
-        return shape;
+        return geometry;
     }
 
     @Override
@@ -130,7 +126,7 @@ public final class MemoryDevice extends AbstractDevice {
 
     @Override
     public String toString() {
-        return "an in-memory device of " + Text.bytes(shape.sizeBytes());
+        return "an in-memory device of " + Text.bytes(geometry.sizeBytes());
     }
 
     @Override
@@ -186,9 +182,9 @@ public final class MemoryDevice extends AbstractDevice {
     }
 
     private int compareBlocks(long offsetBytes, MemorySegment expected) {
-        MemorySegment room = MemorySegment.ofArray(new byte[(int) Math.min(expected.byteSize(), CHUNK_BYTES)]);
+        MemorySegment scratch = MemorySegment.ofArray(new byte[(int) Math.min(expected.byteSize(), CHUNK_BYTES)]);
         for (long done = 0; done < expected.byteSize(); done += CHUNK_BYTES) {
-            MemorySegment stored = room.asSlice(0, Math.min(expected.byteSize() - done, CHUNK_BYTES));
+            MemorySegment stored = scratch.asSlice(0, Math.min(expected.byteSize() - done, CHUNK_BYTES));
             move(IoType.READ, offsetBytes + done, stored);
             if (stored.mismatch(expected.asSlice(done, stored.byteSize())) >= 0) {
                 return Outcome.MISMATCH;
@@ -199,20 +195,20 @@ public final class MemoryDevice extends AbstractDevice {
 
     private int compareAndWriteBlock(long offsetBytes, MemorySegment both) {
         byte[] chunk = chunks.computeIfAbsent(offsetBytes / CHUNK_BYTES, _ -> new byte[CHUNK_BYTES]);
-        MemorySegment block = MemorySegment.ofArray(chunk).asSlice(offsetBytes % CHUNK_BYTES, shape.blockSize());
+        MemorySegment block = MemorySegment.ofArray(chunk).asSlice(offsetBytes % CHUNK_BYTES, geometry.blockSize());
         synchronized (chunk) {
-            if (block.mismatch(both.asSlice(0, shape.blockSize())) >= 0) {
+            if (block.mismatch(both.asSlice(0, geometry.blockSize())) >= 0) {
                 return Outcome.MISMATCH;
             }
-            block.copyFrom(both.asSlice(shape.blockSize()));
+            block.copyFrom(both.asSlice(geometry.blockSize()));
             return Outcome.OK;
         }
     }
 
     private void copyBlocks(long sourceBytes, long destinationBytes, long lengthBytes) {
-        MemorySegment room = MemorySegment.ofArray(new byte[(int) Math.min(lengthBytes, CHUNK_BYTES)]);
+        MemorySegment scratch = MemorySegment.ofArray(new byte[(int) Math.min(lengthBytes, CHUNK_BYTES)]);
         for (long done = 0; done < lengthBytes; done += CHUNK_BYTES) {
-            MemorySegment piece = room.asSlice(0, Math.min(lengthBytes - done, CHUNK_BYTES));
+            MemorySegment piece = scratch.asSlice(0, Math.min(lengthBytes - done, CHUNK_BYTES));
             move(IoType.READ, sourceBytes + done, piece);
             move(IoType.WRITE, destinationBytes + done, piece);
         }

@@ -212,7 +212,7 @@ public final class RemoteDevice extends AbstractDevice {
 
     private CompletableFuture<Void> flushIfDirty() {
         if (!multipath.unflushedWrites.isDirty()) {
-            return multipath.unflushedWrites.losses.isUnacknowledged()
+            return multipath.unflushedWrites.hasUnacknowledgedLoss()
                     ? CompletableFuture.failedFuture(failure(IoType.FLUSH, 0, 0, Outcome.CACHE_LOST))
                     : Futures.done();
         }

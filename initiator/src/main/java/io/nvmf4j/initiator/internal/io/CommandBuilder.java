@@ -3,8 +3,8 @@ package io.nvmf4j.initiator.internal.io;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.transport.Slot;
 import io.nvmf4j.initiator.internal.controller.Association;
+import io.nvmf4j.initiator.internal.model.CommandLimits;
 import io.nvmf4j.initiator.internal.model.IoType;
-import io.nvmf4j.initiator.internal.model.SupportedCommands;
 import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.Copy;
 import io.nvmf4j.proto.Io;
@@ -15,7 +15,7 @@ import java.util.Objects;
 
 /** Builds the NVMe commands of one queue pair, directly in the transport's slots. The channel's thread owns it. */
 final class CommandBuilder {
-    private final SupportedCommands supported;
+    private final CommandLimits limits;
     private final Region payloads;
     private final long firstPayloadOffset;
     private final Region zeroes;
@@ -26,25 +26,25 @@ final class CommandBuilder {
     private int discardBytes;
 
     CommandBuilder(Association association, IoChannel channel) {
-        this.supported = SupportedCommands.of(association.info, association.namespace);
+        this.limits = association.controller.limitsOn(association.namespace);
         this.payloads = channel.payloads;
         this.firstPayloadOffset = IoChannel.payloadBytes(association.pathIndex, channel.entries);
         this.zeroes = channel.zeroes;
         this.nsid = association.namespace.nsid();
         this.blockShift = Integer.numberOfTrailingZeros(association.namespace.blockSize());
-        this.transferBytes = association.limits.transferBytes();
-        this.zeroesBytes = association.limits.zeroesBytes();
-        this.discardBytes = association.limits.discardBytes();
+        this.transferBytes = limits.transferBytes();
+        this.zeroesBytes = limits.zeroesBytes();
+        this.discardBytes = limits.discardBytes();
     }
 
     boolean supports(IoRequest request) {
         return switch (request.type) {
             case READ, WRITE, WRITE_DURABLY, FLUSH, WRITE_ZEROES -> true;
             case DISCARD -> discardBytes != 0;
-            case COMPARE -> supported.compares();
-            case COMPARE_AND_WRITE -> request.lengthBytes <= 2L * supported.compareAndWriteBytes();
-            case COPY -> supported.copyBytes() != 0;
-            case RESERVE, REPORT_RESERVATIONS -> supported.reserves();
+            case COMPARE -> limits.compares();
+            case COMPARE_AND_WRITE -> request.lengthBytes <= 2L * limits.compareAndWriteBytes();
+            case COPY -> limits.copyBytes() != 0;
+            case RESERVE, REPORT_RESERVATIONS -> limits.reserves();
         };
     }
 
@@ -122,7 +122,7 @@ final class CommandBuilder {
     }
 
     private int copy(Slot slot, IoRequest request, long startBytes, long leftBytes) {
-        int lengthBytes = (int) Math.min(leftBytes, supported.copyBytes());
+        int lengthBytes = (int) Math.min(leftBytes, limits.copyBytes());
         long source = block(request.sourceOffsetBytes + startBytes);
         Copy.putRange(payloads.segment(), payloadOffset(slot), source, lengthBytes >> blockShift);
         Copy.command(slot.command, nsid, block(request.offsetBytes + startBytes), 1, false);
@@ -133,7 +133,7 @@ final class CommandBuilder {
     private int reserve(Slot slot, ReservationRequest reservation) {
         long offset = payloadOffset(slot);
         slot.data.set(payloads, offset, reservation.writeTo(slot.command, nsid, payloads.segment(), offset));
-        if (reservation.action() == ReservationRequest.Action.REGISTER && supported.persistsReservations()) {
+        if (reservation.action() == ReservationRequest.Action.REGISTER && limits.persistsReservations()) {
             ReservationRequest.askToPersist(slot.command);
         }
         return 0;

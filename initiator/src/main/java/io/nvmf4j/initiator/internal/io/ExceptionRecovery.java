@@ -2,6 +2,7 @@ package io.nvmf4j.initiator.internal.io;
 
 import io.nvmf4j.core.reactor.Timer;
 import java.time.Duration;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -40,7 +41,7 @@ public final class ExceptionRecovery {
         if (request.parts > 0) {
             request.mayHaveWritten |= request.type.mutates;
             request.fail(outcome);
-            request.parts = channel.partsOf(request) + 1;
+            request.parts = partsOf(request) + 1;
             channel.endPart(request);
         }
     }
@@ -64,7 +65,11 @@ public final class ExceptionRecovery {
             channel.finish(request);
         }
         try {
-            channel.failBrokenQueuePairs();
+            for (IoQueuePair queuePair : List.copyOf(channel.queuePairs)) {
+                if (queuePair.broken) {
+                    queuePair.fail("an internal error in the host");
+                }
+            }
             channel.usePaths(channel.publishedPaths);
         } catch (RuntimeException | VirtualMachineError | LinkageError e) {
             onException(e);
@@ -73,5 +78,17 @@ public final class ExceptionRecovery {
 
     void stop() {
         timer.cancel();
+    }
+
+    /** Counts a request's extents and commands, wherever they are. It must not allocate, so it uses no iterator. */
+    private int partsOf(IoRequest request) {
+        int parts = channel.retries.partsOf(request);
+        for (Extent extent = channel.firstWaiting; extent != null; extent = extent.nextWaiting) {
+            parts += extent.request() == request ? 1 : 0;
+        }
+        for (int i = 0; i < channel.queuePairs.size(); i++) {
+            parts += channel.queuePairs.get(i).partsOf(request);
+        }
+        return parts;
     }
 }

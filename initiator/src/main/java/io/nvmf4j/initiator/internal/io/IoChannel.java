@@ -51,6 +51,7 @@ public final class IoChannel {
     final RetryHandler retries;
     final ExceptionRecovery exceptions;
     final int entries;
+    final List<IoQueuePair> queuePairs = new ArrayList<>();
 
     /** For each slot on each path: a discard's or a copy's range, or a reservation command's keys. */
     public final Region payloads;
@@ -64,15 +65,17 @@ public final class IoChannel {
     private final long tickNanos;
     private final long maxNoQueueTicks;
     private final Timer watchdog;
-    private final List<IoQueuePair> queuePairs = new ArrayList<>();
 
     /** Set by the control reactor. While they are not the lane's own, a call of {@link #usePaths} is on its way. */
-    public volatile PathTable publishedPaths = PathTable.NONE;
+    volatile PathTable publishedPaths = PathTable.NONE;
 
     private PathTable paths = PathTable.NONE;
     private IoQueuePair[] usable = NO_QUEUE_PAIRS;
     private int turn;
-    private @Nullable Extent firstWaiting;
+
+    @Nullable
+    Extent firstWaiting;
+
     private @Nullable Extent lastWaiting;
     private int pending;
     private long noQueueTicks;
@@ -215,10 +218,8 @@ public final class IoChannel {
     }
 
     void endPart(IoRequest request) {
-        if (--request.parts == 0) {
-            if (request.outcome != Outcome.NO_PATH || !passToFallback(request)) {
-                finish(request);
-            }
+        if (--request.parts == 0 && (request.outcome != Outcome.NO_PATH || !passToFallback(request))) {
+            finish(request);
         }
     }
 
@@ -249,25 +250,6 @@ public final class IoChannel {
         }
     }
 
-    /** Counts its extents and commands wherever they are. */
-    int partsOf(IoRequest request) {
-        int parts = retries.partsOf(request);
-        for (Extent extent = firstWaiting; extent != null; extent = extent.nextWaiting) {
-            parts += extent.request() == request ? 1 : 0;
-        }
-        for (int i = 0; i < queuePairs.size(); i++) {
-            parts += queuePairs.get(i).partsOf(request);
-        }
-        return parts;
-    }
-
-    void failBrokenQueuePairs() {
-        queuePairs.stream()
-                .filter(queuePair -> queuePair.broken)
-                .toList()
-                .forEach(queuePair -> queuePair.fail("an internal error in the host"));
-    }
-
     /** Puts a retry at the head of the backlog. It must already count as a part. */
     void putFirst(Extent extent) {
         extent.nextWaiting = firstWaiting;
@@ -277,27 +259,12 @@ public final class IoChannel {
         }
     }
 
-    void add(IoQueuePair queuePair) {
-        queuePairs.add(queuePair);
-    }
-
     void remove(IoQueuePair queuePair) {
         queuePairs.remove(queuePair);
         reroute();
     }
 
-    /** The ready link to the controller that has this cache, whatever its ANA state. */
-    @Nullable
-    IoQueuePair queuePairTo(UnflushedWriteTracker.Cache cache) {
-        for (int i = 0; i < queuePairs.size(); i++) {
-            if (queuePairs.get(i).isReady() && queuePairs.get(i).association.cache == cache) {
-                return queuePairs.get(i);
-            }
-        }
-        return null;
-    }
-
-    public void usePaths(PathTable published) {
+    void usePaths(PathTable published) {
         paths = published;
         unconnected.removeIf(Association::isLost);
         for (IoQueuePair queuePair : queuePairs) {
@@ -413,7 +380,7 @@ public final class IoChannel {
         Extent extent = firstWaiting;
         firstWaiting = lastWaiting = null;
         while (extent != null) {
-            Extent behind = extent.nextWaiting;
+            Extent next = extent.nextWaiting;
             IoRequest request = extent.request();
             if (whole || request.isInterrupted() || request.outcome != Outcome.OK) {
                 request.fail(whole ? Outcome.NO_PATH : Outcome.INTERRUPTED);
@@ -421,7 +388,7 @@ public final class IoChannel {
             } else {
                 putLast(extent);
             }
-            extent = behind;
+            extent = next;
         }
     }
 

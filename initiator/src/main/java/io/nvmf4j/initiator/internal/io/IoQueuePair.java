@@ -25,7 +25,7 @@ import org.jspecify.annotations.Nullable;
  * One NVMe I/O queue of a lane: it turns extents into commands, straight in the transport's slots. It is made on the
  * control reactor, where its two futures complete; all else belongs to the lane's thread.
  */
-public final class IoQueuePair implements HostQueue.Handler {
+final class IoQueuePair implements HostQueue.Handler {
 
     private enum State {
         OPENING,
@@ -199,7 +199,7 @@ public final class IoQueuePair implements HostQueue.Handler {
     @Override
     public void onOpened(HostQueue opened) {
         queue = opened;
-        channel.add(this);
+        channel.queuePairs.add(this);
         if (state != State.OPENING) {
             opened.disconnect();
             return;

@@ -64,13 +64,17 @@ final class QueuePairHandshake implements HostAuthenticator.Channel {
     }
 
     @Override
-    public CompletableFuture<Void> authenticationSend(byte[] message) {
-        return exchange(Fabrics.AUTHENTICATION_SEND, message).thenRun(() -> {});
-    }
-
-    @Override
-    public CompletableFuture<byte[]> authenticationReceive() {
-        return exchange(Fabrics.AUTHENTICATION_RECEIVE, new byte[Messages.BUFFER_BYTES]);
+    public CompletableFuture<byte[]> authenticate(int type, byte[] content) {
+        Region region = Objects.requireNonNull(buffer);
+        CompletableFuture<byte[]> result = new CompletableFuture<>();
+        whileConnecting(() -> {
+            answer = result;
+            Slot slot = queue.slot(0);
+            Fabrics.authentication(slot.command, type, content.length);
+            slot.data.set(region, 0, content.length).slice().copyFrom(MemorySegment.ofArray(content));
+            queue.send(slot);
+        });
+        return result;
     }
 
     private void onConnectResponse(Completion response) {
@@ -80,7 +84,8 @@ final class QueuePairHandshake implements HostAuthenticator.Channel {
         } else if ((response.result() & Fabrics.AUTHENTICATION_REQUIRED) == 0) {
             queuePair.becomeReady();
         } else {
-            channel.control.execute(() -> Futures.when(Futures.attempt(this::authenticate), this::onAuthenticated));
+            channel.control.execute(
+                    () -> Futures.when(Futures.attempt(this::startAuthentication), this::onAuthenticated));
         }
     }
 
@@ -91,7 +96,7 @@ final class QueuePairHandshake implements HostAuthenticator.Channel {
                         : () -> queuePair.close(new IOException(Futures.message(failure), failure)));
     }
 
-    private CompletableFuture<Void> authenticate() throws IOException {
+    private CompletableFuture<Void> startAuthentication() throws IOException {
         if (controller.isClosing()) {
             throw new IOException("the connection was closed");
         }
@@ -105,19 +110,6 @@ final class QueuePairHandshake implements HostAuthenticator.Channel {
                 .thenCompose(_ -> controller.unregister(region))
                 .thenRun(region::free));
         return registered.thenCompose(_ -> new HostAuthenticator(controller, queuePair.queueId, this).run());
-    }
-
-    private CompletableFuture<byte[]> exchange(int type, byte[] content) {
-        Region region = Objects.requireNonNull(buffer);
-        CompletableFuture<byte[]> result = new CompletableFuture<>();
-        whileConnecting(() -> {
-            answer = result;
-            Slot slot = queue.slot(0);
-            Fabrics.authentication(slot.command, type, content.length);
-            slot.data.set(region, 0, content.length).slice().copyFrom(MemorySegment.ofArray(content));
-            queue.send(slot);
-        });
-        return result;
     }
 
     private void whileConnecting(Runnable step) {

@@ -1,7 +1,6 @@
 package io.nvmf4j.initiator.internal.io;
 
 import io.nvmf4j.initiator.internal.controller.Fence;
-import io.nvmf4j.initiator.internal.controller.UnflushedWriteTracker;
 import io.nvmf4j.initiator.internal.model.IoType;
 import io.nvmf4j.initiator.internal.model.Outcome;
 import io.nvmf4j.proto.Status;
@@ -14,8 +13,8 @@ import java.util.List;
  * a flush. Each method takes over the command's part of its operation. The lane's thread owns it.
  */
 final class RetryHandler {
-    private static final Duration FIRST_RETRY_DELAY = Duration.ofMillis(20);
-    private static final Duration MAX_FLUSH_RETRY_DELAY = Duration.ofMillis(320);
+    private static final Duration FIRST_DELAY = Duration.ofMillis(20);
+    private static final Duration MAX_FLUSH_DELAY = Duration.ofMillis(320);
     private static final int COMMAND_INTERRUPTED = 0x021;
 
     /** A write that a lost controller may still carry out. */
@@ -46,7 +45,7 @@ final class RetryHandler {
             channel.putFirst(retry);
             avoidPath(queuePair);
         } else if (retries && isTransient(code)) {
-            retryLater(retry);
+            retryAfter(FIRST_DELAY.multipliedBy(1L << retry.attempts - 1), retry);
         } else {
             // Media and internal errors are not retried: a second sync can succeed over the data that the first one
             // lost. For the same reason later flushes must not succeed. An nvmf4j target sees to that itself.
@@ -96,24 +95,25 @@ final class RetryHandler {
         return parts;
     }
 
-    /** A flush goes on to every other controller whose cache this one cannot vouch for. */
+    /** A flush goes on to each other controller that has unflushed writes which this controller's Flush did not cover. */
     void onFlushed(IoQueuePair queuePair, CommandTracker tracker, IoRequest request) {
-        UnflushedWriteTracker.Cache remaining =
-                channel.unflushedWrites.onFlushed(queuePair.association.cache, request.flushNumber);
+        var remaining = channel.unflushedWrites.onFlushed(queuePair.association.cache, request.flushNumber);
         if (remaining == null) {
-            if (!channel.unflushedWrites.losses.allowsFlush(request.flushNumber)) {
+            if (!channel.unflushedWrites.allowsFlush(request.flushNumber)) {
                 request.fail(Outcome.CACHE_LOST);
             }
             channel.endPart(request);
             return;
         }
-        IoQueuePair other = channel.queuePairTo(remaining);
-        if (other != null) {
-            other.flushHere(retryOf(tracker, request, tracker.attempts));
-        } else if (channel.mayAwaitQueuePair(request)) {
-            // That link is about to be ready, or lost.
-            long delayNanos =
-                    Math.clamp(request.waitedNanos, FIRST_RETRY_DELAY.toNanos(), MAX_FLUSH_RETRY_DELAY.toNanos());
+        for (int i = 0; i < channel.queuePairs.size(); i++) {
+            IoQueuePair other = channel.queuePairs.get(i);
+            if (other.isReady() && other.association.cache == remaining) { // Whatever its ANA state is.
+                other.flushHere(retryOf(tracker, request, tracker.attempts));
+                return;
+            }
+        }
+        if (channel.mayAwaitQueuePair(request)) { // The queue pair is about to be ready, or its controller to be lost.
+            long delayNanos = Math.clamp(request.waitedNanos, FIRST_DELAY.toNanos(), MAX_FLUSH_DELAY.toNanos());
             request.waitedNanos += delayNanos;
             retryAfter(Duration.ofNanos(delayNanos), retryOf(tracker, request, tracker.attempts));
         } else {
@@ -138,10 +138,6 @@ final class RetryHandler {
         } else {
             fail(retry.request(), Outcome.TOO_MANY_LOSSES);
         }
-    }
-
-    private void retryLater(Extent retry) {
-        retryAfter(FIRST_RETRY_DELAY.multipliedBy(1L << retry.attempts - 1), retry);
     }
 
     private void retryAfter(Duration delay, Extent retry) {

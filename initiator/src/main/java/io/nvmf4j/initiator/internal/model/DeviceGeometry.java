@@ -3,27 +3,31 @@ package io.nvmf4j.initiator.internal.model;
 import io.nvmf4j.initiator.Geometry;
 
 /** The one implementation of {@link Geometry}. */
-public record DeviceGeometry(
-        long sizeBytes, int blockSize, int maxTransferBytes, boolean readOnly, SupportedCommands commands)
+public record DeviceGeometry(long sizeBytes, int blockSize, boolean readOnly, CommandLimits limits)
         implements Geometry {
     @Override
+    public int maxTransferBytes() {
+        return limits.transferBytes();
+    }
+
+    @Override
     public boolean supportsCompare() {
-        return commands.compares();
+        return limits.compares();
     }
 
     @Override
     public int maxCompareAndWriteBytes() {
-        return commands.compareAndWriteBytes();
+        return limits.compareAndWriteBytes();
     }
 
     @Override
     public boolean supportsCopy() {
-        return commands.copyBytes() != 0;
+        return limits.copyBytes() != 0;
     }
 
     @Override
     public boolean supportsReservations() {
-        return commands.reserves();
+        return limits.reserves();
     }
 
     /** Throws unless the range is whole blocks within the device. */
@@ -36,9 +40,8 @@ public record DeviceGeometry(
 
     public void checkCompareAndWrite(long offsetBytes, long lengthBytes) {
         check(offsetBytes, lengthBytes);
-        int maxBytes = maxCompareAndWriteBytes() != 0
-                ? maxCompareAndWriteBytes()
-                : SupportedCommands.MAX_COMPARE_AND_WRITE_BYTES;
+        int maxBytes =
+                maxCompareAndWriteBytes() != 0 ? maxCompareAndWriteBytes() : CommandLimits.MAX_COMPARE_AND_WRITE_BYTES;
         if (lengthBytes == 0 || lengthBytes > maxBytes) {
             throw new IllegalArgumentException("a compare-and-write cannot be split, so its length must be from "
                     + blockSize + " to " + maxBytes + " bytes, not " + lengthBytes);

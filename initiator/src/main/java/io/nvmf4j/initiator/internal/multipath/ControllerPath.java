@@ -23,7 +23,6 @@ import io.nvmf4j.initiator.internal.model.CommandLimits;
 import io.nvmf4j.initiator.internal.model.IdentifiedController;
 import io.nvmf4j.initiator.internal.model.IdentifiedNamespace;
 import io.nvmf4j.initiator.internal.model.PathSnapshot;
-import io.nvmf4j.proto.Admin;
 import io.nvmf4j.proto.AnaLog;
 import io.nvmf4j.proto.NvmeUri;
 import io.nvmf4j.proto.Text;
@@ -34,11 +33,11 @@ import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /** One way to a device, through one controller after another, with nvme-cli's three timers. The control reactor owns it. */
-public final class ControllerPath implements Association.Listener {
+final class ControllerPath implements Association.Listener {
     /** Most losses are over at once, so pauses start here and double up to the reconnect delay. */
     private static final Duration FIRST_PAUSE = Duration.ofMillis(25);
 
-    public final int index;
+    private final int index;
 
     private final MultipathNamespace multipath;
     private final NvmeUri address;
@@ -100,9 +99,10 @@ public final class ControllerPath implements Association.Listener {
 
     /** Makes one attempt, which fails only once its connection is closed. */
     CompletableFuture<Void> connect() {
-        FlightEvents.Connect event =
-                FlightEvents.connect(End.HOST, address.endpoint().toString());
-        return attempt()
+        var event = FlightEvents.connect(End.HOST, address.endpoint().toString());
+        return new DiscoveryClient(multipath.platform, control, options)
+                .withSubsystemNqn(multipath.identity.complete(address))
+                .thenCompose(uri -> Futures.attempt(() -> connectTo(uri)))
                 .whenComplete((_, failure) -> event.finish(
                         multipath.identity.complete(address).nqn(),
                         options.hostNqn(),
@@ -110,19 +110,15 @@ public final class ControllerPath implements Association.Listener {
                         failure == null ? null : reason(failure)));
     }
 
-    private CompletableFuture<Void> attempt() {
-        return new DiscoveryClient(multipath.platform, control, options)
-                .withSubsystemNqn(multipath.identity.complete(address))
-                .thenCompose(uri -> Futures.attempt(() -> {
-                    if (state == State.FAILED) {
-                        throw new IOException(detail);
-                    }
-                    earlyLoss = null;
-                    HostController attempt =
-                            new HostController(multipath.platform, control, uri, options, this::onAdminLost);
-                    controller = attempt;
-                    return Futures.orUndo(bringUp(attempt), attempt::close);
-                }));
+    private CompletableFuture<Void> connectTo(NvmeUri uri) throws IOException {
+        if (state == State.FAILED) {
+            throw new IOException(detail);
+        }
+        earlyLoss = null;
+        var attempt = new HostController(multipath.platform, control, uri, options, this::onAdminLost);
+        controller = attempt;
+        long begunOrder = multipath.nextOrder();
+        return Futures.orUndo(attempt.open().thenCompose(info -> bringUp(attempt, info, begunOrder)), attempt::close);
     }
 
     /** Takes up a path that failed its first attempt while another succeeded. */
@@ -161,9 +157,7 @@ public final class ControllerPath implements Association.Listener {
         failures.settle();
         state = State.FAILED;
         detail = "the device is closed";
-        if (eventHandler != null) {
-            eventHandler.stop();
-        }
+        stopEvents();
         if (live == null && controller != null) {
             Futures.detach(controller.close());
         }
@@ -177,44 +171,20 @@ public final class ControllerPath implements Association.Listener {
                 : Futures.ended(working ? controller.shutDown() : controller.close());
     }
 
-    private CompletableFuture<Void> bringUp(HostController attempt) {
-        long begunOrder = multipath.nextOrder();
-        return attempt.open().thenCompose(info -> {
-            if (info.isDiscovery()) {
-                return failedFuture(attempt.failure(
-                        "identifying the controller",
-                        RefusedException.permanent(
-                                "this is a discovery service, which has no namespaces: name a subsystem")));
-            }
-            // Events first, so that no change falls between the first look and them.
-            AsyncEventHandler events = new AsyncEventHandler(attempt, info);
-            return events.enable()
-                    .thenCompose(_ -> attempt.readKeepAliveTimeout())
-                    .thenCompose(_ -> examine(attempt, info))
-                    .thenApply(findings ->
-                            new Association(this, index, attempt, findings, begunOrder, multipath.nextOrder()))
-                    .thenCompose(
-                            association -> multipath.setUp(association).thenCompose(_ -> goLive(association, events)));
-        });
-    }
-
-    private CompletableFuture<Association.Findings> examine(HostController attempt, IdentifiedController info) {
-        NamespaceScanner namespaces = new NamespaceScanner(attempt, info);
-        int wanted = options.ioQueues() + options.polledQueues();
-        return namespaces
-                .choose(attempt.uri.nsid())
+    private CompletableFuture<Void> bringUp(HostController attempt, IdentifiedController info, long begunOrder) {
+        if (info.isDiscovery()) {
+            String problem = "this is a discovery service, which has no namespaces: name a subsystem";
+            return failedFuture(attempt.failure("identifying the controller", RefusedException.permanent(problem)));
+        }
+        // Events are enabled before the namespace is identified, so that no change is missed.
+        AsyncEventHandler events = new AsyncEventHandler(attempt);
+        return events.enable()
+                .thenCompose(_ -> attempt.readKeepAliveTimeout())
+                .thenCompose(_ -> new NamespaceScanner(attempt).choose(attempt.uri.nsid()))
                 .thenCompose(namespace -> attempt.stage("checking the namespace", () -> check(info, namespace)))
-                .thenCompose(namespace -> namespaces
-                        .commandSetLimits()
-                        .thenCompose(limits -> attempt.stage(
-                                        "asking for I/O queues",
-                                        () -> attempt.admin.call(command -> Admin.setFeature(
-                                                command, Admin.FEATURE_QUEUE_COUNT, Admin.encodeQueueCount(wanted))))
-                                .thenApply(granted -> new Association.Findings(
-                                        info,
-                                        namespace,
-                                        CommandLimits.of(info, limits, namespace.blockSize()),
-                                        Math.min(wanted, Admin.decodeQueueCount(granted.intValue()))))));
+                .thenCompose(namespace -> attempt.prepareIo().thenApply(_ -> namespace))
+                .thenApply(found -> new Association(this, index, attempt, found, begunOrder, multipath.nextOrder()))
+                .thenCompose(association -> multipath.setUp(association).thenCompose(_ -> goLive(association, events)));
     }
 
     private CompletableFuture<IdentifiedNamespace> check(IdentifiedController info, IdentifiedNamespace namespace)
@@ -269,12 +239,9 @@ public final class ControllerPath implements Association.Listener {
             fastFailTimer.cancel();
             failsFast = false;
         }
+        String anaState = namespace.anaState().orElse("");
         multipath.onNamespace(association, namespace, next != State.INACCESSIBLE);
-        enter(
-                next,
-                next == State.INACCESSIBLE
-                        ? "its ANA state is " + namespace.anaState().orElseThrow()
-                        : "");
+        enter(next, next == State.INACCESSIBLE ? "its ANA state is " + anaState : "");
     }
 
     private void onAdminLost(String reason) {
@@ -312,9 +279,7 @@ public final class ControllerPath implements Association.Listener {
 
     private void drop(Association lost, boolean adminWorks) {
         live = null;
-        if (eventHandler != null) {
-            eventHandler.stop();
-        }
+        stopEvents();
         lost.cache.onDisconnected();
         multipath.fencer.fence(lost, adminWorks);
     }
@@ -363,9 +328,9 @@ public final class ControllerPath implements Association.Listener {
         });
     }
 
-    private void startFastFailTimer(Duration patience) {
-        if (!failsFast && !fastFailTimer.isRunning() && !patience.equals(Options.FOREVER)) {
-            fastFailTimer.start(patience);
+    private void startFastFailTimer(Duration timeout) {
+        if (!failsFast && !fastFailTimer.isRunning() && !timeout.equals(Options.FOREVER)) {
+            fastFailTimer.start(timeout);
         }
     }
 
@@ -391,10 +356,14 @@ public final class ControllerPath implements Association.Listener {
             latest.cache.onDisconnected();
             latest.fence.decide(Fence.State.UNKNOWN);
         }
+        stopEvents();
+        giveUp("an internal error in the host, such as a full heap: the log has its cause");
+    }
+
+    private void stopEvents() {
         if (eventHandler != null) {
             eventHandler.stop();
         }
-        giveUp("an internal error in the host, such as a full heap: the log has its cause");
     }
 
     private void cancelTimers() {

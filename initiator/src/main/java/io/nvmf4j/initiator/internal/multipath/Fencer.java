@@ -62,8 +62,7 @@ public final class Fencer {
         Futures.when(live.controller.closed, _ -> liveControllers.remove(live));
         review();
         return Futures.all(lostControllers.stream()
-                .filter(entry ->
-                        entry.association.fence.state() == Fence.State.FENCED && entry.association.isSameInstance(live))
+                .filter(entry -> entry.is(Fence.State.FENCED) && entry.association.isSameInstance(live))
                 .map(entry -> entry.answered)
                 .toList());
     }
@@ -103,7 +102,7 @@ public final class Fencer {
     }
 
     /** Twice the keep-alive timeout as the target rounds it, or three times if other traffic counts as keep-alive. */
-    static Duration keepAliveExpiry(IdentifiedController info, Duration keepAliveTimeout) {
+    private static Duration keepAliveExpiry(IdentifiedController info, Duration keepAliveTimeout) {
         long unitMillis = Math.max(info.keepAliveGranularity().toMillis(), 1000);
         long roundedMillis = Math.ceilDiv(keepAliveTimeout.toMillis(), unitMillis) * unitMillis;
         boolean traffic = IdentifyController.CTRATT.has(info.page(), IdentifyController.CTRATT_TRAFFIC_KEEPS_ALIVE);
@@ -138,7 +137,7 @@ public final class Fencer {
     private void review() {
         List.copyOf(lostControllers).forEach(this::review);
         List<LostController> decided = lostControllers.stream()
-                .filter(entry -> entry.association.fence.state() != Fence.State.OPEN)
+                .filter(entry -> !entry.is(Fence.State.OPEN))
                 .toList();
         decided.stream().limit(Math.max(decided.size() - MAX_REMEMBERED, 0)).forEach(this::forget);
     }
@@ -149,7 +148,8 @@ public final class Fencer {
                 .filter(live -> !live.controller.isClosing())
                 .toList();
         if (open.stream().anyMatch(live -> hasTakenLockFrom(live, lost))) {
-            confirm(entry, "a new instance's lock");
+            declareFenced(entry, "a new instance's lock");
+            forget(entry);
             return;
         }
         List<Association> askable = open.stream()
@@ -163,11 +163,10 @@ public final class Fencer {
         }
         // All of them, since any one may be dead without our knowing yet.
         for (Association live : askable) {
-            if (!entry.asked.contains(live)
-                    && lostControllers.stream()
-                                    .filter(other -> other.asked.contains(live))
-                                    .count()
-                            < MAX_END_COMMANDS) {
+            long outstanding = lostControllers.stream()
+                    .filter(other -> other.asked.contains(live))
+                    .count();
+            if (!entry.asked.contains(live) && outstanding < MAX_END_COMMANDS) {
                 sendEndController(live, entry);
             }
         }
@@ -193,18 +192,14 @@ public final class Fencer {
     private void onEndResponse(Association live, LostController entry, @Nullable Throwable failure) {
         entry.asked.remove(live);
         if (failure == null) {
-            confirm(entry, "the target's word");
+            declareFenced(entry, "the target's word");
+            forget(entry);
         } else if (RefusedException.statusCodeOf(failure) >= 0) {
             Futures.complete(entry.answered);
         } else {
             liveControllers.remove(live);
         }
         review();
-    }
-
-    private void confirm(LostController entry, String proof) {
-        declareFenced(entry, proof);
-        forget(entry);
     }
 
     private void declareFenced(LostController entry, String proof) {
@@ -217,7 +212,7 @@ public final class Fencer {
     }
 
     private void markUnknown(LostController entry) {
-        if (entry.association.fence.state() == Fence.State.OPEN) {
+        if (entry.is(Fence.State.OPEN)) {
             entry.event.finish(null);
         }
         decide(entry.association, Fence.State.UNKNOWN);
@@ -250,6 +245,10 @@ public final class Fencer {
         LostController(Association association) {
             this.association = association;
             this.event = FlightEvents.fence(association.namespace.uri().toString(), association.info.controllerId());
+        }
+
+        boolean is(Fence.State state) {
+            return association.fence.state() == state;
         }
 
         private void onExpiry() {

@@ -23,7 +23,7 @@ public final class ListenerNotifier {
     }
 
     /** Called on the control reactor. */
-    public void notifyListeners(Consumer<DeviceListener> news) {
+    void notifyListeners(Consumer<DeviceListener> news) {
         for (DeviceListener listener : listeners) {
             lastCall = lastCall.thenRunAsync(() -> news.accept(listener), executor)
                     .exceptionallyCompose(failure -> {

@@ -16,11 +16,11 @@ import io.nvmf4j.initiator.internal.controller.UnflushedWriteTracker;
 import io.nvmf4j.initiator.internal.io.IoChannel;
 import io.nvmf4j.initiator.internal.io.PathTable;
 import io.nvmf4j.initiator.internal.io.QueuePairConnector;
+import io.nvmf4j.initiator.internal.model.CommandLimits;
 import io.nvmf4j.initiator.internal.model.DeviceGeometry;
 import io.nvmf4j.initiator.internal.model.IdentifiedNamespace;
 import io.nvmf4j.initiator.internal.model.Outcome;
 import io.nvmf4j.initiator.internal.model.PathSnapshot;
-import io.nvmf4j.initiator.internal.model.SupportedCommands;
 import io.nvmf4j.proto.NvmeUri;
 import io.nvmf4j.proto.Text;
 import java.io.IOException;
@@ -63,7 +63,7 @@ public final class MultipathNamespace {
     private final FailoverRecorder failovers = new FailoverRecorder(paths);
     private final ControlGuard guard;
     private final QuietLog changes;
-    private volatile DeviceGeometry geometry = new DeviceGeometry(0, 512, 0, true, SupportedCommands.NONE);
+    private volatile DeviceGeometry geometry = new DeviceGeometry(0, 512, true, CommandLimits.NONE);
     private volatile List<PathStatus> statuses = List.of();
     private @Nullable ChannelFactory channelFactory;
     private long order;
@@ -192,12 +192,8 @@ public final class MultipathNamespace {
     void onNamespace(Association association, IdentifiedNamespace namespace, boolean accessible) {
         DeviceGeometry before = geometry;
         if (accessible || before.sizeBytes() == 0) {
-            geometry = new DeviceGeometry(
-                    namespace.sizeBytes(),
-                    namespace.blockSize(),
-                    association.limits.transferBytes(),
-                    namespace.readOnly(),
-                    SupportedCommands.of(association.info, namespace));
+            CommandLimits limits = association.controller.limitsOn(namespace);
+            geometry = new DeviceGeometry(namespace.sizeBytes(), namespace.blockSize(), namespace.readOnly(), limits);
         }
         DeviceGeometry after = geometry;
         if (opened && after.sizeBytes() != before.sizeBytes()) {
@@ -251,7 +247,7 @@ public final class MultipathNamespace {
                 options.acceptLostCache() ? Level.INFO : Level.WARNING,
                 name() + ": the target may have lost writes that were not flushed");
         notifier.notifyListeners(listener -> {
-            unflushedWrites.losses.onListenerCalled(loss);
+            unflushedWrites.onListenerCalled(loss);
             listener.onCacheLost();
         });
     }
