@@ -11,8 +11,8 @@ import java.io.IOException;
 import java.net.URI;
 
 /**
- * Adds up the first byte of each of a disk's blocks, with 32 reads in flight and no allocation or hand-off for any. The
- * main thread owns the queue. The buffer has a slot for each read, whose number is the read's tag.
+ * Adds up the first byte of every block of a disk, with 32 reads outstanding and no allocation or thread switch. The
+ * main thread owns the queue. The buffer has a slot for each read, and the slot's number is the read's tag.
  */
 public final class PolledLoop implements CompletionHandler {
     private static final int DEPTH = 32;

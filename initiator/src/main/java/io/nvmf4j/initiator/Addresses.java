@@ -14,7 +14,7 @@ import java.util.Map;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
-/** Reads the addresses that people paste. Thread-safe; it looks up no name. */
+/** Parses the forms in which a device's address may be written. Thread-safe. It resolves no host name. */
 public final class Addresses {
     private static final List<String> KEYS = List.of("trtype", "adrfam", "traddr", "trsvcid", "subnqn", "ns");
     private static final Pattern TRANSPORT_ID = Pattern.compile("(?i)(^|\\s)(trtype|traddr)[:=]");

@@ -13,22 +13,24 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 
 /**
- * One NVMe namespace, as a disk. Thread-safe, and made to be shared by many virtual threads.
+ * One NVMe namespace, as a disk. It is thread-safe, and made to be shared by many virtual threads. It has three APIs,
+ * which may be mixed: blocking methods, {@code Async} methods that return futures, and {@linkplain #openQueue polled
+ * queues}.
  *
- * <p>Offsets and lengths are bytes, in whole blocks within the device; anything else throws an
- * {@link IllegalArgumentException}. There are no short transfers: large ones are split and pipelined. Operations that
- * are pending at the same time may take effect in any order. Failures are {@link NvmeException}s, and a call on a closed
+ * <p>Offsets and lengths are in bytes, and must be whole blocks within the device. Anything else throws an {@link
+ * IllegalArgumentException}. There are no short transfers: large ones are split and pipelined. Operations that are
+ * pending at the same time may take effect in any order. Failures are {@link NvmeException}s, and a call on a closed
  * device fails with a {@link java.nio.channels.ClosedChannelException}.
  *
- * <p>A call ends only when its memory is the caller's again. So an interrupt ends a call that is waiting for a path or
- * for room, with an {@link java.io.InterruptedIOException}, but not one that a target is working on. Futures cannot be
- * cancelled, and complete on virtual threads, where their dependent stages may block.
+ * <p>A call ends only when the target can no longer touch the caller's memory. So an interrupt ends a call that is
+ * waiting for a path or for room, with an {@link java.io.InterruptedIOException}, but not a call that a target is
+ * working on. Futures cannot be cancelled. They complete on virtual threads, where their dependent stages may block.
  *
- * <p>Each {@code Async} method does what its blocking namesake does, but returns at once. Its range of the buffer is busy
- * until the operation has ended: leave that memory alone until then. Misuse is thrown by the call itself: an
- * {@link IllegalArgumentException} also for another device's buffer, an {@link IndexOutOfBoundsException} for a range
- * outside the buffer, and an {@link IllegalStateException} for a busy or closed one. Every {@code IOException} comes through
- * the future.
+ * <p>Each {@code Async} method does the same as the blocking method of that name, but returns at once. Its range of the
+ * buffer is busy until the operation has ended: leave that memory alone until then. Every {@code IOException} comes
+ * through the future, but the call itself throws for misuse: an {@link IllegalArgumentException} for a bad range of the
+ * device or another device's buffer, an {@link IndexOutOfBoundsException} for a range outside the buffer, and an {@link
+ * IllegalStateException} for a busy or closed buffer.
  */
 public sealed interface BlockDevice extends Closeable permits AbstractDevice {
     /**
@@ -63,31 +65,31 @@ public sealed interface BlockDevice extends Closeable permits AbstractDevice {
         return new MemoryDevice(sizeBytes, blockSize);
     }
 
-    /** The device's shape as of now. The size changes when the namespace is resized. */
+    /** The device's current size, block size and limits. The size changes when the namespace is resized. */
     Geometry geometry();
 
     /** The state of each path, in the order in which they were given. */
     List<PathStatus> paths();
 
-    /** Tells the listener of changes from now on, as {@link DeviceListener} describes. */
+    /** Adds a listener, which is told of changes from now on. */
     void addListener(DeviceListener listener);
 
     void removeListener(DeviceListener listener);
 
-    /** Fills the segment. Any memory will do; it is copied unless it is an {@link IoBuffer}'s. */
+    /** Reads enough to fill the segment. Any memory will do, but only an {@link IoBuffer}'s avoids a copy. */
     void read(long offset, MemorySegment into) throws IOException;
 
     void read(long offset, byte[] into) throws IOException;
 
-    /** Fills the buffer from its position to its limit, and advances it. */
+    /** Reads into the buffer from its position to its limit, and advances its position. */
     void read(long offset, ByteBuffer into) throws IOException;
 
-    /** Stores the segment. Later reads see it, but it may be lost in a crash until a {@link #flush}. */
+    /** Writes the segment. Later reads see the data, but a crash may lose it until a {@link #flush}. */
     void write(long offset, MemorySegment from) throws IOException;
 
     void write(long offset, byte[] from) throws IOException;
 
-    /** Stores the buffer from its position to its limit, and advances it. */
+    /** Writes the buffer from its position to its limit, and advances its position. */
     void write(long offset, ByteBuffer from) throws IOException;
 
     /** Writes with Force Unit Access: the data is durable when the call returns. */
@@ -98,54 +100,56 @@ public sealed interface BlockDevice extends Closeable permits AbstractDevice {
     void writeDurably(long offset, ByteBuffer from) throws IOException;
 
     /**
-     * Makes durable every write that completed before this call began, on any front.
+     * Makes durable every write that completed before this call began, through any of the three APIs.
      *
-     * @throws CacheLostException if some of those writes may be gone, and from then on until {@link
-     *     #acknowledgeCacheLoss}
+     * @throws CacheLostException if some of those writes may be lost. Every later flush throws it too, until {@link
+     *     #acknowledgeCacheLoss}.
      */
     void flush() throws IOException;
 
     /**
-     * Lets flushes succeed again after a lost cache. Call it once every thread that wrote knows of the loss, and then
-     * write again whatever no successful flush has covered. Flushes that were called earlier still fail.
+     * Lets flushes succeed again after a lost cache. Call it once every thread that wrote knows of the loss. Then
+     * repeat the writes that no successful flush has covered. Flushes that were called before this method still fail.
      *
-     * <p>It covers the losses that a flush has reported, or else those that a {@link DeviceListener} has heard of. So a
-     * further loss fails flushes again, and a call without a known loss does nothing. It never blocks.
+     * <p>It acknowledges the losses that a flush has reported or, if there are none, those that a {@link
+     * DeviceListener} was told of. So a further loss makes flushes fail again, and a call without a known loss does
+     * nothing. It never blocks.
      */
     void acknowledgeCacheLoss();
 
-    /** Tells the target that the range is no longer needed. What it reads as afterwards is up to the target. */
+    /** Tells the target that the range is no longer needed. The target decides what later reads of it return. */
     void discard(long offset, long length) throws IOException;
 
     /** Makes the range read as zeroes, by writing them if the target has no faster way. */
     void writeZeroes(long offset, long length) throws IOException;
 
-    /** Whether the range holds this data. A long one is compared in pieces, so not at one moment. */
+    /** Whether the range holds this data. A long range is compared in pieces, so the comparison is not atomic. */
     boolean compare(long offset, MemorySegment expected) throws IOException;
 
     boolean compare(long offset, byte[] expected) throws IOException;
 
     /**
-     * Writes the replacement if the range holds the expected data, with no write of any host in between, and returns
-     * whether it did. Both have one length, of at most {@link Geometry#maxCompareAndWriteBytes}. Like a write, it is
-     * durable after a {@link #flush}.
+     * Atomically writes the replacement if the range holds the expected data, and returns whether it did. No write of
+     * any host comes in between. Both must have the same length, at most {@link Geometry#maxCompareAndWriteBytes}. Like
+     * a write, the change is durable after a {@link #flush}.
      *
-     * @throws ConnectionLostException with {@code mayHaveWritten()} if the answer was lost. It is never sent twice, so
-     *     read the range to learn what happened.
+     * @throws ConnectionLostException with {@code mayHaveWritten()} if the response was lost. The command is never sent
+     *     twice, so read the range to learn what happened.
      */
     boolean compareAndWrite(long offset, MemorySegment expected, MemorySegment replacement) throws IOException;
 
     boolean compareAndWrite(long offset, byte[] expected, byte[] replacement) throws IOException;
 
-    /** Has the target copy a range to another that does not overlap it. It is durable after a {@link #flush}. */
+    /** Has the target copy a range to another that does not overlap it. The copy is durable after a {@link #flush}. */
     void copy(long sourceOffset, long destinationOffset, long length) throws IOException;
 
     /**
-     * Changes the namespace's reservation or registrations, on behalf of this host's {@link Options#hostId}. They outlive
-     * this device. A refusal for another's sake shows as {@link NvmeException#isReservationConflict}.
+     * Changes the namespace's reservation or registrations for this host's {@link Options#hostId}. They remain after
+     * this device is closed. If a reservation or a wrong key prevents the change, {@link
+     * NvmeException#isReservationConflict} is true of the exception.
      *
-     * @throws ConnectionLostException with {@code mayHaveWritten()} if the answer was lost. It is never sent twice, so
-     *     look at {@link #reservations} to learn what happened.
+     * @throws ConnectionLostException with {@code mayHaveWritten()} if the response was lost. The command is never sent
+     *     twice, so call {@link #reservations} to learn what happened.
      */
     void reserve(ReservationCommand command) throws IOException;
 
@@ -153,30 +157,30 @@ public sealed interface BlockDevice extends Closeable permits AbstractDevice {
     ReservationReport reservations() throws IOException;
 
     /**
-     * Allocates zeroed memory that this device transfers without a copy. It is slow, so keep buffers for long. The
+     * Allocates zeroed memory that this device transfers without a copy. Allocating is slow, so reuse buffers. The
      * caller closes the buffer, or else {@link #close} does.
      *
      * @throws IllegalArgumentException unless the size is from 1 byte to 512 GiB
-     * @throws IOException if the memory cannot be had or registered
+     * @throws IOException if the memory cannot be allocated or registered
      */
     IoBuffer allocate(long sizeBytes) throws IOException;
 
-    /** Fills the whole buffer. */
+    /** Reads enough to fill the whole buffer. */
     CompletableFuture<Void> readAsync(long offset, IoBuffer into);
 
-    /** Fills {@code length} bytes of the buffer, from {@code bufferOffset} on. */
+    /** Reads {@code length} bytes into the buffer, from {@code bufferOffset} on. */
     CompletableFuture<Void> readAsync(long offset, IoBuffer into, long bufferOffset, long length);
 
-    /** Stores the whole buffer. It is durable after a {@link #flush}. */
+    /** Writes the whole buffer. The data is durable after a {@link #flush}. */
     CompletableFuture<Void> writeAsync(long offset, IoBuffer from);
 
-    /** Stores {@code length} bytes of the buffer, from {@code bufferOffset} on. */
+    /** Writes {@code length} bytes of the buffer, from {@code bufferOffset} on. */
     CompletableFuture<Void> writeAsync(long offset, IoBuffer from, long bufferOffset, long length);
 
-    /** Stores the whole buffer, which is durable when the future succeeds. */
+    /** Writes the whole buffer. The data is durable when the future succeeds. */
     CompletableFuture<Void> writeDurablyAsync(long offset, IoBuffer from);
 
-    /** The same for {@code length} bytes of the buffer, from {@code bufferOffset} on. */
+    /** Durably writes {@code length} bytes of the buffer, from {@code bufferOffset} on. */
     CompletableFuture<Void> writeDurablyAsync(long offset, IoBuffer from, long bufferOffset, long length);
 
     /** As {@link #flush}. It does not cover writes that are still pending, so wait for their futures first. */
@@ -186,7 +190,7 @@ public sealed interface BlockDevice extends Closeable permits AbstractDevice {
 
     CompletableFuture<Void> writeZeroesAsync(long offset, long length);
 
-    /** Completes with whether the range holds the buffer's data. A mismatch is no failure. */
+    /** Completes with whether the range holds the buffer's data. A mismatch does not fail the future. */
     CompletableFuture<Boolean> compareAsync(long offset, IoBuffer expected, long bufferOffset, long length);
 
     /** The buffer holds {@code length} expected bytes at its offset, and the replacement right after them. */
@@ -209,16 +213,17 @@ public sealed interface BlockDevice extends Closeable permits AbstractDevice {
     IoQueue openQueue(int depth) throws IOException;
 
     /**
-     * A thread-safe view with its own position. It reads any range, and writes whole blocks only. Closing it leaves the
-     * device open.
+     * A thread-safe view of the device with its own position. It reads any range, but writes only whole blocks. Closing
+     * it leaves the device open.
      */
     SeekableByteChannel asChannel();
 
     /**
-     * Waits for pending I/O, flushes what is unflushed, disconnects, and closes the device's queues and buffers. The
+     * Waits for pending I/O, flushes any unflushed writes, disconnects, and closes the device's queues and buffers. The
      * device is closed even if the flush fails.
      *
-     * @throws CacheLostException if writes may be gone, and that was not {@linkplain #acknowledgeCacheLoss acknowledged}
+     * @throws CacheLostException if writes may be lost, and that was not {@linkplain #acknowledgeCacheLoss
+     *     acknowledged}
      */
     @Override
     void close() throws IOException;

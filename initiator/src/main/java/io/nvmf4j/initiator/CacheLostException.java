@@ -1,9 +1,9 @@
 package io.nvmf4j.initiator;
 
 /**
- * A flush cannot vouch for earlier writes, because the target that acknowledged them may have lost its cache. Every
- * flush fails in this way until {@link BlockDevice#acknowledgeCacheLoss}. Call that, and write again whatever no successful
- * flush has covered. Reads and writes go on working.
+ * A flush failed because the target that acknowledged earlier writes may have lost its cache, and those writes with it.
+ * Every flush fails in this way until {@link BlockDevice#acknowledgeCacheLoss}. Call that, and repeat the writes that
+ * no successful flush has covered. Reads and writes go on working.
  */
 public final class CacheLostException extends NvmeException {
     private static final long serialVersionUID = 1;

@@ -4,7 +4,7 @@ package io.nvmf4j.initiator;
 @FunctionalInterface
 public interface CompletionHandler {
     /**
-     * An operation has ended, and its range of the buffer and its place in the queue are free again.
+     * Called when an operation has ended. Its range of the buffer and its place in the queue are free again.
      *
      * @param status {@link IoStatus#OK}, or a failure that {@link IoStatus} explains
      */

@@ -12,7 +12,7 @@ public final class ConnectFailedException extends NvmeException {
         this.stage = stage;
     }
 
-    /** What was being done, in words, such as {@code identifying the controller}. */
+    /** The stage that failed, in words, such as {@code identifying the controller}. */
     public String stage() {
         return stage;
     }

@@ -6,7 +6,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 
-/** What a controller says of itself. Immutable. Its strings are the target's own, so escape them before showing them. */
+/** A controller's Identify data. Immutable. Its strings come from the target, so escape them before showing them. */
 public sealed interface ControllerInfo permits IdentifiedController {
     URI uri();
 
@@ -25,7 +25,7 @@ public sealed interface ControllerInfo permits IdentifiedController {
     /** The NVMe version, such as {@code 1.3.0}. */
     String version();
 
-    /** 0 if the controller states no limit. */
+    /** The most data for one command (MDTS), or 0 if the controller reports no limit. */
     long maxTransferBytes();
 
     int maxQueueEntries();

@@ -6,11 +6,11 @@ import java.net.URI;
 import java.util.List;
 
 /**
- * Asks a target what it offers. Thread-safe. Each call connects an admin queue, reads, and disconnects, and blocks until
- * then.
+ * Asks a target what it offers. Thread-safe. Each call blocks while it connects an admin queue, reads and disconnects.
  *
- * <p>A malformed address throws an {@link IllegalArgumentException}. A target that cannot be reached, refuses, or does not
- * answer in time gives a {@link ConnectFailedException}, and an interrupt an {@link java.io.InterruptedIOException}.
+ * <p>A malformed address throws an {@link IllegalArgumentException}. A target that cannot be reached, refuses, or does
+ * not answer in time causes a {@link ConnectFailedException}. An interrupt causes an {@link
+ * java.io.InterruptedIOException}.
  */
 public final class Discovery {
     private Discovery() {}
@@ -20,17 +20,17 @@ public final class Discovery {
         return list(service, Options.defaults());
     }
 
-    /** As {@link #list(URI)}, as the host that the options name. A target may show each host other entries. */
+    /** As {@link #list(URI)}, with the options' host NQN. A target may show different entries to each host. */
     public static List<DiscoveryEntry> list(URI service, Options options) throws IOException {
         return InitiatorRuntime.system().list(service, options);
     }
 
-    /** A controller of the subsystem, with all its namespaces or the one that the address names. */
+    /** Describes a controller of the subsystem, with all its namespaces or the one that the address names. */
     public static ControllerInfo describe(URI subsystem) throws IOException {
         return describe(subsystem, Options.defaults());
     }
 
-    /** As {@link #describe(URI)}, as the host that the options name. */
+    /** As {@link #describe(URI)}, with the options' host NQN. */
     public static ControllerInfo describe(URI subsystem, Options options) throws IOException {
         return InitiatorRuntime.system().describe(subsystem, options);
     }

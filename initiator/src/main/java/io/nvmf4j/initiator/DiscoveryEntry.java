@@ -4,7 +4,7 @@ import io.nvmf4j.initiator.internal.model.DiscoveryLogEntry;
 import java.net.URI;
 import java.util.Optional;
 
-/** One way to reach a subsystem. Immutable. Its strings are the target's own, so escape them before showing them. */
+/** An entry of a discovery log. Immutable. Its strings come from the target, so escape them before showing them. */
 public sealed interface DiscoveryEntry permits DiscoveryLogEntry {
     /** {@code rdma}, {@code tcp}, {@code fc}, {@code loop}, or the number of any other. */
     String transport();
@@ -23,7 +23,7 @@ public sealed interface DiscoveryEntry permits DiscoveryLogEntry {
 
     String nqn();
 
-    /** The address to open, unless nvmf4j cannot reach it. A wildcard is replaced by the discovery service's host. */
+    /** The address to open, or empty if nvmf4j cannot use it. The discovery service's host replaces a wildcard. */
     Optional<URI> uri();
 
     /** What an entry points at. */

@@ -2,14 +2,14 @@ package io.nvmf4j.initiator;
 
 import io.nvmf4j.initiator.internal.model.DeviceGeometry;
 
-/** The shape of a device at one moment. Immutable. */
+/** The size and limits of a device at one moment. Immutable. */
 public sealed interface Geometry permits DeviceGeometry {
     long sizeBytes();
 
     /** Every offset and length is a multiple of this. */
     int blockSize();
 
-    /** The most that one command carries. Longer transfers are split. */
+    /** The most data that one command carries. Longer transfers are split. */
     int maxTransferBytes();
 
     boolean readOnly();

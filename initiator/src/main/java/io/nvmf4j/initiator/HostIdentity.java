@@ -19,7 +19,8 @@ record HostIdentity(String nqn, UUID id) {
     /** Fills in what was not given: from nvme-cli's files under {@code root}, else from the machine and the user. */
     static HostIdentity resolve(@Nullable String givenNqn, @Nullable UUID givenId, Path root, String user) {
         if (givenNqn != null) {
-            // The id in the file belongs to the name in the file, and targets key reservations by it.
+            // The id in the hostid file goes only with the NQN in the hostnqn file, since reservations belong to the
+            // id.
             return new HostIdentity(givenNqn, givenId != null ? givenId : defaultId(givenNqn, root));
         }
         Optional<UUID> id = Optional.ofNullable(givenId).or(() -> fileId(root));

@@ -6,9 +6,9 @@ import java.lang.foreign.MemorySegment;
 /**
  * Memory that one device transfers without a copy. Thread-safe.
  *
- * <p>A range is busy from the call that takes it until its operation really ends, whatever was done to the future.
- * Operations may use different ranges at once, and writes may share one. Any other reuse of a busy range throws an
- * {@link IllegalStateException}.
+ * <p>A range is busy from the call that uses it until the operation ends, even if the caller completes or drops the
+ * future. Operations may use different ranges at once, and writes may share a range. Any other use of a busy range
+ * throws an {@link IllegalStateException}.
  */
 public sealed interface IoBuffer extends AutoCloseable permits DeviceBuffer {
     /** The memory, page-aligned. Any access to it after {@link #close} throws. */

@@ -7,20 +7,18 @@ import java.io.InterruptedIOException;
 import java.time.Duration;
 
 /**
- * The fastest front: the caller's thread does the I/O itself, with no hand-off and no allocation. One thread uses it at
- * a time: a call while another thread is inside one, or in its handler, throws an {@link IllegalStateException} and
- * changes nothing. Any thread may close it.
+ * The polled API, which is the fastest: the caller's thread does the I/O itself, with no hand-off and no allocation.
+ * One thread uses a queue at a time. A call while another thread is in a call or in its handler throws an {@link
+ * IllegalStateException}, and changes nothing. Any thread may close the queue.
  *
- * <p>Each {@code try} method returns false if the queue is full. Otherwise the operation is sent by the next
- * {@link #poll} or {@link #await}, and is reported exactly once, with its tag. A call on a closed queue throws an
- * {@link IllegalStateException}.
+ * <p>Each {@code try} method returns false if the queue is full. Otherwise the operation is sent by the next {@link
+ * #poll} or {@link #await}, and is reported exactly once, with its tag. A call on a closed queue throws an {@link
+ * IllegalStateException}.
  *
- * <p>Offsets and lengths follow the rules of {@link BlockDevice}, and pending operations may take effect in any order. A
- * buffer's range is busy from a call that returns true until its report: leave that memory alone until then. A failure of
- * the I/O is never thrown, but reported as a status for {@link IoStatus}. Misuse is thrown, and then nothing is accepted:
- * an {@link IllegalArgumentException} for a bad range of the device or another device's buffer, an
- * {@link IndexOutOfBoundsException} for a range outside the buffer, and an {@link IllegalStateException} for a busy or
- * closed one.
+ * <p>Offsets and lengths follow the rules of {@link BlockDevice}, and pending operations may take effect in any order.
+ * A buffer's range is busy from a call that returns true until the operation is reported: leave that memory alone until
+ * then. A failed I/O is never thrown, but reported with a status that {@link IoStatus} explains. Misuse throws the same
+ * exceptions as in {@link BlockDevice}'s {@code Async} methods, and the operation is then not accepted.
  */
 public sealed interface IoQueue extends Closeable permits PolledQueue {
     /** The most operations that may be pending. */
@@ -29,18 +27,16 @@ public sealed interface IoQueue extends Closeable permits PolledQueue {
     /** How many operations were accepted and are not yet reported. */
     int pending();
 
-    /** Fills {@code length} bytes of the buffer, from {@code bufferOffset} on. */
+    /** Reads {@code length} bytes into the buffer, from {@code bufferOffset} on. */
     boolean tryRead(long offset, IoBuffer buffer, long bufferOffset, int length, long tag);
 
-    /** Stores {@code length} bytes of the buffer, from {@code bufferOffset} on. They are durable after a flush. */
+    /** Writes {@code length} bytes of the buffer, from {@code bufferOffset} on. They are durable after a flush. */
     boolean tryWrite(long offset, IoBuffer buffer, long bufferOffset, int length, long tag);
 
     /** As {@link #tryWrite}, but the data is durable when success is reported. */
     boolean tryWriteDurably(long offset, IoBuffer buffer, long bufferOffset, int length, long tag);
 
-    /**
-     * As {@link BlockDevice#flush}. It does not cover writes that are still pending, so wait for their reports first.
-     */
+    /** As {@link BlockDevice#flush}. It does not cover writes that are still pending, so wait for those first. */
     boolean tryFlush(long tag);
 
     /** As {@link BlockDevice#discard}. */
@@ -49,7 +45,7 @@ public sealed interface IoQueue extends Closeable permits PolledQueue {
     /** As {@link BlockDevice#writeZeroes}. */
     boolean tryWriteZeroes(long offset, long length, long tag);
 
-    /** Other data is reported as a status for which {@link IoStatus#isMismatch} holds. */
+    /** As {@link BlockDevice#compare}. If the data differs, {@link IoStatus#isMismatch} is true of the status. */
     boolean tryCompare(long offset, IoBuffer buffer, long bufferOffset, int length, long tag);
 
     /**
@@ -61,18 +57,18 @@ public sealed interface IoQueue extends Closeable permits PolledQueue {
     /** As {@link BlockDevice#copy}. */
     boolean tryCopy(long sourceOffset, long destinationOffset, long length, long tag);
 
-    /**
-     * As {@link BlockDevice#reserve}, with a refusal for another's sake shown by {@link
-     * IoStatus#isReservationConflict}.
-     */
+    /** As {@link BlockDevice#reserve}. {@link IoStatus#isReservationConflict} recognizes a conflict. */
     boolean tryReserve(ReservationCommand command, long tag);
 
-    /** Puts a report for {@link ReservationReport#parse} in whole blocks of the buffer: 64 bytes, and 64 a registrant. */
+    /**
+     * Reads a report for {@link ReservationReport#parse} into the buffer. The length must be whole blocks. A report
+     * takes 64 bytes, and 64 more for each registrant.
+     */
     boolean tryReportReservations(IoBuffer buffer, long bufferOffset, int length, long tag);
 
     /**
-     * Sends the batch, reports what has ended, and sends what the handler added. It never waits. If the handler throws,
-     * the remaining reports are kept for the next call.
+     * Sends the accepted operations, reports those that have ended, and sends those that the handler added. It never
+     * waits. If the handler throws, the remaining reports are kept for the next call.
      *
      * @return how many operations were reported
      */

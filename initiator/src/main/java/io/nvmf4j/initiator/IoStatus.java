@@ -3,8 +3,8 @@ package io.nvmf4j.initiator;
 import io.nvmf4j.initiator.internal.model.Outcome;
 
 /**
- * Explains the status that a {@link CompletionHandler} receives. It says the same as an {@link NvmeException}. A status is a
- * plain value, which any thread may examine at any time.
+ * Explains the status that a {@link CompletionHandler} receives, which holds the same facts as an {@link
+ * NvmeException}. A status is a plain value, which any thread may examine at any time.
  */
 public final class IoStatus {
     public static final int OK = 0;
@@ -15,7 +15,7 @@ public final class IoStatus {
         return status == OK;
     }
 
-    /** Whether a compare, or a compare-and-write, found other data. It changed nothing. */
+    /** Whether a compare or a compare-and-write found different data. The operation then changed nothing. */
     public static boolean isMismatch(int status) {
         return Outcome.isMismatch(status);
     }
@@ -30,7 +30,7 @@ public final class IoStatus {
         return (status & Outcome.MAY_HAVE_WRITTEN) != 0;
     }
 
-    /** The target's answer as {@code SCT << 8 | SC}, or -1 if the operation failed without one. */
+    /** The NVMe status as {@code SCT << 8 | SC}, or -1 if the operation failed without one. */
     public static int nvmeStatus(int status) {
         return Outcome.nvmeStatus(status);
     }
@@ -40,7 +40,7 @@ public final class IoStatus {
     }
 
     /**
-     * The exception that the other fronts would give for a failure.
+     * The exception that the blocking and future APIs would give for this failure.
      *
      * @throws IllegalArgumentException if the status is {@link #OK}
      */

@@ -6,7 +6,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.UUID;
 
-/** What a controller says of one namespace. Immutable. */
+/** A namespace's Identify data, as one controller reports it. Immutable. */
 public sealed interface NamespaceInfo permits IdentifiedNamespace {
     /** The address that opens this namespace. */
     URI uri();
@@ -15,12 +15,12 @@ public sealed interface NamespaceInfo permits IdentifiedNamespace {
 
     long sizeBytes();
 
-    /** 0 if the namespace states no possible one. */
+    /** The block size in bytes, or 0 if the namespace reports an impossible one. */
     int blockSize();
 
     long blockCount();
 
-    /** The metadata of each block. A namespace that has any cannot be opened. */
+    /** The bytes of metadata in each block. A namespace that has any cannot be opened. */
     int metadataBytes();
 
     boolean readOnly();

@@ -4,7 +4,7 @@ import io.nvmf4j.proto.Status;
 import java.io.IOException;
 import java.util.OptionalInt;
 
-/** A failure of a device or of connecting to one. Its message has the NVMe status in words. */
+/** A failure of a device, or of connecting to one. Its message gives the NVMe status in words. */
 public sealed class NvmeException extends IOException
         permits CacheLostException, CommandFailedException, ConnectFailedException, ConnectionLostException {
     private static final long serialVersionUID = 1;
@@ -18,12 +18,12 @@ public sealed class NvmeException extends IOException
         this.mayHaveWritten = mayHaveWritten;
     }
 
-    /** The target's answer as {@code SCT << 8 | SC}, if there was one. */
+    /** The NVMe status as {@code SCT << 8 | SC}, if the target gave one. */
     public OptionalInt nvmeStatus() {
         return nvmeStatus < 0 ? OptionalInt.empty() : OptionalInt.of(nvmeStatus);
     }
 
-    /** Whether a reservation or a wrong key stood in the way, or another host preempted and aborted the command. */
+    /** Whether a reservation or a wrong key prevented the command, or another host preempted and aborted it. */
     public boolean isReservationConflict() {
         return isReservationConflict(nvmeStatus);
     }

@@ -16,7 +16,7 @@ import java.util.UUID;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 
-/** How to connect, and how long to wait. Immutable; {@link Builder} explains each setting. No method gives a secret back. */
+/** How to connect, and how long to wait. Immutable. {@link Builder} explains each setting. No getter returns a key. */
 public final class Options {
     /** No limit: what nvme-cli writes as -1. */
     public static final Duration FOREVER = Duration.ofNanos(Long.MAX_VALUE);
@@ -47,7 +47,7 @@ public final class Options {
         return settings.copy();
     }
 
-    /** The name in use, whether it was set or is the default. */
+    /** The host NQN in use, whether it was set or is the default. */
     public String hostNqn() {
         return identity.nqn();
     }
@@ -130,7 +130,7 @@ public final class Options {
         return settings.maxTraceBytes;
     }
 
-    /** Gathers settings, on one thread. A value out of range throws an {@link IllegalArgumentException} at once. */
+    /** Collects settings. Not thread-safe. A value out of range throws an {@link IllegalArgumentException} at once. */
     public static final class Builder {
         private static final Duration MILLISECOND = Duration.ofMillis(1);
         private static final Duration DAY = Duration.ofDays(1);
@@ -161,13 +161,15 @@ public final class Options {
 
         private Builder() {}
 
-        /** Unless set, the name in nvme-cli's {@code /etc/nvme/hostnqn}, else one that is stable for the user and machine. */
+        /**
+         * The host NQN. Unless set, it is from {@code /etc/nvme/hostnqn}, or else derived from the user and machine.
+         */
         public Builder hostNqn(String value) {
             hostNqn = Nqn.require(value);
             return this;
         }
 
-        /** Unless set, the id in nvme-cli's {@code /etc/nvme/hostid}, else one that follows from the host's NQN. */
+        /** The host id. Unless set, it is from {@code /etc/nvme/hostid}, or else derived from the host NQN. */
         public Builder hostId(UUID value) {
             if (value.equals(new UUID(0, 0))) {
                 throw new IllegalArgumentException("the host id must not be all zeroes");
@@ -183,28 +185,28 @@ public final class Options {
             return this;
         }
 
-        /** The same from a file, which is read at each connect and reconnect. So it can change while a device is open. */
+        /** The host's key from a file. It is read at each connect and reconnect, so it may change meanwhile. */
         public Builder dhchapSecret(Path file) {
             Objects.requireNonNull(file);
             dhchapSecret = () -> Secret.read(HostSecrets.HOST, file);
             return this;
         }
 
-        /** The key that the target must prove it has; a target that does not is refused. It needs the host's secret too. */
+        /** The key that the target must prove that it has, or else it is refused. The host's key must be set too. */
         public Builder dhchapControllerSecret(String value) {
             Secret.parse(HostSecrets.CONTROLLER, value);
             dhchapControllerSecret = () -> value;
             return this;
         }
 
-        /** The same from a file, which is read at each connect and reconnect. */
+        /** The controller's key from a file, which is read at each connect and reconnect. */
         public Builder dhchapControllerSecret(Path file) {
             Objects.requireNonNull(file);
             dhchapControllerSecret = () -> Secret.read(HostSecrets.CONTROLLER, file);
             return this;
         }
 
-        /** The local address to connect from, as nvme-cli's {@code --host-traddr}. Unless set, the route's. */
+        /** The local address to connect from, as nvme-cli's {@code --host-traddr}. Unless set, the route decides. */
         public Builder sourceAddress(String value) {
             if (value.isBlank()) {
                 throw new IllegalArgumentException("the source address is empty: give an IP address of this machine");
@@ -220,8 +222,8 @@ public final class Options {
         }
 
         /**
-         * How long either end waits for a silent peer; 5 s unless set. Zero turns keep-alive off, and with it the clock that
-         * fences writes in doubt.
+         * How long either end waits for a silent peer; 5 s unless set. Zero turns keep-alive off. A write that was
+         * outstanding on a lost connection can then not be fenced by waiting, and may fail with an unknown outcome.
          */
         public Builder keepAliveTimeout(Duration value) {
             keepAliveTimeout = value.isZero() ? value : within("the keep-alive timeout", value, MILLISECOND, DAY);
@@ -235,17 +237,17 @@ public final class Options {
         }
 
         /**
-         * How long a lost path is tried before it is given up; 10 minutes unless set. With zero there is no reconnecting,
-         * and the loss of the last path fails pending calls at once. It may be {@link #FOREVER}.
+         * How long a lost path is retried before it is given up; 10 minutes unless set. It may be {@link #FOREVER}.
+         * With zero there is no reconnecting, and the loss of the last path fails pending calls at once.
          */
         public Builder controllerLossTimeout(Duration value) {
-            controllerLossTimeout = patience("the controller loss timeout", value);
+            controllerLossTimeout = limitOrForever("the controller loss timeout", value);
             return this;
         }
 
         /** How long I/O waits for a path before it fails, while reconnecting goes on; {@link #FOREVER} unless set. */
         public Builder fastIoFailTimeout(Duration value) {
-            fastIoFailTimeout = patience("the fast I/O fail timeout", value);
+            fastIoFailTimeout = limitOrForever("the fast I/O fail timeout", value);
             return this;
         }
 
@@ -261,7 +263,7 @@ public final class Options {
             return this;
         }
 
-        /** The queues behind the blocking and future fronts; 1 unless set. A target may grant fewer. */
+        /** How many I/O queues serve the blocking and future APIs; 1 unless set. A target may grant fewer. */
         public Builder ioQueues(int value) {
             ioQueues = within("the number of I/O queues", value, 1, 1024);
             return this;
@@ -273,7 +275,7 @@ public final class Options {
             return this;
         }
 
-        /** The entries of each queue behind the blocking and future fronts; 128 unless set. A target may allow fewer. */
+        /** The entries of each queue of the blocking and future APIs; 128 unless set. A target may allow fewer. */
         public Builder queueSize(int value) {
             queueSize = within("the queue size", value, 2, 4096);
             return this;
@@ -303,22 +305,25 @@ public final class Options {
             return this;
         }
 
-        /** Waives the {@link CacheLostException}, for a target whose cache is known to outlive connections; off unless set. Listeners still hear of each doubt. */
+        /**
+         * If true, no {@link CacheLostException} is thrown; off unless set. Use it for a target whose cache is known to
+         * outlive connections. Listeners are still told of each possible loss.
+         */
         public Builder acceptLostCache(boolean value) {
             acceptLostCache = value;
             return this;
         }
 
         /**
-         * Records the latest commands and responses, without their data, as pcapng for Wireshark; off unless set. An earlier
-         * trace in the file is continued, and a file with other content is refused. Devices in one JVM may share a file.
+         * Records the latest commands and responses, without their data, as pcapng for Wireshark; off unless set. A
+         * trace already in the file is continued, and other content is refused. Devices in one JVM may share a file.
          */
         public Builder traceFile(Path value) {
             traceFile = Objects.requireNonNull(value);
             return this;
         }
 
-        /** The most that the trace may hold, from 256 KiB; 64 MiB unless set. */
+        /** The largest size of the trace file, at least 256 KiB; 64 MiB unless set. */
         public Builder maxTraceBytes(long value) {
             maxTraceBytes = Trace.requireSize(value);
             return this;
@@ -359,7 +364,7 @@ public final class Options {
             return copy;
         }
 
-        private static Duration patience(String name, Duration value) {
+        private static Duration limitOrForever(String name, Duration value) {
             if (value.isNegative()) {
                 throw new IllegalArgumentException(name + " must not be negative; Options.FOREVER means no limit");
             }

@@ -9,7 +9,7 @@ public sealed interface PathStatus permits PathSnapshot {
 
     State state();
 
-    /** Why the path is in this state, in words; empty while all is well. */
+    /** Why the path is in this state, in words. It is empty while the path is usable. */
     String detail();
 
     /** What a path can do. */

@@ -17,7 +17,7 @@ public sealed interface ReservationCommand permits EncodedReservationCommand {
         return EncodedReservationCommand.of(Action.REPLACE, null, key, EncodedReservationCommand.checkKey(newKey));
     }
 
-    /** Also ends a reservation that no other host holds. */
+    /** Unregisters this host. That also ends a reservation which no other host holds. */
     static ReservationCommand unregister(long key) {
         return EncodedReservationCommand.of(Action.UNREGISTER, null, key, 0);
     }
@@ -27,19 +27,19 @@ public sealed interface ReservationCommand permits EncodedReservationCommand {
     }
 
     /**
-     * Unregisters the hosts that have the victim's key. If one of them holds the reservation, this host then holds one of
-     * the given type. Where all registrants hold it, the victim's key 0 takes it from all the others.
+     * Unregisters the hosts that have the victim's key. If one of them holds the reservation, this host then holds a
+     * reservation of the given type. If all registrants hold it, a victim's key of 0 takes it from all the others.
      */
     static ReservationCommand preempt(long key, long victimKey, ReservationType type) {
         return EncodedReservationCommand.typed(Action.PREEMPT, type, key, victimKey);
     }
 
-    /** Preempts, and ends only when none of the commands that the victims have sent can land. Use it to fence a host. */
+    /** As {@link #preempt}, but ends only when no command that the victims sent can land. Use it to fence a host. */
     static ReservationCommand preemptAndAbort(long key, long victimKey, ReservationType type) {
         return EncodedReservationCommand.typed(Action.PREEMPT_AND_ABORT, type, key, victimKey);
     }
 
-    /** Ends the reservation, whose type must be this one, if this host holds it. The registrations stay. */
+    /** Ends the reservation if this host holds it. The type must be the reservation's. The registrations stay. */
     static ReservationCommand release(long key, ReservationType type) {
         return EncodedReservationCommand.typed(Action.RELEASE, type, key, 0);
     }

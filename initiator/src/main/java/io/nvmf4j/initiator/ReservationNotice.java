@@ -5,7 +5,7 @@ public enum ReservationNotice {
     /** It removed this host's registration. */
     REGISTRATION_PREEMPTED,
 
-    /** It ended a reservation that let registrants in, or replaced the reservation by one of another type. */
+    /** It ended a reservation that gave registrants access, or replaced the reservation by one of another type. */
     RESERVATION_RELEASED,
 
     /** It cleared the reservation and every registration. */

@@ -18,9 +18,9 @@ public sealed interface ReservationReport permits ParsedReservationReport {
     }
 
     /**
-     * Reads what {@link IoQueue#tryReportReservations} left in a buffer.
+     * Parses the report that {@link IoQueue#tryReportReservations} read into a buffer.
      *
-     * @throws IllegalArgumentException if it is no report, or if it was cut short; the message has the room that it needs
+     * @throws IllegalArgumentException if the data is not a report, or is cut short. The message gives the size needed.
      */
     static ReservationReport parse(MemorySegment report) {
         return ParsedReservationReport.parse(report);
@@ -32,7 +32,7 @@ public sealed interface ReservationReport permits ParsedReservationReport {
     /** Empty if the namespace is not reserved. */
     Optional<ReservationType> type();
 
-    /** Whether the target keeps all this across a restart. */
+    /** Whether the target keeps the reservation and the registrations across a restart. */
     boolean persistent();
 
     List<Registrant> registrants();

@@ -1,6 +1,6 @@
 package io.nvmf4j.initiator;
 
-/** Whom a reservation lets in. A flush counts as a write. */
+/** Which hosts a reservation allows to read and write. A flush counts as a write. */
 public enum ReservationType {
     /** The holder writes, and anyone reads. */
     WRITE_EXCLUSIVE,

@@ -12,9 +12,9 @@ import io.nvmf4j.proto.IdentifyController;
 import java.lang.foreign.MemorySegment;
 import java.util.concurrent.CompletableFuture;
 
-/** Finds one group's state in a controller's ANA log, which may take several reads. The control reactor owns it. */
+/** Finds one ANA group's state in the ANA log page, which may take several reads. The control reactor owns it. */
 record AnaLogReader(HostAdminQueue admin, IdentifiedController info, int groupId) {
-    /** A group that the log lacks is inaccessible. Reading the log also lets the next change be reported. */
+    /** A group that is not in the log is inaccessible. Reading the log also unmasks the next ANA change event. */
     CompletableFuture<Integer> state() {
         if (!info.reportsAna()) {
             return completedFuture(IdentifiedNamespace.NO_ANA);
@@ -47,7 +47,7 @@ record AnaLogReader(HostAdminQueue admin, IdentifiedController info, int groupId
                 () -> completedFuture(AnaLog.INACCESSIBLE));
     }
 
-    /** Only the first read clears the event, so that a change between two reads is reported and causes another look. */
+    /** Only the first read clears the event. A change between two reads is then reported, and causes another scan. */
     private CompletableFuture<MemorySegment> read(long at, long wantedBytes) {
         int lengthBytes =
                 (int) Math.min(wantedBytes, Math.min(HostAdminQueue.MAX_READ_BYTES, CommandLimits.transferBytes(info)));

@@ -13,8 +13,8 @@ import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One controller's life on one path, once its namespace is known. The control reactor owns it; lanes read only its final
- * fields.
+ * A connected controller and its namespace on one path, from Connect until the controller is lost. The control reactor
+ * owns it. I/O channels read only what is fixed before they use it, and the fence.
  */
 public final class Association {
     /** What the users of an association report to its path. Every call is made on the control reactor. */
@@ -41,18 +41,20 @@ public final class Association {
     public final UnflushedWriteTracker.Cache cache;
     public final int queueCount;
 
-    /** Whether the target is nvmf4j's, and so has the fields of {@link Extension}. */
+    /** Whether the target is nvmf4j, and so has the vendor-specific fields of {@link Extension}. */
     public final boolean isNvmf4j;
 
-    /** When connecting began, and when the namespace was identified, in the device's order of such events. */
+    /** When connecting began, and when the namespace was identified, as sequence numbers within the device. */
     public final long begunOrder;
 
     public final long identifiedOrder;
 
-    /** How many of the shared lanes get a queue here. It is settled before the controller is used. */
+    /** How many of the shared channels get a queue here. It is set before the controller is used. */
     public int sharedQueues;
 
-    /** Oldest first, since a target frees an id some time after its connection ends. */
+    /**
+     * The id that has been free longest comes first, since a target frees an id some time after its connection ends.
+     */
     public final Queue<Integer> freeQueueIds = new ArrayDeque<>();
 
     public Association(

@@ -17,9 +17,9 @@ import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** Follows one controller's asynchronous events, and looks at the namespace again after each. The control reactor owns it. */
+/** Receives a controller's asynchronous events, and rescans the namespace after each. The control reactor owns it. */
 public final class AsyncEventHandler {
-    /** Paces the commands that keep failing with a path error while the log says that all is well. */
+    /** Commands that got a path error wait for the rescan. This delay paces them if the ANA log shows no problem. */
     private static final Duration RESCAN_DELAY = Duration.ofMillis(100);
 
     private static final Duration RECHECK_DELAY = Duration.ofSeconds(10);
@@ -59,7 +59,7 @@ public final class AsyncEventHandler {
                         controller.admin.call(setFeatures).thenRun(this::awaitEvent), Futures::done));
     }
 
-    /** Reports to the path from now on, beginning with whatever happened while it connected. */
+    /** Starts to report to the association's listener, including events that came while the controller was set up. */
     public void start(Association live) {
         association = live;
         if (rescanWanted) {
@@ -73,7 +73,7 @@ public final class AsyncEventHandler {
         recheckTimer.cancel();
     }
 
-    /** For a path that carries no I/O. Without keep-alive, nothing else would show that its connection died in silence. */
+    /** For a path without I/O and without keep-alive, where nothing else would detect a dead connection. */
     public void rescanLater() {
         recheckTimer.start(RECHECK_DELAY);
     }
@@ -123,7 +123,7 @@ public final class AsyncEventHandler {
         });
     }
 
-    /** A target that refuses the log is used without it. */
+    /** Reads the Reservation Notification log page until it is empty. A target may refuse it. */
     private CompletableFuture<Void> readNotices(Association live) {
         if (!hasNotices) {
             return Futures.done();
@@ -150,7 +150,7 @@ public final class AsyncEventHandler {
         });
     }
 
-    /** The next change of namespaces is reported only once the list of this one was read. */
+    /** The controller reports no further namespace change until this log page has been read. */
     private CompletableFuture<?> readChangedNamespaces() {
         if (!listChanged) {
             return Futures.done();

@@ -27,7 +27,7 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Function;
 
-/** Questions that need only an admin queue, each on a connection of its own. The control reactor owns it. */
+/** Reads discovery logs and describes subsystems, each time on a new controller. The control reactor owns it. */
 public record DiscoveryClient(Platform platform, Reactor control, Options options) {
     private static final int MAX_ENTRIES = 1 << 14;
     private static final int MAX_REREADS = 10;
@@ -61,7 +61,7 @@ public record DiscoveryClient(Platform platform, Reactor control, Options option
                 }));
     }
 
-    /** The address itself if it has an NQN, else with that of the only subsystem that discovery shows. */
+    /** Completes an address that has no NQN with that of the only subsystem in the discovery log. */
     public CompletableFuture<NvmeUri> withSubsystemNqn(NvmeUri uri) {
         if (uri.nqn() != null) {
             return completedFuture(uri);

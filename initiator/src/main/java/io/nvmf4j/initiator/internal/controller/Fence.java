@@ -1,28 +1,28 @@
 package io.nvmf4j.initiator.internal.controller;
 
-/** Whether a controller's writes can still land. The control reactor decides once, and lanes read it. */
+/** Whether a controller's writes can still land. The control reactor decides once, and I/O channels read it. */
 public final class Fence {
     public enum State {
-        /** They can, so a write in doubt is held. */
+        /** They can, so a write in doubt waits. */
         OPEN,
 
         /** They cannot, so a write in doubt may be retried or failed. */
         FENCED,
 
-        /** We will never know, so a write in doubt fails and says so. */
+        /** It cannot be known, so a write in doubt fails with an unknown outcome. */
         UNKNOWN
     }
 
     private volatile State state = State.OPEN;
 
-    /** Set by a lane before it gives the controller up: a command there got no answer in time. */
+    /** An I/O channel sets this before it reports the controller lost because a command timed out. */
     public volatile boolean commandTimedOut;
 
     public State state() {
         return state;
     }
 
-    /** True if this was the decision. */
+    /** Returns false, and changes nothing, if the state was decided before. */
     public boolean decide(State decided) {
         if (state != State.OPEN) {
             return false;

@@ -20,11 +20,11 @@ import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** Admin commands as futures. The control reactor owns it. It sets no deadlines; a {@link HostController}'s stages do. */
+/** Runs admin commands as futures. The control reactor owns it. Deadlines come from {@link HostController#stage}. */
 public final class HostAdminQueue implements HostQueue.Handler, HostAuthenticator.Channel {
     static final int MAX_READ_BYTES = 16 * 1024;
 
-    /** The page before the one buffer for replies holds the data of Connect commands. */
+    /** The region has a page for the data of Connect commands, and then the one buffer for all other commands. */
     static final int REGION_BYTES = Region.PAGE_BYTES + MAX_READ_BYTES;
 
     private record Exchange(Consumer<Slot> prepare, CompletableFuture<Completion> answer) {}
@@ -53,7 +53,7 @@ public final class HostAdminQueue implements HostQueue.Handler, HostAuthenticato
         return endReason != null;
     }
 
-    /** Gives the completion, whatever its status. */
+    /** Runs a command, and gives its completion whatever the status is. */
     CompletableFuture<Completion> exchange(Consumer<Slot> prepare) {
         if (endReason != null) {
             return CompletableFuture.failedFuture(new IOException(endReason));
@@ -64,7 +64,7 @@ public final class HostAdminQueue implements HostQueue.Handler, HostAuthenticato
         return exchange.answer();
     }
 
-    /** Gives the result of a command without data, or fails with a {@link RefusedException}. */
+    /** Runs a command without data. An error status becomes a {@link RefusedException}. */
     public CompletableFuture<Long> call(Consumer<Command> build) {
         return exchange(slot -> build.accept(slot.command)).thenCompose(HostAdminQueue::result);
     }
@@ -79,7 +79,7 @@ public final class HostAdminQueue implements HostQueue.Handler, HostAuthenticato
         return transfer(data, command -> Fabrics.authentication(command, type, data.length));
     }
 
-    /** Fails every command, now and from now on. */
+    /** Disconnects, and fails every outstanding, waiting and future command. */
     void end(String reason) {
         if (endReason != null) {
             return;

@@ -31,15 +31,22 @@ import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.random.RandomGenerator;
 
-/** The host's side of one DH-HMAC-CHAP transaction. The control reactor owns it, and the cryptography runs elsewhere. */
+/**
+ * The host's side of one DH-HMAC-CHAP transaction (Base 2.2 section 8.3.4). The control reactor owns it, and the
+ * cryptography runs on another thread.
+ */
 public final class HostAuthenticator {
     /** The queue that is being authenticated. */
     public interface Channel {
-        /** Runs an Authentication Send or Receive on this data, and gives the data afterwards, on the control reactor. */
+        /**
+         * Runs Authentication Send or Receive on the data. Completes on the control reactor, with the data after it.
+         */
         CompletableFuture<byte[]> authenticate(int type, byte[] data);
     }
 
-    /** The proof is what the controller must answer: nothing, unless it is challenged. */
+    /**
+     * {@code proof} is the response that the controller must give. It is empty unless authentication is bidirectional.
+     */
     @SuppressWarnings("ArrayRecordComponent")
     private record Answer(Reply reply, byte[] proof) {}
 
@@ -51,7 +58,7 @@ public final class HostAuthenticator {
     private final String hostNqn;
     private final int transaction;
 
-    /** A queue authenticates once, so its id will do for the transaction's. */
+    /** A queue authenticates only once, so the transaction id is derived from the queue id. */
     public HostAuthenticator(HostController controller, int queueId, Channel channel) {
         this.controller = controller;
         this.channel = channel;
@@ -99,7 +106,7 @@ public final class HostAuthenticator {
                 }));
     }
 
-    /** Linux ends the connection as it sends its refusal, which then does not always arrive. */
+    /** Linux closes the connection as it sends AUTH_Failure1, so that message does not always arrive. */
     private CompletableFuture<Success1> onNoResult(Throwable failure) {
         Throwable cause = Futures.cause(failure);
         if (!(cause instanceof IOException)
@@ -111,7 +118,7 @@ public final class HostAuthenticator {
         Diagnosis refusal = explain(Reason.FAILED);
         return failedFuture(refusal.cause()
                 .seen(
-                        "instead of a verdict, " + cause.getMessage() + ", so probably " + refusal.seen(),
+                        "instead of a result, " + cause.getMessage() + ", so probably " + refusal.seen(),
                         refusal.remedy())
                 .failure(cause));
     }
@@ -152,7 +159,7 @@ public final class HostAuthenticator {
         return sendFailure(Reason.FAILED, unproven.failure());
     }
 
-    /** Tells the target, if the failure is ours to declare. */
+    /** Sends AUTH_Failure2 if it was the host that found the error. */
     private CompletableFuture<Void> onFailure(Throwable failure) {
         if (!(Futures.cause(failure) instanceof ChapException problem)) {
             return failedFuture(failure);
@@ -164,7 +171,7 @@ public final class HostAuthenticator {
         return Futures.ended(send(new Failure2(transaction, reason))).thenCompose(_ -> failedFuture(failure));
     }
 
-    /** A target gives one reason for a wrong host key and for a controller key that it lacks. */
+    /** A target reports a wrong host key and a missing controller key with the same reason. */
     private Diagnosis explain(int reason) {
         if (reason != Reason.FAILED) {
             return FailureCause.CONNECT_FAILED.seen(

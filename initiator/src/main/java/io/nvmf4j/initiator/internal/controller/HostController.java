@@ -41,17 +41,17 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One controller, from the first packet to the last: its session, its admin queue and its keep-alive. It is used once.
- * The control reactor owns it.
+ * The host's end of one controller: its transport session, admin queue and keep-alive. It connects once, so a reconnect
+ * makes a new one. The control reactor owns it.
  */
 public final class HostController {
-    /** Where the data of an I/O queue's Connect lies in the region. The admin queue's comes first. */
+    /** The offset in {@link #region} of the Connect data for I/O queues. The admin queue's Connect data is at 0. */
     public static final int IO_CONNECT_OFFSET = ConnectData.BYTES;
 
-    /** A transport keeps the deadline itself, and its message says more, so ours comes a little later. */
+    /** The transport enforces the connect timeout too, with a better message. So our deadline is this much later. */
     public static final Duration TRANSPORT_MARGIN = Duration.ofSeconds(1);
 
-    /** A connection that is lost sooner than this after a command was not waiting for packets to be sent again. */
+    /** A connection that is lost only this long after a command was probably waiting for retransmissions. */
     private static final Duration STALL = Duration.ofSeconds(1);
 
     private static final Duration POLL_PERIOD = Duration.ofMillis(2);
@@ -67,7 +67,7 @@ public final class HostController {
     public final Region region;
     public final HostAdminQueue admin;
 
-    /** Completes when the target can reach no memory. If it fails, the memory must never be freed. */
+    /** Completes when the target can no longer reach our memory. If it fails, that memory must never be freed. */
     public final CompletableFuture<Void> closed = new CompletableFuture<>();
 
     private final Consumer<String> onLost;
@@ -83,7 +83,7 @@ public final class HostController {
     private int queueCount;
     private Duration targetKeepAliveTimeout = Duration.ZERO;
 
-    /** {@code onLost} hears why the admin queue failed, perhaps more than once, but never after {@link #close}. */
+    /** {@code onLost} is told why the admin queue failed, perhaps more than once, but never after {@link #close}. */
     public HostController(Platform platform, Reactor control, NvmeUri uri, Options options, Consumer<String> onLost)
             throws IOException {
         this.uri = uri;
@@ -158,7 +158,7 @@ public final class HostController {
         return result;
     }
 
-    /** A stage that may bring the connection's first message of several KiB, so that a stall points at the path's MTU. */
+    /** A stage that may carry the first message of several KiB. If it stalls, the network's MTU is the likely cause. */
     private <T> CompletableFuture<T> largeMessageStage(String name, Callable<CompletableFuture<T>> step) {
         long startNanos = control.nowNanos();
         return stage(name, step).exceptionallyCompose(thrown -> {
@@ -221,7 +221,7 @@ public final class HostController {
         return queueCount;
     }
 
-    /** The larger of the timeout that was asked for and the one that the target reported. */
+    /** The larger of the keep-alive timeout that we asked for and the one that the target reported. */
     public Duration keepAliveTimeoutInForce() {
         return Collections.max(List.of(options.keepAliveTimeout(), targetKeepAliveTimeout));
     }
@@ -235,7 +235,7 @@ public final class HostController {
                 () -> configure(Property.CC_ENTRY_SIZES, Property.CSTS_READY, 0));
     }
 
-    /** Takes leave of the controller, and closes. */
+    /** Performs a normal controller shutdown (Base 2.2 section 3.6.2), and closes whether or not that works. */
     public CompletableFuture<Void> shutDown() {
         keepAlive.cancel();
         CompletableFuture<Void> shutdown = stage(
@@ -248,7 +248,7 @@ public final class HostController {
         return Futures.ended(shutdown).thenCompose(_ -> close());
     }
 
-    /** Cuts every queue. Idempotent. */
+    /** Aborts the connections of all queues. Idempotent. */
     public CompletableFuture<Void> close() {
         if (!closing) {
             closing = true;
@@ -267,12 +267,12 @@ public final class HostController {
         return closed;
     }
 
-    /** Takes a region away from the target. If the controller is closing, that does it. */
+    /** Revokes the target's access to a region. If the controller is closing, its close does that. */
     public CompletableFuture<Void> unregister(Region unused) {
         return closing ? closed : session().unregister(unused);
     }
 
-    /** Keeps the Connect data mapped for an I/O queue, which lives on another thread. */
+    /** Keeps the Connect data mapped until {@link #releaseRegion}, for an I/O queue that another thread owns. */
     public void retainRegion() {
         regionUsers++;
     }
@@ -315,7 +315,7 @@ public final class HostController {
         });
     }
 
-    /** Gives whether the target demands authentication. */
+    /** Completes with whether the target demands authentication. */
     private CompletableFuture<Boolean> sendConnect() {
         writeConnectData(0, ConnectData.ANY_CONTROLLER);
         return admin.exchange(slot -> {
@@ -343,7 +343,7 @@ public final class HostController {
         return CompletableFuture.completedFuture((answer.result() & Fabrics.AUTHENTICATION_REQUIRED) != 0);
     }
 
-    /** An impostor would simply not ask. No target authenticates the well-known discovery service, though. */
+    /** A false target could simply not ask, so that is an error. But no target authenticates the discovery NQN. */
     private CompletableFuture<Void> authenticate(boolean demanded) throws IOException {
         if (demanded) {
             return new HostAuthenticator(this, 0, admin).run();
@@ -371,7 +371,7 @@ public final class HostController {
                 .thenRun(this::scheduleKeepAlive);
     }
 
-    /** Writes the Controller Configuration property (CC), and waits until Controller Status (CSTS) has the wanted bits. */
+    /** Writes Controller Configuration (CC), and waits until Controller Status (CSTS) has the wanted bits. */
     private CompletableFuture<Void> configure(int configuration, int mask, int wanted) {
         return admin.call(command -> Fabrics.propertySet(command, Property.CC, configuration))
                 .thenCompose(_ -> pollStatus(mask, wanted));
@@ -395,7 +395,7 @@ public final class HostController {
                 .thenApply(page -> info = new IdentifiedController(uri, controllerId, capabilities, page, List.of()));
     }
 
-    /** A third of the timeout, so that a pause of this JVM can last more than half of it. */
+    /** Keep Alive is sent after a third of the timeout, so this JVM may pause for more than half of it. */
     private void scheduleKeepAlive() {
         if (!closing && !options.keepAliveTimeout().isZero()) {
             keepAlive.start(options.keepAliveTimeout().dividedBy(3));
@@ -416,7 +416,7 @@ public final class HostController {
         });
     }
 
-    /** A failure's message without the address, for a report that names the path already. */
+    /** A failure's message without the address, for a report that already names the path. */
     public String reason(Throwable failure) {
         String message = Futures.message(failure);
         String prefix = uri + ": ";

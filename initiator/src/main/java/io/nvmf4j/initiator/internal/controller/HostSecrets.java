@@ -8,19 +8,21 @@ import java.util.concurrent.Callable;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
-/** The keys of one controller. A target expects on each I/O queue those that the admin queue had, so they are read once. */
+/** The DH-HMAC-CHAP keys of one controller. They are read once, since all its queues must use the same ones. */
 public record HostSecrets(@Nullable Secret host, @Nullable Secret controller) {
     public static final String HOST = "the host's secret";
     public static final String CONTROLLER = "the controller's secret";
 
     static final HostSecrets NONE = new HostSecrets(null, null);
 
-    /** Where a user's options keep their keys. Calling a source reads its file, if it has one. */
+    /** The sources of the keys in a user's options. Calling a source reads its file, if it has one. */
     public record Sources(
             @Nullable Callable<String> host, @Nullable Callable<String> controller) {
         private static volatile @Nullable Function<Options, Sources> finder;
 
-        /** {@link Options} calls it as it loads, since a getter there would be open to every user. */
+        /**
+         * {@link Options} calls this as it loads. A getter there would show the keys to all code that has the options.
+         */
         public static void findWith(Function<Options, Sources> function) {
             finder = function;
         }
@@ -30,7 +32,7 @@ public record HostSecrets(@Nullable Secret host, @Nullable Secret controller) {
         }
     }
 
-    /** It may block. */
+    /** It may block on a file. */
     static HostSecrets read(Options options) throws Exception {
         Sources sources = Sources.of(options);
         return new HostSecrets(read(HOST, sources.host()), read(CONTROLLER, sources.controller()));

@@ -24,7 +24,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 
-/** Asks one controller about its namespaces. The control reactor owns it. */
+/** Reads a controller's namespaces with Identify commands. The control reactor owns it. */
 public record NamespaceScanner(HostController controller) {
     private static final int MAX_LISTED = 1 << 14;
     private static final int MAX_NAMED = 16;

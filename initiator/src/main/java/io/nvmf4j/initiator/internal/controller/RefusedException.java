@@ -14,11 +14,11 @@ import java.io.IOException;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Supplier;
 
-/** A step of the control path that the target answered, but not as we need. */
+/** The target answered a step of the control path, but with an error or with something that we cannot accept. */
 public final class RefusedException extends IOException {
     private static final long serialVersionUID = 1;
 
-    /** The target's status, or -1 if we are the ones who refuse. */
+    /** The NVMe status, or -1 if it is the host that refuses. */
     final int status;
 
     /** Whether connecting again would be pointless or unsafe. */
@@ -42,7 +42,7 @@ public final class RefusedException extends IOException {
         return permanent(diagnosis.message()).because(diagnosis);
     }
 
-    /** Explains a failed Connect. Only the admin queue's can be final: an I/O queue's may merely have lost its controller. */
+    /** Explains a failed Connect. It is never permanent for an I/O queue, which may only have lost its controller. */
     public static RefusedException ofConnect(Completion completion, int queueId, String nqn, Options options) {
         int status = completion.status();
         int field = (int) completion.result() & 0x1_FFFF;
@@ -77,7 +77,7 @@ public final class RefusedException extends IOException {
                 : failure.getCause() != null && isPermanent(failure.getCause());
     }
 
-    /** The status code behind a failure, or -1. */
+    /** The NVMe status code that caused a failure, or -1 if it has none. */
     public static int statusCodeOf(Throwable failure) {
         if (failure instanceof RefusedException refusal) {
             return refusal.status < 0 ? -1 : Status.code(refusal.status);
@@ -85,7 +85,7 @@ public final class RefusedException extends IOException {
         return failure.getCause() == null ? -1 : statusCodeOf(failure.getCause());
     }
 
-    /** Gives the fallback in place of a failure with an NVMe status. It is for commands that a target need not support. */
+    /** Replaces a failure that has an NVMe status by the fallback. It is for commands that a target may lack. */
     static <T> CompletableFuture<T> ifRefused(CompletableFuture<T> command, Supplier<CompletableFuture<T>> fallback) {
         return command.exceptionallyCompose(
                 failure -> statusCodeOf(failure) < 0 ? failedFuture(failure) : fallback.get());

@@ -7,24 +7,27 @@ import java.util.function.LongConsumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Remembers which controllers hold a device's unflushed writes, so that a flush never vouches for a lost cache.
+ * Remembers which controllers hold a device's unflushed writes, so that no flush succeeds after a cache was lost.
  * Thread-safe.
  *
- * <p>Flushes are numbered, and a write stamps its controller's cache with the number of the next. So only the first write
- * after each flush takes the monitor; the others read two fields.
+ * <p>Flushes are numbered, and a write marks its controller's cache with the number of the next flush. So only the
+ * first write after each flush takes the monitor. A cache epoch is an nvmf4j target's token for the contents of a
+ * cache: controllers with the same epoch share that cache.
  */
 public final class UnflushedWriteTracker {
-    /** What one controller has acknowledged. */
+    /** One controller's write cache. */
     public static final class Cache {
         private final boolean isVolatile;
         private final @Nullable UUID epoch;
 
-        /** The flush that must succeed to cover all its writes, and the latest one that did. */
+        /**
+         * The number of the flush that must succeed to cover all its writes. {@code flushed} is the latest that did.
+         */
         private volatile long dirtyUntil;
 
         private long flushed;
 
-        /** The writes up to this flush cannot be flushed here, because the namespace has moved to other paths. */
+        /** The writes up to this flush cannot be flushed here, because an ANA change moved the namespace elsewhere. */
         private long movedUntil;
 
         /** The latest flush that was refused for that reason. */
@@ -33,7 +36,7 @@ public final class UnflushedWriteTracker {
         /** The first flush to begin after this controller was connected. */
         private long firstFlush = Long.MAX_VALUE;
 
-        /** Its place among the device's controllers, in the order in which they were connected. */
+        /** The device's controllers are numbered in the order in which they were connected. */
         private long order;
 
         private volatile boolean disconnected;
@@ -67,7 +70,7 @@ public final class UnflushedWriteTracker {
     private long lossesNotified;
     private long lossesAcknowledged;
 
-    /** Flushes before this one were called before the last acknowledgement, so their callers may not know of the loss. */
+    /** Earlier flushes were called before the last acknowledgement, so their callers may not know of the loss. */
     private long firstAllowedFlush;
 
     /** {@code onLoss} gets the number of each loss, on any thread, and must not block. */
@@ -82,7 +85,9 @@ public final class UnflushedWriteTracker {
         cache.order = ++connections;
     }
 
-    /** Takes the caches of the controllers that I/O can now use, and finds the losses that need no flush to show. */
+    /**
+     * Sets the caches of the controllers that I/O can now use, and finds the losses that are certain without a flush.
+     */
     public synchronized void onUsable(List<Cache> caches) {
         usable = caches;
         findLosses();
@@ -113,9 +118,9 @@ public final class UnflushedWriteTracker {
     }
 
     /**
-     * Notes that a flush succeeded on one controller.
+     * Records that a Flush command succeeded on one controller.
      *
-     * @return another cache that it must still reach, or null when {@link #allowsFlush} has the verdict
+     * @return another cache that must also be flushed, or null if {@link #allowsFlush} now decides the result
      */
     public synchronized @Nullable Cache onFlushed(Cache through, long flush) {
         Cache remaining = null;
@@ -123,8 +128,8 @@ public final class UnflushedWriteTracker {
         for (int i = dirty.size() - 1; i >= 0; i--) {
             Cache cache = dirty.get(i);
             boolean moved = cache.movedUntil >= Math.min(flush, cache.dirtyUntil);
-            // Without epochs, a subsystem that moves a namespace in good order answers for its cache, but only
-            // through a controller that it had by then. A later one may have come after a reboot.
+            // Without cache epochs, a Flush on the new path after an ANA change is taken to cover the old path's
+            // writes. The new controller must predate the change, or else the target may have rebooted in between.
             boolean inherited = moved && through.firstFlush <= cache.refusedFlush;
             if (cache == through || (cache.epoch != null ? cache.epoch.equals(through.epoch) : inherited)) {
                 cache.flushed = Math.max(cache.flushed, flush);
@@ -145,8 +150,8 @@ public final class UnflushedWriteTracker {
     }
 
     /**
-     * The storage behind a controller failed to keep its cache, and may not say so a second time. It is a loss even if
-     * nothing is dirty here, since a lane may have yet to see the answer to a write.
+     * A Flush failed in the target's storage, which may not report that again. This counts as a loss even if no cache
+     * is marked dirty, since an I/O channel may not yet have seen the completion of a write.
      */
     public synchronized void onFlushFailed(Cache cache) {
         if (cache.isVolatile) {
@@ -175,8 +180,8 @@ public final class UnflushedWriteTracker {
     }
 
     /**
-     * A program that handles a flush's exception must not also acknowledge a later loss that only a listener knows of. So
-     * what listeners were told counts only while no loss that a flush reported is unacknowledged.
+     * A program that handles a flush's exception must not also acknowledge a later loss that only a listener knows of.
+     * So what listeners were told counts only while no loss that a flush reported is unacknowledged.
      */
     public synchronized void acknowledge() {
         long known = lossesReported > lossesAcknowledged ? lossesReported : lossesNotified;
@@ -199,7 +204,7 @@ public final class UnflushedWriteTracker {
         }
     }
 
-    /** Whether no flush will vouch for a cache. An older controller's epoch proves nothing, since it may be out of date. */
+    /** Whether no flush can cover a cache any more. Another epoch proves that only if it is a newer controller's. */
     private boolean isLost(Cache cache) {
         if (!cache.disconnected || usable.isEmpty()) {
             return false;
@@ -215,7 +220,7 @@ public final class UnflushedWriteTracker {
             dirty.add(cache);
         }
         cache.dirtyUntil = nextFlush;
-        if (cache.disconnected) { // A queue that was not polled learns of a write long after the target answered it.
+        if (cache.disconnected) { // A queue that was not polled sees a write's completion late.
             findLosses();
         }
     }

@@ -26,8 +26,8 @@ import java.util.concurrent.Executor;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The blocking and future fronts, with every check on a caller, so that the remote and the in-memory device keep one
- * contract. Thread-safe.
+ * The blocking and future APIs, with all checks of their arguments. The remote and the in-memory device share them, and
+ * so keep the same contract. Thread-safe.
  */
 public abstract sealed class AbstractDevice implements BlockDevice permits MemoryDevice, RemoteDevice {
     private static final long MAX_BUFFER_BYTES = 1L << 39;
@@ -39,7 +39,7 @@ public abstract sealed class AbstractDevice implements BlockDevice permits Memor
     final ActiveCalls calls = new ActiveCalls();
     final FutureCompleter completer;
 
-    /** The open buffers, under the scope that every slice of one shares. */
+    /** The open buffers by their scope, which every slice of a buffer shares. */
     final Map<MemorySegment.Scope, DeviceBuffer> buffers = new ConcurrentHashMap<>();
 
     AbstractDevice(Executor callbacks) {
@@ -49,19 +49,19 @@ public abstract sealed class AbstractDevice implements BlockDevice permits Memor
     @Override
     public abstract DeviceGeometry geometry();
 
-    /** Runs a request to its end on behalf of the calling thread. */
+    /** Runs a request, and returns when it has ended. */
     abstract void execute(HandedOffRequest request);
 
     /** Begins a request, and returns without waiting. */
     abstract void start(HandedOffRequest request);
 
-    /** Gives a flush its place among the writes and the other flushes, on its caller's thread. */
+    /** Orders a flush after the writes that have completed and the earlier flushes. It runs on the caller's thread. */
     abstract void beginFlush(IoRequest flush);
 
-    /** Runs an operation on memory that is not a buffer's, and returns the outcome. */
+    /** Runs a transfer on memory that is not an {@link IoBuffer}'s, and returns its {@link Outcome}. */
     abstract int bounce(IoType type, long offsetBytes, MemorySegment memory);
 
-    /** Gives back the memory of a buffer that its user has closed. */
+    /** Frees the memory of a buffer that its user has closed. */
     abstract CompletableFuture<Void> release(DeviceBuffer buffer);
 
     @Override

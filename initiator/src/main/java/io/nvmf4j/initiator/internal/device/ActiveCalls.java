@@ -4,7 +4,7 @@ import io.nvmf4j.core.concurrent.Futures;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicLong;
 
-/** Counts the calls that are inside a device, so that closing can shut new ones out and wait for the rest. Thread-safe. */
+/** Counts a device's active calls, so that closing can refuse new ones and wait for the rest. Thread-safe. */
 final class ActiveCalls {
     private static final long CLOSED = Long.MIN_VALUE;
 
@@ -25,7 +25,7 @@ final class ActiveCalls {
         }
     }
 
-    /** False once it is shut. */
+    /** Always false after {@link #close}. */
     boolean hasOneCall() {
         return state.get() == 1;
     }
@@ -34,7 +34,7 @@ final class ActiveCalls {
         return state.get() < 0;
     }
 
-    /** The future completes on the thread of the last call to leave. */
+    /** Refuses new calls. The future completes on the thread of the last call to end. */
     CompletableFuture<Void> close() {
         if (state.updateAndGet(calls -> calls | CLOSED) == CLOSED) {
             Futures.complete(empty);

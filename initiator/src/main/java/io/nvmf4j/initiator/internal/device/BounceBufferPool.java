@@ -7,11 +7,11 @@ import java.util.concurrent.locks.ReentrantLock;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The registered pages through which a device copies memory that is not a buffer's. Thread-safe. A bit stands for a page,
- * and a run of pages is taken with one compare-and-set. Only callers who find no room queue up, in order.
+ * The registered pages through which a device copies all other memory. Thread-safe. Each page has a bit, and a run of
+ * pages is taken with one compare-and-set. Only callers that find no room take a lock, and wait in order.
  */
 final class BounceBufferPool {
-    /** The pages of one word. */
+    /** The pages whose bits are in one word. */
     static final int UNIT_BYTES = Long.SIZE * Region.PAGE_BYTES;
 
     static final int MAX_PIECE_BYTES = UNIT_BYTES / 2;
@@ -28,12 +28,12 @@ final class BounceBufferPool {
         this.taken = new AtomicLongArray((int) (region.sizeBytes() / UNIT_BYTES));
     }
 
-    /** The offset of a free piece, or {@link #NONE} if there is none or others are waiting. */
+    /** Takes a piece and returns its offset. Returns {@link #NONE} if no piece is free or other callers are waiting. */
     long tryAcquire(int lengthBytes) {
         return waitQueue.isLocked() ? NONE : find(lengthBytes);
     }
 
-    /** Waits for a piece; {@link #NONE} after an interrupt. The caller must hold no other piece. */
+    /** Waits for a piece, or returns {@link #NONE} after an interrupt. The caller must hold no other piece. */
     long acquire(int lengthBytes) {
         long offsetBytes = tryAcquire(lengthBytes);
         if (offsetBytes != NONE) {

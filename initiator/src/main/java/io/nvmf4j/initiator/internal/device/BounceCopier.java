@@ -28,7 +28,9 @@ record BounceCopier(BounceBufferPool pool, SharedChannels channels) {
         return copyOut(request, memory);
     }
 
-    /** A caller who holds pieces never waits for more, but for its own oldest, so callers cannot deadlock. */
+    /**
+     * A caller that holds pieces waits only for its own oldest request, never for the pool. So callers cannot deadlock.
+     */
     private int copyInPieces(IoType type, long offsetBytes, MemorySegment memory) {
         Queue<HandedOffRequest> running = new ArrayDeque<>();
         int outcome = Outcome.OK;

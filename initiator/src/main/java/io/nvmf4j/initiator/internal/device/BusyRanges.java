@@ -4,14 +4,14 @@ import io.nvmf4j.initiator.internal.model.IoType;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The blocks of one buffer that one user has made busy. A polled queue has its own table, which only its thread writes,
- * so claiming needs no atomic instruction. The other fronts share one table under the buffer's monitor. Everyone reads
- * all the tables: a caller who is entitled to a range has synchronized with its release, and so sees it free.
+ * A table of the blocks of one buffer that are in use by I/O. A polled queue has its own table, which only its thread
+ * writes, so marking needs no atomic instruction. The other APIs share one table under the buffer's monitor. Every
+ * caller reads all tables: one that may use a range has synchronized with its release, and so sees it free.
  *
- * <p>A range counts for the block boundaries that lie in it. So ranges at any offset clash only if they overlap.
+ * <p>A range marks the block boundaries that lie within it. So ranges at any offset conflict only if they overlap.
  */
 final class BusyRanges {
-    /** A block that a read is filling. A positive entry counts the writes that take their data from the block. */
+    /** Marks a block that a read is filling. A positive entry counts the writes that take their data from the block. */
     private static final int FILLING = -1;
 
     final DeviceBuffer buffer;
@@ -30,7 +30,7 @@ final class BusyRanges {
         this.blocks = new int[Math.toIntExact((buffer.sizeBytes() >> blockShift) + 1)];
     }
 
-    /** Makes the range busy, or throws if it clashes with a claim in any of the tables. */
+    /** Marks the range busy, or throws if it conflicts with a busy range in any of the tables. */
     void markBusy(BusyRanges[] tables, IoType type, long offsetBytes, long lengthBytes) {
         int first = firstBlock(offsetBytes);
         int end = first + (int) (lengthBytes >> blockShift);
@@ -57,7 +57,7 @@ final class BusyRanges {
         return pending > 0 && !isRetired();
     }
 
-    /** A closed queue drops its results, and its claims with them. */
+    /** A closed queue drops its results, so its marks are never released and must be ignored. */
     boolean isRetired() {
         return owner != null && owner.isDrained();
     }

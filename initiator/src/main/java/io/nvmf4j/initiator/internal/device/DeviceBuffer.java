@@ -13,8 +13,8 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The one implementation of {@link IoBuffer}. Thread-safe. The user sees the memory through an arena of its own, whose
- * closing ends every view of it before the memory is freed.
+ * The implementation of {@link IoBuffer}. Thread-safe. The user sees the memory through an arena of its own. Closing
+ * that arena invalidates every view of the memory before it is freed.
  */
 public final class DeviceBuffer implements IoBuffer {
     final AbstractDevice device;
@@ -60,7 +60,7 @@ public final class DeviceBuffer implements IoBuffer {
         return closed;
     }
 
-    /** Claims a range for a polled queue, which must check {@link #isClosed} again after a fence, before it sends. */
+    /** Marks a range busy. A polled queue must check {@link #isClosed} again after a memory fence, before it sends. */
     BusyRanges markBusy(@Nullable PolledQueue owner, IoType type, long offsetBytes, long lengthBytes) {
         if (closed) {
             throw new IllegalStateException("the buffer is closed");
@@ -76,7 +76,7 @@ public final class DeviceBuffer implements IoBuffer {
         return markBusy(owner, type, offsetBytes, lengthBytes);
     }
 
-    /** Claims a range for the blocking or the future front. */
+    /** Marks a range busy for the blocking or the future API. */
     synchronized void markBusyShared(HandedOffRequest request, long offsetBytes) {
         request.use(markBusy(null, request.type, offsetBytes, request.lengthBytes), offsetBytes);
     }
@@ -90,7 +90,7 @@ public final class DeviceBuffer implements IoBuffer {
         }
     }
 
-    /** Closes the buffer for a device that has no I/O left. False if the user's own native call still holds it. */
+    /** Closes the buffer of a device that has no I/O left. Returns false if a user's native call still holds it. */
     synchronized boolean revoke() {
         try {
             if (segment.scope().isAlive()) {
@@ -114,7 +114,7 @@ public final class DeviceBuffer implements IoBuffer {
             return false;
         }
         requireIdle();
-        // A queue that claims right now either is seen by the second look, or sees the flag before it sends.
+        // If a queue marks a range right now, either the second check sees it, or the queue sees this flag in time.
         closed = true;
         try {
             VarHandle.fullFence();

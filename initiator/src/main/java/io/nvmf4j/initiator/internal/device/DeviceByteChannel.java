@@ -7,7 +7,7 @@ import java.nio.channels.ClosedChannelException;
 import java.nio.channels.NonWritableChannelException;
 import java.nio.channels.SeekableByteChannel;
 
-/** A device as a channel. Thread-safe: as with a file's channel, calls that use the position take turns. */
+/** A device as a byte channel. Thread-safe: as with a file's channel, calls that use the position run one at a time. */
 final class DeviceByteChannel implements SeekableByteChannel {
     private final AbstractDevice device;
     private long positionBytes;

@@ -10,10 +10,8 @@ import java.io.IOException;
 import java.lang.System.Logger.Level;
 
 /**
- * How much a device takes for itself. Each path that pins memory pins all of it again, and most of a small memlock limit
- * is left to the user's buffers and to other devices.
- *
- * @param stagingBytes the pool through which memory that is not a buffer's is copied
+ * How many queues and how much bounce memory a device uses. Each path that pins memory pins all of it again. Under a
+ * small memlock limit, most is left to the user's buffers and to other devices.
  */
 record DeviceSizing(int queueCount, int queueEntries, int bounceBytes) {
     private static final int MAX_BOUNCE_BYTES = 8 << 20;

@@ -17,8 +17,9 @@ import java.util.concurrent.atomic.AtomicReference;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Completes the futures of one device, off the reactors. Thread-safe. One task works through all that is ready, which is
- * much cheaper than a task for each. Since a user's stage may block, it first makes sure that a relief is on its way.
+ * Completes the futures of one device, never on a reactor. Thread-safe. One task completes all futures that are ready,
+ * which is much cheaper than a task for each. A user's callback may block. So if more futures are waiting, the task
+ * starts another task before it completes the current future.
  */
 final class FutureCompleter {
     /** A virtual thread for each task. */
@@ -33,7 +34,7 @@ final class FutureCompleter {
     private final AtomicBoolean taskPending = new AtomicBoolean();
     private final Set<AtomicReference<@Nullable Call<?>>> completing = ConcurrentHashMap.newKeySet();
 
-    /** Belongs to the task that stands in as the relief. */
+    /** Only the task that has set {@link #taskPending} uses it. */
     private final Spinner spinner = new Spinner(FutureCompleter::offerCarrierAndCore);
 
     FutureCompleter(AbstractDevice device, Executor executor) {
@@ -41,7 +42,7 @@ final class FutureCompleter {
         this.executor = executor;
     }
 
-    /** The future of a request that has entered the device's gate. */
+    /** Creates the future that completes when the request has finished. */
     CompletableFuture<Void> futureOf(HandedOffRequest request) {
         return new Call<Void>(request) {
             @Override
@@ -98,8 +99,8 @@ final class FutureCompleter {
     }
 
     /**
-     * Once the gate is empty, waits the moment until the last futures show their results. A call leaves the gate before
-     * its future completes, so that a dependent stage may close the device.
+     * Once no call is active, waits briefly until the last futures are complete. A call stops being active before its
+     * future completes, so that a dependent stage may close the device.
      */
     void awaitResults() {
         for (AtomicReference<@Nullable Call<?>> current : completing) {
@@ -130,7 +131,7 @@ final class FutureCompleter {
                     startTask();
                 }
             } catch (RuntimeException | VirtualMachineError _) {
-                // This task goes on alone.
+                // No other task could start, so this one goes on alone.
             }
             current.setRelease(call);
             call.finish();
@@ -139,8 +140,8 @@ final class FutureCompleter {
     }
 
     /**
-     * When one call is under way, it is likely the next link of a chain, and waiting for it briefly is quicker than parking
-     * the carrier and starting another task. This task is the relief meanwhile.
+     * If only one call is active, it is probably the next step of a chain. Spinning for it briefly is quicker than
+     * parking the carrier thread and starting another task. Meanwhile this task counts as the pending one.
      */
     private @Nullable Call<?> next() {
         if (ready.isEmpty() && isLoneCallInside() && taskPending.compareAndSet(false, true)) {
@@ -163,7 +164,7 @@ final class FutureCompleter {
         Libc.schedYield();
     }
 
-    /** A command cannot be called back, and its buffer stays busy. */
+    /** A command that was sent cannot be cancelled, and its buffer stays busy. */
     private static class Uncancellable<T> extends CompletableFuture<T> {
         @Override
         public boolean cancel(boolean mayInterruptIfRunning) {

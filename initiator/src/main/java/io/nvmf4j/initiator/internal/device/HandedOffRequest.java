@@ -6,21 +6,21 @@ import io.nvmf4j.initiator.internal.model.IoType;
 import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 
-/** An operation of the blocking or the future front, which crosses from the caller's thread to a worker and back. */
+/** A request of the blocking or the future API. It passes from the caller's thread to an {@link IoReactor} and back. */
 final class HandedOffRequest extends ApiRequest {
-    /** Set by the device before the hand-off. */
+    /** Set before the request is handed off. */
     @Nullable
     IoChannel channel;
 
-    /** For the future front: what to do at the end. It must not block. */
+    /** Runs when the request has finished, if nobody waits in {@link #await}. It must not block. */
     @Nullable
     Runnable whenFinished;
 
-    /** The worker that counts this request until it is finished; a blocking caller counts itself. */
+    /** The reactor that counts this request as a caller until it has finished. A blocking caller counts itself. */
     @Nullable
     IoReactor countedBy;
 
-    /** For a {@link SharedChannels}'s copy: the operation that it runs. */
+    /** For a copy that runs on the fallback channel: the request that it was copied from. */
     @Nullable
     IoRequest original;
 
@@ -55,7 +55,9 @@ final class HandedOffRequest extends ApiRequest {
         }
     }
 
-    /** Parks until the end. An interrupt stays set, and ends the request only if it is waiting for a path. */
+    /**
+     * Parks until the request has finished. An interrupt stays set, and fails the request only if it waits for a path.
+     */
     void await() {
         boolean wasInterrupted = false;
         waiter = Thread.currentThread();

@@ -21,15 +21,16 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Where devices are opened, on one platform. All of them share its threads, which run only while something is open.
- * Thread-safe. Without a trace, the methods that return futures never block, so a simulator can call them on its only thread.
+ * Opens devices and runs discovery on one platform. They all share its reactors, which run only while something is
+ * open. Thread-safe. Unless a trace file is set, the methods that return futures never block, so that a simulator can
+ * call them on its only thread.
  */
 public final class InitiatorRuntime {
     /**
-     * What a simulator sets differently.
+     * The settings that tests and the simulator change.
      *
-     * @param fencing false retries a write in doubt at once, which is unsafe and exists to prove that a test notices
-     * @param callersDrive whether a blocking caller may step a worker's reactor; if not, ioReactors are plain data reactors
+     * @param fencing if false, a write in doubt is retried at once. That is unsafe, and shows that a test detects it.
+     * @param lendsReactors whether a blocking caller may run an {@link IoReactor} itself
      * @param callbacks where futures complete and listeners are called
      */
     public record Tuning(boolean fencing, boolean lendsReactors, int maxIoReactors, Executor callbacks) {
@@ -111,7 +112,7 @@ public final class InitiatorRuntime {
         });
     }
 
-    /** A trace is opened here, on the caller's thread, since that waits for the disk. */
+    /** A trace file is opened here, on the caller's thread, since that waits for the disk. */
     private Lease lease(Options options) throws IOException {
         SharedReactors shared = acquire();
         if (options.traceFile().isEmpty()) {

@@ -15,17 +15,19 @@ import java.util.function.LongUnaryOperator;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A reactor that serves the blocking and future fronts of any number of devices. Thread-safe.
+ * A reactor that serves the blocking and future APIs of any number of devices. Thread-safe.
  *
- * <p>Its own thread steps it while it has several callers. A lone blocking caller borrows it and steps it itself, which
- * saves two thread switches for each call. Meanwhile the worker's thread stands by; anyone else who brings work calls it
- * back. Whoever steps the reactor holds it for one turn or sleep at a time.
+ * <p>Its own thread runs it while it has several callers. A lone blocking caller borrows the reactor and runs it
+ * itself, which saves two thread switches for each call. Meanwhile the reactor's own thread is parked, and anyone else
+ * who brings work wakes it. Whoever runs the reactor holds its {@link ReactorLock}.
  */
 final class IoReactor implements Executor {
-    /** How long the thread stands by for the next lone call. Nothing is pending then, so it delays no I/O. */
+    /**
+     * How long the own thread stays parked for the next lone call. No request is pending then, so no I/O is delayed.
+     */
     private static final long STANDBY_NANOS = 10_000_000;
 
-    /** A lone virtual thread never parks, so it offers its carrier this often. */
+    /** A lone virtual thread never parks, so it yields its carrier thread this often. */
     private static final long FAIR_SHARE_NANOS = 1_000_000;
 
     private static final int MAX_CALLS_TO_SKIP = 256;
@@ -90,7 +92,7 @@ final class IoReactor implements Executor {
             }
         } finally {
             if (callers.decrementAndGet() > 0 && alone) {
-                wakeOwnThread(); // Another caller's summons may have come just before this one borrowed the reactor.
+                wakeOwnThread(); // Another caller may have woken it just before this one borrowed the reactor.
             }
         }
     }
@@ -99,7 +101,7 @@ final class IoReactor implements Executor {
         callers.decrementAndGet();
     }
 
-    /** Steps the reactor until the request is done, unless that takes long or others arrive. */
+    /** Runs the reactor until the request is done. Returns false if that takes long, or other callers arrive. */
     private boolean runAsCaller(HandedOffRequest request) {
         if (callsToSkip > 0) {
             callsToSkip--;
@@ -123,7 +125,7 @@ final class IoReactor implements Executor {
                 yieldedNanos = nowNanos;
                 Thread.yield();
             } else if (!callerSpinner.spin(nowNanos) && !sleepAsCaller(request)) {
-                // Borrowing and giving back costs more than a plain hand-off, so do that for a while.
+                // Borrowing the reactor and giving it back costs more than a hand-off, so the next calls hand off.
                 callsToSkip = skipPenalty;
                 skipPenalty = Math.min(2 * skipPenalty + 1, MAX_CALLS_TO_SKIP);
                 break;
@@ -223,7 +225,7 @@ final class IoReactor implements Executor {
             return takeRequests();
         }
 
-        /** No request is left in hand, since a lane itself fails one that it cannot begin. */
+        /** There is nothing to fail, since a channel itself fails a request that it cannot begin. */
         @Override
         public void fail(RuntimeException cause) {}
     }

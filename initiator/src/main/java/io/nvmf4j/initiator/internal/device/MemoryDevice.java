@@ -36,7 +36,7 @@ public final class MemoryDevice extends AbstractDevice {
     private final Map<Long, byte[]> chunks = new ConcurrentHashMap<>();
     private final Set<Queue> queues = ConcurrentHashMap.newKeySet();
 
-    /** Its one host is never kept out, so the reservations affect nothing but each other. */
+    /** The device's only host is never denied access, so reservations affect only later reservation commands. */
     private final UUID hostId = UUID.randomUUID();
 
     private ReservationState reservations = ReservationState.EMPTY;
@@ -70,7 +70,7 @@ public final class MemoryDevice extends AbstractDevice {
         return List.of();
     }
 
-    /** This device has no path and keeps its size, so there is nothing to hear of. */
+    /** This device has no path and keeps its size, so a listener is never called. */
     @Override
     public void addListener(DeviceListener listener) {
         Objects.requireNonNull(listener);
@@ -265,7 +265,7 @@ public final class MemoryDevice extends AbstractDevice {
         }
     }
 
-    /** Does each operation in the poll that submits it. */
+    /** Performs each request within the poll that submits it. */
     public final class Queue extends PolledQueue {
         private Queue(int depth) {
             super(MemoryDevice.this, depth);

@@ -20,9 +20,9 @@ import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The polled front. It has two sides, joined by two rings of indexes. The user's side checks calls and runs the handler,
- * and touches nothing but the heap. The engine's side does the I/O, and belongs to whoever holds the engine: usually the
- * user's thread, once for each batch. So another thread can reconnect or close a queue whose user is busy elsewhere.
+ * The polled API. It has two sides, joined by two rings of indexes. The user's side checks calls and runs the handler,
+ * and touches only the heap. The I/O side belongs to whoever holds {@link #lock}, which is usually the user's thread,
+ * once for each batch. So another thread can reconnect or close a queue whose user is busy elsewhere.
  */
 public abstract sealed class PolledQueue implements IoQueue permits MemoryDevice.Queue, RemoteQueue {
     /** Guards the I/O side. Closing the queue ends by taking it for good. */
@@ -36,7 +36,7 @@ public abstract sealed class PolledQueue implements IoQueue permits MemoryDevice
     private final int ringMask;
     private final AtomicInteger acceptedTail = new AtomicInteger();
 
-    /** The id of the thread that is on the user's side, or 0. A second would miscount buffers that a device still uses. */
+    /** The id of the thread on the user's side, or 0. Two threads at once would miscount the busy ranges. */
     private final AtomicLong user = new AtomicLong();
 
     private final AtomicBoolean closed = new AtomicBoolean();
@@ -46,7 +46,7 @@ public abstract sealed class PolledQueue implements IoQueue permits MemoryDevice
     private int endedHead;
     private int endedLimit;
 
-    // The engine's side.
+    // The I/O side.
     private int acceptedHead;
     private int endedTail;
 
@@ -60,16 +60,16 @@ public abstract sealed class PolledQueue implements IoQueue permits MemoryDevice
         Arrays.setAll(entries, Entry::new);
     }
 
-    /** Begins an operation. Like the next three, it is called with the engine held. */
+    /** Begins a request. This method, {@link #send} and {@link #receive} are called with the lock held. */
     abstract void start(ApiRequest request);
 
-    /** Sends what was begun. */
+    /** Sends the requests that were begun. */
     abstract void send();
 
-    /** Takes what has arrived. */
+    /** Processes the completions that have arrived. */
     abstract void receive();
 
-    /** Waits a little, or until there may be news, but no longer than this. {@code first} begins a wait. */
+    /** Spins or sleeps for at most {@code maxNanos}, or until there may be results. {@code first} begins a wait. */
     abstract void idle(boolean first, long nowNanos, long maxNanos);
 
     /** The time of the last {@link #receive}, or later. */
@@ -198,7 +198,7 @@ public abstract sealed class PolledQueue implements IoQueue permits MemoryDevice
         }
     }
 
-    /** Begins the accepted operations, and says whether there were any. Taking the engine was the fence for buffers. */
+    /** Begins the accepted requests, if any. Taking the lock was the fence that {@link DeviceBuffer#markBusy} needs. */
     final boolean startAccepted() {
         int tail = acceptedTail.getAcquire();
         if (acceptedHead == tail) {
@@ -216,12 +216,12 @@ public abstract sealed class PolledQueue implements IoQueue permits MemoryDevice
         return true;
     }
 
-    /** Whether the engine has results that the user has not yet seen. */
+    /** Whether the I/O side has results that the user's side has not yet seen. */
     final boolean hasUnseenResults() {
         return endedTail != endedLimit;
     }
 
-    /** Shuts the user out. True for the first caller. */
+    /** Makes further calls by the user throw. Returns true for the first caller. */
     final boolean markClosed() {
         return closed.compareAndSet(false, true);
     }
@@ -319,7 +319,7 @@ public abstract sealed class PolledQueue implements IoQueue permits MemoryDevice
         return device.geometry();
     }
 
-    /** Takes the user's side, and never waits for it. False if this thread has it already, as in a handler. */
+    /** Enters the user's side, or throws. Returns false if this thread is already there, as in a handler. */
     private boolean enter() {
         long thread = Thread.currentThread().threadId();
         if (user.getPlain() == thread) {

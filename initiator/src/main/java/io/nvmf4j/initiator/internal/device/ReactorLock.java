@@ -29,8 +29,8 @@ final class ReactorLock {
     /**
      * Sleeps in the reactor until it has work, or returns false at once if another thread holds the lock.
      *
-     * @param lastCheck runs once the reactor can be woken, so that no wake-up is missed. It gets the time that the thread
-     *     may sleep, and returns the time that it should: 0 to stay awake.
+     * @param lastCheck runs once the reactor can be woken, so that no wake-up is missed. It gets the time that the
+     *     thread may sleep, and returns the time that it should: 0 to stay awake.
      */
     boolean trySleep(Reactor reactor, long maxNanos, LongUnaryOperator lastCheck) {
         if (!tryLock()) {

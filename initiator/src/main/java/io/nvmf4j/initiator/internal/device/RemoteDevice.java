@@ -26,8 +26,8 @@ import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Supplier;
 
 /**
- * A device on a target, as its users' threads see it. Thread-safe. The methods that return futures never block, and the
- * blocking ones merely wait for them.
+ * A namespace on a target, as the user's threads see it. Thread-safe. The methods that return futures never block, and
+ * the blocking methods wait for those futures.
  */
 public final class RemoteDevice extends AbstractDevice {
 
@@ -40,7 +40,7 @@ public final class RemoteDevice extends AbstractDevice {
     private final AtomicBoolean closing = new AtomicBoolean();
     private final CompletableFuture<Void> closed = new CompletableFuture<>();
 
-    /** The control reactor's. */
+    /** Only the control reactor uses this list. */
     private final List<RemoteQueue> queues = new ArrayList<>();
 
     RemoteDevice(
@@ -67,7 +67,7 @@ public final class RemoteDevice extends AbstractDevice {
         return multipath.statuses();
     }
 
-    /** The I/O queues that the blocking and future fronts now use on each path. */
+    /** How many I/O queues the blocking and future APIs now use on each path. */
     public int sharedQueueCount() {
         return multipath.channels.connectedSharedCount();
     }
@@ -116,7 +116,7 @@ public final class RemoteDevice extends AbstractDevice {
         }));
     }
 
-    /** An interrupt ends the waiting for a path, so that what is pending or unflushed fails. */
+    /** An interrupt stops the wait for a path, so that pending I/O and the last flush fail. */
     @Override
     public void close() throws IOException {
         boolean first = !closing.get();
@@ -182,13 +182,13 @@ public final class RemoteDevice extends AbstractDevice {
     @Override
     CompletableFuture<Void> release(DeviceBuffer buffer) {
         buffers.remove(buffer.segment().scope());
-        // On a device that is closing, the region goes with all the others.
+        // If the device is closing, the region is freed with all the others.
         return Futures.ended(whileOpen(() -> multipath.memory.free(Objects.requireNonNull(buffer.region))));
     }
 
     /** Runs a step on the control reactor, and keeps the device open until it ends. */
     private <T> CompletableFuture<T> whileOpen(Callable<CompletableFuture<T>> step) {
-        // The chain exists before the call is counted, so the call is uncounted even if the step cannot be sent.
+        // The chain is built before the call is counted, so the call ends even if the step cannot be sent.
         CompletableFuture<Void> admitted = new CompletableFuture<>();
         CompletableFuture<T> result =
                 admitted.thenComposeAsync(_ -> Futures.attempt(step), control).whenComplete((_, _) -> calls.exit());
@@ -199,7 +199,7 @@ public final class RemoteDevice extends AbstractDevice {
         return result;
     }
 
-    /** Called on the control reactor, once no call is inside. */
+    /** Called on the control reactor, once no call is active. */
     private void tearDown() {
         CompletableFuture<Void> flushed = Futures.all(List.copyOf(queues).stream()
                         .map(RemoteQueue::closeAsync)
@@ -225,7 +225,7 @@ public final class RemoteDevice extends AbstractDevice {
         return flushed;
     }
 
-    /** Closing an arena stops every thread for a moment, which is too slow for the control reactor. */
+    /** Closing a shared arena pauses every thread for a moment, which is too slow for the control reactor. */
     private CompletableFuture<Void> freeMemory() {
         return Futures.offload(
                         multipath.platform.blocking(),

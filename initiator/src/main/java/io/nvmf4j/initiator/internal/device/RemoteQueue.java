@@ -22,18 +22,18 @@ import java.util.function.LongUnaryOperator;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A polled queue on a target: a lane on a reactor of its own, which the user's thread steps. While the lane is
- * connecting, draining or closing, the control reactor tends it too, so that none of this waits for the user.
+ * A polled queue on a target. It is an I/O channel on a reactor of its own, which the user's thread runs. While the
+ * channel connects, drains or closes, the control reactor runs it too, so that none of this waits for the user.
  */
 public final class RemoteQueue extends PolledQueue {
     private static final System.Logger LOG = System.getLogger(RemoteQueue.class.getName());
     private static final Duration ASSIST_PERIOD = Duration.ofMillis(1);
     private static final int MAX_ASSIST_TURNS = 64;
 
-    /** So that a large transfer is pipelined even at depth 1. */
+    /** Enough to pipeline a large transfer even at depth 1. */
     private static final int MIN_ENTRIES = 16;
 
-    /** A thread in epoll does not see an interrupt, so it looks this often. */
+    /** A thread in epoll does not see an interrupt, so it wakes this often to check. */
     private static final long MAX_SLEEP_NANOS = 50_000_000;
 
     /** Completes on the control reactor when the queue is gone. */
@@ -51,7 +51,7 @@ public final class RemoteQueue extends PolledQueue {
     private final Runnable assistSoon = this::assistSoon;
     private volatile @Nullable Thread sleeper;
 
-    // The control reactor's.
+    // Only the control reactor uses these.
     private Selector.@Nullable Watch watch;
     private boolean disconnecting;
     private boolean disconnected;
@@ -155,7 +155,9 @@ public final class RemoteQueue extends PolledQueue {
         return 0;
     }
 
-    /** A virtual thread must not wait in epoll, so the control reactor does that for it, once. */
+    /**
+     * A virtual thread must not wait in epoll. The control reactor waits for one event in its place, and unparks it.
+     */
     private void watchForSleeper() {
         try {
             if (watch != null) {
@@ -188,7 +190,7 @@ public final class RemoteQueue extends PolledQueue {
 
     private void assist() {
         if (!lock.tryLock()) {
-            // The user's thread is stepping the reactor, or will be woken by it, but may stop at any time.
+            // The user's thread is running the reactor or sleeping in it, but may stop at any time.
             assistTimer.start(ASSIST_PERIOD);
             return;
         }
@@ -206,7 +208,7 @@ public final class RemoteQueue extends PolledQueue {
         }
     }
 
-    /** True if the reactor has more to do at once. */
+    /** Runs the queue's reactor on the control reactor's thread. Returns true if it has more to do at once. */
     private boolean step() {
         boolean closed = isClosed();
         if (closed) {

@@ -75,7 +75,7 @@ final class CommandBuilder {
         };
     }
 
-    /** Builds one command of a fused Compare and Write. Each uses half of the request's memory, and covers all of it. */
+    /** Builds one command of a fused Compare and Write. Each has half of the request's memory as its data. */
     int fused(Slot slot, IoRequest request, int fuse) {
         int lengthBytes = (int) request.lengthBytes / 2;
         boolean isCompare = fuse == Command.FUSE_FIRST;

@@ -5,7 +5,7 @@ import io.nvmf4j.core.transport.Slot;
 import io.nvmf4j.proto.Opcode;
 import org.jspecify.annotations.Nullable;
 
-/** What a slot's command is for. Its link owns it. */
+/** Says which part of which request a slot's command serves. Its queue pair owns it. */
 final class CommandTracker {
     final Slot slot;
 
@@ -17,7 +17,7 @@ final class CommandTracker {
     int attempts;
     int sentTick;
 
-    /** Made when a recording first wants the slot's commands timed. */
+    /** Created when a Flight Recorder recording first asks for the times of commands. */
     @Nullable
     CommandWatch watch;
 
@@ -25,7 +25,7 @@ final class CommandTracker {
         this.slot = slot;
     }
 
-    /** Whether its command is a flush, either the caller's or the one that follows a durable write. */
+    /** Whether the command is a Flush, either the caller's or the one that follows a durable write. */
     boolean isFlush() {
         return slot.command.opcode() == Opcode.FLUSH;
     }

@@ -4,16 +4,16 @@ import io.nvmf4j.initiator.internal.model.Outcome;
 import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.Status;
 
-/** Makes one result of the two commands of a compare-and-write, which may end in either order. On the lane's thread. */
+/** Combines the completions of a fused Compare and Write, which may come in either order. On the channel's thread. */
 final class CompareAndWriteResult {
-    /** In place of a status: the half has not ended, or its connection ended first. */
+    /** In place of a status: the command has not ended, or its connection ended before it did. */
     static final int PENDING = -1;
 
     static final int UNANSWERED = -2;
 
     private CompareAndWriteResult() {}
 
-    /** Takes over the half's part of its operation. */
+    /** Handles the end of one of the two commands, and takes over that command's part of the request. */
     static void onHalf(
             IoChannel channel, IoQueuePair queuePair, CommandTracker tracker, IoRequest request, int status) {
         int other = request.firstHalfStatus;
@@ -28,7 +28,7 @@ final class CompareAndWriteResult {
         if (is(write, Status.SUCCESS)) {
             request.mayHaveWritten = true;
             channel.unflushedWrites.onWritten(queuePair.association.cache);
-            if (compare != UNANSWERED && !Status.isSuccess(compare)) { // A target that wrote all the same.
+            if (compare != UNANSWERED && !Status.isSuccess(compare)) { // The target wrote all the same.
                 request.fail(Outcome.REFUSED | compare);
             }
             channel.endPart(request);

@@ -6,8 +6,8 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Keeps an exception on a lane, as from a full heap, from stranding a caller. The operation in hand fails, and whatever else
- * was cut short is done again until it works. The lane's thread owns it.
+ * Keeps an exception in a channel, such as from a full heap, from leaving a caller waiting for ever. The current
+ * request fails, and other interrupted work is repeated until it succeeds. The channel's thread owns it.
  */
 public final class ExceptionRecovery {
     public static final Duration DELAY = Duration.ofMillis(20);
@@ -16,7 +16,7 @@ public final class ExceptionRecovery {
     private final Timer timer;
     private boolean needed;
 
-    /** The operations that have ended, and whose callers could not be told. */
+    /** The requests that have ended, but whose {@link IoRequest#finished} threw. */
     private @Nullable Extent unreported;
 
     ExceptionRecovery(IoChannel channel) {
@@ -24,18 +24,18 @@ public final class ExceptionRecovery {
         this.timer = channel.reactor.timer(this::run);
     }
 
-    /** It never throws. */
+    /** Logs the exception, and schedules {@link #run}. It never throws. */
     void onException(Throwable cause) {
         needed = true;
         channel.reactor.report(cause);
         try {
             timer.start(DELAY);
         } catch (RuntimeException | VirtualMachineError | LinkageError _) {
-            // The lane's watchdog runs the repairs too.
+            // The channel's watchdog calls run too.
         }
     }
 
-    /** The exception may have lost one of the operation's parts, so it counts those that are left. */
+    /** Fails a request. The exception may have lost one of its parts, so those that are left are counted again. */
     void failCurrent(IoRequest request, int outcome, Throwable cause) {
         onException(cause);
         if (request.parts > 0) {

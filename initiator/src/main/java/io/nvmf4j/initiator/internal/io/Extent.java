@@ -3,7 +3,7 @@ package io.nvmf4j.initiator.internal.io;
 import io.nvmf4j.core.reactor.Handoff;
 import org.jspecify.annotations.Nullable;
 
-/** The part of an operation that is still to be sent, counted from the operation's start. Its lane owns it. */
+/** A byte range of a request that is still to be sent, counted from the request's start. Its channel owns it. */
 abstract class Extent extends Handoff.Node {
     long nextBytes;
     long endBytes;
@@ -11,13 +11,13 @@ abstract class Extent extends Handoff.Node {
     /** How often this part was sent before. */
     int attempts;
 
-    /** The next in the lane's backlog. */
+    /** The next extent in the channel's wait queue. */
     @Nullable
     Extent nextWaiting;
 
     abstract IoRequest request();
 
-    /** A command's worth that must be sent again. Only failures make one, so it may be allocated. */
+    /** The range of one command that must be sent again. Only failures create one, so the allocation does no harm. */
     static final class Retry extends Extent {
         private final IoRequest request;
 

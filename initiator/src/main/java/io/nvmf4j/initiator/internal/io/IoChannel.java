@@ -20,8 +20,9 @@ import java.util.concurrent.Executor;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The data path of one reactor for one device: a link on each path, and the backlog of what they have no room for. The
- * thread that steps the reactor owns it; others may only {@link #post}.
+ * One device's data path on one reactor. It has a queue pair on each path, chooses one for each command, and keeps a
+ * wait queue for the requests that find no room. The thread that runs the reactor owns it. Other threads call only the
+ * methods that say so.
  */
 public final class IoChannel {
 
@@ -31,8 +32,8 @@ public final class IoChannel {
     /** Runs the requests for which a channel has no queue pair, on another channel that has one on every controller. */
     public interface Fallback {
         /**
-         * Runs the whole request again, and posts its end to {@code owner}. That is safe only while none of the request's
-         * commands is outstanding or in doubt.
+         * Runs the whole request again, and posts its end to {@code owner}. That is safe only while none of the
+         * request's commands is outstanding or in doubt.
          */
         void takeOver(IoRequest request, IoChannel owner);
 
@@ -40,7 +41,7 @@ public final class IoChannel {
         void onInterrupted();
     }
 
-    /** Commands carry a tick rather than a time, so one times out after 1 to 1.25 command timeouts. */
+    /** Commands record a watchdog tick instead of a time, so one times out after 1 to 1.25 command timeouts. */
     private static final int TICKS_PER_TIMEOUT = 4;
 
     private static final IoQueuePair[] NO_QUEUE_PAIRS = {};
@@ -53,7 +54,7 @@ public final class IoChannel {
     final int entries;
     final List<IoQueuePair> queuePairs = new ArrayList<>();
 
-    /** For each slot on each path: a discard's or a copy's range, or a reservation command's keys. */
+    /** Holds a small payload for each slot on each path: a discard's or a copy's range, or reservation keys. */
     public final Region payloads;
 
     final Region zeroes;
@@ -66,7 +67,7 @@ public final class IoChannel {
     private final long maxNoQueueTicks;
     private final Timer watchdog;
 
-    /** Set by the control reactor. While they are not the lane's own, a call of {@link #usePaths} is on its way. */
+    /** Set by the control reactor. While it differs from {@link #paths}, a call of {@link #usePaths} is on its way. */
     volatile PathTable publishedPaths = PathTable.NONE;
 
     private PathTable paths = PathTable.NONE;
@@ -80,13 +81,13 @@ public final class IoChannel {
     private int pending;
     private long noQueueTicks;
 
-    /** Null for the first shared lane. */
+    /** Null for the first shared channel. */
     private final @Nullable Fallback fallback;
 
-    /** Its place among the shared lanes, or 0 for a polled one. */
+    /** The channel's index among the shared channels, or 0 for a polled one. */
     private final int rank;
 
-    /** For a polled lane: the controllers on which it has tried to get a queue, and has none. */
+    /** For a polled channel: the controllers on which it has tried and failed to connect a queue pair. */
     private final Set<Association> unconnected = new HashSet<>();
 
     /**
@@ -139,7 +140,7 @@ public final class IoChannel {
         post(() -> usePaths(table));
     }
 
-    /** Runs a task on the lane's thread. */
+    /** From any thread: runs a task on the channel's thread. */
     public void post(Runnable task) {
         mailbox.execute(() -> {
             try {
@@ -150,7 +151,7 @@ public final class IoChannel {
         });
     }
 
-    /** Until it has a queue on this controller, the lane does not wait for one. */
+    /** Until the channel has a queue pair on this controller, requests go to the fallback instead of waiting. */
     void onConnectFailed(Association association) {
         if (!association.isLost() && unconnected.add(association)) {
             failIfNoPath();
@@ -162,7 +163,7 @@ public final class IoChannel {
         reroute();
     }
 
-    /** From any thread: an operation that was submitted here would rather fail than wait for a path. */
+    /** From any thread: a caller was interrupted, so its request must fail if it is waiting for a path. */
     public void onInterrupted() {
         post(this::failIfNoPath);
         if (fallback != null) {
@@ -170,12 +171,12 @@ public final class IoChannel {
         }
     }
 
-    /** The operations that were submitted and have not finished. */
+    /** How many requests were submitted and have not finished. */
     public int pending() {
         return pending;
     }
 
-    /** It never throws. */
+    /** Begins a request. It never throws: every failure ends in {@link IoRequest#finished}. */
     public void submit(IoRequest request) {
         try {
             begin(request);
@@ -209,7 +210,7 @@ public final class IoChannel {
         }
     }
 
-    /** Sends as much of the backlog as there is room for. */
+    /** Sends as much of the wait queue as there is room for. */
     void dispatch() {
         for (Extent extent; (extent = firstWaiting) != null && advance(extent, extent.request()); ) {
             takeFirst(extent);
@@ -237,7 +238,7 @@ public final class IoChannel {
         }
     }
 
-    /** Tells the caller of an operation that has no part left. */
+    /** Reports the end of a request that has no part left. */
     public void finish(IoRequest request) {
         if (request.outcome != Outcome.OK && request.mayHaveWritten) {
             request.outcome |= Outcome.MAY_HAVE_WRITTEN;
@@ -250,7 +251,7 @@ public final class IoChannel {
         }
     }
 
-    /** Puts a retry at the head of the backlog. It must already count as a part. */
+    /** Puts a retry at the head of the wait queue. It must already be counted among its request's parts. */
     void putFirst(Extent extent) {
         extent.nextWaiting = firstWaiting;
         firstWaiting = extent;
@@ -276,7 +277,7 @@ public final class IoChannel {
         reroute();
     }
 
-    /** Chooses the links to use, after any change, and gives everything that waits its turn. */
+    /** After any change: chooses the queue pairs to use, and then sends or fails what is waiting. */
     void reroute() {
         try {
             IoQueuePair[] optimized = usableAmong(paths.optimized());
@@ -291,14 +292,14 @@ public final class IoChannel {
         failIfNoPath();
     }
 
-    /** Fails what has no path and may not wait for one. */
+    /** If no queue pair is usable, fails the requests that may not wait for one. */
     void failIfNoPath() {
         if (usable.length == 0) {
             failWaiting(mayNotWait());
         }
     }
 
-    /** Whether a flush may go on waiting for a link: as long as for a path, unless another lane can take it over. */
+    /** A flush waits for a queue pair as long as it would for a path, unless the fallback can take it over. */
     boolean mayAwaitQueuePair(IoRequest flush) {
         return fallback == null
                 && !paths.failsFast()
@@ -310,13 +311,15 @@ public final class IoChannel {
         return paths == publishedPaths && (paths.failsFast() || paths.fewestQueues() <= rank || !unconnected.isEmpty());
     }
 
-    /** Lets go of the reactor, which other lanes may share. */
+    /** Cancels the channel's timers, since the reactor may go on running other channels. */
     void stop() {
         watchdog.cancel();
         exceptions.stop();
     }
 
-    /** Sends commands until the extent is used up or pointless, and returns true, or until there is no room. */
+    /**
+     * Sends commands. Returns true once the extent is used up or its request has failed, and false if room runs out.
+     */
     private boolean advance(Extent extent, IoRequest request) {
         while (request.outcome == Outcome.OK) {
             IoQueuePair queuePair = pick();
@@ -375,7 +378,7 @@ public final class IoChannel {
         }
     }
 
-    /** Fails the whole backlog, or only what was abandoned or has failed already. */
+    /** Fails the whole wait queue, or only the requests that were interrupted or have already failed. */
     private void failWaiting(boolean whole) {
         Extent extent = firstWaiting;
         firstWaiting = lastWaiting = null;
@@ -406,8 +409,8 @@ public final class IoChannel {
                         + Text.duration(commandTimeout));
             }
         }
-        // The device has a path, so none of its timers runs, but this lane may be unable to get a queue there.
-        // It waits as long as it would for a path, since the cause may be an outage that keep-alive has yet to notice.
+        // The device may have a path, and so no timer running, while this channel gets no queue pair there. It then
+        // waits as long as it would for a path, since the cause may be an outage that keep-alive has yet to detect.
         noQueueTicks = firstWaiting != null && usable.length == 0 && paths.hasUsable() ? noQueueTicks + 1 : 0;
         if (noQueueTicks > maxNoQueueTicks) {
             failWaiting(true);

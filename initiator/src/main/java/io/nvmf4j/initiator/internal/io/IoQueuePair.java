@@ -22,8 +22,8 @@ import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One NVMe I/O queue of a lane: it turns extents into commands, straight in the transport's slots. It is made on the
- * control reactor, where its two futures complete; all else belongs to the lane's thread.
+ * One NVMe I/O queue pair of a channel. It tracks the outstanding commands, and handles their completions. It is
+ * created on the control reactor, where its two futures complete. Everything else belongs to the channel's thread.
  */
 final class IoQueuePair implements HostQueue.Handler {
 
@@ -41,17 +41,17 @@ final class IoQueuePair implements HostQueue.Handler {
     final CompletableFuture<Void> connected = new CompletableFuture<>();
     final CompletableFuture<Void> ended = new CompletableFuture<>();
 
-    /** Set by a path error, until the control reactor has looked at the path again. */
+    /** Set by a path error. The queue pair is not used until the control reactor sends a new table of paths. */
     boolean hasPathError;
 
-    /** An exception has left the queue's state in doubt, so its controller is about to be given up. */
+    /** An exception has left the queue's state unknown, so its controller is about to be given up. */
     boolean broken;
 
     private final IoChannel channel;
     private final UnflushedWriteTracker unflushedWrites;
     private final UnflushedWriteTracker.Cache cache;
 
-    /** SPDK announces a volatile cache and ignores Force Unit Access, and nothing tells such targets from others. */
+    /** SPDK reports a volatile cache but ignores Force Unit Access. Such targets cannot be told from others. */
     private final boolean flushesDurableWrites;
 
     private final List<Extent> waitingFlushes = new ArrayList<>();
@@ -82,7 +82,6 @@ final class IoQueuePair implements HostQueue.Handler {
         return state == State.CONNECTING;
     }
 
-    /** Ends connecting. */
     void becomeReady() {
         state = State.READY;
         handshake = null;
@@ -99,7 +98,10 @@ final class IoQueuePair implements HostQueue.Handler {
         return trackers.length - freeSlots.size();
     }
 
-    /** Sends the next command of an extent, and advances the extent. There must be room; false if it needs more. */
+    /**
+     * Sends an extent's next command, and advances the extent. It needs one free slot, and returns false if it needs
+     * two.
+     */
     boolean send(Extent extent, IoRequest request) {
         try {
             return buildAndSend(extent, request);
@@ -134,7 +136,9 @@ final class IoQueuePair implements HostQueue.Handler {
         return true;
     }
 
-    /** Sends a flush that must go to this controller, ahead of the lane's backlog. The extent counts as a part. */
+    /**
+     * Sends a flush that must go to this controller, ahead of the wait queue. The extent is one of its request's parts.
+     */
     void flushHere(Extent extent) {
         if (hasRoom()) {
             send(extent, extent.request());
@@ -164,7 +168,7 @@ final class IoQueuePair implements HostQueue.Handler {
         return false;
     }
 
-    /** Ends the queue, and its controller if the queue was in use. */
+    /** Disconnects the queue pair. If it was in use, its controller is given up too. */
     void fail(String reason) {
         if (state == State.READY) {
             lossReason = reason;
@@ -182,7 +186,7 @@ final class IoQueuePair implements HostQueue.Handler {
         }
     }
 
-    /** Ends the queue. The lane must be rerouted if it was in use. Idempotent. */
+    /** Disconnects the queue pair. If it was in use, the caller must then reroute the channel. Idempotent. */
     void close(IOException reason) {
         if (state == State.DRAINING || state == State.ENDED) {
             return;
@@ -307,7 +311,7 @@ final class IoQueuePair implements HostQueue.Handler {
         transmit(tracker, request);
     }
 
-    /** The flight must be the next free one. */
+    /** The tracker must belong to the next free slot. */
     private void transmit(CommandTracker tracker, IoRequest request) {
         freeSlots.pop();
         tracker.request = request;

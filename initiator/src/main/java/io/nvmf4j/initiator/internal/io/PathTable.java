@@ -5,15 +5,14 @@ import java.util.List;
 import java.util.stream.Stream;
 
 /**
- * What the control reactor tells the lanes of a device. Immutable.
+ * The controllers that a device's channels may use, in the order of their paths. Immutable.
  *
- * @param optimized the preferred controllers, in the order of their paths
- * @param failing whether operations that find no usable path fail, rather than wait for one
+ * @param failsFast whether a request that finds no usable path fails, instead of waiting for one
  */
 public record PathTable(List<Association> optimized, List<Association> nonOptimized, boolean failsFast) {
     static final PathTable NONE = new PathTable(List.of(), List.of(), false);
 
-    /** The least that any of these controllers has for the shared lanes. */
+    /** The smallest number of I/O queues that any of these controllers has for the shared channels. */
     public int fewestQueues() {
         return usable().mapToInt(association -> association.sharedQueues).min().orElse(Integer.MAX_VALUE);
     }

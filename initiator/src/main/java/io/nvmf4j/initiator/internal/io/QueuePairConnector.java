@@ -16,7 +16,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 
-/** Connects and ends the links of one lane. The control reactor owns it, and reaches the lane only by its mailbox. */
+/** Connects and disconnects one channel's queue pairs. The control reactor owns it, and posts tasks to the channel. */
 public final class QueuePairConnector {
     private static final System.Logger LOG = System.getLogger(QueuePairConnector.class.getName());
     private static final String STAGE = "connecting an I/O queue";
@@ -33,7 +33,7 @@ public final class QueuePairConnector {
         this.channel = channel;
     }
 
-    /** Whether some link is on its way up or down, which takes turns of the lane's reactor. */
+    /** Whether a queue pair is connecting or disconnecting, which needs someone to run the channel's reactor. */
     public boolean isChanging() {
         return queuePairs.stream()
                 .anyMatch(queuePair -> closing
@@ -47,7 +47,7 @@ public final class QueuePairConnector {
         return connect(association, 1);
     }
 
-    /** Links a polled lane to a controller that the device is using already, for as long as it takes. */
+    /** Connects a polled channel to a controller that is already in use, and retries until that works. */
     public void keepConnecting(Association association) {
         if (closing || association.isLost()) {
             return;
@@ -63,7 +63,7 @@ public final class QueuePairConnector {
         });
     }
 
-    /** The lane must have nothing pending. When the future completes, it has let go of its reactor. */
+    /** The channel must have nothing pending. When the future completes, the channel no longer uses its reactor. */
     public CompletableFuture<Void> close() {
         closing = true;
         List<IoQueuePair> ending = List.copyOf(queuePairs);
@@ -78,7 +78,7 @@ public final class QueuePairConnector {
         return stopped;
     }
 
-    /** A target refuses a queue id whose previous connection it is still tearing down, so a refusal is tried again. */
+    /** A target refuses a queue id while it tears down that id's previous connection, so a refusal is retried. */
     private CompletableFuture<Void> connect(Association association, int attempt) {
         return tryConnect(association).exceptionallyCompose(failure -> {
             if (attempt == MAX_REFUSALS || RefusedException.statusCodeOf(failure) < 0) {
@@ -105,13 +105,13 @@ public final class QueuePairConnector {
             association.freeQueueIds.add(queueId);
             controller.releaseRegion();
         });
-        CompletableFuture<Void> linked = controller
+        CompletableFuture<Void> ready = controller
                 .stage(
                         STAGE,
                         controller.options.connectTimeout().plus(HostController.TRANSPORT_MARGIN),
                         () -> open(queuePair))
                 .thenCompose(_ -> controller.stage(STAGE, () -> queuePair.connected));
-        return Futures.orUndo(linked, () -> {
+        return Futures.orUndo(ready, () -> {
             queuePair.connected.completeExceptionally(new IOException("given up"));
             end(queuePair);
             return Futures.done();
@@ -142,7 +142,7 @@ public final class QueuePairConnector {
             if (failure != null) {
                 Futures.complete(queuePair.ended);
             } else {
-                channel.post(() -> {}); // The transport wrote to the reactor's mailbox, which nobody may be reading.
+                channel.post(() -> {}); // The transport has posted to the reactor, and some thread must run it.
             }
         });
         return opened;
@@ -151,8 +151,7 @@ public final class QueuePairConnector {
     private void end(IoQueuePair queuePair) {
         channel.post(() -> {
             if (channel.pending() > 0) {
-                queuePair.fail(
-                        "an I/O queue connected too late"); // If it is in use by now, its controller must be fenced.
+                queuePair.fail("an I/O queue connected too late"); // It may be in use, so fence its controller.
             } else {
                 queuePair.close(new IOException("the queue was closed"));
                 channel.reroute();

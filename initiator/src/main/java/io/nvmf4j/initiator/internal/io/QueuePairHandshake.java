@@ -20,9 +20,9 @@ import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Authenticates an I/O queue between its Connect and its first I/O. The transaction runs on the control reactor, while only
- * the lane's thread touches the queue and the buffer, and only as long as the link is connecting. Each link has a buffer
- * of its own, so that a lane whose thread is busy holds up no other.
+ * Sends an I/O queue's Connect command, and authenticates the queue if the target asks. The authentication runs on the
+ * control reactor, but only the channel's thread touches the queue and the buffer, and only while connecting. Each
+ * queue pair has its own buffer, so that a channel whose thread is busy delays no other.
  */
 final class QueuePairHandshake implements HostAuthenticator.Channel {
     private final IoQueuePair queuePair;
@@ -31,7 +31,7 @@ final class QueuePairHandshake implements HostAuthenticator.Channel {
     private final HostController controller;
     private @Nullable Region buffer;
 
-    /** The command that is outstanding. The lane's thread owns it. */
+    /** Completes with the outstanding authentication command's data. The channel's thread owns the field. */
     private @Nullable CompletableFuture<byte[]> answer;
 
     QueuePairHandshake(IoQueuePair queuePair, IoChannel channel, HostQueue queue) {
@@ -48,7 +48,7 @@ final class QueuePairHandshake implements HostAuthenticator.Channel {
         queue.send(slot);
     }
 
-    /** On the channel's thread. The handshake ends with {@link IoQueuePair#becomeReady} or {@link IoQueuePair#close}. */
+    /** On the channel's thread. In the end, the queue pair either becomes ready or is closed. */
     void onResponse(Slot slot) {
         CompletableFuture<byte[]> waiting = answer;
         answer = null;
@@ -104,7 +104,7 @@ final class QueuePairHandshake implements HostAuthenticator.Channel {
         buffer = region;
         CompletableFuture<Void> registered =
                 Futures.attempt(() -> controller.session().register(region));
-        // A link that fails may have a command outstanding until it has ended.
+        // A queue pair that fails may have a command outstanding until it has ended.
         CompletableFuture<Void> unused = queuePair.connected.exceptionallyCompose(_ -> queuePair.ended);
         Futures.detach(unused.thenCompose(_ -> Futures.ended(registered))
                 .thenCompose(_ -> controller.unregister(region))

@@ -9,8 +9,8 @@ import java.util.ArrayList;
 import java.util.List;
 
 /**
- * What a lane does with a command that is more than simply done: one that was refused, one that lost its connection, and
- * a flush. Each method takes over the command's part of its operation. The lane's thread owns it.
+ * Decides what follows an error status, a lost connection or a Flush: a retry, a wait for the fence, or the request's
+ * end. Each {@code on} method takes over the command's part of its request. The channel's thread owns it.
  */
 final class RetryHandler {
     private static final Duration FIRST_DELAY = Duration.ofMillis(20);
@@ -47,8 +47,8 @@ final class RetryHandler {
         } else if (retries && isTransient(code)) {
             retryAfter(FIRST_DELAY.multipliedBy(1L << retry.attempts - 1), retry);
         } else {
-            // Media and internal errors are not retried: a second sync can succeed over the data that the first one
-            // lost. For the same reason later flushes must not succeed. An nvmf4j target sees to that itself.
+            // Media and internal errors are not retried: a second flush can succeed although the first one lost data.
+            // For the same reason later flushes must fail. An nvmf4j target makes them fail itself.
             boolean syncFailed = !harmless && !Status.isPathError(status) && !isTransient(code);
             if (tracker.isFlush() && syncFailed && !queuePair.association.isNvmf4j) {
                 channel.unflushedWrites.onFlushFailed(queuePair.association.cache);
@@ -57,7 +57,7 @@ final class RetryHandler {
         }
     }
 
-    /** The queue has drained, so the command's memory is safe. The device may not be. */
+    /** The queue has drained, so the target cannot touch the command's memory. But a write may still reach the disk. */
     void onUnanswered(IoQueuePair queuePair, CommandTracker tracker, IoRequest request) {
         Extent retry = retryOf(tracker, request, tracker.attempts + 1);
         if (request.type.mutates && !tracker.isFlush()) {
@@ -68,7 +68,7 @@ final class RetryHandler {
         }
     }
 
-    /** Moves on the writes in doubt whose fence is decided. */
+    /** Retries or fails the writes in doubt whose fence has been decided. */
     void releaseFenced() {
         int kept = 0;
         for (int i = 0; i < writesInDoubt.size(); i++) {
@@ -95,7 +95,7 @@ final class RetryHandler {
         return parts;
     }
 
-    /** A flush goes on to each other controller that has unflushed writes which this controller's Flush did not cover. */
+    /** A flush goes on to each other controller with unflushed writes that this controller's Flush did not cover. */
     void onFlushed(IoQueuePair queuePair, CommandTracker tracker, IoRequest request) {
         var remaining = channel.unflushedWrites.onFlushed(queuePair.association.cache, request.flushNumber);
         if (remaining == null) {
@@ -174,7 +174,7 @@ final class RetryHandler {
         };
     }
 
-    /** Further statuses by which a command that must not run twice is known not to have run. */
+    /** More statuses which prove that a command did not run. They matter only for commands that must not run twice. */
     private static boolean wasNotRun(int code) {
         return isAnaError(code)
                 || code == Status.NAMESPACE_NOT_READY
@@ -182,7 +182,7 @@ final class RetryHandler {
                 || code == Status.INVALID_FIELD;
     }
 
-    /** Whether a target gives this status before it touches the storage. */
+    /** Whether a target returns this status before it touches the storage. */
     private static boolean leavesDataAlone(int code) {
         return switch (code) {
             case Status.INVALID_OPCODE,

@@ -2,7 +2,7 @@ package io.nvmf4j.initiator.internal.model;
 
 import io.nvmf4j.initiator.Geometry;
 
-/** The one implementation of {@link Geometry}. */
+/** The implementation of {@link Geometry}. It also checks the ranges that callers give. */
 public record DeviceGeometry(long sizeBytes, int blockSize, boolean readOnly, CommandLimits limits)
         implements Geometry {
     @Override

@@ -10,7 +10,7 @@ import io.nvmf4j.proto.TransportType;
 import java.net.URI;
 import java.util.Optional;
 
-/** An entry of a discovery log, which may hold anything, and the service that listed it. */
+/** An entry of a discovery log page, which may hold anything, and the discovery service that listed it. */
 public record DiscoveryLogEntry(DiscoveryLog.Entry entry, Endpoint listedBy) implements DiscoveryEntry {
     @Override
     public String transport() {

@@ -10,7 +10,7 @@ import org.jspecify.annotations.Nullable;
 
 /** The one implementation of {@link ReservationCommand}. */
 public record EncodedReservationCommand(ReservationRequest request) implements ReservationCommand {
-    /** In the order of their codes, from 1. */
+    /** In the order of their Reservation Type codes, which start at 1. */
     static final List<ReservationType> TYPES = List.of(ReservationType.values());
 
     public static EncodedReservationCommand of(Action action, @Nullable ReservationType type, long key, long otherKey) {

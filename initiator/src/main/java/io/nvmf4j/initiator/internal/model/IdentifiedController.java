@@ -17,7 +17,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 
-/** A controller's capabilities and its Identify page, which may hold anything. Immutable. */
+/** A controller's CAP property and Identify Controller data, which the target may fill with anything. Immutable. */
 public record IdentifiedController(
         NvmeUri address, int controllerId, long capabilities, MemorySegment page, List<NamespaceInfo> namespaces)
         implements ControllerInfo {
@@ -30,7 +30,7 @@ public record IdentifiedController(
                 || IdentifyController.CNTRLTYPE.get(page) == IdentifyController.CNTRLTYPE_DISCOVERY;
     }
 
-    /** The bytes that a limit such as MDTS stands for; 0 for none. */
+    /** Converts a limit such as MDTS, a power of two in units of the smallest page, to bytes. 0 means no limit. */
     long limitBytes(int exponent) {
         return exponent == 0 ? 0 : (long) Property.minPageBytes(capabilities) << Math.min(exponent, 32);
     }

@@ -15,7 +15,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.UUID;
 
-/** A namespace as one controller shows it. Its page may hold anything. Immutable. */
+/** A namespace as one controller reports it. The target may fill the Identify data with anything. Immutable. */
 public record IdentifiedNamespace(NvmeUri address, MemorySegment page, NamespaceIds ids, int anaCode)
         implements NamespaceInfo {
     /** The value of {@code anaCode} if the controller does not report ANA. */
@@ -29,7 +29,7 @@ public record IdentifiedNamespace(NvmeUri address, MemorySegment page, Namespace
                 ids.eui64() != 0 ? ids.eui64() : Long.reverseBytes(IdentifyNamespace.EUI64.get(page)));
     }
 
-    /** The identifier that a person would look for. */
+    /** The best identifier for a message. */
     public String identity() {
         return uuid().map(id -> "UUID " + id)
                 .or(() -> nguid().map(id -> "NGUID " + id))

@@ -6,7 +6,10 @@ import io.nvmf4j.initiator.ConnectionLostException;
 import io.nvmf4j.initiator.NvmeException;
 import io.nvmf4j.proto.Status;
 
-/** How an operation ended, in one int: 0, or a reason with flags and perhaps the target's status in the low half. */
+/**
+ * How a request ended, packed in one int. It is 0, or a reason with flags and perhaps the NVMe status in the low 16
+ * bits.
+ */
 public final class Outcome {
     public static final int MAY_HAVE_WRITTEN = 1 << 20;
 
@@ -35,7 +38,7 @@ public final class Outcome {
         return outcome & REASON_MASK;
     }
 
-    /** The first failure stands, unless the second is the one that a caller must not miss. */
+    /** Keeps the first failure, unless the second says that a write may still land. A caller must not miss that. */
     public static int merge(int first, int second) {
         return (first == OK || reason(second) == UNFENCED ? second : first) | (first | second) & MAY_HAVE_WRITTEN;
     }

@@ -30,7 +30,7 @@ public record ParsedReservationReport(
         if (type != ReservationState.NONE && !ReservationState.isType(type)) {
             throw new IllegalArgumentException("the report has the unknown reservation type " + type);
         }
-        // SPDK marks only one holder where all registrants hold it, and some targets list a host for each controller.
+        // When all registrants hold the reservation, SPDK marks only one. Some targets list a host once per controller.
         boolean heldByAll = type >= ReservationState.WRITE_EXCLUSIVE_ALL_REGISTRANTS;
         return new ParsedReservationReport(
                 Integer.toUnsignedLong(status.generation()),

@@ -15,8 +15,8 @@ import java.util.concurrent.CompletableFuture;
 import java.util.stream.Stream;
 
 /**
- * The I/O channels of one device, among which it divides each controller's I/O queues. Shared channels serve the blocking
- * and future APIs, and each polled queue has a channel of its own. The control reactor owns it.
+ * The I/O channels of one device, among which it divides each controller's I/O queues. Shared channels serve the
+ * blocking and future APIs, and each polled queue has a channel of its own. The control reactor owns it.
  */
 public final class ChannelSet {
     /** A target that goes away may end a queue that is connecting a moment before it ends the controller. */
@@ -31,7 +31,7 @@ public final class ChannelSet {
         this.control = control;
     }
 
-    /** How many of the shared channels, from the first on, have a queue on every usable controller. Any thread may ask. */
+    /** From any thread: how many shared channels, from the first on, have a queue on every usable controller. */
     public int connectedSharedCount() {
         return connectedShared;
     }

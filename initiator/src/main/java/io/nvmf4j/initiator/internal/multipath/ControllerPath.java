@@ -32,9 +32,12 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
-/** One way to a device, through one controller after another, with nvme-cli's three timers. The control reactor owns it. */
+/**
+ * One path to a namespace. It connects a controller, and a new one after each loss, under nvme-cli's three timers:
+ * reconnect delay, controller loss timeout and fast I/O fail timeout. The control reactor owns it.
+ */
 final class ControllerPath implements Association.Listener {
-    /** Most losses are over at once, so pauses start here and double up to the reconnect delay. */
+    /** Most outages are short, so the pause before a reconnect starts here and doubles up to the reconnect delay. */
     private static final Duration FIRST_PAUSE = Duration.ofMillis(25);
 
     private final int index;
@@ -52,7 +55,7 @@ final class ControllerPath implements Association.Listener {
     private String detail = "not connected yet";
     private Duration pause = FIRST_PAUSE;
 
-    /** Whether I/O has waited for this path as long as it may. */
+    /** Whether I/O has waited for this path as long as the options allow. */
     private boolean failsFast;
 
     private @Nullable HostController controller;
@@ -63,7 +66,7 @@ final class ControllerPath implements Association.Listener {
 
     private @Nullable AsyncEventHandler eventHandler;
 
-    /** Why the connection that is being set up has failed already, if it has. */
+    /** Why the controller that is being set up has already failed, if it has. */
     private @Nullable String earlyLoss;
 
     ControllerPath(MultipathNamespace multipath, int index, NvmeUri address) {
@@ -97,7 +100,7 @@ final class ControllerPath implements Association.Listener {
         return failsFast;
     }
 
-    /** Makes one attempt, which fails only once its connection is closed. */
+    /** Tries once to connect. The future fails only after the new controller is closed. */
     CompletableFuture<Void> connect() {
         var event = FlightEvents.connect(End.HOST, address.endpoint().toString());
         return new DiscoveryClient(multipath.platform, control, options)
@@ -121,7 +124,7 @@ final class ControllerPath implements Association.Listener {
         return Futures.orUndo(attempt.open().thenCompose(info -> bringUp(attempt, info, begunOrder)), attempt::close);
     }
 
-    /** Takes up a path that failed its first attempt while another succeeded. */
+    /** Starts to reconnect a path that failed its first attempt while another path succeeded. */
     void keepTrying(Throwable failure) {
         beginOutage(reason(failure));
     }
@@ -150,7 +153,7 @@ final class ControllerPath implements Association.Listener {
         multipath.notifier.notifyListeners(listener -> listener.onReservationNotice(notice));
     }
 
-    /** Ends the timers and any attempt. A working controller stays, until {@link #close}. */
+    /** Stops the timers and any attempt to connect. A working controller stays until {@link #close}. */
     void stop() {
         guard.stop();
         cancelTimers();
@@ -227,7 +230,7 @@ final class ControllerPath implements Association.Listener {
             default -> State.INACCESSIBLE;
         };
         if (next == State.INACCESSIBLE) {
-            // A zero loss timeout is about connections; an ANA transition still gets time to finish.
+            // A loss timeout of zero only forbids reconnecting. An ANA transition still gets time to finish.
             Duration most = options.controllerLossTimeout().isZero()
                     ? options.commandTimeout()
                     : options.controllerLossTimeout();
@@ -252,7 +255,7 @@ final class ControllerPath implements Association.Listener {
         }
     }
 
-    /** Gives up a controller. Reports about any but the current one come too late to matter. */
+    /** Gives up a controller. A report about an earlier controller is ignored. */
     private void lose(Association lost, String reason, boolean adminWorks) {
         if (lost == live) {
             drop(lost, adminWorks);
@@ -302,7 +305,7 @@ final class ControllerPath implements Association.Listener {
         pauseThenReconnect();
     }
 
-    /** The old connection must be gone first: its registrations count against the memlock limit. */
+    /** The old controller must be closed first, since its registrations count against the memlock limit. */
     private void pauseThenReconnect() {
         guard.when(controller == null ? Futures.done() : controller.closed, _ -> {
             if (state == State.RECONNECTING) {

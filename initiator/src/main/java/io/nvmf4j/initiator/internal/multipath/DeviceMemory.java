@@ -22,7 +22,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Keeps every region of a device registered with each of its controllers. The control reactor owns it. */
 public final class DeviceMemory {
-    /** What is written where a target has no Write Zeroes. It is also the largest block size that can be used. */
+    /** The size of the zeroed region that replaces Write Zeroes. It is also the largest usable block size. */
     static final int ZEROES_BYTES = 64 * 1024;
 
     /** About what the admin queue and one I/O queue of a new controller pin. */
@@ -35,12 +35,12 @@ public final class DeviceMemory {
     private final Set<Region> regions = new LinkedHashSet<>();
     private final Map<HostController, Map<Region, CompletableFuture<Void>>> registered = new LinkedHashMap<>();
 
-    /** Where this device has been connected through a transport that pins memory. */
+    /** The endpoints to which this device has connected through a transport that pins memory. */
     private final Set<Endpoint> pinning = new HashSet<>();
 
     private @Nullable Region zeroes;
 
-    /** Set once a transport has failed to take its keys back. From then on nothing is freed. */
+    /** Set once a transport has failed to revoke its keys. From then on nothing is freed. */
     private boolean quarantined;
 
     DeviceMemory(Platform platform, Reactor control) {
@@ -76,7 +76,7 @@ public final class DeviceMemory {
         return Futures.orUndo(Futures.all(steps).thenApply(_ -> region), () -> free(region));
     }
 
-    /** No command may use the region any more. The future never fails. */
+    /** Unregisters and unmaps a region, which no command may still use. The future never fails. */
     public CompletableFuture<Void> free(Region region) {
         regions.remove(region);
         List<CompletableFuture<Void>> steps = new ArrayList<>();
@@ -127,7 +127,7 @@ public final class DeviceMemory {
         return unmap(all);
     }
 
-    /** A path that is down pins nothing, but can come back only if it can pin every region again. */
+    /** A path that is down pins nothing. But it can reconnect only if it can pin every region again. */
     private void leaveRoomToReconnect(long sizeBytes) throws IOException {
         Set<Endpoint> down = new HashSet<>(pinning);
         registered.keySet().forEach(controller -> down.remove(controller.uri.endpoint()));

@@ -16,12 +16,7 @@ final class FailoverRecorder {
         this.paths = paths;
     }
 
-    /**
-     * Takes the state after a change.
-     *
-     * @param current the controllers that carry I/O now
-     * @param failing whether I/O has stopped waiting for one
-     */
+    /** Takes the controllers that now carry I/O, and whether I/O has stopped waiting for one. */
     void update(List<Association> current, boolean failing) {
         for (Association association : active) {
             if (pending == null && !current.contains(association)) {
@@ -40,7 +35,7 @@ final class FailoverRecorder {
         }
     }
 
-    /** Closing a device is no failover, but it ends one. */
+    /** Closing a device starts no failover, but ends one that is in progress. */
     void stop() {
         active = List.of();
         update(active, true);

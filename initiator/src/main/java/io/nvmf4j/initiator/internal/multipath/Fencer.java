@@ -22,20 +22,21 @@ import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Decides when a device's lost controllers can write no more. Otherwise a stalled write could land after its retry, and
- * erase what the caller wrote next. The control reactor owns it.
+ * Decides when a device's lost controllers can no longer write (Base 2.2 section 9.6). Without that, a stalled write
+ * could land after its retry, and overwrite what the caller wrote next. The control reactor owns it.
  *
- * <p>The proof is a confirmed reset, our own target's word, or the keep-alive clock. The clock says nothing of a write
- * that hangs in the target's disk. So while our own target can be asked, only its word counts; and if the clock ran out
- * while it could not, a new controller there carries no I/O until it has answered.
+ * <p>A lost controller is fenced when it confirms a reset, when an nvmf4j target confirms End Controller, when a new
+ * instance of that target holds the storage's lock, or when its keep-alive timeout must have expired. A timeout does
+ * not prove that the disk has finished a write. So an nvmf4j target is asked whenever it is reachable. If the timeout
+ * expired while it was not, a new controller there carries no I/O until the target has answered.
  */
 public final class Fencer {
-    /** For commands that a target had already begun when it ended the controller, unless its CQT asks for more. */
+    /** Time for the commands that a target had begun when it ended the controller. Its CQT field may ask for more. */
     public static final Duration QUIESCE = Duration.ofSeconds(2);
 
     private static final System.Logger LOG = System.getLogger(Fencer.class.getName());
 
-    /** Leaves most of the admin queue to keep-alive. */
+    /** The limit for each admin queue, which leaves room for Keep Alive. */
     private static final int MAX_END_COMMANDS = 8;
 
     private static final int MAX_REMEMBERED = 64;
@@ -56,7 +57,7 @@ public final class Fencer {
         this.onDecision = onDecision;
     }
 
-    /** Takes a new controller as a witness. It may carry I/O once the future completes. */
+    /** Adds a new controller, through which lost ones can be fenced. It may carry I/O once the future completes. */
     CompletableFuture<Void> admit(Association live) {
         liveControllers.add(live);
         Futures.when(live.controller.closed, _ -> liveControllers.remove(live));
@@ -80,9 +81,9 @@ public final class Fencer {
         lostControllers.add(entry);
         boolean resets = adminWorks && !lost.isNvmf4j;
         guard.when(resets ? controller.reset() : Futures.done(), failure -> {
-            // After a command timeout the disk may still hold the write, and Linux confirms a reset regardless.
+            // After a command timeout the disk may still be working on the write, yet Linux confirms a reset.
             boolean wasReset = resets && failure == null && !lost.fence.commandTimedOut;
-            // The clock runs from when no more can be sent.
+            // The keep-alive timeout is counted from when nothing more can be sent.
             guard.when(controller.close(), _ -> startTimers(entry, wasReset));
         });
         review();
@@ -93,7 +94,7 @@ public final class Fencer {
         List.copyOf(lostControllers).forEach(LostController::onTimeout);
     }
 
-    /** Fails every write in doubt now, for a device that may not wait. */
+    /** Fails every write in doubt now, and forgets the lost controllers. It is for a device that will not reconnect. */
     void giveUp() {
         for (LostController entry : List.copyOf(lostControllers)) {
             markUnknown(entry);
@@ -101,7 +102,9 @@ public final class Fencer {
         }
     }
 
-    /** Twice the keep-alive timeout as the target rounds it, or three times if other traffic counts as keep-alive. */
+    /**
+     * Twice the timeout as the target rounds it, or three times with traffic-based keep-alive, plus the quiesce time.
+     */
     private static Duration keepAliveExpiry(IdentifiedController info, Duration keepAliveTimeout) {
         long unitMillis = Math.max(info.keepAliveGranularity().toMillis(), 1000);
         long roundedMillis = Math.ceilDiv(keepAliveTimeout.toMillis(), unitMillis) * unitMillis;
@@ -123,7 +126,7 @@ public final class Fencer {
             Duration wait = wasReset
                     ? quiesce(info)
                     : keepAliveExpiry(info, entry.association.controller.keepAliveTimeoutInForce());
-            // A target may state a timeout of weeks. It holds a caller no longer than a lost path would.
+            // A target may report a timeout of weeks. A caller waits no longer for it than for a lost path.
             Duration most = Collections.max(List.of(
                     keepAliveExpiry(info, options.keepAliveTimeout()).plus(options.commandTimeout()),
                     options.controllerLossTimeout()));
@@ -161,7 +164,7 @@ public final class Fencer {
                 forget(entry);
             }
         }
-        // All of them, since any one may be dead without our knowing yet.
+        // Ask through all of them, since any one may be dead without our knowing it yet.
         for (Association live : askable) {
             long outstanding = lostControllers.stream()
                     .filter(other -> other.asked.contains(live))
@@ -172,7 +175,7 @@ public final class Fencer {
         }
     }
 
-    /** Whether another instance was seen to hold the storage's lock after the lost controller's did. */
+    /** Whether another target instance was seen to hold the storage's lock after the lost controller's instance did. */
     private static boolean hasTakenLockFrom(Association live, Association lost) {
         UUID lock = lost.storageLock();
         return lock != null
@@ -231,7 +234,7 @@ public final class Fencer {
         }
     }
 
-    /** A lost controller whose end nobody has confirmed. */
+    /** A lost controller whose end the target has not confirmed. */
     private final class LostController {
         final Association association;
         final List<Association> asked = new ArrayList<>();

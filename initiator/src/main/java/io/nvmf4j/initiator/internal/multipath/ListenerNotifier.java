@@ -9,7 +9,7 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.Executor;
 import java.util.function.Consumer;
 
-/** Tells a device's listeners of changes, in order and off the reactors. Any thread may add and remove listeners. */
+/** Calls a device's listeners, in order and never on a reactor. Any thread may add and remove listeners. */
 public final class ListenerNotifier {
     private static final System.Logger LOG = System.getLogger(ListenerNotifier.class.getName());
 

@@ -37,8 +37,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * One namespace, reached over one or more paths: the control side of a device. It follows the state of its paths, and
- * tells the I/O channels which controllers to use. The control reactor owns it. Other threads read only its final fields,
- * {@link #geometry} and {@link #statuses}.
+ * tells the I/O channels which controllers to use. The control reactor owns it. Other threads use only its final
+ * fields, {@link #geometry}, {@link #statuses} and {@link #stopWaiting}.
  */
 public final class MultipathNamespace {
     public static final System.Logger LOG = System.getLogger("io.nvmf4j.initiator");
@@ -90,7 +90,7 @@ public final class MultipathNamespace {
         this.changes = new QuietLog(LOG::log, control.clock());
     }
 
-    /** Tries each path in turn. It succeeds if one connects, and none leads to another disk or is refused permanently. */
+    /** Tries each path in turn. It succeeds if one connects, and none leads to another disk or fails permanently. */
     public CompletableFuture<Void> open(ChannelFactory factory) {
         channelFactory = factory;
         addresses.forEach(address -> paths.add(new ControllerPath(this, paths.size(), address)));
@@ -135,7 +135,7 @@ public final class MultipathNamespace {
         return new IoChannel.Common(control, options, unflushedWrites, memory.zeroes());
     }
 
-    /** Connects a polled channel. It fails if the channel gets no queue pair, and waiting for one would be pointless. */
+    /** Connects a polled channel. It fails if the channel gets no queue pair, and waiting would be pointless. */
     public CompletableFuture<Void> addPolled(QueuePairConnector connector) {
         if (failsFast()) {
             return failedFuture(

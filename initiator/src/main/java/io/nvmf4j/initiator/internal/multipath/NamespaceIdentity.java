@@ -12,8 +12,8 @@ import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Decides whether a path leads to the namespace that was opened. The first controller to connect defines that namespace.
- * The control reactor owns it.
+ * Decides whether a path leads to the namespace that was opened. The first controller to connect defines that
+ * namespace. The control reactor owns it.
  */
 final class NamespaceIdentity {
     private static final String REMEDY = ". Nothing is sent to it: open the device again if this is intended";
@@ -82,8 +82,8 @@ final class NamespaceIdentity {
     }
 
     /**
-     * Each target counts replacements for itself, so a path's count is compared with the last one from that path. A path
-     * that reported none while the device was opening is compared with the first controller's count.
+     * Each target counts replacements for itself, so a path's count is compared with the last one from that path. A
+     * path that reported none while the device was opening is compared with the first controller's count.
      */
     private boolean wasReplaced(Association first, int pathIndex, IdentifiedController info, IdentifiedNamespace seen) {
         long count = Extension.REPLACEMENTS.get(seen.page());

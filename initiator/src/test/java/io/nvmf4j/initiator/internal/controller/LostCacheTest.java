@@ -24,10 +24,10 @@ import org.junit.jupiter.params.provider.ValueSource;
 class LostCacheTest extends OnFakeMachine {
     private static final UUID LOCK = new UUID(7, 7);
 
-    private int heard;
+    private int notified;
 
     @Test
-    void failsEveryFlushOnEveryFrontUntilTheAcknowledgement() {
+    void failsEveryFlushOnEveryApiUntilTheAcknowledgement() {
         options.ioQueues(2);
         open();
         RemoteQueue queue = machine.result(device.openQueueAsync(1));
@@ -116,7 +116,7 @@ class LostCacheTest extends OnFakeMachine {
         open();
         listen(() -> device.acknowledgeCacheLoss());
         loseAWrite();
-        assertThat(heard).isOne();
+        assertThat(notified).isOne();
         assertThat(target.io(Opcode.FLUSH)).isEmpty();
         machine.result(device.flushAsync());
     }
@@ -129,11 +129,11 @@ class LostCacheTest extends OnFakeMachine {
         listen(() -> {});
         target.actAsNvmf4j(2, LOCK, new UUID(1, epochAfter));
         loseAWrite();
-        assertThat(heard).isEqualTo(epochAfter - 1);
+        assertThat(notified).isEqualTo(epochAfter - 1);
     }
 
     @Test
-    void doesNotJudgeACacheByAPathThatCannotReachIt() {
+    void ignoresTheEpochOfAnInaccessiblePath() {
         options.addPath(SECOND);
         target.actAsNvmf4j(1, LOCK, new UUID(1, 1));
         second.actAsNvmf4j(2, new UUID(8, 8), new UUID(1, 2));
@@ -142,7 +142,7 @@ class LostCacheTest extends OnFakeMachine {
         listen(() -> {});
         loseAWrite();
         machine.result(device.flushAsync());
-        assertThat(heard).isZero();
+        assertThat(notified).isZero();
     }
 
     @Test
@@ -151,14 +151,14 @@ class LostCacheTest extends OnFakeMachine {
         open();
         listen(() -> {});
         loseAWrite();
-        assertThat(heard).isOne();
+        assertThat(notified).isOne();
         machine.result(device.flushAsync());
         machine.result(device.closeAsync());
     }
 
     /** Linux reports a failed write-back once, so the next flush there succeeds over the data that is gone. */
     @Test
-    void takesAFailedFlushOfAForeignTargetAsALoss() {
+    void takesAFailedFlushOfAnotherVendorsTargetAsALoss() {
         open();
         machine.result(write(1));
         target.script = call -> call.isIo(Opcode.FLUSH) && call.refuse(Status.INTERNAL_ERROR);
@@ -203,7 +203,7 @@ class LostCacheTest extends OnFakeMachine {
         device.addListener(new DeviceListener() {
             @Override
             public void onCacheLost() {
-                heard++;
+                notified++;
                 reaction.run();
             }
         });

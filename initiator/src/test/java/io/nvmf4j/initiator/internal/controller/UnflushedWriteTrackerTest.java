@@ -18,11 +18,11 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** What a flush vouches for. */
+/** Which writes a successful flush covers. */
 class UnflushedWriteTrackerTest extends OnFakeMachine {
     @ParameterizedTest
     @ValueSource(booleans = {false, true})
-    void doubtsAForeignCacheOnlyIfItIsVolatile(boolean isVolatile) {
+    void countsAnotherVendorsCacheAsLostOnlyIfItIsVolatile(boolean isVolatile) {
         IdentifyController.VWC.set(target.controller, isVolatile ? 1 : 0);
         open();
         machine.result(write(1));
@@ -34,7 +34,7 @@ class UnflushedWriteTrackerTest extends OnFakeMachine {
 
     @ParameterizedTest
     @ValueSource(ints = {1, 2})
-    void trustsTheSameEpochAlone(int epochAfter) {
+    void keepsACacheOnlyIfItsEpochIsUnchanged(int epochAfter) {
         target.actAsNvmf4j(1, new UUID(7, 7), new UUID(1, 1));
         open();
         machine.result(device.writeZeroesAsync(0, BLOCK));
@@ -68,7 +68,7 @@ class UnflushedWriteTrackerTest extends OnFakeMachine {
     }
 
     @Test
-    void flushesEveryForeignControllerThatHasWrites() {
+    void flushesEveryControllerWithoutAnEpochThatHasWrites() {
         options.addPath(SECOND).pathPolicy(PathPolicy.ROUND_ROBIN);
         open();
         machine.result(write(1));
@@ -81,7 +81,7 @@ class UnflushedWriteTrackerTest extends OnFakeMachine {
     }
 
     @Test
-    void doesNotLetAnotherPathVouchForASilentOne() {
+    void doesNotLetAFlushOnAnotherPathCoverASilentOne() {
         options.addPath(SECOND);
         open();
         machine.result(write(1));

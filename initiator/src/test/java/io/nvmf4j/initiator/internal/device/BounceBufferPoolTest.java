@@ -14,7 +14,7 @@ import org.junit.jupiter.api.Test;
 
 class BounceBufferPoolTest {
     @Test
-    void servesCrowdedCallersPiecesOfTheirOwn() throws Exception {
+    void givesConcurrentCallersSeparatePieces() throws Exception {
         Region region = Region.allocate(BounceBufferPool.UNIT_BYTES);
         BounceBufferPool pool = new BounceBufferPool(region);
         List<Future<Boolean>> results = new ArrayList<>();

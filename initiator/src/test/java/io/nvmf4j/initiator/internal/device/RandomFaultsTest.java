@@ -22,7 +22,7 @@ import java.util.stream.IntStream;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
-/** Cuts, silences and ANA changes at random moments, while buffers and queues come and go. */
+/** Aborted connections, unanswered commands and ANA changes at random moments, while buffers and queues come and go. */
 class RandomFaultsTest extends OnFakeMachine {
     private static final int WRITERS = 4;
     private static final int SPAN_BYTES = 80 * BLOCK;

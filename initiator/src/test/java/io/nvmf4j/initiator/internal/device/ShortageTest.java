@@ -41,7 +41,7 @@ class ShortageTest extends OnFakeMachine {
     }
 
     @Test
-    void whenTheOptionsLimitTheQueuesItIs() {
+    void whenTheOptionsLimitTheQueuesAskingForMoreIsTheAdvice() {
         options.polledQueues(0);
         open();
 

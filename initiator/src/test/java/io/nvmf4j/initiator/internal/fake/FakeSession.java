@@ -18,7 +18,9 @@ import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
 
-/** A transport that hands each command to a {@link FakeTarget}, and notes every breach of the seam's rules. */
+/**
+ * A transport that hands each command to a {@link FakeTarget}, and records every violation of its interface's rules.
+ */
 public final class FakeSession implements HostSession {
     public final List<FakeQueue> queues = new ArrayList<>();
     final Set<Region> regions = new LinkedHashSet<>();
@@ -147,7 +149,7 @@ public final class FakeSession implements HostSession {
 
         public void abort() {
             if (!down) {
-                owner.execute(() -> handler.onDisconnected("the link was cut", DisconnectKind.LINK_LOST));
+                owner.execute(() -> handler.onDisconnected("the connection was aborted", DisconnectKind.LINK_LOST));
                 disconnect();
             }
         }

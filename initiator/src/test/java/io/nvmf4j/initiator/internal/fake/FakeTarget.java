@@ -41,7 +41,7 @@ public final class FakeTarget {
     public boolean listening = true;
     public boolean takesIoQueues = true;
 
-    /** Sees each command first. If it returns true, the command is the test's to answer or not. */
+    /** Sees each command first. If it returns true, the test answers the command, or leaves it unanswered. */
     public Predicate<Call> script = _ -> false;
 
     FakeTarget(byte[] disk) {
@@ -61,7 +61,7 @@ public final class FakeTarget {
         IdentifyNamespace.setBlockSize(namespace, BLOCK);
     }
 
-    /** Poses as nvmf4j's own target. */
+    /** Advertises the vendor-specific fields of an nvmf4j target. */
     public void actAsNvmf4j(long instance, UUID storageLock, UUID cacheEpoch) {
         Extension.advertise(controller);
         Extension.INSTANCE.set(controller, instance);

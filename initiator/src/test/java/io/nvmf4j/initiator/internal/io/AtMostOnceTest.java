@@ -82,7 +82,7 @@ class AtMostOnceTest extends OnFakeMachine {
         "0x008, 0x008, 0x008, true",
         "0x285, 0, 0x285, true"
     })
-    void otherwiseItFailsWithTheCause(int compare, int write, int cause, boolean mayHaveWritten) {
+    void aPairWithoutAResultFailsWithItsStatus(int compare, int write, int cause, boolean mayHaveWritten) {
         NvmeException failure = machine.failure(swapAnswered(compare, write), CommandFailedException.class);
         assertThat(failure.nvmeStatus()).hasValue(cause);
         assertThat(failure.mayHaveWritten()).isEqualTo(mayHaveWritten);
@@ -101,7 +101,7 @@ class AtMostOnceTest extends OnFakeMachine {
     }
 
     @Test
-    void aFlushDoesNotVouchForAPairInALostCache() {
+    void aFlushFailsIfAPairWasInALostCache() {
         machine.result(swapAnswered(LOST, 0));
         assertThat(machine.failure(device.flushAsync(), CacheLostException.class))
                 .isNotNull();

@@ -22,9 +22,9 @@ import org.junit.jupiter.params.provider.CsvSource;
 class DurableWriteTest extends OnFakeMachine {
     @ParameterizedTest
     @CsvSource({"false, 1, 1", "false, 0, 0", "true, 1, 0"})
-    void flushesOnlyAForeignVolatileCache(boolean ours, int volatileCache, int flushes) {
+    void flushesOnlyAnotherVendorsVolatileCache(boolean isNvmf4j, int volatileCache, int flushes) {
         IdentifyController.VWC.set(target.controller, volatileCache);
-        if (ours) {
+        if (isNvmf4j) {
             target.actAsNvmf4j(1, new UUID(7, 7), new UUID(1, 1));
         }
         open();

@@ -55,7 +55,7 @@ class InternalErrorTest extends OnFakeMachine {
         assertThat(statusOf(queue)).isEqualTo(IoStatus.OK);
     }
 
-    /** Either status makes the lane wake the control reactor: one before it has passed the flush on, and one after. */
+    /** Both statuses make the channel wake the control reactor: one before it retries the flush, and one after. */
     @ParameterizedTest
     @ValueSource(ints = {Status.INTERNAL_ERROR, Status.ANA_TRANSITION})
     void anAnswerWhoseHandlingThrowsStillEndsItsCall(int status) {

@@ -29,7 +29,7 @@ class FencerTest extends OnFakeMachine {
 
     @ParameterizedTest
     @CsvSource({"10, false, 12", "10, true, 17", "100, false, 22", "100, true, 32"})
-    void waitsForTheClockOnAForeignTarget(int granularity, boolean trafficBased, int seconds) {
+    void waitsForKeepAliveExpiryOnAnotherVendorsTarget(int granularity, boolean trafficBased, int seconds) {
         IdentifyController.KAS.set(target.controller, granularity);
         IdentifyController.CTRATT.set(
                 target.controller, trafficBased ? IdentifyController.CTRATT_TRAFFIC_KEEPS_ALIVE : 0);
@@ -80,7 +80,7 @@ class FencerTest extends OnFakeMachine {
     }
 
     @Test
-    void doesNotOutwaitTheLossTimeoutForATargetsHugeTimeout() {
+    void waitsNoLongerThanTheLossTimeoutForAHugeKeepAliveTimeout() {
         target.keepAliveMillis = 0xFFFF_FFFFL;
         CompletableFuture<Void> write = stall();
         target.abort();
@@ -98,7 +98,7 @@ class FencerTest extends OnFakeMachine {
     }
 
     @Test
-    void doesNotLetAResetShortenTheClockAfterACommandTimeout() {
+    void waitsForKeepAliveExpiryDespiteAResetAfterACommandTimeout() {
         CompletableFuture<Void> write = stall();
         machine.until(() -> stalled.session.closed);
         assertThat(stalled.session.configuration & Property.CC_ENABLE).isZero();
@@ -118,7 +118,7 @@ class FencerTest extends OnFakeMachine {
     }
 
     @Test
-    void hasNoClockWithoutKeepAlive() {
+    void cannotFenceByWaitingWithoutKeepAlive() {
         options.keepAliveTimeout(Duration.ZERO);
         CompletableFuture<Void> write = stall();
         target.abort();
@@ -128,7 +128,7 @@ class FencerTest extends OnFakeMachine {
     }
 
     @Test
-    void takesOurTargetsWordAndNotTheClock() {
+    void waitsForEndControllerOnAnNvmf4jTarget() {
         target.actAsNvmf4j(1, LOCK, NONE);
         Extension.CONTROLLER_SERIAL.set(target.controller, 42);
         CompletableFuture<Void> write = stall();
@@ -136,8 +136,8 @@ class FencerTest extends OnFakeMachine {
         target.abort();
         machine.run(Duration.ofSeconds(30));
         assertThat(write).isNotDone();
-        assertThat(Extension.controllerSerial(question().command)).isEqualTo(42);
-        question().run();
+        assertThat(Extension.controllerSerial(endController().command)).isEqualTo(42);
+        endController().run();
         assertThat(timeOf(write)).isZero();
         machine.result(write);
     }
@@ -154,7 +154,7 @@ class FencerTest extends OnFakeMachine {
     }
 
     @Test
-    void asksOurTargetEvenAfterTheClockRanOut() {
+    void sendsEndControllerEvenAfterKeepAliveExpiry() {
         target.actAsNvmf4j(1, LOCK, NONE);
         CompletableFuture<Void> write = stall();
         target.script = call -> call.isAdmin(Extension.END_CONTROLLER);
@@ -204,7 +204,7 @@ class FencerTest extends OnFakeMachine {
         return write;
     }
 
-    private FakeTarget.Call question() {
+    private FakeTarget.Call endController() {
         return target.calls.stream()
                 .filter(call -> call.isAdmin(Extension.END_CONTROLLER))
                 .toList()

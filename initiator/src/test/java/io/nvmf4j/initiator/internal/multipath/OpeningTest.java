@@ -116,7 +116,7 @@ class OpeningTest extends OnFakeMachine {
     }
 
     @Test
-    void announcesEachResizeAndUnmasksTheNext() {
+    void reportsEachResizeAndUnmasksTheNextEvent() {
         open();
         List<Long> sizes = new ArrayList<>();
         device.addListener(new DeviceListener() {

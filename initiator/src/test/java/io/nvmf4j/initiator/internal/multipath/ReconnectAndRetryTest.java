@@ -26,7 +26,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** The timers and retries, to the second. */
+/** The timers of a path and the retries of a command, checked to the second on a simulated clock. */
 class ReconnectAndRetryTest extends OnFakeMachine {
     @Test
     void keepsAnIdleControllerAliveAndNoticesSilence() {

@@ -21,9 +21,9 @@ import org.junit.jupiter.params.provider.ValueSource;
 class ReplacedDiskTest extends OnFakeMachine {
     @ParameterizedTest
     @ValueSource(booleans = {false, true})
-    void tellsOnlyOurTargetThatItChecksIdentity(boolean ours) {
-        if (ours) {
-            pose(target, 1, 0);
+    void tellsOnlyAnNvmf4jTargetThatItChecksIdentity(boolean isNvmf4j) {
+        if (isNvmf4j) {
+            reportReplacements(target, 1, 0);
         }
         open();
         target.abort();
@@ -31,15 +31,15 @@ class ReplacedDiskTest extends OnFakeMachine {
         assertThat(target.calls)
                 .filteredOn(call -> call.isAdmin(Opcode.IDENTIFY) && Admin.cns(call.command) != Admin.CNS_CONTROLLER)
                 .isNotEmpty()
-                .allMatch(call -> Extension.checksIdentity(call.command) == ours);
+                .allMatch(call -> Extension.checksIdentity(call.command) == isNvmf4j);
     }
 
     @ParameterizedTest
     @ValueSource(booleans = {false, true})
     void givesUpWhenTheCountRises(boolean restarts) {
-        pose(target, 1, 3);
+        reportReplacements(target, 1, 3);
         open();
-        pose(target, restarts ? 2 : 1, 4);
+        reportReplacements(target, restarts ? 2 : 1, 4);
         if (restarts) {
             target.abort();
         } else {
@@ -55,27 +55,27 @@ class ReplacedDiskTest extends OnFakeMachine {
 
     @Test
     void followsATargetThatBeginsToCountAgain() {
-        pose(target, 1, 3);
+        reportReplacements(target, 1, 3);
         open();
-        pose(target, 2, 0);
+        reportReplacements(target, 2, 0);
         target.abort();
         machine.result(read());
 
-        pose(target, 2, 1);
+        reportReplacements(target, 2, 1);
         target.abort();
         machine.until(() -> state() == State.FAILED);
     }
 
     @ParameterizedTest
     @ValueSource(ints = {0, 9})
-    void judgesEachTargetByItsOwnCount(int secondCount) {
+    void comparesEachTargetWithItsOwnCount(int secondCount) {
         options.addPath(SECOND);
-        pose(target, 1, 5);
-        pose(second, 2, secondCount);
+        reportReplacements(target, 1, 5);
+        reportReplacements(second, 2, secondCount);
         open();
         assertThat(device.paths()).extracting(PathStatus::state).containsOnly(State.OPTIMIZED);
 
-        pose(second, 2, secondCount + 1);
+        reportReplacements(second, 2, secondCount + 1);
         second.abort();
         machine.until(() -> device.paths().getLast().state() == State.FAILED);
         assertThat(state()).isEqualTo(State.OPTIMIZED);
@@ -84,16 +84,16 @@ class ReplacedDiskTest extends OnFakeMachine {
     @Test
     void checksAPathThatFirstConnectsAfterTheReplacement() {
         options.addPath(SECOND);
-        pose(target, 1, 0);
+        reportReplacements(target, 1, 0);
         second.listening = false;
         open();
-        pose(second, 2, 1);
+        reportReplacements(second, 2, 1);
         second.listening = true;
         machine.until(() -> device.paths().getLast().state() != State.RECONNECTING);
         assertThat(device.paths().getLast().detail()).contains("its storage was replaced");
     }
 
-    private static void pose(FakeTarget which, long instance, long replacements) {
+    private static void reportReplacements(FakeTarget which, long instance, long replacements) {
         which.actAsNvmf4j(instance, new UUID(7, 7), new UUID(1, 1));
         Extension.REPLACEMENTS.set(which.namespace, replacements);
     }
