@@ -6,7 +6,7 @@ import picocli.AutoComplete;
 import picocli.CommandLine;
 import picocli.codegen.docgen.manpage.ManPageGenerator;
 
-/** Writes each command's man page, as AsciiDoc, into a directory, and the Bash completion into a file. One thread. */
+/** Writes each command's man page, as AsciiDoc, into a directory, and the Bash completion into a file. */
 public final class Manuals {
     private Manuals() {}
 

@@ -1,5 +1,5 @@
-# Finds and installs what a checkout needs, and builds it. Sourced by nvmf4j, check and interop-tests/lab,
-# which set $root to the checkout. Messages go to stderr, because stdout belongs to the command's results.
+# Finds and installs what a checkout needs, and builds it. The other scripts source this file, and first
+# set $root to the checkout. Messages go to stderr, because stdout belongs to the command's results.
 # shellcheck shell=bash disable=SC2154
 
 say() { printf 'nvmf4j: %s\n' "$*" >&2; }
@@ -51,7 +51,7 @@ as_root() { # COMMAND...
   fi
 }
 
-# One unreachable third-party source fails the whole update, so only the step that needs the lists decides.
+# One unreachable third-party source fails the whole update, so a failure here is not fatal.
 update_package_lists() {
   as_root apt-get update -qq >&2 || say "some package lists could not be updated; going on with the others"
 }
@@ -178,9 +178,9 @@ build_if_stale() {
     require_maven
     say "building"
     cd "$root" || exit
-    # Unlinked, not overwritten: a running target keeps its jars, and a dropped dependency does not linger.
+    # Delete the jars instead of overwriting them, so that a running target keeps its own and no unused jar remains.
     rm -rf cli/build/lib cli/build/launcher.stamp
-    # The stamp bears the time at which the build began, so an edit made meanwhile is still newer.
+    # The stamp has the time at which the build began, so an edit made meanwhile is still newer.
     mkdir -p cli/build && touch cli/build/launcher.started || exit
     export MAVEN_OPTS="-Djansi.noreset=true ${MAVEN_OPTS:-}" # or Debian's Maven prints escape codes even when quiet
     mvn -B -q -Dstyle.color=never -pl cli -am -Dmaven.test.skip package < /dev/null >&2 9<&- || die "the build failed"

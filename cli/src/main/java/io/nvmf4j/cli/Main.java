@@ -34,7 +34,7 @@ import picocli.CommandLine.ParameterException;
 import picocli.CommandLine.ParseResult;
 import picocli.CommandLine.UnmatchedArgumentException;
 
-/** The nvmf4j command: parses the arguments, runs a subcommand on the calling thread, and turns failures into words. */
+/** The nvmf4j command. It parses the arguments, runs a subcommand on the calling thread, and reports failures. */
 @Command(
         name = "nvmf4j",
         description = "NVMe over Fabrics, on RDMA and TCP: a target, and tools for the host's side.",
@@ -57,7 +57,7 @@ public final class Main {
     private Main() {}
 
     public static void main(String[] args) {
-        // Picocli would load the classes of every converter that it has, and look for Groovy.
+        // Start faster: Picocli would otherwise load the classes of all its converters, and look for Groovy.
         System.setProperty("picocli.converters.excludes", "java\\.(sql|time)\\..*");
         System.setProperty("picocli.disable.closures", "true");
         Console console = Console.ofProcess();
@@ -81,7 +81,7 @@ public final class Main {
             return ExitStatus.OK;
         }
         StderrLog.configure(console.err(), false);
-        // Picocli reads a command's annotations when it is added, which is most of the start-up time.
+        // Reading a command's annotations takes most of the start-up time, so add only the command that is named.
         CommandLine line =
                 commandLine(console, args.length > 0 && COMMANDS.contains(args[0]) ? List.of(args[0]) : COMMANDS);
         boolean verbose = false;
@@ -99,9 +99,9 @@ public final class Main {
                 levels.getLast().usage(line.getErr());
                 return ExitStatus.USAGE;
             }
-            verbose = levels.stream().anyMatch(level -> level.getParseResult().hasMatchedOption("--verbose"));
+            verbose = levels.stream().anyMatch(level -> level.getParseResult().matchedOptionValue("--verbose", false));
             StderrLog.configure(console.err(), verbose);
-            int status = command.run();
+            int status = command.run(console);
             if (console.out().checkError()) {
                 throw new IOException("cannot write the result to standard output");
             }
@@ -125,21 +125,21 @@ public final class Main {
         for (String name : names) {
             line.addSubcommand(
                     switch (name) {
-                        case "serve" -> new ServeCommand(console);
-                        case "status" -> new StatusCommand(console);
-                        case "reload" -> new ReloadCommand(console);
-                        case "config" -> ConfigCommand.withSubcommands(console);
-                        case "discover" -> new DiscoverCommand(console);
-                        case "info" -> new InfoCommand(console);
-                        case "copy" -> new CopyCommand(console);
-                        case "perf" -> new PerfCommand(console);
-                        case "doctor" -> new DoctorCommand(console);
-                        case "demo" -> new DemoCommand(console, RdmaSysfs.SYSTEM);
+                        case "serve" -> new ServeCommand();
+                        case "status" -> new StatusCommand();
+                        case "reload" -> new ReloadCommand();
+                        case "config" -> new ConfigCommand();
+                        case "discover" -> new DiscoverCommand();
+                        case "info" -> new InfoCommand();
+                        case "copy" -> new CopyCommand();
+                        case "perf" -> new PerfCommand();
+                        case "doctor" -> new DoctorCommand();
+                        case "demo" -> new DemoCommand(RdmaSysfs.SYSTEM);
                         default -> throw new IllegalStateException(name);
                     });
         }
         line.getCommandSpec().version(version());
-        // A file may well be named @disk.
+        // Do not expand @file arguments, since a file may be named @disk.
         return line.setExpandAtFiles(false)
                 .setCaseInsensitiveEnumValuesAllowed(true)
                 .setUsageHelpWidth(100)

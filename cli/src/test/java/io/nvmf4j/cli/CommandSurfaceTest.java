@@ -118,11 +118,11 @@ class CommandSurfaceTest {
     }
 
     /** A machine with a device, and something to find. */
-    private Cli examined() throws IOException {
+    private Cli examined() throws Exception {
         RdmaSetup setup = new MadeUpMachine(directory).device("mlx5_0", "lo").setup();
         Cli cli = new Cli();
-        CommandLine.populateCommand(new DoctorCommand(cli.console(), setup, () -> new LockedMemory(0)), "--json")
-                .run();
+        CommandLine.populateCommand(new DoctorCommand(setup, () -> new LockedMemory(0)), "--json")
+                .run(cli.console());
         return cli;
     }
 

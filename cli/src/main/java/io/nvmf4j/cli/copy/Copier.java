@@ -5,11 +5,11 @@ import java.nio.ByteBuffer;
 import java.util.function.LongConsumer;
 
 /** Moves bytes from a source to a sink on the calling thread. A device at either end queues its own I/O. */
-public final class Copier {
+final class Copier {
     private Copier() {}
 
     /** Returns the number of bytes copied, once they are durable. */
-    public static long copy(Source source, Sink sink, LongConsumer progress) throws IOException {
+    static long copy(Source source, Sink sink, LongConsumer progress) throws IOException {
         long roomBytes = sink.capacityBytes();
         if (source.sizeBytes() > roomBytes) {
             throw new IOException("the input has " + source.sizeBytes() + " bytes, and " + sink + " has room for "

@@ -1,6 +1,5 @@
 package io.nvmf4j.cli.copy;
 
-import io.nvmf4j.cli.io.Console;
 import io.nvmf4j.cli.io.ExitStatus;
 import io.nvmf4j.cli.options.DeviceAddress;
 import io.nvmf4j.cli.options.HostOptions;
@@ -25,20 +24,20 @@ import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
-/** Copies between devices, files and pipes, on the main thread. */
+/** Copies between devices, files and pipes. */
 @Command(
         name = "copy",
         header = "Copy to, from or between devices.",
-        description =
-                "Copies FROM to TO with several transfers in flight, and flushes before it succeeds. A tail"
-                        + " shorter than a block leaves the rest of that block as it was. Input that is known to be longer"
-                        + " than the device is refused before anything is written. A terminal shows a progress bar. If the data goes to standard output, the summary goes to standard error.")
+        description = "Copies FROM to TO with several transfers in flight, and flushes before it succeeds. If the"
+                + " input ends within a block, the rest of that block is unchanged. Input that is known to be longer"
+                + " than the device is refused before anything is written. A terminal shows a progress bar. If the"
+                + " data goes to standard output, the summary goes to standard error.")
 public final class CopyCommand extends Subcommand {
     private static final String STANDARD_STREAM = "-";
     private static final String IN_FLAGS = "nvme:";
     private static final Path STANDARD_INPUT = Path.of("/proc/self/fd/0");
 
-    /** Wider than what is valid, so that a mistyped address is an error and not the name of a new file. */
+    /** Also matches invalid addresses, so that a mistyped one is an error and not the name of a new file. */
     private static final Pattern ADDRESS =
             Pattern.compile("(?i)^nvme(\\+\\w*)?:|^[\\w+]+://|(^|\\s)(trtype|traddr)[:=]");
 
@@ -56,22 +55,20 @@ public final class CopyCommand extends Subcommand {
     @Parameters(
             index = "1",
             paramLabel = "TO",
-            description =
-                    "The same, with - for standard output. A regular file is created or emptied, once FROM is open.")
+            description = "Like FROM, with - for standard output. A regular file is created or emptied after FROM is"
+                    + " opened.")
     private String to = "";
 
     @Option(
             names = "--offset",
-            order = 1,
             paramLabel = "SIZE",
             converter = SizeConverter.class,
-            description = "Where to start on the device, in whole blocks; on both, if both ends are devices. The"
-                    + " default is 0.")
+            description = "Where to start on the device, as a multiple of its block size. If both ends are devices, it"
+                    + " applies to both. The default is 0.")
     private long offsetBytes;
 
     @Option(
             names = "--length",
-            order = 2,
             paramLabel = "SIZE",
             converter = SizeConverter.class,
             description = "Copy at most this many bytes, which must fit on the device. The default is all of FROM.")
@@ -86,12 +83,8 @@ public final class CopyCommand extends Subcommand {
     @Mixin
     private HostOptions host = new HostOptions();
 
-    public CopyCommand(Console console) {
-        super(console);
-    }
-
     @Override
-    public int run() throws IOException {
+    protected int run() throws IOException {
         URI fromDevice = device(from);
         URI toDevice = device(to);
         check(fromDevice != null, toDevice != null);

@@ -7,7 +7,7 @@ import java.net.URI;
 import java.nio.ByteBuffer;
 
 /** Collects bytes into chunks, and writes the chunks to a device asynchronously. It owns the device. */
-public final class DeviceSink implements Sink {
+final class DeviceSink implements Sink {
     private final ChunkRing ring;
     private final URI uri;
     private final boolean writesNothing;
@@ -15,7 +15,7 @@ public final class DeviceSink implements Sink {
     private int filledBytes;
 
     /** The length is only checked against the device's size, and may be {@link Source#UNKNOWN}. */
-    public DeviceSink(BlockDevice device, URI uri, long offsetBytes, long lengthBytes) throws IOException {
+    DeviceSink(BlockDevice device, URI uri, long offsetBytes, long lengthBytes) throws IOException {
         if (device.geometry().readOnly()) {
             try (device) {
                 throw new IOException(uri + " is read-only: nothing was written");

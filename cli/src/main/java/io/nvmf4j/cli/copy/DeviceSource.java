@@ -6,7 +6,7 @@ import java.net.URI;
 import java.nio.ByteBuffer;
 
 /** Reads a range of a device, several chunks ahead of the copy. It owns the device. */
-public final class DeviceSource implements Source {
+final class DeviceSource implements Source {
     private final ChunkRing ring;
     private final URI uri;
     private final long sizeBytes;
@@ -15,7 +15,7 @@ public final class DeviceSource implements Source {
     private long delivered;
 
     /** An {@link #UNKNOWN} length reads to the device's end. */
-    public DeviceSource(BlockDevice device, URI uri, long offsetBytes, long lengthBytes) throws IOException {
+    DeviceSource(BlockDevice device, URI uri, long offsetBytes, long lengthBytes) throws IOException {
         this.ring = new ChunkRing(device, uri, offsetBytes, lengthBytes);
         this.uri = uri;
         this.sizeBytes = lengthBytes == UNKNOWN ? ring.roomBytes : lengthBytes;

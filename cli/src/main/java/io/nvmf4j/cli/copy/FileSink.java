@@ -17,8 +17,8 @@ import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 
 /** Writes a file, a local block device, a pipe or standard output. */
-public final class FileSink implements Sink {
-    public static final Path STANDARD_OUTPUT = Path.of("/proc/self/fd/1");
+final class FileSink implements Sink {
+    static final Path STANDARD_OUTPUT = Path.of("/proc/self/fd/1");
 
     private static final int S_IFMT = 0xF000;
     private static final int S_IFBLK = 0x6000;
@@ -40,7 +40,7 @@ public final class FileSink implements Sink {
     }
 
     /** Creates a missing file, and refuses one that a target is serving. */
-    public static FileSink open(Path path) throws IOException {
+    static FileSink open(Path path) throws IOException {
         boolean sampled = Files.isReadable(path) && isStorage(typeOf(path));
         FileChannel file = sampled ? FileChannel.open(path, READ, WRITE) : FileChannel.open(path, WRITE, CREATE);
         try {
@@ -57,7 +57,7 @@ public final class FileSink implements Sink {
         }
     }
 
-    public static FileSink ofStandardOutput(OutputStream out) throws IOException {
+    static FileSink ofStandardOutput(OutputStream out) throws IOException {
         if (!(out instanceof FileOutputStream file)) {
             return new FileSink(Channels.newChannel(out), 0, null, false);
         }

@@ -13,7 +13,7 @@ import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 
 /** Reads a file, a local block device, a pipe or standard input to its end. */
-public final class FileSource implements Source {
+final class FileSource implements Source {
     private final ReadableByteChannel channel;
 
     /** Null for standard input, which stays open. */
@@ -31,14 +31,14 @@ public final class FileSource implements Source {
     }
 
     /** The limit may be {@link #UNKNOWN}. */
-    public static FileSource open(Path path, long limitBytes) throws IOException {
+    static FileSource open(Path path, long limitBytes) throws IOException {
         if (Files.isDirectory(path)) {
             throw new IOException(path + " is a directory: name a file");
         }
         return new FileSource(FileChannel.open(path), path, limitBytes);
     }
 
-    public static FileSource ofStandardInput(InputStream in, long limitBytes) {
+    static FileSource ofStandardInput(InputStream in, long limitBytes) {
         ReadableByteChannel channel = in instanceof FileInputStream file ? file.getChannel() : Channels.newChannel(in);
         return new FileSource(channel, null, limitBytes);
     }

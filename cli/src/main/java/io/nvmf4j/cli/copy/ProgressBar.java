@@ -6,7 +6,7 @@ import java.io.PrintStream;
 import java.util.Locale;
 import java.util.function.LongConsumer;
 
-/** One line on a terminal that shows how far a copy is, and nothing anywhere else. One thread uses it. */
+/** Shows a copy's progress on standard error, if that is a terminal. */
 final class ProgressBar implements LongConsumer, AutoCloseable {
     private static final int WIDTH = 24;
     private static final long INTERVAL_NANOS = 100_000_000;
@@ -18,7 +18,7 @@ final class ProgressBar implements LongConsumer, AutoCloseable {
     private long nextDrawNanos = startNanos;
     private int drawnColumns;
 
-    /** A negative total is unknown. */
+    /** A negative total means that the size is unknown. */
     ProgressBar(Console console, long totalBytes) {
         this.err = console.err();
         this.visible = console.errIsTerminal().getAsBoolean();

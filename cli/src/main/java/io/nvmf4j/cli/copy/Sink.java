@@ -5,7 +5,7 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 
 /** Where a copy writes. */
-public interface Sink extends Closeable {
+interface Sink extends Closeable {
     /** How many bytes fit, or {@code Long.MAX_VALUE} if there is no limit. */
     long capacityBytes() throws IOException;
 

@@ -5,7 +5,7 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 
 /** Where a copy reads. */
-public interface Source extends Closeable {
+interface Source extends Closeable {
     long UNKNOWN = -1;
 
     /** How many bytes there are to copy, or {@link #UNKNOWN}. */

@@ -30,9 +30,9 @@ import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 
-/** Says whether a configuration fits this machine. It binds no port and locks no storage. The main thread owns it. */
+/** Checks whether a configuration can work on this machine. It binds no port and locks no storage. */
 record ConfigCheck(DoctorReport report, RdmaSetup setup, LockedMemory memory) {
-    private static final Duration STORAGE_TIME = Duration.ofSeconds(10);
+    private static final Duration STORAGE_TIMEOUT = Duration.ofSeconds(10);
 
     static List<Endpoint> listeners(Config config) {
         return config.listeners().stream()
@@ -40,12 +40,12 @@ record ConfigCheck(DoctorReport report, RdmaSetup setup, LockedMemory memory) {
                 .toList();
     }
 
-    /** Whether a target with the default settings could start on RDMA. */
+    /** Checks whether a target with the default settings could start on RDMA. */
     void defaults() {
         capacity(TargetLimits.defaultReactors(), TargetLimits.DEFAULT_MAX_QUEUES, TargetLimits.DEFAULT_TRANSFER_BYTES);
     }
 
-    /** {@code rdma} says whether it has RDMA listeners, and this machine a port for them. */
+    /** {@code rdma} is true if the configuration has RDMA listeners and this machine has a working port. */
     void check(Config config, boolean rdma) throws IOException {
         for (Endpoint listener : listeners(config)) {
             if (rdma || listener.transport() != TransportType.RDMA) {
@@ -63,8 +63,8 @@ record ConfigCheck(DoctorReport report, RdmaSetup setup, LockedMemory memory) {
                             settings.maxQueues().orElse(TargetLimits.DEFAULT_MAX_QUEUES),
                             settings.maxTransferBytes().orElse(TargetLimits.DEFAULT_TRANSFER_BYTES))
                     .ifPresent(capacity -> report.devices().stream()
-                            .flatMap(device -> device.adapter().stream())
-                            .forEach(adapter -> limits(adapter, capacity, reactors)));
+                            .flatMap(device -> device.info().stream())
+                            .forEach(info -> limits(info, capacity, reactors)));
         }
         storage(config);
     }
@@ -106,44 +106,45 @@ record ConfigCheck(DoctorReport report, RdmaSetup setup, LockedMemory memory) {
         }
     }
 
-    /** A queue takes a queue pair, a region and at worst a completion queue. Each pool takes a region too. */
-    private void limits(RdmaDeviceInfo adapter, TargetCapacity capacity, int reactors) {
-        int room =
-                Math.min(Math.min(adapter.queuePairs(), adapter.completionQueues()), adapter.regions() - reactors - 1);
+    /**
+     * Each queue needs a queue pair, a memory region and at most one completion queue. Each buffer pool needs a region.
+     */
+    private void limits(RdmaDeviceInfo info, TargetCapacity capacity, int reactors) {
+        int room = Math.min(Math.min(info.queuePairs(), info.completionQueues()), info.regions() - reactors - 1);
         if (room < capacity.queues()) {
             report.found(
                     "capacity",
                     Severity.WARNING,
                     FailureCause.DEVICE_LIMIT.seen(
-                            "the target would promise " + capacity.queues() + " queues, and " + adapter.name()
+                            "the target would promise " + capacity.queues() + " queues, and " + info.name()
                                     + " has room for " + room + ", so later hosts would fail",
                             "set max_queues = " + room + " or less"));
         }
-        if (adapter.queueEntries() < capacity.queueEntries()) {
+        if (info.queueEntries() < capacity.queueEntries()) {
             report.found(
                     "capacity",
                     Severity.WARNING,
                     FailureCause.DEVICE_LIMIT.seen(
                             "the target would offer queues of " + capacity.queueEntries() + " entries, and "
-                                    + adapter.name() + " takes " + adapter.queueEntries(),
-                            "have hosts connect with --queue-size " + adapter.queueEntries()));
+                                    + info.name() + " takes " + info.queueEntries(),
+                            "have hosts connect with --queue-size " + info.queueEntries()));
         }
     }
 
-    /** Storage may hang, so it is looked at on other threads. */
+    /** Checks the storage on other threads, because it may hang. */
     private void storage(Config config) {
         List<NamespaceConfig> namespaces = config.namespaces().toList();
-        List<CompletableFuture<Optional<Finding>>> looks = namespaces.stream()
+        List<CompletableFuture<Optional<Finding>>> checks = namespaces.stream()
                 .map(namespace -> Futures.background(() -> namespace.storage().isPath()
-                        ? look(namespace, config.lineOf(namespace))
+                        ? checkPath(namespace, config.lineOf(namespace))
                         : Optional.<Finding>empty()))
                 .toList();
-        Futures.awaitAll(looks, STORAGE_TIME);
+        Futures.awaitAll(checks, STORAGE_TIMEOUT);
         for (int i = 0; i < namespaces.size(); i++) {
             NamespaceConfig namespace = namespaces.get(i);
             String where = namespace.name() + ": " + namespace.storage().backend();
             try {
-                Optional<Finding> found = StorageCalls.result(looks.get(i));
+                Optional<Finding> found = StorageCalls.result(checks.get(i));
                 if (found.isPresent()) {
                     report.found("storage", found.get().severity(), found.get().diagnosis());
                 } else if (namespace.storage().isPath() || namespace.storage().isInMemory()) {
@@ -160,7 +161,7 @@ record ConfigCheck(DoctorReport report, RdmaSetup setup, LockedMemory memory) {
         }
     }
 
-    private static Optional<Finding> look(NamespaceConfig namespace, int line) {
+    private static Optional<Finding> checkPath(NamespaceConfig namespace, int line) {
         try {
             StoragePaths.requirePresent(namespace);
             StoragePaths.requireRoom(namespace);

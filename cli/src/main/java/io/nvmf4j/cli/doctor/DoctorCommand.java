@@ -3,7 +3,6 @@ package io.nvmf4j.cli.doctor;
 import static java.util.stream.Collectors.toSet;
 
 import io.nvmf4j.cli.doctor.DoctorReport.Severity;
-import io.nvmf4j.cli.io.Console;
 import io.nvmf4j.cli.io.ExitStatus;
 import io.nvmf4j.cli.io.StderrLog;
 import io.nvmf4j.cli.options.DeviceAddress;
@@ -31,13 +30,13 @@ import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
-/** Chooses the checks that the arguments call for, and runs them on the main thread. */
+/** Chooses the checks that the arguments call for, and runs them. */
 @Command(
         name = "doctor",
-        header = "Find what is wrong with this machine, a configuration or the way to a target.",
+        header = "Find what is wrong with this machine, a configuration or the path to a target.",
         description = "Says what it saw, the likely cause and the remedy, and what it could not check. It changes"
-                + " nothing, never writes to a namespace, and contacts only the address given. With a fault the exit"
-                + " status is 1, or 2 for a file with mistakes.")
+                + " nothing, never writes to a namespace, and contacts only the address given. The exit status is 1 if"
+                + " it finds a fault, and 2 if the configuration file has errors.")
 public final class DoctorCommand extends Subcommand {
     @Parameters(
             paramLabel = "URI",
@@ -47,7 +46,6 @@ public final class DoctorCommand extends Subcommand {
 
     @Option(
             names = "--config",
-            order = 10,
             paramLabel = "FILE",
             description = "Also check that this configuration fits this machine and user.")
     private @Nullable Path configPath;
@@ -61,23 +59,21 @@ public final class DoctorCommand extends Subcommand {
     private final RdmaSetup setup;
     private final Supplier<LockedMemory> memory;
 
-    public DoctorCommand(Console console) {
+    public DoctorCommand() {
         this(
-                console,
                 new RdmaSetup(
                         RdmaSysfs.SYSTEM,
                         () -> Platform.system().transport(TransportType.RDMA).adapters()),
                 LockedMemory::ofProcess);
     }
 
-    public DoctorCommand(Console console, RdmaSetup setup, Supplier<LockedMemory> memory) {
-        super(console);
+    public DoctorCommand(RdmaSetup setup, Supplier<LockedMemory> memory) {
         this.setup = setup;
         this.memory = memory;
     }
 
     @Override
-    public int run() throws IOException {
+    protected int run() throws IOException {
         NvmeUri target = uri != null || address.inFlags() ? NvmeUri.of(address.resolve(uri)) : null;
         Options options = host.applyTo(Options.builder()).build();
         StderrLog.showFrom(Level.WARNING);
@@ -99,24 +95,24 @@ public final class DoctorCommand extends Subcommand {
     private void examine(DoctorReport report, Optional<Config> config, @Nullable NvmeUri target, Options options)
             throws IOException {
         MachineCheck machine = new MachineCheck(report, setup, memory.get());
-        ConfigCheck fit = new ConfigCheck(report, setup, memory.get());
-        boolean general = target == null && config.isEmpty();
-        boolean dials = target != null && target.endpoint().transport() == TransportType.RDMA;
-        boolean listens = config.stream()
+        ConfigCheck configCheck = new ConfigCheck(report, setup, memory.get());
+        boolean machineOnly = target == null && config.isEmpty();
+        boolean connectsByRdma = target != null && target.endpoint().transport() == TransportType.RDMA;
+        boolean listensOnRdma = config.stream()
                 .flatMap(given -> ConfigCheck.listeners(given).stream())
                 .anyMatch(listener -> listener.transport() == TransportType.RDMA);
         boolean rdma = false;
-        if (general || dials || listens) {
-            rdma = machine.rdma(!general);
+        if (machineOnly || connectsByRdma || listensOnRdma) {
+            rdma = machine.rdma(!machineOnly);
         } else {
             report.unchecked("devices", "only TCP was asked for");
         }
         if (rdma) {
             machine.memlock();
         }
-        if (general) {
+        if (machineOnly) {
             if (rdma) {
-                fit.defaults();
+                configCheck.defaults();
             }
             machine.engines(Set.of());
             report.unchecked("connect", "give a URI to try a target");
@@ -126,9 +122,9 @@ public final class DoctorCommand extends Subcommand {
                     .namespaces()
                     .map(namespace -> namespace.storage().engine())
                     .collect(toSet()));
-            fit.check(config.get(), rdma && listens);
+            configCheck.check(config.get(), rdma && listensOnRdma);
         }
-        if (dials && !rdma) {
+        if (connectsByRdma && !rdma) {
             report.unchecked("connect", "this machine cannot use RDMA");
         } else if (target != null) {
             new TargetProbe(report, setup, target, options).run();

@@ -85,8 +85,8 @@ record DoctorOutput(PrintStream out, RdmaSysfs machine) {
                 remedy(found));
     }
 
-    private DeviceJson toJson(DoctorReport.Device device) {
-        Optional<RdmaDeviceInfo> info = device.adapter();
+    private DeviceJson toJson(DoctorReport.RdmaDevice device) {
+        Optional<RdmaDeviceInfo> info = device.info();
         return new DeviceJson(
                 device.name(),
                 info.map(RdmaDeviceInfo::queuePairs),

@@ -14,9 +14,9 @@ import java.util.Optional;
 import java.util.function.Consumer;
 
 /** The checks that the doctor has made, and its findings. */
-public final class DoctorReport {
+final class DoctorReport {
     /** The worst first. */
-    public enum Severity {
+    enum Severity {
         /** What was asked for does not work. */
         FAULT,
         /** It works now, but is likely to fail in related use. */
@@ -25,7 +25,7 @@ public final class DoctorReport {
         NOTE
     }
 
-    public enum Status {
+    enum Status {
         OK,
         FAILED,
         /** Not there, and not needed. */
@@ -33,39 +33,39 @@ public final class DoctorReport {
         UNCHECKED
     }
 
-    public record Check(String name, Status status, String detail) {}
+    record Check(String name, Status status, String detail) {}
 
-    public record Finding(Severity severity, Diagnosis diagnosis) {}
+    record Finding(Severity severity, Diagnosis diagnosis) {}
 
-    /** The adapter is empty if libibverbs cannot open the device. */
-    public record Device(String name, Optional<RdmaDeviceInfo> adapter, List<Port> ports) {}
+    /** {@code info} is empty if libibverbs cannot open the device. */
+    record RdmaDevice(String name, Optional<RdmaDeviceInfo> info, List<Port> ports) {}
 
     private final Consumer<Check> onCheck;
     private final List<Check> checks = new ArrayList<>();
     private final List<Finding> findings = new ArrayList<>();
-    private final List<Device> devices = new ArrayList<>();
+    private final List<RdmaDevice> devices = new ArrayList<>();
     private final Map<String, Long> counters = new LinkedHashMap<>();
 
     /** {@code onCheck} is called as each check ends, so that a slow probe shows progress. */
-    public DoctorReport(Consumer<Check> onCheck) {
+    DoctorReport(Consumer<Check> onCheck) {
         this.onCheck = onCheck;
     }
 
     /** Returns the diagnosis that the exception carries, or else makes one of its message and the given cause. */
-    public static Diagnosis diagnose(Exception failure, FailureCause otherwise, String remedy) {
+    static Diagnosis diagnose(Exception failure, FailureCause otherwise, String remedy) {
         return Diagnosis.of(failure).orElseGet(() -> otherwise.seen(Failures.describe(failure), remedy));
     }
 
-    public void ok(String name, String detail) {
+    void ok(String name, String detail) {
         add(new Check(name, Status.OK, detail));
     }
 
-    public void unchecked(String name, String why) {
+    void unchecked(String name, String why) {
         add(new Check(name, Status.UNCHECKED, why));
     }
 
     /** Records a check that did not pass. */
-    public void found(String name, Severity severity, Diagnosis diagnosis) {
+    void found(String name, Severity severity, Diagnosis diagnosis) {
         add(new Check(
                 name,
                 severity == Severity.NOTE ? Status.ABSENT : Status.FAILED,
@@ -83,28 +83,28 @@ public final class DoctorReport {
         }
     }
 
-    public boolean hasFault() {
+    boolean hasFault() {
         return findings.stream().anyMatch(finding -> finding.severity == Severity.FAULT);
     }
 
-    public List<Check> checks() {
+    List<Check> checks() {
         return List.copyOf(checks);
     }
 
-    public List<Finding> findings() {
+    List<Finding> findings() {
         return findings.stream().sorted(Comparator.comparing(Finding::severity)).toList();
     }
 
-    public List<Device> devices() {
+    List<RdmaDevice> devices() {
         return List.copyOf(devices);
     }
 
     /** How far each error counter rose during the reads. */
-    public Map<String, Long> counters() {
+    Map<String, Long> counters() {
         return new LinkedHashMap<>(counters);
     }
 
-    void add(Device device) {
+    void add(RdmaDevice device) {
         devices.add(device);
     }
 

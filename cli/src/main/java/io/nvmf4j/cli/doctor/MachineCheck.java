@@ -22,19 +22,19 @@ import java.util.Optional;
 import java.util.Set;
 
 /** Checks this machine's RDMA devices, memlock limit and engines. It sends no traffic. */
-public record MachineCheck(DoctorReport report, RdmaSetup setup, LockedMemory memory) {
+record MachineCheck(DoctorReport report, RdmaSetup setup, LockedMemory memory) {
     private static final int MAX_SHOWN_GIDS = 8;
 
     /** Returns whether some port can carry RDMA. Having no device is a fault only if RDMA is wanted. */
-    public boolean rdma(boolean wanted) throws IOException {
+    boolean rdma(boolean wanted) throws IOException {
         List<String> devices = setup.machine().devices();
         Severity lack = wanted || !devices.isEmpty() ? Severity.FAULT : Severity.NOTE;
         Optional<List<RdmaDeviceInfo>> adapters = libraries(lack);
         for (String device : devices) {
-            report.add(new DoctorReport.Device(
+            report.add(new DoctorReport.RdmaDevice(
                     device,
                     adapters.orElse(List.of()).stream()
-                            .filter(adapter -> adapter.name().equals(device))
+                            .filter(info -> info.name().equals(device))
                             .findFirst(),
                     setup.ports().stream()
                             .filter(port -> port.device().equals(device))
@@ -52,7 +52,7 @@ public record MachineCheck(DoctorReport report, RdmaSetup setup, LockedMemory me
         return ports();
     }
 
-    public void memlock() {
+    void memlock() {
         String limit = "the memlock limit is " + Text.bytes(memory.limitBytes());
         if (memory.limitBytes() == LockedMemory.UNLIMITED) {
             report.ok("memlock", "no limit applies to this process");
@@ -70,7 +70,7 @@ public record MachineCheck(DoctorReport report, RdmaSetup setup, LockedMemory me
     }
 
     /** An unavailable engine is a fault only if the configuration names it. */
-    public void engines(Set<String> demanded) {
+    void engines(Set<String> demanded) {
         List<Engine> working = new ArrayList<>();
         Map<Engine, String> failures = new LinkedHashMap<>();
         for (Engine engine : List.of(Engine.IO_URING, Engine.LIBAIO)) {
@@ -119,8 +119,8 @@ public record MachineCheck(DoctorReport report, RdmaSetup setup, LockedMemory me
         List<Diagnosis> closed = new ArrayList<>();
         List<Diagnosis> idle = new ArrayList<>();
         boolean works = false;
-        for (DoctorReport.Device device : report.devices()) {
-            device.adapter().ifPresent(this::describe);
+        for (DoctorReport.RdmaDevice device : report.devices()) {
+            device.info().ifPresent(this::describe);
             Optional<Diagnosis> fault = setup.checkDevice(device.name());
             fault.ifPresent(closed::add);
             for (Port port : fault.isPresent() ? List.<Port>of() : device.ports()) {
@@ -140,17 +140,17 @@ public record MachineCheck(DoctorReport report, RdmaSetup setup, LockedMemory me
         return works;
     }
 
-    private void describe(RdmaDeviceInfo adapter) {
+    private void describe(RdmaDeviceInfo info) {
         report.ok(
                 "limits",
-                adapter.name() + ": " + adapter.queuePairs() + " queue pairs for queues of up to "
-                        + adapter.queueEntries() + " entries, " + adapter.completionQueues() + " completion queues of "
-                        + adapter.completionEntries() + ", " + adapter.regions() + " regions, "
-                        + adapter.readsInFlight() + " READs in flight");
-        adapter.lacks().forEach(lack -> report.ok("limits", adapter.name() + " lacks " + lack));
+                info.name() + ": " + info.queuePairs() + " queue pairs for queues of up to "
+                        + info.queueEntries() + " entries, " + info.completionQueues() + " completion queues of "
+                        + info.completionEntries() + ", " + info.regions() + " regions, "
+                        + info.readsInFlight() + " READs in flight");
+        info.lacks().forEach(lack -> report.ok("limits", info.name() + " lacks " + lack));
     }
 
-    private void describe(Port port, DoctorReport.Device device) {
+    private void describe(Port port, DoctorReport.RdmaDevice device) {
         String links = port.interfaces().stream()
                 .map(name -> name
                         + setup.machine()
@@ -161,8 +161,8 @@ public record MachineCheck(DoctorReport report, RdmaSetup setup, LockedMemory me
         report.ok(
                 "ports",
                 port.name() + ": " + port.kind() + ", " + port.rate()
-                        + device.adapter()
-                                .map(adapter -> adapter.mtuBytes().get(port.number()))
+                        + device.info()
+                                .map(info -> info.mtuBytes().get(port.number()))
                                 .map(mtu -> ", RDMA MTU " + mtu)
                                 .orElse("")
                         + (links.isEmpty() ? ", with no IP interface" : ", on " + links));

@@ -39,7 +39,7 @@ import org.jspecify.annotations.Nullable;
  * Connects to one address as any host would, and reports the diagnosis in the initiator's exception. It adds detail
  * with further requests, but only to that address.
  */
-public final class TargetProbe {
+final class TargetProbe {
     private static final int MAX_NAMED = 16;
 
     private final DoctorReport report;
@@ -51,7 +51,7 @@ public final class TargetProbe {
     private String mtuNote = "";
     private @Nullable String nqn;
 
-    public TargetProbe(DoctorReport report, RdmaSetup setup, NvmeUri uri, Options given) {
+    TargetProbe(DoctorReport report, RdmaSetup setup, NvmeUri uri, Options given) {
         this.report = report;
         this.setup = setup;
         this.uri = uri;
@@ -61,7 +61,7 @@ public final class TargetProbe {
                 .build();
     }
 
-    public void run() throws InterruptedIOException {
+    void run() throws InterruptedIOException {
         String step = "address";
         try {
             InetAddress target = resolve(uri.endpoint().host());
@@ -142,10 +142,10 @@ public final class TargetProbe {
         return ports.stream()
                 .flatMap(port -> report.devices().stream()
                         .filter(device -> device.name().equals(port.device()))
-                        .flatMap(device -> device.adapter().stream())
-                        .filter(adapter -> adapter.mtuBytes().containsKey(port.number()))
-                        .map(adapter -> ", and " + port.name() + " sends up to "
-                                + adapter.mtuBytes().get(port.number()) + " bytes in a packet"))
+                        .flatMap(device -> device.info().stream())
+                        .filter(info -> info.mtuBytes().containsKey(port.number()))
+                        .map(info -> ", and " + port.name() + " sends up to "
+                                + info.mtuBytes().get(port.number()) + " bytes in a packet"))
                 .collect(joining());
     }
 

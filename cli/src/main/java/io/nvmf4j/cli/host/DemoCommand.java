@@ -4,7 +4,6 @@ import io.nvmf4j.backends.Backend;
 import io.nvmf4j.backends.Backends;
 import io.nvmf4j.backends.Engine;
 import io.nvmf4j.backends.file.EngineSelector;
-import io.nvmf4j.cli.io.Console;
 import io.nvmf4j.cli.io.ExitStatus;
 import io.nvmf4j.cli.io.StderrLog;
 import io.nvmf4j.cli.options.Seconds;
@@ -39,14 +38,14 @@ import java.util.UUID;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 
-/** Runs both ends in this process and shows them working. The main thread owns the target and the device. */
+/** Runs a target and a host in this process, and shows them working. */
 @Command(
         name = "demo",
         header = "Show a target and a host working, with no set-up.",
         description = "Serves a temporary file on a free port, connects, writes, reads back, verifies and measures,"
                 + " then prints the Java and nvme-cli lines that do the same. It uses RDMA if one of this machine's"
-                + " own addresses works with it, else TCP on loopback, and says which and why. Only its own host is"
-                + " admitted, and it leaves nothing behind.")
+                + " own addresses works with it, else TCP on loopback, and says which and why. The target admits only"
+                + " the demo's host, and the file is deleted afterwards.")
 public final class DemoCommand extends Subcommand {
     private static final System.Logger LOG = System.getLogger(DemoCommand.class.getName());
     private static final String NQN = "nqn.2026-12.io.nvmf4j:demo";
@@ -57,14 +56,12 @@ public final class DemoCommand extends Subcommand {
 
     @Option(
             names = "--time",
-            order = 1,
             paramLabel = "SECONDS",
             converter = Seconds.class,
             description = "How long each of the two measurements lasts. The default is 1.")
     private Duration time = Duration.ofSeconds(1);
 
-    public DemoCommand(Console console, RdmaSysfs machine) {
-        super(console);
+    public DemoCommand(RdmaSysfs machine) {
         this.machine = machine;
     }
 
@@ -82,19 +79,19 @@ public final class DemoCommand extends Subcommand {
     }
 
     @Override
-    public int run() throws IOException, InterruptedException {
+    protected int run() throws IOException, InterruptedException {
         if (time.isZero()) {
             throw new IllegalArgumentException("--time must be more than 0");
         }
         StderrLog.showFrom(Level.WARNING);
-        // An RDMA listener can be reached from other machines, so it admits only a name that nobody else knows.
+        // Other machines can reach an RDMA listener, so the target admits only this random host NQN.
         Options options = Options.builder()
                 .hostNqn(Nqn.ofUuid(UUID.randomUUID()))
                 .controllerLossTimeout(Duration.ZERO)
                 .build();
         Path directory = temporaryDirectory();
         Path file = directory.resolve("disk.img");
-        // For a signal. They are deleted in reverse order.
+        // In case a signal ends the process. The JVM deletes them in reverse order.
         directory.toFile().deleteOnExit();
         file.toFile().deleteOnExit();
         Summary summary;
@@ -162,7 +159,7 @@ public final class DemoCommand extends Subcommand {
                 storage(file), new Endpoint(TransportType.TCP, "127.0.0.1", 0), options, String.join("; ", failures));
     }
 
-    /** Opening warns of each engine that it cannot use. The demo hides that, and reports only the engine that it got. */
+    /** Opening warns of each engine that it cannot use. The demo hides that, and reports the engine that it got. */
     private static Backend storage(Path file) throws IOException {
         StderrLog.showFrom(Level.ERROR);
         try {
@@ -227,7 +224,7 @@ public final class DemoCommand extends Subcommand {
     private Speed measure(URI uri, Options options, int depth) throws IOException, InterruptedException {
         Workload workload = new Workload(
                 Workload.Access.RANDREAD, Workload.Api.POLLED, 4096, depth, 1, 1, 1, time.dividedBy(2), time, false);
-        Measurement.Result result = Measurement.run(workload, () -> BlockDevice.open(uri, options));
+        Measurement.Result result = Measurement.run(workload, uri, options);
         result.errors().throwFirst();
         long iops = Math.round(result.stats().iops());
         Latency us = result.stats().latency();

@@ -1,7 +1,6 @@
 package io.nvmf4j.cli.host;
 
-import io.nvmf4j.cli.host.DiscoveryConf.Service;
-import io.nvmf4j.cli.io.Console;
+import io.nvmf4j.cli.host.DiscoveryConf.DiscoveryService;
 import io.nvmf4j.cli.io.ExitStatus;
 import io.nvmf4j.cli.options.AddressOptions;
 import io.nvmf4j.cli.options.HostOptions;
@@ -27,7 +26,7 @@ import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
-/** Lists what discovery services offer, on the main thread. */
+/** Prints the discovery log page of one or more discovery services. */
 @Command(
         name = "discover",
         header = "List the subsystems that a target offers.",
@@ -41,13 +40,12 @@ public final class DiscoverCommand extends Subcommand {
     @Parameters(
             paramLabel = "URI",
             arity = "0..1",
-            description =
-                    "The discovery service: nvme+rdma://HOST[:PORT], nvme+tcp://HOST[:PORT] or SPDK's transport id.")
+            description = "The discovery service: nvme+rdma://HOST[:PORT], nvme+tcp://HOST[:PORT] or SPDK's transport"
+                    + " id.")
     private @Nullable String uri;
 
     @Option(
             names = "--discovery-conf",
-            order = 1,
             paramLabel = "FILE",
             description = "Ask the services in this file, which has nvme-cli's flags for one on each line. With no"
                     + " address, the default is " + SYSTEM_CONF + ".")
@@ -58,24 +56,19 @@ public final class DiscoverCommand extends Subcommand {
 
     @Option(
             names = {"-n", "--nqn"},
-            order = 103,
             paramLabel = "NQN",
-            description = "In place of a URI: the discovery service's name, if it is not the well-known one.")
+            description = "In place of a URI: the discovery service's NQN, if it is not the well-known one.")
     private @Nullable String nqn;
 
     @Mixin
     private HostOptions host = new HostOptions();
 
-    public DiscoverCommand(Console console) {
-        super(console);
-    }
-
     @Override
-    public int run() throws IOException {
-        List<Service> services = services();
+    protected int run() throws IOException {
+        List<DiscoveryService> services = services();
         List<EntryJson> records = new ArrayList<>();
         int failures = 0;
-        for (Service service : services) {
+        for (DiscoveryService service : services) {
             try {
                 List<DiscoveryEntry> entries = Discovery.list(service.uri(), service.options());
                 entries.forEach(entry -> records.add(toJson(service.uri(), entry)));
@@ -103,7 +96,7 @@ public final class DiscoverCommand extends Subcommand {
         return failures == 0 ? ExitStatus.OK : ExitStatus.FAILED;
     }
 
-    private List<Service> services() {
+    private List<DiscoveryService> services() {
         boolean inFlags = address.given() || nqn != null;
         if ((uri != null ? 1 : 0) + (inFlags ? 1 : 0) + (conf != null ? 1 : 0) > 1) {
             throw new IllegalArgumentException("give the address once: as a URI, in flags, or in --discovery-conf");
@@ -111,7 +104,7 @@ public final class DiscoverCommand extends Subcommand {
         if (uri == null && !inFlags) {
             return DiscoveryConf.read(conf != null ? conf : Path.of(SYSTEM_CONF), host);
         }
-        return List.of(new Service(
+        return List.of(new DiscoveryService(
                 uri != null ? Addresses.parse(uri) : address.uri(nqn, 0),
                 host.applyTo(Options.builder()).build()));
     }

@@ -26,17 +26,17 @@ import picocli.CommandLine.ParameterException;
 public final class DiscoveryConf {
     private static final Logger LOG = System.getLogger(DiscoveryConf.class.getName());
 
-    /** What nvme-cli takes for a TCP line without a port. */
+    /** nvme-cli's default for a TCP line without a port. */
     private static final int TCP_DISCOVERY_PORT = 8009;
 
     private static final int MAX_BYTES = 1 << 20;
 
     private DiscoveryConf() {}
 
-    public record Service(URI uri, Options options) {}
+    public record DiscoveryService(URI uri, Options options) {}
 
-    /** The command line's options hold wherever a line does not set its own. */
-    public static List<Service> read(Path file, HostOptions defaults) {
+    /** The command line's options are the defaults for each line. */
+    public static List<DiscoveryService> read(Path file, HostOptions defaults) {
         List<String> lines;
         try (InputStream in = Files.newInputStream(file)) {
             byte[] content = in.readNBytes(MAX_BYTES + 1);
@@ -51,12 +51,12 @@ public final class DiscoveryConf {
                             + "): give a URI such as nvme+tcp://HOST",
                     e);
         }
-        List<Service> services = new ArrayList<>();
+        List<DiscoveryService> services = new ArrayList<>();
         for (int i = 0; i < lines.size(); i++) {
             String text = lines.get(i).replaceFirst("(^|\\s)#.*", "").strip();
             String where = file + ":" + (i + 1) + ": ";
             try {
-                Service service = text.isEmpty() ? null : parse(text, where, defaults);
+                DiscoveryService service = text.isEmpty() ? null : parse(text, where, defaults);
                 if (service != null) {
                     services.add(service);
                 }
@@ -71,7 +71,7 @@ public final class DiscoveryConf {
         return services;
     }
 
-    private static @Nullable Service parse(String text, String where, HostOptions defaults) {
+    private static @Nullable DiscoveryService parse(String text, String where, HostOptions defaults) {
         Line line = new Line();
         List<String> unknown = new CommandLine(line)
                         .setExpandAtFiles(false)
@@ -80,7 +80,7 @@ public final class DiscoveryConf {
                         .parseArgs(text.split("\\s+", -1))
                         .unmatched()
                         .stream()
-                        // Only the names: a value may be a secret.
+                        // Keep only the names of the flags, because a value may be a secret.
                         .filter(word -> word.startsWith("-"))
                         .map(word -> word.startsWith("--")
                                 ? word.replaceFirst("=.*", "")
@@ -101,7 +101,7 @@ public final class DiscoveryConf {
         if (line.address.port == null && transport.equalsIgnoreCase("tcp")) {
             line.address.port = TCP_DISCOVERY_PORT;
         }
-        return new Service(
+        return new DiscoveryService(
                 line.address.uri(line.nqn, 0),
                 line.host.applyTo(defaults.applyTo(Options.builder())).build());
     }

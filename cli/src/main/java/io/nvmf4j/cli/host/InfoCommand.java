@@ -2,7 +2,6 @@ package io.nvmf4j.cli.host;
 
 import static java.util.stream.Collectors.joining;
 
-import io.nvmf4j.cli.io.Console;
 import io.nvmf4j.cli.io.ExitStatus;
 import io.nvmf4j.cli.options.DeviceAddress;
 import io.nvmf4j.cli.options.HostOptions;
@@ -25,13 +24,13 @@ import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Parameters;
 
-/** Describes a controller and its namespaces, on the main thread. */
+/** Prints the Identify data of a controller and its namespaces. */
 @Command(
         name = "info",
         header = "Describe a controller and its namespaces.",
-        description =
-                "Connects an admin queue, and prints what Identify says of the controller and of every namespace,"
-                        + " or of the one that the address names. It reads and writes no data. The JSON adds the raw fields, under the names of nvme-cli's id-ctrl and id-ns.")
+        description = "Connects an admin queue, and prints what Identify says of the controller and of every"
+                + " namespace, or of the one that the address names. It reads and writes no data. The JSON adds the"
+                + " raw fields, under the names of nvme-cli's id-ctrl and id-ns.")
 public final class InfoCommand extends Subcommand {
     @Parameters(paramLabel = "URI", arity = "0..1", description = "The subsystem: " + DeviceAddress.URI_HELP)
     private @Nullable String uri;
@@ -42,12 +41,8 @@ public final class InfoCommand extends Subcommand {
     @Mixin
     private HostOptions host = new HostOptions();
 
-    public InfoCommand(Console console) {
-        super(console);
-    }
-
     @Override
-    public int run() throws IOException {
+    protected int run() throws IOException {
         ControllerInfo controller = Discovery.describe(
                 address.resolve(uri), host.applyTo(Options.builder()).build());
         if (json) {

@@ -1,6 +1,5 @@
 package io.nvmf4j.cli.io;
 
-import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.nvmf4j.core.os.Libc;
@@ -10,14 +9,13 @@ import java.io.FileOutputStream;
 import java.io.InputStream;
 import java.io.OutputStream;
 import java.io.PrintStream;
-import java.lang.foreign.FunctionDescriptor;
 import java.util.Map;
 import java.util.function.BooleanSupplier;
 
 /**
- * What a command sees of its process, so that tests can supply their own. Thread-safe.
+ * A command's streams, environment and stop signal. Tests supply their own. Thread-safe.
  *
- * @param data standard output for bytes that are not text: unlike {@code out}, it throws when a write fails
+ * @param data standard output for binary data. Unlike {@code out}, it throws when a write fails.
  */
 public record Console(
         InputStream in,
@@ -44,14 +42,8 @@ public record Console(
         return environment.getOrDefault(name, "");
     }
 
-    /** {@code System.console()} knows only of standard input and output, which a copy may be using. */
+    /** {@code System.console()} cannot tell this for standard error, or when a copy has redirected input or output. */
     public static boolean isTerminal(int fd) {
-        try {
-            return (int) Libc.link("isatty", FunctionDescriptor.of(JAVA_INT, JAVA_INT))
-                            .invokeExact(fd)
-                    == 1;
-        } catch (Throwable e) {
-            throw Libc.unexpected(e);
-        }
+        return Libc.call("isatty", fd) == 1;
     }
 }

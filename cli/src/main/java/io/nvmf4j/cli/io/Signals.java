@@ -1,14 +1,13 @@
 package io.nvmf4j.cli.io;
 
-import static java.lang.foreign.ValueLayout.JAVA_INT;
-import static java.lang.foreign.ValueLayout.JAVA_LONG;
-
 import io.nvmf4j.core.os.Libc;
 import java.lang.System.Logger.Level;
-import java.lang.foreign.FunctionDescriptor;
 import java.lang.reflect.Proxy;
 
-/** Hears signals. The JDK's only way is sun.misc.Signal, which is called by name because javac warns of every use. */
+/**
+ * Installs signal handlers. The JDK's only API for that is sun.misc.Signal, which is called by reflection because javac
+ * warns of every direct use.
+ */
 final class Signals {
     private static final int SIGHUP = 1;
     private static final long SIG_DFL = 0;
@@ -19,12 +18,13 @@ final class Signals {
     static void onHangup(Runnable action) {
         try {
             if (!handle("HUP", action)) {
-                stopIgnoring();
+                // The JVM installs no handler for a signal that is ignored, as SIGHUP is under nohup.
+                Libc.call("signal", SIGHUP, SIG_DFL);
                 handle("HUP", action);
             }
         } catch (ReflectiveOperationException e) {
             System.getLogger(Signals.class.getName())
-                    .log(Level.WARNING, "this JVM cannot hear SIGHUP, so use 'nvmf4j reload'", e);
+                    .log(Level.WARNING, "this JVM cannot handle SIGHUP, so use 'nvmf4j reload'", e);
         }
     }
 
@@ -34,11 +34,11 @@ final class Signals {
             handle("TERM", action);
             handle("INT", action);
         } catch (ReflectiveOperationException e) {
-            System.getLogger(Signals.class.getName()).log(Level.DEBUG, "this JVM keeps SIGTERM to itself", e);
+            System.getLogger(Signals.class.getName()).log(Level.DEBUG, "this JVM does not let us handle SIGTERM", e);
         }
     }
 
-    /** False if the signal is ignored, and stays so. */
+    /** Returns false, and installs nothing, if the process ignores the signal. */
     private static boolean handle(String name, Runnable action) throws ReflectiveOperationException {
         Class<?> signal = Class.forName("sun.misc.Signal");
         Class<?> handler = Class.forName("sun.misc.SignalHandler");
@@ -52,15 +52,5 @@ final class Signals {
         });
         return signal.getMethod("handle", signal, handler).invoke(null, which, ours)
                 != handler.getField("SIG_IGN").get(null);
-    }
-
-    /** The JVM installs no handler for a signal that is ignored, as it is under nohup. */
-    private static void stopIgnoring() {
-        try {
-            long _ = (long) Libc.link("signal", FunctionDescriptor.of(JAVA_LONG, JAVA_INT, JAVA_LONG))
-                    .invokeExact(SIGHUP, SIG_DFL);
-        } catch (Throwable e) {
-            throw Libc.unexpected(e);
-        }
     }
 }

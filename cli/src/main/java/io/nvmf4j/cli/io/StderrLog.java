@@ -31,16 +31,16 @@ public final class StderrLog extends System.LoggerFinder {
 
     @Override
     public Logger getLogger(String name, Module module) {
-        return new Lines(name, name.startsWith("io.nvmf4j"));
+        return new LineLogger(name, name.startsWith("io.nvmf4j"));
     }
 
-    private record Lines(String name, boolean ours) implements Logger {
+    private record LineLogger(String name, boolean ours) implements Logger {
         @Override
         public String getName() {
             return name;
         }
 
-        /** The JDK's own debug messages, such as a stack trace for each exit, would only mislead. */
+        /** The JDK's own debug messages stay hidden. They include a stack trace for every exit, which would mislead. */
         @Override
         public boolean isLoggable(Level level) {
             return level != Level.OFF && level.getSeverity() >= (ours ? threshold : Level.INFO).getSeverity();

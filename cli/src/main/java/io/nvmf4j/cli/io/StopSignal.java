@@ -6,46 +6,46 @@ import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Turns SIGTERM, SIGINT and SIGHUP into a request that a command may answer in its own time, with its own exit status. A
- * command may take SIGHUP for something else.
- * Any thread may ask for or look at the request; the rest is for the main thread.
+ * Turns SIGTERM, SIGINT and SIGHUP into a stop request, so that a command can finish cleanly and choose its exit
+ * status. Any thread may make or await the request. The other methods are for the main thread.
  */
 public final class StopSignal {
-    /** Longer than the target waits for storage that hangs. */
+    /** After this time the process is halted. It is longer than the target waits for hung storage. */
     private static final int GRACE_SECONDS = 75;
 
-    private final boolean hearsSignals;
+    private final boolean handlesSignals;
     private final CompletableFuture<Boolean> request = new CompletableFuture<>();
     private final CompletableFuture<Integer> status = new CompletableFuture<>();
     private @Nullable Thread hook;
 
-    private StopSignal(boolean hearsSignals) {
-        this.hearsSignals = hearsSignals;
+    private StopSignal(boolean handlesSignals) {
+        this.handlesSignals = handlesSignals;
     }
 
     static StopSignal ofProcess() {
         return new StopSignal(true);
     }
 
-    /** One that only {@link #request} sets off. */
+    /** For tests: it ignores signals, and only {@link #request} stops the command. */
     public static StopSignal manual() {
         return new StopSignal(false);
     }
 
-    /** From now on a signal is a request. Until this call it ends the process at once. */
+    /** After this call a signal is a stop request. Before it, a signal ends the process at once. */
     public void intercept() {
-        if (hearsSignals && hook == null) {
+        if (handlesSignals && hook == null) {
             hook = new Thread(this::onShutdown, "nvmf4j-stop");
             Runtime.getRuntime().addShutdownHook(hook);
         }
     }
 
     /**
-     * From now on SIGHUP runs this action, and is no request to stop. And a request no longer starts the JVM's shutdown,
-     * whose halt would cut other hooks short, such as the one that writes a flight recording. This is slow to set up.
+     * After this call SIGHUP runs the action instead of stopping the command. SIGTERM and SIGINT then bypass our
+     * shutdown hook, whose halt would cut short other hooks, such as the one that writes a flight recording. This call
+     * is slow.
      */
     public void handleSignals(Runnable onHangup) {
-        if (hearsSignals) {
+        if (handlesSignals) {
             Signals.onStop(this::onSignal);
             Signals.onHangup(onHangup);
         }
@@ -59,19 +59,19 @@ public final class StopSignal {
         request.join();
     }
 
-    /** Returns whether there is a request, once there is or the time is up. */
+    /** Waits up to this long for a stop request, and returns whether there is one. */
     public boolean await(Duration time) {
         return request.copy()
                 .completeOnTimeout(false, time.toNanos(), TimeUnit.NANOSECONDS)
                 .join();
     }
 
-    /** Says that the command has ended. */
+    /** Records the exit status, once the command has returned. */
     public void finished(int exitStatus) {
         status.complete(exitStatus);
     }
 
-    /** The main thread exits when the command ends, unless it hangs. */
+    /** Normally the main thread exits when the command returns. The halt is for a command that hangs. */
     private void onSignal() {
         request();
         CompletableFuture.delayedExecutor(GRACE_SECONDS, TimeUnit.SECONDS, Runnable::run)
@@ -83,7 +83,7 @@ public final class StopSignal {
             return;
         }
         request();
-        // Only halt can replace the status of 128 plus the signal's number.
+        // Without halt, the exit status would be 128 plus the signal's number.
         Runtime.getRuntime()
                 .halt(status.completeOnTimeout(ExitStatus.FAILED, GRACE_SECONDS, TimeUnit.SECONDS)
                         .join());

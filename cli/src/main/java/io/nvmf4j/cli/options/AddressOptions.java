@@ -9,18 +9,16 @@ import java.util.Locale;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
 
-/** An address in nvme-cli's flags, as an alternative to a URI. The main thread owns it. */
+/** A transport address in nvme-cli's flags, as an alternative to a URI. */
 public final class AddressOptions {
     @Option(
             names = {"-t", "--transport"},
-            order = 100,
             paramLabel = "TYPE",
             description = "In place of a URI: the transport, rdma or tcp.")
     public @Nullable String transport;
 
     @Option(
             names = {"-a", "--traddr"},
-            order = 101,
             paramLabel = "HOST",
             description = "In place of a URI: the target's IP address or host name.")
     @Nullable
@@ -28,7 +26,6 @@ public final class AddressOptions {
 
     @Option(
             names = {"-s", "--trsvcid"},
-            order = 102,
             paramLabel = "PORT",
             description = "In place of a URI: the target's port. The default is 4420.")
     public @Nullable Integer port;

@@ -3,7 +3,7 @@ package io.nvmf4j.cli.options;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 
-/** The options and help layout of every command. The main thread owns it. */
+/** The options and the help layout that every command has. */
 @Command(sortOptions = false, abbreviateSynopsis = true, parameterListHeading = "%n", optionListHeading = "%n")
 public final class CommonOptions {
     @Option(

@@ -6,7 +6,7 @@ import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
-/** A subsystem or one of its namespaces, named by a URI or by nvme-cli's flags. The main thread owns it. */
+/** A subsystem or one of its namespaces, named by a URI or by nvme-cli's flags. */
 public final class DeviceAddress {
     public static final String URI_HELP =
             "nvme+rdma://HOST[:PORT]/NQN[?nsid=N], the same with nvme+tcp, or SPDK's transport"
@@ -17,14 +17,12 @@ public final class DeviceAddress {
 
     @Option(
             names = {"-n", "--nqn"},
-            order = 103,
             paramLabel = "NQN",
-            description = "In place of a URI: the subsystem's name.")
+            description = "In place of a URI: the subsystem NQN.")
     private @Nullable String nqn;
 
     @Option(
             names = {"--nsid", "--namespace-id"},
-            order = 104,
             paramLabel = "N",
             description = "In place of a URI: the namespace, if the subsystem has several.")
     private @Nullable Long nsid;
@@ -33,7 +31,7 @@ public final class DeviceAddress {
         return address.given() || nqn != null || nsid != null;
     }
 
-    /** The address in the argument or, without one, in the flags. */
+    /** Returns the address from the URI argument, or from the flags if there is no argument. */
     public URI resolve(@Nullable String argument) {
         if (argument != null) {
             if (inFlags()) {

@@ -7,14 +7,13 @@ import io.nvmf4j.proto.Text;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
-import org.jspecify.annotations.Nullable;
+import java.util.Optional;
 import picocli.CommandLine.Option;
 
-/** The options of the commands that do I/O: further paths, and what to do when one fails. The main thread owns it. */
+/** The multipath and failure-handling options of the commands that do I/O. */
 public final class PathOptions {
     @Option(
             names = "--path",
-            order = 150,
             paramLabel = "URI",
             description = "A further path to the same namespace, on either transport; repeat it for more. It may leave"
                     + " out the NQN.")
@@ -22,32 +21,26 @@ public final class PathOptions {
 
     @Option(
             names = "--path-policy",
-            order = 151,
             paramLabel = "POLICY",
             description = "How I/O is spread over paths: failover (the default), round-robin or queue-depth.")
     private String policy = "failover";
 
     @Option(
             names = "--command-timeout",
-            order = 250,
             paramLabel = "SECONDS",
             converter = Seconds.class,
-            description =
-                    "How long a command may go unanswered before its controller counts as lost. The default is 30.")
-    private @Nullable Duration commandTimeout;
+            description = "How long a command may go unanswered before its controller counts as lost. The default is"
+                    + " 30.")
+    private Optional<Duration> commandTimeout = Optional.empty();
 
     @Option(
             names = "--accept-lost-cache",
-            order = 251,
-            description = "Do not fail the flush after a reconnect to a target that cannot show that its write cache"
-                    + " survived.")
+            description = "After a reconnect, let a flush succeed even if the target may have lost its write cache.")
     private boolean acceptLostCache;
 
     public Options.Builder applyTo(Options.Builder options) {
         paths.forEach(path -> options.addPath(Addresses.parse(path)));
-        if (commandTimeout != null) {
-            options.commandTimeout(commandTimeout);
-        }
+        commandTimeout.ifPresent(options::commandTimeout);
         return options.acceptLostCache(acceptLostCache)
                 .pathPolicy(
                         switch (policy) {

@@ -18,7 +18,7 @@ public class Seconds implements ITypeConverter<Duration> {
                 new BigDecimal(text.replace("s", "")).movePointRight(9).longValueExact());
     }
 
-    /** Also takes nvme-cli's -1, and the word that Linux shows for it. */
+    /** Also accepts nvme-cli's -1, and "off", which is how Linux shows that value. */
     static final class OrForever extends Seconds {
         @Override
         public Duration convert(String text) {

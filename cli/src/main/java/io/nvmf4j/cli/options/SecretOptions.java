@@ -11,14 +11,13 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
 
-/** The host's DH-HMAC-CHAP secrets. The main thread owns it. */
+/** The host's DH-HMAC-CHAP secrets. */
 final class SecretOptions {
     private static final String HOST = "--dhchap-secret";
     private static final String CONTROLLER = "--dhchap-ctrl-secret";
 
     @Option(
             names = {"-S", HOST},
-            order = 220,
             paramLabel = "KEY",
             description = "The key with which this host authenticates, from 'nvme gen-dhchap-key'. Other users of this"
                     + " machine can see a command line, so prefer a file.")
@@ -26,29 +25,26 @@ final class SecretOptions {
 
     @Option(
             names = HOST + "-file",
-            order = 221,
             paramLabel = "FILE",
             description = "The same from a file, which is read again at each reconnect.")
     private @Nullable Path hostFile;
 
     @Option(
             names = {"-C", CONTROLLER},
-            order = 222,
             paramLabel = "KEY",
-            description = "The key that the target must prove it has. It needs the host's key too.")
+            description = "The key that the target must prove it has. It needs --dhchap-secret too.")
     private @Nullable String controller;
 
     @Option(
             names = CONTROLLER + "-file",
-            order = 223,
             paramLabel = "FILE",
             description = "The same from a file, which is read again at each reconnect.")
     private @Nullable Path controllerFile;
 
-    /** A pipe can be read only once. */
+    /** The content of each file, kept because a pipe can be read only once. */
     private final Map<Path, String> read = new HashMap<>();
 
-    /** Sets what was given, and leaves the rest as it is. */
+    /** Sets the secrets that were given, and leaves the others unchanged. */
     void applyTo(Options.Builder options) {
         apply(HOST, host, hostFile, options::dhchapSecret, options::dhchapSecret);
         apply(CONTROLLER, controller, controllerFile, options::dhchapControllerSecret, options::dhchapControllerSecret);

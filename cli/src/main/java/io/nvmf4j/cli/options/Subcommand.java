@@ -6,26 +6,29 @@ import java.util.Locale;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
-/** One command. Picocli fills its fields, then the main thread runs it once. */
+/** One command. Picocli fills in its fields, and then the main thread runs it once. */
 public abstract class Subcommand {
-    public final Console console;
+    @SuppressWarnings("NullAway.Init") // run(Console) sets it
+    protected Console console;
 
+    // Options are listed in the order of their fields. Only those that every command has are moved to the end.
     @Option(names = "--json", order = 900, description = "Print the result as one line of JSON.")
     protected boolean json;
 
     @Mixin
-    public CommonOptions common = new CommonOptions();
-
-    public Subcommand(Console console) {
-        this.console = console;
-    }
+    CommonOptions common = new CommonOptions();
 
     /**
      * Returns the exit status.
      *
      * @throws IllegalArgumentException for bad usage or configuration
      */
-    public abstract int run() throws IOException, InterruptedException;
+    public final int run(Console with) throws IOException, InterruptedException {
+        console = with;
+        return run();
+    }
+
+    protected abstract int run() throws IOException, InterruptedException;
 
     /** Prints a line to standard output, with numbers in the same form in every locale. */
     protected final void printLine(String format, Object... values) {

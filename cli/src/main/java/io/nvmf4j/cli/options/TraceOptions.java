@@ -7,58 +7,51 @@ import io.nvmf4j.target.Target;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import org.jspecify.annotations.Nullable;
+import java.util.Optional;
 import picocli.CommandLine.Option;
 
-/** Where to record capsules, for either end. The main thread owns it. */
+/** The options for tracing capsules, on the host or the target. */
 public final class TraceOptions {
     @Option(
             names = "--trace",
-            order = 800,
             paramLabel = "FILE",
             description = "Record the latest commands and responses, without their data, as pcapng for Wireshark. An"
-                    + " earlier trace in FILE is continued, and any other content is refused.")
-    private @Nullable Path file;
+                    + " earlier trace in FILE is continued, and a file with other content is refused.")
+    private Optional<Path> file = Optional.empty();
 
     @Option(
             names = "--trace-size",
-            order = 801,
             paramLabel = "SIZE",
             converter = SizeConverter.class,
-            description = "The most that the trace may hold, from 256K. The default is 64M.")
-    private @Nullable Long maxBytes;
+            description = "The trace file's largest size, at least 256K. The default is 64M.")
+    private Optional<Long> maxBytes = Optional.empty();
 
     void applyTo(Options.Builder options) {
-        if (file != null) {
-            options.traceFile(file);
-        }
-        if (maxBytes != null) {
-            options.maxTraceBytes(checked(maxBytes));
-        }
+        file.ifPresent(options::traceFile);
+        maxBytes().ifPresent(options::maxTraceBytes);
     }
 
     public void applyTo(Target.Builder target) {
-        if (file != null) {
-            target.traceFile(file);
-        }
-        if (maxBytes != null) {
-            target.maxTraceBytes(checked(maxBytes));
-        }
+        file.ifPresent(target::traceFile);
+        maxBytes().ifPresent(target::maxTraceBytes);
     }
 
-    /** The library spares what is no trace, but the command's own file may be one, or be empty, or not exist yet. */
+    /**
+     * Refuses a trace file that the command also reads or writes. The library only protects an existing file that holds
+     * something other than a trace.
+     */
     public void requireApartFrom(Path other, String role) {
-        if (file != null && isSame(file, other)) {
-            throw new IllegalArgumentException(
-                    "--trace " + Text.quote(file.toString()) + " is also " + role + ": give the trace its own file");
+        if (file.isPresent() && isSame(file.get(), other)) {
+            throw new IllegalArgumentException("--trace "
+                    + Text.quote(file.get().toString()) + " is also " + role + ": give the trace its own file");
         }
     }
 
-    private long checked(long bytes) {
-        if (file == null) {
+    private Optional<Long> maxBytes() {
+        if (maxBytes.isPresent() && file.isEmpty()) {
             throw new IllegalArgumentException("--trace-size needs --trace FILE");
         }
-        return bytes;
+        return maxBytes;
     }
 
     private static boolean isSame(Path one, Path other) {
@@ -67,7 +60,7 @@ public final class TraceOptions {
                     ? Files.isSameFile(one, other)
                     : Trace.realPath(one).equals(Trace.realPath(other));
         } catch (IOException _) {
-            return false; // Opening the one that is out of reach will say more.
+            return false; // Opening the file will report the cause.
         }
     }
 }

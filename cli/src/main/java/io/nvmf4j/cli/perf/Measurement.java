@@ -7,9 +7,11 @@ import io.nvmf4j.cli.perf.Workload.Api;
 import io.nvmf4j.initiator.BlockDevice;
 import io.nvmf4j.initiator.Geometry;
 import io.nvmf4j.initiator.IoBuffer;
+import io.nvmf4j.initiator.Options;
 import io.nvmf4j.initiator.internal.device.RemoteDevice;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
+import java.net.URI;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.SplittableRandom;
@@ -29,12 +31,6 @@ public final class Measurement {
         this.workload = workload;
     }
 
-    /** Makes one more connection to the device. */
-    @FunctionalInterface
-    public interface Connector {
-        BlockDevice open() throws IOException;
-    }
-
     /**
      * The result of a run.
      *
@@ -44,20 +40,20 @@ public final class Measurement {
     public record Result(PerfStats stats, long verified, PerfErrors errors, int queues) {}
 
     /** Throws if the run cannot start. Later errors are in the result. */
-    public static Result run(Workload workload, Connector connector) throws IOException, InterruptedException {
+    public static Result run(Workload workload, URI uri, Options options) throws IOException, InterruptedException {
         Measurement measurement = new Measurement(workload);
         try {
-            return measurement.measure(measurement.connect(connector));
+            return measurement.measure(measurement.connect(uri, options));
         } finally {
             measurement.closeDevices();
         }
     }
 
-    private TaskRunner connect(Connector connector) throws IOException {
+    private TaskRunner connect(URI uri, Options options) throws IOException {
         List<QueueTasks> queueTasks = new ArrayList<>();
         long unitCount = 0;
         for (int connection = 0; connection < workload.connections(); connection++) {
-            BlockDevice device = connector.open();
+            BlockDevice device = BlockDevice.open(uri, options);
             devices.add(device);
             if (connection == 0) {
                 unitCount = unitCount(device.geometry());

@@ -1,6 +1,5 @@
 package io.nvmf4j.cli.perf;
 
-import io.nvmf4j.cli.io.Console;
 import io.nvmf4j.cli.io.ExitStatus;
 import io.nvmf4j.cli.options.DeviceAddress;
 import io.nvmf4j.cli.options.HostOptions;
@@ -13,7 +12,6 @@ import io.nvmf4j.cli.perf.PerfStats.Latency;
 import io.nvmf4j.cli.perf.Workload.Access;
 import io.nvmf4j.cli.perf.Workload.Api;
 import io.nvmf4j.daemon.text.Json;
-import io.nvmf4j.initiator.BlockDevice;
 import io.nvmf4j.initiator.Options;
 import io.nvmf4j.proto.Text;
 import java.io.IOException;
@@ -27,13 +25,13 @@ import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
-/** Turns flags into a workload, and its result into a report, on the main thread. */
+/** Makes a {@link Workload} of the flags, measures it and prints the result. */
 @Command(
         name = "perf",
         header = "Measure a device's IOPS, throughput and latency.",
         description = "Keeps a fixed number of operations in flight for a time. Latency runs from before an operation"
-                + " is submitted until its completion is reported. The first error or mismatch ends the run, with"
-                + " exit status 1.")
+                + " is submitted until its completion is reported. The first error or mismatch ends the run, with exit"
+                + " status 1.")
 public final class PerfCommand extends Subcommand {
     private static final int MAX_IN_FLIGHT = 1 << 20;
     private static final int MAX_QUEUE_SIZE = 4096;
@@ -43,7 +41,6 @@ public final class PerfCommand extends Subcommand {
 
     @Option(
             names = "--rw",
-            order = 1,
             paramLabel = "PATTERN",
             description = "read or write (sequential), randread, randwrite, or randrw (half of each). The default is"
                     + " randread. Offsets cover the whole device.")
@@ -51,7 +48,6 @@ public final class PerfCommand extends Subcommand {
 
     @Option(
             names = "--bs",
-            order = 2,
             paramLabel = "SIZE",
             converter = SizeConverter.class,
             description = "The size of each operation, in whole blocks. The default is 4k.")
@@ -59,29 +55,25 @@ public final class PerfCommand extends Subcommand {
 
     @Option(
             names = "--depth",
-            order = 3,
             paramLabel = "N",
             description = "The operations in flight on each queue. The default is 32.")
     private int depth = 32;
 
     @Option(
             names = "--queues",
-            order = 4,
             paramLabel = "N",
             description = "The I/O queues to ask for on each connection. The default is 1. If the target grants fewer,"
-                    + " blocking and async share those, and the report says so.")
+                    + " the blocking and async APIs share them, and the result shows how many.")
     private int queues = 1;
 
     @Option(
             names = "--connections",
-            order = 5,
             paramLabel = "N",
             description = "The number of separate controllers to connect. The default is 1.")
     private int connections = 1;
 
     @Option(
             names = "--threads",
-            order = 6,
             paramLabel = "N",
             description = "The threads that share the polled queues. The default is one for each queue of a single"
                     + " connection, and one in all for several connections.")
@@ -89,7 +81,6 @@ public final class PerfCommand extends Subcommand {
 
     @Option(
             names = "--time",
-            order = 7,
             paramLabel = "SECONDS",
             converter = Seconds.class,
             description = "How long to measure. The default is 10.")
@@ -97,7 +88,6 @@ public final class PerfCommand extends Subcommand {
 
     @Option(
             names = "--warmup",
-            order = 8,
             paramLabel = "SECONDS",
             converter = Seconds.class,
             description = "How long to run before measuring, while the JVM compiles. The default is 2.")
@@ -105,7 +95,6 @@ public final class PerfCommand extends Subcommand {
 
     @Option(
             names = "--api",
-            order = 9,
             paramLabel = "API",
             description = "polled (the default) uses polled queues; blocking uses a virtual thread for each operation"
                     + " in flight; async uses a future for each.")
@@ -113,12 +102,11 @@ public final class PerfCommand extends Subcommand {
 
     @Option(
             names = "--verify",
-            order = 10,
             description = "Check each read against what was last written there, and afterwards read back all that was"
                     + " written. A pattern that only reads writes first, so this always needs --overwrite.")
     private boolean verify;
 
-    @Option(names = "--overwrite", order = 11, description = "Allow writing, which destroys the data on the device.")
+    @Option(names = "--overwrite", description = "Allow writing, which destroys the data on the device.")
     private boolean overwrite;
 
     @Mixin
@@ -130,20 +118,15 @@ public final class PerfCommand extends Subcommand {
     @Mixin
     private HostOptions host = new HostOptions();
 
-    public PerfCommand(Console console) {
-        super(console);
-    }
-
     @Override
-    public int run() throws IOException, InterruptedException {
+    protected int run() throws IOException, InterruptedException {
         URI device = address.resolve(uri);
         Workload workload = workload();
         if (workload.changesData() && !overwrite) {
             throw new IllegalArgumentException((verify ? "--verify" : "--rw " + label(access))
                     + " writes over the data on " + device + ": add --overwrite if it may be destroyed");
         }
-        Options options = options();
-        Result result = Measurement.run(workload, () -> BlockDevice.open(device, options));
+        Result result = Measurement.run(workload, device, options());
         Summary summary = summarize(device, workload, result);
         if (json) {
             Json.print(summary, console.out());
@@ -166,7 +149,7 @@ public final class PerfCommand extends Subcommand {
         if (threads != null && api != Api.POLLED) {
             throw new IllegalArgumentException("--threads is for --api polled: " + label(api) + " is sized by --depth");
         }
-        if (host.ioQueues != null && api == Api.POLLED) {
+        if (host.ioQueues.isPresent() && api == Api.POLLED) {
             throw new IllegalArgumentException("--nr-io-queues does not apply to --api polled: use --queues");
         }
         int pollers = threads != null ? threads : connections == 1 ? queues : 1;

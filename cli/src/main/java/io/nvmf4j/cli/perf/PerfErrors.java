@@ -26,11 +26,11 @@ public final class PerfErrors {
     }
 
     /** Counts data mismatches too. */
-    public synchronized long count() {
+    synchronized long count() {
         return count;
     }
 
-    public synchronized long mismatches() {
+    synchronized long mismatches() {
         return mismatches;
     }
 

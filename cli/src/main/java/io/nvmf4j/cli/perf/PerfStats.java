@@ -47,15 +47,15 @@ public final class PerfStats {
         extendTo(other.elapsedNanos);
     }
 
-    public long operations() {
+    long operations() {
         return latencies.getTotalCount();
     }
 
-    public long writes() {
+    long writes() {
         return writes;
     }
 
-    public double seconds() {
+    double seconds() {
         return elapsedNanos / 1e9;
     }
 

@@ -46,12 +46,12 @@ public record Workload(
     }
 
     /** Verifying writes first, even for a pattern that only reads. */
-    public boolean changesData() {
+    boolean changesData() {
         return access.writes || verify;
     }
 
     /** One task for each I/O in flight, over all connections and queues. */
-    public int taskCount() {
+    int taskCount() {
         return connections * queues * depth;
     }
 }

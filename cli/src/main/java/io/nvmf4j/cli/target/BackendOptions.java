@@ -22,14 +22,13 @@ final class BackendOptions {
     @Parameters(
             paramLabel = "BACKEND",
             arity = "0..*",
-            description =
-                    "The storage of namespaces 1, 2 and so on: a file, a block device, rbd:POOL/IMAGE[@SNAPSHOT]"
-                            + " for a Ceph image, mem:SIZE for a disk in memory, or null:SIZE for one that drops writes and reads as zeroes.")
+            description = "The storage of namespaces 1, 2 and so on: a file, a block device, rbd:POOL/IMAGE[@SNAPSHOT]"
+                    + " for a Ceph image, mem:SIZE for a disk in memory, or null:SIZE for one that drops writes and"
+                    + " reads as zeroes.")
     private List<String> names = new ArrayList<>();
 
     @Option(
             names = "--size",
-            order = 10,
             paramLabel = "SIZE",
             converter = SizeConverter.class,
             description = "Create each missing file, sparse, with this size, such as 64M or 1.5G. No file is created"
@@ -38,42 +37,33 @@ final class BackendOptions {
 
     @Option(
             names = "--block-size",
-            order = 11,
             paramLabel = "SIZE",
             converter = SizeConverter.class,
             description = "The block size that hosts see: 512, 1k, 2k or 4k. The default is 4k, and a block device's"
                     + " own for a block device.")
     private @Nullable Long blockSize;
 
-    @Option(names = "--read-only", order = 12, description = "Refuse writes to every namespace.")
+    @Option(names = "--read-only", description = "Refuse writes to every namespace.")
     private boolean readOnly;
 
     @Option(
             names = "--engine",
-            order = 13,
             paramLabel = "ENGINE",
-            description =
-                    "How files and block devices are read and written: io_uring, libaio or file. An engine"
-                            + " that is named here and does not work is an error. The default, auto, takes the best that works.")
+            description = "How files and block devices are read and written: io_uring, libaio or file. An engine that"
+                    + " is named here and does not work is an error. The default, auto, takes the best that works.")
     private String engine = "auto";
 
     @Option(
             names = "--ceph-conf",
-            order = 14,
             paramLabel = "FILE",
             description = "Ceph's configuration file. The default is $CEPH_CONF, or else /etc/ceph/ceph.conf.")
     private @Nullable Path cephConf;
 
-    @Option(
-            names = "--ceph-user",
-            order = 15,
-            paramLabel = "USER",
-            description = "The Ceph user. The default is admin.")
+    @Option(names = "--ceph-user", paramLabel = "USER", description = "The Ceph user. The default is admin.")
     private @Nullable String cephUser;
 
     @Option(
             names = "--ceph-keyring",
-            order = 16,
             paramLabel = "FILE",
             description = "The file with that user's key. By default Ceph's configuration names it.")
     private @Nullable Path cephKeyring;

@@ -18,28 +18,20 @@ import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Optional;
-import picocli.CommandLine;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Parameters;
 
-/** Works on configuration files, without a target. */
+/** The commands that work on a configuration file without a running target. */
 @Command(
         name = "config",
         header = "Check a configuration file, or convert nvmetcli's to TOML.",
         description = "Both take --json.",
-        synopsisSubcommandLabel = "COMMAND")
+        synopsisSubcommandLabel = "COMMAND",
+        subcommands = {ConfigCommand.Check.class, ConfigCommand.Convert.class})
 public final class ConfigCommand {
     @Mixin
     CommonOptions common = new CommonOptions();
-
-    private ConfigCommand() {}
-
-    public static CommandLine withSubcommands(Console console) {
-        return new CommandLine(new ConfigCommand())
-                .addSubcommand(new Check(console))
-                .addSubcommand(new Convert(console));
-    }
 
     /** Prints the file's problems, and returns its configuration unless one is an error. */
     static Optional<Config> report(ConfigFile file, Console console) {
@@ -69,16 +61,12 @@ public final class ConfigCommand {
         @Parameters(paramLabel = "FILE", description = "The configuration file.")
         private Path path = Path.of("");
 
-        Check(Console console) {
-            super(console);
-        }
-
         @Override
-        public int run() throws IOException {
+        protected int run() throws IOException {
             ConfigFile file = ConfigFile.read(path);
             file.config()
                     .ifPresent(config -> config.namespaces()
-                            .forEach(namespace -> lookFor(namespace, config.lineOf(namespace), file.problems())));
+                            .forEach(namespace -> warnIfMissing(namespace, config.lineOf(namespace), file.problems())));
             Optional<Config> config = report(file, console);
             if (json) {
                 Json.print(outcome(file), console.out());
@@ -91,7 +79,7 @@ public final class ConfigCommand {
             return config.isPresent() ? ExitStatus.OK : ExitStatus.USAGE;
         }
 
-        private static void lookFor(NamespaceConfig namespace, int line, Problems problems) {
+        private static void warnIfMissing(NamespaceConfig namespace, int line, Problems problems) {
             try {
                 if (namespace.storage().isPath()) {
                     StoragePaths.requirePresent(namespace);
@@ -110,18 +98,14 @@ public final class ConfigCommand {
     @Command(
             name = "convert",
             header = "Print nvmetcli's config.json as TOML.",
-            description = "Prints a configuration that serves the same as the JSON, with the same identifiers and block"
-                    + " sizes, and warns of each setting that is not carried over. Keys are printed too.")
+            description = "Prints a configuration that serves the same as the JSON, with the same identifiers and"
+                    + " block sizes, and warns of each setting that is not carried over. Keys are printed too.")
     static final class Convert extends Subcommand {
         @Parameters(paramLabel = "FILE", description = "The file that 'nvmetcli save' wrote.")
         private Path path = Path.of("");
 
-        Convert(Console console) {
-            super(console);
-        }
-
         @Override
-        public int run() throws IOException {
+        protected int run() throws IOException {
             ConfigFile file = ConfigFile.read(path);
             if (report(file, console).isEmpty()) {
                 if (json) {

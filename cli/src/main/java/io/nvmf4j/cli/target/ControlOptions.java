@@ -11,14 +11,13 @@ import java.time.Duration;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
 
-/** Sends a request to a running target's control socket, and prints the answer. The main thread owns it. */
+/** Sends a request to a running target's control socket, and prints the answer. */
 final class ControlOptions {
     @Option(
             names = "--control",
-            order = 10,
             paramLabel = "SOCKET",
-            description = "The target's control socket. It is needed if several targets run, or if the target was given"
-                    + " one outside /run/nvmf4j and $XDG_RUNTIME_DIR/nvmf4j.")
+            description = "The target's control socket. It is needed if several targets run, or if the target was"
+                    + " given one outside /run/nvmf4j and $XDG_RUNTIME_DIR/nvmf4j.")
     private @Nullable Path socket;
 
     /** Prints the answer after the prefix, and returns the exit status. */

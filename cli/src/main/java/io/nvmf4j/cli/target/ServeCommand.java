@@ -1,6 +1,5 @@
 package io.nvmf4j.cli.target;
 
-import io.nvmf4j.cli.io.Console;
 import io.nvmf4j.cli.io.ExitStatus;
 import io.nvmf4j.cli.options.AddressOptions;
 import io.nvmf4j.cli.options.Subcommand;
@@ -56,11 +55,10 @@ import picocli.CommandLine.Spec;
 @Command(
         name = "serve",
         header = "Serve files, block devices or memory as NVMe disks.",
-        description =
-                "Serves one subsystem, with a namespace for each BACKEND, or all that --config describes. Once hosts"
-                        + " can connect, it prints a line of the word 'ready' and each device's URI. It tells systemd if"
-                        + " NOTIFY_SOCKET is set. SIGHUP reloads. SIGTERM and SIGINT disconnect the hosts, flush the storage and"
-                        + " exit with status 0.")
+        description = "Serves one subsystem, with a namespace for each BACKEND, or all that --config describes. Once"
+                + " hosts can connect, it prints a line of the word 'ready' and each device's URI. It tells systemd if"
+                + " NOTIFY_SOCKET is set. SIGHUP reloads. SIGTERM and SIGINT disconnect the hosts, flush the storage"
+                + " and exit with status 0.")
 public final class ServeCommand extends Subcommand {
     private static final Duration POLL_PERIOD = Duration.ofMillis(200);
 
@@ -80,22 +78,14 @@ public final class ServeCommand extends Subcommand {
 
     @Option(
             names = {"-c", "--config"},
-            order = 0,
             paramLabel = "FILE",
-            description =
-                    "Serve what this file describes: our TOML, or the config.json of nvmetcli. Beside it,"
-                            + " --control, --metrics, --reactors and --state-dir apply, and override the file. So does --trace.")
+            description = "Serve what this file describes: our TOML, or the config.json of nvmetcli. Beside it,"
+                    + " --control, --metrics, --reactors and --state-dir apply, and override the file. So does"
+                    + " --trace.")
     private @Nullable Path configFile;
-
-    @Mixin
-    private BackendOptions storage = new BackendOptions();
-
-    @Mixin
-    private AddressOptions address = new AddressOptions();
 
     @Option(
             names = "--listen",
-            order = 1,
             paramLabel = "URI",
             description = "Listen on nvme+rdma://HOST[:PORT] or nvme+tcp://HOST[:PORT]; repeat it for more listeners."
                     + " Port 0 takes a free port. The default is nvme+tcp://127.0.0.1:4420. Any address but loopback"
@@ -104,34 +94,32 @@ public final class ServeCommand extends Subcommand {
 
     @Option(
             names = {"-n", "--nqn"},
-            order = 2,
             paramLabel = "NQN",
             description = "The subsystem's name. The default is nqn.2026-12.io.nvmf4j: and this machine's host name.")
     private @Nullable String nqn;
 
     @Option(
             names = "--allow-host",
-            order = 3,
             paramLabel = "NQN",
             description = "Admit the host with this NQN, and no host that is not listed; repeat it for more hosts.")
     private List<String> allowedHosts = new ArrayList<>();
 
     @Option(
             names = "--allow-any-host",
-            order = 4,
             description = "Let every machine that can reach a listener read and write the storage.")
     private boolean anyHost;
 
+    @Mixin
+    private BackendOptions storage = new BackendOptions();
+
     @Option(
             names = "--reactors",
-            order = 20,
             paramLabel = "N",
             description = "The number of threads that serve I/O. The default is one for every two processors, up to 4.")
     private @Nullable Integer reactors;
 
     @Option(
             names = "--cntlid-range",
-            order = 21,
             paramLabel = "MIN-MAX",
             description = "The controller ids to hand out. Targets that serve the same subsystem need ranges that do"
                     + " not overlap. The default is 1-65519.")
@@ -139,7 +127,6 @@ public final class ServeCommand extends Subcommand {
 
     @Option(
             names = "--state-dir",
-            order = 22,
             paramLabel = "DIR",
             description = "Where to keep what must outlive a restart. The default is the first that is set of"
                     + " $STATE_DIRECTORY, $XDG_STATE_HOME/nvmf4j and ~/.local/state/nvmf4j.")
@@ -147,30 +134,26 @@ public final class ServeCommand extends Subcommand {
 
     @Option(
             names = "--control",
-            order = 23,
             paramLabel = "SOCKET",
-            description =
-                    "The Unix socket for status and reload, open to this user and root. The default is PID.sock in"
-                            + " $RUNTIME_DIRECTORY; else for root in /run/nvmf4j, and for others in $XDG_RUNTIME_DIR/nvmf4j or"
-                            + " /tmp/nvmf4j-UID.")
+            description = "The Unix socket for status and reload, open to this user and root. The default is PID.sock"
+                    + " in $RUNTIME_DIRECTORY; else for root in /run/nvmf4j, and for others in $XDG_RUNTIME_DIR/nvmf4j"
+                    + " or /tmp/nvmf4j-UID.")
     private @Nullable Path controlSocket;
 
     @Option(
             names = "--metrics",
-            order = 24,
             paramLabel = "HOST:PORT",
             description = "Serve Prometheus metrics at http://HOST:PORT/metrics, to whoever can reach it.")
     private @Nullable String metrics;
 
     @Mixin
+    private AddressOptions address = new AddressOptions();
+
+    @Mixin
     private TraceOptions trace = new TraceOptions();
 
-    public ServeCommand(Console console) {
-        super(console);
-    }
-
     @Override
-    public int run() throws IOException {
+    protected int run() throws IOException {
         Optional<Config> config = configFile == null ? Optional.of(fromFlags()) : fromFile(configFile);
         if (config.isEmpty()) {
             return ExitStatus.USAGE;

@@ -11,22 +11,18 @@ import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
-/** Shows a running target. */
+/** Asks a running target for its status. */
 @Command(
         name = "status",
         header = "Show a running target's listeners, namespaces and hosts.",
         description = "Shows the target's health, then each listener, namespace and host with its IOPS, bandwidth and"
                 + " latency, and why hosts left. The exit status is 0 whenever the target answers, healthy or not.")
 public final class StatusCommand extends Subcommand {
-    private static final Duration PATIENCE = Duration.ofSeconds(45);
+    private static final Duration TIMEOUT = Duration.ofSeconds(45);
     private static final String CLEAR_SCREEN = "\033[H\033[2J";
-
-    @Mixin
-    private ControlOptions target = new ControlOptions();
 
     @Option(
             names = {"-w", "--watch"},
-            order = 1,
             arity = "0..1",
             fallbackValue = "1",
             paramLabel = "SECONDS",
@@ -34,21 +30,20 @@ public final class StatusCommand extends Subcommand {
             description = "Show it again every second, or as often as given, until interrupted.")
     private @Nullable Duration period;
 
-    public StatusCommand(Console console) {
-        super(console);
-    }
+    @Mixin
+    private ControlOptions target = new ControlOptions();
 
     @Override
-    public int run() throws IOException {
+    protected int run() throws IOException {
         String request = json ? "status json" : "status";
         if (period == null) {
-            return target.ask(console, request, PATIENCE, "");
+            return target.ask(console, request, TIMEOUT, "");
         }
         console.stop().intercept();
         String prefix = json ? "" : Console.isTerminal(1) ? CLEAR_SCREEN : "\n";
         int status;
         do {
-            status = target.ask(console, request, PATIENCE, prefix);
+            status = target.ask(console, request, TIMEOUT, prefix);
         } while (status == ExitStatus.OK
                 && !console.out().checkError()
                 && !console.stop().await(period));

@@ -12,7 +12,6 @@ import io.nvmf4j.core.machine.RdmaDeviceInfo;
 import io.nvmf4j.core.machine.RdmaSetup;
 import io.nvmf4j.core.machine.RdmaSysfs;
 import io.nvmf4j.core.memory.LockedMemory;
-import java.io.IOException;
 import java.net.InetAddress;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -42,19 +41,18 @@ class DoctorMachineTest {
         machine = new MadeUpMachine(root);
     }
 
-    private Cli doctor(RdmaSetup setup, String... args) throws IOException {
+    private Cli doctor(RdmaSetup setup, String... args) throws Exception {
         Cli cli = new Cli();
-        cli.status = CommandLine.populateCommand(
-                        new DoctorCommand(cli.console(), setup, () -> new LockedMemory(memlockBytes)), args)
-                .run();
+        cli.status = CommandLine.populateCommand(new DoctorCommand(setup, () -> new LockedMemory(memlockBytes)), args)
+                .run(cli.console());
         return cli;
     }
 
-    private Cli doctor() throws IOException {
+    private Cli doctor() throws Exception {
         return doctor(machine.setup(), "--json");
     }
 
-    private Cli withConfig(String text) throws IOException {
+    private Cli withConfig(String text) throws Exception {
         return doctor(
                 machine.setup(),
                 "--json",
@@ -72,7 +70,7 @@ class DoctorMachineTest {
     }
 
     @Test
-    void aHealthyDeviceIsDescribed() throws IOException {
+    void aHealthyDeviceIsDescribed() throws Exception {
         machine.device("mlx5_0", "lo");
         Cli cli = doctor();
         assertFinds(cli, 0);
@@ -89,7 +87,7 @@ class DoctorMachineTest {
     }
 
     @Test
-    void noDeviceIsAFaultOnlyIfRdmaIsWanted() throws IOException {
+    void noDeviceIsAFaultOnlyIfRdmaIsWanted() throws Exception {
         assertFinds(doctor(), 0, "note no-device");
         assertFinds(withConfig(Running.LISTENER + SUBSYSTEM), 0);
         assertFinds(withConfig(RDMA_LISTENER + SUBSYSTEM), 1, "fault no-device");
@@ -99,7 +97,7 @@ class DoctorMachineTest {
     }
 
     @Test
-    void aMissingLibraryHidesTheProviders() throws IOException {
+    void aMissingLibraryHidesTheProviders() throws Exception {
         machine.device("mlx5_0", "lo");
         RdmaSetup bare = new RdmaSetup(new RdmaSysfs(root), () -> {
             throw FailureCause.NO_LIBRARY.seen("cannot load it", "install it").failure();
@@ -108,7 +106,7 @@ class DoctorMachineTest {
     }
 
     @Test
-    void aDeviceThatLibibverbsLacksIsAWarningWhileAnotherWorks() throws IOException {
+    void aDeviceThatLibibverbsLacksIsAWarningWhileAnotherWorks() throws Exception {
         machine.device("bnxt_re0", "lo").device("mlx5_0", "lo").adapters.removeFirst();
         assertFinds(doctor(), 0, "warning no-provider");
         machine.adapters.clear();
@@ -116,7 +114,7 @@ class DoctorMachineTest {
     }
 
     @Test
-    void nodesThatAContainerLacksAreNotTakenForAProvider() throws IOException {
+    void nodesThatAContainerLacksAreNotTakenForAProvider() throws Exception {
         machine.device("mlx5_0", "lo").adapters.clear();
         for (String node : List.of("uverbs0", "rdma_cm")) {
             Files.delete(root.resolve("dev/infiniband/" + node));
@@ -127,7 +125,7 @@ class DoctorMachineTest {
     }
 
     @Test
-    void anOverlayNetworkHasNoGid() throws IOException {
+    void anOverlayNetworkHasNoGid() throws Exception {
         machine.device("mlx5_0", "absent0").port("mlx5_0", "gids/1", MadeUpMachine.ZERO_GID);
         assertFinds(doctor(), 1, "fault no-gid");
         assertThat(machine.setup()
@@ -137,7 +135,7 @@ class DoctorMachineTest {
     }
 
     @Test
-    void aPortThatIsDownMattersOnlyIfNoneIsUp() throws IOException {
+    void aPortThatIsDownMattersOnlyIfNoneIsUp() throws Exception {
         machine.device("mlx5_0", "lo").device("mlx5_1", "lo").port("mlx5_1", "state", "1: DOWN");
         assertFinds(doctor(), 0, "note port-down");
         machine.port("mlx5_0", "state", "2: INIT").port("mlx5_0", "link_layer", "InfiniBand");
@@ -147,7 +145,7 @@ class DoctorMachineTest {
     }
 
     /** InfiniBand's GIDs name no interface. */
-    private void infiniBandPort(int number, String state) throws IOException {
+    private void infiniBandPort(int number, String state) throws Exception {
         String port = "sys/class/infiniband/mlx4_0/ports/" + number;
         machine.write(port + "/state", state)
                 .write(port + "/link_layer", "InfiniBand")
@@ -156,7 +154,7 @@ class DoctorMachineTest {
     }
 
     @Test
-    void infiniBandNeedsAnIpInterfaceAndEachPortHasItsOwn() throws IOException {
+    void infiniBandNeedsAnIpInterfaceAndEachPortHasItsOwn() throws Exception {
         machine.device("mlx4_0", "lo");
         infiniBandPort(1, "4: ACTIVE");
         infiniBandPort(2, "1: DOWN");
@@ -179,7 +177,7 @@ class DoctorMachineTest {
     }
 
     @Test
-    void anIwarpDeviceWithNoAdapterIsFoundByItsGid() throws IOException {
+    void anIwarpDeviceWithNoAdapterIsFoundByItsGid() throws Exception {
         machine.device("siw0", "lo")
                 .write("sys/class/infiniband/siw0/node_type", "4: RNIC")
                 .port("siw0", "gids/0", "5254:0012:3456:0000:0000:0000:0000:0000")
@@ -192,7 +190,7 @@ class DoctorMachineTest {
     }
 
     @Test
-    void aRouteIsFollowedDownThroughVlanAndBond() throws IOException {
+    void aRouteIsFollowedDownThroughVlanAndBond() throws Exception {
         machine.device("mlx5_0", "lo")
                 .write("sys/class/net/bond0.7/lower_bond0", "")
                 .write("sys/class/net/bond0/lower_eth1", "");
@@ -204,7 +202,7 @@ class DoctorMachineTest {
     }
 
     @Test
-    void roceV1IsBlamedOnlyBehindARouter() throws IOException {
+    void roceV1IsBlamedOnlyBehindARouter() throws Exception {
         IpRoute routed = new IpRoute("lo", HERE, OTHER, false);
         machine.device("mlx4_0", "lo");
         assertThat(machine.setup().checkRoceVersion(routed)).isEmpty();
@@ -220,7 +218,7 @@ class DoctorMachineTest {
     }
 
     @Test
-    void memlockIsAFaultOnceATargetCannotStart() throws IOException {
+    void memlockIsAFaultOnceATargetCannotStart() throws Exception {
         machine.device("mlx5_0", "lo");
         memlockBytes = 4 << 20;
         assertFinds(doctor(), 0, "warning memlock");
@@ -234,7 +232,7 @@ class DoctorMachineTest {
     }
 
     @Test
-    void aSmallDeviceIsHeldAgainstTheConfiguration() throws IOException {
+    void aSmallDeviceIsHeldAgainstTheConfiguration() throws Exception {
         memlockBytes = LockedMemory.UNLIMITED;
         machine.device("small0", "lo")
                 .adapters
@@ -246,7 +244,7 @@ class DoctorMachineTest {
     }
 
     @Test
-    void aConfigurationsListenersAndStorageAreLookedFor() throws IOException {
+    void aConfigurationsListenersAndStorageAreLookedFor() throws Exception {
         machine.device("mlx5_0", "lo");
         Cli cli = withConfig("[[listener]]\naddress = 'nvme+rdma://198.51.100.1'\n"
                 + Running.subsystem(Cli.NQN, "allow_any_host = true")
@@ -257,14 +255,14 @@ class DoctorMachineTest {
     }
 
     @Test
-    void aMistakeInTheFileIsAFindingWithItsLine() throws IOException {
+    void aMistakeInTheFileIsAFindingWithItsLine() throws Exception {
         Cli cli = withConfig("[target]\nreactors = 'many'\n" + Running.LISTENER + SUBSYSTEM);
         assertFinds(cli, 2, "fault configuration");
         assertThat(cli.json().get("/findings/0/remedy")).endsWith("a.toml:2");
     }
 
     @Test
-    void theManualListsEveryId() throws IOException {
+    void theManualListsEveryId() throws Exception {
         assertThat(Files.readString(Path.of("../docs/troubleshooting.md")))
                 .contains(Arrays.stream(FailureCause.values())
                         .map(cause -> "`" + cause.id() + "`")

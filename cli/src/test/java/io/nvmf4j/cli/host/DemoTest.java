@@ -23,8 +23,8 @@ class DemoTest {
         Cli cli = new Cli();
         cli.environment.put("TMPDIR", temporary.toString());
         StderrLog.configure(cli.console().err(), false);
-        assertThat(CommandLine.populateCommand(new DemoCommand(cli.console(), new RdmaSysfs(root)), args)
-                        .run())
+        assertThat(CommandLine.populateCommand(new DemoCommand(new RdmaSysfs(root)), args)
+                        .run(cli.console()))
                 .isZero();
         assertThat(temporary).isEmptyDirectory();
         return cli;

@@ -144,7 +144,7 @@ class StatusTest {
         target.run("serve", "--config", target.file, "--state-dir", directory, "--control", socket)
                 .fails(1, "another target is using it");
         target.run("serve", "--config", target.file, "--state-dir", directory, "--control", target.file)
-                .fails(1, "no socket");
+                .fails(1, "not a socket");
         assertThat(target.file).isNotEmptyFile();
         try (Running _ = new Running(directory).start()) {
             target.run("status").fails(2, "several targets", socket.toString());

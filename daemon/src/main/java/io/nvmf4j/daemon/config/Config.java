@@ -7,12 +7,12 @@ import java.util.Optional;
 import java.util.stream.Stream;
 
 /**
- * The desired state of a target, from a configuration file or from the flags of {@code serve}. A setting that is empty has
- * the target's default. Immutable.
+ * The desired state of a target, from a configuration file or from the flags of {@code serve}. A setting that is empty
+ * has the target's default. Immutable.
  *
+ * @param keptOut a message for each host, by NQN, that cannot connect because its key file cannot be used
  * @param file the absolute path of the file that it was read from, if any
  * @param lines the line of each namespace in that file, by {@link NamespaceConfig#name}
- * @param keptOut a sentence for each host, by NQN, that cannot connect because its key file cannot be used
  */
 public record Config(
         Settings settings,
@@ -30,7 +30,7 @@ public record Config(
         return lines.getOrDefault(namespace.name(), 0);
     }
 
-    /** What only a restart can change. */
+    /** The settings that only a restart can change. */
     public record Settings(
             Optional<Integer> reactors,
             Optional<Integer> maxQueues,

@@ -13,11 +13,12 @@ import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.BiConsumer;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Says in words how two configurations differ, with the TOML's names for settings and never a key. */
+/** Describes how two configurations differ. It uses the TOML's names for settings, and never shows a secret. */
 public final class ConfigDiff {
-    /** Something that has settings. The subsystem is empty unless the item is part of one. */
+    /** A listener, subsystem, host or namespace. {@code subsystem} is empty for the first two. */
     private record Item(String kind, Object name, String subsystem) {
         @Override
         public String toString() {
@@ -27,9 +28,8 @@ public final class ConfigDiff {
 
     private ConfigDiff() {}
 
-    /** What a reload applies. */
+    /** The changes that a reload applies, with removals first. */
     public static List<String> between(Config before, Config after) {
-        List<String> removals = new ArrayList<>();
         List<String> lines = new ArrayList<>();
         Map<Item, Supplier<Map<String, Object>>> old = new LinkedHashMap<>();
         forEachItem(before, old::put);
@@ -42,12 +42,11 @@ public final class ConfigDiff {
                 changes(previous.get(), settings).forEach(change -> lines.add("change " + item + ": " + change));
             }
         });
-        old.keySet().forEach(item -> removals.add("remove " + item));
-        removals.addAll(lines);
-        return removals;
+        return Stream.concat(old.keySet().stream().map(item -> "remove " + item), lines.stream())
+                .toList();
     }
 
-    /** What waits for a restart. */
+    /** The changes that need a restart. */
     public static List<String> between(Config.Settings before, Config.Settings after) {
         return changes(settings(before), settings(after));
     }
@@ -139,7 +138,7 @@ public final class ConfigDiff {
         return all;
     }
 
-    /** Of names and values in turn. An empty optional is left out. */
+    /** Makes a sorted map of alternating names and values. An empty optional is left out. */
     private static Map<String, Object> map(Object... pairs) {
         Map<String, Object> map = new TreeMap<>();
         for (int i = 0; i < pairs.length; i += 2) {

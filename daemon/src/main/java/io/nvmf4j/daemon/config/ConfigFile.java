@@ -15,12 +15,12 @@ import java.util.Optional;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
-/** One reading of a configuration, in our TOML or in nvmetcli's JSON. It touches no storage. One thread owns it. */
+/** Reads a configuration file, in our TOML or nvmetcli's JSON, and holds the result. It opens no storage. */
 public final class ConfigFile {
-    /** The bytes, their characters and the text. */
+    /** Reading keeps the bytes, the decoded characters and the string in memory together. */
     private static final int HEAP_PER_BYTE = 5;
 
-    /** No TOML starts with a brace, or with a comment of slashes. */
+    /** Recognizes JSON by its first brace or // comment, which cannot start a TOML file. */
     private static final Pattern JSON = Pattern.compile("(?:\\s|#[^\\n]*+)*+[{/]");
 
     private final Problems problems;
@@ -58,7 +58,7 @@ public final class ConfigFile {
         return Optional.ofNullable(translation);
     }
 
-    /** Null if it is too large. A pipe has no size until it has been read. */
+    /** Returns null if the file is too large. The size is checked again after reading, because a pipe reports none. */
     private @Nullable String readText(Path path) throws IOException {
         if (!isSmallEnough(Files.size(path))) {
             return null;
@@ -96,7 +96,7 @@ public final class ConfigFile {
         return problems.hasErrors() ? Optional.empty() : Optional.ofNullable(config);
     }
 
-    /** For a file of nvmetcli's: the same in TOML, keys included. */
+    /** The file translated to TOML, with its secrets. Empty unless the file is nvmetcli's JSON. */
     public Optional<String> asToml() {
         return Optional.ofNullable(translation).map(TomlFormat::write);
     }

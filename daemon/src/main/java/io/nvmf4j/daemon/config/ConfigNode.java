@@ -5,7 +5,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 
-/** A value in a TOML or JSON file, with the line that it is on. The thread that reads the file owns it. */
+/** A value in a TOML or JSON file, with its line number. */
 sealed interface ConfigNode {
     int line();
 
@@ -27,7 +27,7 @@ sealed interface ConfigNode {
             members.put(key, new Value(line, value));
         }
 
-        /** Appends to the array under this key, which it starts if need be. */
+        /** Appends to the array under this key, and creates the array if it is missing. */
         void add(String key, ConfigNode element) {
             ((Array) members.computeIfAbsent(key, _ -> new Array(element.line())))
                     .elements()

@@ -27,7 +27,10 @@ import java.util.TreeMap;
 import java.util.TreeSet;
 import java.util.function.Consumer;
 
-/** Checks the nodes of a TOML file, and makes a {@link Config} of them. The target's own builders judge each value. */
+/**
+ * Checks the nodes of a TOML file, and makes a {@link Config} of them. Values are validated by passing them to the
+ * target's own builders.
+ */
 final class ConfigReader {
     static final int MAX_ANA_GROUP = 128;
 
@@ -36,7 +39,7 @@ final class ConfigReader {
 
     private final Path directory;
     private final Problems problems;
-    private final DuplicateCheck claims;
+    private final DuplicateCheck duplicates;
     private final HostReader hostReader;
     private final Map<String, Integer> subsystemLines = new LinkedHashMap<>();
     private final Map<String, Integer> lines = new HashMap<>();
@@ -44,7 +47,7 @@ final class ConfigReader {
     ConfigReader(Path directory, Problems problems) {
         this.directory = directory;
         this.problems = problems;
-        this.claims = new DuplicateCheck(problems);
+        this.duplicates = new DuplicateCheck(problems);
         this.hostReader = new HostReader(directory, problems);
     }
 
@@ -59,7 +62,7 @@ final class ConfigReader {
         List<TableReader> tables = root.tables("listener", "a listener");
         tables.forEach(table -> listener(table).ifPresent(listeners::add));
         root.refuseUnknown();
-        // An empty file, such as one that is half written, must not pass for a wish to serve nothing.
+        // An empty or half-written file must not make a reload remove everything.
         if (tables.isEmpty() && !problems.hasErrors()) {
             problems.error(0, "it has no listener: add [[listener]] with address = \"nvme+tcp://127.0.0.1:4420\"");
         }
@@ -77,16 +80,17 @@ final class ConfigReader {
     }
 
     private Config.Settings settings(TableReader table) {
-        Target.Builder judge = Target.builder();
+        Target.Builder validator = Target.builder();
         Config.Settings settings = new Config.Settings(
-                table.get("reactors", text -> judged(integer(text), judge::reactors)),
-                table.get("max_queues", text -> judged(integer(text), judge::maxQueues)),
+                table.get("reactors", text -> validated(integer(text), validator::reactors)),
+                table.get("max_queues", text -> validated(integer(text), validator::maxQueues)),
                 table.get(
                         "max_transfer",
-                        text -> judged(Math.clamp(Sizes.parse(text), 0, Integer.MAX_VALUE), judge::maxTransferBytes)),
+                        text -> validated(
+                                Math.clamp(Sizes.parse(text), 0, Integer.MAX_VALUE), validator::maxTransferBytes)),
                 table.get("state_dir", this::path),
                 table.get("control", this::path),
-                table.get("metrics", text -> judged(text, MetricsAddress::parse)));
+                table.get("metrics", text -> validated(text, MetricsAddress::parse)));
         table.refuseUnknown();
         return settings;
     }
@@ -95,7 +99,7 @@ final class ConfigReader {
         Optional<String> nqn = table.require("nqn", "\"" + EXAMPLE_NQN + "\"")
                 .get("nqn", text -> Subsystem.builder(text).build().nqn());
         nqn.ifPresent(name -> {
-            claims.claim("subsystem " + Text.quote(name), table.line("nqn"));
+            duplicates.requireUnique("subsystem " + Text.quote(name), table.line("nqn"));
             subsystemLines.putIfAbsent(name, table.line());
         });
         boolean anyHost = table.flag("allow_any_host").orElse(false);
@@ -104,23 +108,23 @@ final class ConfigReader {
         if (anyHost && !hosts.isEmpty()) {
             table.error("allow_any_host", "the subsystem both lists hosts and allows any host: choose one");
         }
-        Subsystem.Builder judge = Subsystem.builder(EXAMPLE_NQN);
+        Subsystem.Builder validator = Subsystem.builder(EXAMPLE_NQN);
         int minId = table.number("cntlid_min", 1, ConnectData.MAX_CONTROLLER_ID).orElse(1);
         NamespaceReader reader =
-                new NamespaceReader(nqn.orElse("a subsystem on line " + table.line()), directory, claims, lines);
+                new NamespaceReader(nqn.orElse("a subsystem on line " + table.line()), directory, duplicates, lines);
         SubsystemConfig subsystem = new SubsystemConfig(
                 nqn.orElse(""),
                 anyHost,
-                // To say "not any host" and list none is to admit nobody, as in nvmet.
+                // As in nvmet, allow_any_host = false with no listed host admits nobody.
                 !anyHost && (table.has("allow_hosts") || table.has("allow_any_host"))
                         ? Optional.of(hosts)
                         : Optional.empty(),
-                table.get("serial", text -> judged(text, judge::serial)),
-                table.get("model", text -> judged(text, judge::model)),
-                table.get("firmware", text -> judged(text, judge::firmware)),
+                table.get("serial", text -> validated(text, validator::serial)),
+                table.get("model", text -> validated(text, validator::model)),
+                table.get("firmware", text -> validated(text, validator::firmware)),
                 minId,
                 table.number("cntlid_max", minId, ConnectData.MAX_CONTROLLER_ID).orElse(ConnectData.MAX_CONTROLLER_ID),
-                table.get("max_io_queues", text -> judged(integer(text), judge::maxIoQueues)),
+                table.get("max_io_queues", text -> validated(integer(text), validator::maxIoQueues)),
                 table.tables("namespace", "a namespace").stream()
                         .flatMap(entry -> reader.read(entry).stream())
                         .toList());
@@ -130,13 +134,13 @@ final class ConfigReader {
 
     private Optional<ListenerConfig> listener(TableReader table) {
         Optional<URI> address = table.require("address", "\"nvme+tcp://127.0.0.1:4420\"")
-                .get("address", text -> judged(address(text), Listener::builder));
-        address.ifPresent(uri -> claims.claim("listener " + uri, table.line("address")));
+                .get("address", text -> validated(address(text), Listener::builder));
+        address.ifPresent(uri -> duplicates.requireUnique("listener " + uri, table.line("address")));
         Optional<Integer> id = table.number("port_id", 0, 0xFFFF);
-        id.ifPresent(number -> claims.claim("port id " + number, table.line("port_id")));
+        id.ifPresent(number -> duplicates.requireUnique("port id " + number, table.line("port_id")));
         Set<String> offered = table.list("subsystems", this::knownSubsystem).keySet();
-        Listener.Builder judge = Listener.builder(URI.create("nvme+tcp://127.0.0.1"));
-        Set<URI> referrals = table.list("referrals", text -> judged(address(text), judge::referral))
+        Listener.Builder validator = Listener.builder(URI.create("nvme+tcp://127.0.0.1"));
+        Set<URI> referrals = table.list("referrals", text -> validated(address(text), validator::referral))
                 .keySet();
         TableReader ana = table.table("ana");
         Map<Integer, AnaState> states = new TreeMap<>();
@@ -190,7 +194,7 @@ final class ConfigReader {
         return state.name().toLowerCase(Locale.ROOT).replace('_', '-');
     }
 
-    /** In one spelling, so that a reload sees no change where there is none. */
+    /** Normalizes the address, so that a reload does not take another spelling for a change. */
     private static URI address(String text) {
         NvmeUri uri = NvmeUri.of(Addresses.parse(text));
         Endpoint given = uri.endpoint();
@@ -206,7 +210,7 @@ final class ConfigReader {
         return new NvmeUri(new Endpoint(given.transport(), host, given.port()), uri.nqn(), uri.nsid()).toUri();
     }
 
-    /** It looks no name up, since checking a file must not wait for DNS. */
+    /** Does not resolve host names, because checking a file must not wait for DNS. */
     private static boolean isLoopback(URI address) {
         String host = NvmeUri.of(address).endpoint().host();
         return literal(host).map(InetAddress::isLoopbackAddress).orElse(host.equals("localhost"));
@@ -228,8 +232,8 @@ final class ConfigReader {
         return (int) TableReader.wholeNumber(text, 0, Integer.MAX_VALUE);
     }
 
-    private static <T> T judged(T value, Consumer<T> judge) {
-        judge.accept(value);
+    private static <T> T validated(T value, Consumer<T> validator) {
+        validator.accept(value);
         return value;
     }
 }

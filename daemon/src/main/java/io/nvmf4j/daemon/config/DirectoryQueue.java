@@ -13,17 +13,17 @@ import java.util.Queue;
 import java.util.TreeSet;
 
 /**
- * Work on files, shared among directories so that a mount that hangs cannot take every thread. From the root down, the next
- * item comes from the branch that has the fewest under way. Its owner guards it with a lock.
+ * A queue of work on files that is fair among directories, so that one hung mount cannot occupy every thread. At each
+ * level from the root down, the next item comes from the branch with the fewest items in progress. Not thread-safe.
  */
 final class DirectoryQueue<T> {
     /** Deeper directories count as their ancestor at this depth, which bounds the heap that one path takes. */
     private static final int DEPTH = 8;
 
-    /** An item that is under way until it is given to {@link #finish}. */
+    /** An item that is in progress until it is passed to {@link #finish}. */
     record Taken<T>(T item, List<Branch<T>> branches) {}
 
-    /** A directory has children, and a lane has items. */
+    /** A directory, which has children, or a group within a directory, which has items. */
     static final class Branch<T> {
         final int order;
         final Map<String, Branch<T>> children = new HashMap<>();
@@ -31,9 +31,9 @@ final class DirectoryQueue<T> {
 
         /** The children that have items, or have them further down. */
         final NavigableSet<Branch<T>> waiting = new TreeSet<>(
-                Comparator.<Branch<T>>comparingInt(child -> child.underWay).thenComparingInt(child -> child.order));
+                Comparator.<Branch<T>>comparingInt(child -> child.inProgress).thenComparingInt(child -> child.order));
 
-        int underWay;
+        int inProgress;
 
         Branch(int order) {
             this.order = order;
@@ -48,14 +48,14 @@ final class DirectoryQueue<T> {
 
     private final Branch<T> root = new Branch<>(0);
 
-    /** Items in different lanes of a directory hold each other up as little as those in different directories. */
-    void add(Path file, String lane, T item) {
+    /** Each group within a directory is scheduled like a subdirectory. */
+    void add(Path file, String group, T item) {
         Branch<T> branch = root;
         for (int i = 0; i < Math.min(DEPTH, file.getNameCount() - 1); i++) {
             branch = branch.child(file.getName(i).toString());
         }
-        // No directory has a slash in its name.
-        branch.child("/" + lane).items.add(item);
+        // The slash keeps a group's name apart from those of the subdirectories.
+        branch.child("/" + group).items.add(item);
     }
 
     Optional<Taken<T>> take() {
@@ -80,7 +80,7 @@ final class DirectoryQueue<T> {
             Branch<T> branch = branches.get(i);
             NavigableSet<Branch<T>> siblings = branches.get(i - 1).waiting;
             siblings.remove(branch);
-            branch.underWay += change;
+            branch.inProgress += change;
             if (!branch.items.isEmpty() || !branch.waiting.isEmpty()) {
                 siblings.add(branch);
             }

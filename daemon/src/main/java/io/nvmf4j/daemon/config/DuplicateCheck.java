@@ -3,7 +3,7 @@ package io.nvmf4j.daemon.config;
 import java.util.HashMap;
 import java.util.Map;
 
-/** Finds what a file has twice, and names both places. The thread that reads the file owns it. */
+/** Reports a name, identifier or storage that appears twice in a file, with both lines. */
 final class DuplicateCheck {
     private final Problems problems;
     private final Map<String, String> places = new HashMap<>();
@@ -12,14 +12,14 @@ final class DuplicateCheck {
         this.problems = problems;
     }
 
-    void claim(String thing, int line) {
+    void requireUnique(String thing, int line) {
         String other = places.putIfAbsent(thing, "line " + line);
         if (other != null) {
             problems.error(line, thing + " is also on " + other + ": change or remove one");
         }
     }
 
-    void claim(String thing, int line, String owner) {
+    void requireUnique(String thing, int line, String owner) {
         String other = places.putIfAbsent(thing, owner + " (line " + line + ")");
         if (other != null) {
             problems.error(line, other + " and " + owner + " have the same " + thing + ": give each its own");

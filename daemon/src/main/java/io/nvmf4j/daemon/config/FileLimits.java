@@ -16,8 +16,8 @@ final class FileLimits {
     private FileLimits() {}
 
     /**
-     * False, with an error, if the heap has no room for the next step of reading. To run out would end a target that is only
-     * reloading.
+     * Returns whether the heap has room for the next step of reading, and reports an error if not. Running out of heap
+     * during a reload would end the running target.
      */
     static boolean fitsHeap(long bytes, Problems problems) {
         if (bytes > freeHeap()) {

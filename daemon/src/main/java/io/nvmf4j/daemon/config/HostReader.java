@@ -16,45 +16,45 @@ import java.util.Optional;
 import java.util.Set;
 
 /**
- * Checks the host tables, and reads their key files. The thread that reads the configuration owns it.
+ * Checks the host tables, and reads their key files.
  *
- * <p>A host whose key file cannot be used gets a key that nobody has. So it stays in its subsystems' lists and must
- * authenticate, but no new connection can. As with any change of key, the connections that have authenticated stay.
+ * <p>A host whose key file cannot be used is given a random key. It stays in its subsystems' lists, but no new
+ * connection can authenticate. As with any change of key, connections that have already authenticated stay.
  */
 final class HostReader {
     private static final String HOST_KEY = "the host's key";
     private static final String CONTROLLER_KEY = "the controller's key";
 
-    /** Made once, so that a reload finds no change in a host that is still kept out. */
-    private static final class Unknown {
+    /** The key is generated once, so that a reload sees no change in a host that is still kept out. */
+    private static final class UnguessableKey {
         static final String KEY = Secret.generate();
     }
 
-    /** The fault says why a key file cannot be used. */
-    private static final class Host {
+    /** {@code error} says why a key file of the host cannot be used. */
+    private static final class HostEntry {
         final int line;
         final HostKeys keys;
-        final Optional<Fault> fault;
+        final Optional<KeyFileError> error;
         boolean listed;
 
-        Host(int line, HostKeys keys, Optional<Fault> fault) {
+        HostEntry(int line, HostKeys keys, Optional<KeyFileError> error) {
             this.line = line;
             this.keys = keys;
-            this.fault = fault;
+            this.error = error;
         }
     }
 
-    private record Fault(int line, String cause) {}
+    private record KeyFileError(int line, String cause) {}
 
     private final Path directory;
     private final Problems problems;
-    private final DuplicateCheck claims;
-    private final Map<String, Host> hosts = new LinkedHashMap<>();
+    private final DuplicateCheck duplicates;
+    private final Map<String, HostEntry> hosts = new LinkedHashMap<>();
 
     HostReader(Path directory, Problems problems) {
         this.directory = directory;
         this.problems = problems;
-        this.claims = new DuplicateCheck(problems);
+        this.duplicates = new DuplicateCheck(problems);
     }
 
     void read(TableReader root) {
@@ -76,10 +76,10 @@ final class HostReader {
     private void read(TableReader table, KeyFiles files) {
         Optional<String> nqn =
                 table.require("nqn", "\"nqn.2026-12.org.example:host\"").get("nqn", Nqn::require);
-        List<Fault> faults = new ArrayList<>();
-        Optional<HostKeys.Builder> builder = secret(table, "key", HOST_KEY, HostKeys::builder, files, faults);
+        List<KeyFileError> errors = new ArrayList<>();
+        Optional<HostKeys.Builder> builder = secret(table, "key", HOST_KEY, HostKeys::builder, files, errors);
         builder.ifPresent(own -> {
-            secret(table, "controller_key", CONTROLLER_KEY, own::controllerKey, files, faults);
+            secret(table, "controller_key", CONTROLLER_KEY, own::controllerKey, files, errors);
             table.get("hash", own::hash);
             table.get("group", own::group);
         });
@@ -95,17 +95,18 @@ final class HostReader {
         }
         table.refuseUnknown();
         nqn.ifPresent(name -> {
-            claims.claim("host " + Text.quote(name), table.line("nqn"));
-            builder.map(own -> faults.isEmpty() ? own : HostKeys.builder(Unknown.KEY))
+            duplicates.requireUnique("host " + Text.quote(name), table.line("nqn"));
+            builder.map(own -> errors.isEmpty() ? own : HostKeys.builder(UnguessableKey.KEY))
                     .ifPresent(own -> hosts.put(
                             name,
-                            new Host(table.line(), own.build(), faults.stream().findFirst())));
+                            new HostEntry(
+                                    table.line(), own.build(), errors.stream().findFirst())));
         });
     }
 
-    /** The keys of a host that a subsystem lists. */
+    /** Returns the host's keys, and notes that a subsystem lists the host. */
     Optional<HostKeys> use(String nqn) {
-        Host host = hosts.get(nqn);
+        HostEntry host = hosts.get(nqn);
         if (host == null) {
             return Optional.empty();
         }
@@ -118,17 +119,17 @@ final class HostReader {
         Map<String, String> keptOut = new LinkedHashMap<>();
         hosts.forEach((nqn, host) -> {
             if (!host.listed) {
-                // Whoever wrote the key expects it to be asked for, and a misspelt name in a list gets in without it.
+                // This may be a misspelt NQN in allow_hosts, which would admit that host without a key.
                 problems.warn(
                         host.line,
                         "host " + Text.quote(nqn) + " has a key that nothing asks for: name the host in a subsystem's"
                                 + " allow_hosts, with the same spelling, or remove it");
                 return;
             }
-            host.fault.ifPresent(fault -> {
+            host.error.ifPresent(error -> {
                 String message = "host " + Text.quote(nqn) + " is kept out until a reload can use its key file: "
-                        + fault.cause();
-                problems.warn(fault.line(), message);
+                        + error.cause();
+                problems.warn(error.line(), message);
                 keptOut.put(nqn, message);
             });
         });
@@ -141,9 +142,10 @@ final class HostReader {
             String what,
             TableReader.Parser<HostKeys.Builder> setter,
             KeyFiles files,
-            List<Fault> faults) {
+            List<KeyFileError> errors) {
         String fileKey = key + "_file";
-        if (List.of(table.has(key), table.has(fileKey)).equals(List.of(true, true))) {
+        boolean inline = table.has(key);
+        if (table.has(fileKey) && inline) {
             table.error(key, key + " and " + fileKey + " are both set: keep one");
         }
         return table.get(key, setter)
@@ -151,8 +153,8 @@ final class HostReader {
                     try {
                         return setter.parse(files.key(source(what, text)));
                     } catch (IOException e) {
-                        faults.add(new Fault(table.line(fileKey), Failures.describe(e)));
-                        return setter.parse(Unknown.KEY);
+                        errors.add(new KeyFileError(table.line(fileKey), Failures.describe(e)));
+                        return setter.parse(UnguessableKey.KEY);
                     }
                 }));
     }

@@ -11,9 +11,9 @@ import com.fasterxml.jackson.core.json.JsonReadFeature;
 import java.io.IOException;
 import java.util.Optional;
 
-/** Turns JSON into nodes. It forgives the comments and trailing commas of a file that was edited by hand. */
+/** Parses JSON into nodes. It accepts comments and trailing commas, since people edit these files. */
 final class JsonFormat {
-    // What one token takes as a node and in its translation, in bytes, as measured and rounded up.
+    // The heap that one token needs as a node and in its translation, in bytes, measured and rounded up.
     private static final int HEAP_PER_TOKEN = 100;
     private static final int HEAP_PER_OBJECT = 400;
 

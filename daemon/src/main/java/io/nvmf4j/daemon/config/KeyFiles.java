@@ -19,15 +19,15 @@ import java.util.concurrent.Executors;
 import java.util.concurrent.TimeUnit;
 
 /**
- * The key files of one configuration. They are read together on other threads, since a pipe or a network filesystem may
- * never answer. Nothing can end such a read, so its thread stays until the file does answer.
+ * Reads the key files of one configuration in parallel, with a timeout, because a pipe or a network filesystem may
+ * never answer. Such a read cannot be cancelled, so its thread stays until the file does answer.
  */
 final class KeyFiles {
     private static final int THREADS = 64;
-    private static final Duration SILENCE = Duration.ofSeconds(5);
+    private static final Duration IDLE_TIMEOUT = Duration.ofSeconds(5);
 
-    /** For storage that answers, but slowly. It is well within the 90 s that systemd gives a service to start. */
-    private static final Duration TOTAL = Duration.ofSeconds(30);
+    /** Limits storage that keeps answering, but slowly. systemd gives a service 90 s to start. */
+    private static final Duration TOTAL_TIMEOUT = Duration.ofSeconds(30);
 
     private static final int MAX_LINKS = 40;
 
@@ -37,16 +37,16 @@ final class KeyFiles {
     /** The key, or why there is none. */
     private record Answer(boolean usable, String text) {}
 
-    /** {@code path} is where the source's file has led, after that many symbolic links. */
-    private record Step(Source source, Path path, int links, Lane lane) {}
+    /** {@code path} is the source's file after following {@code links} symbolic links. */
+    private record Lookup(Source source, Path path, int links, FileKind kind) {}
 
-    private enum Lane {
-        UNEXAMINED,
-        /** Pipes and devices, which may hang on storage that is sound. */
+    private enum FileKind {
+        UNKNOWN,
+        /** Pipes and devices, which can block even on a healthy filesystem. */
         SPECIAL
     }
 
-    private final DirectoryQueue<Step> queue = new DirectoryQueue<>();
+    private final DirectoryQueue<Lookup> queue = new DirectoryQueue<>();
     private final Map<Source, Answer> answers = new HashMap<>();
     private final int count;
     private long lastAnswer;
@@ -59,7 +59,7 @@ final class KeyFiles {
     /** Returns when every file has answered, or the time is up. */
     static KeyFiles read(Set<Source> sources) {
         KeyFiles files = new KeyFiles(sources.size());
-        sources.forEach(source -> files.add(new Step(source, source.file(), 0, Lane.UNEXAMINED)));
+        sources.forEach(source -> files.add(new Lookup(source, source.file(), 0, FileKind.UNKNOWN)));
         ExecutorService threads = Executors.newThreadPerTaskExecutor(
                 Thread.ofPlatform().name("nvmf4j-keys").daemon().factory());
         try {
@@ -91,7 +91,8 @@ final class KeyFiles {
         try {
             while (answers.size() < count) {
                 long now = System.nanoTime();
-                long left = Math.min(SILENCE.toNanos() - (now - lastAnswer), TOTAL.toNanos() - (now - start));
+                long left =
+                        Math.min(IDLE_TIMEOUT.toNanos() - (now - lastAnswer), TOTAL_TIMEOUT.toNanos() - (now - start));
                 if (left <= 0) {
                     break;
                 }
@@ -105,27 +106,30 @@ final class KeyFiles {
 
     private void work() {
         for (var taken = take(); taken.isPresent(); taken = finishAndTake(taken.get())) {
-            Step step = taken.get().item();
-            redirect(step).ifPresentOrElse(this::add, () -> answer(step.source(), readKey(step.source())));
+            Lookup lookup = taken.get().item();
+            redirect(lookup).ifPresentOrElse(this::add, () -> answer(lookup.source(), readKey(lookup.source())));
         }
     }
 
-    /** A link waits with the directory that it leads to, and a pipe or a device apart from the plain files. */
-    private static Optional<Step> redirect(Step step) {
-        if (step.lane() == Lane.SPECIAL || step.links() == MAX_LINKS) {
+    /**
+     * Returns the lookup to queue instead of reading now. A symbolic link is queued under its target's directory, and a
+     * pipe or device apart from the regular files.
+     */
+    private static Optional<Lookup> redirect(Lookup lookup) {
+        if (lookup.kind() == FileKind.SPECIAL || lookup.links() == MAX_LINKS) {
             return Optional.empty();
         }
         try {
-            BasicFileAttributes found = Files.readAttributes(step.path(), BasicFileAttributes.class, NOFOLLOW_LINKS);
+            BasicFileAttributes found = Files.readAttributes(lookup.path(), BasicFileAttributes.class, NOFOLLOW_LINKS);
             if (found.isSymbolicLink()) {
-                Path next = step.path().resolveSibling(Files.readSymbolicLink(step.path()));
-                return Optional.of(new Step(step.source(), next, step.links() + 1, Lane.UNEXAMINED));
+                Path next = lookup.path().resolveSibling(Files.readSymbolicLink(lookup.path()));
+                return Optional.of(new Lookup(lookup.source(), next, lookup.links() + 1, FileKind.UNKNOWN));
             }
             return found.isOther()
-                    ? Optional.of(new Step(step.source(), step.path(), step.links(), Lane.SPECIAL))
+                    ? Optional.of(new Lookup(lookup.source(), lookup.path(), lookup.links(), FileKind.SPECIAL))
                     : Optional.empty();
         } catch (IOException e) {
-            // Reading the file names the cause.
+            // The read that follows reports the cause.
             return Optional.empty();
         }
     }
@@ -138,15 +142,15 @@ final class KeyFiles {
         }
     }
 
-    private synchronized void add(Step step) {
-        queue.add(step.path().normalize(), step.lane().name(), step);
+    private synchronized void add(Lookup lookup) {
+        queue.add(lookup.path().normalize(), lookup.kind().name(), lookup);
     }
 
-    private synchronized Optional<DirectoryQueue.Taken<Step>> take() {
+    private synchronized Optional<DirectoryQueue.Taken<Lookup>> take() {
         return ended ? Optional.empty() : queue.take();
     }
 
-    private synchronized Optional<DirectoryQueue.Taken<Step>> finishAndTake(DirectoryQueue.Taken<Step> taken) {
+    private synchronized Optional<DirectoryQueue.Taken<Lookup>> finishAndTake(DirectoryQueue.Taken<Lookup> taken) {
         queue.finish(taken);
         return take();
     }

@@ -13,7 +13,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.UUID;
 
-/** Checks the namespaces of one subsystem. The thread that reads the file owns it. */
+/** Checks the namespaces of one subsystem. */
 final class NamespaceReader {
     static final int MAX_NSID = 1024;
     static final UUID NONE = new UUID(0, 0);
@@ -22,20 +22,20 @@ final class NamespaceReader {
 
     private final String nqn;
     private final Path directory;
-    private final DuplicateCheck claims;
+    private final DuplicateCheck duplicates;
     private final Map<String, Integer> lines;
 
     /** The first namespace of each ANA group. */
     private final Map<Integer, NamespaceConfig> groups = new HashMap<>();
 
-    NamespaceReader(String nqn, Path directory, DuplicateCheck claims, Map<String, Integer> lines) {
+    NamespaceReader(String nqn, Path directory, DuplicateCheck duplicates, Map<String, Integer> lines) {
         this.lines = lines;
         this.nqn = nqn;
         this.directory = directory;
-        this.claims = claims;
+        this.duplicates = duplicates;
     }
 
-    /** Empty if it is switched off, or too wrong to describe. */
+    /** Empty if the namespace is disabled, or lacks a valid NSID or backend. */
     Optional<NamespaceConfig> read(TableReader table) {
         boolean enabled = table.flag("enabled").orElse(true);
         Optional<Integer> nsid = table.require("nsid", "1").number("nsid", 1, MAX_NSID);
@@ -73,23 +73,23 @@ final class NamespaceReader {
         if ((storage.isInMemory() || storage.isImage()) && !storage.engine().equals(Engine.AUTO.toString())) {
             table.warn("engine", "engine is for files and devices, and does nothing here: remove it");
         }
-        nsid.ifPresent(_ -> claims.claim(namespace.name(), table.line("nsid")));
+        nsid.ifPresent(_ -> duplicates.requireUnique(namespace.name(), table.line("nsid")));
         if (!enabled || nsid.isEmpty() || storage.backend().isEmpty()) {
             return Optional.empty();
         }
         if (!storage.isInMemory()) {
-            claims.claim("storage, " + Text.quote(storage.name()), table.line("backend"), namespace.name());
+            duplicates.requireUnique("storage, " + Text.quote(storage.name()), table.line("backend"), namespace.name());
         }
         checkGroup(table, namespace);
         lines.put(namespace.name(), table.line());
         namespace
                 .uuid()
                 .filter(id -> !id.equals(NONE))
-                .ifPresent(id -> claims.claim("UUID, " + id, table.line("uuid"), namespace.name()));
+                .ifPresent(id -> duplicates.requireUnique("UUID, " + id, table.line("uuid"), namespace.name()));
         namespace
                 .nguid()
                 .filter(id -> !id.equals(NONE))
-                .ifPresent(id -> claims.claim("NGUID, " + id, table.line("nguid"), namespace.name()));
+                .ifPresent(id -> duplicates.requireUnique("NGUID, " + id, table.line("nguid"), namespace.name()));
         return Optional.of(namespace);
     }
 
@@ -130,7 +130,10 @@ final class NamespaceReader {
         }
     }
 
-    /** The target would refuse it too, but only once the image was open, and its lock taken from under the others. */
+    /**
+     * A Ceph image needs its own ANA group. The target checks that too, but only after opening the image, which may
+     * take its lock from another target.
+     */
     private void checkGroup(TableReader table, NamespaceConfig namespace) {
         int group = namespace.anaGroup() != 0 ? namespace.anaGroup() : namespace.nsid() + 1;
         NamespaceConfig other = groups.putIfAbsent(group, namespace);
@@ -170,7 +173,7 @@ final class NamespaceReader {
         return path(directory, text).toString();
     }
 
-    /** A relative path starts at the file's directory, so that it means the same to every command. */
+    /** Resolves a path against the configuration file's directory, so that it means the same to every command. */
     static Path path(Path directory, String text) {
         if (text.isEmpty() || text.startsWith("~")) {
             throw new IllegalArgumentException(Text.quote(text) + " is not a usable path: write it out in full");

@@ -21,11 +21,11 @@ import java.util.function.Consumer;
 import java.util.regex.Pattern;
 
 /**
- * Translates nvmetcli's config.json into the nodes of our TOML, which keep the JSON's lines. It writes out every default in
- * which nvmet differs from us, so that hosts find what they had. The thread that reads the file owns it.
+ * Translates nvmetcli's config.json into the nodes of our TOML, keeping the JSON's line numbers. Where nvmet's default
+ * differs from ours, it sets nvmet's, so that hosts see no change.
  */
 final class NvmetcliTranslator {
-    /** An unknown key like this may be all that keeps someone out. */
+    /** An unknown setting that matches this is an error, because ignoring it could admit someone. */
     private static final Pattern ABOUT_SECURITY = Pattern.compile("allow|auth|chap|key|psk|secret|secur|tls|treq|tsas");
 
     private final Path directory;
@@ -46,7 +46,7 @@ final class NvmetcliTranslator {
         TableReader root = new TableReader(json, "an nvmetcli file", problems);
         Group toml = new Group(1);
         Group target = new Group(1);
-        // A host that reconnects sends again what it had in flight, in the sizes that nvmet took.
+        // A host that reconnects resends its outstanding commands, with the transfer sizes that nvmet accepted.
         target.put("max_transfer", 1, "4M");
         toml.members().put("target", target);
         List<Group> subsystems = root.tables("subsystems", "a subsystem").stream()
@@ -74,7 +74,7 @@ final class NvmetcliTranslator {
         TableReader dhchap = host.table("dhchap");
         copy(dhchap, "key", out, "key");
         copy(dhchap, "ctrl_key", out, "controller_key");
-        // These two are saved for hosts without a key too.
+        // nvmetcli saves hash and dhgroup even for a host without a key.
         Group unused = new Group(0);
         boolean hasKey = out.members().containsKey("key");
         copy(dhchap, "hash", hasKey ? out : unused, "hash");
@@ -130,7 +130,9 @@ final class NvmetcliTranslator {
         return out;
     }
 
-    /** nvmetcli saves one for every subsystem, and without "enable", so a path is the only sign that it is in use. */
+    /**
+     * nvmetcli saves "passthru" for every subsystem, and without "enable". Only a device path shows that it is in use.
+     */
     private static void refuseIfUsed(TableReader passthru) {
         boolean hasPath = hasPath(passthru.table("device"));
         if (passthru.flag("enable").orElse(hasPath)) {
@@ -241,7 +243,7 @@ final class NvmetcliTranslator {
         }
     }
 
-    /** Empty, with a warning or an error, if it is not ours to serve. */
+    /** Returns empty, with a warning or an error, if the transport is neither RDMA nor TCP. */
     private Optional<String> address(TableReader addr, String what) {
         String type = word(addr, "trtype");
         if (Set.of("", "loop", "fc", "pci").contains(type)) {
@@ -319,7 +321,7 @@ final class NvmetcliTranslator {
         setting(from, key).ifPresent(text -> to.put(name, from.line(key), text));
     }
 
-    /** What is no number stays as it is, for the reader of the TOML to report. */
+    /** A value that is not a number is copied as text, and {@link ConfigReader} reports it. */
     private static void copyNumber(TableReader from, String key, Group to, String name) {
         setting(from, key).ifPresent(text -> {
             boolean whole = text.matches("\\d{1,18}(\\.0)?");

@@ -13,7 +13,7 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 
-/** All that is wrong with one file. The thread that reads the file owns it. */
+/** The errors and warnings of one configuration file. */
 public final class Problems {
     /** The line is 0 for the file as a whole. */
     public record Problem(Path file, int line, boolean error, String message) {
@@ -31,13 +31,13 @@ public final class Problems {
         }
     }
 
-    /** Base64 has capitals within it, and the words of a parser's message do not. */
+    /** Matches what may be a base64 key. The words of a parser's message have no capitals after their first letter. */
     private static final Pattern LIKE_A_KEY = Pattern.compile("(?=[\\p{Alnum}+/]+\\p{Upper})[\\p{Alnum}+/]{10,}");
 
-    /** Longer than any name in quotes, such as a path that the system's message repeats. */
+    /** Matches a word that is too long to show, such as a path that a system error repeats. */
     private static final Pattern LONG_WORD = Pattern.compile("\\S{240,}");
 
-    /** Of errors, and of warnings. */
+    /** The most errors that are listed, and also the most warnings. */
     private static final int MAX_LISTED = 1000;
 
     private static final int MAX_CHOICES = 20;
@@ -53,13 +53,16 @@ public final class Problems {
         this.file = file;
     }
 
-    public void error(int line, String message) {
+    void error(int line, String message) {
         errors += add(line, true, message, errors) ? 1 : 0;
     }
 
-    /** A parser quotes the token that it stopped at, which may be a key without the prefix that would give it away. */
+    /**
+     * Hides secrets in a parser's message. It quotes the token where it stopped, which may be a key without its DHHC-1
+     * prefix.
+     */
     void syntaxError(int line, String message) {
-        // The token may also be of any length, and comes before the words that explain it.
+        // The token can be of any length, so keep the start of the message and the explanation at its end.
         String brief = message.length() <= 2 * SYNTAX_ERROR_END
                 ? message
                 : message.substring(0, SYNTAX_ERROR_END / 2) + "..."
@@ -71,7 +74,7 @@ public final class Problems {
         warnings += add(line, false, message, warnings) ? 1 : 0;
     }
 
-    /** False for a repeat. Past the limit a problem is only counted. */
+    /** Returns false for a duplicate. Beyond the limit, a problem is counted but not stored. */
     private boolean add(int line, boolean error, String message, int count) {
         if (count >= MAX_LISTED) {
             return true;
@@ -81,11 +84,11 @@ public final class Problems {
         return problems.add(new Problem(file, line, error, Text.printable(brief)));
     }
 
-    public boolean hasErrors() {
+    boolean hasErrors() {
         return errors > 0;
     }
 
-    /** By line. */
+    /** Sorted by line. */
     public List<Problem> all() {
         List<Problem> all = new ArrayList<>(problems);
         all.sort(Comparator.comparingInt(Problem::line));
@@ -113,7 +116,7 @@ public final class Problems {
                 + (choices.size() > MAX_CHOICES ? " and " + (choices.size() - MAX_CHOICES) + " more" : "");
     }
 
-    /** The edits between two words, where swapping two neighbours is one and letter case is none. */
+    /** The edit distance, ignoring letter case. Swapping two adjacent letters counts as one edit. */
     private static int distance(String first, String second) {
         char[] a = first.toLowerCase(Locale.ROOT).toCharArray();
         char[] b = second.toLowerCase(Locale.ROOT).toCharArray();

@@ -14,7 +14,7 @@ import java.util.Optional;
 public record StorageConfig(String backend, int blockSize, boolean readOnly, String engine, Ceph ceph) {
     public static final int DEFAULT_BLOCKS = 0;
 
-    /** As nvmet: a device's own, and for a file its filesystem's, up to 4096. */
+    /** nvmet's rule: a block device's own block size, and for a file its filesystem's, up to 4096. */
     public static final int FILESYSTEM_BLOCKS = -1;
 
     /** How a Ceph cluster is reached. */
@@ -28,7 +28,7 @@ public record StorageConfig(String backend, int blockSize, boolean readOnly, Str
         return backend.startsWith("rbd:");
     }
 
-    /** Tells apart images of one name in two clusters. */
+    /** Includes the Ceph configuration file, because two clusters may have images of the same name. */
     String name() {
         return backend + ceph.conf().map(file -> " in " + file).orElse("");
     }

@@ -6,7 +6,12 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 
-/** A subsystem. */
+/**
+ * A subsystem.
+ *
+ * @param hosts the allowed hosts by NQN, with their keys. If it is empty and {@code anyHost} is false, only hosts on
+ * loopback listeners are admitted.
+ */
 public record SubsystemConfig(
         String nqn,
         boolean anyHost,
@@ -18,7 +23,7 @@ public record SubsystemConfig(
         int maxControllerId,
         Optional<Integer> maxIoQueues,
         List<NamespaceConfig> namespaces) {
-    /** Without its namespaces. */
+    /** The builder has everything but the namespaces. */
     public Subsystem.Builder builder() {
         Subsystem.Builder builder = Subsystem.builder(nqn).controllerIds(minControllerId, maxControllerId);
         if (anyHost) {

@@ -13,8 +13,9 @@ import java.util.Optional;
 import java.util.Set;
 
 /**
- * Reads the settings of one group. A mistake becomes a problem on its line and an empty result, so that one pass finds them
- * all. Keys match in any letter case and with hyphens, and numbers and booleans may be strings. One thread owns it.
+ * Reads the settings of one TOML table. A mistake is recorded as a problem on its line and gives an empty result, so
+ * one pass finds all mistakes. Keys may have any letter case, and hyphens for underscores. Numbers and booleans may be
+ * strings.
  */
 final class TableReader {
     /** Turns a setting's text into a value, or throws with the cause and the remedy. */
@@ -37,7 +38,7 @@ final class TableReader {
             return;
         }
         group.members().forEach((key, value) -> {
-            // A secret in a key's place is hidden first, while it still looks like one.
+            // A key may be a misplaced secret. Hide it before normalizing, which would make it unrecognizable.
             String name = Text.excerpt(key.strip()).toLowerCase(Locale.ROOT).replace('-', '_');
             ConfigNode other = members.putIfAbsent(name, value);
             if (other != null) {
@@ -113,17 +114,17 @@ final class TableReader {
         return values;
     }
 
-    /** Empty if it is missing. */
+    /** A missing table reads as an empty one. */
     TableReader table(String key) {
         return new TableReader(node(key).orElse(new ConfigNode.Group(line)), key, problems);
     }
 
-    /** Each is made as it is reached, since there may be very many. */
+    /** Creates each reader on access, because there may be very many tables. */
     List<TableReader> tables(String key, String whatEach) {
         return tables(key, whatEach, problems);
     }
 
-    /** The same, with their mistakes noted in {@code noted}. */
+    /** Like the above, but records their mistakes in {@code noted}. */
     List<TableReader> tables(String key, String whatEach, Problems noted) {
         List<ConfigNode> elements = elements(key);
         return new AbstractList<>() {
@@ -139,7 +140,7 @@ final class TableReader {
         };
     }
 
-    /** The keys that nobody asked for, each with a message that suggests what was meant. */
+    /** The keys that no caller has read, each with a message that suggests a known key. */
     Map<String, String> unknown() {
         Map<String, String> messages = new LinkedHashMap<>();
         for (String key : members.keySet()) {
@@ -197,7 +198,7 @@ final class TableReader {
         try {
             return Optional.of(parser.parse(text));
         } catch (IllegalArgumentException | IOException e) {
-            // The JDK's messages repeat the value as it is, and ours quote it.
+            // Shorten the value within the message. The JDK's messages hold it in full, and ours hold an excerpt.
             String shown = firstLine(text);
             problems.error(
                     node.line(),

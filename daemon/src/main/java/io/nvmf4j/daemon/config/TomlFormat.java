@@ -18,14 +18,14 @@ import org.tomlj.internal.TomlLexer;
 
 /** Turns TOML into nodes, and back. */
 final class TomlFormat {
-    // What the parser keeps of one token, in bytes, as measured and rounded up.
+    // The heap that the parser needs for one token, in bytes, measured and rounded up.
     private static final int HEAP_PER_BLANK = 90;
     private static final int HEAP_PER_TOKEN = 330;
     private static final int HEAP_PER_MISTAKE = 1200;
 
     private TomlFormat() {}
 
-    /** Empty after a syntax error, since what the parser then skipped would show as further mistakes. */
+    /** Empty after a syntax error, because the parts that the parser skipped would cause false errors. */
     static Optional<ConfigNode> parse(String text, Problems problems) {
         if (!FileLimits.fitsHeap(heapToParse(text), problems)) {
             return Optional.empty();
@@ -38,7 +38,7 @@ final class TomlFormat {
         return result.hasErrors() ? Optional.empty() : Optional.of(convert(result, 1));
     }
 
-    /** The parser holds every token at once, while its lexer alone holds none. */
+    /** Estimates the parser's heap by running only the lexer, which keeps no tokens. */
     private static long heapToParse(String text) {
         TomlLexer lexer = lexer(text);
         long bytes = text.length();
@@ -52,7 +52,7 @@ final class TomlFormat {
         return bytes;
     }
 
-    /** People escape an apostrophe between double quotes, as other languages allow and TOML does not. */
+    /** Accepts \' between double quotes, which other languages allow and TOML does not. */
     private static String withPlainApostrophes(String text) {
         if (!text.contains("\\'")) {
             return text;
@@ -123,7 +123,7 @@ final class TomlFormat {
         return Objects.requireNonNull(table.inputPositionOf(List.of(key))).line();
     }
 
-    /** The library's own writer gives keys in no order. The keys here are all bare words. */
+    /** Writes keys in their order, which tomlj's writer does not. No key here needs quotes. */
     static String write(ConfigNode.Group root) {
         StringBuilder out = new StringBuilder();
         write(out, root, "");

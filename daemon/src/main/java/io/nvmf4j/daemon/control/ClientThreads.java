@@ -10,9 +10,10 @@ import java.util.concurrent.Executor;
 import java.util.concurrent.TimeUnit;
 
 /**
- * Serves each client of a socket on a virtual thread, and bounds the clients that keep the server waiting, for their request
- * or to take its answer. One that is too slow is dropped. When there are too many the oldest is dropped, so that a new client
- * always gets in. To drop a client, its thread is interrupted, which closes its channel. Thread-safe.
+ * Serves each client of a socket on a virtual thread, and limits the clients that the server waits for, to send a
+ * request or to read the answer. A client that exceeds the timeout is dropped. If too many are waiting, the oldest is
+ * dropped, so a new client always gets in. Dropping interrupts the client's thread, which closes its channel.
+ * Thread-safe.
  */
 public final class ClientThreads implements Executor {
     public interface Work<T> {
@@ -20,14 +21,14 @@ public final class ClientThreads implements Executor {
     }
 
     private final int maxWaiting;
-    private final Duration patience;
+    private final Duration timeout;
 
     /** Oldest first. Completing a deadline with false cancels it. */
     private final SequencedMap<Thread, CompletableFuture<Boolean>> waiting = new LinkedHashMap<>();
 
-    public ClientThreads(int maxWaiting, Duration patience) {
+    public ClientThreads(int maxWaiting, Duration timeout) {
         this.maxWaiting = maxWaiting;
-        this.patience = patience;
+        this.timeout = timeout;
     }
 
     @Override
@@ -42,7 +43,9 @@ public final class ClientThreads implements Executor {
         });
     }
 
-    /** Runs the server's own work on a client's thread. The client is not dropped meanwhile, and its time starts again. */
+    /**
+     * Runs the server's work on a client's thread. The client cannot be dropped meanwhile, and its timeout restarts.
+     */
     public <T> T work(Work<T> work) throws IOException {
         if (!stopWaiting(Thread.currentThread())) {
             throw new InterruptedIOException("the client was dropped");
@@ -61,7 +64,7 @@ public final class ClientThreads implements Executor {
         Thread thread = Thread.currentThread();
         CompletableFuture<Boolean> deadline = new CompletableFuture<>();
         waiting.put(thread, deadline);
-        var _ = deadline.completeOnTimeout(true, patience.toNanos(), TimeUnit.NANOSECONDS)
+        var _ = deadline.completeOnTimeout(true, timeout.toNanos(), TimeUnit.NANOSECONDS)
                 .thenAccept(passed -> {
                     if (passed) {
                         drop(thread);
@@ -69,7 +72,7 @@ public final class ClientThreads implements Executor {
                 });
     }
 
-    /** False if it was not waiting. */
+    /** Returns false if the thread was not waiting. */
     private synchronized boolean stopWaiting(Thread thread) {
         CompletableFuture<Boolean> deadline = waiting.remove(thread);
         if (deadline != null) {

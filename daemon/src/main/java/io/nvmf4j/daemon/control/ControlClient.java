@@ -17,11 +17,14 @@ import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 
-/** Asks a running target through its {@link ControlServer}. */
+/** Sends requests to a {@link ControlServer}. */
 public final class ControlClient {
     private ControlClient() {}
 
-    /** It does not wait for a target that is stopped and has its backlog full. */
+    /**
+     * Returns whether a process listens on the socket. It does not block if that process is stopped and its backlog is
+     * full.
+     */
     public static boolean isAlive(Path path) {
         try (SocketChannel channel = SocketChannel.open(StandardProtocolFamily.UNIX)) {
             channel.configureBlocking(false);

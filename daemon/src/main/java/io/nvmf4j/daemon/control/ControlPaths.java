@@ -13,15 +13,15 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
-/** Where control sockets are when nobody says. Each is named after its process, so that two targets never collide. */
+/** The default locations of control sockets. A socket is named after its process id, so two targets never collide. */
 public final class ControlPaths {
     private static final Path SYSTEM = Path.of("/run/nvmf4j");
     private static final Pattern OWN_NAME = Pattern.compile("(\\d{1,18})(-\\d+)?\\.sock");
-    private static final int WRITABLE_BY_OTHERS = 0x12;
+    private static final int WRITABLE_BY_OTHERS = 0b000_010_010;
 
     private ControlPaths() {}
 
-    /** A free path for this process. It clears away what killed targets left. */
+    /** Returns a free path for this process, and deletes the sockets of targets that were killed. */
     public static Path choose(Map<String, String> environment) throws IOException {
         Path directory = directories(environment).getFirst();
         try {
@@ -48,7 +48,7 @@ public final class ControlPaths {
         return path;
     }
 
-    /** The socket of the only target that runs. */
+    /** Returns the socket of the running target. It fails unless there is exactly one. */
     public static Path find(Map<String, String> environment) throws IOException {
         List<Path> directories = directories(environment);
         List<Path> alive = new ArrayList<>();
@@ -67,7 +67,9 @@ public final class ControlPaths {
         return alive.getFirst();
     }
 
-    /** A new socket goes in the first. Root's goes in the system's, so that sudo finds it. */
+    /**
+     * The directories to search. A new socket goes in the first, which for root is /run/nvmf4j, so that sudo finds it.
+     */
     private static List<Path> directories(Map<String, String> environment) throws IOException {
         // systemd joins several directories with colons.
         String service = environment.getOrDefault("RUNTIME_DIRECTORY", "").split(":", -1)[0];
@@ -99,7 +101,7 @@ public final class ControlPaths {
         return directory;
     }
 
-    /** Anyone could have made a directory in /tmp. */
+    /** Checks the owner and the mode, because any user could have created a directory in /tmp. */
     private static boolean isOurs(Path directory) throws IOException {
         return Files.getAttribute(directory, "unix:uid", NOFOLLOW_LINKS).equals(userId())
                 && ((Integer) Files.getAttribute(directory, "unix:mode", NOFOLLOW_LINKS) & WRITABLE_BY_OTHERS) == 0;

@@ -28,16 +28,17 @@ import java.util.concurrent.locks.LockSupport;
 import jdk.net.ExtendedSocketOptions;
 
 /**
- * The control socket, for its owner and root. A client sends words and ends its side. It gets lines that start with "out "
- * or "err ", then "exit " and a status. A client gets a platform thread only once its request is whole. That thread
- * is its own, so that a slow reload holds up no status.
+ * The control socket, which only its owner and root may use. A client sends the words of a request and shuts down its
+ * output. The answer is lines that start with "out " or "err ", and then "exit " and a status.
+ *
+ * <p>Each complete request runs on its own platform thread, so a slow reload does not delay a status.
  */
 public final class ControlServer implements Closeable {
     private static final System.Logger LOG = System.getLogger(ControlServer.class.getName());
     private static final int MAX_REQUEST_BYTES = 256;
     private static final int MAX_WAITING_CLIENTS = 64;
     private static final int BACKLOG = 1024;
-    private static final Duration PATIENCE = Duration.ofSeconds(10);
+    private static final Duration CLIENT_TIMEOUT = Duration.ofSeconds(10);
     private static final int FILE_TYPE = 0xF000;
     private static final int SOCKET = 0xC000;
 
@@ -48,7 +49,7 @@ public final class ControlServer implements Closeable {
     private final Path path;
     private final ServerSocketChannel channel;
     private final UserPrincipal owner;
-    private final ClientThreads clients = new ClientThreads(MAX_WAITING_CLIENTS, PATIENCE);
+    private final ClientThreads clients = new ClientThreads(MAX_WAITING_CLIENTS, CLIENT_TIMEOUT);
 
     private ControlServer(Path path, ServerSocketChannel channel, UserPrincipal owner) {
         this.path = path;
@@ -56,13 +57,13 @@ public final class ControlServer implements Closeable {
         this.owner = owner;
     }
 
-    /** It replaces a socket that nobody listens on, and nothing else. Clients wait until {@link #start}. */
+    /** Replaces a socket that nobody listens on, but no other file. Clients wait until {@link #start}. */
     public static ControlServer bind(Path path) throws IOException {
         ServerSocketChannel channel = ServerSocketChannel.open(StandardProtocolFamily.UNIX);
         try {
             if (Files.exists(path, NOFOLLOW_LINKS)) {
                 if (!isSocket(path)) {
-                    throw new IOException("something that is no socket is there");
+                    throw new IOException("a file that is not a socket is there");
                 }
                 if (ControlClient.isAlive(path)) {
                     throw new IOException("another target is using it");
@@ -104,7 +105,7 @@ public final class ControlServer implements Closeable {
                     SocketChannel client = channel.accept();
                     clients.execute(() -> serve(client, handler));
                 } catch (IOException e) {
-                    // Closed, or out of descriptors for now.
+                    // The socket was closed, or the process is out of file descriptors for now.
                     LockSupport.parkNanos(Duration.ofMillis(100).toNanos());
                 }
             }
@@ -113,14 +114,14 @@ public final class ControlServer implements Closeable {
 
     private void serve(SocketChannel client, Handler handler) {
         try (client) {
-            // The mode is set only after the socket exists, so ask who this is as well.
+            // A client could connect before the socket's mode was set, so check its credentials too.
             UserPrincipal user =
                     client.getOption(ExtendedSocketOptions.SO_PEERCRED).user();
             String request = new String(Channels.newInputStream(client).readNBytes(MAX_REQUEST_BYTES), UTF_8).strip();
             if (request.isEmpty() || !(user.equals(owner) || user.getName().equals("root"))) {
                 return;
             }
-            // Storage that hangs in native code would pin the few threads that carry virtual ones.
+            // Use a platform thread. Storage that hangs in native code would pin a carrier of the virtual threads.
             byte[] reply = clients.work(() -> CompletableFuture.supplyAsync(
                             () -> answer(request, handler), Platform.system().blocking())
                     .join());

@@ -28,17 +28,17 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Serves {@link Metrics} over HTTP. Each request has a virtual thread, so that one that stalls holds up no scrape. */
+/** Serves {@link Metrics} over HTTP. Each request has a virtual thread, so a stalled client delays no other. */
 public final class MetricsServer {
     private static final int MAX_WAITING_CLIENTS = 128;
-    private static final Duration PATIENCE = Duration.ofSeconds(10);
+    private static final Duration CLIENT_TIMEOUT = Duration.ofSeconds(10);
     private static final int BACKLOG = 1024;
     private static final int MAX_HEADER_BYTES = 32 << 10;
 
     private MetricsServer() {}
 
     public static Closeable start(MetricsAddress address, ClientThreads.Work<StatusReport> source) throws IOException {
-        ClientThreads clients = new ClientThreads(MAX_WAITING_CLIENTS, PATIENCE);
+        ClientThreads clients = new ClientThreads(MAX_WAITING_CLIENTS, CLIENT_TIMEOUT);
         PrometheusRegistry registry = new PrometheusRegistry();
         registry.register((MultiCollector) () -> {
             try {
@@ -72,7 +72,10 @@ public final class MetricsServer {
         }
     }
 
-    /** Hides protobuf in a request's Accept and query. The library would choose it, though we do not ship its writer. */
+    /**
+     * Removes protobuf from a request's Accept header and query. The library would choose it, but we ship no writer for
+     * it.
+     */
     private record TextExchange(PrometheusHttpExchange exchange)
             implements PrometheusHttpExchange, PrometheusHttpRequest {
         TextExchange(HttpExchange exchange) {

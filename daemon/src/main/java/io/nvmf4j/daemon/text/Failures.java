@@ -9,7 +9,7 @@ import java.io.UncheckedIOException;
 import java.nio.file.AccessDeniedException;
 import java.nio.file.NoSuchFileException;
 
-/** Puts exceptions into words. */
+/** Describes exceptions to the user. */
 public final class Failures {
     private Failures() {}
 
@@ -29,7 +29,7 @@ public final class Failures {
         };
     }
 
-    /** Messages may hold a peer's text, so every line is escaped and indented: none can pass for a log line. */
+    /** Escapes and indents every line, so that a peer's text in a message cannot pass for a log line. */
     public static void printTrace(Throwable failure, PrintStream to) {
         StringWriter trace = new StringWriter();
         failure.printStackTrace(new PrintWriter(trace));

@@ -27,8 +27,8 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Writes records as JSON. The components become members, in their order and in snake case. An empty optional becomes null,
- * and an enum its name in lower case. Programs read this output, so a renamed component is a change to api/json.txt.
+ * Writes records as JSON. The components become members, in their order and in snake case. An empty optional becomes
+ * null, and an enum its name in lower case. Programs read this output, so renaming a component changes api/json.txt.
  */
 public final class Json {
     /** A record that a command prints for {@code --json}. */
