@@ -13,7 +13,7 @@ import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 import java.util.UUID;
 
-/** Plays a host on a {@queue TargetBench}, one step at a time. */
+/** Plays a host on a {@link TargetBench}, one step at a time. */
 public final class FakeHost {
     public static final String NQN = "nqn.2026-12.org.example:host";
     public static final int ENABLED = Property.CC_ENTRY_SIZES | Property.CC_ENABLE;

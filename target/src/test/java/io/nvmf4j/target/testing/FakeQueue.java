@@ -19,7 +19,7 @@ import java.util.Arrays;
 import java.util.Queue;
 import java.util.concurrent.CompletableFuture;
 
-/** One connection to the target on a {@queue TargetBench}, on which a test sends whatever it likes. */
+/** One connection to the target on a {@link TargetBench}, on which a test sends whatever it likes. */
 public final class FakeQueue implements TargetQueue {
     /** A command that was sent, and its answer once there is one. */
     public static final class Call {
@@ -53,7 +53,7 @@ public final class FakeQueue implements TargetQueue {
 
     private final Queue<Runnable> unfinished = new ArrayDeque<>();
 
-    /** While set, transfers end only with {@queue #finishTransfers}. */
+    /** While set, transfers end only with {@link #finishTransfers}. */
     public boolean silent;
 
     /** While set, a fetch or a response throws. */

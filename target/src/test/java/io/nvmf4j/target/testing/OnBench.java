@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import org.junit.jupiter.api.AfterEach;
 
-/** A test of a target on a {@queue TargetBench}. Whatever it did, the target must stop with its pools full. */
+/** A test of a target on a {@link TargetBench}. Whatever it did, the target must stop with its pools full. */
 public abstract class OnBench {
     public final TargetBench bench = new TargetBench();
     public final Disk disk = new Disk("disk");

@@ -69,7 +69,7 @@ public final class TargetBench implements Platform, Transport, AutoCloseable {
 
     private long nowNanos;
 
-    /** The subsystem {@queue #NQN}, open to any host. */
+    /** The subsystem {@link #NQN}, open to any host. */
     public static SubsystemSpec subsystem(Backend... disks) {
         return subsystem(NQN, Set.of(), disks);
     }

@@ -199,7 +199,7 @@ class OperatingTest extends OnBench {
         orderly.admin.drop(false);
         host().ready().admin.drop(false);
         host().ready().io.drop(true);
-        FakeHost silent = hostWithKeepAlive(1000);
+        hostWithKeepAlive(1000);
         bench.elapse(Duration.ofSeconds(2));
         host().ready().admin.send(SafetyTest.endController(host().ready())).result();
         FakeHost unwanted = host();

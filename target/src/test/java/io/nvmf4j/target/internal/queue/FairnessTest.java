@@ -37,7 +37,7 @@ class FairnessTest extends OnBench {
     private final List<Load> loads = new ArrayList<>();
     private int namespaces = 2;
 
-    /** A host that keeps {@queue #DEPTH} commands outstanding. */
+    /** A host that keeps {@link #DEPTH} commands outstanding. */
     private final class Load {
         final FakeHost host;
         final int nsid;
