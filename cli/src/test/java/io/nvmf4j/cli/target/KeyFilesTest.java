@@ -4,23 +4,16 @@ import static io.nvmf4j.cli.Running.LISTENER;
 import static io.nvmf4j.cli.Running.namespace;
 import static io.nvmf4j.cli.Running.subsystem;
 import static io.nvmf4j.cli.Running.until;
-import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.nvmf4j.cli.Cli;
 import io.nvmf4j.cli.Running;
-import io.nvmf4j.daemon.config.ConfigFile;
 import io.nvmf4j.initiator.BlockDevice;
 import io.nvmf4j.initiator.Options;
 import java.io.IOException;
-import java.io.RandomAccessFile;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.List;
 import java.util.Map;
-import java.util.Set;
-import java.util.stream.IntStream;
-import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -130,58 +123,15 @@ class KeyFilesTest {
         assertThat(target.status().json()).containsEntry("/health", "ok");
     }
 
-    @Test
-    void filesThatHangAreWaitedForTogetherAndTheFilesBehindThemAreRead() throws Exception {
-        List<String> hung = IntStream.range(0, 300).mapToObj(i -> "hung" + i).toList();
-        List<String> good = IntStream.range(0, 500).mapToObj(i -> "good" + i).toList();
-        List<String> mkfifo = Stream.concat(Stream.of("mkfifo"), hung.stream()).toList();
-        assertThat(new ProcessBuilder(mkfifo)
-                        .directory(directory.toFile())
-                        .start()
-                        .waitFor())
-                .isZero();
-        for (String name : good) {
-            Files.writeString(directory.resolve(name), KEY);
-        }
-        Files.createSymbolicLink(directory.resolve("linked"), Path.of("good0"));
-        List<String> names =
-                Stream.of(hung, good, List.of("linked")).flatMap(List::stream).toList();
-        target.write(
-                LISTENER,
-                names.stream()
-                        .map(name -> "[[host]]\nnqn = '" + name + "'\nkey_file = '" + name + "'\n")
-                        .collect(joining()),
-                subsystem("vol", names.stream().collect(joining("', '", "allow_hosts = ['", "']"))));
-        try {
-            Map<String, String> keptOut =
-                    ConfigFile.read(target.file).config().orElseThrow().keptOut();
-
-            assertThat(keptOut.keySet()).isEqualTo(Set.copyOf(hung));
-            assertThat(keptOut.get("hung0")).contains("hung0' gave no key", "storage that answers");
-            assertThat(keyReaders()).isBetween(1L, 64L);
-        } finally {
-            for (String name : hung) {
-                // A writer that comes and goes ends the wait of a pipe's reader.
-                new RandomAccessFile(directory.resolve(name).toFile(), "rw").close();
-            }
-        }
-        until(() -> keyReaders() == 0);
-    }
-
-    private static long keyReaders() {
-        return Thread.getAllStackTraces().keySet().stream()
-                .filter(thread -> thread.getName().equals("nvmf4j-keys"))
-                .count();
-    }
-
     private void assertKeptOut(String listener) throws IOException {
         for (String nqn : new String[] {"/own", "/shared"}) {
             target.run("info", listener + nqn, "-q", "db1").fails(1, "authenticat");
             target.run("info", listener + nqn, "-q", "db1", "-S", KEY).fails(1, "authenticat");
             target.run("info", listener + nqn, "-q", "stranger").fails(1, "allow");
         }
-        assertThat(target.status().json()).containsEntry("/health", "degraded");
-        assertThat(target.status().json().get("/problems/0")).contains("host 'db1' is kept out");
+        Map<String, String> status = target.status().json();
+        assertThat(status).containsEntry("/health", "degraded");
+        assertThat(status.get("/problems/0")).contains("host 'db1' is kept out");
         assertThat(target.scrape()).contains("nvmf4j_healthy 0.0");
     }
 }

@@ -10,6 +10,7 @@ import java.nio.ByteBuffer;
 import java.nio.charset.CharacterCodingException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.regex.Pattern;
@@ -32,10 +33,15 @@ public final class ConfigFile {
     }
 
     public static ConfigFile read(Path path) {
+        return read(path, KeyFiles.IDLE_TIMEOUT);
+    }
+
+    static ConfigFile read(Path path, Duration keyFileTimeout) {
         ConfigFile file = new ConfigFile(path);
         try {
             Optional<ConfigNode> root = file.parse(path);
-            root.ifPresent(node -> file.config = new ConfigReader(directoryOf(path), file.problems).read(node, path));
+            root.ifPresent(node ->
+                    file.config = new ConfigReader(directoryOf(path), file.problems).read(node, path, keyFileTimeout));
         } catch (CharacterCodingException e) {
             file.problems.error(0, "it is not UTF-8 text: save it as UTF-8");
         } catch (IOException e) {

@@ -14,6 +14,7 @@ import io.nvmf4j.target.Target;
 import java.net.InetAddress;
 import java.net.URI;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
@@ -51,10 +52,10 @@ final class ConfigReader {
         this.hostReader = new HostReader(directory, problems);
     }
 
-    Config read(ConfigNode node, Path file) {
+    Config read(ConfigNode node, Path file, Duration keyFileTimeout) {
         TableReader root = new TableReader(node, "the file", problems);
         Config.Settings settings = settings(root.table("target"));
-        hostReader.read(root);
+        hostReader.read(root, keyFileTimeout);
         List<SubsystemConfig> subsystems = new ArrayList<>();
         root.tables("subsystem", "a subsystem")
                 .forEach(table -> subsystem(table).ifPresent(subsystems::add));

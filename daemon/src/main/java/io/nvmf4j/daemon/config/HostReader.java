@@ -7,6 +7,7 @@ import io.nvmf4j.proto.chap.Secret;
 import io.nvmf4j.target.HostKeys;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
@@ -57,7 +58,7 @@ final class HostReader {
         this.duplicates = new DuplicateCheck(problems);
     }
 
-    void read(TableReader root) {
+    void read(TableReader root, Duration keyFileTimeout) {
         // The first pass only finds the key files. The second reports the mistakes.
         Set<KeyFiles.Source> sources = new LinkedHashSet<>();
         for (TableReader table : root.tables("host", "a host", new Problems(directory))) {
@@ -65,7 +66,7 @@ final class HostReader {
             table.get("controller_key_file", text -> source(CONTROLLER_KEY, text))
                     .ifPresent(sources::add);
         }
-        KeyFiles files = KeyFiles.read(sources);
+        KeyFiles files = KeyFiles.read(sources, keyFileTimeout);
         root.tables("host", "a host").forEach(table -> read(table, files));
     }
 

@@ -24,7 +24,9 @@ import java.util.concurrent.TimeUnit;
  */
 final class KeyFiles {
     private static final int THREADS = 64;
-    private static final Duration IDLE_TIMEOUT = Duration.ofSeconds(5);
+
+    /** Reading ends when no file has answered for this long. */
+    static final Duration IDLE_TIMEOUT = Duration.ofSeconds(5);
 
     /** Limits storage that keeps answering, but slowly. systemd gives a service 90 s to start. */
     private static final Duration TOTAL_TIMEOUT = Duration.ofSeconds(30);
@@ -57,7 +59,7 @@ final class KeyFiles {
     }
 
     /** Returns when every file has answered, or the time is up. */
-    static KeyFiles read(Set<Source> sources) {
+    static KeyFiles read(Set<Source> sources, Duration idleTimeout) {
         KeyFiles files = new KeyFiles(sources.size());
         sources.forEach(source -> files.add(new Lookup(source, source.file(), 0, FileKind.UNKNOWN)));
         ExecutorService threads = Executors.newThreadPerTaskExecutor(
@@ -66,7 +68,7 @@ final class KeyFiles {
             for (int i = 0; i < Math.min(THREADS, sources.size()); i++) {
                 threads.execute(files::work);
             }
-            files.await();
+            files.await(idleTimeout);
         } finally {
             threads.shutdownNow();
         }
@@ -85,14 +87,14 @@ final class KeyFiles {
         return answer.text();
     }
 
-    private synchronized void await() {
+    private synchronized void await(Duration idleTimeout) {
         long start = System.nanoTime();
         lastAnswer = start;
         try {
             while (answers.size() < count) {
                 long now = System.nanoTime();
                 long left =
-                        Math.min(IDLE_TIMEOUT.toNanos() - (now - lastAnswer), TOTAL_TIMEOUT.toNanos() - (now - start));
+                        Math.min(idleTimeout.toNanos() - (now - lastAnswer), TOTAL_TIMEOUT.toNanos() - (now - start));
                 if (left <= 0) {
                     break;
                 }
