@@ -26,7 +26,10 @@ class FuzzTest {
         }
     }
 
-    /** In one JVM, because instrumenting the product takes longer than the pass. */
+    /**
+     * All fuzzers share one JVM, because instrumenting the product takes longer than the pass. Tracing comparisons would
+     * add to that, and gains nothing in so few runs.
+     */
     @Test
     void aShortSeededPassFindsNothing(@TempDir(cleanup = CleanupMode.ON_SUCCESS) Path directory)
             throws IOException, InterruptedException {
@@ -36,7 +39,7 @@ class FuzzTest {
                 List.of(Fuzzer.values()),
                 directory,
                 List.of("-XX:TieredStopAtLevel=1"),
-                List.of("-seed=1", "-runs=" + EXECUTIONS),
+                List.of("--trace=cov", "-seed=1", "-runs=" + EXECUTIONS),
                 output::add);
 
         assertThat(result.status()).as(output::toString).isZero();

@@ -65,7 +65,7 @@ public record HostProfile(int number, Options options, boolean smallMemlock, int
     @Override
     public String toString() {
         return ("host %d: small memlock %b, polled depth %d, %d queues of %d, %s, digests %b/%b, keep-alive %s,"
-                        + " command %s, connect %s, reconnect %s, loss %s, patience %s")
+                        + " command %s, connect %s, reconnect %s, loss %s, path wait %s")
                 .formatted(
                         number,
                         smallMemlock,

@@ -121,7 +121,7 @@ final class DiskHistory {
                     (lost ? "lost write: " : "wrong data: ") + observation.by().get() + " shows "
                             + BlockValues.describe(value) + " in block " + block
                             + (newest == null ? "" : ", although " + newest + " succeeded")
-                            + (lost ? " and " + guarantor + " vouched for it" : ""));
+                            + (lost ? " and " + guarantor + " guaranteed it" : ""));
         }
     }
 
