@@ -59,20 +59,26 @@ public class ArrayBackend implements Backend {
     }
 
     @Override
-    public synchronized void read(long offsetBytes, MemorySegment into) throws IOException {
+    public void read(long offsetBytes, MemorySegment into) throws IOException {
         MemorySegment.copy(bytes, offsetBytes, into, 0, into.byteSize());
-        blocksRead.set((int) offsetBytes / blockSize, (int) (offsetBytes + into.byteSize()) / blockSize);
+        synchronized (this) {
+            blocksRead.set((int) offsetBytes / blockSize, (int) (offsetBytes + into.byteSize()) / blockSize);
+        }
     }
 
     @Override
-    public synchronized void write(long offsetBytes, MemorySegment from) throws IOException {
+    public void write(long offsetBytes, MemorySegment from) throws IOException {
         MemorySegment.copy(from, 0, bytes, offsetBytes, from.byteSize());
-        blocksWritten.set((int) offsetBytes / blockSize, (int) (offsetBytes + from.byteSize()) / blockSize);
-        dirty = true;
+        synchronized (this) {
+            blocksWritten.set((int) offsetBytes / blockSize, (int) (offsetBytes + from.byteSize()) / blockSize);
+            dirty = true;
+        }
     }
 
     @Override
-    public synchronized void flush() throws IOException {
-        dirty = false;
+    public void flush() throws IOException {
+        synchronized (this) {
+            dirty = false;
+        }
     }
 }
