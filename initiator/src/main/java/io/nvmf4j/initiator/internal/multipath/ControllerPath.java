@@ -84,7 +84,7 @@ final class ControllerPath implements Association.Listener {
     }
 
     PathSnapshot snapshot() {
-        return new PathSnapshot(multipath.identity.complete(address).toUri(), state, detail);
+        return new PathSnapshot(multipath.expected.complete(address).toUri(), state, detail);
     }
 
     State state() {
@@ -104,10 +104,10 @@ final class ControllerPath implements Association.Listener {
     CompletableFuture<Void> connect() {
         var event = FlightEvents.connect(End.HOST, address.endpoint().toString());
         return new DiscoveryClient(multipath.platform, control, options)
-                .withSubsystemNqn(multipath.identity.complete(address))
+                .withSubsystemNqn(multipath.expected.complete(address))
                 .thenCompose(uri -> Futures.attempt(() -> connectTo(uri)))
                 .whenComplete((_, failure) -> event.finish(
-                        multipath.identity.complete(address).nqn(),
+                        multipath.expected.complete(address).nqn(),
                         options.hostNqn(),
                         live == null ? 0 : live.info.controllerId(),
                         failure == null ? null : reason(failure)));
@@ -192,7 +192,7 @@ final class ControllerPath implements Association.Listener {
 
     private CompletableFuture<IdentifiedNamespace> check(IdentifiedController info, IdentifiedNamespace namespace)
             throws RefusedException {
-        String mismatch = multipath.identity.mismatch(index, info, namespace);
+        String mismatch = multipath.expected.mismatch(index, info, namespace);
         int blockSize = namespace.blockSize();
         int mostBytes = Math.min(DeviceMemory.ZEROES_BYTES, CommandLimits.transferBytes(info));
         if (mismatch != null) {
@@ -266,7 +266,7 @@ final class ControllerPath implements Association.Listener {
     }
 
     private void applyRescan(Association association, @Nullable IdentifiedNamespace namespace) {
-        String mismatch = namespace == null ? null : multipath.identity.mismatch(index, association.info, namespace);
+        String mismatch = namespace == null ? null : multipath.expected.mismatch(index, association.info, namespace);
         if (namespace == null) {
             lose(association, "the target no longer has the namespace", true);
             beginFailingFast();

@@ -56,7 +56,7 @@ public final class MultipathNamespace {
     public final UnflushedWriteTracker unflushedWrites;
     public final ListenerNotifier notifier;
     public final ChannelSet channels;
-    final NamespaceIdentity identity;
+    final ExpectedNamespace expected;
     final Fencer fencer;
 
     private final List<ControllerPath> paths = new ArrayList<>();
@@ -79,7 +79,7 @@ public final class MultipathNamespace {
         this.addresses = Stream.concat(
                         Stream.of(address), options.paths().stream().map(NvmeUri::of))
                 .toList();
-        this.identity = new NamespaceIdentity(addresses);
+        this.expected = new ExpectedNamespace(addresses);
         this.memory = new DeviceMemory(platform, control);
         this.unflushedWrites =
                 new UnflushedWriteTracker(options.acceptLostCache(), loss -> control.execute(() -> onCacheLost(loss)));
@@ -109,7 +109,7 @@ public final class MultipathNamespace {
                 return failedFuture(first);
             }
             opened = true;
-            identity.onOpened();
+            expected.onOpened();
             failures.forEach(ControllerPath::keepTrying);
             failures.keySet().stream()
                     .filter(path -> path.state() != State.FAILED)
@@ -120,7 +120,7 @@ public final class MultipathNamespace {
     }
 
     public NvmeUri name() {
-        return identity.complete(addresses.getFirst());
+        return expected.complete(addresses.getFirst());
     }
 
     public DeviceGeometry geometry() {
@@ -229,9 +229,9 @@ public final class MultipathNamespace {
     }
 
     private CompletableFuture<Void> createChannelsIfFirst(Association association) throws IOException {
-        if (!identity.isKnown()) {
+        if (!expected.isKnown()) {
             Objects.requireNonNull(channelFactory).create(association.queueCount);
-            identity.define(association);
+            expected.define(association);
         }
         return Futures.done();
     }

@@ -15,7 +15,7 @@ import org.jspecify.annotations.Nullable;
  * Decides whether a path leads to the namespace that was opened. The first controller to connect defines that
  * namespace. The control reactor owns it.
  */
-final class NamespaceIdentity {
+final class ExpectedNamespace {
     private static final String REMEDY = ". Nothing is sent to it: open the device again if this is intended";
 
     /** By path index: how often that path's nvmf4j target had replaced the namespace's storage, when last asked. */
@@ -26,7 +26,7 @@ final class NamespaceIdentity {
     private @Nullable Association original;
     private boolean opened;
 
-    NamespaceIdentity(List<NvmeUri> addresses) {
+    ExpectedNamespace(List<NvmeUri> addresses) {
         for (NvmeUri address : addresses) {
             nqn = nqn == null ? address.nqn() : nqn;
             nsid = nsid == 0 ? address.nsid() : nsid;
