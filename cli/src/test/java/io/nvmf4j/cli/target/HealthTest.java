@@ -4,8 +4,10 @@ import static io.nvmf4j.cli.Running.LISTENER;
 import static io.nvmf4j.cli.Running.namespace;
 import static io.nvmf4j.cli.Running.subsystem;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatIOException;
 
 import io.nvmf4j.cli.Running;
+import io.nvmf4j.initiator.BlockDevice;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import org.junit.jupiter.api.Test;
@@ -42,7 +44,11 @@ class HealthTest {
             assertThat(target.status().json()).containsEntry("/health", "ok");
 
             Files.delete(file);
-            Running.until(() -> "degraded".equals(target.status().json().get("/health")));
+            // A flush finds the loss at once. The target's own inspection would take five seconds.
+            try (BlockDevice device = BlockDevice.open(target.listener() + "/vol?nsid=1")) {
+                device.write(0, new byte[4096]);
+                assertThatIOException().isThrownBy(device::close);
+            }
 
             assertThat(target.status().json())
                     .containsEntry("/namespaces/0/state", "failing")

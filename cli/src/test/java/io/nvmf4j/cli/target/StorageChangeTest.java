@@ -253,6 +253,13 @@ class StorageChangeTest {
             device.flush();
             if (seenAndLongAgain) {
                 resize(resize(a, 4096), SIZE);
+                // Another host's flush finds the loss at once. The target's own inspection would take five seconds.
+                BlockDevice other = open(listener + "/vol");
+                assertThatIOException().isThrownBy(() -> {
+                    try (other) {
+                        other.write(0, block);
+                    }
+                });
                 until(() -> target.status().json().get("/health").equals("degraded"));
             } else {
                 target.close();

@@ -2,14 +2,17 @@ package io.nvmf4j.target.internal.engine;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.nvmf4j.backends.Backends;
 import io.nvmf4j.core.reactor.Reactor;
-import io.nvmf4j.target.testing.Disk;
+import io.nvmf4j.proto.NamespaceIds;
+import io.nvmf4j.target.internal.spec.NamespaceSpec;
+import io.nvmf4j.target.internal.spec.SubsystemSpec;
 import io.nvmf4j.target.testing.TargetBench;
 import java.io.IOException;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.List;
 import java.util.Set;
+import java.util.UUID;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 
@@ -35,14 +38,14 @@ class ChangeCostTest {
 
     /** Of a put that lists a host, and adds some namespaces. */
     private static Cost cost(int served, int added) throws IOException {
-        Disk[] disks = IntStream.range(0, served + added)
-                .mapToObj(i -> new Disk("disk" + i))
-                .toArray(Disk[]::new);
-        try (TargetBench bench = new TargetBench().serve(Arrays.copyOf(disks, served))) {
+        List<NamespaceSpec> namespaces = IntStream.rangeClosed(1, served + added)
+                .mapToObj(nsid -> new NamespaceSpec(
+                        nsid, Backends.nullDevice(4096, 4096), new NamespaceIds(new UUID(0, nsid), null, 0), 1))
+                .toList();
+        try (TargetBench bench = new TargetBench().serve(subsystem(Set.of(), namespaces.subList(0, served)))) {
             List<Runnable> blocking = new ArrayList<>();
             bench.heldTasks = blocking;
-            ConfigChange change =
-                    bench.engine.putSubsystem(TargetBench.subsystem(TargetBench.NQN, Set.of("host"), disks));
+            ConfigChange change = bench.engine.putSubsystem(subsystem(Set.of("host"), namespaces));
             int blockingTasks = 0;
             int reactorTasks = 0;
             while (!change.isDone()) {
@@ -55,5 +58,9 @@ class ChangeCostTest {
             bench.heldTasks = null;
             return new Cost(blockingTasks, reactorTasks);
         }
+    }
+
+    private static SubsystemSpec subsystem(Set<String> hosts, List<NamespaceSpec> namespaces) {
+        return TargetBench.subsystem(TargetBench.NQN, hosts).withNamespaces(namespaces);
     }
 }
