@@ -307,6 +307,8 @@ class StorageChangeTest {
                 Options.builder()
                         .hostNqn("host")
                         .ioQueues(1)
+                        // A write that is in flight when its path is given up waits twice this long to be fenced.
+                        .keepAliveTimeout(Duration.ofSeconds(2))
                         .reconnectDelay(Duration.ofMillis(50))
                         .controllerLossTimeout(Duration.ofMillis(200))
                         .build());

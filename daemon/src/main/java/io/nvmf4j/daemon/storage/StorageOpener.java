@@ -33,7 +33,7 @@ public class StorageOpener {
         StoragePaths.probe(namespace);
     }
 
-    /** @throws StorageNotReadyException if the storage may appear later */
+    /** Opens the backend, or throws {@link StorageNotReadyException} if the storage may appear later. */
     public Backend open(NamespaceConfig namespace) throws IOException {
         if (namespace.strict()) {
             return openBackend(namespace);
