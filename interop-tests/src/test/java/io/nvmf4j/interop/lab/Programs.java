@@ -60,7 +60,7 @@ public final class Programs {
 
     /** Returns the command as a script for the guest, with the JVM flags that the launcher has there. */
     public static String script(Class<?> main, Object... arguments) {
-        return "env JDK_JAVA_OPTIONS=\"$NVMF4J_JAVA_OPTS\" "
-                + command(main, arguments).stream().map(Shell::quote).collect(joining(" "));
+        List<String> words = command(main, arguments).stream().map(Shell::quote).toList();
+        return words.getFirst() + " $NVMF4J_JAVA_OPTS " + String.join(" ", words.subList(1, words.size()));
     }
 }

@@ -100,10 +100,8 @@ class DiskChangeTest {
     }
 
     private void configure(String one, String two) {
-        String listener = "[[listener]]\naddress = '%s'\n";
         String namespace = "[[subsystem.namespace]]\nnsid = %d\nbackend = '%s'\nuuid = '%s'\n";
-        String text = listener.formatted(endpoint.uri())
-                + listener.formatted(endpoint.over("tcp").uri())
+        String text = ServeProcess.listeners(List.of(endpoint, endpoint.over("tcp")))
                 + "[[subsystem]]\nnqn = '%s'\nallow_any_host = true\n".formatted(NQN)
                 + namespace.formatted(1, one, uuid(one))
                 + namespace.formatted(2, two, uuid(two));

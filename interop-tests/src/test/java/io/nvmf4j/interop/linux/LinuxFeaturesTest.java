@@ -9,7 +9,6 @@ import io.nvmf4j.interop.lab.Lab;
 import io.nvmf4j.interop.lab.LabTest;
 import io.nvmf4j.interop.lab.LinuxHost;
 import io.nvmf4j.interop.lab.Result;
-import io.nvmf4j.interop.lab.Shell;
 import java.util.List;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
@@ -19,18 +18,22 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /**
- * What Linux makes of one target with three namespaces, four listeners and an allow-list. The controller is the same
- * on every fabric, so SoftRoCE stands for all.
+ * Linux uses the features of one target with four listeners. Its main subsystem has three namespaces and a list of
+ * allowed hosts, and a second one is read-only. The controller is the same on every fabric, so most tests use only
+ * SoftRoCE.
  */
 @LabTest(Fabric.SOFT_ROCE)
 @TestInstance(TestInstance.Lifecycle.PER_CLASS)
 class LinuxFeaturesTest {
+    private static final String NQN = "nqn.2026-12.org.example:features";
+    private static final String READ_ONLY_NQN = "nqn.2026-12.org.example:read-only";
     private static final String UNLISTED_HOST =
             " --hostnqn nqn.2026-12.org.example:unlisted --hostid 99999999-2222-4333-8444-555555555555";
     private static final String TMPFS_FILE = "/dev/shm/features.img";
 
     private ServeProcess target;
     private String file;
+    private String readOnlyFile;
     private Endpoint rdma;
     private Endpoint tcp;
     private Endpoint rdma6;
@@ -39,23 +42,28 @@ class LinuxFeaturesTest {
     @BeforeAll
     void serve(Lab lab) {
         file = lab.scratch() + "/disk.img";
+        readOnlyFile = lab.scratch() + "/read-only.img";
         rdma = lab.newEndpoint();
         tcp = lab.newEndpoint().over("tcp");
         rdma6 = lab.newEndpoint(Lab.IPV6_ADDRESS);
         tcp6 = lab.newEndpoint(Lab.IPV6_ADDRESS).over("tcp");
         lab.afterwards("rm -f " + TMPFS_FILE);
         lab.output("truncate -s 4M %s; truncate -s 16M %s".formatted(file, TMPFS_FILE));
-        target = ServeProcess.start(
-                lab,
-                rdma,
-                "%s %s mem:2M --reactors 2 --allow-host %s --listen %s --listen %s --listen %s"
-                        .formatted(
-                                file,
-                                TMPFS_FILE,
-                                Lab.HOST_NQN,
-                                tcp.uri(),
-                                Shell.quote(rdma6.uri()),
-                                Shell.quote(tcp6.uri())));
+        lab.output("head -c 1M /dev/urandom > " + readOnlyFile);
+        String toml = ServeProcess.listeners(List.of(rdma, tcp, rdma6, tcp6))
+                + """
+                [target]
+                reactors = 2
+                [[subsystem]]
+                nqn = '%1$s'
+                allow_hosts = ['%3$s']
+                namespace = [{ nsid = 1, backend = '%4$s' }, { nsid = 2, backend = '%5$s' }, { nsid = 3, backend = 'mem:2M' }]
+                [[subsystem]]
+                nqn = '%2$s'
+                allow_any_host = true
+                namespace = [{ nsid = 1, backend = '%6$s', read_only = true }]
+                """.formatted(NQN, READ_ONLY_NQN, Lab.HOST_NQN, file, TMPFS_FILE, readOnlyFile);
+        target = ServeProcess.startWithConfig(lab, rdma, NQN, toml);
     }
 
     @AfterAll
@@ -66,7 +74,7 @@ class LinuxFeaturesTest {
 
     @Test
     void eachNamespaceIsADiskOfItsOwn(Lab lab) {
-        LinuxHost host = lab.connect(rdma, target.nqn());
+        LinuxHost host = lab.connect(rdma, NQN);
         String devices = String.join(" ", host.device(1), host.device(2), host.device(3));
 
         assertThat(lab.output("blockdev --getsize64 " + devices).lines())
@@ -90,12 +98,12 @@ class LinuxFeaturesTest {
     }
 
     @Test
-    void aHostThatIsNotListedSeesNothingAndIsRefused(Lab lab) {
-        assertThat(lab.output("nvme discover -k 120 " + rdma.nvmeOptions())).contains(target.nqn());
+    void aHostThatIsNotAllowedCannotDiscoverTheSubsystemOrConnect(Lab lab) {
+        assertThat(lab.output("nvme discover -k 120 " + rdma.nvmeOptions())).contains(NQN);
         assertThat(lab.output("nvme discover -k 120 " + rdma.nvmeOptions() + UNLISTED_HOST))
-                .doesNotContain(target.nqn());
+                .doesNotContain(NQN);
 
-        Result refused = lab.run("nvme connect " + rdma.nvmeOptions() + " -n " + target.nqn() + UNLISTED_HOST);
+        Result refused = lab.run("nvme connect " + rdma.nvmeOptions() + " -n " + NQN + UNLISTED_HOST);
 
         assertThat(refused.status()).isNotZero();
         assertThat(lab.kernelLog().lines()).anyMatch(line -> line.contains("is not allowed"));
@@ -104,8 +112,8 @@ class LinuxFeaturesTest {
 
     @Test
     void linuxMergesRdmaAndTcpIntoOneDisk(Lab lab) {
-        LinuxHost overRdma = lab.connect(rdma, target.nqn());
-        LinuxHost overTcp = lab.connect(tcp, target.nqn());
+        LinuxHost overRdma = lab.connect(rdma, NQN);
+        LinuxHost overTcp = lab.connect(tcp, NQN);
         String device = overRdma.device();
         assertThat(overTcp.device()).isEqualTo(device);
 
@@ -134,13 +142,13 @@ class LinuxFeaturesTest {
         assertThat(Json.from(lab, "nvme discover -k 120 -o json " + endpoint.nvmeOptions())
                         .required("records"))
                 .anySatisfy(entry -> {
-                    assertThat(entry.required("subnqn").asText()).isEqualTo(target.nqn());
+                    assertThat(entry.required("subnqn").asText()).isEqualTo(NQN);
                     assertThat(entry.required("trtype").asText()).isEqualTo(transport);
                     assertThat(entry.required("adrfam").asText()).isEqualTo("ipv6");
                     assertThat(entry.required("traddr").asText()).isEqualTo(Lab.IPV6_ADDRESS);
                     assertThat(entry.required("trsvcid").asInt()).isEqualTo(endpoint.port());
                 });
-        String device = lab.connect(endpoint, target.nqn()).device();
+        String device = lab.connect(endpoint, NQN).device();
         fill(lab, device);
 
         LinuxChecks.assertSameBytes(lab, device, "expected");
@@ -150,7 +158,7 @@ class LinuxFeaturesTest {
 
     @Test
     void discardFreesItsRangeAndNoOther(Lab lab) {
-        String device = lab.connect(rdma, target.nqn()).device();
+        String device = lab.connect(rdma, NQN).device();
         fill(lab, device);
         long before = allocatedBytes(lab);
 
@@ -164,7 +172,7 @@ class LinuxFeaturesTest {
     @ParameterizedTest
     @ValueSource(ints = {1, 2})
     void writeZeroesClearsItsRangeAndNoOther(int nsid, Lab lab) {
-        String device = lab.connect(rdma, target.nqn()).device(nsid);
+        String device = lab.connect(rdma, NQN).device(nsid);
         fill(lab, device);
 
         // fallocate fails where the kernel would have to write the zeroes itself.
@@ -180,7 +188,7 @@ class LinuxFeaturesTest {
 
     @Test
     void fuaAndFlushReachTheDiskUnderTheFile(Lab lab) {
-        String device = lab.connect(rdma, target.nqn()).device();
+        String device = lab.connect(rdma, NQN).device();
         fill(lab, device);
         assertThat(lab.output("cat /sys/block/%s/queue/{fua,write_cache}".formatted(device.substring(5))))
                 .isEqualTo("1\nwrite back");
@@ -196,7 +204,7 @@ class LinuxFeaturesTest {
     /** mkfs.ext4 zeroes ranges, which tmpfs cannot do in place. */
     @Test
     void ext4OnATmpfsFileLeavesNoErrorInTheKernelLog(Lab lab) {
-        String device = lab.connect(rdma, target.nqn()).device(2);
+        String device = lab.connect(rdma, NQN).device(2);
 
         lab.output("""
                 mkfs.ext4 -q -F -E nodiscard,lazy_itable_init=0,lazy_journal_init=0 %s
@@ -210,7 +218,7 @@ class LinuxFeaturesTest {
 
     @Test
     void nvmeCliReadsTheMandatoryLogs(Lab lab) {
-        LinuxHost host = lab.connect(rdma, target.nqn());
+        LinuxHost host = lab.connect(rdma, NQN);
         String controller = host.controller();
         JsonNode before = Json.from(lab, "nvme smart-log -o json " + controller);
         lab.output("dd if=/dev/zero of=%s oflag=direct bs=64K count=32 status=none".formatted(host.device()));
@@ -233,8 +241,7 @@ class LinuxFeaturesTest {
 
     @Test
     void nvmeCliGetsAndSetsTheMandatoryFeatures(Lab lab) {
-        String controller =
-                lab.connect(rdma, target.nqn(), "--keep-alive-tmo 90").controller();
+        String controller = lab.connect(rdma, NQN, "--keep-alive-tmo 90").controller();
         String get = "nvme get-feature " + controller + " -f ";
 
         assertThat(lab.output("for id in 1 2 4 5 6 7 0xa 0xb 0xf; do " + get + "$id; done")
@@ -253,8 +260,8 @@ class LinuxFeaturesTest {
     @Test
     void keepAlivesHoldAnIdleConnectionBeyondItsTimeout(Lab lab) {
         // The first connection loads the target's code, so that the second is quick.
-        lab.connect(rdma, target.nqn()).close();
-        LinuxHost host = lab.connect(rdma, target.nqn(), "--keep-alive-tmo 10");
+        lab.connect(rdma, NQN).close();
+        LinuxHost host = lab.connect(rdma, NQN, "--keep-alive-tmo 10");
 
         // This test needs real time to pass.
         assertThat(lab.output("sleep 13; cat " + host.sysfsDirectory() + "/state"))
@@ -264,7 +271,7 @@ class LinuxFeaturesTest {
 
     @Test
     void aWrongCommandGetsItsStatusAndChangesNothing(Lab lab) {
-        LinuxHost host = lab.connect(rdma, target.nqn());
+        LinuxHost host = lab.connect(rdma, NQN);
         String device = host.device();
         fill(lab, device);
 
@@ -277,9 +284,8 @@ class LinuxFeaturesTest {
 
     @Test
     void aReadOnlyNamespaceRefusesEveryChange(Lab lab) {
-        lab.output("head -c 1M /dev/urandom | tee expected > fixed.img");
-        ServeProcess readOnly = ServeProcess.start(lab, lab.newEndpoint(), "fixed.img --read-only --allow-any-host");
-        String device = lab.connect(readOnly.endpoint(), readOnly.nqn()).device();
+        lab.output("cp " + readOnlyFile + " expected");
+        String device = lab.connect(rdma, READ_ONLY_NQN).device();
         assertThat(lab.output("blockdev --getro " + device)).isEqualTo("1");
 
         // Passthrough commands bypass the kernel's own read-only check.
@@ -289,7 +295,7 @@ class LinuxFeaturesTest {
         }
 
         LinuxChecks.assertSameBytes(lab, device, "expected");
-        LinuxChecks.assertSameBytes(lab, "fixed.img", "expected");
+        LinuxChecks.assertSameBytes(lab, readOnlyFile, "expected");
     }
 
     /** Fills the device with random bytes, which the file "expected" holds too. */

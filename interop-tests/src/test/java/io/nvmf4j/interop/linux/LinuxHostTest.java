@@ -3,19 +3,24 @@ package io.nvmf4j.interop.linux;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import io.nvmf4j.interop.lab.Endpoint;
 import io.nvmf4j.interop.lab.Fabric;
 import io.nvmf4j.interop.lab.Lab;
 import io.nvmf4j.interop.lab.LabTest;
 import io.nvmf4j.interop.lab.LinuxHost;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestInstance;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Linux uses {@code nvmf4j serve FILE} as a disk. The tests of one fabric share a target. */
+/** Linux uses {@code nvmf4j serve FILE} as a disk. The tests of each subclass share one target. */
 @TestInstance(TestInstance.Lifecycle.PER_CLASS)
 abstract class LinuxHostTest {
     private static final long SIZE_BYTES = 24 << 20;
@@ -33,16 +38,20 @@ abstract class LinuxHostTest {
     }
 
     @LabTest(Fabric.SOFT_IWARP)
-    static class OnSoftIwarp extends LinuxHostTest {}
+    static class OnSoftIwarpAndTcp extends LinuxHostTest {
+        @Override
+        List<String> transports() {
+            return List.of("rdma", "tcp");
+        }
 
-    @LabTest(Fabric.TCP)
-    static class OnTcp extends LinuxHostTest {
-        /** The other tests have the fourth setting. Linux refuses a target that does not grant what it asked for. */
+        /**
+         * The other TCP tests run without digests. Linux refuses a target that does not grant the digests it asked for.
+         */
         @ParameterizedTest
         @ValueSource(strings = {"--hdr-digest", "--data-digest", "--hdr-digest --data-digest"})
         void dataSurvivesDigests(String digests, Lab lab) {
             String device =
-                    lab.connect(target.endpoint(), target.nqn(), digests).device();
+                    lab.connect(listeners.get("tcp"), target.nqn(), digests).device();
 
             LinuxChecks.writeAndVerify(lab, device, 8 << 20);
 
@@ -53,13 +62,23 @@ abstract class LinuxHostTest {
     ServeProcess target;
     String file;
     String state;
+    final Map<String, Endpoint> listeners = new LinkedHashMap<>();
+
+    List<String> transports() {
+        return List.of("rdma");
+    }
 
     @BeforeAll
     void serve(Lab lab) {
         file = lab.scratch() + "/disk.img";
         state = lab.scratch() + "/state";
         lab.output("truncate -s " + SIZE_BYTES + " " + file);
-        target = ServeProcess.start(lab, lab.newEndpoint(), file + " --allow-any-host --state-dir " + state);
+        transports()
+                .forEach(transport -> listeners.put(transport, lab.newEndpoint().over(transport)));
+        String tcp = listeners.containsKey("tcp")
+                ? " --listen " + listeners.get("tcp").uri()
+                : "";
+        target = ServeProcess.start(lab, listeners.get("rdma"), file + " --allow-any-host --state-dir " + state + tcp);
     }
 
     @AfterEach
@@ -72,28 +91,30 @@ abstract class LinuxHostTest {
         target.stopWithoutWarnings();
     }
 
-    @Test
-    void discoveryListsTheSubsystem(Lab lab) {
+    @ParameterizedTest
+    @MethodSource("transports")
+    void discoveryListsTheSubsystem(String transport, Lab lab) {
         JsonNode log = Json.from(
-                lab, "nvme discover -k 120 -o json " + target.endpoint().nvmeOptions());
+                lab, "nvme discover -k 120 -o json " + listeners.get(transport).nvmeOptions());
 
         assertThat(log.required("records"))
                 .filteredOn(entry -> entry.required("subtype").asText().equals("nvme subsystem"))
+                .hasSize(listeners.size())
+                .filteredOn(entry -> entry.required("trtype").asText().equals(transport))
                 .singleElement()
                 .satisfies(entry -> {
                     assertThat(entry.required("subnqn").asText()).isEqualTo(target.nqn());
-                    assertThat(entry.required("trtype").asText())
-                            .isEqualTo(lab.fabric().transport());
                     assertThat(entry.required("adrfam").asText()).isEqualTo("ipv4");
                     assertThat(entry.required("traddr").asText()).isEqualTo(Lab.ADDRESS);
                     assertThat(entry.required("trsvcid").asInt())
-                            .isEqualTo(target.endpoint().port());
+                            .isEqualTo(listeners.get(transport).port());
                 });
     }
 
-    @Test
-    void fioVerifiesOnSeveralQueuesAndTheFileEqualsTheDevice(Lab lab) {
-        LinuxHost host = lab.connect(target.endpoint(), target.nqn());
+    @ParameterizedTest
+    @MethodSource("transports")
+    void fioVerifiesOnSeveralQueuesAndTheFileEqualsTheDevice(String transport, Lab lab) {
+        LinuxHost host = lab.connect(listeners.get(transport), target.nqn());
         assertThat(lab.output("cat " + host.sysfsDirectory() + "/queue_count"))
                 .as("the admin queue, and one for each processor")
                 .isEqualTo("3");
@@ -103,9 +124,10 @@ abstract class LinuxHostTest {
         LinuxChecks.assertSameBytes(lab, host.device(), file);
     }
 
-    @Test
-    void ext4IsMadeAndFilledAndPassesFsck(Lab lab) {
-        String device = lab.connect(target.endpoint(), target.nqn()).device();
+    @ParameterizedTest
+    @MethodSource("transports")
+    void ext4IsMadeAndFilledAndPassesFsck(String transport, Lab lab) {
+        String device = lab.connect(listeners.get(transport), target.nqn()).device();
         lab.afterwards("! mountpoint -q mnt || umount mnt");
 
         lab.output("""
@@ -126,9 +148,10 @@ abstract class LinuxHostTest {
         LinuxChecks.assertSameBytes(lab, device, file);
     }
 
-    @Test
-    void dataSurvivesAResetAndADisconnect(Lab lab) {
-        LinuxHost first = lab.connect(target.endpoint(), target.nqn());
+    @ParameterizedTest
+    @MethodSource("transports")
+    void dataSurvivesAResetAndADisconnect(String transport, Lab lab) {
+        LinuxHost first = lab.connect(listeners.get(transport), target.nqn());
         String readBack = "dd if=%s iflag=direct bs=1M count=2 status=none | cmp - data";
         lab.output("""
                 head -c 2M /dev/urandom > data
@@ -142,7 +165,7 @@ abstract class LinuxHostTest {
         first.close();
 
         assertThat(lab.run("test -e " + first.controller()).status()).isEqualTo(1);
-        lab.output(
-                readBack.formatted(lab.connect(target.endpoint(), target.nqn()).device()));
+        lab.output(readBack.formatted(
+                lab.connect(listeners.get(transport), target.nqn()).device()));
     }
 }

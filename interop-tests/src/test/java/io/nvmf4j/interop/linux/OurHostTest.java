@@ -11,8 +11,11 @@ import io.nvmf4j.interop.lab.LinuxHost;
 import io.nvmf4j.interop.lab.Nvmet;
 import io.nvmf4j.interop.lab.Result;
 import java.net.URI;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Nested;
@@ -20,12 +23,17 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestInfo;
 import org.junit.jupiter.api.TestInstance;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Runs discover, info, doctor, copy and perf against Linux's target and against ours. */
+/**
+ * Runs discover, info, doctor, copy and perf against Linux's target and against ours. JVMs start slowly in the guest,
+ * so the tests of each subclass share two: one runs the commands, and the other is our target.
+ */
 @TestInstance(TestInstance.Lifecycle.PER_CLASS)
 abstract class OurHostTest {
+    private static final String NQN_PREFIX = "nqn.2026-12.org.example:";
     private static final long SIZE_BYTES = 24 << 20;
     private static final long SMALL_BYTES = 4 << 20;
 
@@ -38,10 +46,10 @@ abstract class OurHostTest {
 
         @Test
         void reachesNvmetOverIpv6(Lab lab) {
-            checkIpv6(lab);
+            checkIpv6(lab, "rdma");
         }
 
-        /** Here for the JVM, which takes longer to start than these tests to run. */
+        /** Nested here to share the JVM that runs the commands. */
         @Nested
         class Authentication extends AuthenticationChecks {
             Authentication() {
@@ -51,8 +59,16 @@ abstract class OurHostTest {
     }
 
     @LabTest(Fabric.SOFT_IWARP)
-    static class OnSoftIwarp extends OurHostTest {
-        /** {@link DoctorTest} does this on the other fabrics. Soft iWARP's counters are those of its TCP sockets. */
+    static class OnSoftIwarpAndTcp extends OurHostTest {
+        @Override
+        List<String> transports() {
+            return List.of("rdma", "tcp");
+        }
+
+        /**
+         * {@link DoctorTest} covers SoftRoCE. For soft iWARP, doctor reports the counters of the underlying TCP
+         * sockets.
+         */
         @Test
         void doctorFindsNoFault(Lab lab) {
             assertThat(DoctorTest.assertHealthy(nvmf4j, "")
@@ -68,15 +84,12 @@ abstract class OurHostTest {
                         .isTrue();
             }
         }
-    }
 
-    @LabTest(Fabric.TCP)
-    static class OnTcp extends OurHostTest {
-        /** The other tests have the fourth setting. */
+        /** The other TCP tests run without digests. */
         @ParameterizedTest
         @ValueSource(strings = {"--hdr-digest", "--data-digest", "--hdr-digest --data-digest"})
         void nvmetAcceptsOurDigests(String digests, Lab lab) {
-            Nvmet nvmet = lab.nvmet(SMALL_BYTES);
+            Nvmet nvmet = nvmetOnTcp(lab);
 
             checkCopy(lab, nvmet.uri() + " " + digests, nvmet.backingFile(), SMALL_BYTES);
             checkPerf(nvmet.uri() + " " + digests, "polled");
@@ -84,7 +97,7 @@ abstract class OurHostTest {
 
         @Test
         void copyFindsNvmetsFileAndLinuxsDeviceToBeTheSameStorage(Lab lab) {
-            Nvmet nvmet = lab.nvmet(SMALL_BYTES);
+            Nvmet nvmet = nvmetOnTcp(lab);
             String file = nvmet.backingFile();
             checkCopy(lab, nvmet.uri().toString(), file, SMALL_BYTES);
             String device = lab.connect(nvmet.endpoint(), nvmet.nqn()).device();
@@ -99,7 +112,7 @@ abstract class OurHostTest {
 
         @Test
         void findsTheStateOfALaterAnaGroupOfNvmet(Lab lab) {
-            Nvmet nvmet = lab.nvmet(SMALL_BYTES);
+            Nvmet nvmet = nvmetOnTcp(lab);
             lab.afterwards("rmdir " + nvmet.portDirectory() + "/ana_groups/127");
             lab.output("""
                     mkdir %1$s/ana_groups/127
@@ -115,21 +128,57 @@ abstract class OurHostTest {
         }
 
         @Test
-        void reachesNvmetOverIpv6(Lab lab) {
-            checkIpv6(lab);
+        void reachesNvmetOverTcpAndIpv6(Lab lab) {
+            checkIpv6(lab, "tcp");
+        }
+
+        private static Nvmet nvmetOnTcp(Lab lab) {
+            return lab.nvmet(lab.newEndpoint().over("tcp"), SMALL_BYTES);
         }
     }
 
     CommandJvm nvmf4j;
+    private ServeProcess target;
+    private String directory;
+    private final Map<String, Endpoint> listeners = new LinkedHashMap<>();
 
-    /** An engine does not know the fabric, so one fabric tries them all. */
+    List<String> transports() {
+        return List.of("rdma");
+    }
+
+    /** An engine does not depend on the fabric, so only one subclass tries them all. */
     List<String> engines() {
         return List.of("io_uring");
     }
 
+    /** Our target gets a listener for each transport, and a subsystem and a file for each engine. */
     @BeforeAll
-    void startCommands(Lab lab) {
+    void start(Lab lab) {
+        directory = lab.scratch();
         nvmf4j = new CommandJvm(lab);
+        transports()
+                .forEach(transport -> listeners.put(transport, lab.newEndpoint().over(transport)));
+        StringBuilder toml = new StringBuilder(ServeProcess.listeners(listeners.values()));
+        for (String engine : engines()) {
+            toml.append("""
+                    [[subsystem]]
+                    nqn = '%1$s%2$s'
+                    allow_any_host = true
+                    [[subsystem.namespace]]
+                    nsid = 1
+                    backend = '%2$s.img'
+                    engine = '%2$s'
+                    size = %3$d
+                    create = true
+                    """.formatted(NQN_PREFIX, engine, SIZE_BYTES));
+        }
+        target = ServeProcess.startWithConfig(
+                lab, listeners.get("rdma"), NQN_PREFIX + engines().getFirst(), toml.toString());
+    }
+
+    @AfterAll
+    void stop() {
+        target.stopWithoutWarnings();
     }
 
     @AfterEach
@@ -139,26 +188,30 @@ abstract class OurHostTest {
         }
     }
 
-    @Test
-    void usesNvmet(Lab lab) {
-        Nvmet nvmet = lab.nvmet(SIZE_BYTES);
+    @ParameterizedTest
+    @MethodSource("transports")
+    void usesNvmet(String transport, Lab lab) {
+        Nvmet nvmet = lab.nvmet(lab.newEndpoint().over(transport), SIZE_BYTES);
 
         checkAll(lab, nvmet.endpoint(), nvmet.nqn(), nvmet.backingFile());
     }
 
     @ParameterizedTest
-    @MethodSource("engines")
-    void usesOurTarget(String engine, Lab lab) {
-        ServeProcess target = ServeProcess.start(
-                lab, lab.newEndpoint(), "disk.img --allow-any-host --size " + SIZE_BYTES + " --engine " + engine);
-        assertThat(target.log()).contains("engine " + engine);
+    @MethodSource("transportsAndEngines")
+    void usesOurTarget(String transport, String engine, Lab lab) {
+        Endpoint endpoint = listeners.get(transport);
+        String file = directory + "/" + engine + ".img";
+        assertThat(target.log().lines()).anyMatch(line -> line.contains(file) && line.contains("engine " + engine));
 
-        checkAll(lab, target.endpoint(), target.nqn(), "disk.img");
+        checkAll(lab, endpoint, NQN_PREFIX + engine, file);
         if (engine.equals(engines().getFirst())) {
-            DoctorTest.assertHealthy(nvmf4j, target.uri());
+            DoctorTest.assertHealthy(nvmf4j, endpoint.uri(NQN_PREFIX + engine));
         }
+    }
 
-        target.stopWithoutWarnings();
+    Stream<Arguments> transportsAndEngines() {
+        return transports().stream()
+                .flatMap(transport -> engines().stream().map(engine -> Arguments.of(transport, engine)));
     }
 
     private void checkAll(Lab lab, Endpoint endpoint, String nqn, String backingFile) {
@@ -170,8 +223,8 @@ abstract class OurHostTest {
         }
     }
 
-    void checkIpv6(Lab lab) {
-        Nvmet nvmet = lab.nvmet(lab.newEndpoint(Lab.IPV6_ADDRESS), SMALL_BYTES);
+    void checkIpv6(Lab lab, String transport) {
+        Nvmet nvmet = lab.nvmet(lab.newEndpoint(Lab.IPV6_ADDRESS).over(transport), SMALL_BYTES);
         checkDiscover(lab, nvmet.endpoint(), nvmet.nqn());
         checkCopy(lab, nvmet.uri().toString(), nvmet.backingFile(), SMALL_BYTES);
     }

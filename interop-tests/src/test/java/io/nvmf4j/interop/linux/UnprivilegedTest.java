@@ -8,12 +8,23 @@ import io.nvmf4j.interop.lab.Lab;
 import io.nvmf4j.interop.lab.LabTest;
 import io.nvmf4j.interop.lab.Result;
 import io.nvmf4j.interop.lab.Shell;
+import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 
-/** The launcher in the hands of an ordinary user, who has a memlock limit of 8 MiB and perhaps no io_uring. */
+/**
+ * An ordinary user runs nvmf4j, with a memlock limit of 8 MiB and in some tests without io_uring. The running targets
+ * and the demo start through the launcher. The short commands share one JVM.
+ */
 @LabTest(Fabric.SOFT_ROCE)
 class UnprivilegedTest {
     private static final String DISK = "disk.img --size 8M --allow-any-host";
+
+    private static CommandJvm nvmf4j;
+
+    @BeforeAll
+    static void start(Lab lab) {
+        nvmf4j = new CommandJvm(lab, lab.unprivileged());
+    }
 
     @Test
     void bothEndsFitTheMemlockLimitAndLogIt(Lab lab) {
@@ -21,13 +32,13 @@ class UnprivilegedTest {
         ServeProcess target = ServeProcess.start(user, lab.newEndpoint(), DISK);
         assertThat(target.log()).containsPattern("sized to the memlock limit of 8 MiB: up to \\d+ queues");
 
-        user.output("head -c 8M /dev/urandom > in; nvmf4j copy in " + target.uri() + CommandJvm.LONG_TIMEOUTS);
+        user.output("head -c 8M /dev/urandom > in");
+        nvmf4j.run("copy " + lab.scratch() + "/in " + target.uri() + CommandJvm.LONG_TIMEOUTS);
         LinuxChecks.assertSameBytes(lab, "disk.img", "in");
 
-        // More than fits, so that the host has something to choose.
-        Result perf = user.run("nvmf4j perf " + target.uri() + " --api async --queues 8 --depth 8 --queue-size 1024"
-                        + " --rw randrw --verify --overwrite --warmup 0 --time 1 --json" + CommandJvm.LONG_TIMEOUTS)
-                .orFail();
+        // Asks for more than fits in the memlock limit, so that the host must reduce it.
+        Result perf = nvmf4j.run("perf " + target.uri() + " --api async --queues 8 --depth 8 --queue-size 1024"
+                + " --rw randrw --verify --overwrite --warmup 0 --time 1 --json" + CommandJvm.LONG_TIMEOUTS);
         JsonNode result = Json.parse(perf.stdout());
         assertThat(result.required("errors").asLong()).isZero();
         assertThat(result.required("verified").asLong()).isPositive();
@@ -57,9 +68,8 @@ class UnprivilegedTest {
     void anEngineThatWasNamedFailsInstead(Lab lab) {
         blockIoUring(lab);
 
-        Result result = lab.unprivileged()
-                .run("nvmf4j serve " + DISK + " --engine io_uring --listen "
-                        + lab.newEndpoint().uri());
+        Result result = nvmf4j.attempt("serve " + lab.scratch() + "/" + DISK + " --engine io_uring --listen "
+                + lab.newEndpoint().uri());
 
         assertThat(result.status()).isEqualTo(1);
         assertThat(result.stdout()).isEmpty();
