@@ -55,6 +55,9 @@
     <!-- A module that is not a library sets this, which keeps it out of a release. -->
     <maven.deploy.skip>false</maven.deploy.skip>
     <test.jvm.flags>--enable-native-access=ALL-UNNAMED -XX:+UseSerialGC</test.jvm.flags>
+    <!-- A module with many slow test classes sets this to 2. Its JVMs then take the classes in turn. -->
+    <test.jvms>1</test.jvms>
+    <excluded.test.tags>lab</excluded.test.tags>
     <errorprone.flags>-Xplugin:ErrorProne -XepExcludedPaths:.*/generated/.* -Xep:EnumOrdinal:OFF -Xep:ReferenceEquality:OFF -Xep:ThreadPriorityCheck:OFF -Xep:OperatorPrecedence:OFF</errorprone.flags>
   </properties>
 
@@ -154,6 +157,8 @@
           <configuration>
             <useModulePath>false</useModulePath>
             <argLine>${test.jvm.flags}</argLine>
+            <forkCount>${test.jvms}</forkCount>
+            <excludedGroups>${excluded.test.tags}</excludedGroups>
             <properties>
               <configurationParameters>
                 junit.jupiter.execution.timeout.default = 5m
@@ -186,6 +191,22 @@
   </build>
 
   <profiles>
+    <!-- Adds the tests that boot a Linux guest. The whole ./check turns it on. -->
+    <profile>
+      <id>lab</id>
+      <properties>
+        <excluded.test.tags />
+      </properties>
+    </profile>
+
+    <!-- Also leaves out the tests that build packages, a new project or a Ceph cluster. The quick ./check turns it on. -->
+    <profile>
+      <id>quick</id>
+      <properties>
+        <excluded.test.tags>lab,slow</excluded.test.tags>
+      </properties>
+    </profile>
+
     <!-- The formatter and Error Prone on all code, and NullAway on the source. ./check turns it on. -->
     <profile>
       <id>lint</id>

@@ -15,7 +15,7 @@
 
   <properties>
     <maven.deploy.skip>true</maven.deploy.skip>
-    <excluded.test.tags>lab</excluded.test.tags>
+    <test.jvms>2</test.jvms>
   </properties>
 
   <dependencies>
@@ -101,10 +101,7 @@
             <!-- A @Nested class runs with the class around it, and would run again in the other JVM. -->
             <exclude>**/*Test$*$*.java</exclude>
           </excludes>
-          <!-- A guest keeps one core busy, so two JVMs take the classes in turn. -->
-          <forkCount>2</forkCount>
           <runOrder>alphabetical</runOrder>
-          <excludedGroups>${excluded.test.tags}</excludedGroups>
           <systemPropertyVariables>
             <nvmf4j.checkout>${project.basedir}/..</nvmf4j.checkout>
           </systemPropertyVariables>
@@ -112,14 +109,4 @@
       </plugin>
     </plugins>
   </build>
-
-  <profiles>
-    <!-- Adds the tests that boot a Linux guest. ./check turns it on, and ./check with its quick option does not. -->
-    <profile>
-      <id>lab</id>
-      <properties>
-        <excluded.test.tags />
-      </properties>
-    </profile>
-  </profiles>
 </project>

@@ -9,6 +9,7 @@ permissions:
   contents: read
 
 jobs:
+  # Lint, and the tests that need no guest, Ceph cluster or packages. Run the whole ./check before you send a change.
   quick:
     runs-on: ubuntu-24.04
     container:
