@@ -10,10 +10,6 @@ public final class IntQueue {
         items = new int[Integer.highestOneBit(capacity) << 1];
     }
 
-    public int size() {
-        return tail - head;
-    }
-
     public boolean isEmpty() {
         return head == tail;
     }
