@@ -77,7 +77,7 @@ public final class Json {
             case Record record -> members(record);
             case Enum<?> constant -> constant.name().toLowerCase(Locale.ROOT);
             case Double number -> BigDecimal.valueOf(number);
-            case Instant _, Path _ -> value.toString();
+            case Instant _, Path _ -> String.valueOf(value);
             case null, default -> value;
         };
     }
