@@ -55,7 +55,9 @@
     <!-- A module that is not a library sets this, which keeps it out of a release. -->
     <maven.deploy.skip>false</maven.deploy.skip>
     <test.jvm.flags>--enable-native-access=ALL-UNNAMED -XX:+UseSerialGC</test.jvm.flags>
-    <!-- A module with many slow test classes sets this to 2. Its JVMs then take the classes in turn. -->
+    <!-- For the quick profile. Short test runs use half the CPU time without the JVM's optimising compiler. -->
+    <quick.jvm.flags>-XX:TieredStopAtLevel=1</quick.jvm.flags>
+    <!-- A module with many slow test classes raises this. Its JVMs then take the classes in turn. -->
     <test.jvms>1</test.jvms>
     <excluded.test.tags>lab</excluded.test.tags>
     <errorprone.flags>-Xplugin:ErrorProne -XepExcludedPaths:.*/generated/.* -Xep:EnumOrdinal:OFF -Xep:ReferenceEquality:OFF -Xep:ThreadPriorityCheck:OFF -Xep:OperatorPrecedence:OFF</errorprone.flags>
@@ -205,6 +207,16 @@
       <properties>
         <excluded.test.tags>lab,slow</excluded.test.tags>
       </properties>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-surefire-plugin</artifactId>
+            <configuration>
+              <argLine>${test.jvm.flags} ${quick.jvm.flags}</argLine>
+            </configuration>
+          </plugin>
+        </plugins>
+      </build>
     </profile>
 
     <!-- The formatter and Error Prone on all code, and NullAway on the source. ./check turns it on. -->

@@ -13,6 +13,11 @@
   <name>nvmf4j-backends</name>
   <description>Storage for the target: files, block devices and memory</description>
 
+  <properties>
+    <!-- The tests that count allocations need the optimising compiler. -->
+    <quick.jvm.flags />
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>io.nvmf4j</groupId>

@@ -15,7 +15,7 @@
 
   <properties>
     <maven.deploy.skip>true</maven.deploy.skip>
-    <test.jvms>2</test.jvms>
+    <test.jvms>3</test.jvms>
   </properties>
 
   <dependencies>

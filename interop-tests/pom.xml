@@ -109,4 +109,41 @@
       </plugin>
     </plugins>
   </build>
+
+  <profiles>
+    <profile>
+      <id>quick</id>
+      <properties>
+        <test.jvms>3</test.jvms>
+      </properties>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-surefire-plugin</artifactId>
+            <executions>
+              <execution>
+                <id>default-test</id>
+                <configuration>
+                  <excludedGroups>${excluded.test.tags},allocation</excludedGroups>
+                </configuration>
+              </execution>
+              <!-- The tests that count allocations need the optimising compiler, so they get a JVM of their own. -->
+              <execution>
+                <id>allocation</id>
+                <goals>
+                  <goal>test</goal>
+                </goals>
+                <configuration>
+                  <groups>allocation</groups>
+                  <argLine>${test.jvm.flags}</argLine>
+                  <forkCount>1</forkCount>
+                  <reportNameSuffix>allocation</reportNameSuffix>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+  </profiles>
 </project>

@@ -13,6 +13,11 @@
   <name>nvmf4j-tcp</name>
   <description>NVMe/TCP for both ends</description>
 
+  <properties>
+    <!-- The tests that count allocations need the optimising compiler. -->
+    <quick.jvm.flags />
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>io.nvmf4j</groupId>
