@@ -31,6 +31,7 @@ public abstract class Subcommand {
     protected abstract int run() throws IOException, InterruptedException;
 
     /** Prints a line to standard output, with numbers in the same form in every locale. */
+    @SuppressWarnings("AnnotateFormatMethod") // we do not depend on Error Prone's annotations
     protected final void printLine(String format, Object... values) {
         console.out().println(String.format(Locale.ROOT, format, values));
     }
