@@ -5,6 +5,8 @@ import io.nvmf4j.backends.channel.BackendRequest;
 import io.nvmf4j.backends.channel.BlockChecks;
 import io.nvmf4j.backends.channel.ChannelBackend;
 import io.nvmf4j.core.memory.Region;
+import io.nvmf4j.core.memory.Span;
+import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.proto.Text;
 import java.io.IOException;
@@ -17,21 +19,46 @@ abstract class InlineBackend implements ChannelBackend {
     /** The source of zeroes, because filling a range needs a slice, which allocates. One page stays in the L1 cache. */
     private static final MemorySegment ZEROES = Arena.global().allocate(Region.PAGE_BYTES, Region.PAGE_BYTES);
 
+    private final String label;
     private final String identity;
     private final long sizeBytes;
     private final int blockSize;
     private final boolean readOnly;
 
-    InlineBackend(String identityPrefix, long sizeBytes, int blockSize, boolean readOnly) {
+    InlineBackend(String label, String identityPrefix, long sizeBytes, int blockSize, boolean readOnly) {
         BlockChecks.checkSize(sizeBytes, blockSize);
+        this.label = label;
         this.identity = identityPrefix + UUID.randomUUID();
         this.sizeBytes = sizeBytes;
         this.blockSize = blockSize;
         this.readOnly = readOnly;
     }
 
+    /** Copies a checked range of the disk into a segment. */
+    abstract void load(long offsetBytes, MemorySegment into, long intoOffset, long lengthBytes);
+
+    /** Copies from a segment into a checked range of the disk. */
+    abstract void store(long offsetBytes, MemorySegment from, long fromOffset, long lengthBytes);
+
+    /** Makes a checked range of the disk read as zeroes. */
+    abstract void clear(long offsetBytes, long lengthBytes);
+
     /** Runs a request from a channel. Returns 0 or a positive errno. */
-    abstract int run(BackendRequest request);
+    private int run(BackendRequest request) {
+        Span data = request.data;
+        try {
+            switch (request.operation) {
+                case READ -> load(request.offsetBytes, data.region().segment(), data.offsetBytes(), data.lengthBytes());
+                case WRITE ->
+                    store(request.offsetBytes, data.region().segment(), data.offsetBytes(), data.lengthBytes());
+                case DISCARD, WRITE_ZEROES -> clear(request.offsetBytes, request.lengthBytes);
+                case FLUSH -> {}
+            }
+            return 0;
+        } catch (IllegalStateException closed) {
+            return Errno.ENODEV;
+        }
+    }
 
     @Override
     public BackendChannel openChannel(Reactor reactor, Region pool) throws IOException {
@@ -65,6 +92,24 @@ abstract class InlineBackend implements ChannelBackend {
     }
 
     @Override
+    public void read(long offsetBytes, MemorySegment into) throws IOException {
+        checkRead(offsetBytes, into.byteSize());
+        load(offsetBytes, into, 0, into.byteSize());
+    }
+
+    @Override
+    public void write(long offsetBytes, MemorySegment from) throws IOException {
+        checkWrite(offsetBytes, from.byteSize());
+        store(offsetBytes, from, 0, from.byteSize());
+    }
+
+    @Override
+    public void writeZeroes(long offsetBytes, long lengthBytes) throws IOException {
+        checkWrite(offsetBytes, lengthBytes);
+        clear(offsetBytes, lengthBytes);
+    }
+
+    @Override
     public void flush() throws IOException {
         checkRead(0, 0);
     }
@@ -78,15 +123,16 @@ abstract class InlineBackend implements ChannelBackend {
         BlockChecks.checkRange(this, offsetBytes, lengthBytes);
     }
 
-    void checkWrite(long offsetBytes, long lengthBytes) throws IOException {
+    private void checkWrite(long offsetBytes, long lengthBytes) throws IOException {
         checkRead(offsetBytes, lengthBytes);
         if (readOnly) {
             throw new IOException("the backend is read-only");
         }
     }
 
-    String describe(String kind) {
-        return kind + ", " + Text.bytes(sizeBytes) + (readOnly ? ", read-only" : "");
+    @Override
+    public String toString() {
+        return label + ", " + Text.bytes(sizeBytes) + (readOnly ? ", read-only" : "");
     }
 
     static void zero(MemorySegment segment, long offsetBytes, long lengthBytes) {

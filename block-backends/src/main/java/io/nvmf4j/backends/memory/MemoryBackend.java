@@ -4,8 +4,6 @@ import static java.lang.foreign.ValueLayout.ADDRESS;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
-import io.nvmf4j.backends.channel.BackendRequest;
-import io.nvmf4j.core.memory.Span;
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.os.Libc;
 import io.nvmf4j.proto.Text;
@@ -29,10 +27,10 @@ public final class MemoryBackend extends InlineBackend {
     static final long PAGE_BYTES = Libc.call("getpagesize");
 
     private final Arena arena = Arena.ofShared();
-    private final MemorySegment memory;
+    final MemorySegment memory;
 
     public MemoryBackend(long sizeBytes, int blockSize, boolean readOnly) {
-        super("memory:", sizeBytes, blockSize, readOnly);
+        super("memory", "memory:", sizeBytes, blockSize, readOnly);
         long address = Libc.mmap(0, sizeBytes, READ_WRITE, PRIVATE_ANONYMOUS_UNRESERVED, -1, 0);
         if (address < 0) {
             throw new IllegalArgumentException("cannot map " + Text.bytes(sizeBytes) + " of memory ("
@@ -43,62 +41,19 @@ public final class MemoryBackend extends InlineBackend {
     }
 
     @Override
-    public void read(long offsetBytes, MemorySegment into) throws IOException {
-        checkRead(offsetBytes, into.byteSize());
-        MemorySegment.copy(memory, offsetBytes, into, 0, into.byteSize());
+    void load(long offsetBytes, MemorySegment into, long intoOffset, long lengthBytes) {
+        MemorySegment.copy(memory, offsetBytes, into, intoOffset, lengthBytes);
     }
 
     @Override
-    public void write(long offsetBytes, MemorySegment from) throws IOException {
-        checkWrite(offsetBytes, from.byteSize());
-        MemorySegment.copy(from, 0, memory, offsetBytes, from.byteSize());
-    }
-
-    @Override
-    public void writeZeroes(long offsetBytes, long lengthBytes) throws IOException {
-        checkWrite(offsetBytes, lengthBytes);
-        release(offsetBytes, lengthBytes);
-    }
-
-    @Override
-    int run(BackendRequest request) {
-        try {
-            perform(request);
-            return 0;
-        } catch (IllegalStateException closed) {
-            return Errno.ENODEV;
-        }
+    void store(long offsetBytes, MemorySegment from, long fromOffset, long lengthBytes) {
+        MemorySegment.copy(from, fromOffset, memory, offsetBytes, lengthBytes);
     }
 
     @Override
     public synchronized void close() {
         if (arena.scope().isAlive()) {
             arena.close();
-        }
-    }
-
-    @Override
-    public String toString() {
-        return describe("memory");
-    }
-
-    /** Where the disk is mapped. */
-    long address() {
-        return memory.address();
-    }
-
-    private void perform(BackendRequest request) {
-        Span data = request.data;
-        long offsetBytes = request.offsetBytes;
-        switch (request.operation) {
-            case READ ->
-                MemorySegment.copy(
-                        memory, offsetBytes, data.region().segment(), data.offsetBytes(), data.lengthBytes());
-            case WRITE ->
-                MemorySegment.copy(
-                        data.region().segment(), data.offsetBytes(), memory, offsetBytes, data.lengthBytes());
-            case DISCARD, WRITE_ZEROES -> release(offsetBytes, request.lengthBytes);
-            case FLUSH -> {}
         }
     }
 
@@ -111,7 +66,8 @@ public final class MemoryBackend extends InlineBackend {
     }
 
     /** Zeroes the range, and gives its whole pages back to the system. */
-    private void release(long offsetBytes, long lengthBytes) {
+    @Override
+    void clear(long offsetBytes, long lengthBytes) {
         long end = offsetBytes + lengthBytes;
         long pagesStart = offsetBytes + PAGE_BYTES - 1 & -PAGE_BYTES;
         long pagesEnd = end & -PAGE_BYTES;

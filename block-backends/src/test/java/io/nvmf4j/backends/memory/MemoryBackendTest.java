@@ -20,11 +20,11 @@ final class MemoryBackendTest {
     void holdsOnlyThePagesThatWereWrittenAndNotDiscarded() throws IOException {
         try (MemoryBackend backend = new MemoryBackend(1L << 40, 4096, false)) {
             long offset = 1L << 39;
-            assertThat(isPresent(backend.address() + offset)).isFalse();
+            assertThat(isPresent(backend.memory.address() + offset)).isFalse();
             backend.write(offset, MemorySegment.ofArray(TestReactor.pattern(1, 4096)));
-            assertThat(isPresent(backend.address() + offset)).isTrue();
+            assertThat(isPresent(backend.memory.address() + offset)).isTrue();
             backend.discard(0, backend.sizeBytes());
-            assertThat(isPresent(backend.address() + offset)).isFalse();
+            assertThat(isPresent(backend.memory.address() + offset)).isFalse();
         }
     }
 
