@@ -28,6 +28,9 @@ final class ImageIoLease {
     /** Readable when librbd has ended a call. */
     final int eventFd;
 
+    /** Whether librbd has failed a call because the lock was lost, since {@link #onNewClient}. */
+    volatile boolean lockLost;
+
     /** The {@link #OPEN} bit, plus the count of the image's users. The image is replaced only while this is 0. */
     private final AtomicInteger state = new AtomicInteger();
 
@@ -42,7 +45,6 @@ final class ImageIoLease {
     private volatile long image;
     private volatile @Nullable VerifierThreads verifierThreads;
     private volatile long leaseEndNanos = System.nanoTime();
-    private volatile boolean lockLost;
     private volatile long endBytes = Long.MAX_VALUE;
     private long largestBytes;
     private boolean closed;
@@ -87,8 +89,8 @@ final class ImageIoLease {
     }
 
     /** librbd would carry out the first part of a call that crosses the end of a shrunk image, so none may start. */
-    boolean isWithinImage(long offsetBytes) {
-        return offsetBytes <= endBytes;
+    boolean isWithinImage(long callEndBytes) {
+        return callEndBytes <= endBytes;
     }
 
     void renew(long endNanos) {
@@ -98,11 +100,6 @@ final class ImageIoLease {
     /** Reads the clock itself, since the process may have been paused within a reactor's turn. */
     boolean hasLease() {
         return System.nanoTime() - leaseEndNanos < 0;
-    }
-
-    /** Whether librbd has failed a call because the lock was lost, since {@link #onNewClient}. */
-    boolean hasLostLock() {
-        return lockLost;
     }
 
     boolean hasAbandoned() {
@@ -205,9 +202,7 @@ final class ImageIoLease {
         channels.add(channel);
     }
 
-    /**
-     * @param ended the channel's calls if librbd has none of them, and otherwise empty
-     */
+    /** {@code ended} is the channel's calls if librbd has none of them, and is otherwise empty. */
     synchronized void remove(RbdChannel channel, RbdCall[] ended) {
         @Nullable RbdCall[] table = calls.clone();
         Arrays.stream(ended).forEach(call -> table[call.tag] = null);

@@ -105,22 +105,21 @@ final class ImageMonitor {
         long startNanos = System.nanoTime();
         RbdImage current = image != null ? image : connect();
         lease.reap(scratch);
-        if (lease.hasLostLock()) {
+        if (lease.lockLost) {
             throw new IOException("Ceph has blocklisted this target's client, or has taken its lock");
         }
         long sizeBytes = current.sizeBytes();
         lease.onMeasured(sizeBytes);
         backend.onMeasured(sizeBytes);
-        ImageOwnership lock = ownership;
-        if (lock == null) {
+        if (ownership == null) { // A reader takes no lock, and renews its lease by reaching the cluster.
             current.rados.requireObject(id.header());
             lease.renew(startNanos + options.gateway().leaseNanos);
             problem = "";
             return false;
         }
-        boolean stepAgain = lock.step(announcement, leaving);
-        peers = lock.peers();
-        problem = lock.problem();
+        boolean stepAgain = ownership.step(announcement, leaving);
+        peers = ownership.peers();
+        problem = ownership.problem;
         return stepAgain;
     }
 
@@ -128,13 +127,13 @@ final class ImageMonitor {
         RbdImage opened = RbdImage.reopen(options, id, false);
         image = opened;
         opened.setEventFd(lease.eventFd);
-        verifierThreads = new VerifierThreads(new ResultVerifier(options, opened, id));
+        verifierThreads = new VerifierThreads(new ResultVerifier(opened, id));
         verifierThreads.start();
         lease.onNewClient(verifierThreads);
         if (options.readOnly()) {
             lease.enable(opened);
         } else {
-            ownership = new ImageOwnership(options, opened, id, lease);
+            ownership = new ImageOwnership(opened, id, lease);
         }
         return opened;
     }

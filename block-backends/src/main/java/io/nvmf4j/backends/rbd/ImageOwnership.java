@@ -38,7 +38,9 @@ final class ImageOwnership {
     /** What this target tells its peers in each heartbeat. */
     record Announcement(String hostsDigest, String description) {}
 
-    private final RbdOptions options;
+    /** Why no target serves the image, or empty. */
+    String problem = "";
+
     private final Gateway gateway;
     private final RbdImage image;
     private final ImageIoLease lease;
@@ -48,21 +50,14 @@ final class ImageOwnership {
     private List<Peer> peers = List.of();
     private Announcement announcement = new Announcement(PeerHeartbeats.NONE, "");
     private String successor = PeerHeartbeats.NONE;
-    private String problem = "";
     private boolean leaving;
     private long lastHeldNanos = System.nanoTime();
 
-    ImageOwnership(RbdOptions options, RbdImage image, RbdImage.Id id, ImageIoLease lease) throws IOException {
-        this.options = options;
-        this.gateway = options.gateway();
+    ImageOwnership(RbdImage image, RbdImage.Id id, ImageIoLease lease) throws IOException {
+        this.gateway = image.options.gateway();
         this.image = image;
         this.lease = lease;
         this.heartbeats = new PeerHeartbeats(image.rados, id, gateway);
-    }
-
-    /** Why no target serves the image, or empty. */
-    String problem() {
-        return problem;
     }
 
     List<String> peers() {
@@ -206,6 +201,7 @@ final class ImageOwnership {
         return false;
     }
 
+    /** Forgets dead peers, and starts a handover if this target is leaving or the load is uneven. */
     private boolean own() throws IOException {
         for (Peer peer : peers) {
             if (!peer.is(Entry.CLAIMING) && peer.silentNanos() > FORGET_AFTER * gateway.peerTimeoutNanos) {
@@ -216,10 +212,10 @@ final class ImageOwnership {
                 .filter(peer -> peer.alive() && peer.is(Entry.READY))
                 .min(Comparator.comparing((Peer peer) -> !hasSameHosts(peer))
                         .thenComparingInt(peer -> peer.entry().owned()));
+        Optional<Peer> equivalent = best.filter(this::hasSameHosts);
         if (!leaving
-                && !(best.isPresent()
-                        && hasSameHosts(best.get())
-                        && gateway.shouldMoveOne(best.get().entry().owned()))) {
+                && (equivalent.isEmpty()
+                        || !gateway.shouldMoveOne(equivalent.get().entry().owned()))) {
             return false;
         }
         successor = best.map(Peer::address).orElse(PeerHeartbeats.NONE);
@@ -267,6 +263,6 @@ final class ImageOwnership {
     }
 
     private void log(Level level, String message) {
-        LOG.log(level, options.displayName() + ": " + message);
+        LOG.log(level, image.options.displayName() + ": " + message);
     }
 }

@@ -34,14 +34,11 @@ final class PeerHeartbeats {
         /** An unreadable entry counts as claiming, so that its target is fenced before another takes the image. */
         static Entry parse(String text) {
             Matcher fields = FORM.matcher(text);
-            return fields.matches()
-                    ? new Entry(
-                            fields.group(1),
-                            Integer.parseInt(fields.group(2)),
-                            fields.group(3),
-                            fields.group(4),
-                            fields.group(5))
-                    : new Entry(CLAIMING, 0, NONE, NONE, "");
+            if (!fields.matches()) {
+                return new Entry(CLAIMING, 0, NONE, NONE, "");
+            }
+            int owned = Integer.parseInt(fields.group(2));
+            return new Entry(fields.group(1), owned, fields.group(3), fields.group(4), fields.group(5));
         }
     }
 
@@ -76,14 +73,9 @@ final class PeerHeartbeats {
     }
 
     void write(Entry own) throws IOException {
-        String text = String.join(
-                " ",
-                "1",
-                Long.toString(++sequence),
-                own.state(),
-                Integer.toString(own.owned()),
-                own.successor(),
-                own.hostsDigest());
+        sequence++;
+        String text = "1 " + sequence + " " + own.state() + " " + own.owned() + " " + own.successor() + " "
+                + own.hostsDigest();
         rados.setAttribute(object, KEY_PREFIX + self, text + "\n" + own.description());
     }
 

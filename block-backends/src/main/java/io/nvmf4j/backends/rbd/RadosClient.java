@@ -1,5 +1,6 @@
 package io.nvmf4j.backends.rbd;
 
+import static java.lang.foreign.MemorySegment.NULL;
 import static java.lang.foreign.ValueLayout.ADDRESS;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
@@ -22,6 +23,7 @@ import java.util.HashMap;
 import java.util.Map;
 import java.util.Objects;
 import java.util.TreeMap;
+import java.util.function.ToIntFunction;
 
 /**
  * One librados client, connected to one pool. Ceph blocklists a whole client, so each image has its own. One thread at
@@ -50,10 +52,10 @@ final class RadosClient implements AutoCloseable {
     private final RbdOptions options;
     private final MemorySegment client;
     private final long timeoutSeconds;
-    private MemorySegment pool = MemorySegment.NULL;
+    MemorySegment pool = NULL;
 
     /** The same pool, opened so that heartbeats get through even when it is full. */
-    private MemorySegment heartbeatPool = MemorySegment.NULL;
+    private MemorySegment heartbeatPool = NULL;
 
     private RadosClient(RbdOptions options, MemorySegment client) {
         this.options = options;
@@ -92,8 +94,7 @@ final class RadosClient implements AutoCloseable {
 
     private void configure(Arena arena, boolean withTimeouts) throws IOException {
         Path file = options.configFile();
-        int result = Librados.rados_conf_read_file(
-                client, file == null ? MemorySegment.NULL : arena.allocateFrom(file.toString()));
+        int result = Librados.rados_conf_read_file(client, file == null ? NULL : arena.allocateFrom(file.toString()));
         if (result < 0) {
             String name = file != null
                     ? file.toString()
@@ -101,7 +102,7 @@ final class RadosClient implements AutoCloseable {
             throw new IOException("cannot read Ceph's configuration " + Text.quote(name) + " ("
                     + Errno.describe(-result) + "): correct that file, or name another");
         }
-        check(Librados.rados_conf_parse_env(client, MemorySegment.NULL), "read CEPH_ARGS");
+        check(Librados.rados_conf_parse_env(client, NULL), "read CEPH_ARGS");
         Map<String, String> settings = new HashMap<>(FORCED);
         settings.put("client_mount_timeout", Long.toString(timeoutSeconds));
         settings.put("rados_mon_op_timeout", Long.toString(timeoutSeconds));
@@ -120,10 +121,9 @@ final class RadosClient implements AutoCloseable {
             settings.put("keyring", keyring.toString());
         }
         for (Map.Entry<String, String> setting : settings.entrySet()) {
-            check(
-                    Librados.rados_conf_set(
-                            client, arena.allocateFrom(setting.getKey()), arena.allocateFrom(setting.getValue())),
-                    "set Ceph's " + setting.getKey());
+            MemorySegment key = arena.allocateFrom(setting.getKey());
+            MemorySegment value = arena.allocateFrom(setting.getValue());
+            check(Librados.rados_conf_set(client, key, value), "set Ceph's " + setting.getKey());
         }
     }
 
@@ -169,12 +169,15 @@ final class RadosClient implements AutoCloseable {
         };
     }
 
-    static String text(MemorySegment pointer) {
-        return Libc.MEMORY.getString(pointer.address());
+    /** Makes a native call with an arena for its arguments, and throws for a negative result. */
+    private static void call(String attempt, ToIntFunction<Arena> function) throws IOException {
+        try (Arena arena = Arena.ofConfined()) {
+            check(function.applyAsInt(arena), attempt);
+        }
     }
 
-    MemorySegment pool() {
-        return pool;
+    static String text(MemorySegment pointer) {
+        return Libc.MEMORY.getString(pointer.address());
     }
 
     /** Identifies the pool among all clusters, for as long as it exists. */
@@ -197,21 +200,16 @@ final class RadosClient implements AutoCloseable {
         }
     }
 
-    /**
-     * Builds the monitor command itself, because the one from librados 16 is refused for any expiry but the default.
-     */
+    /** Builds the monitor command itself, because that of librados 16 is refused for any expiry but the default. */
     void blocklist(String address) throws IOException {
         String attempt = "blocklist " + Text.quote(address);
         check(address.matches("[\\w.:\\[\\]]+/\\d+") ? 0 : -Errno.EINVAL, attempt);
         String command = "{\"prefix\": \"osd blocklist\", \"blocklistop\": \"add\", \"addr\": \"" + address
                 + "\", \"expire\": " + BLOCKLIST_SECONDS + ".0}";
-        try (Arena arena = Arena.ofConfined()) {
-            MemorySegment none = MemorySegment.NULL;
+        call(attempt, arena -> {
             MemorySegment commands = arena.allocateFrom(ADDRESS, arena.allocateFrom(command));
-            check(
-                    Librados.rados_mon_command(client, commands, 1, arena.allocateFrom(""), 0, none, none, none, none),
-                    attempt);
-        }
+            return Librados.rados_mon_command(client, commands, 1, arena.allocateFrom(""), 0, NULL, NULL, NULL, NULL);
+        });
     }
 
     /**
@@ -223,33 +221,21 @@ final class RadosClient implements AutoCloseable {
     }
 
     void requireObject(String object) throws IOException {
-        try (Arena arena = Arena.ofConfined()) {
-            check(
-                    Librados.rados_stat(pool, arena.allocateFrom(object), MemorySegment.NULL, MemorySegment.NULL),
-                    "find the object " + object);
-        }
+        call("find the object " + object, arena -> Librados.rados_stat(pool, arena.allocateFrom(object), NULL, NULL));
     }
 
     void setAttribute(String object, String key, String value) throws IOException {
-        try (Arena arena = Arena.ofConfined()) {
+        call("write the object " + object, arena -> {
             MemorySegment bytes = arena.allocateFrom(JAVA_BYTE, value.getBytes(UTF_8));
-            check(
-                    Librados.rados_setxattr(
-                            heartbeatPool,
-                            arena.allocateFrom(object),
-                            arena.allocateFrom(key),
-                            bytes,
-                            bytes.byteSize()),
-                    "write the object " + object);
-        }
+            return Librados.rados_setxattr(
+                    heartbeatPool, arena.allocateFrom(object), arena.allocateFrom(key), bytes, bytes.byteSize());
+        });
     }
 
     void removeAttribute(String object, String key) throws IOException {
-        try (Arena arena = Arena.ofConfined()) {
-            check(
-                    Librados.rados_rmxattr(heartbeatPool, arena.allocateFrom(object), arena.allocateFrom(key)),
-                    "write the object " + object);
-        }
+        call(
+                "write the object " + object,
+                arena -> Librados.rados_rmxattr(heartbeatPool, arena.allocateFrom(object), arena.allocateFrom(key)));
     }
 
     /** Removes an object without attributes. It fails if another client sets one meanwhile. */
@@ -259,9 +245,9 @@ final class RadosClient implements AutoCloseable {
             try (Arena arena = Arena.ofConfined()) {
                 Librados.rados_write_op_assert_version(operation, Librados.rados_get_last_version(heartbeatPool));
                 Librados.rados_write_op_remove(operation);
+                MemorySegment name = arena.allocateFrom(object);
                 check(
-                        Librados.rados_write_op_operate(
-                                operation, heartbeatPool, arena.allocateFrom(object), MemorySegment.NULL, 0),
+                        Librados.rados_write_op_operate(operation, heartbeatPool, name, NULL, 0),
                         "remove the object " + object);
             } finally {
                 Librados.rados_release_write_op(operation);
@@ -274,14 +260,13 @@ final class RadosClient implements AutoCloseable {
             MemorySegment key = arena.allocate(ADDRESS);
             MemorySegment value = arena.allocate(ADDRESS);
             MemorySegment length = arena.allocate(JAVA_LONG);
-            check(
-                    Librados.rados_getxattrs(heartbeatPool, arena.allocateFrom(object), key),
-                    "read the object " + object);
+            String attempt = "read the object " + object;
+            check(Librados.rados_getxattrs(heartbeatPool, arena.allocateFrom(object), key), attempt);
             MemorySegment iterator = key.get(ADDRESS, 0);
             try {
                 Map<String, String> all = new TreeMap<>();
                 while (true) {
-                    check(Librados.rados_getxattrs_next(iterator, key, value, length), "read the object " + object);
+                    check(Librados.rados_getxattrs_next(iterator, key, value, length), attempt);
                     if (key.get(ADDRESS, 0).address() == 0) {
                         return all;
                     }

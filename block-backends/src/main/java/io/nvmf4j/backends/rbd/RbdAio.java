@@ -4,7 +4,9 @@ import static java.lang.foreign.ValueLayout.ADDRESS;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
+import io.nvmf4j.backends.channel.BackendRequest.Operation;
 import io.nvmf4j.backends.generated.Librbd;
+import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.os.Libc;
 import java.lang.foreign.AddressLayout;
 import java.lang.foreign.Arena;
@@ -71,34 +73,16 @@ final class RbdAio {
         }
     }
 
-    static int read(long image, long offset, long length, long into, long completion) {
+    /** Starts a call, and returns 0 or a negated errno. librbd copies a write's data before this returns. */
+    static int start(Operation operation, long image, long offset, long length, long data, long completion) {
         try {
-            return (int) READ.invokeExact(image, offset, length, into, completion);
-        } catch (Throwable e) {
-            throw Libc.unexpected(e);
-        }
-    }
-
-    /** librbd copies the data before this returns. */
-    static int write(long image, long offset, long length, long from, long completion) {
-        try {
-            return (int) WRITE.invokeExact(image, offset, length, from, completion);
-        } catch (Throwable e) {
-            throw Libc.unexpected(e);
-        }
-    }
-
-    static int discard(long image, long offset, long length, long completion) {
-        try {
-            return (int) DISCARD.invokeExact(image, offset, length, completion);
-        } catch (Throwable e) {
-            throw Libc.unexpected(e);
-        }
-    }
-
-    static int writeZeroes(long image, long offset, long length, long completion) {
-        try {
-            return (int) WRITE_ZEROES.invokeExact(image, offset, length, completion, 0, 0);
+            return switch (operation) {
+                case READ -> (int) READ.invokeExact(image, offset, length, data, completion);
+                case WRITE -> (int) WRITE.invokeExact(image, offset, length, data, completion);
+                case DISCARD -> (int) DISCARD.invokeExact(image, offset, length, completion);
+                case WRITE_ZEROES -> (int) WRITE_ZEROES.invokeExact(image, offset, length, completion, 0, 0);
+                case FLUSH -> -Errno.EINVAL;
+            };
         } catch (Throwable e) {
             throw Libc.unexpected(e);
         }

@@ -8,6 +8,7 @@ import io.nvmf4j.backends.channel.BlockChecks;
 import io.nvmf4j.backends.channel.ChannelBackend;
 import io.nvmf4j.backends.channel.SharedStorage;
 import io.nvmf4j.backends.generated.Librbd;
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.proto.Text;
@@ -70,9 +71,11 @@ public final class RbdBackend implements ChannelBackend, SharedStorage {
         }
         backend.monitor.start();
         try {
+            // The timeout completes the future itself, so that the monitor retries after any later failure.
+            long timeoutNanos = options.gateway().peerTimeoutNanos;
             backend.monitor
                     .started
-                    .completeOnTimeout(null, options.gateway().peerTimeoutNanos, NANOSECONDS)
+                    .completeOnTimeout(null, timeoutNanos, NANOSECONDS)
                     .join();
         } catch (CompletionException e) {
             backend.close();
@@ -85,23 +88,21 @@ public final class RbdBackend implements ChannelBackend, SharedStorage {
 
     private static IOException withImageName(RbdOptions options, IOException cause) {
         String message = options.displayName() + ": " + cause.getMessage();
-        IOException withImageName = switch (cause) {
+        IOException named = switch (cause) {
             case ConnectException _ -> new ConnectException(message);
             case FileNotFoundException _ -> new FileNotFoundException(message);
             default -> new IOException(message);
         };
-        withImageName.setStackTrace(cause.getStackTrace());
-        return withImageName;
+        named.setStackTrace(cause.getStackTrace());
+        return named;
     }
 
     /** Completes with whether the given future completed in time. */
-    private CompletableFuture<Boolean> within(CompletableFuture<Void> future, long nanos) {
+    private static CompletableFuture<Boolean> within(CompletableFuture<Void> future, long nanos) {
         return future.thenApply(_ -> true).completeOnTimeout(false, nanos, NANOSECONDS);
     }
 
-    /**
-     * Abandons the calls in flight once the lease expires. The monitor cannot, since it is blocked on the cluster then.
-     */
+    /** Abandons the calls in flight once the lease expires. The monitor cannot, since the cluster blocks it then. */
     private void watchLease() {
         if (!monitor.ended.isDone()) {
             CompletableFuture.delayedExecutor(options.gateway().heartbeatNanos, NANOSECONDS, Runnable::run)
@@ -136,11 +137,9 @@ public final class RbdBackend implements ChannelBackend, SharedStorage {
 
     /** Blocks until no command that was queued before the loss can still be submitted. */
     void onOwnershipLost() {
-        CompletableFuture<?>[] all =
-                observers.stream().map(Observer::onOwnershipLost).toArray(CompletableFuture[]::new);
+        CompletableFuture<Void> all = Futures.all(observers.stream().map(Observer::onOwnershipLost));
         // A target that has stopped meanwhile never completes its future.
-        CompletableFuture.anyOf(CompletableFuture.allOf(all), monitor.closeRequested)
-                .join();
+        CompletableFuture.anyOf(all, monitor.closeRequested).join();
     }
 
     @Override

@@ -129,16 +129,13 @@ final class RbdChannel implements BackendChannel, Poller {
         long completion = 0;
         int result = -Errno.EIO; // This is the result if something throws, and librbd then does not have the call.
         try {
-            call.buffer = request.operation == Operation.READ ? RbdAio.malloc(length) : 0;
+            boolean read = request.operation == Operation.READ;
+            call.buffer = read ? RbdAio.malloc(length) : 0;
+            long data = request.operation == Operation.WRITE ? request.data.address() : call.buffer;
             completion = RbdAio.create(call.tag, scratch);
-            result = switch (request.operation) {
-                case READ ->
-                    call.buffer == 0 ? -Errno.ENOMEM : RbdAio.read(image, offset, length, call.buffer, completion);
-                case WRITE -> RbdAio.write(image, offset, length, request.data.address(), completion);
-                case DISCARD -> RbdAio.discard(image, offset, length, completion);
-                case WRITE_ZEROES -> RbdAio.writeZeroes(image, offset, length, completion);
-                case FLUSH -> -Errno.EINVAL;
-            };
+            result = read && data == 0
+                    ? -Errno.ENOMEM
+                    : RbdAio.start(request.operation, image, offset, length, data, completion);
         } finally {
             if (result < 0) {
                 onCallEnded(call, result);

@@ -16,6 +16,7 @@ import java.lang.foreign.MemorySegment;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.ToIntBiFunction;
 import java.util.stream.IntStream;
 
 /** An open image with its own librados client. One thread at a time owns it, and every method may block. */
@@ -26,9 +27,7 @@ final class RbdImage implements AutoCloseable {
     private static final int MAX_ID_BYTES = 128;
     private static final int MAX_LISTED = 1024;
 
-    /**
-     * @param identity identifies the image among all clusters, and never changes
-     */
+    /** The image's id in its pool, and an identity that is unique among all clusters and never changes. */
     record Id(String image, String identity) {
         /** The name of the image's header object. */
         String header() {
@@ -38,8 +37,7 @@ final class RbdImage implements AutoCloseable {
 
     final RadosClient rados;
     final MemorySegment handle;
-
-    private final RbdOptions options;
+    final RbdOptions options;
 
     private RbdImage(RbdOptions options, RadosClient rados, MemorySegment handle) {
         this.options = options;
@@ -73,8 +71,8 @@ final class RbdImage implements AutoCloseable {
             String name = options.name().snapshot();
             MemorySegment snapshot = name.isEmpty() ? MemorySegment.NULL : arena.allocateFrom(name);
             int result = byId
-                    ? Librbd.rbd_open_by_id(rados.pool(), arena.allocateFrom(key), out, snapshot)
-                    : Librbd.rbd_open_read_only(rados.pool(), arena.allocateFrom(key), out, snapshot);
+                    ? Librbd.rbd_open_by_id(rados.pool, arena.allocateFrom(key), out, snapshot)
+                    : Librbd.rbd_open_read_only(rados.pool, arena.allocateFrom(key), out, snapshot);
             if (result == -Errno.ENOENT && byId) {
                 throw new FileNotFoundException(
                         "it was removed: to serve a new one of that name, remove the namespace, and add it again");
@@ -105,12 +103,17 @@ final class RbdImage implements AutoCloseable {
 
     long snapshotId() throws IOException {
         try (Arena arena = Arena.ofConfined()) {
-            MemorySegment number = arena.allocate(JAVA_LONG);
-            check(
-                    Librbd.rbd_snap_get_id(
-                            handle, arena.allocateFrom(options.name().snapshot()), number),
-                    "find the snapshot");
-            return number.get(JAVA_LONG, 0);
+            MemorySegment name = arena.allocateFrom(options.name().snapshot());
+            return query("find the snapshot", (image, out) -> Librbd.rbd_snap_get_id(image, name, out));
+        }
+    }
+
+    /** Calls a function of librbd that takes the image and stores a 64-bit number, and returns that number. */
+    long query(String attempt, ToIntBiFunction<MemorySegment, MemorySegment> function) throws IOException {
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment out = arena.allocate(JAVA_LONG);
+            check(function.applyAsInt(handle, out), attempt);
+            return out.get(JAVA_LONG, 0);
         }
     }
 
@@ -145,11 +148,7 @@ final class RbdImage implements AutoCloseable {
     }
 
     private boolean has(long feature) throws IOException {
-        try (Arena arena = Arena.ofConfined()) {
-            MemorySegment features = arena.allocate(JAVA_LONG);
-            check(Librbd.rbd_get_features(handle, features), "read its features");
-            return (features.get(JAVA_LONG, 0) & feature) != 0;
-        }
+        return (query("read its features", Librbd::rbd_get_features) & feature) != 0;
     }
 
     /** The settings that are stored with the image or its pool. They override the client's own. */
@@ -174,11 +173,7 @@ final class RbdImage implements AutoCloseable {
 
     /** The size in whole blocks. librbd asks the cluster only after it has been notified of a change. */
     long sizeBytes() throws IOException {
-        try (Arena arena = Arena.ofConfined()) {
-            MemorySegment size = arena.allocate(JAVA_LONG);
-            check(Librbd.rbd_get_size(handle, size), "read its size");
-            return size.get(JAVA_LONG, 0) & -options.blockSize();
-        }
+        return query("read its size", Librbd::rbd_get_size) & -options.blockSize();
     }
 
     /** The client that holds the lock does the resize on this client's behalf. */
@@ -231,9 +226,8 @@ final class RbdImage implements AutoCloseable {
     /** Does nothing if the given client no longer holds the lock. */
     void breakLock(String holder) throws IOException {
         try (Arena arena = Arena.ofConfined()) {
-            succeeded(
-                    Librbd.rbd_lock_break(handle, Librbd.RBD_LOCK_MODE_EXCLUSIVE(), arena.allocateFrom(holder)),
-                    "break its lock");
+            MemorySegment address = arena.allocateFrom(holder);
+            succeeded(Librbd.rbd_lock_break(handle, Librbd.RBD_LOCK_MODE_EXCLUSIVE(), address), "break its lock");
         }
     }
 

@@ -62,17 +62,16 @@ final class ResultVerifier {
     private final MemorySegment osdClass;
     private final MemorySegment method;
 
-    ResultVerifier(RbdOptions options, RbdImage opened, RbdImage.Id id) throws IOException {
+    ResultVerifier(RbdImage opened, RbdImage.Id id) throws IOException {
         Arena arena = Arena.ofAuto();
-        MemorySegment number = arena.allocate(JAVA_LONG);
+        RbdOptions options = opened.options;
         this.image = opened.handle;
-        this.pool = opened.rados.pool();
+        this.pool = opened.rados.pool;
         this.isSnapshot = !options.name().snapshot().isEmpty();
         this.trustsReads = options.readOnly() && !isSnapshot;
-        check(Librbd.rbd_get_overlap(image, number), "find its parent");
-        this.hasParent = number.get(JAVA_LONG, 0) != 0;
-        check(Librbd.rbd_get_stripe_unit(image, number), "read its stripe unit");
-        this.pieceBytes = Long.lowestOneBit(number.get(JAVA_LONG, 0) | options.blockSize());
+        this.hasParent = opened.query("find its parent", Librbd::rbd_get_overlap) != 0;
+        long stripeUnitBytes = opened.query("read its stripe unit", Librbd::rbd_get_stripe_unit);
+        this.pieceBytes = Long.lowestOneBit(stripeUnitBytes | options.blockSize());
         this.object = arena.allocateFrom(isSnapshot ? id.header() : PeerHeartbeats.objectOf(id));
         this.snapshotId = arena.allocateFrom(Wire.LE64, isSnapshot ? opened.snapshotId() : 0);
         this.osdClass = arena.allocateFrom("rbd");
@@ -84,9 +83,7 @@ final class ResultVerifier {
         return arena.allocate(SCRATCH_BYTES, Long.BYTES);
     }
 
-    /**
-     * Returns the check that a successful call needs, without blocking. {@code data} is the address of a read's data.
-     */
+    /** Returns the check that a successful call needs, without blocking. {@code data} is a read's buffer. */
     Check checkAfter(Operation operation, long lengthBytes, long data) {
         return switch (operation) {
             case READ -> !trustsReads && (hasParent || hasZeroPiece(data, lengthBytes)) ? Check.CLUSTER : Check.NONE;

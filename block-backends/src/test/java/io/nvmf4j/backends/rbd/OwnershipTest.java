@@ -123,10 +123,9 @@ final class OwnershipTest {
     @ValueSource(booleans = {false, true})
     void aFormerOwnersReadsOfZeroesOrParentDataFailVerification(boolean cloned) throws Exception {
         String image = cloned ? cloneWithData() : name;
-        RbdOptions options = Ceph.options(image, Gateway.PROCESS);
         try (RbdImage old = bareClient(image);
                 Arena arena = Arena.ofConfined()) {
-            ResultVerifier verifier = new ResultVerifier(options, old, old.id());
+            ResultVerifier verifier = new ResultVerifier(old, old.id());
             MemorySegment data = arena.allocate(2 * BLOCK).copyFrom(MemorySegment.ofArray(pattern(1, 2 * BLOCK)));
             claim(old);
             awaitOwner(List.of(open(image, new Gateway(Duration.ofMillis(100)))));
