@@ -1,13 +1,12 @@
 package io.nvmf4j.backends;
 
+import io.nvmf4j.backends.channel.BlockChecks;
 import io.nvmf4j.backends.memory.MemoryBackend;
 import io.nvmf4j.backends.memory.NullBackend;
 import java.nio.file.Path;
 
 /** The backends that come with nvmf4j. All are thread-safe, and whoever makes one closes it or hands it to a target. */
 public final class Backends {
-    private static final int DEFAULT_BLOCK_SIZE = 4096;
-
     private Backends() {}
 
     /** Begins to describe a regular file or a block device. Nothing is touched until {@link FileBuilder#open}. */
@@ -27,7 +26,7 @@ public final class Backends {
 
     /** The same as {@link #memory(long, int)} with blocks of 4096 bytes. */
     public static Backend memory(long sizeBytes) {
-        return memory(sizeBytes, DEFAULT_BLOCK_SIZE);
+        return memory(sizeBytes, BlockChecks.DEFAULT_BLOCK_SIZE);
     }
 
     /**
@@ -41,7 +40,7 @@ public final class Backends {
 
     /** The same as {@link #nullDevice(long, int)} with blocks of 4096 bytes. */
     public static Backend nullDevice(long sizeBytes) {
-        return nullDevice(sizeBytes, DEFAULT_BLOCK_SIZE);
+        return nullDevice(sizeBytes, BlockChecks.DEFAULT_BLOCK_SIZE);
     }
 
     /**

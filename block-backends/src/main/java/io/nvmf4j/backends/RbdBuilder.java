@@ -17,7 +17,7 @@ public final class RbdBuilder {
     private @Nullable Path configFile;
     private String user = "admin";
     private @Nullable Path keyring;
-    private int blockSize = BlockChecks.MAX_BYTES;
+    private int blockSize = BlockChecks.DEFAULT_BLOCK_SIZE;
     private boolean readOnly;
 
     RbdBuilder(String name) {

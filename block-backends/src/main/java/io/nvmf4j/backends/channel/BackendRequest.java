@@ -31,11 +31,16 @@ public abstract class BackendRequest extends Handoff.Node {
     @Nullable
     BackendRequest nextInQueue;
 
-    /** For the channel's own use, such as the bytes transferred so far, or the errno to complete with. */
+    /** For the channel's own use, such as the bytes transferred so far, a sync ticket, or the errno to complete with. */
     public long channelState;
 
     /** The channel that a worker thread returns the request to. */
     public @Nullable BackendChannel origin;
+
+    /** Whether a flush must follow the operation before it completes. */
+    public final boolean needsSync() {
+        return durable && (operation == Operation.WRITE || operation == Operation.WRITE_ZEROES);
+    }
 
     /** Called exactly once, on the channel's reactor and never inside submit, with 0 or a positive errno. */
     public abstract void onComplete(int errno);

@@ -4,13 +4,14 @@ import io.nvmf4j.backends.Backend;
 
 /** Checks of sizes and ranges, for programs that call a backend directly rather than through a target. */
 public final class BlockChecks {
-    public static final int MIN_BYTES = 512;
-    public static final int MAX_BYTES = 4096;
+    public static final int MIN_BLOCK_SIZE = 512;
+    public static final int MAX_BLOCK_SIZE = 4096;
+    public static final int DEFAULT_BLOCK_SIZE = 4096;
 
     private BlockChecks() {}
 
     public static void checkBlockSize(int blockSize) {
-        if (blockSize < MIN_BYTES || blockSize > MAX_BYTES || Integer.bitCount(blockSize) != 1) {
+        if (blockSize < MIN_BLOCK_SIZE || blockSize > MAX_BLOCK_SIZE || Integer.bitCount(blockSize) != 1) {
             throw new IllegalArgumentException("the block size must be 512, 1024, 2048 or 4096, not " + blockSize);
         }
     }

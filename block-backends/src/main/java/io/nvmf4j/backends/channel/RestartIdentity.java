@@ -15,9 +15,7 @@ public interface RestartIdentity {
      */
     String lockIdentity();
 
-    /**
-     * Identifies the caches that hold unflushed writes. It changes with a reboot, and when the device is reattached.
-     */
+    /** Identifies the caches that hold unflushed writes. It changes with a reboot or a reattachment of the device. */
     String cacheIdentity();
 
     /**

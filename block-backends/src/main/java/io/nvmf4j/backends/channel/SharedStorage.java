@@ -33,7 +33,7 @@ public interface SharedStorage {
         CompletableFuture<?> onOwnershipLost();
     }
 
-    /** It allocates nothing. */
+    /** Whether this target may use the storage now. It allocates nothing. */
     boolean isAccessible();
 
     /** Why the storage is inaccessible. Empty if it is accessible, or if another target simply owns it. */

@@ -65,13 +65,13 @@ final class AioRing extends Ring {
     @Override
     void prepare(int slot, FileBackendChannel channel, BackendRequest request) {
         boolean write = request.operation == BackendRequest.Operation.WRITE;
-        boolean direct = channel.storage().direct();
+        boolean direct = channel.storage.direct();
         long block = blocks.address() + slot * IOCB_BYTES;
         MEMORY.set(JAVA_LONG, block + iocb.data$offset(), slot);
         MEMORY.set(JAVA_INT, block + iocb.aio_rw_flags$offset(), direct ? Abi.RWF_NOWAIT : 0);
         MEMORY.set(JAVA_SHORT, block + iocb.aio_lio_opcode$offset(), (short)
                 (write ? Libaio.IO_CMD_PWRITE() : Libaio.IO_CMD_PREAD()));
-        MEMORY.set(JAVA_INT, block + iocb.aio_fildes$offset(), channel.storage().fd());
+        MEMORY.set(JAVA_INT, block + iocb.aio_fildes$offset(), channel.storage.fd());
         MEMORY.set(JAVA_LONG, block + COMMON + io_iocb_common.buf$offset(), request.data.address());
         MEMORY.set(JAVA_LONG, block + COMMON + io_iocb_common.nbytes$offset(), request.data.lengthBytes());
         MEMORY.set(JAVA_LONG, block + COMMON + io_iocb_common.offset$offset(), request.offsetBytes);

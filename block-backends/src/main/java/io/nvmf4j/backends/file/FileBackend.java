@@ -7,6 +7,7 @@ import io.nvmf4j.backends.channel.ChannelBackend;
 import io.nvmf4j.backends.channel.FileKey;
 import io.nvmf4j.backends.channel.RestartIdentity;
 import io.nvmf4j.backends.worker.WorkerPool;
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.log.QuietLog;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.os.Errno;
@@ -20,7 +21,6 @@ import java.nio.file.FileSystems;
 import java.nio.file.Path;
 import java.util.Optional;
 import java.util.function.BooleanSupplier;
-import java.util.function.Supplier;
 import java.util.function.ToIntFunction;
 import org.jspecify.annotations.Nullable;
 
@@ -29,44 +29,44 @@ import org.jspecify.annotations.Nullable;
  * its last call and channel have ended. Otherwise late I/O could reach another file that has reused the descriptor.
  */
 public final class FileBackend implements ChannelBackend, RestartIdentity {
-    private final OpenFile storage;
-    private final Engine engine;
+    final OpenFile storage;
+    final Engine engine;
+    final FileIo io;
+    final WorkerPool workers;
+
+    /** A single thread for syncs. A long discard on a worker then delays no flush, and waiting flushes share a sync. */
+    final WorkerPool syncer;
+
     private final boolean engineWasNamed;
     private final StorageIdentity identity;
     private final QuietLog failures;
     private final DeletionDetector deletion;
-    private final FileIo io;
-    private final WorkerPool workers;
-    private final WorkerPool syncer;
-    private final long foundBytes;
-    private int users = 1;
+    private final long sizeAtOpenBytes;
+    private int users = 1; // The backend itself until it is closed, and each channel and running call.
     private boolean closed;
 
     private FileBackend(OpenFile storage, FileOptions options) throws IOException {
-        Engine asked = options.engine();
         this.storage = storage;
-        this.foundBytes = storage.sizeBytes();
-        this.engine = EngineSelector.choose(storage, asked);
-        this.engineWasNamed = asked != Engine.AUTO;
+        this.sizeAtOpenBytes = storage.sizeBytes();
+        this.engine = EngineSelector.choose(storage, options.engine());
+        this.engineWasNamed = options.engine() != Engine.AUTO;
         this.identity = StorageIdentity.of(storage);
         this.failures = QuietLog.about(storage.name(), System.getLogger(FileBackend.class.getName()));
         this.deletion = new DeletionDetector(storage, options.path());
-        FileIo io = new FileIo(storage, deletion, failures);
-        this.io = io;
-        this.workers = new WorkerPool("nvmf4j-file", WorkerPool.MAX_THREADS, failures, () -> {
-            Errno errno = new Errno();
-            return request -> io.run(errno, request);
-        });
-        this.syncer = new WorkerPool(
-                "nvmf4j-sync", 1, failures, () -> request -> io.groupSync().sync(request.channelState));
+        this.io = new FileIo(storage, deletion, failures);
+        this.workers = new WorkerPool("nvmf4j-file", WorkerPool.MAX_THREADS, failures, io::newRunner);
+        this.syncer = new WorkerPool("nvmf4j-sync", 1, failures, () -> io::runSync);
     }
 
     public static FileBackend open(FileOptions options) throws IOException {
         if (!options.path().getFileSystem().equals(FileSystems.getDefault())) {
             throw new IOException("cannot open " + options.name() + ": it is not a file of the operating system");
         }
-        int fd = new FileOpener(options).openLocked();
+        FileOpener opener = new FileOpener(options);
+        int fd = opener.openOrCreate();
         try {
+            DiskImages.requireRaw(options.path());
+            opener.lock(fd);
             return new FileBackend(OpenFile.measure(fd, options), options);
         } catch (IOException | RuntimeException e) {
             Libc.close(fd);
@@ -93,7 +93,7 @@ public final class FileBackend implements ChannelBackend, RestartIdentity {
                 if (storage.extendTo(sizeBytes)) {
                     flush(); // Hosts must not see a size that a crash can undo.
                 }
-                io.truncation().moveDetector(sizeBytes);
+                io.truncation.moveDetector(sizeBytes);
                 io.record().ifPresent(record -> record.setSize(sizeBytes));
                 storage.size().set(sizeBytes);
             }
@@ -134,7 +134,7 @@ public final class FileBackend implements ChannelBackend, RestartIdentity {
             synchronized (storage) {
                 SyncRecord record = io.record().orElse(null);
                 if (record == null) {
-                    record = SyncRecord.resume(stateDirectory, storage, identity(), foundBytes, io::flush);
+                    record = SyncRecord.resume(stateDirectory, storage, identity(), sizeAtOpenBytes, io::flush);
                     io.setRecord(record);
                 }
                 return cacheIdentity() + record.cacheSuffix();
@@ -149,7 +149,7 @@ public final class FileBackend implements ChannelBackend, RestartIdentity {
 
     @Override
     public boolean mayHaveLostWrites() {
-        return io.groupSync().hasFailed();
+        return io.groupSync.hasFailed();
     }
 
     @Override
@@ -186,7 +186,13 @@ public final class FileBackend implements ChannelBackend, RestartIdentity {
 
     @Override
     public void flush() throws IOException {
-        call("flush", _ -> io.flush(), this::flushFailure);
+        try (Use _ = acquire()) {
+            int errno = io.flush();
+            if (errno != 0) {
+                throw new IOException(
+                        "cannot flush " + storage.name() + ": " + flushFailure().orElse(Errno.describe(errno)));
+            }
+        }
     }
 
     @Override
@@ -228,9 +234,7 @@ public final class FileBackend implements ChannelBackend, RestartIdentity {
             idle = users == 1;
         }
         if (idle) {
-            io.record()
-                    .ifPresent(
-                            record -> record.set(io.flush() == 0 ? SyncRecord.State.CLOSED : SyncRecord.State.FAILED));
+            io.recordCleanClose();
         }
         release();
     }
@@ -242,34 +246,13 @@ public final class FileBackend implements ChannelBackend, RestartIdentity {
                 + (storage.direct() ? ", direct I/O" : ", buffered I/O");
     }
 
-    OpenFile storage() {
-        return storage;
-    }
-
-    Engine engine() {
-        return engine;
-    }
-
-    FileIo io() {
-        return io;
-    }
-
-    WorkerPool workers() {
-        return workers;
-    }
-
-    /** A single thread for syncs. A long discard on a worker then delays no flush, and waiting flushes share a sync. */
-    WorkerPool syncer() {
-        return syncer;
-    }
-
     void release() {
         synchronized (this) {
             if (--users > 0) {
                 return;
             }
         }
-        io.truncation().close();
+        io.truncation.close();
         io.record().ifPresent(SyncRecord::close);
         Libc.close(storage.fd());
     }
@@ -296,10 +279,7 @@ public final class FileBackend implements ChannelBackend, RestartIdentity {
             if (engineWasNamed) {
                 throw new IOException("cannot use " + engine + " for " + storage.name() + ": " + e.getMessage(), e);
             }
-            failures.problem(
-                    Level.WARNING,
-                    "a reactor uses worker threads in place of " + engine,
-                    String.valueOf(e.getMessage()));
+            failures.problem(Level.WARNING, "a reactor uses worker threads in place of " + engine, Futures.message(e));
             return null;
         }
     }
@@ -321,16 +301,10 @@ public final class FileBackend implements ChannelBackend, RestartIdentity {
     }
 
     private void call(String verb, ToIntFunction<Errno> operation) throws IOException {
-        call(verb, operation, Optional::empty);
-    }
-
-    private void call(String verb, ToIntFunction<Errno> operation, Supplier<Optional<String>> cause)
-            throws IOException {
         try (Use _ = acquire()) {
             int errno = operation.applyAsInt(new Errno());
             if (errno != 0) {
-                throw new IOException("cannot " + verb + " " + storage.name() + ": "
-                        + cause.get().orElse(Errno.describe(errno)));
+                throw new IOException("cannot " + verb + " " + storage.name() + ": " + Errno.describe(errno));
             }
         }
     }

@@ -6,6 +6,7 @@ import io.nvmf4j.backends.channel.BackendRequest;
 import io.nvmf4j.backends.channel.BackendRequest.Operation;
 import io.nvmf4j.backends.channel.RequestQueue;
 import io.nvmf4j.backends.worker.WorkerChannel;
+import io.nvmf4j.backends.worker.WorkerPool;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.reactor.Reactor;
@@ -18,46 +19,35 @@ import org.jspecify.annotations.Nullable;
  * leaves unfinished.
  */
 final class FileBackendChannel implements BackendChannel {
-    private final FileBackend backend;
-    private final OpenFile storage;
+    final OpenFile storage;
+    final Region pool;
     private final FileIo io;
+    private final WorkerPool syncer;
     private final Reactor reactor;
-    private final Region pool;
     private final @Nullable Ring ring;
-    private final WorkerChannel threads;
+    private final WorkerChannel workers;
     private final RequestQueue waiting = new RequestQueue();
 
     /** Whether writes run inside io_submit, where they would block the reactor on the inode's lock. */
     private final boolean writesInline;
 
-    private int slotsHeld;
     private long checkedBatch = -1;
     private boolean closed;
 
     /** The descriptor's index among the ring's fixed files, or -1. */
     int fixedFile = -1;
 
+    int slotsHeld;
+
     FileBackendChannel(FileBackend backend, Reactor reactor, Region pool, @Nullable Ring ring) {
-        this.backend = backend;
-        this.storage = backend.storage();
-        this.io = backend.io();
+        this.storage = backend.storage;
+        this.io = backend.io;
+        this.syncer = backend.syncer;
         this.reactor = reactor;
         this.pool = pool;
         this.ring = ring;
-        this.threads = new WorkerChannel(reactor, backend.workers(), backend::release);
-        this.writesInline = backend.engine() == Engine.LIBAIO && !storage.direct();
-    }
-
-    OpenFile storage() {
-        return storage;
-    }
-
-    Region pool() {
-        return pool;
-    }
-
-    int slotsHeld() {
-        return slotsHeld;
+        this.workers = new WorkerChannel(reactor, backend.workers, backend::release);
+        this.writesInline = backend.engine == Engine.LIBAIO && !storage.direct();
     }
 
     @Override
@@ -76,11 +66,11 @@ final class FileBackendChannel implements BackendChannel {
     }
 
     void submitWaiting() {
-        Ring target = Objects.requireNonNull(ring);
-        while (!waiting.isEmpty() && target.hasSlotFor(this)) {
+        Ring shared = Objects.requireNonNull(ring);
+        while (!waiting.isEmpty() && shared.hasSlotFor(this)) {
             BackendRequest request = waiting.remove();
             try {
-                target.start(this, request);
+                shared.start(this, request);
                 slotsHeld++;
             } catch (RuntimeException | VirtualMachineError | LinkageError e) {
                 submitToWorker(request, 0);
@@ -93,7 +83,7 @@ final class FileBackendChannel implements BackendChannel {
     void onTransferred(BackendRequest request, long result) {
         slotsHeld--;
         if (result == request.data.lengthBytes()) {
-            if (FileIo.needsSync(request)) {
+            if (request.needsSync()) {
                 sync(request);
             } else if (request.operation == Operation.READ && mayBeTruncated()) {
                 submitToWorker(request, 0);
@@ -112,29 +102,29 @@ final class FileBackendChannel implements BackendChannel {
         if (closed) {
             return;
         }
-        if (slotsHeld > 0 || !waiting.isEmpty() || !threads.isIdle()) {
+        if (slotsHeld > 0 || !waiting.isEmpty() || !workers.isIdle()) {
             throw new IllegalStateException("the channel to " + storage.name() + " still has requests outstanding");
         }
         closed = true;
         if (ring != null) {
             ring.leave(this);
         }
-        threads.close(); // It releases the backend, so it comes last.
+        workers.close(); // It releases the backend, so it comes last.
     }
 
     private boolean canUseRing(BackendRequest request) {
         boolean transfer = request.operation == Operation.READ
                 || request.operation == Operation.WRITE
                         && !storage.readOnly()
-                        && !io.truncation().needsCheckBeforeWrite(request.offsetBytes + request.lengthBytes)
+                        && !io.truncation.needsCheckBeforeWrite(request.offsetBytes + request.lengthBytes)
                         && !(writesInline && io.isFallocateRunning());
-        return transfer && ring != null && ring.isUsable() && io.isAligned(request.data.address());
+        return transfer && ring != null && !ring.broken && io.isAligned(request.data.address());
     }
 
     /** One check covers all the reads that the ring reaps in one pass. */
     private boolean mayBeTruncated() {
-        long batch = Objects.requireNonNull(ring).batch();
-        if (batch != checkedBatch && !io.truncation().isSuspected()) {
+        long batch = Objects.requireNonNull(ring).batch;
+        if (batch != checkedBatch && !io.truncation.isSuspected()) {
             checkedBatch = batch;
         }
         return batch != checkedBatch;
@@ -150,13 +140,13 @@ final class FileBackendChannel implements BackendChannel {
     }
 
     private void sync(BackendRequest request) {
-        request.channelState = io.groupSync().ticket();
-        threads.submit(backend.syncer(), request);
+        request.channelState = io.groupSync.ticket();
+        workers.submit(syncer, request);
     }
 
     private void submitToWorker(BackendRequest request, long doneBytes) {
         request.channelState = doneBytes;
-        threads.submit(request);
+        workers.submit(request);
     }
 
     /** Whether the kernel did not try the I/O: it would have blocked, or the submitting thread has ended. */

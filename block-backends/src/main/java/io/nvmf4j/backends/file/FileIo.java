@@ -3,6 +3,7 @@ package io.nvmf4j.backends.file;
 import io.nvmf4j.backends.channel.BackendRequest;
 import io.nvmf4j.backends.channel.BackendRequest.Operation;
 import io.nvmf4j.backends.file.SyncRecord.State;
+import io.nvmf4j.backends.worker.WorkerPool;
 import io.nvmf4j.core.log.QuietLog;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.os.Errno;
@@ -31,13 +32,13 @@ final class FileIo {
     private static final int PUNCH = Abi.FALLOC_FL_PUNCH_HOLE | Abi.FALLOC_FL_KEEP_SIZE;
     private static final int ZERO = Abi.FALLOC_FL_ZERO_RANGE | Abi.FALLOC_FL_KEEP_SIZE;
 
+    final GroupSync groupSync = new GroupSync(this::syncOnce);
+    final TruncationTracker truncation;
     private final OpenFile storage;
     private final QuietLog failures;
-    private final GroupSync groupSync = new GroupSync(this::syncOnce);
     private final Errno syncErrno = new Errno();
     private final AtomicInteger runningFallocates = new AtomicInteger();
     private final DeletionDetector deletion;
-    private final TruncationTracker truncation;
     private final AtomicReference<@Nullable String> flushFailure = new AtomicReference<>();
     private volatile @Nullable SyncRecord record;
 
@@ -46,10 +47,6 @@ final class FileIo {
         this.deletion = deletion;
         this.failures = failures;
         this.truncation = new TruncationTracker(storage);
-    }
-
-    TruncationTracker truncation() {
-        return truncation;
     }
 
     Optional<SyncRecord> record() {
@@ -61,6 +58,11 @@ final class FileIo {
         if (groupSync.hasFailed()) {
             next.set(State.FAILED);
         }
+    }
+
+    /** Syncs for the last time, if there is a record to tell the next run the result. */
+    void recordCleanClose() {
+        record().ifPresent(kept -> kept.set(flush() == 0 ? State.CLOSED : State.FAILED));
     }
 
     /** The first event that may have lost data, with the remedy. A reactor may call this. */
@@ -78,11 +80,7 @@ final class FileIo {
                     "Put the right file at its path, then reload or open it again");
             return true;
         }
-        return hasShrunk(errno);
-    }
-
-    GroupSync groupSync() {
-        return groupSync;
+        return detectShrink(errno);
     }
 
     /** Whether a discard or a Write Zeroes may be holding the inode's lock. */
@@ -94,13 +92,23 @@ final class FileIo {
         return !storage.direct() || (address & storage.blockSize() - 1) == 0;
     }
 
+    WorkerPool.Runner newRunner() {
+        Errno errno = new Errno();
+        return request -> run(errno, request);
+    }
+
+    /** Runs the sync that a request waits for. Its {@code channelState} is its {@link GroupSync#ticket}. */
+    int runSync(BackendRequest request) {
+        return groupSync.sync(request.channelState);
+    }
+
     /** Runs a request. Its {@code channelState} is the count of bytes that are already transferred. */
-    int run(Errno errno, BackendRequest request) {
+    private int run(Errno errno, BackendRequest request) {
         if (storage.readOnly() && request.operation != Operation.READ && request.operation != Operation.FLUSH) {
             return Errno.EROFS;
         }
         int result = switch (request.operation) {
-            case READ, WRITE -> resume(errno, request);
+            case READ, WRITE -> transferRest(errno, request);
             case DISCARD -> discard(errno, request.offsetBytes, request.lengthBytes);
             case WRITE_ZEROES -> writeZeroes(errno, request.offsetBytes, request.lengthBytes);
             case FLUSH -> flush();
@@ -108,17 +116,13 @@ final class FileIo {
         if (result != 0) {
             return failed(request, result);
         }
-        return needsSync(request) ? flush() : 0;
-    }
-
-    static boolean needsSync(BackendRequest request) {
-        return request.durable && (request.operation == Operation.WRITE || request.operation == Operation.WRITE_ZEROES);
+        return request.needsSync() ? flush() : 0;
     }
 
     /** Logs a request's failure, and returns the errno. A reactor may call this. */
     int failed(BackendRequest request, int errno) {
         // A write that failed on a full disk has lost nothing. Freeing space must be enough to continue.
-        if (needsSync(request) && errno != Errno.ENOSPC && errno != Errno.EDQUOT) {
+        if (request.needsSync() && errno != Errno.ENOSPC && errno != Errno.EDQUOT) {
             failFlushes(errno, "a durable write failed: " + Errno.describe(errno), REPAIR);
         }
         failures.problem(
@@ -128,9 +132,13 @@ final class FileIo {
         return errno;
     }
 
-    int transfer(Errno errno, boolean write, long address, long offsetBytes, long lengthBytes) {
+    /** Reads or writes aligned memory. It fails for a range whose data a truncation may have cut off. */
+    private int transfer(Errno errno, boolean write, long address, long offsetBytes, long lengthBytes) {
         long endBytes = offsetBytes + lengthBytes;
-        if (write && truncation.needsCheckBeforeWrite(endBytes) && hasShrunk(errno) && !truncation.isIntact(endBytes)) {
+        if (write
+                && truncation.needsCheckBeforeWrite(endBytes)
+                && detectShrink(errno)
+                && !truncation.isIntact(endBytes)) {
             return Errno.EIO;
         }
         for (long done = 0; done < lengthBytes; ) {
@@ -140,12 +148,12 @@ final class FileIo {
             if (count > 0) {
                 done += count;
             } else if (count != -Errno.EINTR) {
-                return !write && hasShrunk(errno) || count == 0 ? Errno.EIO : errnoOf(count);
+                return !write && detectShrink(errno) || count == 0 ? Errno.EIO : (int) -count;
             }
         }
         boolean lost = !write
                 && truncation.isSuspected()
-                && hasShrunk(errno)
+                && detectShrink(errno)
                 && (!truncation.isIntact(endBytes) || truncation.mayBeHole(address, lengthBytes));
         return lost ? Errno.EIO : 0;
     }
@@ -199,7 +207,7 @@ final class FileIo {
         return result;
     }
 
-    private int resume(Errno errno, BackendRequest request) {
+    private int transferRest(Errno errno, BackendRequest request) {
         boolean write = request.operation == Operation.WRITE;
         long address = request.data.address();
         long done = request.channelState;
@@ -219,7 +227,7 @@ final class FileIo {
                 if (result == 0) {
                     done += stepBytes;
                 } else if (result != -Errno.EINTR) {
-                    return errnoOf(result);
+                    return -result;
                 }
             }
             return 0;
@@ -239,8 +247,8 @@ final class FileIo {
         } while (result == -Errno.EINTR);
         if (result < 0) {
             recordState(State.FAILED);
-            failFlushes(errnoOf(result), "a sync failed: " + Errno.describe(errnoOf(result)), REPAIR);
-            return errnoOf(result);
+            failFlushes(-result, "a sync failed: " + Errno.describe(-result), REPAIR);
+            return -result;
         }
         if (detectLoss(syncErrno)) {
             return Errno.EIO;
@@ -256,7 +264,7 @@ final class FileIo {
         }
     }
 
-    private boolean hasShrunk(Errno errno) {
+    private boolean detectShrink(Errno errno) {
         if (!truncation.check(errno)) {
             return false;
         }
@@ -278,9 +286,5 @@ final class FileIo {
     /** A block device returns EINVAL for a range that is not aligned to its own block size. */
     private static boolean isUnsupported(int errno) {
         return errno == Errno.EOPNOTSUPP || errno == Errno.ENOSYS || errno == Errno.EINVAL;
-    }
-
-    private static int errnoOf(long result) {
-        return (int) -result;
     }
 }

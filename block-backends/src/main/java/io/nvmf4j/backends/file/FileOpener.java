@@ -16,6 +16,7 @@ import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.Optional;
 
 /** Creates, opens and locks storage, or says in one line why it cannot. The opening thread owns it. */
 final class FileOpener {
@@ -36,15 +37,15 @@ final class FileOpener {
         return Libc.open(path, flags | Libc.O_CLOEXEC);
     }
 
-    /** Returns the descriptor, which holds the lock. */
-    int openLocked() throws IOException {
+    /** Returns a descriptor, which is not locked yet. */
+    int openOrCreate() throws IOException {
         int type = Stat.typeAt(path);
         if (type == -Errno.ENOENT && options.createBytes() > 0) {
             create();
             type = Stat.typeAt(path);
         }
         int access = options.readOnly() ? Abi.O_RDONLY : Abi.O_RDWR;
-        int fd = switch (type) {
+        return switch (type) {
             case Abi.S_IFREG -> check(open(path, access));
             case Abi.S_IFBLK -> openDevice(access);
             case Abi.S_IFDIR -> throw refusal("it is a directory. Name a file in it, or a block device");
@@ -53,20 +54,12 @@ final class FileOpener {
                 throw refusal("it is a pipe, socket or character device. Name a regular file or a block device");
             }
         };
-        try {
-            DiskImages.requireRaw(options.path());
-            lock(fd);
-            return fd;
-        } catch (IOException | RuntimeException e) {
-            Libc.close(fd);
-            throw e;
-        }
     }
 
     /** The file gets its name only once it has its full size, so no crash or concurrent open finds a short one. */
     private void create() throws IOException {
         BlockChecks.checkSize(
-                options.createBytes(), options.blockSize() == 0 ? BlockChecks.MAX_BYTES : options.blockSize());
+                options.createBytes(), options.blockSize() == 0 ? BlockChecks.DEFAULT_BLOCK_SIZE : options.blockSize());
         Path file = options.path().toAbsolutePath();
         Path directory = file.resolveSibling(".");
         try {
@@ -120,30 +113,23 @@ final class FileOpener {
         return check(open(path, access));
     }
 
-    /**
-     * Fails early, naming the mount point. A mount in another namespace is not seen here, but O_EXCL still refuses it.
-     */
+    /** Fails early, naming the mount point. It misses a mount in another namespace, which O_EXCL still refuses. */
     private void refuseIfMounted() throws IOException {
+        Optional<String> device = Stat.at(options.path()).map(Stat::device);
         Path mounts = Path.of("/proc/self/mountinfo");
-        int fd = Files.isReadable(mounts) ? open(path, Abi.O_RDONLY) : -1;
-        if (fd < 0) {
+        if (device.isEmpty() || !Files.isReadable(mounts)) {
             return;
         }
-        try {
-            String device = Stat.of(fd, options.name()).device();
-            for (String line : new String(Files.readAllBytes(mounts), StandardCharsets.UTF_8).split("\n", -1)) {
-                String[] fields = line.split(" ", -1);
-                if (fields.length > 4 && fields[2].equals(device)) {
-                    throw refusal("it is mounted on " + Text.quote(fields[4]) + ". Unmount it first");
-                }
+        for (String line : new String(Files.readAllBytes(mounts), StandardCharsets.UTF_8).split("\n", -1)) {
+            String[] fields = line.split(" ", -1);
+            if (fields.length > 4 && fields[2].equals(device.get())) {
+                throw refusal("it is mounted on " + Text.quote(fields[4]) + ". Unmount it first");
             }
-        } finally {
-            Libc.close(fd);
         }
     }
 
     /** Takes an open file description lock. After a kill, the kernel holds it until the process's I/O has ended. */
-    private void lock(int fd) throws IOException {
+    void lock(int fd) throws IOException {
         int result;
         while ((result = Libc.lockWholeFile(fd, options.readOnly())) == -Errno.EAGAIN) {
             pause(
@@ -170,19 +156,17 @@ final class FileOpener {
         if (result >= 0) {
             return result;
         }
-        throw refusal(
-                switch (-result) {
-                    case Errno.ENOENT -> "it does not exist. Check the path, or give a size to create it";
-                    case Errno.EACCES, Errno.EPERM ->
-                        "permission denied. Give user " + System.getProperty("user.name")
-                                + (options.readOnly()
-                                        ? " read access"
-                                        : " read and write access, or serve it read-only");
-                    case Errno.EROFS -> "it is on read-only storage. Serve it read-only";
-                    case Errno.EMFILE -> "too many files are open. Raise the limit with 'ulimit -n'";
-                    case Abi.ENOTDIR -> "a part of its path is not a directory. Check the path";
-                    default -> Errno.describe(-result);
-                });
+        String access = options.readOnly() ? " read access" : " read and write access, or serve it read-only";
+        String reason = switch (-result) {
+            case Errno.ENOENT -> "it does not exist. Check the path, or give a size to create it";
+            case Errno.EACCES, Errno.EPERM ->
+                "permission denied. Give user " + System.getProperty("user.name") + access;
+            case Errno.EROFS -> "it is on read-only storage. Serve it read-only";
+            case Errno.EMFILE -> "too many files are open. Raise the limit with 'ulimit -n'";
+            case Abi.ENOTDIR -> "a part of its path is not a directory. Check the path";
+            default -> Errno.describe(-result);
+        };
+        throw refusal(reason);
     }
 
     private IOException refusal(String reason) {

@@ -28,8 +28,11 @@ final class FixedResources {
     private final BitSet usedFiles = new BitSet();
     private final boolean hasFileTable;
     private final boolean registersWhileBusy;
-    private @Nullable Region buffer;
     private int transfers;
+
+    /** The pool that is registered as the fixed buffer. */
+    @Nullable
+    Region buffer;
 
     /** Before Linux 5.13, registering a buffer waits for all I/O on the ring, and so would block the reactor. */
     FixedResources(MemorySegment ring, boolean registersWhileBusy) {
@@ -60,7 +63,7 @@ final class FixedResources {
 
     /** Whether a transfer in this region can use the fixed buffer. Only direct I/O gains, since only it pins pages. */
     boolean covers(FileBackendChannel channel, Region region) {
-        if (!channel.storage().direct() || !region.equals(channel.pool())) {
+        if (!channel.storage.direct() || !region.equals(channel.pool)) {
             return false;
         }
         if (buffer == null && transfers < TRANSFERS_BEFORE_PINNING && ++transfers == TRANSFERS_BEFORE_PINNING) {
@@ -71,16 +74,12 @@ final class FixedResources {
 
     /** Called when the last channel with this pool closes, since the pool may then be freed. */
     void forget(Region pool) {
-        if (buffer != null && buffer.equals(pool)) {
+        if (pool.equals(buffer)) {
             Liburing.io_uring_unregister_buffers(ring);
-            LockedMemory.ofProcess().release(buffer.sizeBytes());
+            LockedMemory.ofProcess().release(pool.sizeBytes());
             buffer = null;
             transfers = 0;
         }
-    }
-
-    boolean hasBuffer() {
-        return buffer != null;
     }
 
     /** Takes at most a quarter of the lockable memory that is left, because RDMA cannot work without it. */

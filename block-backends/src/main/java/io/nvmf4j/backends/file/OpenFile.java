@@ -17,10 +17,6 @@ import java.util.concurrent.atomic.AtomicLong;
 record OpenFile(String name, int fd, Stat stat, AtomicLong size, int blockSize, boolean readOnly, boolean direct) {
     private static final System.Logger LOG = System.getLogger(OpenFile.class.getName());
 
-    OpenFile(String name, int fd, Stat stat, long sizeBytes, int blockSize, boolean readOnly, boolean direct) {
-        this(name, fd, stat, new AtomicLong(sizeBytes), blockSize, readOnly, direct);
-    }
-
     /** The size that is served. It only grows. */
     long sizeBytes() {
         return size.get();
@@ -55,9 +51,9 @@ record OpenFile(String name, int fd, Stat stat, AtomicLong size, int blockSize, 
     static OpenFile measure(int fd, FileOptions options) throws IOException {
         String name = options.name();
         Stat stat = Stat.of(fd, name);
-        int ownBlockSize = stat.isDevice() ? query(fd, Abi.BLKSSZGET, name) : BlockChecks.MAX_BYTES;
+        int ownBlockSize = stat.isDevice() ? query(fd, Abi.BLKSSZGET, name) : BlockChecks.DEFAULT_BLOCK_SIZE;
         int blockSize = options.blockSize() == 0 ? ownBlockSize : options.blockSize();
-        if (blockSize > BlockChecks.MAX_BYTES) {
+        if (blockSize > BlockChecks.MAX_BLOCK_SIZE) {
             throw new IOException("cannot serve " + name + " with its own block size, " + blockSize
                     + ". Give a block size of 4096 or less");
         }
@@ -67,7 +63,7 @@ record OpenFile(String name, int fd, Stat stat, AtomicLong size, int blockSize, 
         long sizeBytes = usableBytes(fd, options, blockSize);
         int alignment = stat.directAlignment() >= 0 ? stat.directAlignment() : guessAlignment(stat, ownBlockSize);
         boolean direct = !stat.isInMemory() && alignment > 0 && alignment <= blockSize && tryDirect(fd, blockSize);
-        return new OpenFile(name, fd, stat, sizeBytes, blockSize, options.readOnly(), direct);
+        return new OpenFile(name, fd, stat, new AtomicLong(sizeBytes), blockSize, options.readOnly(), direct);
     }
 
     private static long lengthOf(int fd, String name) throws IOException {
@@ -102,19 +98,18 @@ record OpenFile(String name, int fd, Stat stat, AtomicLong size, int blockSize, 
     private static int guessAlignment(Stat stat, int ownBlockSize) {
         return stat.isDevice()
                 ? ownBlockSize
-                : Sysfs.SYSTEM.blockSize(stat.filesystemDevice()).orElse(BlockChecks.MAX_BYTES);
+                : Sysfs.SYSTEM.blockSize(stat.filesystemDevice()).orElse(BlockChecks.MAX_BLOCK_SIZE);
     }
 
     /** Some filesystems accept O_DIRECT and then refuse the I/O, so it also reads a block. */
     private static boolean tryDirect(int fd, int blockSize) {
-        Errno errno = new Errno();
         int flags = Libc.fcntl(fd, Libc.F_GETFL, 0);
         if (flags < 0 || Libc.fcntl(fd, Libc.F_SETFL, flags | Abi.O_DIRECT) < 0) {
             return false;
         }
         try (Arena arena = Arena.ofConfined()) {
             long block = arena.allocate(blockSize, Region.PAGE_BYTES).address();
-            if (Posix.pread(errno, fd, block, blockSize, 0) != -Errno.EINVAL) {
+            if (Posix.pread(new Errno(), fd, block, blockSize, 0) != -Errno.EINVAL) {
                 return true;
             }
         }

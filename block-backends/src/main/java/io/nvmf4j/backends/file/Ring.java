@@ -19,6 +19,12 @@ import org.jspecify.annotations.Nullable;
 abstract class Ring implements Poller {
     static final int SLOTS = 512;
 
+    /** Set once the kernel has stopped taking entries for good. */
+    boolean broken;
+
+    /** A number that rises with each pass over the completions. */
+    long batch;
+
     private final Engine engine;
     private final @Nullable BackendRequest[] requests = new BackendRequest[SLOTS];
     private final @Nullable FileBackendChannel[] owners = new FileBackendChannel[SLOTS];
@@ -27,7 +33,6 @@ abstract class Ring implements Poller {
     private final List<FileBackendChannel> channels = new ArrayList<>();
     private int preparedCount;
     private int reapedInFlush;
-    private long batch;
     private boolean anyWaiting;
     private @Nullable Reactor reactor;
     private Selector.@Nullable Watch watch;
@@ -41,9 +46,7 @@ abstract class Ring implements Poller {
         return engine == Engine.IO_URING ? new UringRing() : new AioRing();
     }
 
-    /**
-     * Returns the reactor's ring for this engine, creating it if need be. It is destroyed when its last channel leaves.
-     */
+    /** Returns the reactor's ring for this engine, creating it if need be. It lasts until its last channel leaves. */
     static Ring of(Reactor reactor, Engine engine) throws IOException {
         if (reactor.locals().get(engine) instanceof Ring existing) {
             return existing;
@@ -80,11 +83,6 @@ abstract class Ring implements Poller {
 
     void onReady() {}
 
-    /** False once the kernel has stopped taking entries for good. */
-    boolean isUsable() {
-        return true;
-    }
-
     void join(FileBackendChannel channel) {
         channels.add(channel);
     }
@@ -100,20 +98,12 @@ abstract class Ring implements Poller {
     }
 
     final boolean isLastWithItsPool(FileBackendChannel channel) {
-        return channels.stream()
-                        .filter(other -> other.pool().equals(channel.pool()))
-                        .count()
-                == 1;
-    }
-
-    /** A number that rises with each pass over the completions. */
-    final long batch() {
-        return batch;
+        return channels.stream().noneMatch(other -> other != channel && other.pool.equals(channel.pool));
     }
 
     /** A channel may hold no more slots than it leaves free, so that hung storage cannot take them all. */
     final boolean hasSlotFor(FileBackendChannel channel) {
-        boolean room = channel.slotsHeld() < free.size();
+        boolean room = channel.slotsHeld < free.size();
         anyWaiting |= !room;
         return room;
     }
@@ -161,8 +151,8 @@ abstract class Ring implements Poller {
         int count = reap();
         if (count > 0) {
             reapedInFlush += count;
-            Objects.requireNonNull(reactor)
-                    .wake(); // The turn does not count this work, and may be the last before a sleep.
+            // The turn does not count this work, and may be the last before a sleep.
+            Objects.requireNonNull(reactor).wake();
         }
     }
 

@@ -37,23 +37,21 @@ record Stat(
             int wanted = Abi.STATX_BASIC_STATS | Abi.STATX_BTIME | Abi.STATX_DIOALIGN;
             long noPath = arena.allocateFrom("").address();
             Errno.check(
-                    Posix.statx(new Errno(), fd, noPath, Abi.AT_EMPTY_PATH, wanted, file.address()),
+                    Libc.call("statx", fd, noPath, Abi.AT_EMPTY_PATH, wanted, file.address()),
                     "cannot examine " + name);
             Errno.check(Libc.call("fstatfs", fd, filesystem.address()), "cannot examine the filesystem of " + name);
             int known = file.get(JAVA_INT, Abi.STATX__STX_MASK);
             long seconds = file.get(JAVA_LONG, Abi.STATX__STX_BTIME);
             int nanos = file.get(JAVA_INT, Abi.STATX__STX_BTIME + Abi.STATX_TIMESTAMP__TV_NSEC);
+            int memoryAlignment = file.get(JAVA_INT, Abi.STATX__STX_DIO_MEM_ALIGN);
+            int offsetAlignment = file.get(JAVA_INT, Abi.STATX__STX_DIO_OFFSET_ALIGN);
             return new Stat(
                     type(file),
                     file.get(JAVA_LONG, Abi.STATX__STX_INO),
                     (known & Abi.STATX_BTIME) == 0 || seconds == 0 ? "" : seconds + "+" + nanos,
                     file.get(JAVA_INT, Abi.STATX__STX_DEV_MAJOR) + ":" + file.get(JAVA_INT, Abi.STATX__STX_DEV_MINOR),
                     file.get(JAVA_INT, Abi.STATX__STX_RDEV_MAJOR) + ":" + file.get(JAVA_INT, Abi.STATX__STX_RDEV_MINOR),
-                    (known & Abi.STATX_DIOALIGN) == 0
-                            ? -1
-                            : Math.max(
-                                    file.get(JAVA_INT, Abi.STATX__STX_DIO_MEM_ALIGN),
-                                    file.get(JAVA_INT, Abi.STATX__STX_DIO_OFFSET_ALIGN)),
+                    (known & Abi.STATX_DIOALIGN) == 0 ? -1 : Math.max(memoryAlignment, offsetAlignment),
                     filesystem.get(JAVA_LONG, Abi.STATFS__F_TYPE),
                     filesystem.get(JAVA_LONG, Abi.STATFS__F_FSID));
         }
@@ -63,13 +61,8 @@ record Stat(
     static int typeAt(String path) {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment file = arena.allocate(Abi.SIZEOF_STATX, 8);
-            int result = Posix.statx(
-                    new Errno(),
-                    Abi.AT_FDCWD,
-                    arena.allocateFrom(path).address(),
-                    0,
-                    Abi.STATX_BASIC_STATS,
-                    file.address());
+            long name = arena.allocateFrom(path).address();
+            int result = Libc.call("statx", Abi.AT_FDCWD, name, 0, Abi.STATX_BASIC_STATS, file.address());
             return result < 0 ? result : type(file);
         }
     }
@@ -99,6 +92,11 @@ record Stat(
 
     boolean isDevice() {
         return type == Abi.S_IFBLK;
+    }
+
+    /** The device that holds the data. Its major number is 0 for a filesystem without a single one, such as NFS. */
+    String dataDevice() {
+        return isDevice() ? device : filesystemDevice;
     }
 
     boolean isInMemory() {

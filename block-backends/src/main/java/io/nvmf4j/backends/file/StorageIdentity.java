@@ -30,7 +30,7 @@ record StorageIdentity(String storage, String lock, String cache, Optional<FileK
 
     static StorageIdentity of(OpenFile storage) {
         Stat stat = storage.stat();
-        String device = stat.isDevice() ? stat.device() : stat.filesystemDevice();
+        String device = stat.dataDevice();
         Optional<String> attachment = Sysfs.SYSTEM.attachment(device);
         String place = BOOT + "/" + device + "/"
                 + (stat.isDevice() ? attachment.orElseGet(StorageIdentity::random) : attachment.orElse(""));
@@ -64,13 +64,10 @@ record StorageIdentity(String storage, String lock, String cache, Optional<FileK
 
     /** Empty unless the device is a loop device whose identity comes from its backing file. */
     private static Optional<FileKey> loopKey(OpenFile storage, String name) {
+        BiFunction<Integer, Stat, Optional<String>> byHandle =
+                (fd, file) -> fileKey(fd, file).map(FileKey::handle);
         return Sysfs.SYSTEM
-                .persistentName(
-                        storage.stat().device(),
-                        path -> loopName(
-                                storage.fd(),
-                                path,
-                                (fd, file) -> fileKey(fd, file).map(FileKey::handle)))
+                .persistentName(storage.stat().device(), path -> loopIdentity(storage.fd(), path, byHandle))
                 .filter(handle -> !handle.equals(name))
                 .map(handle -> new FileKey(handle, ""));
     }
@@ -80,17 +77,15 @@ record StorageIdentity(String storage, String lock, String cache, Optional<FileK
             MemorySegment info = arena.allocate(Abi.SIZEOF_BTRFS_IOCTL_FS_INFO_ARGS, 8);
             return Libc.call("ioctl", fd, Abi.BTRFS_IOC_FS_INFO, info.address()) < 0
                     ? Optional.empty()
-                    : Optional.of(HexFormat.of()
-                            .formatHex(info.asSlice(Abi.BTRFS_IOCTL_FS_INFO_ARGS__FSID, 16)
-                                    .toArray(JAVA_BYTE)));
+                    : Optional.of(hex(info, Abi.BTRFS_IOCTL_FS_INFO_ARGS__FSID, 16));
         }
     }
 
     private static Optional<String> persistentName(int fd, Stat stat) {
         return stat.isDevice()
                 ? Sysfs.SYSTEM.persistentName(
-                        stat.device(), backingPath -> loopName(fd, backingPath, StorageIdentity::fileName))
-                : fileName(fd, stat);
+                        stat.device(), backingPath -> loopIdentity(fd, backingPath, StorageIdentity::fileIdentity))
+                : fileIdentity(fd, stat);
     }
 
     /**
@@ -98,7 +93,7 @@ record StorageIdentity(String storage, String lock, String cache, Optional<FileK
      * milliseconds. Also includes the filesystem's id where that is persistent, which tells a btrfs snapshot from its
      * origin.
      */
-    private static Optional<String> fileName(int fd, Stat stat) {
+    private static Optional<String> fileIdentity(int fd, Stat stat) {
         if (stat.birthTime().isEmpty()) {
             return handle(fd).map(handle -> "handle:" + handle);
         }
@@ -127,9 +122,7 @@ record StorageIdentity(String storage, String lock, String cache, Optional<FileK
                 return Optional.empty();
             }
             int lengthBytes = handle.get(JAVA_INT, Abi.FILE_HANDLE__HANDLE_BYTES);
-            return Optional.of(HexFormat.of()
-                    .formatHex(handle.asSlice(Abi.FILE_HANDLE__F_HANDLE, lengthBytes)
-                            .toArray(JAVA_BYTE)));
+            return Optional.of(hex(handle, Abi.FILE_HANDLE__F_HANDLE, lengthBytes));
         }
     }
 
@@ -137,7 +130,7 @@ record StorageIdentity(String storage, String lock, String cache, Optional<FileK
      * Identifies a loop device by its backing file. The path may lead to another file by now, so the inode that the
      * device reports must match.
      */
-    private static Optional<String> loopName(
+    private static Optional<String> loopIdentity(
             int loopFd, String backingPath, BiFunction<Integer, Stat, Optional<String>> namer) {
         int fd = Stat.typeAt(backingPath) == Abi.S_IFREG ? FileOpener.open(backingPath, Abi.O_RDONLY) : -1;
         if (fd < 0) {
@@ -161,6 +154,10 @@ record StorageIdentity(String storage, String lock, String cache, Optional<FileK
     /** The kernel packs the major number between the two parts of the minor. */
     private static String device(long packed) {
         return (packed >> 8 & 0xfff) + ":" + (packed & 0xff | packed >> 12 & 0xf_ff00);
+    }
+
+    private static String hex(MemorySegment struct, int offsetBytes, int lengthBytes) {
+        return HexFormat.of().formatHex(struct.asSlice(offsetBytes, lengthBytes).toArray(JAVA_BYTE));
     }
 
     private static String random() {

@@ -14,6 +14,7 @@ import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Locale;
 import java.util.Optional;
 import java.util.UUID;
 import java.util.function.IntSupplier;
@@ -44,8 +45,9 @@ final class SyncRecord {
     }
 
     private static final System.Logger LOG = System.getLogger(SyncRecord.class.getName());
-    private static final String FORMAT = "nvmf4j sync record 1 ";
-    private static final Pattern LINE = Pattern.compile(FORMAT
+    private static final String PREFIX = "nvmf4j sync record 1 ";
+    private static final String LINE_FORMAT = PREFIX + "%c size=%019d cache=%s mount=%s errors=%s truncations=%09d\n";
+    private static final Pattern LINE = Pattern.compile(PREFIX
             + "(?<state>[OSFTC]) size=(?<size>[0-8]\\d{18}) cache=(?<cache>\\S{36})"
             + " mount=(?<mount>\\S{36}) errors=(?<errors>\\S{36}) truncations=(?<truncations>\\d{9})\n");
     private static final String FIRST_CACHE = new UUID(0, 0).toString();
@@ -96,7 +98,7 @@ final class SyncRecord {
                 record.truncations = Integer.parseInt(last.group("truncations")) + (possibleLoss.isPresent() ? 1 : 0);
                 if (possibleLoss.isEmpty()) {
                     // The checks consume the kernel's error reports, so a kill from here on must count as a loss.
-                    record.write(FORMAT + State.FAILED.letter() + text.substring(last.end("state")));
+                    record.write(PREFIX + State.FAILED.letter() + text.substring(last.end("state")));
                     possibleLoss = record.findPossibleLoss(last, writeback, sync);
                 }
             } else {
@@ -125,21 +127,20 @@ final class SyncRecord {
         return truncations;
     }
 
-    /** It allocates nothing unless it fails. */
+    /** Records the state, unless a loss is recorded already. It allocates nothing unless it fails. */
     synchronized void set(State state) {
         if (!ended && (!failed || state == State.TRUNCATED)) {
-            line.set(ValueLayout.JAVA_BYTE, FORMAT.length(), (byte) state.letter());
+            line.set(ValueLayout.JAVA_BYTE, PREFIX.length(), (byte) state.letter());
             store();
             failed |= state == State.FAILED || state == State.TRUNCATED;
         }
     }
 
     synchronized void setSize(long sizeBytes) {
-        char state = isSyncing() ? State.SYNCING.letter() : State.OPEN.letter();
-        String size = Long.toString(sizeBytes);
-        write(FORMAT + state + " size=" + "0".repeat(19 - size.length()) + size + " cache=" + cache + " mount="
-                + mountIdentity + " errors=" + errorCounts + " truncations="
-                + Integer.toString(1_000_000_000 + truncations).substring(1) + "\n");
+        boolean syncing = line.get(ValueLayout.JAVA_BYTE, PREFIX.length()) == State.SYNCING.letter();
+        char state = syncing ? State.SYNCING.letter() : State.OPEN.letter();
+        write(String.format(
+                Locale.ROOT, LINE_FORMAT, state, sizeBytes, cache, mountIdentity, errorCounts, truncations));
     }
 
     synchronized void close() {
@@ -177,10 +178,6 @@ final class SyncRecord {
                 : Optional.of("the last run ended during a sync, and nothing shows that it succeeded");
     }
 
-    private boolean isSyncing() {
-        return line.get(ValueLayout.JAVA_BYTE, FORMAT.length()) == State.SYNCING.letter();
-    }
-
     private synchronized void write(String text) {
         if (!ended && !failed) {
             line.setString(0, text, ISO_8859_1);
@@ -189,9 +186,7 @@ final class SyncRecord {
         }
     }
 
-    /**
-     * A record that cannot be written is emptied. That works on a full disk too, and the next run counts it as a loss.
-     */
+    /** A record that cannot be written is emptied, which works on a full disk. The next run counts that as a loss. */
     private void store() {
         long result = Posix.pwrite(errno, fd, line.address(), lineBytes, 0);
         if (result != lineBytes) {

@@ -7,6 +7,7 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Function;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /** Reads what sysfs says about block devices, which are given as {@code major:minor}. A missing value is empty. */
@@ -18,12 +19,8 @@ record Sysfs(Path root) {
             List.of("dm/uuid", "md/uuid", "wwid", "device/wwid", "device/cid", "serial", "device/serial");
 
     static Optional<String> read(Path file) {
-        try {
-            return Optional.of(new String(Files.readAllBytes(file), StandardCharsets.ISO_8859_1).strip())
-                    .filter(text -> !text.isEmpty());
-        } catch (IOException e) {
-            return Optional.empty();
-        }
+        return ifReadable(() -> new String(Files.readAllBytes(file), StandardCharsets.ISO_8859_1).strip())
+                .filter(text -> !text.isEmpty());
     }
 
     Optional<Integer> blockSize(String device) {
@@ -107,7 +104,7 @@ record Sysfs(Path root) {
     }
 
     private static Stream<Path> parts(Path disk) {
-        return entries(disk.resolve("slaves")).stream().flatMap(part -> real(part).stream());
+        return entries(disk.resolve("slaves")).stream().flatMap(part -> ifReadable(part::toRealPath).stream());
     }
 
     private static List<Path> entries(Path directory) {
@@ -125,16 +122,12 @@ record Sysfs(Path root) {
 
     private static String attachment(Path directory) {
         Path disk = disk(directory);
-        StringBuilder name = new StringBuilder(sequence(disk).orElse(""));
-        parts(disk)
-                .map(Sysfs::attachment)
-                .sorted()
-                .forEach(part -> name.append('(').append(part).append(')'));
-        return name + start(directory);
+        Stream<String> below = parts(disk).map(Sysfs::attachment).sorted().map(part -> "(" + part + ")");
+        return sequence(disk).orElse("") + below.collect(Collectors.joining()) + start(directory);
     }
 
     private Optional<Path> directory(String device) {
-        return real(root.resolve("dev/block").resolve(device));
+        return ifReadable(root.resolve("dev/block").resolve(device)::toRealPath);
     }
 
     private static Path disk(Path directory) {
@@ -147,19 +140,19 @@ record Sysfs(Path root) {
         return read(directory.resolve("start")).map(sector -> "@" + sector).orElse("");
     }
 
-    private static Optional<Path> real(Path link) {
+    private static Optional<String> inode(Path directory) {
+        return ifReadable(() -> "i" + Files.getAttribute(directory, "unix:ino"));
+    }
+
+    private static <T> Optional<T> ifReadable(Lookup<T> lookup) {
         try {
-            return Optional.of(link.toRealPath());
+            return Optional.of(lookup.get());
         } catch (IOException e) {
             return Optional.empty();
         }
     }
 
-    private static Optional<String> inode(Path directory) {
-        try {
-            return Optional.of("i" + Files.getAttribute(directory, "unix:ino"));
-        } catch (IOException e) {
-            return Optional.empty();
-        }
+    private interface Lookup<T> {
+        T get() throws IOException;
     }
 }

@@ -29,7 +29,7 @@ final class UringRing extends Ring {
     private static final long SQE_TAIL = io_uring.sq$offset() + io_uring_sq.sqe_tail$offset();
 
     private final MemorySegment ring = io_uring.allocate(Arena.ofAuto());
-    private final FixedResources fixed;
+    final FixedResources fixed;
     private final long sqes;
     private final long cqes;
     private final long cqHeadAddress;
@@ -38,7 +38,6 @@ final class UringRing extends Ring {
     private final int cqMask;
     private int sqTail;
     private int cqHead;
-    private boolean broken;
 
     UringRing() throws IOException {
         super(Engine.IO_URING);
@@ -79,21 +78,17 @@ final class UringRing extends Ring {
         };
     }
 
-    FixedResources fixed() {
-        return fixed;
-    }
-
     @Override
     void join(FileBackendChannel channel) {
         super.join(channel);
-        channel.fixedFile = fixed.addFile(channel.storage().fd());
+        channel.fixedFile = fixed.addFile(channel.storage.fd());
     }
 
     @Override
     void leave(FileBackendChannel channel) {
         fixed.removeFile(channel.fixedFile);
         if (isLastWithItsPool(channel)) {
-            fixed.forget(channel.pool());
+            fixed.forget(channel.pool);
         }
         super.leave(channel);
     }
@@ -109,10 +104,7 @@ final class UringRing extends Ring {
         long sqe = sqes + (sqTail++ & sqMask) * SQE_BYTES;
         MEMORY.set(JAVA_BYTE, sqe + io_uring_sqe.opcode$offset(), (byte) opcode);
         MEMORY.set(JAVA_BYTE, sqe + io_uring_sqe.flags$offset(), (byte) (fixedFile ? Liburing.IOSQE_FIXED_FILE() : 0));
-        MEMORY.set(
-                JAVA_INT,
-                sqe + io_uring_sqe.fd$offset(),
-                fixedFile ? channel.fixedFile : channel.storage().fd());
+        MEMORY.set(JAVA_INT, sqe + io_uring_sqe.fd$offset(), fixedFile ? channel.fixedFile : channel.storage.fd());
         MEMORY.set(JAVA_LONG, sqe + io_uring_sqe.off$offset(), request.offsetBytes);
         MEMORY.set(JAVA_LONG, sqe + io_uring_sqe.addr$offset(), request.data.address());
         MEMORY.set(JAVA_INT, sqe + io_uring_sqe.len$offset(), request.data.lengthBytes());
@@ -148,11 +140,6 @@ final class UringRing extends Ring {
         INT.setRelease(MEMORY, cqHeadAddress, cqHead);
         complete(slot, result);
         return true;
-    }
-
-    @Override
-    boolean isUsable() {
-        return !broken;
     }
 
     @Override

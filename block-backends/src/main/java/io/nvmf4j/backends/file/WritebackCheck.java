@@ -37,7 +37,7 @@ record WritebackCheck(OpenFile storage) {
         if (stat.isDevice() || stat.isInMemory()) {
             return Optional.of("");
         }
-        String device = stat.filesystemDevice();
+        String device = stat.dataDevice();
         Optional<String> superblock = stat.filesystemType() == Abi.BTRFS_SUPER_MAGIC
                 ? Sysfs.SYSTEM.btrfsMountIdentity()
                 : device.startsWith("0:") ? Sysfs.SYSTEM.backingDeviceInfo(device) : Sysfs.SYSTEM.mountIdentity(device);
@@ -46,8 +46,7 @@ record WritebackCheck(OpenFile storage) {
 
     /** Changes when a disk under the storage fails a command. It is empty if a flush could fail there uncounted. */
     Optional<String> errorCounts() {
-        Stat stat = storage.stat();
-        String device = stat.isDevice() ? stat.device() : stat.filesystemDevice();
+        String device = storage.stat().dataDevice();
         return device.startsWith("0:") ? Optional.of("") : Sysfs.SYSTEM.errorCounts(device);
     }
 
@@ -58,7 +57,7 @@ record WritebackCheck(OpenFile storage) {
      */
     boolean confirmsSync(IntSupplier sync) {
         Stat stat = storage.stat();
-        if (isInMemory()) {
+        if (stat.isInMemory()) {
             return true;
         }
         return storage.direct()
@@ -68,11 +67,7 @@ record WritebackCheck(OpenFile storage) {
 
     /** Asks the filesystem, because a file forgets a failed writeback when its inode leaves the cache. */
     boolean showsNoFailedWriteback() {
-        return storage.direct() || storage.stat().isDevice() || isInMemory() || syncsFilesystem();
-    }
-
-    private boolean isInMemory() {
-        return !storage.stat().isDevice() && storage.stat().isInMemory();
+        return storage.direct() || storage.stat().isDevice() || storage.stat().isInMemory() || syncsFilesystem();
     }
 
     private boolean syncsFilesystem() {
@@ -88,8 +83,8 @@ record WritebackCheck(OpenFile storage) {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment status = arena.allocate(Abi.SIZEOF_STATX, 8);
             long noPath = arena.allocateFrom("").address();
-            int result = Posix.statx(
-                    new Errno(), storage.fd(), noPath, Abi.AT_EMPTY_PATH, STATX_MNT_ID_UNIQUE, status.address());
+            int result =
+                    Libc.call("statx", storage.fd(), noPath, Abi.AT_EMPTY_PATH, STATX_MNT_ID_UNIQUE, status.address());
             return result < 0 || (status.get(JAVA_INT, Abi.STATX__STX_MASK) & STATX_MNT_ID_UNIQUE) == 0
                     ? Optional.empty()
                     : Optional.of("m" + status.get(JAVA_LONG, Abi.STATX__STX_MNT_ID));

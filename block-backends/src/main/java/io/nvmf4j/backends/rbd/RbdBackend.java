@@ -232,7 +232,7 @@ public final class RbdBackend implements ChannelBackend, SharedStorage {
      */
     @Override
     public String identity() {
-        return id.identity() + (blockSize() == BlockChecks.MAX_BYTES ? "" : "#" + blockSize());
+        return id.identity() + (blockSize() == BlockChecks.MAX_BLOCK_SIZE ? "" : "#" + blockSize());
     }
 
     @Override

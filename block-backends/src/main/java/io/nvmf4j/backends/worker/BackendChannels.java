@@ -11,6 +11,7 @@ import java.io.IOException;
 import java.util.IdentityHashMap;
 import java.util.Optional;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** Opens an I/O channel to any backend. Thread-safe. */
@@ -33,14 +34,14 @@ public final class BackendChannels {
         synchronized (WORKERS) {
             BackendWorkers workers = WORKERS.computeIfAbsent(backend, BackendWorkers::new);
             workers.channels++;
-            return new WorkerChannel(reactor, workers.threads, () -> release(workers));
+            return new WorkerChannel(reactor, workers.threads, () -> release(backend, workers));
         }
     }
 
-    private static void release(BackendWorkers workers) {
+    private static void release(Backend backend, BackendWorkers workers) {
         synchronized (WORKERS) {
             if (--workers.channels == 0) {
-                WORKERS.remove(workers.backend);
+                WORKERS.remove(backend);
             }
         }
     }
@@ -61,21 +62,16 @@ public final class BackendChannels {
     }
 
     private static final class BackendWorkers {
-        final Backend backend;
         final WorkerPool threads;
         final AtomicReference<@Nullable Throwable> flushFailure = new AtomicReference<>();
         int channels;
 
         BackendWorkers(Backend backend) {
-            this.backend = backend;
             // Only the backend's class is used, because toString is user code and this is a reactor.
             QuietLog failures = QuietLog.about(
                     "backend " + backend.getClass().getName(), System.getLogger(BackendChannels.class.getName()));
-            threads = new WorkerPool(
-                    "nvmf4j-backend",
-                    WorkerPool.MAX_THREADS,
-                    failures,
-                    () -> new BlockingRunner(backend, failures, flushFailure));
+            Supplier<WorkerPool.Runner> runners = () -> new BlockingRunner(backend, failures, flushFailure);
+            threads = new WorkerPool("nvmf4j-backend", WorkerPool.MAX_THREADS, failures, runners);
         }
     }
 }

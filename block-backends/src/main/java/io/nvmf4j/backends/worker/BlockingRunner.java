@@ -58,19 +58,12 @@ final class BlockingRunner implements WorkerPool.Runner {
                 MemorySegment view = view(data.lengthBytes());
                 MemorySegment.copy(data.region().segment(), data.offsetBytes(), view, 0, data.lengthBytes());
                 backend.write(request.offsetBytes, view);
-                flushIfDurable(request);
             }
-            case WRITE_ZEROES -> {
-                backend.writeZeroes(request.offsetBytes, request.lengthBytes);
-                flushIfDurable(request);
-            }
+            case WRITE_ZEROES -> backend.writeZeroes(request.offsetBytes, request.lengthBytes);
             case DISCARD -> backend.discard(request.offsetBytes, request.lengthBytes);
             case FLUSH -> flush();
         }
-    }
-
-    private void flushIfDurable(BackendRequest request) throws IOException {
-        if (request.durable) {
+        if (request.needsSync()) {
             flush();
         }
     }
@@ -88,11 +81,11 @@ final class BlockingRunner implements WorkerPool.Runner {
     }
 
     private MemorySegment view(int lengthBytes) {
-        int index = lengthBytes / BlockChecks.MIN_BYTES;
+        int index = lengthBytes / BlockChecks.MIN_BLOCK_SIZE;
         if (index >= views.length) {
             long sizeBytes = Long.highestOneBit(2L * Math.max(lengthBytes, Region.PAGE_BYTES) - 1);
             buffer = Arena.ofAuto().allocate(sizeBytes, Region.PAGE_BYTES);
-            views = new MemorySegment[(int) (sizeBytes / BlockChecks.MIN_BYTES) + 1];
+            views = new MemorySegment[(int) (sizeBytes / BlockChecks.MIN_BLOCK_SIZE) + 1];
         }
         MemorySegment view = views[index];
         if (view == null) {

@@ -33,8 +33,9 @@ public final class WorkerChannel implements BackendChannel, Poller {
         workers.submit(request);
     }
 
-    /** Completes a request in the next poll, with the errno in its {@code channelState}. Any thread may call it. */
-    void returnToReactor(BackendRequest request) {
+    /** Completes a request in the next poll, with 0 or a positive errno. Any thread may call it. */
+    void returnToReactor(BackendRequest request, int errno) {
+        request.channelState = errno;
         finished.offer(request);
         reactor.wake();
     }

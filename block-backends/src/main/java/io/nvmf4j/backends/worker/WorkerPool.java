@@ -30,7 +30,7 @@ public final class WorkerPool {
     }
 
     private final String name;
-    private final int allBits;
+    private final int allThreadBits;
     private final long idleNanos;
     private final QuietLog failures;
     private final Supplier<Runner> runners;
@@ -50,7 +50,7 @@ public final class WorkerPool {
 
     WorkerPool(String name, int maxThreads, Duration idleTime, QuietLog failures, Supplier<Runner> runners) {
         this.name = name;
-        this.allBits = (1 << maxThreads) - 1;
+        this.allThreadBits = (1 << maxThreads) - 1;
         this.idleNanos = idleTime.toNanos();
         this.failures = failures;
         this.runners = runners;
@@ -75,7 +75,7 @@ public final class WorkerPool {
                 return;
             }
         }
-        for (int running; (running = alive.get()) != allBits; ) {
+        for (int running; (running = alive.get()) != allThreadBits; ) {
             int index = Integer.numberOfTrailingZeros(~running);
             if (alive.compareAndSet(running, running | 1 << index)) {
                 start(index);
@@ -180,7 +180,6 @@ public final class WorkerPool {
     }
 
     private static void returnToReactor(BackendRequest request, int errno) {
-        request.channelState = errno;
-        ((WorkerChannel) Objects.requireNonNull(request.origin)).returnToReactor(request);
+        ((WorkerChannel) Objects.requireNonNull(request.origin)).returnToReactor(request, errno);
     }
 }

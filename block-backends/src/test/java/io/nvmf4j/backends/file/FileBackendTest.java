@@ -22,6 +22,7 @@ import java.nio.file.attribute.FileTime;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.concurrent.FutureTask;
+import java.util.concurrent.atomic.AtomicLong;
 import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -54,7 +55,7 @@ final class FileBackendTest extends WithFiles {
     void libaioIsRefusedWhereItWouldBlock() throws IOException {
         try (FileBackend backend = open(false)) {
             OpenFile buffered = new OpenFile(
-                    "'x'", backend.storage().fd(), backend.storage().stat(), SIZE, 512, false, false);
+                    "'x'", backend.storage.fd(), backend.storage.stat(), new AtomicLong(SIZE), 512, false, false);
             assertRefused(() -> EngineSelector.choose(buffered, Engine.LIBAIO), "blocks without direct I/O");
         }
     }
@@ -205,13 +206,13 @@ final class FileBackendTest extends WithFiles {
         long available = LockedMemory.ofProcess().availableBytes();
         try (Backend backend = open(false);
                 TestReactor io = new TestReactor(backend, 8192)) {
-            FixedResources fixed = ((UringRing) io.reactor.locals().get(Engine.IO_URING)).fixed();
+            FixedResources fixed = ((UringRing) io.reactor.locals().get(Engine.IO_URING)).fixed;
             backend.discard(0, SIZE);
             for (int i = 0; i < FixedResources.TRANSFERS_BEFORE_PINNING; i++) {
-                assertThat(fixed.hasBuffer()).isFalse();
+                assertThat(fixed.buffer != null).isFalse();
                 assertThat(io.run(Operation.READ, 0, 4096)).isZero();
             }
-            assertThat(fixed.hasBuffer()).isTrue();
+            assertThat(fixed.buffer != null).isTrue();
             assertThat(LockedMemory.ofProcess().availableBytes()).isEqualTo(available - 8192);
             assertThat(io.write(4096, pattern(5, 8192), true)).isZero();
             assertThat(io.read(4096, 8192)).isEqualTo(pattern(5, 8192));

@@ -128,7 +128,7 @@ final class FileFaultsTest extends WithFiles {
             TestReactor.Request request = io.request(Operation.READ, 0, 4096, 0);
             channel.submit(request);
             assertThat(io.await(request)).isZero();
-            assertThat(channel.slotsHeld()).isZero();
+            assertThat(channel.slotsHeld).isZero();
         }
     }
 
@@ -166,7 +166,7 @@ final class FileFaultsTest extends WithFiles {
                 for (int j = 0; j < 2 * Ring.SLOTS; j++) {
                     channel.submit(io.request(Operation.READ, 0, 4096, 0));
                 }
-                assertThat(channel.slotsHeld()).isEqualTo(Ring.SLOTS / 2 >> i);
+                assertThat(channel.slotsHeld).isEqualTo(Ring.SLOTS / 2 >> i);
             }
         }
     }

@@ -58,7 +58,7 @@ final class SyncRecordTest extends WithFiles {
             AtomicBoolean seen = new AtomicBoolean();
             CompletableFuture<Void> syncs = CompletableFuture.runAsync(() -> {
                 for (int i = 0; i < 100_000 && !seen.get(); i++) {
-                    assertThat(backend.io().flush()).isZero();
+                    assertThat(backend.io.flush()).isZero();
                 }
             });
             while (!seen.get() && !syncs.isDone()) {
@@ -168,7 +168,7 @@ final class SyncRecordTest extends WithFiles {
     }
 
     private void killDuringASync() throws Throwable {
-        killAfter(backend -> backend.io().record().orElseThrow().set(SyncRecord.State.SYNCING));
+        killAfter(backend -> backend.io.record().orElseThrow().set(SyncRecord.State.SYNCING));
     }
 
     private void recordAnotherMount() throws IOException {

@@ -7,6 +7,7 @@ import io.nvmf4j.core.os.Libc;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.concurrent.atomic.AtomicLong;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -24,7 +25,8 @@ class TruncationTrackerTest {
         Errno errno = new Errno();
         int fd = Errno.check(FileOpener.open(file.toString(), Abi.O_RDWR), "cannot open " + file);
         Stat stat = new Stat(Abi.S_IFREG, 1, "", "0:1", "0:0", 0, filesystemType, 0);
-        TruncationTracker truncation = new TruncationTracker(new OpenFile("disk", fd, stat, SIZE, 512, false, false));
+        TruncationTracker truncation =
+                new TruncationTracker(new OpenFile("disk", fd, stat, new AtomicLong(SIZE), 512, false, false));
         try {
             Libc.call("ftruncate", fd, SIZE / 2);
             Libc.call("ftruncate", fd, SIZE);
