@@ -29,7 +29,7 @@ final class AioRing extends Ring {
 
     private final Arena arena = Arena.ofAuto();
     private final MemorySegment blocks = iocb.allocateArray(SLOTS, arena);
-    private final MemorySegment batch = arena.allocate(JAVA_LONG, SLOTS);
+    private final MemorySegment blockPointers = arena.allocate(JAVA_LONG, SLOTS);
     private final MemorySegment events = io_event.allocateArray(SLOTS, arena);
     private final MemorySegment noWait = arena.allocate(Abi.SIZEOF_TIMESPEC, 8);
     private final MemorySegment signalCount = arena.allocate(JAVA_LONG);
@@ -82,9 +82,9 @@ final class AioRing extends Ring {
     @Override
     int submit(int[] slots, int count) {
         for (int i = 0; i < count; i++) {
-            batch.setAtIndex(JAVA_LONG, i, blocks.address() + slots[i] * IOCB_BYTES);
+            blockPointers.setAtIndex(JAVA_LONG, i, blocks.address() + slots[i] * IOCB_BYTES);
         }
-        return Libaio.io_submit(context, count, batch);
+        return Libaio.io_submit(context, count, blockPointers);
     }
 
     /** With a timeout of zero, libaio finds an empty queue without a system call. */
