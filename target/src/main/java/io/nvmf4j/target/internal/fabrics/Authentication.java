@@ -138,7 +138,6 @@ final class Authentication {
         Credentials credentials = queue.isAdmin()
                 ? controller.subsystem.spec().credentials().getOrDefault(controller.hostNqn, known)
                 : known;
-
         compute(request, () -> new ChapTransaction(credentials, offer, handshake.connectHandler.random()), made -> {
             chap = made;
             outgoing = made.challenge;

@@ -32,10 +32,10 @@ final class ConnectHandshake implements QueueHandshake {
     /** Set by a Connect for a host that has a key. It has a deadline of its own. */
     private @Nullable Authentication authentication;
 
-    ConnectHandshake(QueuePair<?> queue, ListenerAcceptor acceptor, ConnectHandler connectHandler) {
+    ConnectHandshake(QueuePair<?> queue, ListenerAcceptor acceptor) {
         this.queue = queue;
         this.acceptor = acceptor;
-        this.connectHandler = connectHandler;
+        this.connectHandler = acceptor.connectHandler;
         this.deadline = queue.reactor.timer(this::onTimeout);
     }
 
@@ -98,7 +98,6 @@ final class ConnectHandshake implements QueueHandshake {
         queue.beginExecuting(request);
         Command command = request.slot.command;
         ConnectData data = ConnectData.readFrom(request.slot.data.slice());
-
         queue.control.execute(
                 () -> {
                     ConnectHandler.Outcome outcome = connectHandler.connect(queue, acceptor, command, data);

@@ -38,9 +38,9 @@ public final class ListenerAcceptor implements Acceptor {
     private static final Duration RETRY_DELAY = Duration.ofSeconds(1);
 
     final TargetListener listener;
+    final ConnectHandler connectHandler;
 
     private final Registry registry;
-    private final ConnectHandler connectHandler;
     private final Transport transport;
     private final QueueBudget budget;
     private final Reactor control;
@@ -133,7 +133,7 @@ public final class ListenerAcceptor implements Acceptor {
                 pollGroup,
                 transport.pinsMemory(),
                 control,
-                queue -> new ConnectHandshake(queue, this, connectHandler));
+                queue -> new ConnectHandshake(queue, this));
         QueuePair<?> queue = admin
                 ? new AdminQueuePair(setup, registry)
                 : new NvmQueuePair(setup, registry.sizing.maxTransferBytes());
@@ -141,13 +141,7 @@ public final class ListenerAcceptor implements Acceptor {
         pollGroup.queueCount++;
         // The room is freed when the queue is evicted or has closed, whichever comes first.
         CompletableFuture<Void> roomIsFree = new CompletableFuture<>();
-        Futures.always(roomIsFree, Runnable::run, () -> {
-            if (admin) {
-                budget.closeAdminQueue(peer);
-            } else {
-                budget.closeIoQueue(peer);
-            }
-        });
+        Futures.always(roomIsFree, Runnable::run, () -> budget.close(peer, admin));
         budget.evictable.add(queue, control.nowNanos(), () -> roomIsFree.complete(null));
         Futures.always(queue.closed, Runnable::run, () -> {
             queues.remove(queue);
@@ -155,11 +149,11 @@ public final class ListenerAcceptor implements Acceptor {
             budget.evictable.remove(queue);
             roomIsFree.complete(null);
         });
-        return new Admitted(pollGroup.reactor, pollGroup.pool.region, entries, TargetSizing.IN_CAPSULE_BYTES, queue);
+        return new Admitted(pollGroup.reactor, pollGroup.memory.main, entries, TargetSizing.IN_CAPSULE_BYTES, queue);
     }
 
     private boolean takeRoom(InetAddress peer, boolean admin) {
-        while (!(admin ? budget.tryOpenAdminQueue(peer) : budget.tryOpenIoQueue(peer))) {
+        while (!budget.tryOpen(peer, admin)) {
             if (budget.isAtItsQuota(peer, admin)
                     || !budget.evictable.evictOldest(admin && budget.isFullyPromised(), control.nowNanos())) {
                 return false;

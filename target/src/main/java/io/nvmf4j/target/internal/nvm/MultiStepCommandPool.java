@@ -31,7 +31,6 @@ final class MultiStepCommandPool implements WaitQueue {
 
     /** Starts a command, or parks it until a scratch buffer is free. */
     void start(NvmRequest request) {
-
         if (freeBits == 0) {
             request.park(this);
             waiting.add(request);

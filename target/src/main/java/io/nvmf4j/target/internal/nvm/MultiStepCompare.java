@@ -19,8 +19,7 @@ final class MultiStepCompare extends MultiStepCommand {
 
     MultiStepCompare(NamespaceChannel channel, Region memory, int index) {
         super(channel, memory, index);
-        this.lock =
-                new RangeLock(channel.namespace.lockTables, channel.pollGroup, this::readNext, this::abort, this::free);
+        this.lock = new RangeLock(this);
     }
 
     @Override
@@ -79,7 +78,7 @@ final class MultiStepCompare extends MultiStepCommand {
         return false;
     }
 
-    private void readNext() {
+    void readNext() {
         read(request().offsetBytes + comparedBytes, request().lengthBytes - comparedBytes);
     }
 

@@ -13,7 +13,6 @@ import io.nvmf4j.target.internal.stats.IoCounters;
 import java.io.IOException;
 import java.util.ArrayDeque;
 import java.util.concurrent.CompletableFuture;
-import org.jspecify.annotations.Nullable;
 
 /**
  * One namespace's state on one poll group, with its channel to the backend. That poll group's reactor owns it. Other
@@ -36,7 +35,8 @@ final class NamespaceChannel {
 
     private final WaitQueue orphanWait = held::remove;
     private final ArrayDeque<CompletableFuture<Void>> heldFlushes = new ArrayDeque<>(1);
-    private @Nullable CompletableFuture<Void> closing;
+    private final CompletableFuture<Void> closed = new CompletableFuture<>();
+    private boolean closing;
     private int users;
 
     NamespaceChannel(TargetNamespace namespace, PollGroup pollGroup, BackendChannel backend) {
@@ -56,8 +56,7 @@ final class NamespaceChannel {
     }
 
     void leave() {
-        if (--users == 0 && closing != null) {
-            CompletableFuture<Void> closed = closing;
+        if (--users == 0 && closing) {
             // Close it in a later task, since this call may come from the backend channel's own completion.
             pollGroup.reactor.execute(
                     () -> {
@@ -120,13 +119,15 @@ final class NamespaceChannel {
     }
 
     /** Flushes for the target itself, as at a controller's shutdown, and not for a Flush command. */
-    void flush(CompletableFuture<Void> done) {
+    CompletableFuture<Void> flush() {
+        CompletableFuture<Void> done = new CompletableFuture<>();
         enter();
         if (hasOrphans()) {
             heldFlushes.add(done);
         } else {
             startFlush(done);
         }
+        return done;
     }
 
     private void startFlush(CompletableFuture<Void> done) {
@@ -153,10 +154,11 @@ final class NamespaceChannel {
     }
 
     /** Closes the channel once the commands that have entered have left. No more may enter. */
-    void close(CompletableFuture<Void> closed) {
-        closing = closed;
+    CompletableFuture<Void> close() {
+        closing = true;
         enter();
         throttle.use(null);
         leave();
+        return closed;
     }
 }

@@ -216,10 +216,9 @@ public final class NvmQueuePair extends QueuePair<NvmRequest> {
     /** Returns success if a command may begin to write now, or else the status with which it must end. */
     int permitWrite(NvmRequest request) {
         int status = permitNextStep(request);
-        return status != SUCCESS
-                        || request.channel().reservations.allows(controller().hostId(), false)
-                ? status
-                : Status.RESERVATION_CONFLICT | DO_NOT_RETRY;
+        boolean conflicts = status == SUCCESS
+                && !request.channel().reservations.allows(controller().hostId(), false);
+        return conflicts ? Status.RESERVATION_CONFLICT | DO_NOT_RETRY : status;
     }
 
     /** Returns success if a command may take its next step, or else the status with which it must end. */

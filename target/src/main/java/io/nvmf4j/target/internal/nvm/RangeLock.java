@@ -1,9 +1,7 @@
 package io.nvmf4j.target.internal.nvm;
 
 import io.nvmf4j.target.internal.queue.Inbox;
-import io.nvmf4j.target.internal.queue.PollGroup;
 import java.util.List;
-import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -20,27 +18,18 @@ final class RangeLock extends Inbox.Message {
     /** Its position among the waiters of the table that it has reached. */
     long ticket;
 
+    private final MultiStepCompare owner;
     private final List<RangeLockTable> lockTables;
-    private final PollGroup home;
-    private final Runnable onAcquired;
-    private final Consumer<RuntimeException> onFailed;
-    private final Runnable onReleased;
     private @Nullable RuntimeException failure;
     private boolean acquiring;
+
+    /** The index of the table that it has reached, or the number of tables once it is back at its owner. */
     private int position;
 
-    /** The callbacks run on the {@code home} poll group. A lock that could not be acquired must still be released. */
-    RangeLock(
-            List<RangeLockTable> lockTables,
-            PollGroup home,
-            Runnable onAcquired,
-            Consumer<RuntimeException> onFailed,
-            Runnable onReleased) {
-        this.lockTables = lockTables;
-        this.home = home;
-        this.onAcquired = onAcquired;
-        this.onFailed = onFailed;
-        this.onReleased = onReleased;
+    /** The owner is called on its own poll group. It must release even a lock that could not be acquired. */
+    RangeLock(MultiStepCompare owner) {
+        this.owner = owner;
+        this.lockTables = owner.channel.namespace.lockTables;
     }
 
     void acquire(long offsetBytes, long lengthBytes) {
@@ -66,7 +55,7 @@ final class RangeLock extends Inbox.Message {
 
     private void visitNext() {
         position++;
-        (position < lockTables.size() ? lockTables.get(position).pollGroup : home).inbox.send(this);
+        (position < lockTables.size() ? lockTables.get(position).pollGroup : owner.channel.pollGroup).inbox.send(this);
     }
 
     /** The lock moves on in spite of the failure, or its command would wait for ever. */
@@ -77,21 +66,23 @@ final class RangeLock extends Inbox.Message {
             failure = cause;
             visitNext();
         } else if (acquiring) {
-            onFailed.accept(cause);
+            owner.abort(cause);
         }
     }
 
     @Override
     protected void onArrival() {
-        if (position == lockTables.size() && acquiring && failure != null) {
-            onFailed.accept(failure);
-        } else if (position == lockTables.size()) {
-            (acquiring ? onAcquired : onReleased).run();
-        } else if (acquiring) {
+        if (position < lockTables.size() && acquiring) {
             lockTables.get(position).acquire(this);
-        } else {
+        } else if (position < lockTables.size()) {
             lockTables.get(position).release(this);
             visitNext();
+        } else if (!acquiring) {
+            owner.free();
+        } else if (failure != null) {
+            owner.abort(failure);
+        } else {
+            owner.readNext();
         }
     }
 }

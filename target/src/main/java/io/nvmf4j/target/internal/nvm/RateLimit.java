@@ -13,15 +13,7 @@ final class RateLimit {
     /** Unused time this recent can still be reserved, which allows a short burst and makes up for late timers. */
     private static final long CREDIT_NANOS = 100_000_000;
 
-    private static final class Schedule {
-        private final long perSecond;
-        private final AtomicLong freeFromNanos;
-
-        Schedule(long perSecond, long nowNanos) {
-            this.perSecond = perSecond;
-            this.freeFromNanos = new AtomicLong(nowNanos);
-        }
-
+    private record Schedule(long perSecond, AtomicLong freeFromNanos) {
         /** Returns how long to wait, which is not positive if the command may start now. */
         long reserve(long nowNanos, long amount) {
             if (perSecond == 0 || amount == 0) {
@@ -42,8 +34,8 @@ final class RateLimit {
     private final Schedule bytes;
 
     private RateLimit(NamespacePolicy policy, long nowNanos) {
-        this.commands = new Schedule(policy.maxIops(), nowNanos);
-        this.bytes = new Schedule(policy.maxBytesPerSecond(), nowNanos);
+        this.commands = new Schedule(policy.maxIops(), new AtomicLong(nowNanos));
+        this.bytes = new Schedule(policy.maxBytesPerSecond(), new AtomicLong(nowNanos));
     }
 
     /** Null if the policy sets no limit. */

@@ -15,7 +15,6 @@ import io.nvmf4j.proto.ReservationState;
 import io.nvmf4j.proto.ReservationState.Change;
 import io.nvmf4j.proto.ReservationStatus;
 import io.nvmf4j.proto.Status;
-import io.nvmf4j.target.internal.spec.DerivedIds;
 import io.nvmf4j.target.internal.spec.NamespaceSpec;
 import io.nvmf4j.target.internal.state.ReservationFile;
 import java.io.IOException;
@@ -48,25 +47,23 @@ public final class Reservations {
     private final @Nullable ReservationFile file;
     private final Reactor control;
     private final Executor blocking;
-    private volatile ReservationState state;
+    private volatile ReservationState state = ReservationState.EMPTY;
     private CompletableFuture<?> lastChange = Futures.done();
     private boolean storeFails;
 
-    private Reservations(
-            UUID name,
-            boolean offered,
-            boolean mayPersist,
-            @Nullable ReservationFile file,
-            Reactor control,
-            Executor blocking)
-            throws IOException {
-        this.name = name;
-        this.offered = offered;
-        this.mayPersist = mayPersist;
-        this.file = file;
+    private Reservations(NamespaceSpec spec, @Nullable Path stateDirectory, Reactor control, Executor blocking) {
+        NamespaceIds ids = spec.ids();
+        this.name = ids.uuid() != null ? ids.uuid() : ids.nguid() != null ? ids.nguid() : spec.storage();
+        this.offered = spec.policy().reservations();
+        // Linux always asks for persistence. If the data ends with the target's process, reservations in memory last
+        // just as long, and so count as persistent.
+        boolean endsWithTarget = spec.backend() instanceof ChannelBackend own && own.endsWithProcess();
+        this.file = !offered || endsWithTarget || stateDirectory == null
+                ? null
+                : new ReservationFile(stateDirectory.resolve(name + ".reservations"));
+        this.mayPersist = endsWithTarget || file != null;
         this.control = control;
         this.blocking = blocking;
-        this.state = file != null ? file.load() : ReservationState.EMPTY;
     }
 
     /**
@@ -80,27 +77,19 @@ public final class Reservations {
             Reactor control,
             Executor blocking)
             throws IOException {
-        NamespaceIds ids = spec.ids();
-        UUID name = ids.uuid() != null
-                ? ids.uuid()
-                : ids.nguid() != null ? ids.nguid() : DerivedIds.of("storage", spec.identity());
-        boolean offered = spec.policy().reservations();
-        // Linux always asks for persistence. If the data ends with the target's process, reservations in memory last
-        // just as long, and so count as persistent.
-        boolean endsWithTarget = spec.backend() instanceof ChannelBackend own && own.endsWithProcess();
-        ReservationFile file = !offered || endsWithTarget || stateDirectory == null
-                ? null
-                : new ReservationFile(stateDirectory.resolve(name + ".reservations"));
-        boolean mayPersist = endsWithTarget || file != null;
+        Reservations fresh = new Reservations(spec, stateDirectory, control, blocking);
         for (Reservations old : before) {
-            if (old.name.equals(name)
-                    && old.offered == offered
-                    && old.mayPersist == mayPersist
-                    && Objects.equals(old.file, file)) {
+            if (old.name.equals(fresh.name)
+                    && old.offered == fresh.offered
+                    && old.mayPersist == fresh.mayPersist
+                    && Objects.equals(old.file, fresh.file)) {
                 return old;
             }
         }
-        return new Reservations(name, offered, mayPersist, file, control, blocking);
+        if (fresh.file != null) {
+            fresh.state = fresh.file.load();
+        }
+        return fresh;
     }
 
     /** Warns that their namespace is no longer served, and that no other namespace has taken them over. */

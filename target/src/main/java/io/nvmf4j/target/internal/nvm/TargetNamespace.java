@@ -1,6 +1,7 @@
 package io.nvmf4j.target.internal.nvm;
 
 import io.nvmf4j.backends.Backend;
+import io.nvmf4j.backends.channel.BackendChannel;
 import io.nvmf4j.backends.channel.BackendRequest.Operation;
 import io.nvmf4j.backends.channel.RestartIdentity;
 import io.nvmf4j.backends.channel.SharedStorage;
@@ -28,7 +29,6 @@ import java.util.Optional;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
-import java.util.function.BiConsumer;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -66,7 +66,7 @@ public final class TargetNamespace {
      * Loads the namespace's stored state, and so may block. If it replaces a namespace on the same backend, commands of both
      * run for a while, so the two share their range locks, orphaned writes and statistics.
      *
-     * @param before the namespaces that the subsystem serves now
+     * @param before the namespaces that it may replace
      */
     public TargetNamespace(
             String nqn,
@@ -107,23 +107,23 @@ public final class TargetNamespace {
     public CompletableFuture<Void> open(List<PollGroup> all) {
         return Futures.all(all.stream()
                 .map(pollGroup -> Futures.run(pollGroup.reactor, () -> {
-                    channels[pollGroup.index] = new NamespaceChannel(
-                            this,
-                            pollGroup,
-                            BackendChannels.open(spec.backend(), pollGroup.reactor, pollGroup.pool.region));
+                    BackendChannel backend =
+                            BackendChannels.open(spec.backend(), pollGroup.reactor, pollGroup.memory.main);
+                    channels[pollGroup.index] = new NamespaceChannel(this, pollGroup, backend);
                     orphans.watch(on(pollGroup));
                 })));
     }
 
     /** Closes the channels once their commands have ended. Call it when new commands can no longer find the namespace. */
     public CompletableFuture<Void> close() {
-        return Futures.all(openChannels().map(channel -> onItsReactor(channel, NamespaceChannel::close)));
+        return Futures.all(openChannels().map(channel -> Futures.on(channel.pollGroup.reactor, channel::close)));
     }
 
+    /** A flush on any one channel covers the writes of all. */
     public CompletableFuture<Void> flush() {
-        return readOnly
-                ? Futures.done()
-                : Futures.all(openChannels().limit(1).map(channel -> onItsReactor(channel, NamespaceChannel::flush)));
+        Stream<NamespaceChannel> one =
+                readOnly ? Stream.empty() : openChannels().limit(1);
+        return Futures.all(one.map(channel -> Futures.on(channel.pollGroup.reactor, channel::flush)));
     }
 
     /** Applies these rate limits, in place of those in {@link #spec}, from each poll group's next turn. */
@@ -231,13 +231,6 @@ public final class TargetNamespace {
 
     private Stream<NamespaceChannel> openChannels() {
         return Arrays.stream(channels).filter(Objects::nonNull);
-    }
-
-    private static CompletableFuture<Void> onItsReactor(
-            NamespaceChannel channel, BiConsumer<NamespaceChannel, CompletableFuture<Void>> action) {
-        CompletableFuture<Void> done = new CompletableFuture<>();
-        channel.pollGroup.reactor.execute(() -> action.accept(channel, done));
-        return done;
     }
 
     @Override

@@ -12,7 +12,8 @@ import org.jspecify.annotations.Nullable;
  * larger spare region, which is mapped only while it is needed.
  */
 public final class BufferMemory {
-    final Region main;
+    /** The region that devices and backends register. */
+    public final Region main;
 
     private final PageMap mainMap;
     private final int sparePages;

@@ -2,7 +2,6 @@ package io.nvmf4j.target.internal.queue;
 
 import static io.nvmf4j.core.memory.Region.PAGE_BYTES;
 
-import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.reactor.Poller;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.proto.Command;
@@ -63,9 +62,6 @@ public final class BufferPool implements Poller {
         }
     }
 
-    /** The main region, which devices and backends register. */
-    public final Region region;
-
     final TransferWatchdog watchdog;
 
     private final BufferMemory memory;
@@ -81,7 +77,6 @@ public final class BufferPool implements Poller {
     private boolean mayServe;
 
     BufferPool(Reactor reactor, BufferMemory memory, boolean pinned) {
-        this.region = memory.main;
         this.memory = memory;
         this.pinned = pinned;
         this.controllerPages = memory.pageCount(true) / 4;

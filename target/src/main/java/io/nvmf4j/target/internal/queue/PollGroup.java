@@ -16,7 +16,7 @@ public final class PollGroup {
     public final BufferMemory memory;
 
     /** The buffers for transports that need registered memory. */
-    public final BufferPool pool;
+    final BufferPool pool;
 
     final BufferPool unpinnedPool;
     public final Inbox inbox;

@@ -26,7 +26,7 @@ import org.jspecify.annotations.Nullable;
  * State}. Its poll group's reactor owns it; other threads call only {@link #end}.
  */
 public abstract class QueuePair<R extends TargetRequest> implements TargetQueue.Handler {
-    /** What a listener has decided about a new connection. It is told if the queue fails without a controller. */
+    /** The settings of a new connection. The listener is told if the queue fails before it has a controller. */
     public record Setup(
             Acceptor listener,
             Acceptor.Request origin,
@@ -52,7 +52,6 @@ public abstract class QueuePair<R extends TargetRequest> implements TargetQueue.
 
     private final Acceptor listener;
     private final QueueHandshake handshake;
-
     private final TransferWatchdog.Transfers transfers;
     private BufferAccount account = new BufferAccount();
     private R[] requests;
@@ -431,7 +430,6 @@ public abstract class QueuePair<R extends TargetRequest> implements TargetQueue.
     private void closeIfIdle() {
         if (drained && executing == 0 && !destroyed) {
             destroyed = true;
-
             String reason = Objects.requireNonNull(endReason);
             try {
                 handshake.onClosed(reason);

@@ -107,7 +107,6 @@ final class TransferWatchdog {
     private final List<Transfers> watched = new ArrayList<>();
     private long timeoutsCheckedNanos;
     private int tick;
-    private boolean ticking;
 
     TransferWatchdog(Reactor reactor, BufferPool pool) {
         this.reactor = reactor;
@@ -118,14 +117,12 @@ final class TransferWatchdog {
 
     /** Starts the ticks, which stop when there is nothing left to watch. */
     void start() {
-        if (!ticking) {
+        if (!timer.isRunning()) {
             timer.start(TICK);
-            ticking = true;
         }
     }
 
     private void onTick() {
-        ticking = false;
         if (!watched.isEmpty() || pool.needsTicks()) {
             start();
         }

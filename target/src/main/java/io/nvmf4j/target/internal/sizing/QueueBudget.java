@@ -52,30 +52,20 @@ public final class QueueBudget {
         transports = all;
     }
 
-    /** Takes room for an admin queue, and for the one I/O queue that every controller is guaranteed. */
-    public boolean tryOpenAdminQueue(InetAddress peer) {
-        if (isFullyPromised() || isFullyOpen() || isAtItsQuota(peer, true)) {
+    /**
+     * Takes room for a new connection. An admin queue is promised along with the one I/O queue that every controller is
+     * guaranteed. An I/O queue is checked only against the totals, because its controller is unknown until its Connect.
+     */
+    public boolean tryOpen(InetAddress peer, boolean admin) {
+        if (admin && isFullyPromised() || isFullyOpen() || isAtItsQuota(peer, admin)) {
             return false;
         }
-        change(peer, 2, 1);
+        change(peer, admin ? 2 : 0, 1);
         return true;
     }
 
-    public void closeAdminQueue(InetAddress peer) {
-        change(peer, -2, -1);
-    }
-
-    /** Checks only the totals, because the controller of an I/O queue is not known until its Connect. */
-    public boolean tryOpenIoQueue(InetAddress peer) {
-        if (isFullyOpen() || isAtItsQuota(peer, false)) {
-            return false;
-        }
-        change(peer, 0, 1);
-        return true;
-    }
-
-    public void closeIoQueue(InetAddress peer) {
-        change(peer, 0, -1);
+    public void close(InetAddress peer, boolean admin) {
+        change(peer, admin ? -2 : 0, -1);
     }
 
     public boolean hasRoomFor(String hostNqn) {

@@ -12,30 +12,32 @@ import org.junit.jupiter.api.Test;
 class QueueBudgetTest {
     private static final InetAddress GREEDY = InetAddress.ofLiteral("192.0.2.1");
     private static final InetAddress OTHER = InetAddress.ofLiteral("192.0.2.2");
+    private static final boolean ADMIN = true;
+    private static final boolean IO = false;
 
     private final QueueBudget budget = budget(64, 1000);
 
     @Test
     void oneAddressCannotTakeEveryController() {
-        while (budget.tryOpenAdminQueue(GREEDY)) {
+        while (budget.tryOpen(GREEDY, ADMIN)) {
             budget.grant(GREEDY, "greedy", 127);
         }
 
         assertThat(budget.shortage(GREEDY)).contains("56 queues that one address may have");
-        assertThat(budget.tryOpenAdminQueue(OTHER)).isTrue();
+        assertThat(budget.tryOpen(OTHER, ADMIN)).isTrue();
         assertThat(budget.grant(OTHER, "other", 127)).isPositive();
-        budget.closeAdminQueue(GREEDY);
-        assertThat(budget.tryOpenAdminQueue(GREEDY)).isTrue();
+        budget.close(GREEDY, ADMIN);
+        assertThat(budget.tryOpen(GREEDY, ADMIN)).isTrue();
     }
 
     @Test
     void connectionsThatJoinNoControllerLeaveRoomForAnotherAddress() {
-        assertThat(IntStream.range(0, 100).filter(_ -> budget.tryOpenIoQueue(GREEDY)))
+        assertThat(IntStream.range(0, 100).filter(_ -> budget.tryOpen(GREEDY, IO)))
                 .hasSize(60);
 
-        assertThat(budget.tryOpenAdminQueue(GREEDY)).isFalse();
-        assertThat(budget.tryOpenAdminQueue(OTHER)).isTrue();
-        assertThat(budget.tryOpenIoQueue(OTHER)).isTrue();
+        assertThat(budget.tryOpen(GREEDY, ADMIN)).isFalse();
+        assertThat(budget.tryOpen(OTHER, ADMIN)).isTrue();
+        assertThat(budget.tryOpen(OTHER, IO)).isTrue();
     }
 
     @Test
@@ -43,12 +45,12 @@ class QueueBudgetTest {
         QueueBudget tcp = budget(1000, 64);
         QueueBudget rdma = budget(1000, 128);
         List.of(tcp, rdma).forEach(each -> each.shareMemoryWith(List.of(tcp, rdma)));
-        IntStream.range(0, 24).forEach(_ -> tcp.tryOpenAdminQueue(GREEDY));
+        IntStream.range(0, 24).forEach(_ -> tcp.tryOpen(GREEDY, ADMIN));
 
-        assertThat(IntStream.range(0, 100).filter(_ -> rdma.tryOpenAdminQueue(OTHER)))
+        assertThat(IntStream.range(0, 100).filter(_ -> rdma.tryOpen(OTHER, ADMIN)))
                 .hasSize(16);
         assertThat(rdma.shortage(OTHER)).isEqualTo("all 32 queues are taken: add memory");
-        assertThat(tcp.tryOpenAdminQueue(OTHER)).isFalse();
+        assertThat(tcp.tryOpen(OTHER, ADMIN)).isFalse();
     }
 
     private static QueueBudget budget(int maxQueues, int fitMemory) {
