@@ -10,9 +10,11 @@ import io.nvmf4j.target.internal.stats.IoCounters;
 import java.net.URI;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.TreeMap;
 import java.util.stream.Stream;
 
 /** The records that implement {@link TargetStatus}. They are not public, so fields can be added to them. */
@@ -56,12 +58,14 @@ record StatusSnapshot(
     }
 
     private static HostStatus of(HostHistory.Host host) {
-        return new OfHost(
-                host.name().subsystemNqn(),
-                host.name().hostNqn(),
-                host.controllers().stream().map(StatusSnapshot::of).toList(),
-                host.departures(),
-                of(host.counters()));
+        IoCounters total = new IoCounters().add(host.past());
+        host.controllers().forEach(controller -> total.add(controller.total()));
+        List<ControllerStatus> live = host.controllers().stream()
+                .filter(controller -> !controller.isEnding())
+                .map(controller -> of(controller.summary()))
+                .toList();
+        Map<String, Long> departures = Collections.unmodifiableMap(new TreeMap<>(host.departures()));
+        return new OfHost(host.name().subsystemNqn(), host.name().hostNqn(), live, departures, of(total));
     }
 
     private static Departure of(HostHistory.Departure departure) {

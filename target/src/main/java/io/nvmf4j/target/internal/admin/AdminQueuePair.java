@@ -195,7 +195,7 @@ public final class AdminQueuePair extends QueuePair<TargetRequest> {
     public void onDisconnected(String reason, DisconnectKind kind) {
         super.onDisconnected(reason, kind);
         if (attached != null && kind != DisconnectKind.ERROR) {
-            attached.end(reason);
+            attached.end(DisconnectReason.DISCONNECTED, reason);
         }
     }
 }

@@ -21,6 +21,7 @@ import io.nvmf4j.target.internal.sizing.TargetSizing;
 import io.nvmf4j.target.internal.spec.SubsystemSpec;
 import io.nvmf4j.target.internal.spec.TargetLimits;
 import java.lang.foreign.MemorySegment;
+import java.util.List;
 import java.util.UUID;
 
 /** Answers Identify. */
@@ -46,7 +47,7 @@ final class Identify {
         }
         return switch (cns) {
             case Admin.CNS_NAMESPACE, Admin.CNS_NAMESPACE_IDS -> aboutNamespace(page, cns, command.nsid(), controller);
-            case Admin.CNS_ACTIVE_NAMESPACES -> listNamespaces(page, command.nsid(), controller);
+            case Admin.CNS_ACTIVE_NAMESPACES -> listNamespaces(command.nsid(), controller);
             // All zeroes: no limits beyond those of the commands themselves.
             case Admin.CNS_COMMAND_SET_NAMESPACE, Admin.CNS_COMMAND_SET_CONTROLLER ->
                 Admin.commandSet(command) == 0 ? Reply.of(page) : Reply.refuse(Status.INVALID_FIELD);
@@ -96,7 +97,7 @@ final class Identify {
         IdentifyController.RTD3E.set(page, SHUTDOWN_MICROS);
         IdentifyController.OAES.set(page, AsyncEvent.NAMESPACES_CHANGED.bit() | AsyncEvent.ANA_CHANGED.bit());
         IdentifyController.CTRATT.set(page, IdentifyController.CTRATT_128_BIT_HOST_ID);
-        IdentifyController.ACL.set(page, 3);
+        IdentifyController.ACL.set(page, 3); // Four Abort commands at once.
         IdentifyController.FRMW.set(page, ONE_READ_ONLY_FIRMWARE_SLOT);
         IdentifyController.LPA.set(
                 page,
@@ -107,7 +108,7 @@ final class Identify {
         IdentifyController.ANACAP.set(page, ALL_ANA_STATES);
         IdentifyController.ANAGRPMAX.set(page, TargetLimits.MAX_ANA_GROUP);
         IdentifyController.NANAGRPID.set(page, TargetLimits.MAX_ANA_GROUP);
-        IdentifyController.SQES.set(page, 0x66);
+        IdentifyController.SQES.set(page, 0x66); // The least and the greatest entry size are both 2^6 bytes.
         IdentifyController.CQES.set(page, 0x44);
         IdentifyController.NN.set(page, TargetLimits.MAX_NSID);
         IdentifyController.MNAN.set(page, TargetLimits.MAX_NSID);
@@ -164,14 +165,19 @@ final class Identify {
         Extension.CACHE_EPOCH.setUuid(page, namespace.epoch.value());
     }
 
-    private static Reply listNamespaces(MemorySegment page, int above, Controller controller) {
+    private static Reply listNamespaces(int above, Controller controller) {
         if (above == Command.ALL_NAMESPACES || above == Command.ALL_NAMESPACES - 1) {
             return Reply.refuse(Status.INVALID_NAMESPACE);
         }
-        int index = 0;
-        for (int nsid : controller.namespaces.list(above)) {
-            page.setAtIndex(Wire.LE32, index++, nsid);
+        return Reply.of(namespaceList(controller.namespaces.list(above)));
+    }
+
+    /** A Namespace List. It has room for every possible namespace, so it never overflows. */
+    static MemorySegment namespaceList(List<Integer> nsids) {
+        MemorySegment page = MemorySegment.ofArray(new byte[TargetLimits.MAX_NSID * Integer.BYTES]);
+        for (int i = 0; i < nsids.size(); i++) {
+            page.setAtIndex(Wire.LE32, i, nsids.get(i));
         }
-        return Reply.of(page);
+        return page;
     }
 }

@@ -56,7 +56,8 @@ final class LogPages {
             case Admin.LOG_HEALTH -> health(command.nsid(), controller.subsystem);
             case Admin.LOG_FIRMWARE ->
                 Reply.of(firmware(controller.subsystem.spec().firmware()));
-            case Admin.LOG_CHANGED_NAMESPACES -> Reply.of(changedNamespaces(controller));
+            case Admin.LOG_CHANGED_NAMESPACES ->
+                Reply.of(Identify.namespaceList(controller.events.changedNamespaces()));
             case Admin.LOG_COMMAND_EFFECTS -> Reply.of(effects());
             case Admin.LOG_ANA -> Reply.of(ana(controller, Admin.logParameter(command), registry.generation()));
             case Admin.LOG_RESERVATIONS ->
@@ -100,16 +101,6 @@ final class LogPages {
         MemorySegment page = zeroes(FIRMWARE_BYTES);
         ACTIVE_FIRMWARE_SLOT.set(page, 1);
         FIRST_FIRMWARE_SLOT.setSpacedText(page, revision);
-        return page;
-    }
-
-    /** The list has room for every possible namespace, so it never overflows. */
-    private static MemorySegment changedNamespaces(Controller controller) {
-        MemorySegment page = zeroes(TargetLimits.MAX_NSID * Integer.BYTES);
-        List<Integer> changed = controller.events.changedNamespaces();
-        for (int i = 0; i < changed.size(); i++) {
-            page.setAtIndex(Wire.LE32, i, changed.get(i));
-        }
         return page;
     }
 

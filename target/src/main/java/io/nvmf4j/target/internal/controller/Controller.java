@@ -30,7 +30,6 @@ import java.net.InetAddress;
 import java.net.URI;
 import java.time.Instant;
 import java.util.Arrays;
-import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -39,6 +38,8 @@ import java.util.TreeMap;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -73,6 +74,7 @@ public final class Controller implements NvmController {
     DiscoveryLog discoveryLog;
 
     final Reactor control;
+    volatile boolean writeCacheEnabled = true;
 
     private final HostHistory hostHistory;
     private final Map<Integer, NvmQueuePair> ioQueues = new TreeMap<>();
@@ -88,7 +90,6 @@ public final class Controller implements NvmController {
     private final Instant connectedAt = Instant.now();
     private final Timer keepAliveTimer;
     private volatile long deadlineNanos;
-    private volatile boolean writeCacheEnabled = true;
     private volatile @Nullable Credentials credentials;
     private boolean admitted;
     private long keepAliveMillis;
@@ -117,12 +118,9 @@ public final class Controller implements NvmController {
         this.listener = listener;
         this.hostHistory = hostHistory;
         this.control = adminQueue.control;
-
         this.keepAliveTimer = control.timer(() -> fail(DisconnectReason.KEEP_ALIVE, KEEP_ALIVE_EXPIRED));
-        Map<PollGroup, BufferAccount> byPollGroup = new HashMap<>();
-        pollGroups.forEach(pollGroup -> byPollGroup.put(pollGroup, new BufferAccount()));
-        byPollGroup.put(adminQueue.pollGroup, new BufferAccount());
-        this.accounts = Map.copyOf(byPollGroup);
+        this.accounts = Stream.concat(pollGroups.stream(), Stream.of(adminQueue.pollGroup))
+                .collect(Collectors.toUnmodifiableMap(pollGroup -> pollGroup, _ -> new BufferAccount()));
         this.meters = pollGroups.stream()
                 .map(pollGroup -> new IoMeter(pollGroup.reactor.clock()))
                 .toArray(IoMeter[]::new);
@@ -131,7 +129,8 @@ public final class Controller implements NvmController {
 
     void start(long requestedKeepAliveMillis) {
         subsystem.add(this);
-        Futures.always(adminQueue.closed, Runnable::run, () -> end(adminQueue.closed.join()));
+        Futures.always(
+                adminQueue.closed, Runnable::run, () -> end(DisconnectReason.DISCONNECTED, adminQueue.closed.join()));
         keepAliveMillis = requestedKeepAliveMillis;
         if (credentials == null) {
             admit(" connected");
@@ -212,7 +211,7 @@ public final class Controller implements NvmController {
         return total;
     }
 
-    Summary summary() {
+    public Summary summary() {
         return new Summary(id, Endpoint.hostOf(peer()), listener.uri(), ioQueues.size(), connectedAt);
     }
 
@@ -229,10 +228,6 @@ public final class Controller implements NvmController {
     @Override
     public boolean isWriteCacheEnabled() {
         return writeCacheEnabled;
-    }
-
-    void setWriteCacheEnabled(boolean enabled) {
-        writeCacheEnabled = enabled;
     }
 
     public long keepAliveMillis() {
@@ -281,7 +276,7 @@ public final class Controller implements NvmController {
             extraQueuesGranted = listener.budget.grant(
                     peer(), hostNqn, Math.min(wanted, TargetLimits.MAX_IO_QUEUES_PER_CONTROLLER) - 1);
         }
-        return 1 + extraQueuesGranted;
+        return grantedQueues();
     }
 
     /** The number that {@link #grantQueues} gave. This call does not fix it. */
@@ -348,10 +343,6 @@ public final class Controller implements NvmController {
     @Override
     public void fail(DisconnectReason cause, String reason) {
         end(Level.WARNING, cause, reason);
-    }
-
-    public void end(String reason) {
-        end(DisconnectReason.DISCONNECTED, reason);
     }
 
     public void end(DisconnectReason cause, String reason) {

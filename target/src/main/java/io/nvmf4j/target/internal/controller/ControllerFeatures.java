@@ -29,7 +29,7 @@ public final class ControllerFeatures {
 
     void reset() {
         inertValues.clear();
-        controller.setWriteCacheEnabled(true);
+        controller.writeCacheEnabled = true;
     }
 
     public Reply get(Command command) {
@@ -67,7 +67,7 @@ public final class ControllerFeatures {
             case Admin.FEATURE_HOST_ID -> {
                 return Reply.refuse(Status.COMMAND_SEQUENCE_ERROR);
             }
-            case Admin.FEATURE_WRITE_CACHE -> controller.setWriteCacheEnabled((value & 1) != 0);
+            case Admin.FEATURE_WRITE_CACHE -> controller.writeCacheEnabled = (value & 1) != 0;
             case Admin.FEATURE_ASYNC_EVENTS -> controller.events.enable(value);
             case Admin.FEATURE_KEEP_ALIVE -> {
                 if (!controller.renew(Integer.toUnsignedLong(value))) {

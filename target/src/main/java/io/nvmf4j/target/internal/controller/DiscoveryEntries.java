@@ -26,21 +26,25 @@ final class DiscoveryEntries {
                 .toList();
         for (TargetListener listener : ownFirst) {
             addressOf(listener, reached)
-                    .ifPresent(address -> registry.subsystems().values().stream()
-                            .map(TargetSubsystem::spec)
-                            .filter(subsystem -> listener.offers(subsystem.nqn())
-                                    && subsystem.allows(controller.hostNqn, listener.isLoopback()))
-                            .forEach(subsystem -> entries.add(
-                                    listener.discoveryEntry(address, Entry.NVM_SUBSYSTEM, subsystem.nqn()))));
+                    .ifPresent(address -> subsystemsFor(controller.hostNqn, listener, registry)
+                            .map(subsystem -> listener.discoveryEntry(
+                                    address,
+                                    Entry.NVM_SUBSYSTEM,
+                                    subsystem.spec().nqn()))
+                            .forEach(entries::add));
         }
-        registry.subsystems().values().stream()
-                .filter(subsystem -> controller.listener.offers(subsystem.spec().nqn())
-                        && subsystem.spec().allows(controller.hostNqn, controller.listener.isLoopback()))
+        subsystemsFor(controller.hostNqn, controller.listener, registry)
                 .flatMap(subsystem -> subsystem.peerPaths.stream())
                 .filter(path -> reached.isLoopbackAddress() || !isLoopback(path.address()))
                 .forEach(entries::add);
         entries.addAll(controller.listener.spec().referrals());
         return List.copyOf(entries);
+    }
+
+    private static Stream<TargetSubsystem> subsystemsFor(String hostNqn, TargetListener listener, Registry registry) {
+        return registry.subsystems().values().stream()
+                .filter(subsystem -> listener.offers(subsystem.spec().nqn())
+                        && subsystem.spec().allows(hostNqn, listener.isLoopback()));
     }
 
     /**

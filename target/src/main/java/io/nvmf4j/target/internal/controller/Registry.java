@@ -30,6 +30,9 @@ import org.jspecify.annotations.Nullable;
 
 /** A target's listeners, subsystems and controllers, and their shared resources. The control reactor owns it. */
 public final class Registry {
+    /** A listener as it was at the last change, for other threads to read. */
+    private record PublishedListener(Endpoint endpoint, ListenerSpec spec, boolean isListening) {}
+
     public final Platform platform;
     public final TargetSizing sizing;
     public final PollGroup controlGroup;
@@ -52,10 +55,7 @@ public final class Registry {
     private final TargetSubsystem discovery;
     private long generation;
     private long lastControllerSerial;
-    private volatile List<NvmeUri> listenerUris = List.of();
-
-    /** The listeners that are listening, by their real address. */
-    private volatile List<Map.Entry<Endpoint, ListenerSpec>> listening = List.of();
+    private volatile List<PublishedListener> publishedListeners = List.of();
 
     /** The subsystems, for {@link #deviceUris} on other threads. */
     private final Map<String, SubsystemSpec> publishedSpecs = Collections.synchronizedMap(new LinkedHashMap<>());
@@ -147,17 +147,20 @@ public final class Registry {
 
     /** From any thread. */
     public List<NvmeUri> listenerUris() {
-        return listenerUris;
+        return publishedListeners.stream()
+                .map(listener -> new NvmeUri(listener.endpoint, null, 0))
+                .toList();
     }
 
     /** From any thread. */
     public List<NvmeUri> deviceUris() {
         List<SubsystemSpec> specs = List.copyOf(publishedSpecs.values());
-        return listening.stream()
+        return publishedListeners.stream()
+                .filter(PublishedListener::isListening)
                 .flatMap(listener -> specs.stream()
-                        .filter(spec -> listener.getValue().offers(spec.nqn()))
+                        .filter(spec -> listener.spec.offers(spec.nqn()))
                         .flatMap(spec -> spec.namespaces().stream()
-                                .map(namespace -> new NvmeUri(listener.getKey(), spec.nqn(), namespace.nsid()))))
+                                .map(namespace -> new NvmeUri(listener.endpoint, spec.nqn(), namespace.nsid()))))
                 .toList();
     }
 
@@ -169,22 +172,14 @@ public final class Registry {
     /** Call it after each change. It sends an event to each discovery controller whose log has changed. */
     public void onChanged() {
         generation++;
-        publishAddresses();
+        publishedListeners = listeners.stream()
+                .map(listener -> new PublishedListener(listener.endpoint(), listener.spec(), listener.isListening()))
+                .toList();
         for (Controller controller : discovery.controllers()) {
             DiscoveryLog before = controller.discoveryLog;
             if (!discoveryLog(controller).equals(before)) {
                 controller.events.raise(AsyncEvent.DISCOVERY_CHANGED);
             }
         }
-    }
-
-    private void publishAddresses() {
-        listening = listeners.stream()
-                .filter(TargetListener::isListening)
-                .map(listener -> Map.entry(listener.endpoint(), listener.spec()))
-                .toList();
-        listenerUris = listeners.stream()
-                .map(listener -> new NvmeUri(listener.endpoint(), null, 0))
-                .toList();
     }
 }

@@ -12,7 +12,7 @@ import org.jspecify.annotations.Nullable;
  * A set of names that outlives the target. Each name is an empty file in the state directory. Without a directory the set
  * lasts for this run. Thread-safe; its methods may block.
  */
-public final class MarkerFiles {
+public class MarkerFiles {
     private final @Nullable Path directory;
     private final String suffix;
     private final Set<UUID> addedInThisRun = ConcurrentHashMap.newKeySet();

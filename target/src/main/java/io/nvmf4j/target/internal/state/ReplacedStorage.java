@@ -5,27 +5,24 @@ import io.nvmf4j.target.internal.spec.NamespaceSpec;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.nio.file.Path;
-import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Records the storage that was deleted or replaced while it was served. Its successor is another disk even if the same
  * identifiers are configured for it; derived identifiers change anyway. Thread-safe; its methods may block.
  */
-public final class ReplacedStorage {
+public final class ReplacedStorage extends MarkerFiles {
     private static final System.Logger LOG = System.getLogger(ReplacedStorage.class.getPackageName());
 
-    private final MarkerFiles markers;
-
     public ReplacedStorage(@Nullable Path stateDirectory) {
-        this.markers = new MarkerFiles(stateDirectory, ".replaced");
+        super(stateDirectory, ".replaced");
     }
 
     /** Looks at a namespace's storage, and records it if it is replaced. */
     public void check(NamespaceSpec spec) {
         if (!spec.hasDerivedIds() && spec.backend() instanceof RestartIdentity backend && backend.isReplaced()) {
             try {
-                markers.add(spec.storage());
+                add(spec.storage());
             } catch (IOException e) {
                 LOG.log(
                         Level.ERROR,
@@ -33,14 +30,5 @@ public final class ReplacedStorage {
                                 + "): give its namespace another UUID before a restart");
             }
         }
-    }
-
-    public boolean contains(UUID storage) {
-        return markers.contains(storage);
-    }
-
-    /** Removes the record of storage that could be opened again, such as a device that was plugged back in. */
-    public void remove(UUID storage) throws IOException {
-        markers.remove(storage);
     }
 }
