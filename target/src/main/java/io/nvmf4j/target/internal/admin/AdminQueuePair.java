@@ -154,12 +154,15 @@ public final class AdminQueuePair extends QueuePair<TargetRequest> {
 
     /** Only an Asynchronous Event Request can be aborted. A result of 1 means "not aborted". */
     private static Reply abort(Command command, Controller controller) {
-        boolean onAdminQueue = (command.dword10() & 0xFFFF) == 0;
-        return Reply.of(onAdminQueue && controller.events.abort(command.dword10() >>> 16) ? 0 : 1);
+        int queueId = command.dword10() & 0xFFFF;
+        int commandId = command.dword10() >>> 16;
+        return Reply.of(queueId == 0 && controller.events.abort(commandId) ? 0 : 1);
     }
 
     private static Reply keepAlive(Controller controller) {
-        return controller.renew(controller.keepAliveMillis()) ? Reply.OK : Reply.refuse(Status.KEEP_ALIVE_EXPIRED);
+        return controller.restartKeepAlive(controller.keepAliveMillis())
+                ? Reply.OK
+                : Reply.refuse(Status.KEEP_ALIVE_EXPIRED);
     }
 
     private void endController(TargetRequest request, Controller sender) {

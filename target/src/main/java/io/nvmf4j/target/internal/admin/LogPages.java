@@ -82,7 +82,7 @@ final class LogPages {
             return Reply.refuse(Status.INVALID_NAMESPACE);
         }
         List<TargetNamespace> all = one == null ? subsystem.namespaces() : List.of(one);
-        IoCounters total = one == null ? new IoCounters().add(subsystem.retired) : new IoCounters();
+        IoCounters total = one == null ? new IoCounters().add(subsystem.past) : new IoCounters();
         all.forEach(namespace -> total.add(namespace.stats.total()));
         MemorySegment page = zeroes(HealthLog.BYTES);
         if (all.stream().anyMatch(namespace -> namespace.flushFailure().isPresent())) {

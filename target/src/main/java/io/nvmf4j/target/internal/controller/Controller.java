@@ -238,7 +238,7 @@ public final class Controller implements NvmController {
      * Restarts the keep-alive timer with this timeout, or returns false if it has expired. A Keep Alive that is read
      * after the deadline, as after a pause of this process, does not revive the controller.
      */
-    public boolean renew(long millis) {
+    public boolean restartKeepAlive(long millis) {
         if (!mayWrite(control.clock().nanoTime())) {
             fail(DisconnectReason.KEEP_ALIVE, KEEP_ALIVE_EXPIRED);
             return false;
@@ -298,8 +298,8 @@ public final class Controller implements NvmController {
         return !ioQueues.isEmpty();
     }
 
-    /** Adds an I/O queue, or returns false if its ID is in use. See also {@link #authenticating}. */
-    public boolean join(int queueId, NvmQueuePair queue) {
+    /** Adds an I/O queue, or returns false if its ID is in use. A queue that must authenticate gets its ID later. */
+    public boolean addIoQueue(int queueId, NvmQueuePair queue) {
         if (credentials == null) {
             return attach(queueId, queue);
         } else if (ioQueues.containsKey(queueId)) {
@@ -369,6 +369,7 @@ public final class Controller implements NvmController {
                 if (admitted && !subsystem.isDiscovery()) {
                     listener.budget.removeController(hostNqn);
                 }
+                listener.past.add(total());
                 subsystem.remove(this);
                 ended.complete(null);
             });

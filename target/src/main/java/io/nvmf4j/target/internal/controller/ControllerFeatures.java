@@ -70,7 +70,7 @@ public final class ControllerFeatures {
             case Admin.FEATURE_WRITE_CACHE -> controller.writeCacheEnabled = (value & 1) != 0;
             case Admin.FEATURE_ASYNC_EVENTS -> controller.events.enable(value);
             case Admin.FEATURE_KEEP_ALIVE -> {
-                if (!controller.renew(Integer.toUnsignedLong(value))) {
+                if (!controller.restartKeepAlive(Integer.toUnsignedLong(value))) {
                     return Reply.refuse(Status.KEEP_ALIVE_EXPIRED);
                 }
             }

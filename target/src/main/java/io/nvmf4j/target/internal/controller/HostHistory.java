@@ -65,7 +65,6 @@ public final class HostHistory {
     private void onEnded(Host host, Controller controller) {
         host.controllers.remove(controller);
         host.past.add(controller.total());
-        controller.listener.past.add(controller.total());
         if (!host.controllers.isEmpty()) {
             return;
         }

@@ -100,7 +100,7 @@ public final class Registry {
     }
 
     /** Finds the discovery subsystem too. */
-    public @Nullable TargetSubsystem find(String nqn) {
+    public @Nullable TargetSubsystem findSubsystem(String nqn) {
         return nqn.equals(Nqn.DISCOVERY) ? discovery : subsystems.get(nqn);
     }
 

@@ -95,7 +95,7 @@ public final class TargetListener {
     }
 
     /** Throws if these settings would offer a subsystem that has no host list on an address other than loopback. */
-    public void requireHosts(SubsystemSpec subsystem, ListenerSpec wanted) {
+    public void requireHostList(SubsystemSpec subsystem, ListenerSpec wanted) {
         if (subsystem.access() == SubsystemSpec.Access.LOOPBACK
                 && wanted.offers(subsystem.nqn())
                 && address != null

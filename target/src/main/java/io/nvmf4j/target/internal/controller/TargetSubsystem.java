@@ -18,7 +18,7 @@ import org.jspecify.annotations.Nullable;
 /** A subsystem with its controllers. The control reactor owns it; poll groups call only {@link #namespace}. */
 public final class TargetSubsystem {
     /** The counters of its removed namespaces, so that the values in the SMART log never fall. */
-    public final IoCounters retired = new IoCounters();
+    public final IoCounters past = new IoCounters();
 
     public final SubsystemState state;
 

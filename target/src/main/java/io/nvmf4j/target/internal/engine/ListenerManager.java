@@ -83,7 +83,7 @@ final class ListenerManager {
 
     /** The future completes once the controllers of the subsystems that the listener no longer offers have ended. */
     private CompletableFuture<Void> update(TargetListener listener, ListenerSpec wanted) {
-        registry.subsystems().values().forEach(subsystem -> listener.requireHosts(subsystem.spec(), wanted));
+        registry.subsystems().values().forEach(subsystem -> listener.requireHostList(subsystem.spec(), wanted));
         if (listener.update(wanted)) {
             onAnaChanged(listener);
         }

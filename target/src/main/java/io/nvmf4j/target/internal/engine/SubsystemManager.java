@@ -99,12 +99,12 @@ final class SubsystemManager {
                 Stream.concat(change.kept().stream(), change.added().stream()).toList();
         Map<Integer, NamespacePolicy> policies = new HashMap<>();
         spec.namespaces().forEach(wanted -> policies.put(wanted.nsid(), wanted.policy()));
-        served.forEach(namespace ->
-                namespace.limit(Objects.requireNonNull(policies.get(namespace.spec.nsid())), control.nowNanos()));
+        served.forEach(namespace -> namespace.setRateLimits(
+                Objects.requireNonNull(policies.get(namespace.spec.nsid())), control.nowNanos()));
 
         // An nsid that gets another disk is hidden from connected hosts before a command can find the new disk.
         long generation = subsystem.state.generation();
-        subsystem.state.enter(change.history(), spec.nqn());
+        subsystem.state.setHistory(change.history(), spec.nqn());
         List<Integer> otherDisks = change.history().changedSince(generation);
         subsystem.controllers().forEach(controller -> controller.namespaces.hide(otherDisks, generation));
         subsystem.update(spec, served);
@@ -149,13 +149,13 @@ final class SubsystemManager {
         List<CompletableFuture<Void>> waits = new ArrayList<>();
         for (TargetNamespace old : change.removed()) {
             if (!reservations.contains(old.reservations)) {
-                old.reservations.onLeftBehind(old);
+                old.reservations.warnOfLoss(old);
             }
             if (backends.contains(old.spec.backend())) {
                 waits.add(earlierCommands.merge(old.spec.backend(), old.close(), CompletableFuture::allOf));
             } else {
                 closing.put(old.spec.backend(), old);
-                subsystem.retired.add(old.stats.total());
+                subsystem.past.add(old.stats.total());
                 waits.add(closeWithBackend(old, true));
             }
         }

@@ -104,7 +104,7 @@ final class SubsystemPreparer {
 
     /** Finds the nsids whose identifiers go to other storage, after their own was deleted or replaced while it was served. */
     private CompletableFuture<Set<Integer>> findReplaced(TargetSubsystem subsystem, SubsystemSpec spec) {
-        Map<Integer, UUID> formerStorage = subsystem.state.history().succeededStorage(spec);
+        Map<Integer, UUID> formerStorage = subsystem.state.history().formerStorage(spec);
         if (formerStorage.isEmpty()) {
             return CompletableFuture.completedFuture(Set.of());
         }

@@ -148,7 +148,7 @@ public final class TargetEngine {
 
     public ConfigChange putSubsystem(SubsystemSpec subsystem) {
         return change(() -> {
-            registry.listeners().forEach(listener -> listener.requireHosts(subsystem, listener.spec()));
+            registry.listeners().forEach(listener -> listener.requireHostList(subsystem, listener.spec()));
             return subsystems.put(subsystem);
         });
     }

@@ -63,8 +63,8 @@ final class Authentication {
     private @Nullable ChapTransaction chap;
     private @Nullable Message outgoing;
     private int transaction;
-    private boolean passed;
-    private boolean reported;
+    private boolean authenticated;
+    private boolean hasFailed;
 
     Authentication(ConnectHandshake handshake, Controller controller) {
         this.handshake = handshake;
@@ -73,7 +73,7 @@ final class Authentication {
         this.deadline = queue.reactor.after(
                 TIMEOUT,
                 () -> queue.endNow(
-                        reported ? "it failed to authenticate" : "its " + TIMEOUT.toSeconds() + " s were over"));
+                        hasFailed ? "it failed to authenticate" : "its " + TIMEOUT.toSeconds() + " s were over"));
     }
 
     /** Checks an Authentication Send or Receive, and sets its {@code transferBytes}. Returns a status. */
@@ -84,7 +84,7 @@ final class Authentication {
             return Status.INVALID_FIELD | DO_NOT_RETRY;
         }
         request.transferBytes = (int) bytes;
-        boolean inSequence = command.sendsData() ? passed || !reported : outgoing != null;
+        boolean inSequence = command.sendsData() ? authenticated || !hasFailed : outgoing != null;
         return inSequence ? Status.SUCCESS : Status.COMMAND_SEQUENCE_ERROR | DO_NOT_RETRY;
     }
 
@@ -102,7 +102,7 @@ final class Authentication {
 
     void onClosed(String reason) {
         deadline.cancel();
-        if (!passed && !reported) {
+        if (!authenticated && !hasFailed) {
             report("its connection ended first (" + reason + "): it needs its key, as its --dhchap-secret");
         }
     }
@@ -110,11 +110,11 @@ final class Authentication {
     private void accept(TargetRequest request, Message message) throws ChapException {
         boolean inSequence = outgoing == null && message.transaction() == transaction;
         switch (message) {
-            case Negotiate offer when passed || expected == Expected.NEGOTIATE -> begin(request, offer);
+            case Negotiate offer when authenticated || expected == Expected.NEGOTIATE -> begin(request, offer);
             case Message.Reply reply when inSequence && expected == Expected.REPLY -> verify(request, reply);
             case Success2 _
             when inSequence && expected == Expected.SUCCESS2 -> {
-                pass();
+                onAuthenticated();
                 queue.endHandshake(request, Reply.OK);
             }
             case Failure2 failure -> {
@@ -149,7 +149,7 @@ final class Authentication {
     private void verify(TargetRequest request, Message.Reply reply) {
         ChapTransaction asked = Objects.requireNonNull(chap);
         compute(request, () -> asked.verify(reply, controller.hostNqn, controller.subsystemNqn), success -> {
-            if (!passed && queue instanceof NvmQueuePair io) {
+            if (!authenticated && queue instanceof NvmQueuePair io) {
                 queue.control.execute(() -> takeQueueId(request, io, success));
             } else {
                 succeed(request, success);
@@ -208,16 +208,16 @@ final class Authentication {
         if (message instanceof Failure1) {
             disconnectSoon();
         } else if (message instanceof Success1 && expected == Expected.NOTHING) {
-            pass();
+            onAuthenticated();
         }
         queue.endHandshake(request, Reply.of(MemorySegment.ofArray(bytes)));
     }
 
-    private void pass() {
+    private void onAuthenticated() {
         if (queue.isAdmin()) {
             controller.onAuthenticated(Objects.requireNonNull(chap).credentials);
         }
-        passed = true;
+        authenticated = true;
         expected = Expected.NOTHING;
         chap = null;
         deadline.cancel();
@@ -239,15 +239,15 @@ final class Authentication {
     }
 
     private void disconnectSoon() {
-        if (!passed) {
+        if (!authenticated) {
             deadline.start(LINGER);
         }
     }
 
     private void report(String problem) {
-        reported = true;
+        hasFailed = true;
         String message = "the host " + Text.quote(controller.hostNqn) + " of " + controller.subsystemNqn
-                + (passed ? " stays connected, but failed to authenticate again: " : " failed to authenticate: ")
+                + (authenticated ? " stays connected, but failed to authenticate again: " : " failed to authenticate: ")
                 + problem;
         queue.control.execute(() -> controller.listener.onRejected(queue.origin.remote(), message));
     }

@@ -62,7 +62,8 @@ public final class ConnectHandler {
 
     private Outcome decide(QueuePair<?> queue, TargetListener listener, Command command, ConnectData data) {
         int entries = Fabrics.queueEntries(command);
-        TargetSubsystem subsystem = listener.offers(data.subsystemNqn()) ? registry.find(data.subsystemNqn()) : null;
+        TargetSubsystem subsystem =
+                listener.offers(data.subsystemNqn()) ? registry.findSubsystem(data.subsystemNqn()) : null;
         if (Fabrics.recordFormat(command) != 0) {
             return refuse(Reply.refuse(Status.CONNECT_INCOMPATIBLE_FORMAT), "its Connect has an unknown format");
         } else if (subsystem == null) {
@@ -87,7 +88,7 @@ public final class ConnectHandler {
 
     /** The text goes only to the log and the status. The host learns no more than discovery shows it. */
     private String whyNoSubsystem(String nqn, TargetListener listener) {
-        if (registry.find(nqn) != null) {
+        if (registry.findSubsystem(nqn) != null) {
             return "this listener does not offer " + nqn
                     + ": connect to one that does, or add it to this listener's subsystems";
         }
@@ -136,7 +137,7 @@ public final class ConnectHandler {
         } else if (subsystem.isDiscovery()
                 || queueId > controller.grantQueues(subsystem.spec().maxIoQueues())) {
             return invalid(Fabrics.BAD_QUEUE_ID, "it was not granted queue " + queueId + ": lower its --nr-io-queues");
-        } else if (!controller.join(queueId, queue)) {
+        } else if (!controller.addIoQueue(queueId, queue)) {
             // The queue's last connection may still be draining.
             return new Outcome(Reply.tryLater(Status.COMMAND_SEQUENCE_ERROR), null, null);
         }

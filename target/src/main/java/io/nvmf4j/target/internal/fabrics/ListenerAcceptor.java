@@ -87,7 +87,9 @@ public final class ListenerAcceptor implements Acceptor {
 
     private CompletableFuture<TransportListener> bind(InetSocketAddress local) {
         listener.onResolved(local.getAddress());
-        registry.subsystems().values().forEach(subsystem -> listener.requireHosts(subsystem.spec(), listener.spec()));
+        registry.subsystems()
+                .values()
+                .forEach(subsystem -> listener.requireHostList(subsystem.spec(), listener.spec()));
         accepting = !closed;
         return Futures.call(
                 registry.platform.blocking(), () -> transport.listen(registry.platform, control, local, this));
@@ -154,7 +156,7 @@ public final class ListenerAcceptor implements Acceptor {
 
     private boolean takeRoom(InetAddress peer, boolean admin) {
         while (!budget.tryOpen(peer, admin)) {
-            if (budget.isAtItsQuota(peer, admin)
+            if (budget.isAtQuota(peer, admin)
                     || !budget.evictable.evictOldest(admin && budget.isFullyPromised(), control.nowNanos())) {
                 return false;
             }

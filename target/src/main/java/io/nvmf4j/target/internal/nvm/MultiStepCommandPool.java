@@ -52,7 +52,7 @@ final class MultiStepCommandPool implements WaitQueue {
             commands[index] = command;
         }
         freeBits &= ~(1 << index);
-        channel.enter();
+        channel.retain();
         request.queue.beginExecuting(request);
         command.start(request);
     }
@@ -62,7 +62,7 @@ final class MultiStepCommandPool implements WaitQueue {
         for (NvmRequest request; freeBits != 0 && (request = waiting.poll()) != null; ) {
             request.resume();
         }
-        channel.leave();
+        channel.release();
     }
 
     @Override

@@ -37,26 +37,26 @@ final class NamespaceChannel {
     private final ArrayDeque<CompletableFuture<Void>> heldFlushes = new ArrayDeque<>(1);
     private final CompletableFuture<Void> closed = new CompletableFuture<>();
     private boolean closing;
-    private int users;
+    private int references;
 
     NamespaceChannel(TargetNamespace namespace, PollGroup pollGroup, BackendChannel backend) {
         this.namespace = namespace;
         this.pollGroup = pollGroup;
         this.backend = backend;
-        this.stats = namespace.stats.on(pollGroup.index);
+        this.stats = namespace.stats.part(pollGroup.index);
         this.locks = namespace.lockTables.get(pollGroup.index);
         this.reservations = namespace.reservations;
         this.throttle = new Throttle(pollGroup.reactor);
         this.multiStep = new MultiStepCommandPool(this);
     }
 
-    /** Keeps the channel open until {@link #leave}. */
-    void enter() {
-        users++;
+    /** Keeps the channel open until {@link #release}. */
+    void retain() {
+        references++;
     }
 
-    void leave() {
-        if (--users == 0 && closing) {
+    void release() {
+        if (--references == 0 && closing) {
             // Close it in a later task, since this call may come from the backend channel's own completion.
             pollGroup.reactor.execute(
                     () -> {
@@ -121,7 +121,7 @@ final class NamespaceChannel {
     /** Flushes for the target itself, as at a controller's shutdown, and not for a Flush command. */
     CompletableFuture<Void> flush() {
         CompletableFuture<Void> done = new CompletableFuture<>();
-        enter();
+        retain();
         if (hasOrphans()) {
             heldFlushes.add(done);
         } else {
@@ -136,7 +136,7 @@ final class NamespaceChannel {
             public void onComplete(int errno) {
                 try {
                     onReturned();
-                    leave();
+                    release();
                     if (errno == 0) {
                         done.complete(null);
                     } else {
@@ -153,12 +153,12 @@ final class NamespaceChannel {
         });
     }
 
-    /** Closes the channel once the commands that have entered have left. No more may enter. */
+    /** Closes the channel once every command has released it. No new command may retain it. */
     CompletableFuture<Void> close() {
         closing = true;
-        enter();
-        throttle.use(null);
-        leave();
+        retain();
+        throttle.setLimit(null);
+        release();
         return closed;
     }
 }

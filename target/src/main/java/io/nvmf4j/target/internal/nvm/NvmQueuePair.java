@@ -69,8 +69,8 @@ public final class NvmQueuePair extends QueuePair<NvmRequest> {
             status = checkFields(request, namespace);
         }
         if (status == SUCCESS) {
-            NamespaceChannel channel = namespace.on(pollGroup);
-            channel.enter();
+            NamespaceChannel channel = namespace.channel(pollGroup);
+            channel.retain();
             request.channel = channel;
             request.storageShare = channel.share;
         }
@@ -365,7 +365,7 @@ public final class NvmQueuePair extends QueuePair<NvmRequest> {
                 channel.locks.endWrite(request);
             }
             request.channel = null;
-            channel.leave();
+            channel.release();
         }
     }
 

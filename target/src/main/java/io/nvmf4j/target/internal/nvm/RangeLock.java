@@ -35,18 +35,18 @@ final class RangeLock extends Inbox.Message {
     void acquire(long offsetBytes, long lengthBytes) {
         this.offsetBytes = offsetBytes;
         this.lengthBytes = lengthBytes;
-        startTour(true);
+        visitAll(true);
     }
 
     void release() {
-        startTour(false);
+        visitAll(false);
     }
 
     boolean overlaps(long otherOffsetBytes, long otherLengthBytes) {
         return otherOffsetBytes < offsetBytes + lengthBytes && offsetBytes - otherOffsetBytes < otherLengthBytes;
     }
 
-    private void startTour(boolean toAcquire) {
+    private void visitAll(boolean toAcquire) {
         acquiring = toAcquire;
         failure = null;
         position = -1;

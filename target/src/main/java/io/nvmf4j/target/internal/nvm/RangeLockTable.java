@@ -33,8 +33,11 @@ final class RangeLockTable implements WaitQueue {
     private final List<Barrier> barriers = new ArrayList<>();
     private final List<NvmRequest> heldWrites = new ArrayList<>();
     private final ArrayDeque<NvmRequest> freedWrites = new ArrayDeque<>(1);
+
+    // Whether any lock is granted, and whether any barrier waits. Each write reads these instead of the lists.
     private boolean locked;
     private boolean draining;
+
     private long nextWrite;
     private int runningWrites;
 

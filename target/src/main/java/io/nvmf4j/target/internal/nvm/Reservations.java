@@ -92,8 +92,8 @@ public final class Reservations {
         return fresh;
     }
 
-    /** Warns that their namespace is no longer served, and that no other namespace has taken them over. */
-    public void onLeftBehind(TargetNamespace namespace) {
+    /** Call it when their namespace is no longer served, and no other namespace has taken them over. */
+    public void warnOfLoss(TargetNamespace namespace) {
         if (!state.keys().isEmpty()) {
             LOG.log(
                     Level.WARNING,

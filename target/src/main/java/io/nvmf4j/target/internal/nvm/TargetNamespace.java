@@ -110,7 +110,7 @@ public final class TargetNamespace {
                     BackendChannel backend =
                             BackendChannels.open(spec.backend(), pollGroup.reactor, pollGroup.memory.main);
                     channels[pollGroup.index] = new NamespaceChannel(this, pollGroup, backend);
-                    orphans.watch(on(pollGroup));
+                    orphans.watch(channel(pollGroup));
                 })));
     }
 
@@ -127,15 +127,16 @@ public final class TargetNamespace {
     }
 
     /** Applies these rate limits, in place of those in {@link #spec}, from each poll group's next turn. */
-    public void limit(NamespacePolicy policy, long nowNanos) {
+    public void setRateLimits(NamespacePolicy policy, long nowNanos) {
         if (!policy.equals(limitedBy)) {
             limitedBy = policy;
             RateLimit limit = RateLimit.of(policy, nowNanos);
-            openChannels().forEach(channel -> channel.pollGroup.reactor.execute(() -> channel.throttle.use(limit)));
+            openChannels()
+                    .forEach(channel -> channel.pollGroup.reactor.execute(() -> channel.throttle.setLimit(limit)));
         }
     }
 
-    NamespaceChannel on(PollGroup pollGroup) {
+    NamespaceChannel channel(PollGroup pollGroup) {
         return Objects.requireNonNull(channels[pollGroup.index]);
     }
 

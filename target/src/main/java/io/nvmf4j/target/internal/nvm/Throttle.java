@@ -30,7 +30,7 @@ final class Throttle implements WaitQueue {
     }
 
     /** Applies a new limit at once, also to the commands that are waiting. */
-    void use(@Nullable RateLimit changed) {
+    void setLimit(@Nullable RateLimit changed) {
         limit = changed;
         reserved = null;
         timer.cancel();

@@ -12,8 +12,9 @@ import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Hands out one poll group's data buffers on one transport. Its reactor owns it. A buffer cannot be taken back from a
- * host or a backend, so these limits keep any of them from holding too many:
+ * Hands out one poll group's data buffers on one transport. Its reactor owns it. Each buffer is charged to a controller's
+ * {@link BufferAccount} and to a namespace's {@link Share}, and a {@link Flow} is one such pair. A buffer cannot be
+ * taken back from a host or a backend, so these limits keep any of them from holding too many:
  *
  * <ul>
  *   <li>A controller may hold a quarter of the main region, divided among the namespaces that it is using.
@@ -65,7 +66,10 @@ public final class BufferPool implements Poller {
     final TransferWatchdog watchdog;
 
     private final BufferMemory memory;
+
+    /** Whether its transport needs registered memory, as RDMA does. */
     private final boolean pinned;
+
     private final int controllerPages;
     private final ArrayDeque<FlowQueue> queues = new ArrayDeque<>();
     private int unprovenPages;
@@ -98,7 +102,7 @@ public final class BufferPool implements Poller {
             return true;
         }
         flow.waiting.add(request);
-        join(flow);
+        enqueue(flow);
         return false;
     }
 
@@ -117,7 +121,7 @@ public final class BufferPool implements Poller {
             request.heldPages = 0;
             mayServe = true;
             if (!flow.waiting.isEmpty()) {
-                join(flow);
+                enqueue(flow);
             }
         }
     }
@@ -158,7 +162,7 @@ public final class BufferPool implements Poller {
             if (flow.queue != null) {
                 flow.queue.flows.remove(flow);
                 flow.queue = null;
-                join(flow);
+                enqueue(flow);
             }
         }
         mayServe = true;
@@ -239,7 +243,7 @@ public final class BufferPool implements Poller {
     }
 
     /** Queues a flow. A host whose speed is unknown goes first, or it would wait behind every slow host. */
-    private void join(Flow flow) {
+    private void enqueue(Flow flow) {
         if (flow.queue != null || flow.waiting.isEmpty() || !isWithinOwnLimit(flow, pagesOf(flow.waiting.element()))) {
             return;
         }

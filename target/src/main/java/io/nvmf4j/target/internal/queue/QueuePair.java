@@ -335,7 +335,7 @@ public abstract class QueuePair<R extends TargetRequest> implements TargetQueue.
         return (R) request;
     }
 
-    /** A queue that has yet to authenticate has its own account, or a stranger could make a controller look slow. */
+    /** A queue that has yet to authenticate has its own account, or any peer could make a controller look slow. */
     final BufferAccount account() {
         return account;
     }

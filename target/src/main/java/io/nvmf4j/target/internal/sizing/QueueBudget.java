@@ -57,7 +57,7 @@ public final class QueueBudget {
      * guaranteed. An I/O queue is checked only against the totals, because its controller is unknown until its Connect.
      */
     public boolean tryOpen(InetAddress peer, boolean admin) {
-        if (admin && isFullyPromised() || isFullyOpen() || isAtItsQuota(peer, admin)) {
+        if (admin && isFullyPromised() || isFullyOpen() || isAtQuota(peer, admin)) {
             return false;
         }
         change(peer, admin ? 2 : 0, 1);
@@ -99,7 +99,7 @@ public final class QueueBudget {
 
     /** Says which limit this address has just met, and what to do. */
     public String shortage(InetAddress peer) {
-        String seen = peerCapacity < capacity && isAtItsQuota(peer, true)
+        String seen = peerCapacity < capacity && isAtQuota(peer, true)
                 ? "it has all " + peerCapacity + " queues that one address may have"
                 : "all " + room() + " queues are taken";
         return seen + ": " + remedy();
@@ -113,7 +113,7 @@ public final class QueueBudget {
         return total.promised + 2 > room();
     }
 
-    public boolean isAtItsQuota(InetAddress peer, boolean admin) {
+    public boolean isAtQuota(InetAddress peer, boolean admin) {
         return useOf(peer).open >= peerCapacity + OVERLAP || admin && useOf(peer).promised + 2 > peerCapacity;
     }
 

@@ -84,7 +84,7 @@ public record NsidHistory(SortedMap<Integer, Entry> entries) {
     }
 
     /** For each nsid whose identifiers this configuration moves to other storage: the storage that had them before. */
-    public Map<Integer, UUID> succeededStorage(SubsystemSpec subsystem) {
+    public Map<Integer, UUID> formerStorage(SubsystemSpec subsystem) {
         Map<Integer, UUID> earlier = new HashMap<>();
         for (NamespaceSpec spec : subsystem.namespaces()) {
             Entry last = entries.get(spec.nsid());

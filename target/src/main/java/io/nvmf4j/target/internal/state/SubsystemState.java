@@ -105,7 +105,7 @@ public final class SubsystemState {
         }
     }
 
-    public void enter(NsidHistory next, String nqn) {
+    public void setHistory(NsidHistory next, String nqn) {
         next.describeChanges(history, nqn).forEach(line -> LOG.log(Level.WARNING, line));
         history = next;
     }

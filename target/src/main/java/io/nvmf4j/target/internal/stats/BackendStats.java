@@ -40,7 +40,7 @@ public final class BackendStats {
         parts = Stream.generate(Part::new).limit(pollGroupCount).toList();
     }
 
-    public Part on(int pollGroupIndex) {
+    public Part part(int pollGroupIndex) {
         return parts.get(pollGroupIndex);
     }
 
