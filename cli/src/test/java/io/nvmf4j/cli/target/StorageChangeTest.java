@@ -65,7 +65,7 @@ class StorageChangeTest {
         String id = change.endsWith("UUID") ? UUID : "";
         boolean exchanges = change.equals("exchange");
         target.write(VOL, namespace(1, a, id), exchanges ? namespace(2, b) : "").start();
-        String uri = target.listener() + "/vol?nsid=1";
+        String uri = firstNamespace();
         AtomicInteger written = new AtomicInteger();
         BlockDevice device = open(uri);
         CompletableFuture<Void> writer = Futures.background(() -> {
@@ -122,7 +122,7 @@ class StorageChangeTest {
         Path made = directory.resolve("made");
         target.write(VOL, namespace(1, made, UUID, "size = '1M'", "create = true"))
                 .start();
-        target.open(target.listener() + "/vol", "host").write(0, block);
+        target.open(firstNamespace(), "host").write(0, block);
         target.close();
         Path away = Files.move(made, directory.resolve("away"));
 
@@ -162,7 +162,7 @@ class StorageChangeTest {
     @ValueSource(strings = {"", BOTH_IDS})
     void aHostNeverWritesToTheOtherOfTwoServedFilesThatExchangeTheirNames(String ids) throws Exception {
         target.write(VOL, namespace(1, a, ids), namespace(2, b)).start();
-        String uri = target.listener() + "/vol?nsid=1";
+        String uri = firstNamespace();
         BlockDevice device = open(uri);
         device.write(0, block);
         Path aside = Files.move(a, directory.resolve("aside"));
@@ -180,17 +180,18 @@ class StorageChangeTest {
     @ParameterizedTest
     @ValueSource(strings = {"", UUID, BOTH_IDS})
     void aReloadTakesUpTheFileThatWasMovedOverTheServedOneAsAnotherDisk(String ids) throws Exception {
-        String uri = target.write(VOL, namespace(1, a, ids)).start().listener() + "/vol";
-        assertReplacementIsTakenUp(uri);
+        target.write(VOL, namespace(1, a, ids)).start();
+        assertReplacementIsTakenUp();
     }
 
     @Test
     void soDoesATargetWithoutAFile() throws Exception {
-        assertReplacementIsTakenUp(target.start(a, "--nqn", "vol", "--listen", "nvme+tcp://127.0.0.1:0")
-                        .listener() + "/vol");
+        target.start(a, "--nqn", "vol", "--listen", "nvme+tcp://127.0.0.1:0");
+        assertReplacementIsTakenUp();
     }
 
-    private void assertReplacementIsTakenUp(String uri) throws Exception {
+    private void assertReplacementIsTakenUp() throws Exception {
+        String uri = firstNamespace();
         BlockDevice device = open(uri);
         device.write(0, block);
         Files.move(b, a, REPLACE_EXISTING);
@@ -214,7 +215,7 @@ class StorageChangeTest {
     @Test
     void aDeletedFileStaysReadableAndIsNotCreatedAgain() throws Exception {
         target.write(VOL, namespace(1, a, "size = '1M'", "create = true")).start();
-        BlockDevice device = open(target.listener() + "/vol");
+        BlockDevice device = open(firstNamespace());
         device.write(0, block);
         Files.delete(a);
         assertThatIOException().isThrownBy(device::flush);
@@ -230,13 +231,12 @@ class StorageChangeTest {
 
     @Test
     void twoFilesThatExchangeTheirNamesAreTakenUpWithoutAConfiguration() throws Exception {
-        String uri = target.start(a, b.toString(), "--nqn", "vol", "--listen", "nvme+tcp://127.0.0.1:0")
-                        .listener() + "/vol";
+        target.start(a, b.toString(), "--nqn", "vol", "--listen", "nvme+tcp://127.0.0.1:0");
         Path aside = Files.move(a, directory.resolve("aside"));
         Files.move(b, a);
         Files.move(aside, b);
         target.run("reload").succeeds();
-        target.open(uri + "?nsid=1", "host").write(0, block);
+        target.open(firstNamespace(), "host").write(0, block);
         assertThat(firstBlock(a)).isEqualTo(block);
     }
 
@@ -293,6 +293,11 @@ class StorageChangeTest {
         try (ServerSocket socket = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
             return "nvme+tcp://127.0.0.1:" + socket.getLocalPort();
         }
+    }
+
+    /** From the ready line, since a status takes a quarter of a second to measure its rates. */
+    private String firstNamespace() {
+        return target.server.firstLine.join().split("[ ?]", -1)[1] + "?nsid=1";
     }
 
     private Running restart() throws Exception {
