@@ -15,19 +15,9 @@ import org.jspecify.annotations.Nullable;
  * Runs each task as an application would: with blocking calls on its own virtual thread, or as a chain of futures. A
  * {@link Caller} belongs to that thread, or to the thread that completed its last future.
  */
-final class CallerRunner implements TaskRunner {
+record CallerRunner(List<QueueTasks> queueTasks, boolean blocking, PerfErrors errors) implements TaskRunner {
     /** Callers add latencies to the shared stats in batches. A histogram for each of thousands would fill the heap. */
     private static final int BATCH = 64;
-
-    private final List<QueueTasks> queueTasks;
-    private final boolean blocking;
-    private final PerfErrors errors;
-
-    CallerRunner(List<QueueTasks> queueTasks, boolean blocking, PerfErrors errors) {
-        this.queueTasks = queueTasks;
-        this.blocking = blocking;
-        this.errors = errors;
-    }
 
     @Override
     public PerfStats run(long warmupNanos, long timeNanos) throws InterruptedException {

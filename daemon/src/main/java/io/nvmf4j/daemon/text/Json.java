@@ -1,15 +1,9 @@
 package io.nvmf4j.daemon.text;
 
 import com.fasterxml.jackson.core.JsonFactory;
-import com.fasterxml.jackson.core.JsonGenerator;
 import com.fasterxml.jackson.core.StreamWriteFeature;
 import com.fasterxml.jackson.core.json.JsonWriteFeature;
 import com.fasterxml.jackson.jr.ob.JSON;
-import com.fasterxml.jackson.jr.ob.JacksonJrExtension;
-import com.fasterxml.jackson.jr.ob.api.ExtensionContext;
-import com.fasterxml.jackson.jr.ob.api.ReaderWriterProvider;
-import com.fasterxml.jackson.jr.ob.api.ValueWriter;
-import com.fasterxml.jackson.jr.ob.impl.JSONWriter;
 import java.io.IOException;
 import java.io.PrintStream;
 import java.lang.annotation.Retention;
@@ -20,10 +14,10 @@ import java.math.BigDecimal;
 import java.nio.file.Path;
 import java.time.Instant;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -47,19 +41,13 @@ public final class Json {
                     .enable(StreamWriteFeature.WRITE_BIGDECIMAL_AS_PLAIN)
                     .build())
             .enable(JSON.Feature.WRITE_NULL_PROPERTIES)
-            .register(new JacksonJrExtension() {
-                @Override
-                protected void register(ExtensionContext context) {
-                    context.insertProvider(new Conversions());
-                }
-            })
             .build();
 
     private Json() {}
 
     /** Prints one line of ASCII, so that a peer's text cannot control a terminal. */
     public static void print(Document document, PrintStream to) throws IOException {
-        to.println(JACKSON.asString(document));
+        to.println(JACKSON.asString(members((Record) document)));
     }
 
     public static String memberName(RecordComponent component) {
@@ -71,10 +59,12 @@ public final class Json {
                 .toLowerCase(Locale.ROOT);
     }
 
+    /** Turns records into maps, and the values that Jackson would write differently into plain ones. */
     private static @Nullable Object convert(@Nullable Object value) {
         return switch (value) {
             case Optional<?> optional -> convert(optional.orElse(null));
             case Record record -> members(record);
+            case List<?> list -> list.stream().map(Json::convert).toList();
             case Enum<?> constant -> constant.name().toLowerCase(Locale.ROOT);
             case Double number -> BigDecimal.valueOf(number);
             case Instant _, Path _ -> String.valueOf(value);
@@ -91,33 +81,12 @@ public final class Json {
                 if (component.isAnnotationPresent(Inline.class)) {
                     members.putAll(convert(accessor.invoke(record)) instanceof Map<?, ?> inner ? inner : Map.of());
                 } else if (!component.isAnnotationPresent(Omit.class)) {
-                    members.put(memberName(component), accessor.invoke(record));
+                    members.put(memberName(component), convert(accessor.invoke(record)));
                 }
             } catch (ReflectiveOperationException e) {
                 throw new IllegalStateException("cannot read " + component, e);
             }
         }
         return members;
-    }
-
-    /** Has Jackson pass values of the types that {@link #convert} knows through that method. */
-    private static final class Conversions extends ReaderWriterProvider implements ValueWriter {
-        @Override
-        public @Nullable ValueWriter findValueWriter(JSONWriter writer, Class<?> type) {
-            return Stream.of(Optional.class, Record.class, Enum.class, Double.class, Instant.class, Path.class)
-                            .anyMatch(known -> known.isAssignableFrom(type))
-                    ? this
-                    : null;
-        }
-
-        @Override
-        public void writeValue(JSONWriter writer, JsonGenerator generator, Object value) throws IOException {
-            writer.writeValue(convert(value));
-        }
-
-        @Override
-        public Class<?> valueType() {
-            return Object.class;
-        }
     }
 }
