@@ -4,17 +4,18 @@ import io.nvmf4j.core.log.InternalErrors;
 import io.nvmf4j.core.os.Clock;
 import java.io.IOException;
 import java.time.Duration;
-import java.util.ArrayList;
-import java.util.Comparator;
+import java.util.EnumMap;
 import java.util.HashMap;
-import java.util.List;
+import java.util.LinkedHashSet;
 import java.util.Map;
 import java.util.PriorityQueue;
 import java.util.Queue;
+import java.util.Set;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A run-to-completion event loop. It has no thread of its own: a {@link ReactorThread}, a library user's thread or a
@@ -26,8 +27,7 @@ public final class Reactor implements Executor {
     private static final long SELECT_PERIOD_NANOS = 1_000_000;
 
     private static final int MAX_TASKS_PER_TURN = 256;
-
-    private record Staged(Poller.Stage stage, Poller poller) {}
+    private static final Poller[] NO_POLLERS = {};
 
     private final String name;
     private final Clock clock;
@@ -35,10 +35,13 @@ public final class Reactor implements Executor {
     private final InternalErrors errors;
     private final Queue<Runnable> mailbox = new ConcurrentLinkedQueue<>();
     private final PriorityQueue<Timer> timers = new PriorityQueue<>();
-    private final List<Staged> staged = new ArrayList<>();
+    private final Map<Poller.Stage, Set<Poller>> stages = new EnumMap<>(Poller.Stage.class);
     private final Map<Object, Object> locals = new HashMap<>();
     private final AtomicBoolean asleep = new AtomicBoolean();
-    private Poller[] pollers = new Poller[0];
+
+    /** The pollers of all stages, in order. A change sets it to null, so that many changes cost one new array. */
+    private Poller @Nullable [] pollers = NO_POLLERS;
+
     private long nowNanos;
     private long selectedNanos;
     private long timersStarted;
@@ -102,15 +105,14 @@ public final class Reactor implements Executor {
     }
 
     public void add(Poller.Stage stage, Poller poller) {
-        staged.add(new Staged(stage, poller));
-        staged.sort(Comparator.comparing(Staged::stage));
-        pollers = staged.stream().map(Staged::poller).toArray(Poller[]::new);
+        stages.computeIfAbsent(stage, _ -> new LinkedHashSet<>()).add(poller);
+        pollers = null;
     }
 
     /** Takes effect with the next pass over the pollers. The removed poller may still be called in the current pass. */
     public void remove(Poller poller) {
-        staged.removeIf(entry -> entry.poller().equals(poller));
-        pollers = staged.stream().map(Staged::poller).toArray(Poller[]::new);
+        stages.values().forEach(stage -> stage.remove(poller));
+        pollers = null;
     }
 
     /** Objects that the users of this reactor share, such as a poller or a ring, under keys of their choice. */
@@ -122,7 +124,7 @@ public final class Reactor implements Executor {
     public int turn() {
         nowNanos = clock.nanoTime();
         int work = runMailbox();
-        for (Poller poller : pollers) {
+        for (Poller poller : pollers()) {
             try {
                 work += poller.poll();
             } catch (RuntimeException | VirtualMachineError | LinkageError e) {
@@ -139,7 +141,7 @@ public final class Reactor implements Executor {
 
     /** Flushes the pollers, later stages first, because a backend's submission may complete work for the network. */
     public void flush() {
-        Poller[] current = pollers;
+        Poller[] current = pollers();
         for (int i = current.length - 1; i >= 0; i--) {
             try {
                 current[i].flush();
@@ -169,7 +171,7 @@ public final class Reactor implements Executor {
     public long prepareSleep(long maxNanos) {
         asleep.set(true);
         boolean armed = true;
-        for (Poller poller : pollers) {
+        for (Poller poller : pollers()) {
             try {
                 armed &= poller.arm();
             } catch (RuntimeException | VirtualMachineError | LinkageError e) {
@@ -228,6 +230,22 @@ public final class Reactor implements Executor {
         if (timer.running) {
             timer.running = false;
             timers.remove(timer);
+        }
+    }
+
+    private Poller[] pollers() {
+        return pollers != null ? pollers : listPollers();
+    }
+
+    /** If the heap is full, this pass has no pollers. The reactor stays awake, and the next pass tries again. */
+    private Poller[] listPollers() {
+        try {
+            pollers = stages.values().stream().flatMap(Set::stream).toArray(Poller[]::new);
+            return pollers;
+        } catch (RuntimeException | VirtualMachineError | LinkageError e) {
+            report(e);
+            wake();
+            return NO_POLLERS;
         }
     }
 

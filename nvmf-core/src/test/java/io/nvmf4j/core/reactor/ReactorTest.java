@@ -2,8 +2,10 @@ package io.nvmf4j.core.reactor;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import com.sun.management.ThreadMXBean;
 import io.nvmf4j.core.os.Clock;
 import java.io.IOException;
+import java.lang.management.ManagementFactory;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -56,6 +58,36 @@ class ReactorTest {
         reactor.execute(() -> seen.add("mail"));
         assertThat(reactor.turn()).isEqualTo(1);
         assertThat(seen).containsExactly("mail", "poll net", "poll disk", "flush disk", "flush net");
+    }
+
+    @Test
+    void aChangeOfPollersTakesEffectWithTheNextPass() {
+        Poller leaving = recording("leaving");
+        reactor.add(Poller.Stage.BACKEND, recording("first"));
+        reactor.add(Poller.Stage.BACKEND, leaving);
+        reactor.after(Duration.ofNanos(1), () -> {
+            reactor.remove(leaving);
+            reactor.add(Poller.Stage.BACKEND, recording("last"));
+            reactor.add(Poller.Stage.NETWORK, recording("net"));
+        });
+        nowNanos = 1;
+        reactor.turn();
+        assertThat(seen).containsExactly("poll first", "poll leaving", "flush last", "flush first", "flush net");
+    }
+
+    @Test
+    void addingOrRemovingAPollerDoesNotCopyTheOthers() {
+        List<Poller> pollers =
+                IntStream.range(0, 10_000).mapToObj(i -> recording("disk " + i)).toList();
+        ThreadMXBean threads = (ThreadMXBean) ManagementFactory.getThreadMXBean();
+        long beforeBytes = threads.getCurrentThreadAllocatedBytes();
+
+        pollers.forEach(poller -> reactor.add(Poller.Stage.BACKEND, poller));
+        pollers.stream().skip(1).forEach(reactor::remove);
+
+        assertThat(threads.getCurrentThreadAllocatedBytes() - beforeBytes).isLessThan(1000L * pollers.size());
+        reactor.turn();
+        assertThat(seen).containsExactly("poll disk 0", "flush disk 0");
     }
 
     @Test
