@@ -2,35 +2,35 @@ package io.nvmf4j.tcp;
 
 import io.nvmf4j.core.diagnosis.FailureCause;
 import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.core.transport.HostQueue;
+import io.nvmf4j.core.transport.HostSession.QueueSettings;
 import io.nvmf4j.proto.TcpPdu;
 import io.nvmf4j.tcp.socket.TcpSocket;
 import java.io.IOException;
-import java.time.Duration;
-import java.util.function.Consumer;
+import java.util.concurrent.CompletableFuture;
 
-/** Waits for the TCP connection, sends an ICReq and checks the ICResp. The control reactor owns it. */
+/** Waits for the TCP connection, sends an ICReq, checks the ICResp and creates the queue. The control reactor owns it. */
 final class HostHandshake extends TcpHandshake {
     private static final int MIN_DATA_BYTES = 4096;
     private static final int MAX_DATA_BYTES = 1 << 30;
     private static final String CHECK_PORT = "Check the port, and that the target serves NVMe/TCP there without TLS";
 
+    final CompletableFuture<Void> connected = new CompletableFuture<>();
+    private final TcpSession session;
+    private final QueueSettings settings;
+    private final Reactor owner;
+    private final HostQueue.Handler handler;
     private final int digests;
-    private final Duration timeout;
-    private final Consumer<InitializedConnection> onInitialized;
-    private final Consumer<IOException> onFailed;
 
     HostHandshake(
-            Reactor control,
-            TcpSocket socket,
-            int digests,
-            Duration timeout,
-            Consumer<InitializedConnection> onInitialized,
-            Consumer<IOException> onFailed) {
-        super(control, socket, PduFraming.End.HOST);
-        this.digests = digests;
-        this.timeout = timeout;
-        this.onInitialized = onInitialized;
-        this.onFailed = onFailed;
+            TcpSession session, TcpSocket socket, QueueSettings settings, Reactor owner, HostQueue.Handler handler) {
+        super(session.control, socket, PduFraming.End.HOST);
+        this.session = session;
+        this.settings = settings;
+        this.owner = owner;
+        this.handler = handler;
+        this.digests = (session.settings.headerDigest() ? TcpPdu.HEADER_DIGEST : 0)
+                | (session.settings.dataDigest() ? TcpPdu.DATA_DIGEST : 0);
         TcpPdu.putIcRequest(output, 0, digests);
         send(TcpPdu.IC_BYTES);
     }
@@ -50,18 +50,18 @@ final class HostHandshake extends TcpHandshake {
 
     @Override
     void onFailed(IOException failure) {
-        onFailed.accept(failure);
+        connected.completeExceptionally(session.connectFailure(failure));
     }
 
     @Override
     IOException timeoutFailure() {
+        String timeout = TcpErrors.seconds(settings.timeout());
         return hasSent()
                 ? FailureCause.NO_ANSWER.failure(
-                        "the peer accepted the connection but did not answer within "
-                                + TcpErrors.seconds(timeout)
+                        "the peer accepted the connection but did not answer within " + timeout
                                 + ": it is stalled or does not speak NVMe/TCP",
                         CHECK_PORT)
-                : TcpErrors.noAnswer("no answer within " + TcpErrors.seconds(timeout));
+                : TcpErrors.noAnswer("no answer within " + timeout);
     }
 
     @Override
@@ -86,9 +86,22 @@ final class HostHandshake extends TcpHandshake {
         if (maxDataBytes < MIN_DATA_BYTES || maxDataBytes % 4 != 0) {
             throw PduException.field(TcpPdu.LIMIT_AT, "the invalid data PDU limit " + maxDataBytes);
         }
-        release();
         PduFraming framing = new PduFraming(PduFraming.End.HOST, digests, TcpPdu.alignmentBytes(input, 0));
-        onInitialized.accept(new InitializedConnection(
-                socket, framing, (int) Math.min(maxDataBytes, MAX_DATA_BYTES), new BufferAccessGuard()));
+        try {
+            int limitBytes = (int) Math.min(maxDataBytes, MAX_DATA_BYTES);
+            handOver(new TcpHostQueue(owner, socket, framing, limitBytes, settings, handler));
+        } catch (IOException e) {
+            fail(e);
+        }
+    }
+
+    private void handOver(TcpHostQueue queue) {
+        release();
+        session.onOpened(queue);
+        owner.execute(() -> {
+            queue.attach();
+            handler.onOpened(queue);
+        });
+        connected.complete(null);
     }
 }

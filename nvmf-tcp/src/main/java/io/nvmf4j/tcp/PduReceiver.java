@@ -3,6 +3,7 @@ package io.nvmf4j.tcp;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.memory.Span;
 import io.nvmf4j.core.os.Errno;
+import io.nvmf4j.core.transport.DisconnectKind;
 import io.nvmf4j.proto.TcpPdu;
 import io.nvmf4j.proto.Wire;
 import io.nvmf4j.tcp.socket.IoVector;
@@ -145,7 +146,7 @@ final class PduReceiver {
             return 0;
         }
         if (TcpPdu.type(buffer, at) == framing.end().peerTerminate) {
-            queue.onTerminated(framing.end().describeTermination(buffer, at));
+            queue.fail(framing.end().describeTermination(buffer, at), DisconnectKind.ERROR);
             return headerBytes;
         }
         long dataBytes = framing.checkHeader(buffer, at, headerBytes, crc);

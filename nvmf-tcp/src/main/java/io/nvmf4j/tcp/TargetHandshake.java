@@ -1,6 +1,5 @@
 package io.nvmf4j.tcp;
 
-import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.transport.Acceptor;
 import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.Completion;
@@ -26,15 +25,11 @@ final class TargetHandshake extends TcpHandshake {
     private static final int TLS_HANDSHAKE_RECORD = 0x16;
 
     private final TcpListener listener;
-    private final Acceptor acceptor;
-    private final PduDigest crc;
     private @Nullable PduFraming agreed;
 
-    TargetHandshake(Reactor control, TcpSocket socket, TcpListener listener, Acceptor acceptor, PduDigest crc) {
-        super(control, socket, PduFraming.End.TARGET);
+    TargetHandshake(TcpListener listener, TcpSocket socket) {
+        super(listener.control, socket, PduFraming.End.TARGET);
         this.listener = listener;
-        this.acceptor = acceptor;
-        this.crc = crc;
     }
 
     @Override
@@ -47,7 +42,7 @@ final class TargetHandshake extends TcpHandshake {
         } else if (TcpPdu.type(input, 0) == TcpPdu.H2C_TERMINATE) {
             fail(PduFraming.End.TARGET.describeTermination(input, 0));
         } else {
-            framing.checkHeader(input, 0, lengthBytes, crc);
+            framing.checkHeader(input, 0, lengthBytes, listener.crc);
             if (TcpPdu.type(input, 0) != TcpPdu.COMMAND) {
                 throw PduException.of(TcpPdu.SEQUENCE_ERROR, "data before any command");
             }
@@ -58,7 +53,7 @@ final class TargetHandshake extends TcpHandshake {
     @Override
     void onFailed(IOException failure) {
         listener.forget(this);
-        acceptor.onRejected(socket.remote(), String.valueOf(failure.getMessage()));
+        listener.acceptor.onRejected(socket.remote(), String.valueOf(failure.getMessage()));
     }
 
     @Override
@@ -100,7 +95,7 @@ final class TargetHandshake extends TcpHandshake {
         int entries = connect ? Fabrics.queueEntries(command) : Fabrics.ADMIN_QUEUE_ENTRIES;
         Acceptor.Decision decision;
         try {
-            decision = acceptor.admit(new Acceptor.Request(socket.local(), socket.remote(), queueId, entries));
+            decision = listener.acceptor.admit(new Acceptor.Request(socket.local(), socket.remote(), queueId, entries));
         } catch (RuntimeException e) {
             socket.close();
             throw e;
@@ -113,7 +108,7 @@ final class TargetHandshake extends TcpHandshake {
                 new Completion()
                         .set(0, 0, queueId, command.id(), Status.CONNECT_CONTROLLER_BUSY)
                         .writeTo(output, TcpPdu.COMMON_BYTES);
-                sendFinalPdu(framing.finishHeader(output, 0, TcpPdu.RESPONSE, 0, 0, crc));
+                sendFinalPdu(framing.finishHeader(output, 0, TcpPdu.RESPONSE, 0, 0, listener.crc));
                 socket.close();
             }
         }

@@ -3,7 +3,7 @@ package io.nvmf4j.tcp;
 import io.nvmf4j.core.collect.IntQueue;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.transport.HostQueue;
-import io.nvmf4j.core.transport.HostSession;
+import io.nvmf4j.core.transport.HostSession.QueueSettings;
 import io.nvmf4j.core.transport.HostSlot;
 import io.nvmf4j.core.transport.Slot;
 import io.nvmf4j.proto.Completion;
@@ -11,6 +11,7 @@ import io.nvmf4j.proto.Opcode;
 import io.nvmf4j.proto.Sgl;
 import io.nvmf4j.proto.Status;
 import io.nvmf4j.proto.TcpPdu;
+import io.nvmf4j.tcp.socket.TcpSocket;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
@@ -42,8 +43,7 @@ final class TcpHostQueue extends TcpQueue implements HostQueue {
     }
 
     private final Handler handler;
-    private final Runnable onDestroyed;
-    private final BufferAccessGuard guard;
+    private final BufferAccessGuard guard = new BufferAccessGuard();
     private final TcpSlot[] slots;
     private final int queueId;
     private final int inCapsuleBytes;
@@ -54,19 +54,20 @@ final class TcpHostQueue extends TcpQueue implements HostQueue {
 
     private int receivingIndex;
     private boolean dataImpliesSuccess;
+    private volatile boolean destroyed;
 
+    /** {@code maxDataBytes} is MAXH2CDATA: the most data that the target accepts in one H2CData PDU. */
     TcpHostQueue(
             Reactor owner,
-            InitializedConnection link,
-            HostSession.QueueSettings settings,
-            Handler handler,
-            Runnable onDestroyed)
+            TcpSocket socket,
+            PduFraming framing,
+            int maxDataBytes,
+            QueueSettings settings,
+            Handler handler)
             throws IOException {
-        super(owner, link.socket(), link.framing(), settings.entries() - 1, handler);
+        super(owner, socket, framing, settings.entries() - 1, handler);
         this.handler = handler;
-        this.onDestroyed = onDestroyed;
-        guard = link.guard();
-        maxDataBytes = link.maxDataBytes();
+        this.maxDataBytes = maxDataBytes;
         queueId = settings.queueId();
         inCapsuleBytes = queueId == 0 ? TcpPdu.ADMIN_IN_CAPSULE_BYTES : settings.inCapsuleBytes();
         slots = new TcpSlot[settings.entries() - 1];
@@ -114,12 +115,29 @@ final class TcpHostQueue extends TcpQueue implements HostQueue {
 
     @Override
     public void disconnect() {
-        end(false);
+        beginClose(false);
     }
 
     @Override
     public void destroy() {
-        onDestroyed.run();
+        destroyed = true;
+    }
+
+    /** Ends the connection without waiting for the owner. This and the next two methods are thread-safe. */
+    void abort() {
+        guard.revoke();
+        socket.abort();
+        if (!destroyed) {
+            reactor.execute(() -> fail(SESSION_CLOSED));
+        }
+    }
+
+    boolean isAccessingBuffers() {
+        return !destroyed && !guard.isIdle();
+    }
+
+    boolean isDestroyed() {
+        return destroyed;
     }
 
     @Override
@@ -143,13 +161,13 @@ final class TcpHostQueue extends TcpQueue implements HostQueue {
     }
 
     @Override
-    boolean hasSent() {
+    boolean hasSentSlot() {
         return !continuing.isEmpty() && slots[continuing.peek()].queuedUntil <= sender.sentBytes();
     }
 
     @Override
     void onSent() {
-        while (isOpen() && hasSent()) {
+        while (isOpen() && hasSentSlot()) {
             sendData(slots[continuing.remove()]);
         }
     }

@@ -29,12 +29,12 @@ final class TcpListener implements TransportListener {
     private static final System.Logger LOG = System.getLogger(TcpListener.class.getName());
     private static final int MAX_ACCEPTS_PER_TURN = 64;
 
-    private final Reactor control;
+    final Reactor control;
+    final Acceptor acceptor;
+    final PduDigest crc = new PduDigest();
     private final QuietLog failures;
     private final ListeningSocket server;
-    private final Acceptor acceptor;
     private final Timer pause;
-    private final PduDigest crc = new PduDigest();
     private final SequencedSet<TargetHandshake> halfOpen = new LinkedHashSet<>();
     private Selector.@Nullable Watch watch;
     private boolean stopped;
@@ -94,7 +94,7 @@ final class TcpListener implements TransportListener {
                 if (halfOpen.size() == MAX_HALF_OPEN) {
                     halfOpen.getFirst().fail("it was the oldest of " + MAX_HALF_OPEN + " unfinished handshakes");
                 }
-                TargetHandshake handshake = new TargetHandshake(control, socket, this, acceptor, crc);
+                TargetHandshake handshake = new TargetHandshake(this, socket);
                 halfOpen.add(handshake);
                 handshake.start(TargetHandshake.REQUEST_TIMEOUT);
             }

@@ -11,16 +11,17 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * What the host's and the target's queues have in common: an initialized connection, its PDUs, and teardown. The
- * queue's reactor owns it. A disconnect or a failure only marks the queue as ending. The next poll then closes the
+ * queue's reactor owns it. A disconnect or a failure only marks the queue as closing. The next poll then closes the
  * socket and calls the handler.
  */
 abstract sealed class TcpQueue permits TcpHostQueue, TcpTargetQueue {
     private enum State {
         OPEN,
-        ENDING,
+        CLOSING,
         CLOSED
     }
 
+    final Reactor reactor;
     final TcpSocket socket;
     final PduSender sender;
     PduReceiver receiver;
@@ -31,14 +32,16 @@ abstract sealed class TcpQueue permits TcpHostQueue, TcpTargetQueue {
     boolean inUnsent;
     boolean inReporting;
 
-    private final Reactor reactor;
     private final TeardownHandler handler;
     private final PduFraming framing;
     private final PduFraming.End end;
     private TcpPoller poller;
     private Selector.@Nullable Watch watch;
     private State state = State.OPEN;
+
+    /** Whether the socket took only a part of the queued bytes. Sending resumes when it is writable. */
     private boolean blocked;
+
     private DisconnectKind kind = DisconnectKind.LINK_LOST;
     private boolean sendsFinalPdus;
     private long sendError;
@@ -63,7 +66,7 @@ abstract sealed class TcpQueue permits TcpHostQueue, TcpTargetQueue {
     abstract void onData(int lengthBytes, boolean intact);
 
     /** Whether a slot was waiting for its PDU to be sent, and that has now happened. */
-    abstract boolean hasSent();
+    abstract boolean hasSentSlot();
 
     /** Continues each slot whose PDU has been sent. */
     abstract void onSent();
@@ -71,7 +74,7 @@ abstract sealed class TcpQueue permits TcpHostQueue, TcpTargetQueue {
     /** The socket is closed, and the handler is about to be called. */
     void onClosed() {}
 
-    /** Call this before accessing a slot's data. False means that access was revoked, and the queue is ending. */
+    /** Call this before accessing a slot's data. False means that access was revoked, and the queue is closing. */
     boolean beginBufferAccess() {
         return true; // A target's buffers stay valid until the queue has drained.
     }
@@ -102,8 +105,8 @@ abstract sealed class TcpQueue permits TcpHostQueue, TcpTargetQueue {
     }
 
     /** Ends the connection because the queue's user asked for it. */
-    final void end(boolean sendQueued) {
-        end(null, DisconnectKind.LINK_LOST, sendQueued);
+    final void beginClose(boolean sendQueued) {
+        beginClose(null, DisconnectKind.LINK_LOST, sendQueued);
         reason = null;
     }
 
@@ -112,7 +115,7 @@ abstract sealed class TcpQueue permits TcpHostQueue, TcpTargetQueue {
     }
 
     final void fail(String why, DisconnectKind how) {
-        end(why, how, false);
+        beginClose(why, how, false);
     }
 
     /** The result is the socket's: 0 at the end of the stream, or a negated error number. */
@@ -122,14 +125,10 @@ abstract sealed class TcpQueue permits TcpHostQueue, TcpTargetQueue {
                 TcpErrors.meansClosed(result) ? DisconnectKind.CLOSED_BY_PEER : DisconnectKind.LINK_LOST);
     }
 
-    final void onTerminated(String why) {
-        end(why, DisconnectKind.ERROR, false);
-    }
-
     final void terminate(PduException violation, MemorySegment faulty) {
         if (isOpen()) {
             sender.terminate(violation, faulty);
-            end(end.describeViolation(violation), DisconnectKind.ERROR, true);
+            beginClose(end.describeViolation(violation), DisconnectKind.ERROR, true);
         }
     }
 
@@ -140,14 +139,13 @@ abstract sealed class TcpQueue permits TcpHostQueue, TcpTargetQueue {
         long result = sender.send(socket, poller.vector);
         endBufferAccess();
         if (result < 0) {
-            // Read first. What the peer sent before it left, such as a termination request, explains more than this
-            // error.
+            // Read first: what the peer sent before it left, such as a termination request, says more than this error.
             poller.addReadable(this);
             sendError = result;
             return;
         }
         setBlocked(!sender.isEmpty());
-        if (hasSent()) {
+        if (hasSentSlot()) {
             poller.addReporting(this);
         }
     }
@@ -163,17 +161,18 @@ abstract sealed class TcpQueue permits TcpHostQueue, TcpTargetQueue {
         return progress;
     }
 
+    /** Calls the handler for what a flush or a failure left to do: slots that were sent, or the close. */
     final void report() {
         if (state == State.OPEN) {
             onSent();
-        } else if (state == State.ENDING) {
+        } else if (state == State.CLOSING) {
             close();
         }
     }
 
-    private void end(@Nullable String why, DisconnectKind how, boolean sendQueued) {
+    private void beginClose(@Nullable String why, DisconnectKind how, boolean sendQueued) {
         if (isOpen()) {
-            state = State.ENDING;
+            state = State.CLOSING;
             reason = why;
             kind = how;
             sendsFinalPdus = sendQueued;

@@ -4,15 +4,14 @@ import io.nvmf4j.core.machine.IpRoute;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.os.ErrnoException;
+import io.nvmf4j.core.os.SockAddr;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.transport.HostQueue;
 import io.nvmf4j.core.transport.HostSession;
 import io.nvmf4j.core.transport.HostSlot;
-import io.nvmf4j.proto.TcpPdu;
 import io.nvmf4j.tcp.socket.Sockets;
 import io.nvmf4j.tcp.socket.TcpSocket;
 import java.io.IOException;
-import java.net.Inet6Address;
 import java.net.InetAddress;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -24,10 +23,11 @@ import org.jspecify.annotations.Nullable;
 final class TcpSession implements HostSession {
     private static final Duration IDLE_CHECK_PERIOD = Duration.ofMillis(1);
 
+    final Reactor control;
+    final Settings settings;
     private final Sockets sockets;
-    private final Reactor control;
-    private final Settings settings;
-    private final List<Connection> connections = new ArrayList<>();
+    private final List<HostHandshake> handshakes = new ArrayList<>();
+    private final List<TcpHostQueue> queues = new ArrayList<>();
     private @Nullable CompletableFuture<Void> closing;
 
     TcpSession(Sockets sockets, Reactor control, Settings settings) {
@@ -41,20 +41,16 @@ final class TcpSession implements HostSession {
         if (queue.entries() < 2 || queue.entries() - 1 > HostSlot.MAX_SLOTS) {
             throw new IllegalArgumentException("a queue of " + queue.entries() + " entries");
         }
-        connections.removeIf(connection -> connection.ended);
-        Connection connection = new Connection(queue, owner, handler);
-        InetAddress source = settings.source();
-        if (closing != null) {
-            connection.onFailed(TcpHostQueue.SESSION_CLOSED);
-        } else if (source != null
-                && source instanceof Inet6Address != settings.target().getAddress() instanceof Inet6Address) {
-            connection.onFailed("the source address " + source.getHostAddress()
-                    + " is of another IP version. Give a --host-traddr of the target's version, or none");
-        } else {
-            connections.add(connection);
-            connection.start();
+        handshakes.removeIf(handshake -> handshake.connected.isDone());
+        queues.removeIf(TcpHostQueue::isDestroyed);
+        try {
+            HostHandshake handshake = new HostHandshake(this, openSocket(), queue, owner, handler);
+            handshakes.add(handshake);
+            handshake.start(queue.timeout());
+            return handshake.connected;
+        } catch (IOException e) {
+            return CompletableFuture.failedFuture(connectFailure(e));
         }
-        return connection.connected;
     }
 
     @Override
@@ -73,105 +69,47 @@ final class TcpSession implements HostSession {
         if (closed == null) {
             closed = new CompletableFuture<>();
             closing = closed;
-            List.copyOf(connections).forEach(Connection::abort);
+            queues.forEach(TcpHostQueue::abort);
+            List.copyOf(handshakes).forEach(handshake -> handshake.fail(TcpHostQueue.SESSION_CLOSED));
             completeWhenIdle(closed);
         }
         return closed;
     }
 
-    private void completeWhenIdle(CompletableFuture<Void> closed) {
-        connections.removeIf(connection -> connection.ended
-                || connection.link == null
-                || connection.link.guard().isIdle());
-        if (connections.isEmpty()) {
-            closed.complete(null);
-        } else {
-            control.after(IDLE_CHECK_PERIOD, () -> completeWhenIdle(closed));
+    void onOpened(TcpHostQueue queue) {
+        queues.add(queue);
+    }
+
+    IOException connectFailure(IOException reason) {
+        return new IOException(
+                "cannot connect to " + TcpErrors.address(settings.target()) + ": " + reason.getMessage(), reason);
+    }
+
+    private TcpSocket openSocket() throws IOException {
+        InetAddress source = settings.source();
+        if (closing != null) {
+            throw new IOException(TcpHostQueue.SESSION_CLOSED);
+        } else if (source != null
+                && SockAddr.family(source) != SockAddr.family(settings.target().getAddress())) {
+            throw new IOException("the source address " + source.getHostAddress()
+                    + " is of another IP version. Give a --host-traddr of the target's version, or none");
+        }
+        try {
+            return sockets.connect(settings.target(), source, settings.typeOfService());
+        } catch (ErrnoException e) {
+            throw source != null && e.errno() == Errno.EADDRNOTAVAIL
+                    ? IpRoute.notLocal(source).failure(e)
+                    : TcpErrors.connectFailure(e.errno());
         }
     }
 
-    /** One connection, from its handshake until its queue is destroyed. */
-    private final class Connection {
-        final CompletableFuture<Void> connected = new CompletableFuture<>();
-        private final QueueSettings queueSettings;
-        private final Reactor owner;
-        private final HostQueue.Handler handler;
-        private @Nullable HostHandshake handshake;
-        private @Nullable InitializedConnection link;
-        private volatile boolean ended;
-
-        /** Only the queue's owner accesses this. */
-        private @Nullable TcpHostQueue queue;
-
-        Connection(QueueSettings queueSettings, Reactor owner, HostQueue.Handler handler) {
-            this.queueSettings = queueSettings;
-            this.owner = owner;
-            this.handler = handler;
-        }
-
-        void start() {
-            InetAddress source = settings.source();
-            TcpSocket socket;
-            try {
-                socket = sockets.connect(settings.target(), source, settings.typeOfService());
-            } catch (ErrnoException e) {
-                onFailed(
-                        source != null && e.errno() == Errno.EADDRNOTAVAIL
-                                ? IpRoute.notLocal(source).failure(e)
-                                : TcpErrors.connectFailure(e.errno()));
-                return;
-            }
-            int digests = (settings.headerDigest() ? TcpPdu.HEADER_DIGEST : 0)
-                    | (settings.dataDigest() ? TcpPdu.DATA_DIGEST : 0);
-            Duration timeout = queueSettings.timeout();
-            handshake = new HostHandshake(control, socket, digests, timeout, this::onInitialized, this::onFailed);
-            handshake.start(timeout);
-        }
-
-        void abort() {
-            if (link != null) {
-                link.guard().revoke();
-                link.socket().abort();
-                if (!ended) {
-                    owner.execute(this::onAborted);
-                }
-            } else if (handshake != null) {
-                handshake.fail(TcpHostQueue.SESSION_CLOSED);
-            }
-        }
-
-        private void onFailed(String reason) {
-            onFailed(new IOException(reason));
-        }
-
-        private void onFailed(IOException reason) {
-            ended = true;
-            connected.completeExceptionally(new IOException(
-                    "cannot connect to " + TcpErrors.address(settings.target()) + ": " + reason.getMessage(), reason));
-        }
-
-        private void onInitialized(InitializedConnection made) {
-            TcpHostQueue opened;
-            try {
-                opened = new TcpHostQueue(owner, made, queueSettings, handler, () -> ended = true);
-            } catch (IOException e) {
-                made.socket().close();
-                onFailed(e);
-                return;
-            }
-            link = made;
-            owner.execute(() -> {
-                queue = opened;
-                opened.attach();
-                handler.onOpened(opened);
-            });
-            connected.complete(null);
-        }
-
-        private void onAborted() {
-            if (queue != null) {
-                queue.fail(TcpHostQueue.SESSION_CLOSED);
-            }
+    /** An owner may be in the middle of a copy to or from the host's buffers, so this waits until none is. */
+    private void completeWhenIdle(CompletableFuture<Void> closed) {
+        queues.removeIf(queue -> !queue.isAccessingBuffers());
+        if (queues.isEmpty()) {
+            closed.complete(null);
+        } else {
+            control.after(IDLE_CHECK_PERIOD, () -> completeWhenIdle(closed));
         }
     }
 }

@@ -169,7 +169,7 @@ final class TcpTargetQueue extends TcpQueue implements TargetQueue {
 
     @Override
     public void disconnect() {
-        end(true);
+        beginClose(true);
     }
 
     @Override
@@ -206,13 +206,13 @@ final class TcpTargetQueue extends TcpQueue implements TargetQueue {
     }
 
     @Override
-    boolean hasSent() {
+    boolean hasSentSlot() {
         return !sending.isEmpty() && slots[sending.peek()].queuedUntil <= sender.sentBytes();
     }
 
     @Override
     void onSent() {
-        while (isOpen() && hasSent()) {
+        while (isOpen() && hasSentSlot()) {
             TargetSlot slot = slots[sending.remove()];
             if (slot.phase == Phase.FETCHING) {
                 slot.phase = Phase.AT_TARGET;

@@ -2,7 +2,6 @@ package io.nvmf4j.core.os;
 
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 
-import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.Linker;
 import java.lang.foreign.MemoryLayout.PathElement;
@@ -70,9 +69,9 @@ public final class Errno {
     }
 
     /** Returns a result from {@link #fold} if it is not negative, and otherwise throws its error. */
-    public static int check(int result, String attempt) throws IOException {
+    public static int check(int result, String attempt) throws ErrnoException {
         if (result < 0) {
-            throw new IOException(attempt + ": " + describe(-result));
+            throw new ErrnoException(attempt, -result);
         }
         return result;
     }

@@ -74,7 +74,7 @@ public final class KernelSockets implements Sockets {
             MemorySegment to = SockAddr.encode(arena, target);
             int result = Libc.call("connect", fd, to.address(), SockAddr.BYTES);
             if (result != -Errno.EINPROGRESS) {
-                check("connect", result);
+                Errno.check(result, "connect");
             }
             return new KernelSocket(fd, localAddress(fd), target);
         } catch (ErrnoException e) {
@@ -105,69 +105,38 @@ public final class KernelSockets implements Sockets {
     private static void set(int fd, Option option, int value) throws ErrnoException {
         try (Arena arena = Arena.ofConfined()) {
             long address = arena.allocateFrom(JAVA_INT, value).address();
-            check(option.name(), Libc.call("setsockopt", fd, option.level, option.number, address, Integer.BYTES));
+            int result = Libc.call("setsockopt", fd, option.level, option.number, address, Integer.BYTES);
+            Errno.check(result, option.name());
         }
     }
 
     private static InetSocketAddress localAddress(int fd) throws ErrnoException {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment local = SockAddr.allocate(arena);
-            check(
-                    "getsockname",
-                    Libc.call(
-                            "getsockname",
-                            fd,
-                            local.address(),
-                            arena.allocateFrom(JAVA_INT, SockAddr.BYTES).address()));
+            call("getsockname", fd, local.address(), addressLength(arena));
             return SockAddr.decode(local);
         }
     }
 
+    /** A {@code socklen_t} that tells the kernel how much room an address has. */
+    private static long addressLength(Arena arena) {
+        return arena.allocateFrom(JAVA_INT, SockAddr.BYTES).address();
+    }
+
     private static int call(String function, long... arguments) throws ErrnoException {
-        return check(function, Libc.call(function, arguments));
+        return Errno.check(Libc.call(function, arguments), function);
     }
 
-    private static int check(String call, int result) throws ErrnoException {
-        if (result < 0) {
-            throw new ErrnoException(call, -result);
-        }
-        return result;
-    }
-
-    private static final class Listening implements ListeningSocket {
-        private final int fd;
-        private final InetSocketAddress address;
-        private boolean closed;
-
-        Listening(int fd, InetSocketAddress address) {
-            this.fd = fd;
-            this.address = address;
-        }
-
-        @Override
-        public int fd() {
-            return fd;
-        }
-
-        @Override
-        public InetSocketAddress address() {
-            return address;
-        }
-
+    private record Listening(int fd, InetSocketAddress address) implements ListeningSocket {
         @Override
         public @Nullable TcpSocket accept() throws ErrnoException {
             try (Arena arena = Arena.ofConfined()) {
                 MemorySegment remote = SockAddr.allocate(arena);
-                int accepted = Libc.call(
-                        "accept4",
-                        fd,
-                        remote.address(),
-                        arena.allocateFrom(JAVA_INT, SockAddr.BYTES).address(),
-                        FLAGS);
+                int accepted = Libc.call("accept4", fd, remote.address(), addressLength(arena), FLAGS);
                 if (accepted == -Errno.EAGAIN || accepted == -Errno.EINTR || accepted == -ECONNABORTED) {
                     return null;
                 }
-                check("accept", accepted);
+                Errno.check(accepted, "accept");
                 try {
                     tune(accepted);
                     return new KernelSocket(accepted, localAddress(accepted), SockAddr.decode(remote));
@@ -180,10 +149,7 @@ public final class KernelSockets implements Sockets {
 
         @Override
         public void close() {
-            if (!closed) {
-                closed = true;
-                Libc.close(fd);
-            }
+            Libc.close(fd);
         }
     }
 }

@@ -15,5 +15,6 @@ public interface ListeningSocket {
     @Nullable
     TcpSocket accept() throws ErrnoException;
 
+    /** Called once. */
     void close();
 }
