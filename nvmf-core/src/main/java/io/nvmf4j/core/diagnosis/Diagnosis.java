@@ -37,8 +37,8 @@ public record Diagnosis(FailureCause cause, String seen, String remedy) implemen
         return failure(null);
     }
 
-    public IOException failure(@Nullable Throwable behind) {
-        return new Carrier(this, behind);
+    public IOException failure(@Nullable Throwable underlying) {
+        return new Carrier(this, underlying);
     }
 
     private static final class Carrier extends IOException {
@@ -46,8 +46,8 @@ public record Diagnosis(FailureCause cause, String seen, String remedy) implemen
 
         private final Diagnosis diagnosis;
 
-        Carrier(Diagnosis diagnosis, @Nullable Throwable behind) {
-            super(diagnosis.message(), behind);
+        Carrier(Diagnosis diagnosis, @Nullable Throwable underlying) {
+            super(diagnosis.message(), underlying);
             this.diagnosis = diagnosis;
         }
     }

@@ -22,15 +22,15 @@ import org.jspecify.annotations.Nullable;
  */
 public record IpRoute(
         String interfaceName, InetAddress source, @Nullable InetAddress gateway, boolean local) {
-    private static final int GET_ROUTE = 26;
-    private static final int FIXED_BYTES = 12;
-    private static final int TYPE_AT = 7;
-    private static final int TYPE_LOCAL = 2;
-    private static final int DESTINATION = 1;
-    private static final int SOURCE = 2;
-    private static final int INTERFACE = 4;
-    private static final int GATEWAY = 5;
-    private static final int PREFERRED_SOURCE = 7;
+    private static final int RTM_GETROUTE = 26;
+    private static final int RTMSG_BYTES = 12;
+    private static final int RTM_TYPE_AT = 7;
+    private static final int RTN_LOCAL = 2;
+    private static final int RTA_DST = 1;
+    private static final int RTA_SRC = 2;
+    private static final int RTA_OIF = 4;
+    private static final int RTA_GATEWAY = 5;
+    private static final int RTA_PREFSRC = 7;
 
     /**
      * Looks up the route as 'ip route get' does, without sending a packet.
@@ -46,7 +46,7 @@ public record IpRoute(
         }
         ByteBuffer reply;
         try {
-            reply = Netlink.request(Netlink.ROUTES, GET_ROUTE, false, request(target, from)).stream()
+            reply = Netlink.request(Netlink.ROUTES, RTM_GETROUTE, false, request(target, from)).stream()
                     .findFirst()
                     .orElseThrow(() -> new IOException("the kernel names no route"));
         } catch (ErrnoException e) {
@@ -60,18 +60,18 @@ public record IpRoute(
                             "check the address, and 'ip route'")
                     .failure(e);
         }
-        Map<Integer, ByteBuffer> attributes = Netlink.attributes(reply, FIXED_BYTES);
-        boolean local = reply.get(TYPE_AT) == TYPE_LOCAL;
-        InetAddress used = from != null ? from : address(attributes.get(PREFERRED_SOURCE));
+        Map<Integer, ByteBuffer> attributes = Netlink.attributes(reply, RTMSG_BYTES);
+        boolean local = reply.get(RTM_TYPE_AT) == RTN_LOCAL;
+        InetAddress used = from != null ? from : address(attributes.get(RTA_PREFSRC));
         NetworkInterface link = local ? NetworkInterface.getByInetAddress(target) : null;
-        ByteBuffer index = attributes.get(INTERFACE);
+        ByteBuffer index = attributes.get(RTA_OIF);
         if (link == null && index != null) {
             link = NetworkInterface.getByIndex(index.getInt(0));
         }
         if (link == null || used == null) {
             throw new IOException("the route has no interface with an address");
         }
-        return new IpRoute(link.getName(), used, address(attributes.get(GATEWAY)), local);
+        return new IpRoute(link.getName(), used, address(attributes.get(RTA_GATEWAY)), local);
     }
 
     public static Diagnosis notLocal(InetAddress source) {
@@ -91,15 +91,15 @@ public record IpRoute(
         byte[] bytes = target.getAddress();
         int scope = target instanceof Inet6Address six && six.isLinkLocalAddress() ? six.getScopeId() : 0;
         ByteBuffer request =
-                Netlink.buffer(FIXED_BYTES + (4 + bytes.length) * (source == null ? 1 : 2) + (scope == 0 ? 0 : 8));
+                Netlink.buffer(RTMSG_BYTES + (4 + bytes.length) * (source == null ? 1 : 2) + (scope == 0 ? 0 : 8));
         byte bits = (byte) (bytes.length * Byte.SIZE);
         request.put((byte) SockAddr.family(target)).put(bits).put(source == null ? 0 : bits);
-        put(request.position(FIXED_BYTES), DESTINATION, bytes);
+        put(request.position(RTMSG_BYTES), RTA_DST, bytes);
         if (source != null) {
-            put(request, SOURCE, source.getAddress());
+            put(request, RTA_SRC, source.getAddress());
         }
         if (scope != 0) {
-            put(request, INTERFACE, Netlink.buffer(4).putInt(scope).array());
+            put(request, RTA_OIF, Netlink.buffer(4).putInt(scope).array());
         }
         return request;
     }

@@ -24,10 +24,10 @@ public final class Netlink {
     private static final int RAW_NONBLOCKING_CLOEXEC = 3 | 0x800 | 0x80000;
     private static final int HEADER_BYTES = 16;
     private static final int BUFFER_BYTES = 32 << 10;
-    private static final int REQUEST = 1;
-    private static final int DUMP = 0x300;
-    private static final int ERROR = 2;
-    private static final int DONE = 3;
+    private static final int NLM_F_REQUEST = 1;
+    private static final int NLM_F_DUMP = 0x300;
+    private static final int NLMSG_ERROR = 2;
+    private static final int NLMSG_DONE = 3;
 
     private Netlink() {}
 
@@ -47,7 +47,7 @@ public final class Netlink {
                     .order(ByteOrder.nativeOrder())
                     .putInt(length)
                     .putShort((short) type)
-                    .putShort((short) (dump ? REQUEST | DUMP : REQUEST))
+                    .putShort((short) (dump ? NLM_F_REQUEST | NLM_F_DUMP : NLM_F_REQUEST))
                     .put(HEADER_BYTES, request, 0, request.capacity());
             if (Libc.write(fd, memory.address(), length) != length) {
                 throw new IOException("the kernel takes no netlink request");
@@ -85,7 +85,7 @@ public final class Netlink {
             int length = Math.clamp(messages.getInt(at), HEADER_BYTES, messages.limit() - at);
             int type = messages.getShort(at + 4);
             ByteBuffer body = part(messages, at + HEADER_BYTES, length - HEADER_BYTES);
-            if (type == ERROR || type == DONE) {
+            if (type == NLMSG_ERROR || type == NLMSG_DONE) {
                 if (body.limit() >= Integer.BYTES && body.getInt(0) < 0) {
                     throw new ErrnoException("netlink", -body.getInt(0));
                 }

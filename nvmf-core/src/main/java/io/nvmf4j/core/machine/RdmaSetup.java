@@ -170,9 +170,9 @@ public final class RdmaSetup {
     }
 
     private Optional<Diagnosis> checkInterface(IpRoute route, String subject, String choose) throws IOException {
-        List<Port> behind = portsOf(route);
+        List<Port> candidates = portsOf(route);
         Optional<Diagnosis> first = Optional.empty();
-        for (Port port : behind) {
+        for (Port port : candidates) {
             Optional<Diagnosis> fault = checkDevice(port.device());
             fault = fault.isPresent() ? fault : checkPort(port);
             if (fault.isEmpty()) {

@@ -36,14 +36,14 @@ final class TraceFile implements Closeable {
     private final long maxBytes;
     private final List<Long> sectionOffsets = new ArrayList<>();
     private final ByteBuffer batch = ByteBuffer.allocateDirect(256 << 10);
-    private LockedFile held;
+    private LockedFile locked;
     private long sizeBytes;
 
-    private TraceFile(Path path, long maxBytes, LockedFile held) {
+    private TraceFile(Path path, long maxBytes, LockedFile locked) {
         this.path = path;
         this.spare = path.resolveSibling("." + path.getFileName() + ".tmp");
         this.maxBytes = maxBytes;
-        this.held = held;
+        this.locked = locked;
     }
 
     /**
@@ -59,7 +59,7 @@ final class TraceFile implements Closeable {
             if (!Files.isWritable(file.spare.getParent())) {
                 throw new IOException("its directory is not writable, which bounding its size needs: choose another");
             }
-            file.held.channel.truncate(file.sizeBytes);
+            file.locked.channel.truncate(file.sizeBytes);
             file.beginSection();
             return file;
         } catch (IOException | RuntimeException e) {
@@ -90,10 +90,10 @@ final class TraceFile implements Closeable {
         batch.flip();
         try {
             while (batch.hasRemaining()) {
-                held.channel.write(batch, sizeBytes + batch.position());
+                locked.channel.write(batch, sizeBytes + batch.position());
             }
         } catch (IOException e) {
-            held.channel.truncate(sizeBytes);
+            locked.channel.truncate(sizeBytes);
             throw e;
         }
         sizeBytes += batch.limit();
@@ -118,7 +118,7 @@ final class TraceFile implements Closeable {
 
     @Override
     public void close() throws IOException {
-        held.close();
+        locked.close();
     }
 
     private int pageRoomBytes() {
@@ -141,7 +141,7 @@ final class TraceFile implements Closeable {
             requireName();
             Files.setPosixFilePermissions(spare, Files.getPosixFilePermissions(path));
             for (long at = offsetBytes; at < sizeBytes; ) {
-                long movedBytes = held.channel.transferTo(at, sizeBytes - at, next.channel);
+                long movedBytes = locked.channel.transferTo(at, sizeBytes - at, next.channel);
                 if (movedBytes == 0) {
                     throw new IOException("something else has shortened it");
                 }
@@ -154,8 +154,8 @@ final class TraceFile implements Closeable {
             Files.deleteIfExists(spare);
             throw e;
         }
-        held.close();
-        held = next;
+        locked.close();
+        locked = next;
         sizeBytes -= offsetBytes;
         sectionOffsets.removeIf(offset -> offset < offsetBytes);
         sectionOffsets.replaceAll(offset -> offset - offsetBytes);
@@ -163,7 +163,7 @@ final class TraceFile implements Closeable {
 
     /** If another file now has our path, it must not be replaced. */
     private void requireName() throws IOException {
-        if (!held.isAt(path)) {
+        if (!locked.isAt(path)) {
             throw new IOException("it was moved, removed or replaced");
         }
     }
@@ -184,15 +184,15 @@ final class TraceFile implements Closeable {
      * truncated last block, which is left out of the size.
      */
     private void findSections() throws IOException {
-        long fileBytes = held.channel.size();
+        long fileBytes = locked.channel.size();
         ByteBuffer start = ByteBuffer.allocate(SECTION_START.length);
-        held.channel.read(start, 0);
+        locked.channel.read(start, 0);
         if (fileBytes != 0 && !Arrays.equals(start.array(), SECTION_START)) {
             throw notATrace();
         }
         // The stream is not closed, because that would close the channel.
         DataInputStream in =
-                new DataInputStream(new BufferedInputStream(Channels.newInputStream(held.channel), 1 << 16));
+                new DataInputStream(new BufferedInputStream(Channels.newInputStream(locked.channel), 1 << 16));
         while (fileBytes - sizeBytes >= 2 * Integer.BYTES) {
             int type = in.readInt();
             int blockBytes = in.readInt();
