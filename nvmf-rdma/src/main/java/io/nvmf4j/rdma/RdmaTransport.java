@@ -16,6 +16,7 @@ import io.nvmf4j.rdma.queue.SendQueue;
 import io.nvmf4j.rdma.queue.TransportContext;
 import io.nvmf4j.rdma.target.RdmaListener;
 import io.nvmf4j.rdma.target.TargetMemory;
+import io.nvmf4j.rdma.verbs.NativeVerbs;
 import io.nvmf4j.rdma.verbs.Verbs;
 import java.io.IOException;
 import java.net.InetSocketAddress;
@@ -29,7 +30,7 @@ public final class RdmaTransport implements Transport {
 
     /** Uses libibverbs and librdmacm, which load at the first listen or connect. */
     public RdmaTransport() {
-        this(Verbs.system());
+        this(new NativeVerbs());
     }
 
     public RdmaTransport(Verbs verbs) {

@@ -31,7 +31,7 @@ public final class RdmaDiagnostics {
     public static IOException explainOpen(Verbs verbs, ErrnoException failure) {
         if (!CANNOT_OPEN.contains(failure.errno())) {
             return failure;
-        } else if (verbs.machine().isEmpty()) {
+        } else if (verbs.sysfs().isEmpty()) {
             return RdmaSetup.noDevice().failure(failure);
         }
         return explain(verbs, failure, setup -> {
@@ -60,11 +60,11 @@ public final class RdmaDiagnostics {
     }
 
     private static IOException explain(Verbs verbs, IOException failure, Check check) {
-        if (verbs.machine().isEmpty()) {
+        if (verbs.sysfs().isEmpty()) {
             return failure;
         }
         try {
-            return check.run(new RdmaSetup(verbs.machine().get(), verbs::describeDevices))
+            return check.run(new RdmaSetup(verbs.sysfs().get(), verbs::describeDevices))
                     .map(found -> found.failure(failure))
                     .orElse(failure);
         } catch (IOException e) {

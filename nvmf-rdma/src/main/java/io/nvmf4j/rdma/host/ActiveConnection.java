@@ -55,11 +55,14 @@ final class ActiveConnection {
     private final HostQueue.Handler handler;
     private final CompletableFuture<Void> connected = new CompletableFuture<>();
     private final Timer deadline;
+
+    /** The current attempt. A retry replaces it, and the events and failures of earlier attempts are ignored. */
     private CmConnection connection;
+
     private Stage stage = Stage.ADDRESS;
     private int staleCount;
 
-    /** Set on a blocking thread before the request is sent. */
+    /** Set on a set-up thread before the request is sent. */
     private volatile @Nullable QueuePairResources resources;
 
     /** Only the owner's thread touches it. */
@@ -93,7 +96,9 @@ final class ActiveConnection {
                     .onLost(String.valueOf(reason.getMessage()), DisconnectKind.LINK_LOST));
         } else if (stage != Stage.ENDED) {
             deadline.cancel();
-            release();
+            stage = Stage.ENDED;
+            connection.steps.run(connection::release);
+            session.forget(this);
             connected.completeExceptionally(new IOException(
                     "cannot connect to " + RdmaErrors.show(session.settings.target()) + " over RDMA: "
                             + reason.getMessage(),
@@ -115,7 +120,7 @@ final class ActiveConnection {
 
     /** Diagnosing blocks. It does not use the connection's executor, because a step there may be stuck. */
     private void diagnoseAndFail(IOException failure, UnaryOperator<IOException> diagnose) {
-        if (session.context.verbs().machine().isEmpty() || stage == Stage.ESTABLISHED || stage == Stage.ENDED) {
+        if (session.context.verbs().sysfs().isEmpty() || stage == Stage.ESTABLISHED || stage == Stage.ENDED) {
             fail(failure);
             return;
         }
@@ -140,7 +145,7 @@ final class ActiveConnection {
 
     private void resolve() {
         CmConnection attempt = connection;
-        HostSession.Settings route = session.settings;
+        HostSession.Settings path = session.settings;
         stage = Stage.ADDRESS;
         step(() -> {
             attempt.adopt(session.createId(event -> {
@@ -148,14 +153,14 @@ final class ActiveConnection {
                     onEvent(event);
                 }
             }));
-            if (route.typeOfService() >= 0) {
-                attempt.id().typeOfService(route.typeOfService());
+            if (path.typeOfService() >= 0) {
+                attempt.id().typeOfService(path.typeOfService());
             }
             try {
-                attempt.id().resolveAddress(route.source(), route.target(), resolveMillis());
+                attempt.id().resolveAddress(path.source(), path.target(), resolveMillis());
             } catch (ErrnoException e) {
                 throw RdmaDiagnostics.explainResolve(
-                        session.context.verbs(), route, RdmaErrors.resolveFailure(e.errno(), route.source()));
+                        session.context.verbs(), path, RdmaErrors.resolveFailure(e.errno(), path.source()));
             }
         });
     }
@@ -225,23 +230,16 @@ final class ActiveConnection {
                 settings.entries() - 1,
                 RdmaPrivateData.acceptedEntries(event.privateData()).orElse(Integer.MAX_VALUE));
         // In-capsule data on an admin queue is fatal to Linux's target.
-        var terms = new RdmaHostQueue.Terms(slotCount, settings.queueId() == 0 ? 0 : settings.inCapsuleBytes());
+        int inCapsuleBytes = settings.queueId() == 0 ? 0 : settings.inCapsuleBytes();
+        Runnable onDestroyed = () -> control.execute(() -> session.forget(this));
         owner.execute(() -> {
+            QueuePairResources created = Objects.requireNonNull(resources);
             queue = new RdmaHostQueue(
-                    established, Objects.requireNonNull(resources), owner, handler, session.memory, terms, () -> {
-                        // Release directly, because the control reactor may have stopped.
-                        established.steps.run(established::release);
-                        control.execute(() -> session.forget(this));
-                    });
-            queue.open();
+                    established, created, owner, handler, session.memory, slotCount, inCapsuleBytes, onDestroyed);
+            handler.onOpened(queue);
+            queue.start();
         });
         connected.complete(null);
-    }
-
-    private void release() {
-        stage = Stage.ENDED;
-        connection.steps.run(connection::release);
-        session.forget(this);
     }
 
     private void step(Step step) {

@@ -58,11 +58,11 @@ final class HostMemory {
         if (domain == null || device == null) {
             ProtectionDomain allocated = wanted.allocateDomain();
             // librdmacm may close a device that no id uses, and the domain can outlive every queue.
-            RefCounted<CmId> anchor = connection.sharedId().retain();
+            RefCounted<CmId> id = connection.sharedId().retain();
             device = wanted;
             domain = new RefCounted<>(allocated, () -> {
                 allocated.close();
-                anchor.release();
+                id.release();
             });
         } else if (!device.equals(wanted)) {
             throw new IOException("the route now leaves by " + wanted.name() + ", and the admin queue is on "

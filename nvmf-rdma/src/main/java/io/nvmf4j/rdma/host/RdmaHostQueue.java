@@ -35,23 +35,21 @@ final class RdmaHostQueue extends RdmaQueue implements HostQueue {
     private final RdmaSlot[] slots;
     private final Runnable onDestroyed;
 
-    /** The limits that were negotiated for the connection. */
-    record Terms(int slotCount, int inCapsuleBytes) {}
-
     RdmaHostQueue(
             CmConnection connection,
             QueuePairResources resources,
             Reactor owner,
             Handler handler,
             HostMemory memory,
-            Terms terms,
+            int slotCount,
+            int inCapsuleBytes,
             Runnable onDestroyed) {
         super(connection, resources, owner, handler);
         this.handler = handler;
         this.memory = memory;
-        this.inCapsuleBytes = resources.layout().sendSges() > 1 ? terms.inCapsuleBytes() : 0;
+        this.inCapsuleBytes = resources.layout().sendSges() > 1 ? inCapsuleBytes : 0;
         this.onDestroyed = onDestroyed;
-        this.slots = new RdmaSlot[terms.slotCount()];
+        this.slots = new RdmaSlot[slotCount];
         Arrays.setAll(slots, RdmaSlot::new);
     }
 
@@ -103,6 +101,7 @@ final class RdmaHostQueue extends RdmaQueue implements HostQueue {
     @Override
     public void destroy() {
         detach();
+        connection.steps.run(connection::release); // Not through the control reactor, which may have stopped.
         onDestroyed.run();
     }
 
@@ -137,11 +136,6 @@ final class RdmaHostQueue extends RdmaQueue implements HostQueue {
         if (!slot.outstanding) {
             report(slot);
         }
-    }
-
-    @Override
-    protected void reportOpened() {
-        handler.onOpened(this);
     }
 
     private void report(RdmaSlot slot) {

@@ -34,7 +34,7 @@ public final class RdmaSession implements HostSession {
     private final Set<ActiveConnection> connections = new LinkedHashSet<>();
     private @Nullable CompletableFuture<Void> closing;
 
-    /** Opened by the first connect, on a blocking thread. */
+    /** Opened by the first connect, on a set-up thread. */
     private volatile @Nullable CmEventDispatcher events;
 
     public RdmaSession(TransportContext context, Settings settings) {

@@ -73,14 +73,13 @@ public final class CmConnection {
         try {
             CompletionPoller poller =
                     context.completionQueues().reserve(owner, device, layout.sends() + layout.receives(), this);
-            RcQueuePair.Sizes sizes = layout.queuePairSizes();
             boolean inline = true;
             try {
-                queuePair = id().createQueuePair(domain, poller.completions(), sizes);
+                queuePair = id().createQueuePair(domain, poller.completions, layout.queuePairSizes(inline));
             } catch (ErrnoException e) {
                 // No device attribute gives the limit for inline data, so try again without it.
                 inline = false;
-                queuePair = id().createQueuePair(domain, poller.completions(), sizes.withoutInline());
+                queuePair = id().createQueuePair(domain, poller.completions, layout.queuePairSizes(inline));
             }
             return new QueuePairResources(
                     layout, queuePair, inline, device.limits().iwarp(), poller, capsules, requests);

@@ -31,13 +31,13 @@ final class CompletionPoller implements Poller {
      */
     private static final int MAX_POLLS_TO_EMPTY = 2048;
 
+    final CompletionQueue completions;
     private final Reactor reactor;
-    private final CompletionQueue completions;
     private final MemorySegment batch = Arena.ofAuto().allocate(BATCH * WorkRequests.COMPLETION_BYTES, 64);
     private final long batchAddress = batch.address();
     private @Nullable RdmaQueue[] queues = new RdmaQueue[4];
-    private int[] dirty = new int[4];
-    private int dirtyCount;
+    private int[] unflushed = new int[4];
+    private int unflushedCount;
     private int attachedCount;
     private int generation;
     private Selector.@Nullable Watch watch;
@@ -48,17 +48,13 @@ final class CompletionPoller implements Poller {
         this.completions = completions;
     }
 
-    CompletionQueue completions() {
-        return completions;
-    }
-
     /** Returns the queue's tag. */
     int attach(RdmaQueue queue) {
         int index = Arrays.asList(queues).indexOf(null);
         if (index < 0) {
             index = queues.length;
             queues = Arrays.copyOf(queues, 2 * index);
-            dirty = Arrays.copyOf(dirty, 2 * index);
+            unflushed = Arrays.copyOf(unflushed, 2 * index);
         }
         queues[index] = queue;
         if (attachedCount++ == 0) {
@@ -80,9 +76,9 @@ final class CompletionPoller implements Poller {
     void detach(int tag) {
         int index = tag & INDEX_MASK;
         queues[index] = null;
-        for (int i = 0; i < dirtyCount; i++) {
-            if (dirty[i] == index) {
-                dirty[i] = dirty[--dirtyCount];
+        for (int i = 0; i < unflushedCount; i++) {
+            if (unflushed[i] == index) {
+                unflushed[i] = unflushed[--unflushedCount];
                 break;
             }
         }
@@ -97,7 +93,7 @@ final class CompletionPoller implements Poller {
 
     /** Schedules a flush of the queue at the end of the turn. A queue calls this at most once between flushes. */
     void flushLater(int tag) {
-        dirty[dirtyCount++] = tag & INDEX_MASK;
+        unflushed[unflushedCount++] = tag & INDEX_MASK;
     }
 
     @Override
@@ -126,8 +122,8 @@ final class CompletionPoller implements Poller {
 
     @Override
     public void flush() {
-        while (dirtyCount > 0) {
-            RdmaQueue queue = queues[dirty[--dirtyCount]];
+        while (unflushedCount > 0) {
+            RdmaQueue queue = queues[unflushed[--unflushedCount]];
             if (queue != null) {
                 queue.flush();
             }
@@ -154,7 +150,7 @@ final class CompletionPoller implements Poller {
         long id = WorkRequests.getLong(completion + WorkRequests.COMPLETION_ID);
         int tag = WorkRequestIds.tag(id);
         RdmaQueue queue = queues[tag & INDEX_MASK];
-        if (queue == null || queue.tag() != tag) {
+        if (queue == null || queue.tag != tag) {
             return;
         }
         try {

@@ -16,14 +16,14 @@ public final class CompletionQueuePool {
     private static final int SMALLEST_ENTRIES = 1023;
     private static final int LARGEST_ENTRIES = 32767;
 
-    private static final class Share {
+    private static final class SharedQueue {
         final Reactor owner;
         final RdmaDevice device;
         final CompletionPoller poller;
         final int entries;
         int reserved;
 
-        Share(Reactor owner, RdmaDevice device, int entries) throws IOException {
+        SharedQueue(Reactor owner, RdmaDevice device, int entries) throws IOException {
             this.owner = owner;
             this.device = device;
             this.poller = new CompletionPoller(owner, device.createCompletionQueue(entries));
@@ -31,40 +31,40 @@ public final class CompletionQueuePool {
         }
     }
 
-    private final List<Share> shares = new ArrayList<>();
+    private final List<SharedQueue> queues = new ArrayList<>();
 
     /** Reserves room until the connection is released. */
     synchronized CompletionPoller reserve(Reactor owner, RdmaDevice device, int entries, CmConnection connection)
             throws IOException {
-        Share share = withRoom(owner, device, entries);
-        share.reserved += entries;
-        connection.onRelease(() -> release(share, entries));
-        return share.poller;
+        SharedQueue queue = withRoom(owner, device, entries);
+        queue.reserved += entries;
+        connection.onRelease(() -> release(queue, entries));
+        return queue.poller;
     }
 
-    private Share withRoom(Reactor owner, RdmaDevice device, int entries) throws IOException {
+    private SharedQueue withRoom(Reactor owner, RdmaDevice device, int entries) throws IOException {
         long total = 0;
-        for (Share share : shares) {
-            if (share.owner.equals(owner) && share.device.equals(device)) {
-                if (share.entries - share.reserved >= entries) {
-                    return share;
+        for (SharedQueue queue : queues) {
+            if (queue.owner.equals(owner) && queue.device.equals(device)) {
+                if (queue.entries - queue.reserved >= entries) {
+                    return queue;
                 }
-                total += share.entries;
+                total += queue.entries;
             }
         }
         int wanted = Math.min(
                 Math.clamp(total, SMALLEST_ENTRIES, LARGEST_ENTRIES),
                 device.limits().completions());
-        Share share = new Share(owner, device, Math.max(wanted, entries));
-        shares.add(share);
-        return share;
+        SharedQueue queue = new SharedQueue(owner, device, Math.max(wanted, entries));
+        queues.add(queue);
+        return queue;
     }
 
-    private synchronized void release(Share share, int entries) throws IOException {
-        share.reserved -= entries;
-        if (share.reserved == 0) {
-            shares.remove(share);
-            share.poller.completions().close();
+    private synchronized void release(SharedQueue queue, int entries) throws IOException {
+        queue.reserved -= entries;
+        if (queue.reserved == 0) {
+            queues.remove(queue);
+            queue.poller.completions.close();
         }
     }
 }

@@ -53,8 +53,8 @@ public record QueuePairLayout(
                 Math.min(sendSges, limits.maxSges()));
     }
 
-    RcQueuePair.Sizes queuePairSizes() {
-        return new RcQueuePair.Sizes(sends, receives, sendSges, receiveSges(), sendEntryBytes);
+    RcQueuePair.Sizes queuePairSizes(boolean inline) {
+        return new RcQueuePair.Sizes(sends, receives, sendSges, receiveSges(), inline ? sendEntryBytes : 0);
     }
 
     int receiveSges() {

@@ -28,7 +28,9 @@ public abstract class RdmaQueue {
         OPEN,
         /** The last responses are being sent. Moving to the error state now would discard them. */
         LINGERING,
+        /** A set-up thread is disconnecting, and moving the queue pair to the error state. */
         DISCONNECTING,
+        /** The device is completing the posted requests with errors. */
         FLUSHING,
         /** The drain is about to be reported, if necessary after the queue pair is destroyed. */
         ENDING,
@@ -39,14 +41,14 @@ public abstract class RdmaQueue {
     protected final SendQueue sends;
     protected final ReceiveQueue receives;
     protected final CmConnection connection;
+    final int tag;
 
     private final Reactor owner;
     private final TeardownHandler handler;
     private final CompletionPoller poller;
-    private final int tag;
     private final Timer timer;
     private State state = State.OPEN;
-    private boolean dirty;
+    private boolean flushScheduled;
 
     protected RdmaQueue(CmConnection connection, QueuePairResources resources, Reactor owner, TeardownHandler handler) {
         this.connection = connection;
@@ -59,8 +61,6 @@ public abstract class RdmaQueue {
         this.timer = owner.timer(this::onTimer);
     }
 
-    protected abstract void reportOpened();
-
     /** A capsule arrived in this buffer. The buffer is not reused until it is added to {@link #receives} again. */
     protected abstract void onReceived(int buffer, int lengthBytes);
 
@@ -70,17 +70,12 @@ public abstract class RdmaQueue {
     /** Called after each send completion, because the send queue has free entries again. */
     protected void onSendQueueSpace() {}
 
-    final int tag() {
-        return tag;
-    }
-
     protected final boolean isOpen() {
         return state == State.OPEN;
     }
 
-    /** Tells the handler that the queue is open, and posts the receives. */
-    public final void open() {
-        reportOpened();
+    /** Posts the receives. Call it just after the handler's {@code onOpened}. */
+    public final void start() {
         try {
             poller.watch();
             post();
@@ -90,14 +85,14 @@ public abstract class RdmaQueue {
     }
 
     protected final void flushLater() {
-        if (!dirty) {
-            dirty = true;
+        if (!flushScheduled) {
+            flushScheduled = true;
             poller.flushLater(tag);
         }
     }
 
     final void flush() {
-        dirty = false;
+        flushScheduled = false;
         post();
     }
 

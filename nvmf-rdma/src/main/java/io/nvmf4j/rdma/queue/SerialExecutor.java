@@ -13,7 +13,7 @@ import java.util.concurrent.RejectedExecutionException;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** Runs steps on the blocking executor, one at a time and in order. Thread-safe. */
+/** Runs steps on the set-up threads, one at a time and in order. Thread-safe. */
 public final class SerialExecutor {
     private static final System.Logger LOG = System.getLogger(SerialExecutor.class.getName());
     private static final InternalErrors ERRORS = new InternalErrors(LOG, "in the RDMA transport", Clock.SYSTEM);

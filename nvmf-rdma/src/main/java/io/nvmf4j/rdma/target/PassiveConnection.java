@@ -33,13 +33,13 @@ final class PassiveConnection {
     private @Nullable String lostReason;
     private volatile boolean established;
 
-    /** Set on a blocking thread, and passed on through mailboxes. */
+    /** Set on a set-up thread, and passed on through mailboxes. */
     private @Nullable Prepared prepared;
 
     /** Only the owner's thread touches it. */
     private @Nullable RdmaTargetQueue queue;
 
-    private record Prepared(QueuePairResources equipment, int poolKey, int readDepth) {}
+    private record Prepared(QueuePairResources resources, int poolKey, int readDepth) {}
 
     PassiveConnection(TransportContext context, TargetMemory memory, CmEventDispatcher events, CmEvent request) {
         this.context = context;
@@ -96,14 +96,15 @@ final class PassiveConnection {
     }
 
     /** Runs on the queue's owner. */
-    private void attach(Acceptor.Admitted admitted, Prepared with) {
+    private void attach(Acceptor.Admitted admitted, Prepared created) {
         RdmaTargetQueue opened =
-                new RdmaTargetQueue(connection, with.equipment(), admitted, with.poolKey(), this::onFirstCommand);
+                new RdmaTargetQueue(connection, created.resources(), admitted, created.poolKey(), this::onFirstCommand);
         queue = opened;
-        opened.open();
+        admitted.handler().onOpened(opened);
+        opened.start();
         Step accept = () -> {
             if (connection.isUsable()) {
-                connection.id().accept(RdmaPrivateData.accept(admitted.entries()), with.readDepth());
+                connection.id().accept(RdmaPrivateData.accept(admitted.entries()), created.readDepth());
             }
         };
         connection.steps.run(accept, admitted.owner(), failure -> {

@@ -180,11 +180,6 @@ final class RdmaTargetQueue extends RdmaQueue implements TargetQueue {
         }
     }
 
-    @Override
-    protected void reportOpened() {
-        handler.onOpened(this);
-    }
-
     private boolean canAccept() {
         return !freeSlots.isEmpty() && sends.freeEntries() >= SENDS_PER_RESPONSE * (unansweredCount + 1);
     }

@@ -14,7 +14,6 @@ import io.nvmf4j.rdma.generated.rdma_conn_param;
 import io.nvmf4j.rdma.generated.rdma_functions;
 import io.nvmf4j.rdma.generated.rdma_h;
 import io.nvmf4j.rdma.generated.rdma_route;
-import io.nvmf4j.rdma.verbs.RdmaLibraries.Call;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -26,26 +25,6 @@ import org.jspecify.annotations.Nullable;
 
 /** An {@code rdma_cm_id}. One thread at a time calls it. */
 final class NativeCmId implements CmId {
-    private static final Call SET_OPTION = new Call(
-            "rdma_set_option", rdma_functions.rdma_set_option$address(), rdma_functions.rdma_set_option$descriptor());
-    private static final Call BIND = new Call(
-            "rdma_bind_addr", rdma_functions.rdma_bind_addr$address(), rdma_functions.rdma_bind_addr$descriptor());
-    private static final Call LISTEN =
-            new Call("rdma_listen", rdma_functions.rdma_listen$address(), rdma_functions.rdma_listen$descriptor());
-    private static final Call RESOLVE_ADDRESS = new Call(
-            "rdma_resolve_addr",
-            rdma_functions.rdma_resolve_addr$address(),
-            rdma_functions.rdma_resolve_addr$descriptor());
-    private static final Call RESOLVE_ROUTE = new Call(
-            "rdma_resolve_route",
-            rdma_functions.rdma_resolve_route$address(),
-            rdma_functions.rdma_resolve_route$descriptor());
-    private static final Call CREATE_QP = new Call(
-            "rdma_create_qp", rdma_functions.rdma_create_qp$address(), rdma_functions.rdma_create_qp$descriptor());
-    private static final Call CONNECT =
-            new Call("rdma_connect", rdma_functions.rdma_connect$address(), rdma_functions.rdma_connect$descriptor());
-    private static final Call ACCEPT =
-            new Call("rdma_accept", rdma_functions.rdma_accept$address(), rdma_functions.rdma_accept$descriptor());
     private static final int BACKLOG = 1024;
 
     /** The maximum retry count for lost packets. As the RNR retry count, 7 means no limit. */
@@ -66,8 +45,8 @@ final class NativeCmId implements CmId {
             if (address.getAddress() instanceof Inet6Address) {
                 setOption(rdma_h.RDMA_OPTION_ID_AFONLY(), arena.allocateFrom(JAVA_INT, 1));
             }
-            BIND.run(live(), SockAddr.encode(arena, address));
-            LISTEN.run(id, BACKLOG);
+            RdmaLibraries.call("rdma_bind_addr", live(), SockAddr.encode(arena, address));
+            RdmaLibraries.call("rdma_listen", id, BACKLOG);
         }
     }
 
@@ -84,13 +63,13 @@ final class NativeCmId implements CmId {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment from =
                     source == null ? MemorySegment.NULL : SockAddr.encode(arena, new InetSocketAddress(source, 0));
-            RESOLVE_ADDRESS.run(live(), from, SockAddr.encode(arena, target), timeoutMillis);
+            RdmaLibraries.call("rdma_resolve_addr", live(), from, SockAddr.encode(arena, target), timeoutMillis);
         }
     }
 
     @Override
     public void resolveRoute(int timeoutMillis) throws IOException {
-        RESOLVE_ROUTE.run(live(), timeoutMillis);
+        RdmaLibraries.call("rdma_resolve_route", live(), timeoutMillis);
     }
 
     @Override
@@ -131,7 +110,7 @@ final class NativeCmId implements CmId {
             ibv_qp_cap.max_send_sge(capacity, sizes.sendSges());
             ibv_qp_cap.max_recv_sge(capacity, sizes.receiveSges());
             ibv_qp_cap.max_inline_data(capacity, sizes.inlineBytes());
-            CREATE_QP.run(live(), ((NativeProtectionDomain) domain).pointer(), attributes);
+            RdmaLibraries.call("rdma_create_qp", live(), ((NativeProtectionDomain) domain).pointer(), attributes);
             return new NativeQueuePair(this, rdma_cm_id.qp(id), NativeDevice.operations(rdma_cm_id.verbs(id)));
         }
     }
@@ -141,7 +120,7 @@ final class NativeCmId implements CmId {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment parameters = parameters(arena, privateData);
             rdma_conn_param.responder_resources(parameters, depth(responderResources));
-            CONNECT.run(live(), parameters);
+            RdmaLibraries.call("rdma_connect", live(), parameters);
         }
     }
 
@@ -150,7 +129,7 @@ final class NativeCmId implements CmId {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment parameters = parameters(arena, privateData);
             rdma_conn_param.initiator_depth(parameters, depth(initiatorDepth));
-            ACCEPT.run(live(), parameters);
+            RdmaLibraries.call("rdma_accept", live(), parameters);
         }
     }
 
@@ -197,7 +176,7 @@ final class NativeCmId implements CmId {
     }
 
     private void setOption(int name, MemorySegment value) throws IOException {
-        SET_OPTION.run(live(), rdma_h.RDMA_OPTION_ID(), name, value, value.byteSize());
+        RdmaLibraries.call("rdma_set_option", live(), rdma_h.RDMA_OPTION_ID(), name, value, value.byteSize());
     }
 
     /** The field is one byte, and 255 would ask for the device's maximum. */

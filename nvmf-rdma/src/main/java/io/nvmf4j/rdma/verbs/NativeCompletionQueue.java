@@ -7,20 +7,12 @@ import io.nvmf4j.rdma.generated.ibv_comp_channel;
 import io.nvmf4j.rdma.generated.ibv_context;
 import io.nvmf4j.rdma.generated.ibv_context_ops;
 import io.nvmf4j.rdma.generated.rdma_functions;
-import io.nvmf4j.rdma.verbs.RdmaLibraries.Call;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 
 /** An {@code ibv_cq} with its {@code ibv_comp_channel}. One thread at a time calls it. */
 final class NativeCompletionQueue implements CompletionQueue {
-    private static final Call CREATE_CHANNEL = new Call(
-            "ibv_create_comp_channel",
-            rdma_functions.ibv_create_comp_channel$address(),
-            rdma_functions.ibv_create_comp_channel$descriptor());
-    private static final Call CREATE = new Call(
-            "ibv_create_cq", rdma_functions.ibv_create_cq$address(), rdma_functions.ibv_create_cq$descriptor());
-
     private final MemorySegment channel;
     private final MemorySegment poll;
     private final MemorySegment requestNotification;
@@ -37,12 +29,13 @@ final class NativeCompletionQueue implements CompletionQueue {
     }
 
     static CompletionQueue create(MemorySegment context, int entries) throws IOException {
-        MemorySegment channel = CREATE_CHANNEL.create(ibv_comp_channel.sizeof(), context);
+        MemorySegment channel = RdmaLibraries.create("ibv_create_comp_channel", ibv_comp_channel.sizeof(), context);
         try {
             RdmaLibraries.makeNonBlocking(ibv_comp_channel.fd(channel));
             // The descriptor's number spreads the queues over the device's completion vectors.
             int vector = ibv_comp_channel.fd(channel) % Math.max(ibv_context.num_comp_vectors(context), 1);
-            MemorySegment queue = CREATE.create(0, context, entries, MemorySegment.NULL, channel, vector);
+            MemorySegment queue =
+                    RdmaLibraries.create("ibv_create_cq", 0, context, entries, MemorySegment.NULL, channel, vector);
             return new NativeCompletionQueue(channel, queue, NativeDevice.operations(context));
         } catch (IOException e) {
             rdma_functions.ibv_destroy_comp_channel(channel);

@@ -5,7 +5,6 @@ import io.nvmf4j.rdma.generated.ibv_device;
 import io.nvmf4j.rdma.generated.ibv_device_attr;
 import io.nvmf4j.rdma.generated.rdma_functions;
 import io.nvmf4j.rdma.generated.rdma_h;
-import io.nvmf4j.rdma.verbs.RdmaLibraries.Call;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -13,9 +12,6 @@ import java.nio.file.Path;
 
 /** An {@code ibv_context}, which librdmacm opened and owns. Thread-safe. */
 record NativeDevice(MemorySegment context, String name, Limits limits) implements RdmaDevice {
-    private static final Call ALLOCATE_DOMAIN =
-            new Call("ibv_alloc_pd", rdma_functions.ibv_alloc_pd$address(), rdma_functions.ibv_alloc_pd$descriptor());
-
     static RdmaDevice query(MemorySegment pointer) throws IOException {
         MemorySegment context = pointer.reinterpret(ibv_context.sizeof());
         MemorySegment device = ibv_context.device(context).reinterpret(ibv_device.sizeof());
@@ -46,7 +42,7 @@ record NativeDevice(MemorySegment context, String name, Limits limits) implement
 
     @Override
     public ProtectionDomain allocateDomain() throws IOException {
-        return new NativeProtectionDomain(ALLOCATE_DOMAIN.create(0, context));
+        return new NativeProtectionDomain(RdmaLibraries.create("ibv_alloc_pd", 0, context));
     }
 
     @Override

@@ -11,7 +11,6 @@ import io.nvmf4j.rdma.generated.rdma_conn_param;
 import io.nvmf4j.rdma.generated.rdma_event_channel;
 import io.nvmf4j.rdma.generated.rdma_functions;
 import io.nvmf4j.rdma.generated.rdma_h;
-import io.nvmf4j.rdma.verbs.RdmaLibraries.Call;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -21,16 +20,6 @@ import org.jspecify.annotations.Nullable;
 
 /** An {@code rdma_event_channel}. Thread-safe. */
 final class NativeEventChannel implements EventChannel {
-    private static final Call CREATE = new Call(
-            "rdma_create_event_channel",
-            rdma_functions.rdma_create_event_channel$address(),
-            rdma_functions.rdma_create_event_channel$descriptor());
-    private static final Call CREATE_ID = new Call(
-            "rdma_create_id", rdma_functions.rdma_create_id$address(), rdma_functions.rdma_create_id$descriptor());
-    private static final Call GET_EVENT = new Call(
-            "rdma_get_cm_event",
-            rdma_functions.rdma_get_cm_event$address(),
-            rdma_functions.rdma_get_cm_event$descriptor());
     private static final Map<Integer, CmEvent.Type> TYPES = Map.ofEntries(
             Map.entry(rdma_h.RDMA_CM_EVENT_ADDR_RESOLVED(), CmEvent.Type.ADDRESS_RESOLVED),
             Map.entry(rdma_h.RDMA_CM_EVENT_ADDR_ERROR(), CmEvent.Type.ADDRESS_ERROR),
@@ -56,7 +45,8 @@ final class NativeEventChannel implements EventChannel {
     }
 
     static EventChannel open() throws IOException {
-        NativeEventChannel opened = new NativeEventChannel(CREATE.create(rdma_event_channel.sizeof()));
+        NativeEventChannel opened =
+                new NativeEventChannel(RdmaLibraries.create("rdma_create_event_channel", rdma_event_channel.sizeof()));
         try {
             RdmaLibraries.makeNonBlocking(opened.fd);
         } catch (IOException e) {
@@ -75,7 +65,7 @@ final class NativeEventChannel implements EventChannel {
     public synchronized CmId createId() throws IOException {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment out = arena.allocate(ADDRESS);
-            CREATE_ID.run(live(), out, MemorySegment.NULL, rdma_h.RDMA_PS_TCP());
+            RdmaLibraries.call("rdma_create_id", live(), out, MemorySegment.NULL, rdma_h.RDMA_PS_TCP());
             return adopt(out.get(ADDRESS, 0));
         }
     }
@@ -88,7 +78,7 @@ final class NativeEventChannel implements EventChannel {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment out = arena.allocate(ADDRESS);
             while (true) {
-                GET_EVENT.run(live(), out);
+                RdmaLibraries.call("rdma_get_cm_event", live(), out);
                 MemorySegment event = out.get(ADDRESS, 0).reinterpret(rdma_cm_event.sizeof());
                 try {
                     CmEvent copy = copy(event);

@@ -3,15 +3,11 @@ package io.nvmf4j.rdma.verbs;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.rdma.generated.ibv_mr;
 import io.nvmf4j.rdma.generated.rdma_functions;
-import io.nvmf4j.rdma.verbs.RdmaLibraries.Call;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 
 /** An {@code ibv_pd}. Thread-safe. */
 final class NativeProtectionDomain implements ProtectionDomain {
-    private static final Call REGISTER =
-            new Call("ibv_reg_mr", rdma_functions.ibv_reg_mr$address(), rdma_functions.ibv_reg_mr$descriptor());
-
     private final MemorySegment domain;
     private volatile boolean closed;
 
@@ -28,8 +24,8 @@ final class NativeProtectionDomain implements ProtectionDomain {
 
     @Override
     public MemoryRegion register(Region region, int access) throws IOException {
-        return new NativeMemoryRegion(
-                REGISTER.create(ibv_mr.sizeof(), pointer(), region.segment(), region.sizeBytes(), access));
+        return new NativeMemoryRegion(RdmaLibraries.create(
+                "ibv_reg_mr", ibv_mr.sizeof(), pointer(), region.segment(), region.sizeBytes(), access));
     }
 
     @Override

@@ -18,7 +18,7 @@ import java.util.Optional;
 import java.util.TreeMap;
 
 /** libibverbs and librdmacm, which load at the first call. Thread-safe. */
-final class NativeVerbs implements Verbs {
+public final class NativeVerbs implements Verbs {
     @Override
     public EventChannel openChannel() throws IOException {
         RdmaLibraries.load();
@@ -26,7 +26,7 @@ final class NativeVerbs implements Verbs {
     }
 
     @Override
-    public Optional<RdmaSysfs> machine() {
+    public Optional<RdmaSysfs> sysfs() {
         return Optional.of(RdmaSysfs.SYSTEM);
     }
 

@@ -19,9 +19,5 @@ public interface RcQueuePair {
     /** If this succeeds, the device touches no memory for this queue pair again, whatever was still posted. */
     void close() throws IOException;
 
-    record Sizes(int sends, int receives, int sendSges, int receiveSges, int inlineBytes) {
-        public Sizes withoutInline() {
-            return new Sizes(sends, receives, sendSges, receiveSges, 0);
-        }
-    }
+    record Sizes(int sends, int receives, int sendSges, int receiveSges, int inlineBytes) {}
 }

@@ -4,6 +4,7 @@ import io.nvmf4j.core.diagnosis.FailureCause;
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.os.ErrnoException;
 import io.nvmf4j.core.os.Libc;
+import io.nvmf4j.rdma.generated.rdma_functions;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.FunctionDescriptor;
@@ -11,9 +12,12 @@ import java.lang.foreign.Linker;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.SymbolLookup;
 import java.lang.invoke.MethodHandle;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
 
 /** Loads libibverbs and librdmacm, and makes the control-path calls whose errno matters. Thread-safe. */
 final class RdmaLibraries {
+    private static final Map<String, MethodHandle> HANDLES = new ConcurrentHashMap<>();
     private static boolean loaded;
 
     private RdmaLibraries() {}
@@ -60,39 +64,46 @@ final class RdmaLibraries {
         check(call, result == Errno.EIO ? 0 : result);
     }
 
-    /** A generated function, linked again to capture errno, which jextract's own handles lose. */
-    record Call(String name, MethodHandle handle) {
-        Call(String name, MemorySegment address, FunctionDescriptor descriptor) {
-            this(name, Linker.nativeLinker().downcallHandle(address, descriptor, Errno.CAPTURE));
+    /** Calls a generated function that returns 0 for success, and otherwise sets errno. */
+    static void call(String function, Object... arguments) throws ErrnoException {
+        Errno errno = new Errno();
+        if ((int) invoke(function, errno, arguments) != 0) {
+            throw new ErrnoException(function, errno.value());
         }
+    }
 
-        /** Calls a function that returns 0 for success. */
-        void run(Object... arguments) throws ErrnoException {
-            Errno errno = new Errno();
-            if ((int) invoke(errno, arguments) != 0) {
-                throw new ErrnoException(name, errno.value());
-            }
+    /** Calls a generated function that returns a structure of this size, or else null with errno set. */
+    static MemorySegment create(String function, long sizeBytes, Object... arguments) throws ErrnoException {
+        Errno errno = new Errno();
+        MemorySegment result = (MemorySegment) invoke(function, errno, arguments);
+        if (result.address() == 0) {
+            throw new ErrnoException(function, errno.value());
         }
+        return result.reinterpret(sizeBytes);
+    }
 
-        /** Calls a function that returns a structure of this size, or null for failure. */
-        MemorySegment create(long sizeBytes, Object... arguments) throws ErrnoException {
-            Errno errno = new Errno();
-            MemorySegment result = (MemorySegment) invoke(errno, arguments);
-            if (result.address() == 0) {
-                throw new ErrnoException(name, errno.value());
-            }
-            return result.reinterpret(sizeBytes);
+    private static Object invoke(String function, Errno errno, Object[] arguments) {
+        Object[] all = new Object[arguments.length + 1];
+        all[0] = errno.state();
+        System.arraycopy(arguments, 0, all, 1, arguments.length);
+        try {
+            return HANDLES.computeIfAbsent(function, RdmaLibraries::link).invokeWithArguments(all);
+        } catch (Throwable e) {
+            throw Libc.unexpected(e);
         }
+    }
 
-        private Object invoke(Errno errno, Object[] arguments) {
-            Object[] all = new Object[arguments.length + 1];
-            all[0] = errno.state();
-            System.arraycopy(arguments, 0, all, 1, arguments.length);
-            try {
-                return handle.invokeWithArguments(all);
-            } catch (Throwable e) {
-                throw Libc.unexpected(e);
-            }
+    /** jextract's own handles lose errno, so this links the function again from its generated descriptor. */
+    private static MethodHandle link(String function) {
+        try {
+            Object address =
+                    rdma_functions.class.getMethod(function + "$address").invoke(null);
+            Object descriptor =
+                    rdma_functions.class.getMethod(function + "$descriptor").invoke(null);
+            return Linker.nativeLinker()
+                    .downcallHandle((MemorySegment) address, (FunctionDescriptor) descriptor, Errno.CAPTURE);
+        } catch (ReflectiveOperationException e) {
+            throw new LinkageError("cannot link the generated function " + function, e);
         }
     }
 }

@@ -12,15 +12,10 @@ import java.util.Optional;
  */
 @FunctionalInterface
 public interface Verbs {
-    /** libibverbs and librdmacm, which load at their first use. */
-    static Verbs system() {
-        return new NativeVerbs();
-    }
-
     EventChannel openChannel() throws IOException;
 
     /** The sysfs that describes these devices, for explaining failures. A simulated stack has none. */
-    default Optional<RdmaSysfs> machine() {
+    default Optional<RdmaSysfs> sysfs() {
         return Optional.empty();
     }
 
