@@ -170,9 +170,7 @@ public final class ActiveNamespaces {
         if (checksIdentity || !scanned) {
             return;
         }
-        List<Integer> sameIdentifiers = changed.keySet().stream()
-                .filter(nsid -> state.history().replacementsOf(nsid) > 0)
-                .toList();
+        List<Integer> sameIdentifiers = withSameIdentifiers();
         if (!sameIdentifiers.isEmpty()) {
             // A host may shut down and reconnect by itself, and then resume I/O on any disk with the identifiers that
             // it knows.
@@ -189,9 +187,14 @@ public final class ActiveNamespaces {
         }
         // The host's other controllers may have been waiting for this path to drop the old disk.
         othersOfHost()
-                .forEach(other -> other.changed.keySet().stream()
-                        .filter(nsid -> state.history().replacementsOf(nsid) > 0)
-                        .forEach(other.controller.events::onNamespaceChanged));
+                .forEach(other -> other.withSameIdentifiers().forEach(other.controller.events::onNamespaceChanged));
+    }
+
+    /** The inactive nsids whose new disk has the old one's identifiers. */
+    private List<Integer> withSameIdentifiers() {
+        return changed.keySet().stream()
+                .filter(nsid -> state.history().replacementsOf(nsid) > 0)
+                .toList();
     }
 
     /**

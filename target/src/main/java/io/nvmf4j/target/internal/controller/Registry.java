@@ -25,6 +25,7 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.CompletableFuture;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -162,6 +163,11 @@ public final class Registry {
                         .flatMap(spec -> spec.namespaces().stream()
                                 .map(namespace -> new NvmeUri(listener.endpoint, spec.nqn(), namespace.nsid()))))
                 .toList();
+    }
+
+    /** Completes once every I/O poll group has run the tasks that were sent to it before. Any thread may call it. */
+    public CompletableFuture<Void> pollGroupBarrier() {
+        return Futures.all(pollGroups.stream().map(pollGroup -> Futures.run(pollGroup.reactor, () -> {})));
     }
 
     /** Grows with every change. */

@@ -48,13 +48,8 @@ final class ListenerManager {
      * Completes once the listener is listening, or has begun to wait for its address. A port that is taken when the target
      * starts is never waited for, since another target is probably running.
      */
-    CompletableFuture<Void> add(ListenerSpec spec, boolean starting) {
-        Transport transport;
-        try {
-            transport = registry.platform.transport(spec.endpoint().transport());
-        } catch (IOException e) {
-            return CompletableFuture.failedFuture(e);
-        }
+    CompletableFuture<Void> add(ListenerSpec spec, boolean starting) throws IOException {
+        Transport transport = registry.platform.transport(spec.endpoint().transport());
         QueueBudget budget = budgets.computeIfAbsent(spec.endpoint().transport(), _ -> newBudget(transport));
         Reactor control = registry.controlGroup.reactor;
         TargetListener listener = new TargetListener(freeId(), spec, budget, control.clock());
@@ -74,7 +69,7 @@ final class ListenerManager {
                         control);
     }
 
-    CompletableFuture<PendingDrain> put(ListenerSpec spec) {
+    CompletableFuture<PendingDrain> put(ListenerSpec spec) throws IOException {
         Optional<TargetListener> existing = find(spec.endpoint());
         return existing.isPresent()
                 ? CompletableFuture.completedFuture(new PendingDrain(update(existing.get(), spec)))
@@ -89,8 +84,7 @@ final class ListenerManager {
         }
         registry.onChanged();
         List<Controller> dropped = registry.controllers(listener)
-                .filter(controller ->
-                        !listener.offers(controller.subsystem.spec().nqn()))
+                .filter(controller -> !listener.offers(controller.subsystemNqn))
                 .toList();
         dropped.forEach(
                 controller -> controller.end(DisconnectReason.REMOVED, "its listener no longer offers the subsystem"));

@@ -138,11 +138,9 @@ final class SharedNamespaces {
                     .map(controller -> controller.hostNqn + " " + controller.hostId)
                     .distinct()
                     .sorted();
-            return usable.isEmpty()
-                    ? ""
-                    : DerivedIds.of(Stream.concat(Stream.of(namespace.subsystemNqn), hosts)
-                                    .toArray(String[]::new))
-                            .toString();
+            String[] names =
+                    Stream.concat(Stream.of(namespace.subsystemNqn), hosts).toArray(String[]::new);
+            return usable.isEmpty() ? "" : DerivedIds.of(names).toString();
         }
 
         @Override
@@ -157,24 +155,20 @@ final class SharedNamespaces {
         public void onGrown() {
             control.execute(() -> {
                 if (namespace.grow()) {
-                    subsystem
-                            .controllers()
-                            .forEach(controller -> controller.events.onNamespaceChanged(namespace.spec.nsid()));
+                    int nsid = namespace.spec.nsid();
+                    subsystem.controllers().forEach(controller -> controller.events.onNamespaceChanged(nsid));
                 }
             });
         }
 
-        /** Completes once the queues have stopped. A poll group runs its tasks in order, so an empty task serves as a barrier. */
+        /** Completes once the queues have stopped. */
         @Override
         public CompletableFuture<?> onOwnershipLost() {
             String reason = "namespace " + namespace.spec.nsid() + " was taken from this target";
-            return Futures.run(
-                            control,
-                            () -> subsystem
-                                    .controllers()
-                                    .forEach(controller -> controller.end(DisconnectReason.DEPOSED, reason)))
-                    .thenCompose(_ -> Futures.all(
-                            registry.pollGroups.stream().map(pollGroup -> Futures.run(pollGroup.reactor, () -> {}))));
+            return Futures.on(control, () -> {
+                subsystem.controllers().forEach(controller -> controller.end(DisconnectReason.DEPOSED, reason));
+                return registry.pollGroupBarrier();
+            });
         }
     }
 }

@@ -1,5 +1,6 @@
 package io.nvmf4j.target.internal.engine;
 
+import io.nvmf4j.backends.channel.RestartIdentity;
 import io.nvmf4j.target.internal.nvm.TargetNamespace;
 import io.nvmf4j.target.internal.state.ReplacedStorage;
 import java.util.Queue;
@@ -30,7 +31,7 @@ final class StorageMonitor {
     /** Starts to inspect the namespaces whose last inspection has ended. It does not block. */
     void startRound(Stream<TargetNamespace> namespaces) {
         namespaces
-                .filter(TargetNamespace::canBeInspected)
+                .filter(namespace -> namespace.spec.backend() instanceof RestartIdentity)
                 .filter(unfinished::add)
                 .forEach(due::add);
         if (!due.isEmpty()) {
@@ -41,7 +42,10 @@ final class StorageMonitor {
     private void inspectAll() {
         for (TargetNamespace namespace; (namespace = due.poll()) != null; ) {
             try {
-                namespace.inspect();
+                if (namespace.spec.backend() instanceof RestartIdentity storage
+                        && storage.flushFailure().isEmpty()) {
+                    storage.inspect();
+                }
                 if (namespace.flushFailure().isPresent()) {
                     replacedStorage.check(namespace.spec);
                 }

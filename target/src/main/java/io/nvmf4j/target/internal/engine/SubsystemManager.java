@@ -27,6 +27,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
+import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.stream.Collectors;
@@ -83,12 +84,9 @@ final class SubsystemManager {
             return CompletableFuture.completedFuture(existing);
         }
         SubsystemState remembered = removedStates.get(spec.nqn());
-        return Futures.offload(
-                blocking,
-                control,
-                () -> new TargetSubsystem(
-                        spec,
-                        remembered != null ? remembered : SubsystemState.load(spec.nqn(), target, control, blocking)));
+        Callable<SubsystemState> load =
+                () -> remembered != null ? remembered : SubsystemState.load(spec.nqn(), target, control, blocking);
+        return Futures.offload(blocking, control, () -> new TargetSubsystem(spec, load.call()));
     }
 
     private PendingDrain apply(TargetSubsystem subsystem, Prepared change) {
@@ -178,19 +176,18 @@ final class SubsystemManager {
             shared.remove(namespace);
         }
         return Futures.all(controllers.stream().map(controller -> controller.ended))
-                .thenComposeAsync(
-                        _ -> {
-                            List<TargetNamespace> namespaces = subsystem.namespaces();
-                            subsystem.update(subsystem.spec(), List.of());
-                            if (subsystem.state.hosts.isEmpty()) {
-                                removedStates.remove(nqn, subsystem.state);
-                            }
-                            return CompletableFuture.allOf(
-                                    Futures.all(
-                                            namespaces.stream().map(namespace -> closeWithBackend(namespace, false))),
-                                    subsystem.state.hosts.written());
-                        },
-                        control);
+                .thenComposeAsync(_ -> closeAll(subsystem), control);
+    }
+
+    private CompletableFuture<Void> closeAll(TargetSubsystem removed) {
+        List<TargetNamespace> namespaces = removed.namespaces();
+        removed.update(removed.spec(), List.of());
+        if (removed.state.hosts.isEmpty()) {
+            removedStates.remove(removed.spec().nqn(), removed.state);
+        }
+        return CompletableFuture.allOf(
+                Futures.all(namespaces.stream().map(namespace -> closeWithBackend(namespace, false))),
+                removed.state.hosts.written());
     }
 
     /**

@@ -23,6 +23,7 @@ import java.util.HashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.UUID;
 import java.util.concurrent.Callable;
@@ -39,7 +40,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class SubsystemPreparer {
     /** The longest wait for old storage to say whether it was replaced. Storage that hangs must still be replaceable. */
-    private static final Duration ANSWER_TIME = Duration.ofMillis(500);
+    private static final Duration CHECK_TIMEOUT = Duration.ofMillis(500);
 
     /** A change that can no longer fail. The added namespaces are open, and the history is stored. */
     record Prepared(
@@ -114,16 +115,11 @@ final class SubsystemPreparer {
                 .filter(old -> toCheck.contains(old.spec.storage()))
                 .map(old -> Futures.run(blocking, () -> replacedStorage.check(old.spec)));
         CompletableFuture<Void> checked = Futures.all(checks);
-        control.after(ANSWER_TIME, () -> Futures.complete(checked));
-        return checked.thenComposeAsync(
-                _ -> Futures.offload(
-                        blocking,
-                        control,
-                        () -> formerStorage.entrySet().stream()
-                                .filter(former -> replacedStorage.contains(former.getValue()))
-                                .map(Map.Entry::getKey)
-                                .collect(Collectors.toSet())),
-                control);
+        control.after(CHECK_TIMEOUT, () -> Futures.complete(checked));
+        Callable<Set<Integer>> readMarkers = () -> formerStorage.keySet().stream()
+                .filter(nsid -> replacedStorage.contains(Objects.requireNonNull(formerStorage.get(nsid))))
+                .collect(Collectors.toSet());
+        return checked.thenComposeAsync(_ -> Futures.offload(blocking, control, readMarkers), control);
     }
 
     /** Returns the history that the change leads to. */
@@ -131,12 +127,9 @@ final class SubsystemPreparer {
             TargetSubsystem subsystem, SubsystemSpec spec, Set<Backend> served, Set<Integer> replacedNsids) {
         NamespaceFaults faults = new NamespaceFaults();
         // Served backends come first, so that a conflict is blamed on the new one.
+        Comparator<NamespaceSpec> servedFirst = Comparator.comparing(wanted -> !served.contains(wanted.backend()));
         conflicts.check(
-                spec.nqn(),
-                spec.namespaces().stream()
-                        .sorted(Comparator.comparing(wanted -> !served.contains(wanted.backend())))
-                        .toList(),
-                faults);
+                spec.nqn(), spec.namespaces().stream().sorted(servedFirst).toList(), faults);
         for (NamespaceSpec wanted : spec.namespaces()) {
             TargetNamespace old = replacedNsids.contains(wanted.nsid()) ? null : subsystem.namespace(wanted.nsid());
             long sizeBytes = wanted.backend().sizeBytes();
@@ -183,11 +176,6 @@ final class SubsystemPreparer {
     /** Creates the namespaces with their stored state. It may block. */
     private List<TargetNamespace> load(
             String nqn, List<NamespaceSpec> specs, Set<Backend> served, List<TargetNamespace> removed) {
-        Map<Object, List<TargetNamespace>> predecessors = new HashMap<>();
-        removed.forEach(old -> inheritanceKeys(old.spec)
-                .forEach(key -> predecessors
-                        .computeIfAbsent(key, _ -> new ArrayList<>())
-                        .add(old)));
         NamespaceFaults faults = new NamespaceFaults();
         List<TargetNamespace> namespaces = new ArrayList<>();
         for (NamespaceSpec spec : specs) {
@@ -195,24 +183,12 @@ final class SubsystemPreparer {
                 if (!served.contains(spec.backend())) {
                     replacedStorage.remove(spec.storage());
                 }
-                List<TargetNamespace> before = inheritanceKeys(spec)
-                        .flatMap(key -> predecessors.getOrDefault(key, List.of()).stream())
-                        .toList();
                 namespaces.add(new TargetNamespace(
-                        nqn, spec, before, stateDirectory, registry.pollGroups, control, registry.platform));
+                        nqn, spec, removed, stateDirectory, registry.pollGroups, control, registry.platform));
             });
         }
         faults.throwIfAny();
         return namespaces;
-    }
-
-    /** A namespace inherits range locks from one with the same backend, and reservations from one with the same name. */
-    private static Stream<Object> inheritanceKeys(NamespaceSpec spec) {
-        return Stream.of(
-                        Stream.of(spec.backend(), spec.identity()),
-                        Stream.ofNullable(spec.ids().uuid()),
-                        Stream.ofNullable(spec.ids().nguid()))
-                .flatMap(keys -> keys);
     }
 
     private CompletableFuture<Void> openChannels(List<TargetNamespace> namespaces) {

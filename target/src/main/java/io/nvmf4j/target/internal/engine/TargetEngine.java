@@ -27,6 +27,7 @@ import java.util.Deque;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.BiFunction;
 import java.util.function.Supplier;
@@ -40,7 +41,6 @@ public final class TargetEngine {
     private static final System.Logger LOG = System.getLogger(TargetEngine.class.getPackageName());
     private static final String STOPPING = "the target is stopping";
 
-    private final Platform platform;
     private final TargetSpec spec;
     private final Registry registry;
     private final Reactor control;
@@ -58,15 +58,14 @@ public final class TargetEngine {
     private CompletableFuture<?> lastChange = Futures.done();
     private @Nullable CompletableFuture<Void> closing;
 
-    private TargetEngine(Platform platform, TargetSpec spec, Registry registry) {
-        this.platform = platform;
+    private TargetEngine(TargetSpec spec, Registry registry) {
         this.spec = spec;
         this.registry = registry;
         this.control = registry.controlGroup.reactor;
         this.subsystems = new SubsystemManager(registry, spec);
         this.listeners = new ListenerManager(registry, spec);
         this.storageTimer = control.timer(this::monitorStorage);
-        this.storageMonitor = new StorageMonitor(platform.blocking(), subsystems.replacedStorage);
+        this.storageMonitor = new StorageMonitor(registry.platform.blocking(), subsystems.replacedStorage);
         this.notStarted = new ArrayDeque<>(spec.subsystems());
     }
 
@@ -82,24 +81,15 @@ public final class TargetEngine {
             TargetSizing sizing = TargetSizing.fit(
                     platform.lockedMemory(), platform.memory(), pinned, spec.reactors(), spec.maxTransferBytes());
             Region adminPool = Region.allocate(sizing.adminPoolBytes());
-            pollGroups.add(new PollGroup(
-                    PollGroup.CONTROL,
-                    platform.startControlReactor("nvmf4j-target-control"),
-                    adminPool,
-                    sizing.adminSpareBytes()));
+            Reactor control = platform.startControlReactor("nvmf4j-target-control");
+            pollGroups.add(new PollGroup(PollGroup.CONTROL, control, adminPool, sizing.adminSpareBytes()));
             for (int i = 0; i < spec.reactors(); i++) {
                 Region pool = Region.allocate(sizing.poolBytes());
                 pollGroups.add(
                         new PollGroup(i, platform.startDataReactor("nvmf4j-target-" + i), pool, sizing.spareBytes()));
             }
-            return new TargetEngine(
-                    platform,
-                    spec,
-                    new Registry(
-                            platform,
-                            sizing,
-                            pollGroups.getFirst(),
-                            List.copyOf(pollGroups.subList(1, pollGroups.size()))));
+            List<PollGroup> ioGroups = List.copyOf(pollGroups.subList(1, pollGroups.size()));
+            return new TargetEngine(spec, new Registry(platform, sizing, pollGroups.getFirst(), ioGroups));
         } catch (IOException | RuntimeException e) {
             pollGroups.forEach(TargetEngine::stop);
             closeBackends(spec.subsystems());
@@ -113,7 +103,7 @@ public final class TargetEngine {
             monitorStorage();
             Path stateDirectory = spec.stateDirectory();
             if (stateDirectory != null) {
-                platform.blocking().execute(() -> StateFiles.removeAbandonedDrafts(stateDirectory));
+                registry.platform.blocking().execute(() -> StateFiles.removeAbandonedDrafts(stateDirectory));
             }
             CompletableFuture<Void> steps = Futures.done();
             for (SubsystemSpec subsystem : spec.subsystems()) {
@@ -121,7 +111,7 @@ public final class TargetEngine {
                         .thenRunAsync(notStarted::removeFirst, control);
             }
             for (ListenerSpec listener : spec.listeners()) {
-                steps = steps.thenComposeAsync(_ -> listeners.add(listener, true), control);
+                steps = steps.thenComposeAsync(_ -> Futures.attempt(() -> listeners.add(listener, true)), control);
             }
             return steps.thenApply(_ -> PendingDrain.NONE);
         });
@@ -189,8 +179,8 @@ public final class TargetEngine {
                 draining.forEach(drain -> waits.add(drain.done()));
                 waits.add(listeners.closeAll(STOPPING));
                 List.copyOf(registry.subsystems().keySet()).forEach(nqn -> waits.add(subsystems.remove(nqn, STOPPING)));
-                waits.add(Futures.run(platform.blocking(), () -> closeBackends(notStarted)));
-                return Futures.all(waits.stream());
+                waits.add(Futures.run(registry.platform.blocking(), () -> closeBackends(notStarted)));
+                return Futures.all(waits);
             });
             closing = stopped.whenComplete((_, _) -> {
                 registry.pollGroups.forEach(TargetEngine::stop);
@@ -205,25 +195,24 @@ public final class TargetEngine {
         return change(() -> CompletableFuture.completedFuture(new PendingDrain(action.get())));
     }
 
-    private synchronized ConfigChange change(Supplier<CompletableFuture<PendingDrain>> action) {
+    private synchronized ConfigChange change(Callable<CompletableFuture<PendingDrain>> action) {
         if (closing != null) {
             return new ConfigChange(closed());
         }
         ConfigChange change = new ConfigChange(Futures.ended(lastChange)
-                .thenComposeAsync(_ -> action.get(), control)
+                .thenComposeAsync(_ -> Futures.attempt(action), control)
                 .thenComposeAsync(this::awaitPollGroups, control));
         lastChange = change.applied();
         return change;
     }
 
-    /** Waits for the poll groups to see a change. Each runs its tasks in order, so an empty task serves as a barrier. */
+    /** Waits for the poll groups to see a change, and remembers what it has left to drain. */
     private CompletableFuture<PendingDrain> awaitPollGroups(PendingDrain drain) {
         if (!drain.done().isDone()) {
             draining.add(drain);
             Futures.always(Futures.ended(drain.done()), control, () -> draining.remove(drain));
         }
-        return Futures.all(registry.pollGroups.stream().map(pollGroup -> Futures.run(pollGroup.reactor, () -> {})))
-                .thenApply(_ -> drain);
+        return registry.pollGroupBarrier().thenApply(_ -> drain);
     }
 
     private static <T> CompletableFuture<T> closed() {

@@ -148,18 +148,6 @@ public final class TargetNamespace {
         return BackendChannels.flushFailure(spec.backend());
     }
 
-    public boolean canBeInspected() {
-        return spec.backend() instanceof RestartIdentity;
-    }
-
-    /** Has the storage look for a loss that no command has met yet. It may block. */
-    public void inspect() {
-        if (spec.backend() instanceof RestartIdentity storage
-                && storage.flushFailure().isEmpty()) {
-            storage.inspect();
-        }
-    }
-
     /** Completes once the writes that the backend has now have ended. */
     public CompletableFuture<Void> drainWrites() {
         return Futures.all(lockTables.stream().map(locks -> {
