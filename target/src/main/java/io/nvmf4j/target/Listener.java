@@ -7,7 +7,6 @@ import io.nvmf4j.proto.NvmeUri;
 import io.nvmf4j.proto.Text;
 import io.nvmf4j.target.internal.spec.ListenerSpec;
 import io.nvmf4j.target.internal.spec.TargetLimits;
-import java.net.Inet4Address;
 import java.net.InetAddress;
 import java.net.URI;
 import java.util.Collection;
@@ -81,14 +80,7 @@ public final class Listener {
                 throw new IllegalArgumentException(
                         "hosts look up no names in a referral: give an IP address for " + Text.quote(other.host()), e);
             }
-            referrals.add(new DiscoveryLog.Entry(
-                    other.transport().code(),
-                    host instanceof Inet4Address ? DiscoveryLog.Entry.IPV4 : DiscoveryLog.Entry.IPV6,
-                    DiscoveryLog.Entry.REFERRAL,
-                    0,
-                    Endpoint.hostOf(host),
-                    Integer.toString(other.port()),
-                    Nqn.DISCOVERY));
+            referrals.add(ListenerSpec.discoveryEntry(other, host, DiscoveryLog.Entry.REFERRAL, 0, Nqn.DISCOVERY));
             return this;
         }
 

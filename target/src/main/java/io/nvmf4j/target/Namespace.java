@@ -16,18 +16,18 @@ import org.jspecify.annotations.Nullable;
 public final class Namespace {
     private final Backend backend;
     private final int nsid;
-    private final @Nullable UUID uuid;
-    private final @Nullable UUID nguid;
+    private final NamespaceIds ids;
     private final int anaGroup;
     private final NamespacePolicy policy;
+    private final Set<Default> defaults;
 
     private Namespace(Builder builder) {
         backend = builder.backend;
         nsid = builder.nsid;
-        uuid = builder.uuid;
-        nguid = builder.nguid;
+        ids = new NamespaceIds(builder.uuid, builder.nguid, 0);
         anaGroup = builder.anaGroup;
         policy = new NamespacePolicy(builder.reservations, builder.maxIops, builder.maxBytesPerSecond);
+        defaults = Set.copyOf(builder.defaults);
     }
 
     /** Starts a description of a namespace on this storage. The target that serves it closes the backend. */
@@ -36,21 +36,9 @@ public final class Namespace {
     }
 
     NamespaceSpec toSpec(String nqn, int nextNsid) {
-        Set<Default> defaults = EnumSet.noneOf(Default.class);
-        for (Default value : Default.values()) {
-            boolean given = switch (value) {
-                case NSID -> nsid != 0;
-                case ANA_GROUP -> anaGroup != 0;
-                case UUID -> uuid != null;
-                case NGUID -> nguid != null;
-            };
-            if (!given) {
-                defaults.add(value);
-            }
-        }
         int id = nsid != 0 ? nsid : nextNsid;
         String identity = backend.identity();
-        return new NamespaceSpec(id, backend, new NamespaceIds(uuid, nguid, 0), anaGroup, policy, identity, defaults)
+        return new NamespaceSpec(id, backend, ids, anaGroup, policy, identity, defaults)
                 .withNsid(id)
                 .withIdentity(nqn, identity);
     }
@@ -58,6 +46,7 @@ public final class Namespace {
     /** Builds a {@link Namespace}. A value out of range throws {@link IllegalArgumentException}. Not thread-safe. */
     public static final class Builder {
         private final Backend backend;
+        private final Set<Default> defaults = EnumSet.allOf(Default.class);
         private int nsid;
         private @Nullable UUID uuid;
         private @Nullable UUID nguid;
@@ -77,18 +66,21 @@ public final class Namespace {
          */
         public Builder nsid(int nsid) {
             this.nsid = TargetLimits.require("the namespace id", nsid, 1, TargetLimits.MAX_NSID);
+            defaults.remove(Default.NSID);
             return this;
         }
 
         /** By default it is derived from the subsystem's NQN and the backend's identity. All zeroes leaves it out. */
         public Builder uuid(UUID uuid) {
             this.uuid = Objects.requireNonNull(uuid);
+            defaults.remove(Default.UUID);
             return this;
         }
 
         /** By default it is derived from the subsystem's NQN and the backend's identity. All zeroes leaves it out. */
         public Builder nguid(UUID nguid) {
             this.nguid = Objects.requireNonNull(nguid);
+            defaults.remove(Default.NGUID);
             return this;
         }
 
@@ -98,6 +90,7 @@ public final class Namespace {
          */
         public Builder anaGroup(int group) {
             this.anaGroup = TargetLimits.require("the ANA group", group, 1, TargetLimits.MAX_ANA_GROUP);
+            defaults.remove(Default.ANA_GROUP);
             return this;
         }
 

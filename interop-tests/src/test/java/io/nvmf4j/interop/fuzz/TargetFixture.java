@@ -17,6 +17,7 @@ import io.nvmf4j.rdma.sim.SimMachine;
 import io.nvmf4j.target.internal.engine.TargetEngine;
 import io.nvmf4j.target.internal.spec.Credentials;
 import io.nvmf4j.target.internal.spec.ListenerSpec;
+import io.nvmf4j.target.internal.spec.NamespacePolicy;
 import io.nvmf4j.target.internal.spec.NamespaceSpec;
 import io.nvmf4j.target.internal.spec.SubsystemSpec;
 import io.nvmf4j.target.internal.spec.TargetLimits;
@@ -195,6 +196,8 @@ final class TargetFixture implements LogTap.Listener, AutoCloseable {
     }
 
     private static NamespaceSpec namespace(int nsid, CheckingBackend backend) {
-        return new NamespaceSpec(nsid, backend, new NamespaceIds(new UUID(2, nsid), new UUID(3, nsid), 0), ANA_GROUP);
+        NamespaceIds ids = new NamespaceIds(new UUID(2, nsid), new UUID(3, nsid), 0);
+        NamespacePolicy policy = new NamespacePolicy(backend.supportsReservations(), 0, 0);
+        return new NamespaceSpec(nsid, backend, ids, ANA_GROUP, policy, backend.identity(), Set.of());
     }
 }

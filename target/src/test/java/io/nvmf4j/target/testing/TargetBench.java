@@ -86,7 +86,9 @@ public final class TargetBench implements Platform, Transport, AutoCloseable {
     /** The policy is that of the first namespace. */
     public static SubsystemSpec subsystem(NamespacePolicy policy, Backend... disks) {
         List<NamespaceSpec> namespaces = new ArrayList<>(namespaces(disks));
-        namespaces.set(0, new NamespaceSpec(1, disks[0], namespaces.getFirst().ids(), 1, policy));
+        namespaces.set(
+                0,
+                new NamespaceSpec(1, disks[0], namespaces.getFirst().ids(), 1, policy, disks[0].identity(), Set.of()));
         return subsystem(namespaces);
     }
 
@@ -100,7 +102,7 @@ public final class TargetBench implements Platform, Transport, AutoCloseable {
 
     public static List<NamespaceSpec> namespaces(Backend... disks) {
         return IntStream.range(0, disks.length)
-                .mapToObj(i -> new NamespaceSpec(
+                .mapToObj(i -> namespace(
                         i + 1, disks[i], new NamespaceIds(DerivedIds.of(disks[i].identity()), new UUID(0, 0), 0), 1))
                 .toList();
     }
@@ -256,5 +258,11 @@ public final class TargetBench implements Platform, Transport, AutoCloseable {
     @Override
     public HostSession openSession(Platform platform, Reactor control, HostSession.Settings settings) {
         throw new UnsupportedOperationException("the tests play the host");
+    }
+
+    /** A namespace with every feature that its backend can support, and no rate limit. */
+    public static NamespaceSpec namespace(int nsid, Backend backend, NamespaceIds ids, int anaGroup) {
+        NamespacePolicy policy = new NamespacePolicy(backend.supportsReservations(), 0, 0);
+        return new NamespaceSpec(nsid, backend, ids, anaGroup, policy, backend.identity(), Set.of());
     }
 }

@@ -12,6 +12,7 @@ import io.nvmf4j.proto.chap.Hash;
 import io.nvmf4j.proto.chap.Secret;
 import io.nvmf4j.target.internal.spec.Credentials;
 import io.nvmf4j.target.internal.spec.ListenerSpec;
+import io.nvmf4j.target.internal.spec.NamespacePolicy;
 import io.nvmf4j.target.internal.spec.NamespaceSpec;
 import io.nvmf4j.target.internal.spec.SubsystemSpec;
 import io.nvmf4j.target.internal.spec.TargetLimits;
@@ -72,7 +73,9 @@ public final class Configuration {
     /** Adds a large disk. No reload and no restart may follow. */
     public void addBulk(String nqn, BulkBackend backend) {
         addSubsystem(nqn);
-        bulk.put(nqn, new NamespaceSpec(BULK_NSID, backend, new NamespaceIds(new UUID(3, backend.number), null, 0), 1));
+        NamespaceIds ids = new NamespaceIds(new UUID(3, backend.number), null, 0);
+        NamespacePolicy policy = new NamespacePolicy(backend.supportsReservations(), 0, 0);
+        bulk.put(nqn, new NamespaceSpec(BULK_NSID, backend, ids, 1, policy, backend.identity(), Set.of()));
     }
 
     /** Allows a host on every subsystem, and returns its NQN. */
@@ -137,7 +140,14 @@ public final class Configuration {
             namespace.losses += namespace.disk.generation() - generation;
             if (backend != null) {
                 var ids = new NamespaceIds(namespace.disk.uuid, null, 0);
-                specs.add(new NamespaceSpec(namespace.nsid, backend, ids, namespace.anaGroup, namespace.policy));
+                specs.add(new NamespaceSpec(
+                        namespace.nsid,
+                        backend,
+                        ids,
+                        namespace.anaGroup,
+                        namespace.policy,
+                        backend.identity(),
+                        Set.of()));
             }
         }
         if (bulk.containsKey(nqn)) {

@@ -15,7 +15,6 @@ import io.nvmf4j.target.internal.spec.ListenerSpec;
 import io.nvmf4j.target.internal.spec.SubsystemSpec;
 import io.nvmf4j.target.internal.spec.TargetLimits;
 import io.nvmf4j.target.internal.stats.IoCounters;
-import java.net.Inet4Address;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.URI;
@@ -158,14 +157,7 @@ public final class TargetListener {
 
     /** The discovery log entry for a subsystem that hosts reach through this listener at that address. */
     public DiscoveryLog.Entry discoveryEntry(InetAddress at, int subtype, String nqn) {
-        return new DiscoveryLog.Entry(
-                endpoint.transport().code(),
-                at instanceof Inet4Address ? DiscoveryLog.Entry.IPV4 : DiscoveryLog.Entry.IPV6,
-                subtype,
-                id(),
-                Endpoint.hostOf(at), // Without the IPv6 zone, which names the target's interface and not the host's.
-                Integer.toString(endpoint.port()),
-                nqn);
+        return ListenerSpec.discoveryEntry(endpoint, at, subtype, id(), nqn);
     }
 
     /** Counts and logs a connection or a Connect that was refused. */

@@ -5,7 +5,6 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Optional;
 import java.util.TreeMap;
 
@@ -53,10 +52,10 @@ public final class IdentityIndex {
     }
 
     public void remove(String nqn) {
-        for (NamespaceIdentity old :
-                Objects.requireNonNullElse(bySubsystem.remove(nqn), List.<NamespaceIdentity>of())) {
+        for (NamespaceIdentity old : bySubsystem.getOrDefault(nqn, List.of())) {
             keysOf(old).forEach(key -> owners.remove(key, old));
         }
+        bySubsystem.remove(nqn);
     }
 
     private static List<Key> keysOf(NamespaceIdentity namespace) {

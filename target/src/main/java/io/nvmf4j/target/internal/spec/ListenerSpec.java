@@ -2,6 +2,8 @@ package io.nvmf4j.target.internal.spec;
 
 import io.nvmf4j.proto.DiscoveryLog;
 import io.nvmf4j.proto.Endpoint;
+import java.net.Inet4Address;
+import java.net.InetAddress;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -25,6 +27,19 @@ public record ListenerSpec(
 
     public static ListenerSpec of(Endpoint endpoint) {
         return new ListenerSpec(endpoint, ANY_ID, null, Map.of(), List.of(), false);
+    }
+
+    /** The discovery log entry for an endpoint that hosts reach at that address. */
+    public static DiscoveryLog.Entry discoveryEntry(
+            Endpoint endpoint, InetAddress at, int subtype, int portId, String nqn) {
+        return new DiscoveryLog.Entry(
+                endpoint.transport().code(),
+                at instanceof Inet4Address ? DiscoveryLog.Entry.IPV4 : DiscoveryLog.Entry.IPV6,
+                subtype,
+                portId,
+                Endpoint.hostOf(at), // Without the IPv6 zone, which names the target's interface and not the host's.
+                Integer.toString(endpoint.port()),
+                nqn);
     }
 
     public boolean offers(String nqn) {

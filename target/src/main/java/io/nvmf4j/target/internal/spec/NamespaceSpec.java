@@ -41,16 +41,6 @@ public record NamespaceSpec(
         }
     }
 
-    /** Creates one with every value given. */
-    public NamespaceSpec(int nsid, Backend backend, NamespaceIds ids, int anaGroup, NamespacePolicy policy) {
-        this(nsid, backend, ids, anaGroup, policy, backend.identity(), Set.of());
-    }
-
-    /** Creates one with every feature that the backend can support, and no rate limit. */
-    public NamespaceSpec(int nsid, Backend backend, NamespaceIds ids, int anaGroup) {
-        this(nsid, backend, ids, anaGroup, new NamespacePolicy(backend.supportsReservations(), 0, 0));
-    }
-
     /** Returns a copy with this nsid, in that nsid's default ANA group unless a group was given. */
     public NamespaceSpec withNsid(int id) {
         int group = defaults.contains(Default.ANA_GROUP) ? defaultGroup(id) : anaGroup;

@@ -32,7 +32,7 @@ public final class StateFiles {
      * Writes and syncs a draft, and renames it, so that a crash leaves either the old text or the new. The draft's name
      * is random, because two targets may share the directory.
      */
-    public static void replace(Path file, String text) throws IOException {
+    static void replace(Path file, String text) throws IOException {
         Path directory = file.toAbsolutePath().resolveSibling(".");
         Path draft = file.resolveSibling(file.getFileName() + "." + UUID.randomUUID() + ".new");
         if (Files.notExists(file)) {

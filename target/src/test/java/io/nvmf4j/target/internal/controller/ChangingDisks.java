@@ -48,7 +48,8 @@ abstract class ChangingDisks {
         List<NamespaceSpec> namespaces = new ArrayList<>();
         for (Disk disk : disks) {
             int nsid = namespaces.size() + 1;
-            namespaces.add(new NamespaceSpec(nsid, disk, new NamespaceIds(new UUID(1, nsid), new UUID(2, nsid), 0), 1));
+            namespaces.add(
+                    TargetBench.namespace(nsid, disk, new NamespaceIds(new UUID(1, nsid), new UUID(2, nsid), 0), 1));
         }
         return TargetBench.subsystem(namespaces);
     }

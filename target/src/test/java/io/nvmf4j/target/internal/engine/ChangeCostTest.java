@@ -39,7 +39,7 @@ class ChangeCostTest {
     /** Of a put that lists a host, and adds some namespaces. */
     private static Cost cost(int served, int added) throws IOException {
         List<NamespaceSpec> namespaces = IntStream.rangeClosed(1, served + added)
-                .mapToObj(nsid -> new NamespaceSpec(
+                .mapToObj(nsid -> TargetBench.namespace(
                         nsid, Backends.nullDevice(4096, 4096), new NamespaceIds(new UUID(0, nsid), null, 0), 1))
                 .toList();
         try (TargetBench bench = new TargetBench().serve(subsystem(Set.of(), namespaces.subList(0, served)))) {

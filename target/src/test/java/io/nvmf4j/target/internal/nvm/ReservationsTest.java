@@ -27,7 +27,6 @@ import io.nvmf4j.proto.Status;
 import io.nvmf4j.target.internal.engine.ConfigChange;
 import io.nvmf4j.target.internal.spec.DerivedIds;
 import io.nvmf4j.target.internal.spec.NamespacePolicy;
-import io.nvmf4j.target.internal.spec.NamespaceSpec;
 import io.nvmf4j.target.internal.spec.SubsystemSpec;
 import io.nvmf4j.target.testing.Disk;
 import io.nvmf4j.target.testing.FakeHost;
@@ -352,7 +351,8 @@ class ReservationsTest extends OnBench {
         holder.write(0, 1, 1);
 
         NamespaceIds ids = new NamespaceIds(DerivedIds.of(disk.identity()), new UUID(7, 7), 0);
-        SubsystemSpec replaced = TargetBench.subsystem(List.of(new NamespaceSpec(1, new Disk("successor"), ids, 1)));
+        SubsystemSpec replaced =
+                TargetBench.subsystem(List.of(TargetBench.namespace(1, new Disk("successor"), ids, 1)));
         assertThat(warningsOf(
                         () -> bench.await(bench.engine.putSubsystem(replaced).applied())))
                 .noneMatch(line -> line.contains("no longer in force"));

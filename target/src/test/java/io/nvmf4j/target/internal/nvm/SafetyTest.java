@@ -71,7 +71,7 @@ public class SafetyTest extends OnBench {
         old.write(0, 1, 'A');
         disk.stalls = false;
         NamespaceSpec regrouped =
-                new NamespaceSpec(1, disk, first.namespaces().getFirst().ids(), 2);
+                TargetBench.namespace(1, disk, first.namespaces().getFirst().ids(), 2);
         CompletableFuture<Void> change = bench.engine.putSubsystem(TargetBench.subsystem(List.of(regrouped)));
         bench.settle();
         old.admin.drop(false);
