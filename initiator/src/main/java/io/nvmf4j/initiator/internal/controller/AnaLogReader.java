@@ -2,7 +2,6 @@ package io.nvmf4j.initiator.internal.controller;
 
 import static java.util.concurrent.CompletableFuture.completedFuture;
 
-import io.nvmf4j.initiator.internal.model.CommandLimits;
 import io.nvmf4j.initiator.internal.model.IdentifiedController;
 import io.nvmf4j.initiator.internal.model.IdentifiedNamespace;
 import io.nvmf4j.proto.Admin;
@@ -50,7 +49,7 @@ record AnaLogReader(HostAdminQueue admin, IdentifiedController info, int groupId
     /** Only the first read clears the event. A change between two reads is then reported, and causes another scan. */
     private CompletableFuture<MemorySegment> read(long at, long wantedBytes) {
         int lengthBytes =
-                (int) Math.min(wantedBytes, Math.min(HostAdminQueue.MAX_READ_BYTES, CommandLimits.transferBytes(info)));
+                (int) Math.min(wantedBytes, Math.min(HostAdminQueue.MAX_READ_BYTES, info.usableTransferBytes()));
         return admin.read(lengthBytes, command -> {
             Admin.getLog(command, Admin.LOG_ANA, Command.ALL_NAMESPACES, at, lengthBytes, at > 0);
             command.dwords10And11(command.dwords10And11() | AnaLog.GROUPS_ONLY << 8);

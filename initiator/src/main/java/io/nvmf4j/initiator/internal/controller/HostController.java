@@ -12,7 +12,7 @@ import io.nvmf4j.core.transport.HostSession;
 import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.initiator.ConnectFailedException;
 import io.nvmf4j.initiator.Options;
-import io.nvmf4j.initiator.internal.model.CommandLimits;
+import io.nvmf4j.initiator.internal.model.DeviceGeometry;
 import io.nvmf4j.initiator.internal.model.IdentifiedController;
 import io.nvmf4j.initiator.internal.model.IdentifiedNamespace;
 import io.nvmf4j.proto.Admin;
@@ -213,8 +213,8 @@ public final class HostController {
     }
 
     /** Only after {@link #prepareIo}. */
-    public CommandLimits limitsOn(IdentifiedNamespace namespace) {
-        return CommandLimits.of(info(), commandSet, namespace);
+    public DeviceGeometry geometryOf(IdentifiedNamespace namespace) {
+        return DeviceGeometry.of(info(), commandSet, namespace);
     }
 
     int queueCount() {

@@ -6,8 +6,8 @@ import io.nvmf4j.initiator.IoBuffer;
 import io.nvmf4j.initiator.IoQueue;
 import io.nvmf4j.initiator.PathStatus;
 import io.nvmf4j.initiator.internal.io.IoRequest;
-import io.nvmf4j.initiator.internal.model.CommandLimits;
 import io.nvmf4j.initiator.internal.model.DeviceGeometry;
+import io.nvmf4j.initiator.internal.model.IdentifiedController;
 import io.nvmf4j.initiator.internal.model.IoType;
 import io.nvmf4j.initiator.internal.model.Outcome;
 import io.nvmf4j.proto.ReservationRequest;
@@ -55,9 +55,9 @@ public final class MemoryDevice extends AbstractDevice {
             throw new IllegalArgumentException("the size must be a positive multiple of the block size, " + blockSize
                     + " bytes, not " + sizeBytes);
         }
-        int most = CommandLimits.MAX_TRANSFER_BYTES;
-        var limits = new CommandLimits(most, most, most, true, blockSize, most, true, false);
-        this.geometry = new DeviceGeometry(sizeBytes, blockSize, false, limits);
+        int most = IdentifiedController.MAX_TRANSFER_BYTES;
+        this.geometry =
+                new DeviceGeometry(sizeBytes, blockSize, false, most, most, most, most, blockSize, true, true, false);
     }
 
     @Override

@@ -3,7 +3,7 @@ package io.nvmf4j.initiator.internal.io;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.transport.Slot;
 import io.nvmf4j.initiator.internal.controller.Association;
-import io.nvmf4j.initiator.internal.model.CommandLimits;
+import io.nvmf4j.initiator.internal.model.DeviceGeometry;
 import io.nvmf4j.initiator.internal.model.IoType;
 import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.Copy;
@@ -15,7 +15,7 @@ import java.util.Objects;
 
 /** Builds the NVMe commands of one queue pair, directly in the transport's slots. The channel's thread owns it. */
 final class CommandBuilder {
-    private final CommandLimits limits;
+    private final DeviceGeometry limits;
     private final Region payloads;
     private final long firstPayloadOffset;
     private final Region zeroes;
@@ -26,25 +26,25 @@ final class CommandBuilder {
     private int discardBytes;
 
     CommandBuilder(Association association, IoChannel channel) {
-        this.limits = association.controller.limitsOn(association.namespace);
+        this.limits = association.controller.geometryOf(association.namespace);
         this.payloads = channel.payloads;
         this.firstPayloadOffset = IoChannel.payloadBytes(association.pathIndex, channel.entries);
         this.zeroes = channel.zeroes;
         this.nsid = association.namespace.nsid();
-        this.blockShift = Integer.numberOfTrailingZeros(association.namespace.blockSize());
-        this.transferBytes = limits.transferBytes();
-        this.zeroesBytes = limits.zeroesBytes();
-        this.discardBytes = limits.discardBytes();
+        this.blockShift = Integer.numberOfTrailingZeros(limits.blockSize());
+        this.transferBytes = limits.maxTransferBytes();
+        this.zeroesBytes = limits.maxZeroesBytes();
+        this.discardBytes = limits.maxDiscardBytes();
     }
 
     boolean supports(IoRequest request) {
         return switch (request.type) {
             case READ, WRITE, WRITE_DURABLY, FLUSH, WRITE_ZEROES -> true;
             case DISCARD -> discardBytes != 0;
-            case COMPARE -> limits.compares();
-            case COMPARE_AND_WRITE -> request.lengthBytes <= 2L * limits.compareAndWriteBytes();
-            case COPY -> limits.copyBytes() != 0;
-            case RESERVE, REPORT_RESERVATIONS -> limits.reserves();
+            case COMPARE -> limits.supportsCompare();
+            case COMPARE_AND_WRITE -> request.lengthBytes <= 2L * limits.maxCompareAndWriteBytes();
+            case COPY -> limits.supportsCopy();
+            case RESERVE, REPORT_RESERVATIONS -> limits.supportsReservations();
         };
     }
 
@@ -122,7 +122,7 @@ final class CommandBuilder {
     }
 
     private int copy(Slot slot, IoRequest request, long startBytes, long leftBytes) {
-        int lengthBytes = (int) Math.min(leftBytes, limits.copyBytes());
+        int lengthBytes = (int) Math.min(leftBytes, limits.maxCopyBytes());
         long source = block(request.sourceOffsetBytes + startBytes);
         Copy.putRange(payloads.segment(), payloadOffset(slot), source, lengthBytes >> blockShift);
         Copy.command(slot.command, nsid, block(request.offsetBytes + startBytes), 1, false);

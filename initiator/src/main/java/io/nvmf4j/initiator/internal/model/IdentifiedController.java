@@ -21,6 +21,9 @@ import java.util.Map;
 public record IdentifiedController(
         NvmeUri address, int controllerId, long capabilities, MemorySegment page, List<NamespaceInfo> namespaces)
         implements ControllerInfo {
+    /** This also applies to a target that reports no limit, since some have one all the same. */
+    public static final int MAX_TRANSFER_BYTES = 1 << 20;
+
     public IdentifiedController withNamespaces(List<IdentifiedNamespace> found) {
         return new IdentifiedController(address, controllerId, capabilities, page, List.copyOf(found));
     }
@@ -28,6 +31,12 @@ public record IdentifiedController(
     public boolean isDiscovery() {
         return Nqn.DISCOVERY.equals(address.nqn())
                 || IdentifyController.CNTRLTYPE.get(page) == IdentifyController.CNTRLTYPE_DISCOVERY;
+    }
+
+    /** The most data that this host puts in one command. */
+    public int usableTransferBytes() {
+        long stated = maxTransferBytes();
+        return (int) (stated == 0 ? MAX_TRANSFER_BYTES : Math.min(stated, MAX_TRANSFER_BYTES));
     }
 
     /** Converts a limit such as MDTS, a power of two in units of the smallest page, to bytes. 0 means no limit. */

@@ -19,7 +19,6 @@ import io.nvmf4j.initiator.internal.controller.Fence;
 import io.nvmf4j.initiator.internal.controller.HostController;
 import io.nvmf4j.initiator.internal.controller.NamespaceScanner;
 import io.nvmf4j.initiator.internal.controller.RefusedException;
-import io.nvmf4j.initiator.internal.model.CommandLimits;
 import io.nvmf4j.initiator.internal.model.IdentifiedController;
 import io.nvmf4j.initiator.internal.model.IdentifiedNamespace;
 import io.nvmf4j.initiator.internal.model.PathSnapshot;
@@ -194,7 +193,7 @@ final class ControllerPath implements Association.Listener {
             throws RefusedException {
         String mismatch = multipath.expected.mismatch(index, info, namespace);
         int blockSize = namespace.blockSize();
-        int mostBytes = Math.min(DeviceMemory.ZEROES_BYTES, CommandLimits.transferBytes(info));
+        int mostBytes = Math.min(DeviceMemory.ZEROES_BYTES, info.usableTransferBytes());
         if (mismatch != null) {
             throw RefusedException.permanent(mismatch);
         } else if (blockSize == 0 || blockSize > mostBytes) {

@@ -16,7 +16,6 @@ import io.nvmf4j.initiator.internal.controller.UnflushedWriteTracker;
 import io.nvmf4j.initiator.internal.io.IoChannel;
 import io.nvmf4j.initiator.internal.io.PathTable;
 import io.nvmf4j.initiator.internal.io.QueuePairConnector;
-import io.nvmf4j.initiator.internal.model.CommandLimits;
 import io.nvmf4j.initiator.internal.model.DeviceGeometry;
 import io.nvmf4j.initiator.internal.model.IdentifiedNamespace;
 import io.nvmf4j.initiator.internal.model.Outcome;
@@ -63,7 +62,7 @@ public final class MultipathNamespace {
     private final FailoverRecorder failovers = new FailoverRecorder(paths);
     private final ControlGuard guard;
     private final QuietLog changes;
-    private volatile DeviceGeometry geometry = new DeviceGeometry(0, 512, true, CommandLimits.NONE);
+    private volatile DeviceGeometry geometry = DeviceGeometry.UNKNOWN;
     private volatile List<PathStatus> statuses = List.of();
     private @Nullable ChannelFactory channelFactory;
     private long order;
@@ -192,8 +191,7 @@ public final class MultipathNamespace {
     void onNamespace(Association association, IdentifiedNamespace namespace, boolean accessible) {
         DeviceGeometry before = geometry;
         if (accessible || before.sizeBytes() == 0) {
-            CommandLimits limits = association.controller.limitsOn(namespace);
-            geometry = new DeviceGeometry(namespace.sizeBytes(), namespace.blockSize(), namespace.readOnly(), limits);
+            geometry = association.controller.geometryOf(namespace);
         }
         DeviceGeometry after = geometry;
         if (opened && after.sizeBytes() != before.sizeBytes()) {

@@ -3,7 +3,7 @@ package io.nvmf4j.initiator.internal.device;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.nvmf4j.core.memory.Region;
-import io.nvmf4j.initiator.internal.model.CommandLimits;
+import io.nvmf4j.initiator.internal.model.DeviceGeometry;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.List;
@@ -49,6 +49,6 @@ class BounceBufferPoolTest {
     @Test
     void holdsBothHalvesOfACompareAndWriteInOnePiece() {
         assertThat(BounceBufferPool.MAX_PIECE_BYTES)
-                .isGreaterThanOrEqualTo(2 * CommandLimits.MAX_COMPARE_AND_WRITE_BYTES);
+                .isGreaterThanOrEqualTo(2 * DeviceGeometry.MAX_COMPARE_AND_WRITE_BYTES);
     }
 }
