@@ -2,6 +2,7 @@ package io.nvmf4j.initiator;
 
 import io.nvmf4j.core.trace.Trace;
 import io.nvmf4j.initiator.internal.controller.HostSecrets;
+import io.nvmf4j.initiator.internal.model.HostIdentity;
 import io.nvmf4j.proto.Nqn;
 import io.nvmf4j.proto.NvmeUri;
 import io.nvmf4j.proto.chap.Secret;

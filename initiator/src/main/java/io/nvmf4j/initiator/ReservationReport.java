@@ -1,6 +1,5 @@
 package io.nvmf4j.initiator;
 
-import io.nvmf4j.initiator.internal.model.ParsedReservationReport;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.Optional;

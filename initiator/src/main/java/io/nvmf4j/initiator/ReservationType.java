@@ -18,5 +18,11 @@ public enum ReservationType {
     WRITE_EXCLUSIVE_ALL_REGISTRANTS,
 
     /** Only registrants read and write. Every registrant holds it. */
-    EXCLUSIVE_ACCESS_ALL_REGISTRANTS
+    EXCLUSIVE_ACCESS_ALL_REGISTRANTS;
+
+    /** The Reservation Type (RTYPE) in commands and reports. The constants are in its order. */
+    @SuppressWarnings("EnumOrdinal")
+    int code() {
+        return ordinal() + 1;
+    }
 }

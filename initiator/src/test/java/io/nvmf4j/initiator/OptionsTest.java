@@ -3,6 +3,7 @@ package io.nvmf4j.initiator;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 
+import io.nvmf4j.initiator.internal.model.HostIdentity;
 import io.nvmf4j.proto.Nqn;
 import java.io.IOException;
 import java.net.URI;

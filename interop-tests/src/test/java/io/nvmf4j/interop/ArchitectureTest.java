@@ -42,8 +42,7 @@ class ArchitectureTest {
             "initiator.Discovery",
             "initiator.IoStatus",
             "initiator.Options",
-            "initiator.ReservationCommand",
-            "initiator.ReservationReport");
+            "initiator.ReservationCommand");
 
     private static final DescribedPredicate<JavaClass> A_FACTORY = describe(
             "a public factory",

@@ -10,7 +10,6 @@ import io.nvmf4j.initiator.internal.model.DeviceGeometry;
 import io.nvmf4j.initiator.internal.model.EncodedReservationCommand;
 import io.nvmf4j.initiator.internal.model.IoType;
 import io.nvmf4j.initiator.internal.model.Outcome;
-import io.nvmf4j.initiator.internal.model.ParsedReservationReport;
 import io.nvmf4j.proto.ReservationStatus;
 import java.io.IOException;
 import java.io.InterruptedIOException;
@@ -412,7 +411,7 @@ public abstract sealed class AbstractDevice implements BlockDevice permits Memor
             report = fetchReport(Math.min(geometry().maxTransferBytes(), BounceBufferPool.MAX_PIECE_BYTES));
         }
         try {
-            return ParsedReservationReport.parse(report);
+            return ReservationReport.parse(report);
         } catch (IllegalArgumentException e) {
             throw new CommandFailedException(
                     IoType.REPORT_RESERVATIONS.label + " on " + this + " failed: " + e.getMessage(), -1, false);

@@ -1,4 +1,4 @@
-package io.nvmf4j.initiator;
+package io.nvmf4j.initiator.internal.model;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
@@ -13,14 +13,13 @@ import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /** The name and id by which targets know this host. */
-record HostIdentity(String nqn, UUID id) {
+public record HostIdentity(String nqn, UUID id) {
     private static final Pattern ENDS_IN_UUID = Pattern.compile("\\p{XDigit}{8}(-\\p{XDigit}{4}){3}-\\p{XDigit}{12}$");
 
     /** Fills in what was not given: from nvme-cli's files under {@code root}, else from the machine and the user. */
-    static HostIdentity resolve(@Nullable String givenNqn, @Nullable UUID givenId, Path root, String user) {
+    public static HostIdentity resolve(@Nullable String givenNqn, @Nullable UUID givenId, Path root, String user) {
         if (givenNqn != null) {
-            // The id in the hostid file goes only with the NQN in the hostnqn file, since reservations belong to the
-            // id.
+            // Reservations belong to the id, so the hostid file's id is used only with the hostnqn file's NQN.
             return new HostIdentity(givenNqn, givenId != null ? givenId : defaultId(givenNqn, root));
         }
         Optional<UUID> id = Optional.ofNullable(givenId).or(() -> fileId(root));

@@ -1,23 +1,22 @@
-package io.nvmf4j.initiator.internal.model;
+package io.nvmf4j.initiator;
 
-import io.nvmf4j.initiator.ReservationReport;
-import io.nvmf4j.initiator.ReservationType;
 import io.nvmf4j.proto.ReservationState;
 import io.nvmf4j.proto.ReservationStatus;
 import java.lang.foreign.MemorySegment;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
 import java.util.UUID;
 
 /** The one implementation of {@link ReservationReport}. */
-public record ParsedReservationReport(
+record ParsedReservationReport(
         long generation, Optional<ReservationType> type, boolean persistent, List<Registrant> registrants)
         implements ReservationReport {
 
     /** The one implementation of {@link Registrant}. */
-    public record Registered(UUID hostId, long key, boolean holdsReservation) implements Registrant {}
+    record Registered(UUID hostId, long key, boolean holdsReservation) implements Registrant {}
 
-    public static ParsedReservationReport parse(MemorySegment report) {
+    static ParsedReservationReport parse(MemorySegment report) {
         int neededBytes = report.byteSize() < ReservationStatus.HEADER_BYTES
                 ? ReservationStatus.HEADER_BYTES
                 : ReservationStatus.sizeBytes(report);
@@ -34,9 +33,9 @@ public record ParsedReservationReport(
         boolean heldByAll = type >= ReservationState.WRITE_EXCLUSIVE_ALL_REGISTRANTS;
         return new ParsedReservationReport(
                 Integer.toUnsignedLong(status.generation()),
-                type == ReservationState.NONE
-                        ? Optional.empty()
-                        : Optional.of(EncodedReservationCommand.TYPES.get(type - 1)),
+                Arrays.stream(ReservationType.values())
+                        .filter(known -> known.code() == type)
+                        .findFirst(),
                 status.persistent(),
                 status.entries().stream()
                         .<Registrant>map(
