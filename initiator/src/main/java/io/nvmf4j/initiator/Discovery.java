@@ -1,5 +1,6 @@
 package io.nvmf4j.initiator;
 
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.initiator.internal.device.InitiatorRuntime;
 import java.io.IOException;
 import java.net.URI;
@@ -22,7 +23,8 @@ public final class Discovery {
 
     /** As {@link #list(URI)}, with the options' host NQN. A target may show different entries to each host. */
     public static List<DiscoveryEntry> list(URI service, Options options) throws IOException {
-        return InitiatorRuntime.system().list(service, options);
+        return Futures.await(
+                InitiatorRuntime.system().listAsync(service, options), "read the discovery log of " + service, _ -> {});
     }
 
     /** Describes a controller of the subsystem, with all its namespaces or the one that the address names. */
@@ -32,6 +34,7 @@ public final class Discovery {
 
     /** As {@link #describe(URI)}, with the options' host NQN. */
     public static ControllerInfo describe(URI subsystem, Options options) throws IOException {
-        return InitiatorRuntime.system().describe(subsystem, options);
+        return Futures.await(
+                InitiatorRuntime.system().describeAsync(subsystem, options), "describe " + subsystem, _ -> {});
     }
 }

@@ -14,6 +14,7 @@ import io.nvmf4j.initiator.IoBuffer;
 import io.nvmf4j.initiator.Options;
 import io.nvmf4j.initiator.PathStatus;
 import io.nvmf4j.initiator.internal.device.InitiatorRuntime;
+import io.nvmf4j.initiator.internal.device.InitiatorRuntime.Tuning;
 import io.nvmf4j.target.Target;
 import java.io.IOException;
 import java.time.Duration;
@@ -88,8 +89,10 @@ class FencingTest {
     @Test
     void losesTheLaterWriteWithoutFencing() throws Exception {
         options.addPath(target.devices().getFirst());
+        Tuning standard = Tuning.standard();
         InitiatorRuntime unsafe = new InitiatorRuntime(
-                Platform.system(), InitiatorRuntime.Tuning.standard().withoutFencing());
+                Platform.system(),
+                new Tuning(false, standard.lendsReactors(), standard.maxIoReactors(), standard.callbacks()));
         try (BlockDevice device = unsafe.open(proxy.uri(), options.build());
                 IoBuffer a = Fixtures.buffer(device, filled(BLOCK, 'A'));
                 ScriptedDisk.Stall stall = disk.stallNextWrite()) {

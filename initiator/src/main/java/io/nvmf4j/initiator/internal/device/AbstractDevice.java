@@ -58,7 +58,7 @@ public abstract sealed class AbstractDevice implements BlockDevice permits Memor
     abstract void beginFlush(IoRequest flush);
 
     /** Runs a transfer on memory that is not an {@link IoBuffer}'s, and returns its {@link Outcome}. */
-    abstract int bounce(IoType type, long offsetBytes, MemorySegment memory);
+    abstract int executeUnregistered(IoType type, long offsetBytes, MemorySegment memory);
 
     /** Frees the memory of a buffer that its user has closed. */
     abstract CompletableFuture<Void> release(DeviceBuffer buffer);
@@ -185,7 +185,7 @@ public abstract sealed class AbstractDevice implements BlockDevice permits Memor
 
     @Override
     public final CompletableFuture<Void> readAsync(long offset, IoBuffer into, long bufferOffset, long length) {
-        return begin(IoType.READ, offset, into, bufferOffset, length);
+        return callAsync(IoType.READ, offset, into, bufferOffset, length);
     }
 
     @Override
@@ -195,7 +195,7 @@ public abstract sealed class AbstractDevice implements BlockDevice permits Memor
 
     @Override
     public final CompletableFuture<Void> writeAsync(long offset, IoBuffer from, long bufferOffset, long length) {
-        return begin(IoType.WRITE, offset, from, bufferOffset, length);
+        return callAsync(IoType.WRITE, offset, from, bufferOffset, length);
     }
 
     @Override
@@ -205,22 +205,22 @@ public abstract sealed class AbstractDevice implements BlockDevice permits Memor
 
     @Override
     public final CompletableFuture<Void> writeDurablyAsync(long offset, IoBuffer from, long bufferOffset, long length) {
-        return begin(IoType.WRITE_DURABLY, offset, from, bufferOffset, length);
+        return callAsync(IoType.WRITE_DURABLY, offset, from, bufferOffset, length);
     }
 
     @Override
     public final CompletableFuture<Void> flushAsync() {
-        return begin(request(IoType.FLUSH, 0, 0));
+        return callAsync(request(IoType.FLUSH, 0, 0));
     }
 
     @Override
     public final CompletableFuture<Void> discardAsync(long offset, long length) {
-        return begin(request(IoType.DISCARD, offset, length));
+        return callAsync(request(IoType.DISCARD, offset, length));
     }
 
     @Override
     public final CompletableFuture<Void> writeZeroesAsync(long offset, long length) {
-        return begin(request(IoType.WRITE_ZEROES, offset, length));
+        return callAsync(request(IoType.WRITE_ZEROES, offset, length));
     }
 
     @Override
@@ -228,7 +228,7 @@ public abstract sealed class AbstractDevice implements BlockDevice permits Memor
             long offset, IoBuffer expected, long bufferOffset, long length) {
         DeviceBuffer buffer = checkBuffer(expected, bufferOffset, length);
         HandedOffRequest request = request(IoType.COMPARE, offset, length);
-        return begin(request, buffer, bufferOffset, completer.comparisonOf(request));
+        return callAsync(request, buffer, bufferOffset, completer.comparisonOf(request));
     }
 
     @Override
@@ -237,17 +237,17 @@ public abstract sealed class AbstractDevice implements BlockDevice permits Memor
         geometry().checkCompareAndWrite(offset, length);
         DeviceBuffer both = checkBuffer(buffer, bufferOffset, 2 * length);
         HandedOffRequest request = request(IoType.COMPARE_AND_WRITE, offset, 2 * length);
-        return begin(request, both, bufferOffset, completer.comparisonOf(request));
+        return callAsync(request, both, bufferOffset, completer.comparisonOf(request));
     }
 
     @Override
     public final CompletableFuture<Void> copyAsync(long sourceOffset, long destinationOffset, long length) {
-        return begin(copyRequest(sourceOffset, destinationOffset, length));
+        return callAsync(copyRequest(sourceOffset, destinationOffset, length));
     }
 
     @Override
     public final CompletableFuture<Void> reserveAsync(ReservationCommand command) {
-        return begin(reservationRequest(command));
+        return callAsync(reservationRequest(command));
     }
 
     /** It may have to wait for a bounce buffer, and to send two commands, so it takes a thread. */
@@ -325,7 +325,7 @@ public abstract sealed class AbstractDevice implements BlockDevice permits Memor
         geometry().check(offsetBytes, type.rangeBytes(lengthBytes));
         enter();
         try {
-            return resultOf(type, offsetBytes, lengthBytes, bounce(type, offsetBytes, memory));
+            return resultOf(type, offsetBytes, lengthBytes, executeUnregistered(type, offsetBytes, memory));
         } finally {
             calls.exit();
         }
@@ -349,18 +349,19 @@ public abstract sealed class AbstractDevice implements BlockDevice permits Memor
         return outcome == Outcome.OK;
     }
 
-    private CompletableFuture<Void> begin(HandedOffRequest request) {
-        return begin(request, null, 0, completer.futureOf(request));
+    private CompletableFuture<Void> callAsync(HandedOffRequest request) {
+        return callAsync(request, null, 0, completer.futureOf(request));
     }
 
-    private CompletableFuture<Void> begin(IoType type, long offset, IoBuffer memory, long bufferOffset, long length) {
+    private CompletableFuture<Void> callAsync(
+            IoType type, long offset, IoBuffer memory, long bufferOffset, long length) {
         DeviceBuffer buffer = checkBuffer(memory, bufferOffset, length);
         HandedOffRequest request = request(type, offset, length);
-        return begin(request, buffer, bufferOffset, completer.futureOf(request));
+        return callAsync(request, buffer, bufferOffset, completer.futureOf(request));
     }
 
     /** The future exists before the call is counted, so a full heap cannot leave a counted call that never ends. */
-    private <T> CompletableFuture<T> begin(
+    private <T> CompletableFuture<T> callAsync(
             HandedOffRequest request, @Nullable DeviceBuffer buffer, long bufferOffset, CompletableFuture<T> future) {
         try {
             admit(request, buffer, bufferOffset);
@@ -420,7 +421,8 @@ public abstract sealed class AbstractDevice implements BlockDevice permits Memor
 
     private MemorySegment fetchReport(int lengthBytes) throws IOException {
         MemorySegment report = MemorySegment.ofArray(new byte[lengthBytes]);
-        resultOf(IoType.REPORT_RESERVATIONS, 0, lengthBytes, bounce(IoType.REPORT_RESERVATIONS, 0, report));
+        resultOf(
+                IoType.REPORT_RESERVATIONS, 0, lengthBytes, executeUnregistered(IoType.REPORT_RESERVATIONS, 0, report));
         return report;
     }
 }

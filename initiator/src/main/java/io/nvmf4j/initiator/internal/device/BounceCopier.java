@@ -28,9 +28,7 @@ record BounceCopier(BounceBufferPool pool, SharedChannels channels) {
         return copyOut(request, memory);
     }
 
-    /**
-     * A caller that holds pieces waits only for its own oldest request, never for the pool. So callers cannot deadlock.
-     */
+    /** To avoid deadlock, a caller that holds pieces waits only for its own oldest request, never for the pool. */
     private int copyInPieces(IoType type, long offsetBytes, MemorySegment memory) {
         Queue<HandedOffRequest> running = new ArrayDeque<>();
         int outcome = Outcome.OK;

@@ -14,6 +14,7 @@ import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.BiConsumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -35,7 +36,7 @@ final class FutureCompleter {
     private final Set<AtomicReference<@Nullable Call<?>>> completing = ConcurrentHashMap.newKeySet();
 
     /** Only the task that has set {@link #taskPending} uses it. */
-    private final Spinner spinner = new Spinner(FutureCompleter::offerCarrierAndCore);
+    private final Spinner spinner = new Spinner(FutureCompleter::yieldCarrierAndCore);
 
     FutureCompleter(AbstractDevice device, Executor executor) {
         this.device = device;
@@ -44,22 +45,12 @@ final class FutureCompleter {
 
     /** Creates the future that completes when the request has finished. */
     CompletableFuture<Void> futureOf(HandedOffRequest request) {
-        return new Call<Void>(request) {
-            @Override
-            void succeed(boolean matched) {
-                Futures.complete(this);
-            }
-        };
+        return new Call<>(request, (future, _) -> Futures.complete(future));
     }
 
     /** The same for a request that compares. */
     CompletableFuture<Boolean> comparisonOf(HandedOffRequest request) {
-        return new Call<Boolean>(request) {
-            @Override
-            void succeed(boolean matched) {
-                complete(matched);
-            }
-        };
+        return new Call<>(request, CompletableFuture::complete);
     }
 
     /** Runs a blocking call on a thread of its own, as an active call of the device. */
@@ -144,10 +135,10 @@ final class FutureCompleter {
      * parking the carrier thread and starting another task. Meanwhile this task counts as the pending one.
      */
     private @Nullable Call<?> next() {
-        if (ready.isEmpty() && isLoneCallInside() && taskPending.compareAndSet(false, true)) {
+        if (ready.isEmpty() && awaitsLoneCall() && taskPending.compareAndSet(false, true)) {
             long nowNanos = System.nanoTime();
             spinner.onHandOver(nowNanos);
-            while (ready.isEmpty() && isLoneCallInside() && spinner.spin(nowNanos)) {
+            while (ready.isEmpty() && awaitsLoneCall() && spinner.spin(nowNanos)) {
                 nowNanos = System.nanoTime();
             }
             taskPending.set(false);
@@ -155,11 +146,11 @@ final class FutureCompleter {
         return ready.poll();
     }
 
-    private boolean isLoneCallInside() {
+    private boolean awaitsLoneCall() {
         return executor == VIRTUAL_THREADS && device.calls.hasOneCall();
     }
 
-    private static void offerCarrierAndCore() {
+    private static void yieldCarrierAndCore() {
         Thread.yield();
         Libc.schedYield();
     }
@@ -172,16 +163,18 @@ final class FutureCompleter {
         }
     }
 
-    private abstract class Call<T> extends Uncancellable<T> implements Runnable {
+    /** The future of one request. The reactor runs it when the request has finished, which makes it ready. */
+    private final class Call<T> extends Uncancellable<T> implements Runnable {
         private final HandedOffRequest request;
+        private final BiConsumer<CompletableFuture<T>, Boolean> succeed;
         private boolean queued;
 
-        Call(HandedOffRequest request) {
+        /** {@code succeed} gets the future, and false if a compare found other data. */
+        Call(HandedOffRequest request, BiConsumer<CompletableFuture<T>, Boolean> succeed) {
             this.request = request;
+            this.succeed = succeed;
             request.whenFinished = this;
         }
-
-        abstract void succeed(boolean matched);
 
         @Override
         public void run() {
@@ -203,7 +196,7 @@ final class FutureCompleter {
             }
             device.leave(request);
             if (failure == null) {
-                succeed(request.outcome == Outcome.OK);
+                succeed.accept(this, request.outcome == Outcome.OK);
             } else {
                 completeExceptionally(failure);
             }

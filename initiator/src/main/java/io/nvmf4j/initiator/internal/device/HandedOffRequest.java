@@ -55,9 +55,7 @@ final class HandedOffRequest extends ApiRequest {
         }
     }
 
-    /**
-     * Parks until the request has finished. An interrupt stays set, and fails the request only if it waits for a path.
-     */
+    /** Parks until the request has finished. An interrupt stays set, but ends only a wait for a path. */
     void await() {
         boolean wasInterrupted = false;
         waiter = Thread.currentThread();

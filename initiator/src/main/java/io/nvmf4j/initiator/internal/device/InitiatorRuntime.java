@@ -13,6 +13,7 @@ import io.nvmf4j.initiator.internal.multipath.MultipathNamespace;
 import io.nvmf4j.proto.NvmeUri;
 import java.io.IOException;
 import java.net.URI;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
@@ -37,10 +38,6 @@ public final class InitiatorRuntime {
         public static Tuning standard() {
             int ioReactors = Math.clamp(Runtime.getRuntime().availableProcessors() / 2, 1, 8);
             return new Tuning(true, true, ioReactors, FutureCompleter.VIRTUAL_THREADS);
-        }
-
-        public Tuning withoutFencing() {
-            return new Tuning(false, lendsReactors, maxIoReactors, callbacks);
         }
     }
 
@@ -67,14 +64,6 @@ public final class InitiatorRuntime {
 
     public BlockDevice open(URI uri, Options options) throws IOException {
         return Futures.await(openAsync(uri, options), "open " + uri, device -> Futures.detach(device.closeAsync()));
-    }
-
-    public List<DiscoveryEntry> list(URI service, Options options) throws IOException {
-        return Futures.await(listAsync(service, options), "read the discovery log of " + service, _ -> {});
-    }
-
-    public ControllerInfo describe(URI subsystem, Options options) throws IOException {
-        return Futures.await(describeAsync(subsystem, options), "describe " + subsystem, _ -> {});
     }
 
     public CompletableFuture<RemoteDevice> openAsync(URI uri, Options options) {
@@ -132,7 +121,7 @@ public final class InitiatorRuntime {
 
     private synchronized SharedReactors acquire() throws IOException {
         if (reactors == null) {
-            reactors = new SharedReactors(platform, tuning);
+            reactors = new SharedReactors();
         }
         users++;
         return reactors;
@@ -144,5 +133,32 @@ public final class InitiatorRuntime {
             reactors = null;
         }
         return Futures.done();
+    }
+
+    /** The control reactor and the few I/O reactors that all devices share. The control reactor owns it. */
+    final class SharedReactors {
+        final Reactor control;
+        private final List<IoReactor> ioReactors = new ArrayList<>();
+        private int next;
+
+        private SharedReactors() throws IOException {
+            this.control = platform.startControlReactor("nvmf4j-host-control");
+        }
+
+        /** Gives each I/O reactor in turn, and starts it when it is first needed. */
+        IoReactor nextIoReactor() throws IOException {
+            if (next == ioReactors.size()) {
+                ioReactors.add(IoReactor.start(platform, "nvmf4j-host-io-" + (next + 1), tuning.lendsReactors()));
+            }
+            IoReactor chosen = ioReactors.get(next);
+            next = (next + 1) % tuning.maxIoReactors();
+            return chosen;
+        }
+
+        /** Any thread may call it. */
+        private void stop() {
+            control.execute(() -> ioReactors.forEach(IoReactor::stop));
+            control.stop();
+        }
     }
 }

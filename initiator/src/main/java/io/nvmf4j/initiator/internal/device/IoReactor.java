@@ -22,9 +22,7 @@ import org.jspecify.annotations.Nullable;
  * who brings work wakes it. Whoever runs the reactor holds its {@link ReactorLock}.
  */
 final class IoReactor implements Executor {
-    /**
-     * How long the own thread stays parked for the next lone call. No request is pending then, so no I/O is delayed.
-     */
+    /** How long the reactor's thread stays parked for the next lone call. No I/O is pending meanwhile. */
     private static final long STANDBY_NANOS = 10_000_000;
 
     /** A lone virtual thread never parks, so it yields its carrier thread this often. */

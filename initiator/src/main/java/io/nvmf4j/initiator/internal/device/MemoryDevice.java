@@ -1,6 +1,7 @@
 package io.nvmf4j.initiator.internal.device;
 
 import io.nvmf4j.core.concurrent.Futures;
+import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.initiator.DeviceListener;
 import io.nvmf4j.initiator.IoBuffer;
 import io.nvmf4j.initiator.IoQueue;
@@ -26,11 +27,11 @@ import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Executor;
+import java.util.stream.LongStream;
 
 /** A device on the heap that makes no native call. Only what was written takes memory. Thread-safe. */
 public final class MemoryDevice extends AbstractDevice {
     private static final int CHUNK_BYTES = 1 << 16;
-    private static final int PAGE_BYTES = 4096;
 
     private final DeviceGeometry geometry;
     private final Map<Long, byte[]> chunks = new ConcurrentHashMap<>();
@@ -93,7 +94,7 @@ public final class MemoryDevice extends AbstractDevice {
         enter();
         Arena arena = Arena.ofShared();
         try {
-            return track(new DeviceBuffer(this, null, arena, arena.allocate(sizeBytes, PAGE_BYTES)));
+            return track(new DeviceBuffer(this, null, arena, arena.allocate(sizeBytes, Region.PAGE_BYTES)));
         } catch (OutOfMemoryError e) {
             arena.close();
             throw new IOException("cannot allocate " + Text.bytes(sizeBytes) + ": " + e.getMessage(), e);
@@ -146,7 +147,7 @@ public final class MemoryDevice extends AbstractDevice {
     }
 
     @Override
-    int bounce(IoType type, long offsetBytes, MemorySegment memory) {
+    int executeUnregistered(IoType type, long offsetBytes, MemorySegment memory) {
         return switch (type) {
             case COMPARE -> compareBlocks(offsetBytes, memory);
             case COMPARE_AND_WRITE -> compareAndWriteBlock(offsetBytes, memory);
@@ -229,7 +230,7 @@ public final class MemoryDevice extends AbstractDevice {
         request.outcome = Outcome.OK;
         if (request.busy != null) {
             MemorySegment memory = request.busy.buffer.segment();
-            request.outcome = bounce(
+            request.outcome = executeUnregistered(
                     request.type, request.offsetBytes, memory.asSlice(request.memoryOffsetBytes, request.lengthBytes));
         } else if (request.type == IoType.COPY) {
             copyBlocks(request.sourceOffsetBytes, request.offsetBytes, request.lengthBytes);
@@ -246,9 +247,7 @@ public final class MemoryDevice extends AbstractDevice {
         if (end - first > chunks.size()) {
             chunks.keySet().forEach(index -> zeroChunk(index, startBytes, endBytes));
         } else {
-            for (long index = first; index < end; index++) {
-                zeroChunk(index, startBytes, endBytes);
-            }
+            LongStream.range(first, end).forEach(index -> zeroChunk(index, startBytes, endBytes));
         }
     }
 

@@ -16,6 +16,7 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.nio.channels.ClosedChannelException;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.Callable;
@@ -175,7 +176,7 @@ public final class RemoteDevice extends AbstractDevice {
     }
 
     @Override
-    int bounce(IoType type, long offsetBytes, MemorySegment memory) {
+    int executeUnregistered(IoType type, long offsetBytes, MemorySegment memory) {
         return copier.transfer(type, offsetBytes, memory);
     }
 
@@ -201,9 +202,8 @@ public final class RemoteDevice extends AbstractDevice {
 
     /** Called on the control reactor, once no call is active. */
     private void tearDown() {
-        CompletableFuture<Void> flushed = Futures.all(List.copyOf(queues).stream()
-                        .map(RemoteQueue::closeAsync)
-                        .toList())
+        CompletableFuture<Void> flushed = Futures.all(
+                        List.copyOf(queues).stream().map(RemoteQueue::closeAsync))
                 .thenCompose(_ -> flushIfDirty());
         CompletableFuture<Void> freed =
                 Futures.andFinally(flushed, () -> multipath.disconnect().thenCompose(_ -> freeMemory()));
@@ -227,15 +227,9 @@ public final class RemoteDevice extends AbstractDevice {
 
     /** Closing a shared arena pauses every thread for a moment, which is too slow for the control reactor. */
     private CompletableFuture<Void> freeMemory() {
-        return Futures.offload(
-                        multipath.platform.blocking(),
-                        control,
-                        () -> buffers.values().removeIf(DeviceBuffer::revoke))
-                .thenCompose(_ -> {
-                    for (DeviceBuffer held : buffers.values()) {
-                        multipath.memory.abandon(Objects.requireNonNull(held.region));
-                    }
-                    return multipath.memory.freeAll();
-                });
+        Collection<DeviceBuffer> open = buffers.values();
+        return Futures.offload(multipath.platform.blocking(), control, () -> open.removeIf(DeviceBuffer::revoke))
+                .thenRun(() -> open.forEach(held -> multipath.memory.abandon(Objects.requireNonNull(held.region))))
+                .thenCompose(_ -> multipath.memory.freeAll());
     }
 }

@@ -155,9 +155,7 @@ public final class RemoteQueue extends PolledQueue {
         return 0;
     }
 
-    /**
-     * A virtual thread must not wait in epoll. The control reactor waits for one event in its place, and unparks it.
-     */
+    /** A virtual thread must not wait in epoll, so the control reactor waits for one event and then unparks it. */
     private void watchForSleeper() {
         try {
             if (watch != null) {

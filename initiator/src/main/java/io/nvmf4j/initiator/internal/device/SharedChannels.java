@@ -1,6 +1,7 @@
 package io.nvmf4j.initiator.internal.device;
 
 import io.nvmf4j.core.memory.Region;
+import io.nvmf4j.initiator.internal.device.InitiatorRuntime.SharedReactors;
 import io.nvmf4j.initiator.internal.io.IoChannel;
 import io.nvmf4j.initiator.internal.io.IoRequest;
 import io.nvmf4j.initiator.internal.multipath.MultipathNamespace;
