@@ -187,7 +187,7 @@ public final class IoChannel {
 
     private void begin(IoRequest request) {
         request.mayHaveWritten = false;
-        request.firstHalfStatus = CompareAndWriteResult.PENDING;
+        request.firstFusedStatus = IoRequest.PENDING;
         request.nextBytes = 0;
         request.endBytes = request.lengthBytes;
         request.outcome = Outcome.OK;
@@ -204,7 +204,7 @@ public final class IoChannel {
             endPart(request);
         } else {
             putLast(request);
-            if (usable.length == 0 && (mayNotWait() || request.isInterrupted())) {
+            if (usable.length == 0 && (mustNotWait() || request.isInterrupted())) {
                 failIfNoPath();
             }
         }
@@ -295,7 +295,7 @@ public final class IoChannel {
     /** If no queue pair is usable, fails the requests that may not wait for one. */
     void failIfNoPath() {
         if (usable.length == 0) {
-            failWaiting(mayNotWait());
+            failWaiting(mustNotWait());
         }
     }
 
@@ -307,7 +307,7 @@ public final class IoChannel {
                 && flush.waitedNanos / tickNanos <= maxNoQueueTicks;
     }
 
-    private boolean mayNotWait() {
+    private boolean mustNotWait() {
         return paths == publishedPaths && (paths.failsFast() || paths.fewestQueues() <= rank || !unconnected.isEmpty());
     }
 
@@ -317,9 +317,7 @@ public final class IoChannel {
         exceptions.stop();
     }
 
-    /**
-     * Sends commands. Returns true once the extent is used up or its request has failed, and false if room runs out.
-     */
+    /** Sends the extent's commands until all are sent or the request has failed. Returns false if room runs out. */
     private boolean advance(Extent extent, IoRequest request) {
         while (request.outcome == Outcome.OK) {
             IoQueuePair queuePair = pick();

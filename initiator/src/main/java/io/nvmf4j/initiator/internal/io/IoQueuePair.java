@@ -98,10 +98,7 @@ final class IoQueuePair implements HostQueue.Handler {
         return trackers.length - freeSlots.size();
     }
 
-    /**
-     * Sends an extent's next command, and advances the extent. It needs one free slot, and returns false if it needs
-     * two.
-     */
+    /** Sends the extent's next command and advances it. A slot must be free. Returns false if two are needed. */
     boolean send(Extent extent, IoRequest request) {
         try {
             return buildAndSend(extent, request);
@@ -136,9 +133,7 @@ final class IoQueuePair implements HostQueue.Handler {
         return true;
     }
 
-    /**
-     * Sends a flush that must go to this controller, ahead of the wait queue. The extent is one of its request's parts.
-     */
+    /** Sends a flush to this very controller, ahead of the wait queue. Its request already counts the extent. */
     void flushHere(Extent extent) {
         if (hasRoom()) {
             send(extent, extent.request());
@@ -243,7 +238,7 @@ final class IoQueuePair implements HostQueue.Handler {
         tracker.end(status);
         IoType type = request.type;
         if (type == IoType.COMPARE_AND_WRITE) {
-            CompareAndWriteResult.onHalf(channel, this, tracker, request, status);
+            channel.retries.onFusedCommand(this, tracker, request, status);
         } else if (!Status.isSuccess(status)) {
             channel.retries.onRefused(this, tracker, request, status);
         } else if (type == IoType.FLUSH) {
@@ -293,7 +288,7 @@ final class IoQueuePair implements HostQueue.Handler {
         try {
             tracker.end(FlightEvents.UNANSWERED);
             if (request.type == IoType.COMPARE_AND_WRITE) {
-                CompareAndWriteResult.onHalf(channel, this, tracker, request, CompareAndWriteResult.UNANSWERED);
+                channel.retries.onFusedCommand(this, tracker, request, RetryHandler.UNANSWERED);
             } else {
                 channel.retries.onUnanswered(this, tracker, request);
             }

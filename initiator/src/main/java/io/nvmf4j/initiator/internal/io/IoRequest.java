@@ -12,6 +12,9 @@ import org.jspecify.annotations.Nullable;
  * channel owns the request and its memory. It is its own first extent, so the usual case needs no other object.
  */
 public abstract class IoRequest extends Extent {
+    /** In place of a status: the command has not ended. */
+    static final int PENDING = -1;
+
     public IoType type = IoType.FLUSH;
     public long offsetBytes;
     public long lengthBytes;
@@ -45,7 +48,7 @@ public abstract class IoRequest extends Extent {
     public @Nullable ReservationRequest reservation;
 
     /** For a compare-and-write: the status of whichever of its two commands ended first. */
-    int firstHalfStatus = CompareAndWriteResult.PENDING;
+    int firstFusedStatus;
 
     @Override
     final IoRequest request() {

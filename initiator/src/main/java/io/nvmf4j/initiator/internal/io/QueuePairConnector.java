@@ -70,7 +70,7 @@ public final class QueuePairConnector {
         ending.forEach(this::end);
         CompletableFuture<Void> stopped = new CompletableFuture<>();
         Futures.when(
-                Futures.all(ending.stream().map(queuePair -> queuePair.ended).toList()),
+                Futures.all(ending.stream().map(queuePair -> queuePair.ended)),
                 _ -> channel.post(() -> {
                     channel.stop();
                     channel.control.execute(() -> Futures.complete(stopped));

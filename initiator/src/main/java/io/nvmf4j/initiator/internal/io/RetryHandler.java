@@ -3,16 +3,21 @@ package io.nvmf4j.initiator.internal.io;
 import io.nvmf4j.initiator.internal.controller.Fence;
 import io.nvmf4j.initiator.internal.model.IoType;
 import io.nvmf4j.initiator.internal.model.Outcome;
+import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.Status;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 
 /**
- * Decides what follows an error status, a lost connection or a Flush: a retry, a wait for the fence, or the request's
- * end. Each {@code on} method takes over the command's part of its request. The channel's thread owns it.
+ * Decides what follows an error status, a lost connection, a Flush or a fused command: a retry, a wait for the fence,
+ * or the request's end. Each {@code on} method takes over the command's part of its request. The channel's thread owns
+ * it.
  */
 final class RetryHandler {
+    /** In place of a status: the command's connection ended before the command did. */
+    static final int UNANSWERED = -2;
+
     private static final Duration FIRST_DELAY = Duration.ofMillis(20);
     private static final Duration MAX_FLUSH_DELAY = Duration.ofMillis(320);
     private static final int COMMAND_INTERRUPTED = 0x021;
@@ -33,11 +38,11 @@ final class RetryHandler {
             channel.putFirst(retryOf(tracker, request, tracker.attempts));
             return;
         }
-        boolean once = !request.type.isRepeatable();
-        boolean harmless = leavesDataAlone(code) || once && wasNotRun(code);
+        boolean atMostOnce = !request.type.isRepeatable();
+        boolean harmless = leavesDataAlone(code) || atMostOnce && wasNotRun(code);
         request.mayHaveWritten |= request.type.mutates && !harmless;
         Extent retry = retryOf(tracker, request, tracker.attempts + 1);
-        boolean retries = Status.mayRetry(status) && retry.attempts < Outcome.MAX_ATTEMPTS && (harmless || !once);
+        boolean retries = Status.mayRetry(status) && retry.attempts < Outcome.MAX_ATTEMPTS && (harmless || !atMostOnce);
         if (retries && Status.isPathError(status)) {
             if (request.type == IoType.FLUSH && isAnaError(code)) {
                 channel.unflushedWrites.onMoved(queuePair.association.cache, request.flushNumber);
@@ -65,6 +70,34 @@ final class RetryHandler {
             writesInDoubt.add(new WriteInDoubt(queuePair.association.fence, retry));
         } else {
             resend(retry);
+        }
+    }
+
+    /** Combines the statuses of a fused Compare and Write, whose two commands may end in either order. */
+    void onFusedCommand(IoQueuePair queuePair, CommandTracker tracker, IoRequest request, int status) {
+        int other = request.firstFusedStatus;
+        request.firstFusedStatus = other == IoRequest.PENDING ? status : IoRequest.PENDING;
+        if (other == IoRequest.PENDING) {
+            channel.endPart(request);
+            return;
+        }
+        boolean isCompare = tracker.slot.command.fuse() == Command.FUSE_FIRST;
+        int compare = isCompare ? status : other;
+        int write = isCompare ? other : status;
+        if (hasCode(write, Status.SUCCESS)) {
+            request.mayHaveWritten = true;
+            channel.unflushedWrites.onWritten(queuePair.association.cache);
+            if (compare != UNANSWERED && !Status.isSuccess(compare)) { // The target wrote all the same.
+                request.fail(Outcome.REFUSED | compare);
+            }
+            channel.endPart(request);
+        } else if (hasCode(compare, Status.COMPARE_FAILURE)) {
+            fail(request, Outcome.MISMATCH);
+        } else if (compare == UNANSWERED || write == UNANSWERED) {
+            onUnanswered(queuePair, tracker, request);
+        } else {
+            boolean writeHasCause = Status.isSuccess(compare) || hasCode(compare, Status.FAILED_FUSED);
+            onRefused(queuePair, tracker, request, writeHasCause ? write : compare);
         }
     }
 
@@ -156,6 +189,10 @@ final class RetryHandler {
 
     private static Extent retryOf(CommandTracker tracker, IoRequest request, int attempts) {
         return new Extent.Retry(request, tracker.startBytes, tracker.startBytes + tracker.lengthBytes, attempts);
+    }
+
+    private static boolean hasCode(int status, int code) {
+        return status != UNANSWERED && Status.code(status) == code;
     }
 
     private static boolean isAnaError(int code) {

@@ -6,10 +6,7 @@ import io.nvmf4j.initiator.ConnectionLostException;
 import io.nvmf4j.initiator.NvmeException;
 import io.nvmf4j.proto.Status;
 
-/**
- * How a request ended, packed in one int. It is 0, or a reason with flags and perhaps the NVMe status in the low 16
- * bits.
- */
+/** How a request ended, as one int: 0, or a reason with a flag and perhaps the NVMe status in the low 16 bits. */
 public final class Outcome {
     public static final int MAY_HAVE_WRITTEN = 1 << 20;
 
