@@ -162,9 +162,7 @@ public final class Options {
 
         private Builder() {}
 
-        /**
-         * The host NQN. Unless set, it is from {@code /etc/nvme/hostnqn}, or else derived from the user and machine.
-         */
+        /** The host NQN. Unless set, it is from {@code /etc/nvme/hostnqn}, or derived from the user and machine. */
         public Builder hostNqn(String value) {
             hostNqn = Nqn.require(value);
             return this;

@@ -52,9 +52,7 @@ public final class Association {
     /** How many of the shared channels get a queue here. It is set before the controller is used. */
     public int sharedQueues;
 
-    /**
-     * The id that has been free longest comes first, since a target frees an id some time after its connection ends.
-     */
+    /** The id that has been free longest is first, since a target frees an id some time after its connection ends. */
     public final Queue<Integer> freeQueueIds = new ArrayDeque<>();
 
     public Association(
@@ -93,7 +91,7 @@ public final class Association {
         return Extension.INSTANCE.get(info.page());
     }
 
-    public long serial() {
+    public long controllerSerial() {
         return Extension.CONTROLLER_SERIAL.get(info.page());
     }
 

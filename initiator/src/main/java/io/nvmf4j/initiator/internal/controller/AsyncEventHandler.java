@@ -10,7 +10,6 @@ import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.IdentifyController;
 import io.nvmf4j.proto.Opcode;
 import io.nvmf4j.proto.ReservationLog;
-import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
@@ -28,7 +27,7 @@ public final class AsyncEventHandler {
     private static final int MAX_NOTICES = 256;
 
     private final HostController controller;
-    private final NamespaceScanner namespaces;
+    private final HostAdminQueue admin;
     private final int events;
     private final Timer rescanTimer;
     private final Timer recheckTimer;
@@ -40,7 +39,7 @@ public final class AsyncEventHandler {
 
     public AsyncEventHandler(HostController controller) {
         this.controller = controller;
-        this.namespaces = new NamespaceScanner(controller);
+        this.admin = controller.admin;
         this.events = IdentifyController.OAES.getInt(controller.info().page())
                 & (AsyncEvent.NAMESPACES_CHANGED.bit() | AsyncEvent.ANA_CHANGED.bit());
         this.rescanTimer = controller.control.timer(this::rescan);
@@ -53,10 +52,8 @@ public final class AsyncEventHandler {
             return Futures.done();
         }
         Consumer<Command> setFeatures = command -> Admin.setFeature(command, Admin.FEATURE_ASYNC_EVENTS, events);
-        return controller.stage(
-                "enabling events",
-                () -> RefusedException.ifRefused(
-                        controller.admin.call(setFeatures).thenRun(this::awaitEvent), Futures::done));
+        return controller.optionalStage(
+                "enabling events", () -> admin.call(setFeatures).thenRun(this::awaitEvent));
     }
 
     /** Starts to report to the association's listener, including events that came while the controller was set up. */
@@ -85,7 +82,7 @@ public final class AsyncEventHandler {
     }
 
     private void awaitEvent() {
-        CompletableFuture<Long> event = controller.admin.call(command -> command.reset(Opcode.ASYNC_EVENT_REQUEST, 0));
+        CompletableFuture<Long> event = admin.call(command -> command.reset(Opcode.ASYNC_EVENT_REQUEST, 0));
         Futures.when(event, failure -> {
             if (failure == null) {
                 AsyncEvent reported = AsyncEvent.ofResult(event.resultNow()).orElse(null);
@@ -106,7 +103,7 @@ public final class AsyncEventHandler {
         scanning = true;
         CompletableFuture<Optional<IdentifiedNamespace>> seen = readChangedNamespaces()
                 .thenCompose(_ -> readNotices(live))
-                .thenCompose(_ -> namespaces.read(live.namespace.nsid()));
+                .thenCompose(_ -> new NamespaceScanner(controller).read(live.namespace.nsid()));
         Futures.when(seen, failure -> {
             scanning = false;
             if (association == null) {
@@ -129,13 +126,11 @@ public final class AsyncEventHandler {
             return Futures.done();
         }
         hasNotices = false;
-        return controller.stage(
-                "reading the reservation notices",
-                () -> RefusedException.ifRefused(readNotices(live, MAX_NOTICES), Futures::done));
+        return controller.optionalStage("reading the reservation notices", () -> readNotices(live, MAX_NOTICES));
     }
 
     private CompletableFuture<Void> readNotices(Association live, int most) {
-        return readLog(Admin.LOG_RESERVATIONS, 0, ReservationLog.BYTES).thenCompose(page -> {
+        return admin.readLog(Admin.LOG_RESERVATIONS, 0, 0, ReservationLog.BYTES).thenCompose(page -> {
             int type = ReservationLog.TYPE.getInt(page);
             ReservationNotice notice = switch (type) {
                 case ReservationLog.REGISTRATION_PREEMPTED -> ReservationNotice.REGISTRATION_PREEMPTED;
@@ -158,10 +153,6 @@ public final class AsyncEventHandler {
         listChanged = false;
         return controller.stage(
                 "reading the changed namespaces",
-                () -> readLog(Admin.LOG_CHANGED_NAMESPACES, Command.ALL_NAMESPACES, CHANGED_LIST_BYTES));
-    }
-
-    private CompletableFuture<MemorySegment> readLog(int logId, int nsid, int lengthBytes) {
-        return controller.admin.read(lengthBytes, command -> Admin.getLog(command, logId, nsid, 0, lengthBytes, false));
+                () -> admin.readLog(Admin.LOG_CHANGED_NAMESPACES, Command.ALL_NAMESPACES, 0, CHANGED_LIST_BYTES));
     }
 }

@@ -50,15 +50,8 @@ public record DiscoveryClient(Platform platform, Reactor control, Options option
 
     public CompletableFuture<ControllerInfo> describe(NvmeUri subsystem) {
         return withSubsystemNqn(subsystem)
-                .thenCompose(uri -> withController(uri, controller -> {
-                    NamespaceScanner namespaces = new NamespaceScanner(controller);
-                    CompletableFuture<List<IdentifiedNamespace>> found = controller
-                                    .info()
-                                    .isDiscovery()
-                            ? completedFuture(List.of())
-                            : uri.nsid() != 0 ? namespaces.choose(uri.nsid()).thenApply(List::of) : readAll(namespaces);
-                    return found.<ControllerInfo>thenApply(controller.info()::withNamespaces);
-                }));
+                .thenCompose(uri -> withController(
+                        uri, controller -> namespacesOf(controller).thenApply(controller.info()::withNamespaces)));
     }
 
     /** Completes an address that has no NQN with that of the only subsystem in the discovery log. */
@@ -98,7 +91,14 @@ public record DiscoveryClient(Platform platform, Reactor control, Options option
         });
     }
 
-    private static CompletableFuture<List<IdentifiedNamespace>> readAll(NamespaceScanner namespaces) {
+    /** The namespace that the controller's address names, or else all of them. */
+    private static CompletableFuture<List<IdentifiedNamespace>> namespacesOf(HostController controller) {
+        NamespaceScanner namespaces = new NamespaceScanner(controller);
+        if (controller.info().isDiscovery()) {
+            return completedFuture(List.of());
+        } else if (controller.uri.nsid() != 0) {
+            return namespaces.choose(controller.uri.nsid()).thenApply(List::of);
+        }
         return namespaces.list().thenCompose(ids -> {
             List<IdentifiedNamespace> found = new ArrayList<>();
             CompletableFuture<Void> read = Futures.done();
@@ -112,26 +112,27 @@ public record DiscoveryClient(Platform platform, Reactor control, Options option
 
     /** Reads the header, the whole log, and the header again, and starts over if the log changed meanwhile. */
     private static CompletableFuture<DiscoveryLog> readLog(HostAdminQueue admin, int rereads) {
-        return readPiece(admin, 0, DiscoveryLog.HEADER_BYTES).thenCompose(header -> {
-            long count = DiscoveryLog.NUMREC.get(header);
-            if (Long.compareUnsigned(count, MAX_ENTRIES) > 0) {
-                return failedFuture(new IOException("the log claims " + Long.toUnsignedString(count)
-                        + " entries, and at most " + MAX_ENTRIES + " are read"));
-            }
-            MemorySegment log =
-                    MemorySegment.ofArray(new byte[DiscoveryLog.HEADER_BYTES + (int) count * DiscoveryLog.ENTRY_BYTES]);
-            log.copyFrom(header);
-            return readEntries(admin, log)
-                    .thenCompose(_ -> readPiece(admin, 0, DiscoveryLog.HEADER_BYTES))
-                    .thenCompose(again -> {
-                        if (DiscoveryLog.GENCTR.get(again) == DiscoveryLog.GENCTR.get(header)) {
-                            return completedFuture(DiscoveryLog.readFrom(log));
-                        }
-                        return rereads > 0
-                                ? readLog(admin, rereads - 1)
-                                : failedFuture(new IOException("the log keeps changing: try again"));
-                    });
-        });
+        return admin.readLog(Admin.LOG_DISCOVERY, 0, 0, DiscoveryLog.HEADER_BYTES)
+                .thenCompose(header -> {
+                    long count = DiscoveryLog.NUMREC.get(header);
+                    if (Long.compareUnsigned(count, MAX_ENTRIES) > 0) {
+                        return failedFuture(new IOException("the log claims " + Long.toUnsignedString(count)
+                                + " entries, and at most " + MAX_ENTRIES + " are read"));
+                    }
+                    MemorySegment log = MemorySegment.ofArray(
+                            new byte[DiscoveryLog.HEADER_BYTES + (int) count * DiscoveryLog.ENTRY_BYTES]);
+                    log.copyFrom(header);
+                    return readEntries(admin, log)
+                            .thenCompose(_ -> admin.readLog(Admin.LOG_DISCOVERY, 0, 0, DiscoveryLog.HEADER_BYTES))
+                            .thenCompose(again -> {
+                                if (DiscoveryLog.GENCTR.get(again) == DiscoveryLog.GENCTR.get(header)) {
+                                    return completedFuture(DiscoveryLog.readFrom(log));
+                                }
+                                return rereads > 0
+                                        ? readLog(admin, rereads - 1)
+                                        : failedFuture(new IOException("the log keeps changing: try again"));
+                            });
+                });
     }
 
     private static CompletableFuture<Void> readEntries(HostAdminQueue admin, MemorySegment log) {
@@ -139,14 +140,9 @@ public record DiscoveryClient(Platform platform, Reactor control, Options option
         for (long at = DiscoveryLog.HEADER_BYTES; at < log.byteSize(); at += PIECE_BYTES) {
             long offsetBytes = at;
             MemorySegment piece = log.asSlice(at, Math.min(PIECE_BYTES, log.byteSize() - at));
-            read = read.thenCompose(_ -> readPiece(admin, offsetBytes, (int) piece.byteSize()))
+            read = read.thenCompose(_ -> admin.readLog(Admin.LOG_DISCOVERY, 0, offsetBytes, (int) piece.byteSize()))
                     .thenAccept(piece::copyFrom);
         }
         return read;
-    }
-
-    private static CompletableFuture<MemorySegment> readPiece(HostAdminQueue admin, long offsetBytes, int lengthBytes) {
-        return admin.read(
-                lengthBytes, command -> Admin.getLog(command, Admin.LOG_DISCOVERY, 0, offsetBytes, lengthBytes, false));
     }
 }

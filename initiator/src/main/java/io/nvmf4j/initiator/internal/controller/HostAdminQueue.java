@@ -5,6 +5,7 @@ import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.transport.DisconnectKind;
 import io.nvmf4j.core.transport.HostQueue;
 import io.nvmf4j.core.transport.Slot;
+import io.nvmf4j.proto.Admin;
 import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.Completion;
 import io.nvmf4j.proto.Fabrics;
@@ -14,7 +15,9 @@ import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
+import java.util.Objects;
 import java.util.Queue;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
@@ -74,6 +77,10 @@ public final class HostAdminQueue implements HostQueue.Handler, HostAuthenticato
         return transfer(new byte[lengthBytes], build).thenApply(MemorySegment::ofArray);
     }
 
+    CompletableFuture<MemorySegment> readLog(int logId, int nsid, long offsetBytes, int lengthBytes) {
+        return read(lengthBytes, command -> Admin.getLog(command, logId, nsid, offsetBytes, lengthBytes, false));
+    }
+
     @Override
     public CompletableFuture<byte[]> authenticate(int type, byte[] data) {
         return transfer(data, command -> Fabrics.authentication(command, type, data.length));
@@ -86,13 +93,9 @@ public final class HostAdminQueue implements HostQueue.Handler, HostAuthenticato
         }
         endReason = reason;
         List<Exchange> unanswered = new ArrayList<>(waiting);
+        Arrays.stream(outstanding).filter(Objects::nonNull).forEach(unanswered::add);
         waiting.clear();
-        for (int i = 0; i < outstanding.length; i++) {
-            if (outstanding[i] != null) {
-                unanswered.add(outstanding[i]);
-                outstanding[i] = null;
-            }
-        }
+        Arrays.fill(outstanding, null);
         if (queue != null) {
             queue.disconnect();
         }

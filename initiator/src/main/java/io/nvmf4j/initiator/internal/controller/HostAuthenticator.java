@@ -38,15 +38,11 @@ import java.util.random.RandomGenerator;
 public final class HostAuthenticator {
     /** The queue that is being authenticated. */
     public interface Channel {
-        /**
-         * Runs Authentication Send or Receive on the data. Completes on the control reactor, with the data after it.
-         */
+        /** Runs Authentication Send or Receive. Completes on the control reactor, with what the buffer then holds. */
         CompletableFuture<byte[]> authenticate(int type, byte[] data);
     }
 
-    /**
-     * {@code proof} is the response that the controller must give. It is empty unless authentication is bidirectional.
-     */
+    /** {@code proof} is the response that the controller must give, or empty if only the host authenticates. */
     @SuppressWarnings("ArrayRecordComponent")
     private record Answer(Reply reply, byte[] proof) {}
 
@@ -79,8 +75,7 @@ public final class HostAuthenticator {
                 Arrays.stream(Hash.values()).map(hash -> hash.id).toList(),
                 Arrays.stream(Group.values()).map(group -> group.id).toList());
         return exchange(offer, Challenge.class)
-                .thenCompose(challenge ->
-                        Futures.offload(controller.platform.blocking(), controller.control, () -> answer(challenge)))
+                .thenCompose(challenge -> controller.offload(() -> answer(challenge)))
                 .thenCompose(answer -> exchange(answer.reply(), Success1.class)
                         .exceptionallyCompose(this::onNoResult)
                         .thenCompose(success -> verifyController(success, answer.proof())))
@@ -116,11 +111,8 @@ public final class HostAuthenticator {
             return failedFuture(failure);
         }
         Diagnosis refusal = explain(Reason.FAILED);
-        return failedFuture(refusal.cause()
-                .seen(
-                        "instead of a result, " + cause.getMessage() + ", so probably " + refusal.seen(),
-                        refusal.remedy())
-                .failure(cause));
+        String seen = "instead of a result, " + cause.getMessage() + ", so probably " + refusal.seen();
+        return failedFuture(refusal.cause().seen(seen, refusal.remedy()).failure(cause));
     }
 
     private Answer answer(Challenge asked) throws ChapException {

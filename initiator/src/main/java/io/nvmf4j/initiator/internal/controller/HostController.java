@@ -101,10 +101,9 @@ public final class HostController {
     public CompletableFuture<IdentifiedController> open() {
         Duration transportTimeout = options.connectTimeout().plus(TRANSPORT_MARGIN);
         return readSecrets()
-                .thenCompose(_ -> stage(
-                        "resolving the address", () -> Futures.offload(platform.blocking(), control, this::resolve)))
+                .thenCompose(_ -> stage("resolving the address", () -> offload(this::resolve)))
                 .thenCompose(settings -> stage("opening the connection", transportTimeout, () -> connect(settings)))
-                .thenCompose(_ -> stage("registering memory", () -> session().register(region)))
+                .thenCompose(_ -> stage("registering memory", () -> register(region)))
                 .thenCompose(_ -> stage("connecting the admin queue", this::sendConnect))
                 .thenCompose(demanded -> largeMessageStage("authenticating", () -> authenticate(demanded)))
                 .thenCompose(_ -> stage("enabling the controller", this::enable))
@@ -137,15 +136,11 @@ public final class HostController {
             return failedFuture(failure(name, new IOException("the connection was closed")));
         }
         CompletableFuture<T> result = new CompletableFuture<>();
-        Timer deadline = control.after(
-                timeout,
-                () -> result.completeExceptionally(failure(
-                        name,
-                        FailureCause.NO_ANSWER
-                                .seen(
-                                        "no answer within " + Text.duration(timeout),
-                                        "check the network, and that the target is running")
-                                .failure())));
+        Timer deadline = control.after(timeout, () -> {
+            Diagnosis noAnswer = FailureCause.NO_ANSWER.seen(
+                    "no answer within " + Text.duration(timeout), "check the network, and that the target is running");
+            result.completeExceptionally(failure(name, noAnswer.failure()));
+        });
         CompletableFuture<T> running = Futures.attempt(step);
         Futures.when(running, cause -> {
             deadline.cancel();
@@ -156,6 +151,11 @@ public final class HostController {
             }
         });
         return result;
+    }
+
+    /** A stage whose commands a target may lack. It succeeds if the target answers with an error status. */
+    CompletableFuture<Void> optionalStage(String name, Callable<CompletableFuture<Void>> step) {
+        return stage(name, () -> RefusedException.ifRefused(step.call(), Futures::done));
     }
 
     /** A stage that may carry the first message of several KiB. If it stalls, the network's MTU is the likely cause. */
@@ -169,13 +169,11 @@ public final class HostController {
             if (!stalled) {
                 return failedFuture(thrown);
             }
-            String seen = known.map(Diagnosis::seen).orElse(Futures.message(cause));
-            return failedFuture(failure(
-                    name,
-                    Diagnosis.ofLargePackets(
-                                    seen + ", though smaller messages had passed",
-                                    uri.endpoint().host())
-                            .failure(cause)));
+            String seen =
+                    known.map(Diagnosis::seen).orElse(Futures.message(cause)) + ", though smaller messages had passed";
+            Diagnosis largePackets =
+                    Diagnosis.ofLargePackets(seen, uri.endpoint().host());
+            return failedFuture(failure(name, largePackets.failure(cause)));
         });
     }
 
@@ -194,11 +192,10 @@ public final class HostController {
         if (options.keepAliveTimeout().isZero()) {
             return Futures.done();
         }
-        return stage("reading the keep-alive timeout", () -> {
-            CompletableFuture<Void> read = admin.call(command -> Admin.getFeature(command, Admin.FEATURE_KEEP_ALIVE))
-                    .thenAccept(millis -> targetKeepAliveTimeout = Duration.ofMillis(millis & 0xFFFF_FFFFL));
-            return RefusedException.ifRefused(read, Futures::done);
-        });
+        return optionalStage(
+                "reading the keep-alive timeout",
+                () -> admin.call(command -> Admin.getFeature(command, Admin.FEATURE_KEEP_ALIVE))
+                        .thenAccept(millis -> targetKeepAliveTimeout = Duration.ofMillis(millis & 0xFFFF_FFFFL)));
     }
 
     /** Reads the limits of the NVM Command Set, and asks for I/O queues. A target may grant fewer than we ask for. */
@@ -238,14 +235,10 @@ public final class HostController {
     /** Performs a normal controller shutdown (Base 2.2 section 3.6.2), and closes whether or not that works. */
     public CompletableFuture<Void> shutDown() {
         keepAlive.cancel();
-        CompletableFuture<Void> shutdown = stage(
-                "shutting down",
-                SHUTDOWN_TIMEOUT,
-                () -> configure(
-                        ENABLED | Property.CC_SHUTDOWN_NORMAL,
-                        Property.CSTS_SHUTDOWN_MASK,
-                        Property.CSTS_SHUTDOWN_COMPLETE));
-        return Futures.ended(shutdown).thenCompose(_ -> close());
+        int configuration = ENABLED | Property.CC_SHUTDOWN_NORMAL;
+        Callable<CompletableFuture<Void>> shutdown =
+                () -> configure(configuration, Property.CSTS_SHUTDOWN_MASK, Property.CSTS_SHUTDOWN_COMPLETE);
+        return Futures.ended(stage("shutting down", SHUTDOWN_TIMEOUT, shutdown)).thenCompose(_ -> close());
     }
 
     /** Aborts the connections of all queues. Idempotent. */
@@ -267,6 +260,11 @@ public final class HostController {
         return closed;
     }
 
+    /** Gives the target access to a region. */
+    public CompletableFuture<Void> register(Region data) {
+        return Futures.attempt(() -> session().register(data));
+    }
+
     /** Revokes the target's access to a region. If the controller is closing, its close does that. */
     public CompletableFuture<Void> unregister(Region unused) {
         return closing ? closed : session().unregister(unused);
@@ -283,13 +281,16 @@ public final class HostController {
         }
     }
 
+    /** Runs work that may block on a set-up thread. The future completes on the control reactor. */
+    <T> CompletableFuture<T> offload(Callable<T> work) {
+        return Futures.offload(platform.blocking(), control, work);
+    }
+
     private CompletableFuture<Void> readSecrets() {
         if (HostSecrets.Sources.of(options).host() == null) {
             return Futures.done();
         }
-        return stage(
-                        "reading the secrets",
-                        () -> Futures.offload(platform.blocking(), control, () -> HostSecrets.read(options)))
+        return stage("reading the secrets", () -> offload(() -> HostSecrets.read(options)))
                 .thenAccept(read -> secrets = read);
     }
 
@@ -318,13 +319,9 @@ public final class HostController {
     /** Completes with whether the target demands authentication. */
     private CompletableFuture<Boolean> sendConnect() {
         writeConnectData(0, ConnectData.ANY_CONTROLLER);
+        int keepAliveMillis = (int) options.keepAliveTimeout().toMillis();
         return admin.exchange(slot -> {
-                    Fabrics.connect(
-                            slot.command,
-                            0,
-                            admin.slotCount() + 1,
-                            (int) options.keepAliveTimeout().toMillis(),
-                            true);
+                    Fabrics.connect(slot.command, 0, admin.slotCount() + 1, keepAliveMillis, true);
                     slot.data.set(region, 0, ConnectData.BYTES);
                 })
                 .thenCompose(this::onConnected);

@@ -20,9 +20,7 @@ public record HostSecrets(@Nullable Secret host, @Nullable Secret controller) {
             @Nullable Callable<String> host, @Nullable Callable<String> controller) {
         private static volatile @Nullable Function<Options, Sources> finder;
 
-        /**
-         * {@link Options} calls this as it loads. A getter there would show the keys to all code that has the options.
-         */
+        /** {@link Options} calls this as it loads. A getter there would show the keys to any code that has it. */
         public static void findWith(Function<Options, Sources> function) {
             finder = function;
         }

@@ -45,7 +45,7 @@ public final class RefusedException extends IOException {
     /** Explains a failed Connect. It is never permanent for an I/O queue, which may only have lost its controller. */
     public static RefusedException ofConnect(Completion completion, int queueId, String nqn, Options options) {
         int status = completion.status();
-        int field = (int) completion.result() & 0x1_FFFF;
+        int field = (int) completion.result() & 0x1_FFFF; // Invalid Attributes (IATTR) and Parameter Offset (IPO).
         Diagnosis reason = switch (Status.code(status)) {
             case Status.CONNECT_INVALID_HOST -> hostNotAllowed(nqn, options);
             case Status.CONNECT_CONTROLLER_BUSY ->

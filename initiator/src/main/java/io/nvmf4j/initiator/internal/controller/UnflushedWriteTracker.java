@@ -20,9 +20,7 @@ public final class UnflushedWriteTracker {
         private final boolean isVolatile;
         private final @Nullable UUID epoch;
 
-        /**
-         * The number of the flush that must succeed to cover all its writes. {@code flushed} is the latest that did.
-         */
+        /** The flush that must succeed to cover all its writes. {@code flushed} is the latest that succeeded. */
         private volatile long dirtyUntil;
 
         private long flushed;
@@ -85,9 +83,7 @@ public final class UnflushedWriteTracker {
         cache.order = ++connections;
     }
 
-    /**
-     * Sets the caches of the controllers that I/O can now use, and finds the losses that are certain without a flush.
-     */
+    /** Takes the caches of the controllers that I/O can now use, and finds losses that need no flush to show. */
     public synchronized void onUsable(List<Cache> caches) {
         usable = caches;
         findLosses();

@@ -102,8 +102,7 @@ final class QueuePairHandshake implements HostAuthenticator.Channel {
         }
         Region region = Region.allocate(Messages.BUFFER_BYTES);
         buffer = region;
-        CompletableFuture<Void> registered =
-                Futures.attempt(() -> controller.session().register(region));
+        CompletableFuture<Void> registered = controller.register(region);
         // A queue pair that fails may have a command outstanding until it has ended.
         CompletableFuture<Void> unused = queuePair.connected.exceptionallyCompose(_ -> queuePair.ended);
         Futures.detach(unused.thenCompose(_ -> Futures.ended(registered))

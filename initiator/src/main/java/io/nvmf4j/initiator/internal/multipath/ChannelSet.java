@@ -51,10 +51,8 @@ public final class ChannelSet {
     /** One shared channel can do the work of all, so where queues are short they leave one for each polled channel. */
     CompletableFuture<Void> connectShared(Association association) {
         association.sharedQueues = Math.clamp(association.queueCount - polled.size(), 1, shared.size());
-        return Futures.all(shared.stream()
-                .limit(association.sharedQueues)
-                .map(connector -> connector.connect(association))
-                .toList());
+        return Futures.all(
+                shared.stream().limit(association.sharedQueues).map(connector -> connector.connect(association)));
     }
 
     /** Connects the polled channels to a controller that has just come into use. */
@@ -91,7 +89,7 @@ public final class ChannelSet {
     }
 
     CompletableFuture<Void> closeShared() {
-        return Futures.all(shared.stream().map(QueuePairConnector::close).toList());
+        return Futures.all(shared.stream().map(QueuePairConnector::close));
     }
 
     private Stream<IoChannel> channels() {

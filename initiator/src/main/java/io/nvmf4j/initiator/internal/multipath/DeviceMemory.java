@@ -98,9 +98,8 @@ public final class DeviceMemory {
             pinning.add(endpoint);
         }
         registered.put(controller, new LinkedHashMap<>());
-        CompletableFuture<Void> attached = Futures.all(List.copyOf(regions).stream()
-                .map(region -> register(controller, region))
-                .toList());
+        CompletableFuture<Void> attached =
+                Futures.all(List.copyOf(regions).stream().map(region -> register(controller, region)));
         Futures.when(controller.closed, failure -> {
             registered.remove(controller);
             if (failure != null) {
@@ -140,8 +139,7 @@ public final class DeviceMemory {
     }
 
     private CompletableFuture<Void> register(HostController controller, Region region) {
-        CompletableFuture<Void> registration =
-                Futures.attempt(() -> controller.session().register(region));
+        CompletableFuture<Void> registration = controller.register(region);
         Objects.requireNonNull(registered.get(controller)).put(region, registration);
         return registration;
     }

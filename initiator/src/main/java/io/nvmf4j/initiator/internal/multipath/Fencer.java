@@ -102,9 +102,7 @@ public final class Fencer {
         }
     }
 
-    /**
-     * Twice the timeout as the target rounds it, or three times with traffic-based keep-alive, plus the quiesce time.
-     */
+    /** Twice the timeout as the target rounds it (three times with traffic-based keep-alive), plus quiesce time. */
     private static Duration keepAliveExpiry(IdentifiedController info, Duration keepAliveTimeout) {
         long unitMillis = Math.max(info.keepAliveGranularity().toMillis(), 1000);
         long roundedMillis = Math.ceilDiv(keepAliveTimeout.toMillis(), unitMillis) * unitMillis;
@@ -187,8 +185,8 @@ public final class Fencer {
     private void sendEndController(Association live, LostController entry) {
         entry.asked.add(live);
         Association lost = entry.association;
-        CompletableFuture<Long> answer =
-                live.controller.admin.call(command -> Extension.endController(command, lost.instance(), lost.serial()));
+        CompletableFuture<Long> answer = live.controller.admin.call(
+                command -> Extension.endController(command, lost.instance(), lost.controllerSerial()));
         guard.when(answer, failure -> control.execute(() -> guard.run(() -> onEndResponse(live, entry, failure))));
     }
 

@@ -23,9 +23,9 @@ public final class ListenerNotifier {
     }
 
     /** Called on the control reactor. */
-    void notifyListeners(Consumer<DeviceListener> news) {
+    void notifyListeners(Consumer<DeviceListener> call) {
         for (DeviceListener listener : listeners) {
-            lastCall = lastCall.thenRunAsync(() -> news.accept(listener), executor)
+            lastCall = lastCall.thenRunAsync(() -> call.accept(listener), executor)
                     .exceptionallyCompose(failure -> {
                         LOG.log(Level.WARNING, "a device listener threw", Futures.cause(failure));
                         return Futures.done();

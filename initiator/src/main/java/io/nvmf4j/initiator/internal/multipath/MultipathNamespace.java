@@ -142,12 +142,7 @@ public final class MultipathNamespace {
         }
         channels.addPolled(connector);
         publish();
-        return channels.connectNew(
-                connector,
-                paths.stream()
-                        .map(ControllerPath::live)
-                        .filter(Objects::nonNull)
-                        .toList());
+        return channels.connectNew(connector, liveIn(State.values()));
     }
 
     /** From now on, I/O that has no path fails instead of waiting for one. Any thread may call it. */
@@ -165,8 +160,7 @@ public final class MultipathNamespace {
         paths.forEach(ControllerPath::stop);
         updateStatuses();
         return channels.closeShared()
-                .thenCompose(_ ->
-                        Futures.all(paths.stream().map(ControllerPath::close).toList()))
+                .thenCompose(_ -> Futures.all(paths.stream().map(ControllerPath::close)))
                 .thenRun(fencer::giveUp)
                 .thenRun(guard::stop);
     }
@@ -258,9 +252,10 @@ public final class MultipathNamespace {
         return stoppedWaiting || paths.stream().allMatch(ControllerPath::failsFast);
     }
 
-    private List<Association> liveIn(State state) {
+    /** The controllers of the connected paths that are in one of these states. */
+    private List<Association> liveIn(State... states) {
         return paths.stream()
-                .filter(path -> path.state() == state)
+                .filter(path -> List.of(states).contains(path.state()))
                 .map(ControllerPath::live)
                 .filter(Objects::nonNull)
                 .toList();
