@@ -26,21 +26,19 @@ record ParsedReservationReport(
         }
         ReservationStatus status = ReservationStatus.readFrom(report);
         int type = status.type();
-        if (type != ReservationState.NONE && !ReservationState.isType(type)) {
+        Optional<ReservationType> known = Arrays.stream(ReservationType.values())
+                .filter(each -> each.code() == type)
+                .findFirst();
+        if (type != ReservationState.NONE && known.isEmpty()) {
             throw new IllegalArgumentException("the report has the unknown reservation type " + type);
         }
         // When all registrants hold the reservation, SPDK marks only one. Some targets list a host once per controller.
         boolean heldByAll = type >= ReservationState.WRITE_EXCLUSIVE_ALL_REGISTRANTS;
+        List<Registrant> registrants = status.entries().stream()
+                .<Registrant>map(entry -> new Registered(entry.hostId(), entry.key(), heldByAll || entry.holds()))
+                .distinct()
+                .toList();
         return new ParsedReservationReport(
-                Integer.toUnsignedLong(status.generation()),
-                Arrays.stream(ReservationType.values())
-                        .filter(known -> known.code() == type)
-                        .findFirst(),
-                status.persistent(),
-                status.entries().stream()
-                        .<Registrant>map(
-                                entry -> new Registered(entry.hostId(), entry.key(), heldByAll || entry.holds()))
-                        .distinct()
-                        .toList());
+                Integer.toUnsignedLong(status.generation()), known, status.persistent(), registrants);
     }
 }

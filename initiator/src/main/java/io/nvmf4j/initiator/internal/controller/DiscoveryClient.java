@@ -112,27 +112,28 @@ public record DiscoveryClient(Platform platform, Reactor control, Options option
 
     /** Reads the header, the whole log, and the header again, and starts over if the log changed meanwhile. */
     private static CompletableFuture<DiscoveryLog> readLog(HostAdminQueue admin, int rereads) {
-        return admin.readLog(Admin.LOG_DISCOVERY, 0, 0, DiscoveryLog.HEADER_BYTES)
-                .thenCompose(header -> {
-                    long count = DiscoveryLog.NUMREC.get(header);
-                    if (Long.compareUnsigned(count, MAX_ENTRIES) > 0) {
-                        return failedFuture(new IOException("the log claims " + Long.toUnsignedString(count)
-                                + " entries, and at most " + MAX_ENTRIES + " are read"));
-                    }
-                    MemorySegment log = MemorySegment.ofArray(
-                            new byte[DiscoveryLog.HEADER_BYTES + (int) count * DiscoveryLog.ENTRY_BYTES]);
-                    log.copyFrom(header);
-                    return readEntries(admin, log)
-                            .thenCompose(_ -> admin.readLog(Admin.LOG_DISCOVERY, 0, 0, DiscoveryLog.HEADER_BYTES))
-                            .thenCompose(again -> {
-                                if (DiscoveryLog.GENCTR.get(again) == DiscoveryLog.GENCTR.get(header)) {
-                                    return completedFuture(DiscoveryLog.readFrom(log));
-                                }
-                                return rereads > 0
-                                        ? readLog(admin, rereads - 1)
-                                        : failedFuture(new IOException("the log keeps changing: try again"));
-                            });
-                });
+        return readHeader(admin).thenCompose(header -> {
+            long count = DiscoveryLog.NUMREC.get(header);
+            if (Long.compareUnsigned(count, MAX_ENTRIES) > 0) {
+                return failedFuture(new IOException("the log claims " + Long.toUnsignedString(count)
+                        + " entries, and at most " + MAX_ENTRIES + " are read"));
+            }
+            MemorySegment log =
+                    MemorySegment.ofArray(new byte[DiscoveryLog.HEADER_BYTES + (int) count * DiscoveryLog.ENTRY_BYTES]);
+            log.copyFrom(header);
+            return readEntries(admin, log).thenCompose(_ -> readHeader(admin)).thenCompose(again -> {
+                if (DiscoveryLog.GENCTR.get(again) == DiscoveryLog.GENCTR.get(header)) {
+                    return completedFuture(DiscoveryLog.readFrom(log));
+                }
+                return rereads > 0
+                        ? readLog(admin, rereads - 1)
+                        : failedFuture(new IOException("the log keeps changing: try again"));
+            });
+        });
+    }
+
+    private static CompletableFuture<MemorySegment> readHeader(HostAdminQueue admin) {
+        return admin.readLog(Admin.LOG_DISCOVERY, 0, 0, DiscoveryLog.HEADER_BYTES);
     }
 
     private static CompletableFuture<Void> readEntries(HostAdminQueue admin, MemorySegment log) {

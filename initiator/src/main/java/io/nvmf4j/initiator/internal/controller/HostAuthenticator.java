@@ -170,11 +170,10 @@ public final class HostAuthenticator {
                     "the target answered '" + Reason.describe(reason) + "'",
                     "see its log, and check its hash and group");
         }
+        String andControllerKey =
+                secrets.controller() == null ? "" : ", and that the target has a controller key for it too";
         return FailureCause.WRONG_KEY.seen(
                 "the target rejects the secret of the host " + Text.quote(hostNqn),
-                "check that --dhchap-secret is the key that the target has for this host"
-                        + (secrets.controller() == null
-                                ? ""
-                                : ", and that the target has a controller key for it too"));
+                "check that --dhchap-secret is the key that the target has for this host" + andControllerKey);
     }
 }

@@ -49,7 +49,7 @@ public final class HostController {
     public static final int IO_CONNECT_OFFSET = ConnectData.BYTES;
 
     /** The transport enforces the connect timeout too, with a better message. So our deadline is this much later. */
-    public static final Duration TRANSPORT_MARGIN = Duration.ofSeconds(1);
+    private static final Duration TRANSPORT_MARGIN = Duration.ofSeconds(1);
 
     /** A connection that is lost only this long after a command was probably waiting for retransmissions. */
     private static final Duration STALL = Duration.ofSeconds(1);
@@ -57,6 +57,7 @@ public final class HostController {
     private static final Duration POLL_PERIOD = Duration.ofMillis(2);
     private static final Duration SHUTDOWN_TIMEOUT = Duration.ofSeconds(2);
     private static final Duration RESET_TIMEOUT = Duration.ofSeconds(1);
+    private static final int DISABLED = Property.CC_ENTRY_SIZES;
     private static final int ENABLED = Property.CC_ENTRY_SIZES | Property.CC_ENABLE;
 
     public final NvmeUri uri;
@@ -99,10 +100,9 @@ public final class HostController {
 
     /** Connects, enables and identifies the controller. The caller closes the connection, also after a failure. */
     public CompletableFuture<IdentifiedController> open() {
-        Duration transportTimeout = options.connectTimeout().plus(TRANSPORT_MARGIN);
         return readSecrets()
                 .thenCompose(_ -> stage("resolving the address", () -> offload(this::resolve)))
-                .thenCompose(settings -> stage("opening the connection", transportTimeout, () -> connect(settings)))
+                .thenCompose(settings -> transportStage("opening the connection", () -> connect(settings)))
                 .thenCompose(_ -> stage("registering memory", () -> register(region)))
                 .thenCompose(_ -> stage("connecting the admin queue", this::sendConnect))
                 .thenCompose(demanded -> largeMessageStage("authenticating", () -> authenticate(demanded)))
@@ -131,7 +131,7 @@ public final class HostController {
     }
 
     /** Runs a step under a deadline. Any failure is a {@link ConnectFailedException} that names the stage. */
-    public <T> CompletableFuture<T> stage(String name, Duration timeout, Callable<CompletableFuture<T>> step) {
+    private <T> CompletableFuture<T> stage(String name, Duration timeout, Callable<CompletableFuture<T>> step) {
         if (closing) {
             return failedFuture(failure(name, new IOException("the connection was closed")));
         }
@@ -151,6 +151,11 @@ public final class HostController {
             }
         });
         return result;
+    }
+
+    /** A stage in which the transport opens a connection. */
+    public <T> CompletableFuture<T> transportStage(String name, Callable<CompletableFuture<T>> step) {
+        return stage(name, options.connectTimeout().plus(TRANSPORT_MARGIN), step);
     }
 
     /** A stage whose commands a target may lack. It succeeds if the target answers with an error status. */
@@ -226,10 +231,7 @@ public final class HostController {
     /** Succeeds if the controller confirms that it is reset, and so takes no more commands. */
     public CompletableFuture<Void> reset() {
         keepAlive.cancel();
-        return stage(
-                "resetting the controller",
-                RESET_TIMEOUT,
-                () -> configure(Property.CC_ENTRY_SIZES, Property.CSTS_READY, 0));
+        return stage("resetting the controller", RESET_TIMEOUT, () -> configure(DISABLED, Property.CSTS_READY, 0));
     }
 
     /** Performs a normal controller shutdown (Base 2.2 section 3.6.2), and closes whether or not that works. */
@@ -400,11 +402,8 @@ public final class HostController {
     }
 
     private void sendKeepAlive() {
-        CompletableFuture<Long> answer = stage(
-                "keep-alive",
-                options.keepAliveTimeout(),
-                () -> admin.call(command -> command.reset(Opcode.KEEP_ALIVE, 0)));
-        Futures.when(answer, failure -> {
+        Consumer<Command> build = command -> command.reset(Opcode.KEEP_ALIVE, 0);
+        Futures.when(stage("keep-alive", options.keepAliveTimeout(), () -> admin.call(build)), failure -> {
             if (failure == null) {
                 scheduleKeepAlive();
             } else if (!closing) {

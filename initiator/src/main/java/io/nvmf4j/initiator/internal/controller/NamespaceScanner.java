@@ -56,9 +56,7 @@ public record NamespaceScanner(HostController controller) {
         return controller.stage(
                 STAGE,
                 () -> identify(Admin.CNS_NAMESPACE, nsid)
-                        .thenCompose(page -> IdentifyNamespace.NCAP.get(page) == 0
-                                ? completedFuture(Optional.<IdentifiedNamespace>empty())
-                                : describe(nsid, page).thenApply(Optional::of))
+                        .thenCompose(page -> describe(nsid, page))
                         .exceptionallyCompose(
                                 failure -> RefusedException.statusCodeOf(failure) == Status.INVALID_NAMESPACE
                                         ? completedFuture(Optional.empty())
@@ -67,18 +65,21 @@ public record NamespaceScanner(HostController controller) {
 
     /** The NVM Command Set's own Identify Controller data. A controller that refuses the command has no limits. */
     CompletableFuture<MemorySegment> commandSetLimits() {
-        return blankIfRefused(identify(Admin.CNS_COMMAND_SET_CONTROLLER, 0));
+        return zeroesIfRefused(identify(Admin.CNS_COMMAND_SET_CONTROLLER, 0));
     }
 
-    private CompletableFuture<IdentifiedNamespace> describe(int nsid, MemorySegment page) {
+    private CompletableFuture<Optional<IdentifiedNamespace>> describe(int nsid, MemorySegment page) {
+        if (IdentifyNamespace.NCAP.get(page) == 0) { // An inactive namespace's data is all zeroes.
+            return completedFuture(Optional.empty());
+        }
         NvmeUri uri = new NvmeUri(controller.uri.endpoint(), controller.nqn, nsid);
         CompletableFuture<MemorySegment> descriptors = identify(Admin.CNS_NAMESPACE_IDS, nsid);
         if (IdentifyController.VER.get(controller.info().page()) < Property.version(1, 3)) {
-            descriptors = blankIfRefused(descriptors);
+            descriptors = zeroesIfRefused(descriptors);
         }
         return descriptors.thenCombine(
                 new AnaLogReader(controller.admin, controller.info(), IdentifyNamespace.ANAGRPID.getInt(page)).state(),
-                (ids, state) -> new IdentifiedNamespace(uri, page, NamespaceIds.readFrom(ids), state));
+                (ids, state) -> Optional.of(new IdentifiedNamespace(uri, page, NamespaceIds.readFrom(ids), state)));
     }
 
     private CompletableFuture<List<Integer>> listAfter(int lastId, List<Integer> ids) {
@@ -115,7 +116,7 @@ public record NamespaceScanner(HostController controller) {
         return failedFuture(controller.failure(STAGE, new IOException(seen, diagnosis.failure())));
     }
 
-    private static CompletableFuture<MemorySegment> blankIfRefused(CompletableFuture<MemorySegment> page) {
+    private static CompletableFuture<MemorySegment> zeroesIfRefused(CompletableFuture<MemorySegment> page) {
         return RefusedException.ifRefused(
                 page, () -> completedFuture(MemorySegment.ofArray(new byte[Admin.IDENTIFY_BYTES])));
     }

@@ -18,20 +18,20 @@ import java.util.function.Supplier;
 public final class RefusedException extends IOException {
     private static final long serialVersionUID = 1;
 
-    /** The NVMe status, or -1 if it is the host that refuses. */
-    final int status;
+    /** The NVMe status code, or -1 if it is the host that refuses. */
+    private final int statusCode;
 
     /** Whether connecting again would be pointless or unsafe. */
-    final boolean isPermanent;
+    private final boolean isPermanent;
 
-    private RefusedException(String message, int status, boolean isPermanent) {
+    private RefusedException(String message, int statusCode, boolean isPermanent) {
         super(message);
-        this.status = status;
+        this.statusCode = statusCode;
         this.isPermanent = isPermanent;
     }
 
     public static RefusedException ofStatus(int status) {
-        return new RefusedException("the target answered " + Status.describe(status), status, false);
+        return new RefusedException("the target answered " + Status.describe(status), Status.code(status), false);
     }
 
     public static RefusedException permanent(String message) {
@@ -64,11 +64,9 @@ public final class RefusedException extends IOException {
                 };
             default -> other("the target refuses queue " + queueId);
         };
-        return new RefusedException(
-                        reason.message() + ". It answered " + Status.describe(status),
-                        status,
-                        queueId == 0 && !Status.mayRetry(status))
-                .because(reason);
+        String message = reason.message() + ". It answered " + Status.describe(status);
+        boolean isPermanent = queueId == 0 && !Status.mayRetry(status);
+        return new RefusedException(message, Status.code(status), isPermanent).because(reason);
     }
 
     public static boolean isPermanent(Throwable failure) {
@@ -80,7 +78,7 @@ public final class RefusedException extends IOException {
     /** The NVMe status code that caused a failure, or -1 if it has none. */
     public static int statusCodeOf(Throwable failure) {
         if (failure instanceof RefusedException refusal) {
-            return refusal.status < 0 ? -1 : Status.code(refusal.status);
+            return refusal.statusCode;
         }
         return failure.getCause() == null ? -1 : statusCodeOf(failure.getCause());
     }

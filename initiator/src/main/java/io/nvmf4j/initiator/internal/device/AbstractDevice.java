@@ -58,7 +58,7 @@ public abstract sealed class AbstractDevice implements BlockDevice permits Memor
     abstract void beginFlush(IoRequest flush);
 
     /** Runs a transfer on memory that is not an {@link IoBuffer}'s, and returns its {@link Outcome}. */
-    abstract int executeUnregistered(IoType type, long offsetBytes, MemorySegment memory);
+    abstract int executeOn(IoType type, long offsetBytes, MemorySegment memory);
 
     /** Frees the memory of a buffer that its user has closed. */
     abstract CompletableFuture<Void> release(DeviceBuffer buffer);
@@ -325,7 +325,7 @@ public abstract sealed class AbstractDevice implements BlockDevice permits Memor
         geometry().check(offsetBytes, type.rangeBytes(lengthBytes));
         enter();
         try {
-            return resultOf(type, offsetBytes, lengthBytes, executeUnregistered(type, offsetBytes, memory));
+            return resultOf(type, offsetBytes, lengthBytes, executeOn(type, offsetBytes, memory));
         } finally {
             calls.exit();
         }
@@ -421,8 +421,7 @@ public abstract sealed class AbstractDevice implements BlockDevice permits Memor
 
     private MemorySegment fetchReport(int lengthBytes) throws IOException {
         MemorySegment report = MemorySegment.ofArray(new byte[lengthBytes]);
-        resultOf(
-                IoType.REPORT_RESERVATIONS, 0, lengthBytes, executeUnregistered(IoType.REPORT_RESERVATIONS, 0, report));
+        resultOf(IoType.REPORT_RESERVATIONS, 0, lengthBytes, executeOn(IoType.REPORT_RESERVATIONS, 0, report));
         return report;
     }
 }

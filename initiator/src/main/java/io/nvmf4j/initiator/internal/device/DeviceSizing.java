@@ -41,18 +41,12 @@ record DeviceSizing(int queueCount, int queueEntries, int bounceBytes) {
     private static DeviceSizing fit(Options options, int pinningPaths, LockedMemory budget) {
 
         long shareBytes = budget.availableBytes() / 8 / pinningPaths;
-        int entries = Math.clamp(
-                shareBytes / options.ioQueues() / PINNED_BYTES_PER_ENTRY,
-                Math.min(MIN_ENTRIES, options.queueSize()),
-                options.queueSize());
+        long fittingEntries = shareBytes / options.ioQueues() / PINNED_BYTES_PER_ENTRY;
+        int entries = Math.clamp(fittingEntries, Math.min(MIN_ENTRIES, options.queueSize()), options.queueSize());
         long queueBytes = Region.wholePages((long) entries * PINNED_BYTES_PER_ENTRY);
-        return new DeviceSizing(
-                Math.clamp(shareBytes / queueBytes, 1, options.ioQueues()),
-                entries,
-                Math.clamp(
-                        shareBytes / BounceBufferPool.UNIT_BYTES * BounceBufferPool.UNIT_BYTES,
-                        BounceBufferPool.UNIT_BYTES,
-                        MAX_BOUNCE_BYTES));
+        int queueCount = Math.clamp(shareBytes / queueBytes, 1, options.ioQueues());
+        int bounceBytes = Math.clamp(shareBytes, BounceBufferPool.UNIT_BYTES, MAX_BOUNCE_BYTES);
+        return new DeviceSizing(queueCount, entries, bounceBytes - bounceBytes % BounceBufferPool.UNIT_BYTES);
     }
 
     @Override

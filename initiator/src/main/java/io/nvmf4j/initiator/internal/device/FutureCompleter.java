@@ -14,7 +14,6 @@ import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicReference;
-import java.util.function.BiConsumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -45,12 +44,22 @@ final class FutureCompleter {
 
     /** Creates the future that completes when the request has finished. */
     CompletableFuture<Void> futureOf(HandedOffRequest request) {
-        return new Call<>(request, (future, _) -> Futures.complete(future));
+        return new Call<Void>(request) {
+            @Override
+            void succeed(boolean matched) {
+                Futures.complete(this);
+            }
+        };
     }
 
     /** The same for a request that compares. */
     CompletableFuture<Boolean> comparisonOf(HandedOffRequest request) {
-        return new Call<>(request, CompletableFuture::complete);
+        return new Call<Boolean>(request) {
+            @Override
+            void succeed(boolean matched) {
+                complete(matched);
+            }
+        };
     }
 
     /** Runs a blocking call on a thread of its own, as an active call of the device. */
@@ -163,18 +172,17 @@ final class FutureCompleter {
         }
     }
 
-    /** The future of one request. The reactor runs it when the request has finished, which makes it ready. */
-    private final class Call<T> extends Uncancellable<T> implements Runnable {
+    /** The future of one request. It is run when the request has finished, and then waits for a task. */
+    private abstract class Call<T> extends Uncancellable<T> implements Runnable {
         private final HandedOffRequest request;
-        private final BiConsumer<CompletableFuture<T>, Boolean> succeed;
         private boolean queued;
 
-        /** {@code succeed} gets the future, and false if a compare found other data. */
-        Call(HandedOffRequest request, BiConsumer<CompletableFuture<T>, Boolean> succeed) {
+        Call(HandedOffRequest request) {
             this.request = request;
-            this.succeed = succeed;
             request.whenFinished = this;
         }
+
+        abstract void succeed(boolean matched);
 
         @Override
         public void run() {
@@ -196,7 +204,7 @@ final class FutureCompleter {
             }
             device.leave(request);
             if (failure == null) {
-                succeed.accept(this, request.outcome == Outcome.OK);
+                succeed(request.outcome == Outcome.OK);
             } else {
                 completeExceptionally(failure);
             }

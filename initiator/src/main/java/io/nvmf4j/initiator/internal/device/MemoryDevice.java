@@ -147,7 +147,7 @@ public final class MemoryDevice extends AbstractDevice {
     }
 
     @Override
-    int executeUnregistered(IoType type, long offsetBytes, MemorySegment memory) {
+    int executeOn(IoType type, long offsetBytes, MemorySegment memory) {
         return switch (type) {
             case COMPARE -> compareBlocks(offsetBytes, memory);
             case COMPARE_AND_WRITE -> compareAndWriteBlock(offsetBytes, memory);
@@ -230,7 +230,7 @@ public final class MemoryDevice extends AbstractDevice {
         request.outcome = Outcome.OK;
         if (request.busy != null) {
             MemorySegment memory = request.busy.buffer.segment();
-            request.outcome = executeUnregistered(
+            request.outcome = executeOn(
                     request.type, request.offsetBytes, memory.asSlice(request.memoryOffsetBytes, request.lengthBytes));
         } else if (request.type == IoType.COPY) {
             copyBlocks(request.sourceOffsetBytes, request.offsetBytes, request.lengthBytes);
@@ -265,7 +265,7 @@ public final class MemoryDevice extends AbstractDevice {
     }
 
     /** Performs each request within the poll that submits it. */
-    public final class Queue extends PolledQueue {
+    final class Queue extends PolledQueue {
         private Queue(int depth) {
             super(MemoryDevice.this, depth);
         }

@@ -176,7 +176,7 @@ public final class RemoteDevice extends AbstractDevice {
     }
 
     @Override
-    int executeUnregistered(IoType type, long offsetBytes, MemorySegment memory) {
+    int executeOn(IoType type, long offsetBytes, MemorySegment memory) {
         return copier.transfer(type, offsetBytes, memory);
     }
 

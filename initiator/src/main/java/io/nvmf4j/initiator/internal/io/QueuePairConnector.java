@@ -106,10 +106,7 @@ public final class QueuePairConnector {
             controller.releaseRegion();
         });
         CompletableFuture<Void> ready = controller
-                .stage(
-                        STAGE,
-                        controller.options.connectTimeout().plus(HostController.TRANSPORT_MARGIN),
-                        () -> open(queuePair))
+                .transportStage(STAGE, () -> open(queuePair))
                 .thenCompose(_ -> controller.stage(STAGE, () -> queuePair.connected));
         return Futures.orUndo(ready, () -> {
             queuePair.connected.completeExceptionally(new IOException("given up"));

@@ -7,7 +7,6 @@ import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.jfr.FlightEvents;
 import io.nvmf4j.core.jfr.FlightEvents.End;
 import io.nvmf4j.core.log.QuietLog;
-import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Timer;
 import io.nvmf4j.initiator.Options;
 import io.nvmf4j.initiator.PathStatus.State;
@@ -44,7 +43,6 @@ final class ControllerPath implements Association.Listener {
     private final MultipathNamespace multipath;
     private final NvmeUri address;
     private final Options options;
-    private final Reactor control;
     private final ControlGuard guard;
     private final Timer reconnectTimer;
     private final Timer lossTimer;
@@ -73,13 +71,12 @@ final class ControllerPath implements Association.Listener {
         this.index = index;
         this.address = address;
         this.options = multipath.options;
-        this.control = multipath.control;
-        this.guard = new ControlGuard(control, this::giveUpAfterException);
+        this.guard = new ControlGuard(multipath.control, this::giveUpAfterException);
         this.reconnectTimer = guard.timer(this::reconnect);
         this.lossTimer = guard.timer(() ->
                 giveUp("not reconnected within " + Text.duration(options.controllerLossTimeout()) + "; " + detail));
         this.fastFailTimer = guard.timer(this::beginFailingFast);
-        this.failures = new QuietLog(MultipathNamespace.LOG::log, control.clock());
+        this.failures = new QuietLog(MultipathNamespace.LOG::log, multipath.control.clock());
     }
 
     PathSnapshot snapshot() {
@@ -102,7 +99,7 @@ final class ControllerPath implements Association.Listener {
     /** Tries once to connect. The future fails only after the new controller is closed. */
     CompletableFuture<Void> connect() {
         var event = FlightEvents.connect(End.HOST, address.endpoint().toString());
-        return new DiscoveryClient(multipath.platform, control, options)
+        return new DiscoveryClient(multipath.platform, multipath.control, options)
                 .withSubsystemNqn(multipath.expected.complete(address))
                 .thenCompose(uri -> Futures.attempt(() -> connectTo(uri)))
                 .whenComplete((_, failure) -> event.finish(
@@ -117,7 +114,7 @@ final class ControllerPath implements Association.Listener {
             throw new IOException(detail);
         }
         earlyLoss = null;
-        var attempt = new HostController(multipath.platform, control, uri, options, this::onAdminLost);
+        var attempt = new HostController(multipath.platform, multipath.control, uri, options, this::onAdminLost);
         controller = attempt;
         long begunOrder = multipath.nextOrder();
         return Futures.orUndo(attempt.open().thenCompose(info -> bringUp(attempt, info, begunOrder)), attempt::close);

@@ -104,11 +104,8 @@ public final class DeviceMemory {
             registered.remove(controller);
             if (failure != null) {
                 quarantined = true;
-                LOG.log(
-                        Level.ERROR,
-                        () -> "the memory of " + controller.uri
-                                + " will never be freed, because the target may still reach it: "
-                                + Futures.message(failure));
+                String reason = "because the target may still reach it: " + Futures.message(failure);
+                LOG.log(Level.ERROR, () -> "the memory of " + controller.uri + " will never be freed, " + reason);
             }
         });
         return attached;

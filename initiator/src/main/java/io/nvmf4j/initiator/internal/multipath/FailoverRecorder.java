@@ -27,10 +27,8 @@ final class FailoverRecorder {
         }
         active = current;
         if (pending != null && (failing || !current.isEmpty())) {
-            pending.finish(
-                    current.isEmpty()
-                            ? null
-                            : current.getFirst().namespace.uri().toString());
+            Association next = current.isEmpty() ? null : current.getFirst();
+            pending.finish(next == null ? null : next.namespace.uri().toString());
             pending = null;
         }
     }

@@ -64,8 +64,7 @@ public final class Fencer {
         review();
         return Futures.all(lostControllers.stream()
                 .filter(entry -> entry.is(Fence.State.FENCED) && entry.association.isSameInstance(live))
-                .map(entry -> entry.answered)
-                .toList());
+                .map(entry -> entry.answered));
     }
 
     /** Closes a controller that carried I/O, and begins to fence it. */
