@@ -28,7 +28,7 @@ class JavaSurfaceTest {
             Set.of(BlockDevice.class.getPackageName(), Target.class.getPackageName(), Backend.class.getPackageName());
 
     private static final List<Class<?>> ONE_OF_EACH_LIBRARY = List.of(
-            io.nvmf4j.proto.Nqn.class,
+            io.nvmf4j.proto.fabrics.Nqn.class,
             io.nvmf4j.core.reactor.Reactor.class,
             io.nvmf4j.rdma.RdmaTransport.class,
             io.nvmf4j.tcp.TcpTransport.class,

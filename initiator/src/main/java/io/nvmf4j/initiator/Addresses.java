@@ -1,10 +1,10 @@
 package io.nvmf4j.initiator;
 
-import io.nvmf4j.proto.Endpoint;
-import io.nvmf4j.proto.Nqn;
-import io.nvmf4j.proto.NvmeUri;
 import io.nvmf4j.proto.Text;
-import io.nvmf4j.proto.TransportType;
+import io.nvmf4j.proto.fabrics.Endpoint;
+import io.nvmf4j.proto.fabrics.Nqn;
+import io.nvmf4j.proto.fabrics.NvmeUri;
+import io.nvmf4j.proto.fabrics.TransportType;
 import java.net.URI;
 import java.util.Arrays;
 import java.util.HashMap;

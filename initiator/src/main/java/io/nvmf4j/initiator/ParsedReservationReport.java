@@ -1,7 +1,7 @@
 package io.nvmf4j.initiator;
 
-import io.nvmf4j.proto.ReservationState;
-import io.nvmf4j.proto.ReservationStatus;
+import io.nvmf4j.proto.nvm.ReservationState;
+import io.nvmf4j.proto.nvm.ReservationStatus;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 import java.util.List;

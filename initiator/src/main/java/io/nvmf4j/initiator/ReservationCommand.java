@@ -1,9 +1,9 @@
 package io.nvmf4j.initiator;
 
 import io.nvmf4j.initiator.internal.model.EncodedReservationCommand;
-import io.nvmf4j.proto.ReservationRequest;
-import io.nvmf4j.proto.ReservationRequest.Action;
-import io.nvmf4j.proto.ReservationState;
+import io.nvmf4j.proto.nvm.ReservationRequest;
+import io.nvmf4j.proto.nvm.ReservationRequest.Action;
+import io.nvmf4j.proto.nvm.ReservationState;
 
 /**
  * A change for {@link BlockDevice#reserve}. Immutable. A host first registers a key, which is any number but 0, and

@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 
 import io.nvmf4j.initiator.internal.model.HostIdentity;
-import io.nvmf4j.proto.Nqn;
+import io.nvmf4j.proto.fabrics.Nqn;
 import java.io.IOException;
 import java.net.URI;
 import java.nio.file.Files;

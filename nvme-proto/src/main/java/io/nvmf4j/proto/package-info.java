@@ -1,6 +1,5 @@
 /**
- * NVMe's wire formats, with no I/O and no thread of their own. Each class cites its section of the NVM Express Base
- * Specification ("Base 2.2") or of another NVMe specification. Counts in methods are real ones, never zero-based. Start
- * at {@link Command} and {@link Completion}.
+ * The queue entries and fields of NVMe's wire formats. This module does no I/O and has no thread. Its classes cite the
+ * NVM Express Base Specification as "Base 2.2", and their counts are never zero-based. Start at {@link Command}.
  */
 package io.nvmf4j.proto;

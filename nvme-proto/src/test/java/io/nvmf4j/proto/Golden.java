@@ -12,12 +12,12 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
 /** Reads the bytes captured from Linux: hex text with {@code #} comments, where {@code 00*512} is a run. */
-final class Golden {
+public final class Golden {
     private static final Pattern BYTE = Pattern.compile("(\\p{XDigit}{2})(?:\\*(\\d+))?");
 
     private Golden() {}
 
-    static byte[] bytes(String name) {
+    public static byte[] bytes(String name) {
         try (InputStream in = Golden.class.getResourceAsStream("/golden/" + name + ".hex")) {
             Matcher matcher = BYTE.matcher(new String(in.readAllBytes(), UTF_8).replaceAll("#.*", ""));
             ByteArrayOutputStream out = new ByteArrayOutputStream();
@@ -31,7 +31,7 @@ final class Golden {
         }
     }
 
-    static MemorySegment segment(String name) {
+    public static MemorySegment segment(String name) {
         return MemorySegment.ofArray(bytes(name));
     }
 }

@@ -2,6 +2,17 @@ package io.nvmf4j.proto;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.nvmf4j.proto.admin.Admin;
+import io.nvmf4j.proto.admin.IdentifyController;
+import io.nvmf4j.proto.admin.IdentifyNamespace;
+import io.nvmf4j.proto.admin.NamespaceIds;
+import io.nvmf4j.proto.admin.VendorExtension;
+import io.nvmf4j.proto.fabrics.ConnectData;
+import io.nvmf4j.proto.fabrics.DiscoveryLog;
+import io.nvmf4j.proto.fabrics.Fabrics;
+import io.nvmf4j.proto.fabrics.Nqn;
+import io.nvmf4j.proto.fabrics.Property;
+import io.nvmf4j.proto.nvm.Io;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.Arrays;
@@ -118,7 +129,7 @@ class LinuxBytesTest {
                                 IdentifyController.IOCCSZ)
                         .map(field -> field.getInt(page)))
                 .containsExactly(0xB, 8, 0x900, 0x41, 10, 128, 128, 1024, 0xC, 1, 0x100005, 260);
-        assertThat(Extension.isAdvertised(page)).isFalse();
+        assertThat(VendorExtension.isAdvertised(page)).isFalse();
     }
 
     @Test

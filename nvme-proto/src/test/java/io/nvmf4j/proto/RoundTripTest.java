@@ -2,6 +2,15 @@ package io.nvmf4j.proto;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.nvmf4j.proto.admin.Admin;
+import io.nvmf4j.proto.admin.AnaLog;
+import io.nvmf4j.proto.admin.NamespaceIds;
+import io.nvmf4j.proto.fabrics.Endpoint;
+import io.nvmf4j.proto.fabrics.Fabrics;
+import io.nvmf4j.proto.fabrics.Nqn;
+import io.nvmf4j.proto.fabrics.NvmeUri;
+import io.nvmf4j.proto.fabrics.TransportType;
+import io.nvmf4j.proto.nvm.Io;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.UUID;

@@ -10,7 +10,7 @@ import io.nvmf4j.core.transport.HostSession;
 import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.proto.Opcode;
 import io.nvmf4j.proto.Status;
-import io.nvmf4j.proto.TransportType;
+import io.nvmf4j.proto.fabrics.TransportType;
 import io.nvmf4j.rdma.sim.SimDevice;
 import io.nvmf4j.rdma.sim.SimId;
 import io.nvmf4j.rdma.verbs.CmEvent;

@@ -4,7 +4,7 @@ import io.nvmf4j.core.diagnosis.FailureCause;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.transport.HostQueue;
 import io.nvmf4j.core.transport.HostSession.QueueSettings;
-import io.nvmf4j.proto.TcpPdu;
+import io.nvmf4j.proto.fabrics.TcpPdu;
 import io.nvmf4j.tcp.socket.TcpSocket;
 import java.io.IOException;
 import java.util.concurrent.CompletableFuture;

@@ -1,6 +1,6 @@
 package io.nvmf4j.tcp;
 
-import io.nvmf4j.proto.TcpPdu;
+import io.nvmf4j.proto.fabrics.TcpPdu;
 
 /**
  * A fatal transport error (NVMe over TCP Transport Specification, section 3.5): the peer sent an invalid PDU, and the

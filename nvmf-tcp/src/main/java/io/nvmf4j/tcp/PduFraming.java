@@ -1,7 +1,7 @@
 package io.nvmf4j.tcp;
 
-import io.nvmf4j.proto.TcpPdu;
 import io.nvmf4j.proto.Wire;
+import io.nvmf4j.proto.fabrics.TcpPdu;
 import java.lang.foreign.MemorySegment;
 
 /**

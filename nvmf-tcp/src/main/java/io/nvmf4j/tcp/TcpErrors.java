@@ -2,8 +2,8 @@ package io.nvmf4j.tcp;
 
 import io.nvmf4j.core.diagnosis.FailureCause;
 import io.nvmf4j.core.os.Errno;
-import io.nvmf4j.proto.Endpoint;
-import io.nvmf4j.proto.TransportType;
+import io.nvmf4j.proto.fabrics.Endpoint;
+import io.nvmf4j.proto.fabrics.TransportType;
 import java.io.IOException;
 import java.math.BigDecimal;
 import java.net.InetSocketAddress;

@@ -4,7 +4,7 @@ import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Selector;
 import io.nvmf4j.core.reactor.Timer;
-import io.nvmf4j.proto.TcpPdu;
+import io.nvmf4j.proto.fabrics.TcpPdu;
 import io.nvmf4j.tcp.socket.IoVector;
 import io.nvmf4j.tcp.socket.TcpSocket;
 import java.io.IOException;

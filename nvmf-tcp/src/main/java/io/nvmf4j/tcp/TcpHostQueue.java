@@ -10,7 +10,7 @@ import io.nvmf4j.proto.Completion;
 import io.nvmf4j.proto.Opcode;
 import io.nvmf4j.proto.Sgl;
 import io.nvmf4j.proto.Status;
-import io.nvmf4j.proto.TcpPdu;
+import io.nvmf4j.proto.fabrics.TcpPdu;
 import io.nvmf4j.tcp.socket.TcpSocket;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;

@@ -7,7 +7,7 @@ import io.nvmf4j.core.transport.HostSession;
 import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.core.transport.Transport;
 import io.nvmf4j.core.transport.TransportListener;
-import io.nvmf4j.proto.TransportType;
+import io.nvmf4j.proto.fabrics.TransportType;
 import io.nvmf4j.tcp.socket.KernelSockets;
 import io.nvmf4j.tcp.socket.Sockets;
 import java.io.IOException;

@@ -1,12 +1,12 @@
 package io.nvmf4j.tcp;
 
-import static io.nvmf4j.proto.TcpPdu.C2H_DATA;
-import static io.nvmf4j.proto.TcpPdu.H2C_DATA;
-import static io.nvmf4j.proto.TcpPdu.H2C_TERMINATE;
-import static io.nvmf4j.proto.TcpPdu.IC_RESPONSE;
-import static io.nvmf4j.proto.TcpPdu.LAST;
-import static io.nvmf4j.proto.TcpPdu.R2T;
-import static io.nvmf4j.proto.TcpPdu.SUCCESS;
+import static io.nvmf4j.proto.fabrics.TcpPdu.C2H_DATA;
+import static io.nvmf4j.proto.fabrics.TcpPdu.H2C_DATA;
+import static io.nvmf4j.proto.fabrics.TcpPdu.H2C_TERMINATE;
+import static io.nvmf4j.proto.fabrics.TcpPdu.IC_RESPONSE;
+import static io.nvmf4j.proto.fabrics.TcpPdu.LAST;
+import static io.nvmf4j.proto.fabrics.TcpPdu.R2T;
+import static io.nvmf4j.proto.fabrics.TcpPdu.SUCCESS;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.nvmf4j.core.reactor.Poller;

@@ -9,7 +9,7 @@ import io.nvmf4j.core.transport.HostSession;
 import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.proto.Opcode;
 import io.nvmf4j.proto.Status;
-import io.nvmf4j.proto.TransportType;
+import io.nvmf4j.proto.fabrics.TransportType;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;

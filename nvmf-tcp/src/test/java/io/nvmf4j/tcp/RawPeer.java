@@ -3,8 +3,8 @@ package io.nvmf4j.tcp;
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.nvmf4j.proto.TcpPdu;
 import io.nvmf4j.proto.Wire;
+import io.nvmf4j.proto.fabrics.TcpPdu;
 import io.nvmf4j.tcp.socket.IoVector;
 import io.nvmf4j.tcp.socket.ListeningSocket;
 import io.nvmf4j.tcp.socket.TcpSocket;

@@ -6,7 +6,7 @@ import io.nvmf4j.core.reactor.EpollSelector;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.transport.HostSession;
 import io.nvmf4j.core.transport.TransportListener;
-import io.nvmf4j.proto.TcpPdu;
+import io.nvmf4j.proto.fabrics.TcpPdu;
 import io.nvmf4j.tcp.sim.SimNetwork;
 import java.io.IOException;
 import java.net.InetAddress;

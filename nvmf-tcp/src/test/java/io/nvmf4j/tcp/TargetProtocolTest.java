@@ -1,16 +1,16 @@
 package io.nvmf4j.tcp;
 
-import static io.nvmf4j.proto.TcpPdu.C2H_DATA;
-import static io.nvmf4j.proto.TcpPdu.C2H_TERMINATE;
-import static io.nvmf4j.proto.TcpPdu.H2C_DATA;
-import static io.nvmf4j.proto.TcpPdu.IC_REQUEST;
-import static io.nvmf4j.proto.TcpPdu.LAST;
+import static io.nvmf4j.proto.fabrics.TcpPdu.C2H_DATA;
+import static io.nvmf4j.proto.fabrics.TcpPdu.C2H_TERMINATE;
+import static io.nvmf4j.proto.fabrics.TcpPdu.H2C_DATA;
+import static io.nvmf4j.proto.fabrics.TcpPdu.IC_REQUEST;
+import static io.nvmf4j.proto.fabrics.TcpPdu.LAST;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.nvmf4j.proto.Opcode;
 import io.nvmf4j.proto.Sgl;
 import io.nvmf4j.proto.Status;
-import io.nvmf4j.proto.TcpPdu;
+import io.nvmf4j.proto.fabrics.TcpPdu;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.Arrays;

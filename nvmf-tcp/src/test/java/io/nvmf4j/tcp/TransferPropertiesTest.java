@@ -3,7 +3,7 @@ package io.nvmf4j.tcp;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.nvmf4j.proto.Status;
-import io.nvmf4j.proto.TcpPdu;
+import io.nvmf4j.proto.fabrics.TcpPdu;
 import io.nvmf4j.tcp.sim.SimLink;
 import java.io.IOException;
 import java.util.ArrayList;

@@ -1,6 +1,6 @@
 package io.nvmf4j.target;
 
-import io.nvmf4j.proto.AnaLog;
+import io.nvmf4j.proto.admin.AnaLog;
 
 /** How well a listener reaches a group of namespaces (Asymmetric Namespace Access). Hosts choose their path by it. */
 public enum AnaState {

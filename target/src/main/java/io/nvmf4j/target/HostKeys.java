@@ -1,6 +1,6 @@
 package io.nvmf4j.target;
 
-import io.nvmf4j.proto.chap.Group;
+import io.nvmf4j.proto.chap.DhGroup;
 import io.nvmf4j.proto.chap.Hash;
 import io.nvmf4j.proto.chap.Secret;
 import io.nvmf4j.target.internal.spec.Credentials;
@@ -53,7 +53,7 @@ public final class HostKeys {
         private final Secret key;
         private @Nullable Secret controllerKey;
         private Hash hash;
-        private Group group = Group.NULL;
+        private DhGroup group = DhGroup.NULL;
 
         private Builder(Secret key) {
             this.key = key;
@@ -85,7 +85,7 @@ public final class HostKeys {
          * {@code ffdhe4096}, {@code ffdhe6144} or {@code ffdhe8192}. A host that lacks it may use a stronger one.
          */
         public Builder group(String name) {
-            group = Group.parse(name);
+            group = DhGroup.parse(name);
             return this;
         }
 

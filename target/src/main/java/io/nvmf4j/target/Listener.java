@@ -1,10 +1,10 @@
 package io.nvmf4j.target;
 
-import io.nvmf4j.proto.DiscoveryLog;
-import io.nvmf4j.proto.Endpoint;
-import io.nvmf4j.proto.Nqn;
-import io.nvmf4j.proto.NvmeUri;
 import io.nvmf4j.proto.Text;
+import io.nvmf4j.proto.fabrics.DiscoveryLog;
+import io.nvmf4j.proto.fabrics.Endpoint;
+import io.nvmf4j.proto.fabrics.Nqn;
+import io.nvmf4j.proto.fabrics.NvmeUri;
 import io.nvmf4j.target.internal.spec.ListenerSpec;
 import io.nvmf4j.target.internal.spec.TargetLimits;
 import java.net.InetAddress;

@@ -1,7 +1,7 @@
 package io.nvmf4j.target;
 
 import io.nvmf4j.backends.Backend;
-import io.nvmf4j.proto.NamespaceIds;
+import io.nvmf4j.proto.admin.NamespaceIds;
 import io.nvmf4j.target.internal.spec.NamespacePolicy;
 import io.nvmf4j.target.internal.spec.NamespaceSpec;
 import io.nvmf4j.target.internal.spec.NamespaceSpec.Default;

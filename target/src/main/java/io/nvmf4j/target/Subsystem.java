@@ -1,10 +1,10 @@
 package io.nvmf4j.target;
 
 import io.nvmf4j.backends.Backend;
-import io.nvmf4j.proto.ConnectData;
-import io.nvmf4j.proto.IdentifyController;
-import io.nvmf4j.proto.Nqn;
 import io.nvmf4j.proto.Text;
+import io.nvmf4j.proto.admin.IdentifyController;
+import io.nvmf4j.proto.fabrics.ConnectData;
+import io.nvmf4j.proto.fabrics.Nqn;
 import io.nvmf4j.target.internal.spec.Credentials;
 import io.nvmf4j.target.internal.spec.DerivedIds;
 import io.nvmf4j.target.internal.spec.NamespaceSpec;

@@ -2,10 +2,10 @@ package io.nvmf4j.target;
 
 import io.nvmf4j.core.trace.Trace;
 import io.nvmf4j.core.transport.Platform;
-import io.nvmf4j.proto.Endpoint;
-import io.nvmf4j.proto.NvmeUri;
 import io.nvmf4j.proto.Text;
-import io.nvmf4j.proto.TransportType;
+import io.nvmf4j.proto.fabrics.Endpoint;
+import io.nvmf4j.proto.fabrics.NvmeUri;
+import io.nvmf4j.proto.fabrics.TransportType;
 import io.nvmf4j.target.internal.engine.ConfigChange;
 import io.nvmf4j.target.internal.engine.TargetEngine;
 import io.nvmf4j.target.internal.spec.ListenerSpec;

@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException
 
 import io.nvmf4j.backends.Backend;
 import io.nvmf4j.backends.Backends;
-import io.nvmf4j.proto.NamespaceIds;
+import io.nvmf4j.proto.admin.NamespaceIds;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.net.URI;

@@ -1,9 +1,9 @@
 package io.nvmf4j.cli.options;
 
-import io.nvmf4j.proto.Endpoint;
-import io.nvmf4j.proto.NvmeUri;
 import io.nvmf4j.proto.Text;
-import io.nvmf4j.proto.TransportType;
+import io.nvmf4j.proto.fabrics.Endpoint;
+import io.nvmf4j.proto.fabrics.NvmeUri;
+import io.nvmf4j.proto.fabrics.TransportType;
 import java.net.URI;
 import java.util.Locale;
 import org.jspecify.annotations.Nullable;

@@ -1,11 +1,11 @@
 package io.nvmf4j.daemon.config;
 
 import io.nvmf4j.initiator.Addresses;
-import io.nvmf4j.proto.ConnectData;
-import io.nvmf4j.proto.Endpoint;
-import io.nvmf4j.proto.Nqn;
-import io.nvmf4j.proto.NvmeUri;
 import io.nvmf4j.proto.Text;
+import io.nvmf4j.proto.fabrics.ConnectData;
+import io.nvmf4j.proto.fabrics.Endpoint;
+import io.nvmf4j.proto.fabrics.Nqn;
+import io.nvmf4j.proto.fabrics.NvmeUri;
 import io.nvmf4j.target.AnaState;
 import io.nvmf4j.target.HostKeys;
 import io.nvmf4j.target.Listener;

@@ -1,9 +1,9 @@
 package io.nvmf4j.daemon.config;
 
 import io.nvmf4j.daemon.text.Failures;
-import io.nvmf4j.proto.Nqn;
 import io.nvmf4j.proto.Text;
 import io.nvmf4j.proto.chap.Secret;
+import io.nvmf4j.proto.fabrics.Nqn;
 import io.nvmf4j.target.HostKeys;
 import java.io.IOException;
 import java.nio.file.Path;

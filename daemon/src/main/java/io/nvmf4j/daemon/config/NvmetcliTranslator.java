@@ -1,10 +1,10 @@
 package io.nvmf4j.daemon.config;
 
 import io.nvmf4j.daemon.config.ConfigNode.Group;
-import io.nvmf4j.proto.Endpoint;
-import io.nvmf4j.proto.Nqn;
 import io.nvmf4j.proto.Text;
-import io.nvmf4j.proto.TransportType;
+import io.nvmf4j.proto.fabrics.Endpoint;
+import io.nvmf4j.proto.fabrics.Nqn;
+import io.nvmf4j.proto.fabrics.TransportType;
 import io.nvmf4j.target.AnaState;
 import java.nio.file.Path;
 import java.util.Collection;

@@ -2,9 +2,9 @@ package io.nvmf4j.daemon.reload;
 
 import io.nvmf4j.core.machine.RdmaSysfs;
 import io.nvmf4j.daemon.config.ListenerConfig;
-import io.nvmf4j.proto.Endpoint;
-import io.nvmf4j.proto.NvmeUri;
-import io.nvmf4j.proto.TransportType;
+import io.nvmf4j.proto.fabrics.Endpoint;
+import io.nvmf4j.proto.fabrics.NvmeUri;
+import io.nvmf4j.proto.fabrics.TransportType;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;

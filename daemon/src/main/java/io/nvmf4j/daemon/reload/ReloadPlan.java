@@ -14,7 +14,7 @@ import io.nvmf4j.daemon.storage.StorageCheck;
 import io.nvmf4j.daemon.storage.StorageNotReadyException;
 import io.nvmf4j.daemon.storage.StorageOpener;
 import io.nvmf4j.daemon.text.Failures;
-import io.nvmf4j.proto.NamespaceIds;
+import io.nvmf4j.proto.admin.NamespaceIds;
 import io.nvmf4j.target.Target;
 import io.nvmf4j.target.TargetStatus;
 import io.nvmf4j.target.internal.spec.IdentityIndex;

@@ -7,7 +7,7 @@ import io.nvmf4j.daemon.config.Config;
 import io.nvmf4j.daemon.config.ConfigFile;
 import io.nvmf4j.daemon.config.NamespaceConfig;
 import io.nvmf4j.daemon.storage.StorageOpener;
-import io.nvmf4j.proto.NvmeUri;
+import io.nvmf4j.proto.fabrics.NvmeUri;
 import io.nvmf4j.target.Target;
 import java.io.IOException;
 import java.nio.file.Files;

@@ -1,8 +1,8 @@
 package io.nvmf4j.interop.fuzz;
 
 import io.nvmf4j.core.os.Libc;
-import io.nvmf4j.proto.TcpPdu;
 import io.nvmf4j.proto.Wire;
+import io.nvmf4j.proto.fabrics.TcpPdu;
 import io.nvmf4j.tcp.socket.IoVector;
 import io.nvmf4j.tcp.socket.TcpSocket;
 import java.lang.foreign.Arena;

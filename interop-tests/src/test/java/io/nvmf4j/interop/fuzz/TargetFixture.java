@@ -5,12 +5,12 @@ import io.nvmf4j.interop.sim.world.EventCounts;
 import io.nvmf4j.interop.sim.world.LogTap;
 import io.nvmf4j.interop.sim.world.SimProcess;
 import io.nvmf4j.interop.sim.world.World;
-import io.nvmf4j.proto.Endpoint;
-import io.nvmf4j.proto.NamespaceIds;
-import io.nvmf4j.proto.TransportType;
-import io.nvmf4j.proto.chap.Group;
+import io.nvmf4j.proto.admin.NamespaceIds;
+import io.nvmf4j.proto.chap.DhGroup;
 import io.nvmf4j.proto.chap.Hash;
 import io.nvmf4j.proto.chap.Secret;
+import io.nvmf4j.proto.fabrics.Endpoint;
+import io.nvmf4j.proto.fabrics.TransportType;
 import io.nvmf4j.rdma.RdmaTransport;
 import io.nvmf4j.rdma.sim.SimDevice;
 import io.nvmf4j.rdma.sim.SimMachine;
@@ -78,7 +78,7 @@ final class TargetFixture implements LogTap.Listener, AutoCloseable {
         rdma = fuzzer == Fuzzer.HOST ? (setup & RDMA) != 0 : fuzzer == Fuzzer.RDMA_TARGET;
         endpoint =
                 new Endpoint(rdma ? TransportType.RDMA : TransportType.TCP, ADDRESS.getHostString(), ADDRESS.getPort());
-        Group group = (setup & DIFFIE_HELLMAN) != 0 ? Group.FFDHE2048 : Group.NULL;
+        DhGroup group = (setup & DIFFIE_HELLMAN) != 0 ? DhGroup.FFDHE2048 : DhGroup.NULL;
         credentials = (setup & KEYS) == 0
                 ? Map.of()
                 : Map.of(

@@ -2,11 +2,11 @@ package io.nvmf4j.interop.fuzz;
 
 import io.nvmf4j.interop.fuzz.RawHost.Flip;
 import io.nvmf4j.interop.sim.world.World;
-import io.nvmf4j.proto.AnaLog;
 import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.Completion;
 import io.nvmf4j.proto.Opcode;
 import io.nvmf4j.proto.Status;
+import io.nvmf4j.proto.admin.AnaLog;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.Arrays;

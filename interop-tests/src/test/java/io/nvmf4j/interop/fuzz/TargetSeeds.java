@@ -1,25 +1,25 @@
 package io.nvmf4j.interop.fuzz;
 
 import io.nvmf4j.interop.fuzz.TargetRun.Step;
-import io.nvmf4j.proto.Admin;
 import io.nvmf4j.proto.Command;
-import io.nvmf4j.proto.ConnectData;
-import io.nvmf4j.proto.Copy;
-import io.nvmf4j.proto.Extension;
-import io.nvmf4j.proto.Fabrics;
-import io.nvmf4j.proto.Io;
-import io.nvmf4j.proto.Nqn;
 import io.nvmf4j.proto.Opcode;
-import io.nvmf4j.proto.Property;
-import io.nvmf4j.proto.RdmaPrivateData;
-import io.nvmf4j.proto.ReservationLog;
-import io.nvmf4j.proto.ReservationState;
-import io.nvmf4j.proto.ReservationStatus;
 import io.nvmf4j.proto.Sgl;
-import io.nvmf4j.proto.TcpPdu;
-import io.nvmf4j.proto.chap.Group;
+import io.nvmf4j.proto.admin.Admin;
+import io.nvmf4j.proto.admin.VendorExtension;
+import io.nvmf4j.proto.chap.DhGroup;
 import io.nvmf4j.proto.chap.Message;
-import io.nvmf4j.proto.chap.Messages;
+import io.nvmf4j.proto.chap.MessageCodec;
+import io.nvmf4j.proto.fabrics.ConnectData;
+import io.nvmf4j.proto.fabrics.Fabrics;
+import io.nvmf4j.proto.fabrics.Nqn;
+import io.nvmf4j.proto.fabrics.Property;
+import io.nvmf4j.proto.fabrics.RdmaPrivateData;
+import io.nvmf4j.proto.fabrics.TcpPdu;
+import io.nvmf4j.proto.nvm.Copy;
+import io.nvmf4j.proto.nvm.Io;
+import io.nvmf4j.proto.nvm.ReservationLog;
+import io.nvmf4j.proto.nvm.ReservationState;
+import io.nvmf4j.proto.nvm.ReservationStatus;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -72,9 +72,9 @@ final class TargetSeeds {
     static List<byte[]> all(boolean rdma) {
         List<byte[]> seeds = new ArrayList<>(valid(rdma));
         seeds.addAll(write(rdma, List.of(TargetSeeds::reset, TargetSeeds::stopResponding, TargetSeeds::terminate)));
-        seeds.add(new TargetSeeds(rdma, TargetFixture.KEYS, 0).authenticate(Group.NULL));
+        seeds.add(new TargetSeeds(rdma, TargetFixture.KEYS, 0).authenticate(DhGroup.NULL));
         seeds.add(new TargetSeeds(rdma, TargetFixture.KEYS | TargetFixture.DIFFIE_HELLMAN, 0)
-                .authenticate(Group.FFDHE2048));
+                .authenticate(DhGroup.FFDHE2048));
         for (int opcode : new int[] {Opcode.READ, Opcode.WRITE, Opcode.WRITE_ZEROES}) {
             TargetSeeds seed = new TargetSeeds(rdma, 0, 0);
             seed.openIo();
@@ -251,7 +251,7 @@ final class TargetSeeds {
         openIo();
         step(Step.SLOW_DISK, 0).u8(18);
         send(1, blocks(Opcode.WRITE_ZEROES, 1), 0);
-        send(0, Extension.endController(new Command(), 1, 1), 0);
+        send(0, VendorExtension.endController(new Command(), 1, 1), 0);
         send(0, Fabrics.propertySet(new Command(), Property.CC, Property.CC_ENTRY_SIZES), 0);
         step(Step.WAIT, 0).u8(9);
         send(0, Fabrics.propertySet(new Command(), Property.CC, ENABLED), 0);
@@ -275,7 +275,7 @@ final class TargetSeeds {
     }
 
     /** The reply is well-formed, but made without the key. */
-    private byte[] authenticate(Group group) {
+    private byte[] authenticate(DhGroup group) {
         step(Step.OPEN, 0).sparse(handshake(rdma, 0, 0, digests)).u8(READS);
         send(0, connect(rdma, 0, 0, TargetFixture.NQN, TargetFixture.HOST_NQN, 0));
         byte[] publicValue = new byte[group.sizeBytes];
@@ -283,7 +283,7 @@ final class TargetSeeds {
         for (Message message : List.of(
                 new Message.Negotiate(1, 0, List.of(1, 2, 3), List.of(0, 1)),
                 new Message.Reply(1, new byte[32], 1, new byte[32], publicValue))) {
-            byte[] data = Messages.encode(message);
+            byte[] data = MessageCodec.encode(message);
             send(
                     0,
                     carrying(

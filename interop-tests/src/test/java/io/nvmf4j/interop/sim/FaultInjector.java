@@ -13,7 +13,7 @@ import io.nvmf4j.interop.sim.target.StorageDeletion;
 import io.nvmf4j.interop.sim.world.SimProcess;
 import io.nvmf4j.interop.sim.world.SimThread;
 import io.nvmf4j.interop.sim.world.World;
-import io.nvmf4j.proto.Endpoint;
+import io.nvmf4j.proto.fabrics.Endpoint;
 import java.util.concurrent.CompletableFuture;
 
 /** Injects faults, and ends them later. docs/testing.md lists the assumptions that they stay within. */

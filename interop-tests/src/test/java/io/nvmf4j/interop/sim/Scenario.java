@@ -1,8 +1,8 @@
 package io.nvmf4j.interop.sim;
 
 import io.nvmf4j.interop.sim.world.World;
-import io.nvmf4j.proto.Endpoint;
-import io.nvmf4j.proto.TransportType;
+import io.nvmf4j.proto.fabrics.Endpoint;
+import io.nvmf4j.proto.fabrics.TransportType;
 import java.util.ArrayList;
 import java.util.List;
 

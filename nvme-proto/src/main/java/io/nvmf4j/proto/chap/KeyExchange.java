@@ -5,13 +5,13 @@ import java.util.random.RandomGenerator;
 
 /**
  * One end's half of a Diffie-Hellman exchange, for a single transaction. Each method is a modular exponentiation, so
- * keep them off reactors. With {@link Group#NULL} all values are empty.
+ * keep them off reactors. With {@link DhGroup#NULL} all values are empty.
  */
 public final class KeyExchange {
-    private final Group group;
+    private final DhGroup group;
     private final BigInteger exponent;
 
-    public KeyExchange(Group group, RandomGenerator random) {
+    public KeyExchange(DhGroup group, RandomGenerator random) {
         byte[] bytes = new byte[group.exponentBits / Byte.SIZE];
         random.nextBytes(bytes);
         this.group = group;
@@ -19,7 +19,7 @@ public final class KeyExchange {
     }
 
     public byte[] publicValue() {
-        return group == Group.NULL ? new byte[0] : raise(BigInteger.TWO, group.prime());
+        return group == DhGroup.NULL ? new byte[0] : raise(BigInteger.TWO, group.prime());
     }
 
     public byte[] sharedSecret(byte[] peerValue) throws ChapException {
@@ -29,7 +29,7 @@ public final class KeyExchange {
                     "its Diffie-Hellman value has " + peerValue.length + " bytes, and the group " + group + " needs "
                             + group.sizeBytes);
         }
-        if (group == Group.NULL) {
+        if (group == DhGroup.NULL) {
             return new byte[0];
         }
         BigInteger prime = group.prime();

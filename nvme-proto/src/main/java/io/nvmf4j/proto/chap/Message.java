@@ -2,7 +2,7 @@ package io.nvmf4j.proto.chap;
 
 import java.util.List;
 
-/** The data of an Authentication Send or Receive, in the order of a transaction. {@link Messages} has the layouts. */
+/** The data of an Authentication Send or Receive, in the order of a transaction. {@link MessageCodec} has the layouts. */
 @SuppressWarnings("ArrayRecordComponent") // They are never compared or changed, and their bytes stay out of toString.
 public sealed interface Message {
     /** T_ID. */

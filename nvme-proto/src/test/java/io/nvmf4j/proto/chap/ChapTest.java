@@ -29,7 +29,7 @@ class ChapTest {
         "FFDHE6144, 227ac9066b3ddd9e193670cda2388fa8",
         "FFDHE8192, 770b14efaf6f049929c523113b3fa99a"
     })
-    void derivesThePrimes(Group group, String digest) {
+    void derivesThePrimes(DhGroup group, String digest) {
         assertThat(HexFormat.of().formatHex(Hash.SHA256.digest(bytes(group.prime(), group))))
                 .startsWith(digest);
     }
@@ -37,19 +37,19 @@ class ChapTest {
     @Test
     void keepsTheLeadingZeroesOfAValue() throws ChapException {
         // Without random bits the exponent is 2^256. About one base in 512 has a power that short.
-        KeyExchange exchange = new KeyExchange(Group.FFDHE2048, () -> 0);
+        KeyExchange exchange = new KeyExchange(DhGroup.FFDHE2048, () -> 0);
         BigInteger base = BigInteger.TWO;
         BigInteger power;
         do {
             base = base.add(BigInteger.ONE);
-            power = base.modPow(BigInteger.ONE.shiftLeft(256), Group.FFDHE2048.prime());
+            power = base.modPow(BigInteger.ONE.shiftLeft(256), DhGroup.FFDHE2048.prime());
         } while (power.bitLength() > 2039);
-        assertThat(exchange.sharedSecret(bytes(base, Group.FFDHE2048))).isEqualTo(bytes(power, Group.FFDHE2048));
+        assertThat(exchange.sharedSecret(bytes(base, DhGroup.FFDHE2048))).isEqualTo(bytes(power, DhGroup.FFDHE2048));
     }
 
     @Test
     void refusesValuesThatGiveTheSecretAway() {
-        Group group = Group.FFDHE2048;
+        DhGroup group = DhGroup.FFDHE2048;
         KeyExchange exchange = new KeyExchange(group, random);
         for (BigInteger value :
                 List.of(BigInteger.ZERO, BigInteger.ONE, group.prime().subtract(BigInteger.ONE), group.prime())) {
@@ -92,9 +92,9 @@ class ChapTest {
     @Test
     void takesNvmetsNames() {
         assertThat(List.of("hmac(sha384)", "SHA-384", "sha384\n")).allMatch(name -> Hash.parse(name) == Hash.SHA384);
-        assertThat(List.of("null", "None")).allMatch(name -> Group.parse(name) == Group.NULL);
+        assertThat(List.of("null", "None")).allMatch(name -> DhGroup.parse(name) == DhGroup.NULL);
         assertThatThrownBy(() -> Hash.parse("md5")).hasMessageContaining("sha256, sha384, sha512");
-        assertThatThrownBy(() -> Group.parse("2048")).hasMessageContaining("null, ffdhe2048");
+        assertThatThrownBy(() -> DhGroup.parse("2048")).hasMessageContaining("null, ffdhe2048");
     }
 
     @Test
@@ -111,8 +111,8 @@ class ChapTest {
                 new Message.Success2(4),
                 new Message.Failure1(5, Reason.FAILED),
                 new Message.Failure2(6, Reason.HASH_UNUSABLE))) {
-            byte[] bytes = Messages.encode(message);
-            assertThat(Messages.decode(Arrays.copyOf(bytes, Messages.BUFFER_BYTES)))
+            byte[] bytes = MessageCodec.encode(message);
+            assertThat(MessageCodec.decode(Arrays.copyOf(bytes, MessageCodec.BUFFER_BYTES)))
                     .hasSameClassAs(message)
                     .usingRecursiveComparison()
                     .isEqualTo(message);
@@ -120,7 +120,7 @@ class ChapTest {
                 byte[] damaged = bytes.clone();
                 damaged[random.nextInt(Math.min(16, bytes.length))] = (byte) random.nextInt();
                 try {
-                    Messages.decode(Arrays.copyOf(damaged, random.nextInt(bytes.length + 1)));
+                    MessageCodec.decode(Arrays.copyOf(damaged, random.nextInt(bytes.length + 1)));
                 } catch (ChapException e) {
                     assertThat(e.reason).isIn(Reason.INCORRECT_PAYLOAD, Reason.INCORRECT_MESSAGE);
                 }
@@ -128,7 +128,7 @@ class ChapTest {
         }
     }
 
-    private static byte[] bytes(BigInteger value, Group group) {
+    private static byte[] bytes(BigInteger value, DhGroup group) {
         return HexFormat.of().parseHex(("%0" + 2 * group.sizeBytes + "x").formatted(value));
     }
 }

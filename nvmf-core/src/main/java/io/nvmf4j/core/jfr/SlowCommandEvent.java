@@ -1,9 +1,9 @@
 package io.nvmf4j.core.jfr;
 
 import io.nvmf4j.proto.Command;
-import io.nvmf4j.proto.Io;
 import io.nvmf4j.proto.Opcode;
 import io.nvmf4j.proto.Status;
+import io.nvmf4j.proto.nvm.Io;
 import jdk.jfr.Category;
 import jdk.jfr.Description;
 import jdk.jfr.Event;

@@ -4,9 +4,9 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.Completion;
-import io.nvmf4j.proto.Endpoint;
-import io.nvmf4j.proto.TcpPdu;
-import io.nvmf4j.proto.TransportType;
+import io.nvmf4j.proto.fabrics.Endpoint;
+import io.nvmf4j.proto.fabrics.TcpPdu;
+import io.nvmf4j.proto.fabrics.TransportType;
 import java.lang.foreign.MemorySegment;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;

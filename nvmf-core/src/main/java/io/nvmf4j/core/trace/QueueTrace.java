@@ -1,11 +1,11 @@
 package io.nvmf4j.core.trace;
 
 import io.nvmf4j.core.transport.Slot;
-import io.nvmf4j.proto.ConnectData;
-import io.nvmf4j.proto.Endpoint;
-import io.nvmf4j.proto.Fabrics;
 import io.nvmf4j.proto.Text;
-import io.nvmf4j.proto.TransportType;
+import io.nvmf4j.proto.fabrics.ConnectData;
+import io.nvmf4j.proto.fabrics.Endpoint;
+import io.nvmf4j.proto.fabrics.Fabrics;
+import io.nvmf4j.proto.fabrics.TransportType;
 import java.net.InetSocketAddress;
 
 /** Records the capsules and notes of one queue's connection. Any thread may call it. */

@@ -5,7 +5,7 @@ import io.nvmf4j.core.transport.DisconnectKind;
 import io.nvmf4j.core.transport.Slot;
 import io.nvmf4j.core.transport.TargetQueue;
 import io.nvmf4j.proto.Status;
-import io.nvmf4j.proto.TransportType;
+import io.nvmf4j.proto.fabrics.TransportType;
 import java.net.InetSocketAddress;
 import java.util.concurrent.CompletableFuture;
 

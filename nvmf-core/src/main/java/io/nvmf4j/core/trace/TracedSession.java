@@ -7,7 +7,7 @@ import io.nvmf4j.core.transport.DisconnectKind;
 import io.nvmf4j.core.transport.HostQueue;
 import io.nvmf4j.core.transport.HostSession;
 import io.nvmf4j.core.transport.Slot;
-import io.nvmf4j.proto.TransportType;
+import io.nvmf4j.proto.fabrics.TransportType;
 import java.net.Inet4Address;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;

@@ -3,7 +3,7 @@ package io.nvmf4j.core.transport;
 import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.core.memory.MemoryLimits;
 import io.nvmf4j.core.reactor.Reactor;
-import io.nvmf4j.proto.TransportType;
+import io.nvmf4j.proto.fabrics.TransportType;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.util.concurrent.Executor;

@@ -7,7 +7,7 @@ import io.nvmf4j.core.reactor.EpollSelector;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.ReactorThread;
 import io.nvmf4j.proto.Text;
-import io.nvmf4j.proto.TransportType;
+import io.nvmf4j.proto.fabrics.TransportType;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.UnknownHostException;

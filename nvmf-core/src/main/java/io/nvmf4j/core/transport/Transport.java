@@ -3,7 +3,7 @@ package io.nvmf4j.core.transport;
 import io.nvmf4j.core.machine.RdmaDeviceInfo;
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.reactor.Reactor;
-import io.nvmf4j.proto.TransportType;
+import io.nvmf4j.proto.fabrics.TransportType;
 import java.io.IOException;
 import java.net.BindException;
 import java.net.InetSocketAddress;

@@ -3,7 +3,7 @@ package io.nvmf4j.core.trace;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.nvmf4j.proto.Command;
-import io.nvmf4j.proto.TransportType;
+import io.nvmf4j.proto.fabrics.TransportType;
 import java.lang.foreign.Arena;
 import java.net.InetSocketAddress;
 import java.util.ArrayList;

@@ -10,7 +10,7 @@ import io.nvmf4j.core.reactor.Timer;
 import io.nvmf4j.core.transport.DisconnectKind;
 import io.nvmf4j.core.transport.HostQueue;
 import io.nvmf4j.core.transport.HostSession;
-import io.nvmf4j.proto.RdmaPrivateData;
+import io.nvmf4j.proto.fabrics.RdmaPrivateData;
 import io.nvmf4j.rdma.diagnosis.RdmaDiagnostics;
 import io.nvmf4j.rdma.diagnosis.RdmaErrors;
 import io.nvmf4j.rdma.queue.CmConnection;

@@ -4,7 +4,7 @@ import io.nvmf4j.core.concurrent.Step;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.transport.Acceptor;
 import io.nvmf4j.core.transport.DisconnectKind;
-import io.nvmf4j.proto.RdmaPrivateData;
+import io.nvmf4j.proto.fabrics.RdmaPrivateData;
 import io.nvmf4j.rdma.diagnosis.RdmaErrors;
 import io.nvmf4j.rdma.queue.CmConnection;
 import io.nvmf4j.rdma.queue.CmEventDispatcher;

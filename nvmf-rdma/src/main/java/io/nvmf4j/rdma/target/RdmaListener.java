@@ -5,7 +5,7 @@ import io.nvmf4j.core.os.ErrnoException;
 import io.nvmf4j.core.transport.Acceptor;
 import io.nvmf4j.core.transport.Transport;
 import io.nvmf4j.core.transport.TransportListener;
-import io.nvmf4j.proto.RdmaPrivateData;
+import io.nvmf4j.proto.fabrics.RdmaPrivateData;
 import io.nvmf4j.rdma.diagnosis.RdmaDiagnostics;
 import io.nvmf4j.rdma.diagnosis.RdmaErrors;
 import io.nvmf4j.rdma.queue.CmEventDispatcher;

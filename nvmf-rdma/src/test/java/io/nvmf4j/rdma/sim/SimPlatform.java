@@ -5,7 +5,7 @@ import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Selector;
 import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.core.transport.Transport;
-import io.nvmf4j.proto.TransportType;
+import io.nvmf4j.proto.fabrics.TransportType;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.time.Duration;

@@ -1,13 +1,13 @@
 package io.nvmf4j.target.testing;
 
-import io.nvmf4j.proto.Admin;
 import io.nvmf4j.proto.Command;
-import io.nvmf4j.proto.ConnectData;
-import io.nvmf4j.proto.Copy;
-import io.nvmf4j.proto.Fabrics;
-import io.nvmf4j.proto.Io;
 import io.nvmf4j.proto.Opcode;
-import io.nvmf4j.proto.Property;
+import io.nvmf4j.proto.admin.Admin;
+import io.nvmf4j.proto.fabrics.ConnectData;
+import io.nvmf4j.proto.fabrics.Fabrics;
+import io.nvmf4j.proto.fabrics.Property;
+import io.nvmf4j.proto.nvm.Copy;
+import io.nvmf4j.proto.nvm.Io;
 import io.nvmf4j.target.testing.FakeQueue.Call;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;

@@ -4,10 +4,10 @@ import static java.util.concurrent.CompletableFuture.completedFuture;
 
 import io.nvmf4j.initiator.internal.model.IdentifiedController;
 import io.nvmf4j.initiator.internal.model.IdentifiedNamespace;
-import io.nvmf4j.proto.Admin;
-import io.nvmf4j.proto.AnaLog;
 import io.nvmf4j.proto.Command;
-import io.nvmf4j.proto.IdentifyController;
+import io.nvmf4j.proto.admin.Admin;
+import io.nvmf4j.proto.admin.AnaLog;
+import io.nvmf4j.proto.admin.IdentifyController;
 import java.lang.foreign.MemorySegment;
 import java.util.concurrent.CompletableFuture;
 

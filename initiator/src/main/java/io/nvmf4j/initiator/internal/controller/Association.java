@@ -3,8 +3,8 @@ package io.nvmf4j.initiator.internal.controller;
 import io.nvmf4j.initiator.ReservationNotice;
 import io.nvmf4j.initiator.internal.model.IdentifiedController;
 import io.nvmf4j.initiator.internal.model.IdentifiedNamespace;
-import io.nvmf4j.proto.Extension;
 import io.nvmf4j.proto.Field;
+import io.nvmf4j.proto.admin.VendorExtension;
 import java.util.ArrayDeque;
 import java.util.Objects;
 import java.util.Queue;
@@ -41,7 +41,7 @@ public final class Association {
     public final UnflushedWriteTracker.Cache cache;
     public final int queueCount;
 
-    /** Whether the target is nvmf4j, and so has the vendor-specific fields of {@link Extension}. */
+    /** Whether the target is nvmf4j, and so has the vendor-specific fields of {@link VendorExtension}. */
     public final boolean isNvmf4j;
 
     /** When connecting began, and when the namespace was identified, as sequence numbers within the device. */
@@ -71,9 +71,9 @@ public final class Association {
         this.queueCount = controller.queueCount();
         this.begunOrder = begunOrder;
         this.identifiedOrder = identifiedOrder;
-        this.isNvmf4j = Extension.isAdvertised(info.page());
-        this.cache =
-                new UnflushedWriteTracker.Cache(info.volatileWriteCache(), token(Extension.CACHE_EPOCH, namespace));
+        this.isNvmf4j = VendorExtension.isAdvertised(info.page());
+        this.cache = new UnflushedWriteTracker.Cache(
+                info.volatileWriteCache(), token(VendorExtension.CACHE_EPOCH, namespace));
 
         IntStream.rangeClosed(1, queueCount).forEach(freeQueueIds::add);
     }
@@ -88,19 +88,19 @@ public final class Association {
     }
 
     public long instance() {
-        return Extension.INSTANCE.get(info.page());
+        return VendorExtension.INSTANCE.get(info.page());
     }
 
     public long controllerSerial() {
-        return Extension.CONTROLLER_SERIAL.get(info.page());
+        return VendorExtension.CONTROLLER_SERIAL.get(info.page());
     }
 
     public @Nullable UUID storageLock() {
-        return token(Extension.STORAGE_LOCK, namespace);
+        return token(VendorExtension.STORAGE_LOCK, namespace);
     }
 
     public boolean hasCacheEpochOf(IdentifiedNamespace seen) {
-        return Objects.equals(token(Extension.CACHE_EPOCH, seen), token(Extension.CACHE_EPOCH, namespace));
+        return Objects.equals(token(VendorExtension.CACHE_EPOCH, seen), token(VendorExtension.CACHE_EPOCH, namespace));
     }
 
     private @Nullable UUID token(Field field, IdentifiedNamespace seen) {

@@ -6,10 +6,9 @@ import static java.util.concurrent.CompletableFuture.failedFuture;
 import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.diagnosis.Diagnosis;
 import io.nvmf4j.core.diagnosis.FailureCause;
-import io.nvmf4j.proto.Fabrics;
 import io.nvmf4j.proto.Text;
 import io.nvmf4j.proto.chap.ChapException;
-import io.nvmf4j.proto.chap.Group;
+import io.nvmf4j.proto.chap.DhGroup;
 import io.nvmf4j.proto.chap.Hash;
 import io.nvmf4j.proto.chap.KeyExchange;
 import io.nvmf4j.proto.chap.Message;
@@ -20,10 +19,11 @@ import io.nvmf4j.proto.chap.Message.Negotiate;
 import io.nvmf4j.proto.chap.Message.Reply;
 import io.nvmf4j.proto.chap.Message.Success1;
 import io.nvmf4j.proto.chap.Message.Success2;
-import io.nvmf4j.proto.chap.Messages;
+import io.nvmf4j.proto.chap.MessageCodec;
 import io.nvmf4j.proto.chap.Reason;
 import io.nvmf4j.proto.chap.Secret;
 import io.nvmf4j.proto.chap.Transcript;
+import io.nvmf4j.proto.fabrics.Fabrics;
 import java.io.IOException;
 import java.security.MessageDigest;
 import java.util.Arrays;
@@ -73,7 +73,7 @@ public final class HostAuthenticator {
                 transaction,
                 0,
                 Arrays.stream(Hash.values()).map(hash -> hash.id).toList(),
-                Arrays.stream(Group.values()).map(group -> group.id).toList());
+                Arrays.stream(DhGroup.values()).map(group -> group.id).toList());
         return exchange(offer, Challenge.class)
                 .thenCompose(challenge -> controller.offload(() -> answer(challenge)))
                 .thenCompose(answer -> exchange(answer.reply(), Success1.class)
@@ -83,15 +83,16 @@ public final class HostAuthenticator {
     }
 
     private CompletableFuture<Void> send(Message message) {
-        return channel.authenticate(Fabrics.AUTHENTICATION_SEND, Messages.encode(message))
+        return channel.authenticate(Fabrics.AUTHENTICATION_SEND, MessageCodec.encode(message))
                 .thenRun(() -> {});
     }
 
     private <T extends Message> CompletableFuture<T> exchange(Message request, Class<T> expected) {
         return send(request)
-                .thenCompose(_ -> channel.authenticate(Fabrics.AUTHENTICATION_RECEIVE, new byte[Messages.BUFFER_BYTES]))
+                .thenCompose(
+                        _ -> channel.authenticate(Fabrics.AUTHENTICATION_RECEIVE, new byte[MessageCodec.BUFFER_BYTES]))
                 .thenCompose(bytes -> Futures.attempt(() -> {
-                    Message message = Messages.decode(bytes);
+                    Message message = MessageCodec.decode(bytes);
                     if (message instanceof Failure1 failure) {
                         throw explain(failure.reason()).failure();
                     } else if (!expected.isInstance(message) || message.transaction() != transaction) {
@@ -119,7 +120,7 @@ public final class HostAuthenticator {
         Hash hash = Hash.of(asked.hashId())
                 .filter(chosen -> chosen.sizeBytes == asked.challenge().length)
                 .orElseThrow(() -> new ChapException(Reason.HASH_UNUSABLE, "it chose a hash that was not offered"));
-        Group group = Group.of(asked.groupId())
+        DhGroup group = DhGroup.of(asked.groupId())
                 .orElseThrow(() -> new ChapException(Reason.GROUP_UNUSABLE, "it chose a group that was not offered"));
         RandomGenerator random = controller.platform.random();
         KeyExchange exchange = new KeyExchange(group, random);

@@ -7,16 +7,16 @@ import static java.util.stream.Collectors.joining;
 import io.nvmf4j.core.diagnosis.Diagnosis;
 import io.nvmf4j.core.diagnosis.FailureCause;
 import io.nvmf4j.initiator.internal.model.IdentifiedNamespace;
-import io.nvmf4j.proto.Admin;
 import io.nvmf4j.proto.Command;
-import io.nvmf4j.proto.Extension;
-import io.nvmf4j.proto.IdentifyController;
-import io.nvmf4j.proto.IdentifyNamespace;
-import io.nvmf4j.proto.NamespaceIds;
-import io.nvmf4j.proto.NvmeUri;
-import io.nvmf4j.proto.Property;
 import io.nvmf4j.proto.Status;
 import io.nvmf4j.proto.Wire;
+import io.nvmf4j.proto.admin.Admin;
+import io.nvmf4j.proto.admin.IdentifyController;
+import io.nvmf4j.proto.admin.IdentifyNamespace;
+import io.nvmf4j.proto.admin.NamespaceIds;
+import io.nvmf4j.proto.admin.VendorExtension;
+import io.nvmf4j.proto.fabrics.NvmeUri;
+import io.nvmf4j.proto.fabrics.Property;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
@@ -100,8 +100,8 @@ public record NamespaceScanner(HostController controller) {
     private CompletableFuture<MemorySegment> identify(int cns, int nsid) {
         return controller.admin.read(Admin.IDENTIFY_BYTES, command -> {
             Admin.identify(command, cns, nsid);
-            if (Extension.isAdvertised(controller.info().page())) {
-                Extension.markChecksIdentity(command);
+            if (VendorExtension.isAdvertised(controller.info().page())) {
+                VendorExtension.markChecksIdentity(command);
             }
         });
     }

@@ -10,7 +10,7 @@ import io.nvmf4j.initiator.internal.model.DeviceGeometry;
 import io.nvmf4j.initiator.internal.model.EncodedReservationCommand;
 import io.nvmf4j.initiator.internal.model.IoType;
 import io.nvmf4j.initiator.internal.model.Outcome;
-import io.nvmf4j.proto.ReservationStatus;
+import io.nvmf4j.proto.nvm.ReservationStatus;
 import java.io.IOException;
 import java.io.InterruptedIOException;
 import java.lang.foreign.MemorySegment;

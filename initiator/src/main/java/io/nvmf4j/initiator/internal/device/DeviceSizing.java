@@ -4,8 +4,8 @@ import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.initiator.Options;
 import io.nvmf4j.initiator.internal.multipath.MultipathNamespace;
-import io.nvmf4j.proto.NvmeUri;
 import io.nvmf4j.proto.Text;
+import io.nvmf4j.proto.fabrics.NvmeUri;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 

@@ -10,7 +10,7 @@ import io.nvmf4j.initiator.DiscoveryEntry;
 import io.nvmf4j.initiator.Options;
 import io.nvmf4j.initiator.internal.controller.DiscoveryClient;
 import io.nvmf4j.initiator.internal.multipath.MultipathNamespace;
-import io.nvmf4j.proto.NvmeUri;
+import io.nvmf4j.proto.fabrics.NvmeUri;
 import java.io.IOException;
 import java.net.URI;
 import java.util.ArrayList;

@@ -9,7 +9,7 @@ import io.nvmf4j.initiator.internal.model.DeviceGeometry;
 import io.nvmf4j.initiator.internal.model.EncodedReservationCommand;
 import io.nvmf4j.initiator.internal.model.IoType;
 import io.nvmf4j.initiator.internal.model.Outcome;
-import io.nvmf4j.proto.ReservationRequest;
+import io.nvmf4j.proto.nvm.ReservationRequest;
 import java.io.InterruptedIOException;
 import java.time.Duration;
 import java.util.Arrays;

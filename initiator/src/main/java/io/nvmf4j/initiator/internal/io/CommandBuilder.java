@@ -6,11 +6,11 @@ import io.nvmf4j.initiator.internal.controller.Association;
 import io.nvmf4j.initiator.internal.model.DeviceGeometry;
 import io.nvmf4j.initiator.internal.model.IoType;
 import io.nvmf4j.proto.Command;
-import io.nvmf4j.proto.Copy;
-import io.nvmf4j.proto.Io;
 import io.nvmf4j.proto.Opcode;
-import io.nvmf4j.proto.ReservationRequest;
-import io.nvmf4j.proto.ReservationStatus;
+import io.nvmf4j.proto.nvm.Copy;
+import io.nvmf4j.proto.nvm.Io;
+import io.nvmf4j.proto.nvm.ReservationRequest;
+import io.nvmf4j.proto.nvm.ReservationStatus;
 import java.util.Objects;
 
 /** Builds the NVMe commands of one queue pair, directly in the transport's slots. The channel's thread owns it. */

@@ -4,7 +4,7 @@ import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.initiator.internal.controller.UnflushedWriteTracker;
 import io.nvmf4j.initiator.internal.model.IoType;
 import io.nvmf4j.initiator.internal.model.Outcome;
-import io.nvmf4j.proto.ReservationRequest;
+import io.nvmf4j.proto.nvm.ReservationRequest;
 import org.jspecify.annotations.Nullable;
 
 /**

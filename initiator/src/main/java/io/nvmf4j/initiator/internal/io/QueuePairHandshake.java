@@ -8,11 +8,11 @@ import io.nvmf4j.initiator.internal.controller.HostAuthenticator;
 import io.nvmf4j.initiator.internal.controller.HostController;
 import io.nvmf4j.initiator.internal.controller.RefusedException;
 import io.nvmf4j.proto.Completion;
-import io.nvmf4j.proto.ConnectData;
-import io.nvmf4j.proto.Fabrics;
 import io.nvmf4j.proto.Status;
 import io.nvmf4j.proto.Wire;
-import io.nvmf4j.proto.chap.Messages;
+import io.nvmf4j.proto.chap.MessageCodec;
+import io.nvmf4j.proto.fabrics.ConnectData;
+import io.nvmf4j.proto.fabrics.Fabrics;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.util.Objects;
@@ -100,7 +100,7 @@ final class QueuePairHandshake implements HostAuthenticator.Channel {
         if (controller.isClosing()) {
             throw new IOException("the connection was closed");
         }
-        Region region = Region.allocate(Messages.BUFFER_BYTES);
+        Region region = Region.allocate(MessageCodec.BUFFER_BYTES);
         buffer = region;
         CompletableFuture<Void> registered = controller.register(region);
         // A queue pair that fails may have a command outstanding until it has ended.

@@ -2,9 +2,9 @@ package io.nvmf4j.initiator.internal.model;
 
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.initiator.Geometry;
-import io.nvmf4j.proto.IdentifyController;
-import io.nvmf4j.proto.IdentifyNamespace;
-import io.nvmf4j.proto.Io;
+import io.nvmf4j.proto.admin.IdentifyController;
+import io.nvmf4j.proto.admin.IdentifyNamespace;
+import io.nvmf4j.proto.nvm.Io;
 import java.lang.foreign.MemorySegment;
 
 /**

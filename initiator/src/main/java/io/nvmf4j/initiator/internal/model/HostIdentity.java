@@ -2,7 +2,7 @@ package io.nvmf4j.initiator.internal.model;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import io.nvmf4j.proto.Nqn;
+import io.nvmf4j.proto.fabrics.Nqn;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

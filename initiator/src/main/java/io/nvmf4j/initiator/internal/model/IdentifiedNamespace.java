@@ -1,11 +1,11 @@
 package io.nvmf4j.initiator.internal.model;
 
 import io.nvmf4j.initiator.NamespaceInfo;
-import io.nvmf4j.proto.AnaLog;
-import io.nvmf4j.proto.IdentifyNamespace;
-import io.nvmf4j.proto.NamespaceIds;
-import io.nvmf4j.proto.NvmeUri;
 import io.nvmf4j.proto.Text;
+import io.nvmf4j.proto.admin.AnaLog;
+import io.nvmf4j.proto.admin.IdentifyNamespace;
+import io.nvmf4j.proto.admin.NamespaceIds;
+import io.nvmf4j.proto.fabrics.NvmeUri;
 import java.lang.foreign.MemorySegment;
 import java.net.URI;
 import java.util.Collections;

@@ -6,7 +6,7 @@ import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.initiator.internal.controller.HostController;
-import io.nvmf4j.proto.Endpoint;
+import io.nvmf4j.proto.fabrics.Endpoint;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.util.ArrayList;

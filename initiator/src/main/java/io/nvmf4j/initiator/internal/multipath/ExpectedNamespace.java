@@ -3,9 +3,9 @@ package io.nvmf4j.initiator.internal.multipath;
 import io.nvmf4j.initiator.internal.controller.Association;
 import io.nvmf4j.initiator.internal.model.IdentifiedController;
 import io.nvmf4j.initiator.internal.model.IdentifiedNamespace;
-import io.nvmf4j.proto.Extension;
-import io.nvmf4j.proto.NvmeUri;
 import io.nvmf4j.proto.Text;
+import io.nvmf4j.proto.admin.VendorExtension;
+import io.nvmf4j.proto.fabrics.NvmeUri;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -75,7 +75,7 @@ final class ExpectedNamespace {
         } else if (seen.blockSize() != known.blockSize() || seen.metadataBytes() != known.metadataBytes()) {
             return "the namespace was formatted anew: its block size is " + seen.blockSize() + " bytes, and was "
                     + known.blockSize() + REMEDY;
-        } else if (Extension.isAdvertised(info.page()) && wasReplaced(original, pathIndex, info, seen)) {
+        } else if (VendorExtension.isAdvertised(info.page()) && wasReplaced(original, pathIndex, info, seen)) {
             return "this is another disk: its storage was replaced while the target served it" + REMEDY;
         }
         return null;
@@ -86,9 +86,10 @@ final class ExpectedNamespace {
      * path that reported none while the device was opening is compared with the first controller's count.
      */
     private boolean wasReplaced(Association first, int pathIndex, IdentifiedController info, IdentifiedNamespace seen) {
-        long count = Extension.REPLACEMENTS.get(seen.page());
-        boolean comparable = first.isNvmf4j && (opened || first.instance() == Extension.INSTANCE.get(info.page()));
-        long firstCount = comparable ? Extension.REPLACEMENTS.get(first.namespace.page()) : count;
+        long count = VendorExtension.REPLACEMENTS.get(seen.page());
+        boolean comparable =
+                first.isNvmf4j && (opened || first.instance() == VendorExtension.INSTANCE.get(info.page()));
+        long firstCount = comparable ? VendorExtension.REPLACEMENTS.get(first.namespace.page()) : count;
         if (count > replacements.getOrDefault(pathIndex, firstCount)) {
             return true;
         }

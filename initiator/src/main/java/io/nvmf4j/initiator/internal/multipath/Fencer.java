@@ -10,8 +10,8 @@ import io.nvmf4j.initiator.internal.controller.Fence;
 import io.nvmf4j.initiator.internal.controller.HostController;
 import io.nvmf4j.initiator.internal.controller.RefusedException;
 import io.nvmf4j.initiator.internal.model.IdentifiedController;
-import io.nvmf4j.proto.Extension;
-import io.nvmf4j.proto.IdentifyController;
+import io.nvmf4j.proto.admin.IdentifyController;
+import io.nvmf4j.proto.admin.VendorExtension;
 import java.lang.System.Logger.Level;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -185,7 +185,7 @@ public final class Fencer {
         entry.asked.add(live);
         Association lost = entry.association;
         CompletableFuture<Long> answer = live.controller.admin.call(
-                command -> Extension.endController(command, lost.instance(), lost.controllerSerial()));
+                command -> VendorExtension.endController(command, lost.instance(), lost.controllerSerial()));
         guard.when(answer, failure -> control.execute(() -> guard.run(() -> onEndResponse(live, entry, failure))));
     }
 

@@ -4,13 +4,13 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.nvmf4j.initiator.ConnectFailedException;
 import io.nvmf4j.initiator.internal.fake.OnFakeMachine;
-import io.nvmf4j.proto.Fabrics;
 import io.nvmf4j.proto.Opcode;
 import io.nvmf4j.proto.Status;
 import io.nvmf4j.proto.chap.Message;
 import io.nvmf4j.proto.chap.Message.Challenge;
 import io.nvmf4j.proto.chap.Message.Success1;
-import io.nvmf4j.proto.chap.Messages;
+import io.nvmf4j.proto.chap.MessageCodec;
+import io.nvmf4j.proto.fabrics.Fabrics;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayDeque;
 import java.util.List;
@@ -92,7 +92,7 @@ class HostAuthenticatorTest extends OnFakeMachine {
                 return call.answer(Status.SUCCESS, result, null);
             }
             return left.isEmpty()
-                    || call.answer(Status.SUCCESS, 0, MemorySegment.ofArray(Messages.encode(left.remove())));
+                    || call.answer(Status.SUCCESS, 0, MemorySegment.ofArray(MessageCodec.encode(left.remove())));
         };
     }
 }

@@ -4,12 +4,12 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.nvmf4j.initiator.PathStatus.State;
 import io.nvmf4j.initiator.internal.fake.OnFakeMachine;
-import io.nvmf4j.proto.Admin;
-import io.nvmf4j.proto.AnaLog;
-import io.nvmf4j.proto.IdentifyController;
-import io.nvmf4j.proto.IdentifyNamespace;
 import io.nvmf4j.proto.Opcode;
 import io.nvmf4j.proto.Status;
+import io.nvmf4j.proto.admin.Admin;
+import io.nvmf4j.proto.admin.AnaLog;
+import io.nvmf4j.proto.admin.IdentifyController;
+import io.nvmf4j.proto.admin.IdentifyNamespace;
 import java.lang.foreign.MemorySegment;
 import java.util.Collections;
 import java.util.stream.IntStream;

@@ -8,7 +8,7 @@ import io.nvmf4j.initiator.PathPolicy;
 import io.nvmf4j.initiator.internal.fake.FakeSession;
 import io.nvmf4j.initiator.internal.fake.FakeTarget;
 import io.nvmf4j.initiator.internal.fake.OnFakeMachine;
-import io.nvmf4j.proto.AnaLog;
+import io.nvmf4j.proto.admin.AnaLog;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;

@@ -11,7 +11,7 @@ import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.core.transport.Transport;
 import io.nvmf4j.core.transport.TransportListener;
 import io.nvmf4j.initiator.internal.device.InitiatorRuntime;
-import io.nvmf4j.proto.TransportType;
+import io.nvmf4j.proto.fabrics.TransportType;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;

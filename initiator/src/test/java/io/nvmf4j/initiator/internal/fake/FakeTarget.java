@@ -1,20 +1,20 @@
 package io.nvmf4j.initiator.internal.fake;
 
 import io.nvmf4j.core.transport.Slot;
-import io.nvmf4j.proto.Admin;
-import io.nvmf4j.proto.AnaLog;
-import io.nvmf4j.proto.AsyncEvent;
 import io.nvmf4j.proto.Command;
-import io.nvmf4j.proto.Extension;
-import io.nvmf4j.proto.Fabrics;
-import io.nvmf4j.proto.IdentifyController;
-import io.nvmf4j.proto.IdentifyNamespace;
-import io.nvmf4j.proto.Io;
-import io.nvmf4j.proto.NamespaceIds;
 import io.nvmf4j.proto.Opcode;
-import io.nvmf4j.proto.Property;
 import io.nvmf4j.proto.Status;
 import io.nvmf4j.proto.Wire;
+import io.nvmf4j.proto.admin.Admin;
+import io.nvmf4j.proto.admin.AnaLog;
+import io.nvmf4j.proto.admin.AsyncEvent;
+import io.nvmf4j.proto.admin.IdentifyController;
+import io.nvmf4j.proto.admin.IdentifyNamespace;
+import io.nvmf4j.proto.admin.NamespaceIds;
+import io.nvmf4j.proto.admin.VendorExtension;
+import io.nvmf4j.proto.fabrics.Fabrics;
+import io.nvmf4j.proto.fabrics.Property;
+import io.nvmf4j.proto.nvm.Io;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -63,10 +63,10 @@ public final class FakeTarget {
 
     /** Advertises the vendor-specific fields of an nvmf4j target. */
     public void actAsNvmf4j(long instance, UUID storageLock, UUID cacheEpoch) {
-        Extension.advertise(controller);
-        Extension.INSTANCE.set(controller, instance);
-        Extension.STORAGE_LOCK.setUuid(namespace, storageLock);
-        Extension.CACHE_EPOCH.setUuid(namespace, cacheEpoch);
+        VendorExtension.advertise(controller);
+        VendorExtension.INSTANCE.set(controller, instance);
+        VendorExtension.STORAGE_LOCK.setUuid(namespace, storageLock);
+        VendorExtension.CACHE_EPOCH.setUuid(namespace, cacheEpoch);
     }
 
     /** Leaves the next such I/O command unanswered. */

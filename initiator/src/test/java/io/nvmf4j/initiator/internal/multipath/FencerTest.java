@@ -6,11 +6,11 @@ import io.nvmf4j.initiator.ConnectionLostException;
 import io.nvmf4j.initiator.internal.device.DeviceBuffer;
 import io.nvmf4j.initiator.internal.fake.FakeTarget;
 import io.nvmf4j.initiator.internal.fake.OnFakeMachine;
-import io.nvmf4j.proto.Extension;
-import io.nvmf4j.proto.IdentifyController;
 import io.nvmf4j.proto.Opcode;
-import io.nvmf4j.proto.Property;
 import io.nvmf4j.proto.Status;
+import io.nvmf4j.proto.admin.IdentifyController;
+import io.nvmf4j.proto.admin.VendorExtension;
+import io.nvmf4j.proto.fabrics.Property;
 import java.time.Duration;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
@@ -130,13 +130,13 @@ class FencerTest extends OnFakeMachine {
     @Test
     void waitsForEndControllerOnAnNvmf4jTarget() {
         target.actAsNvmf4j(1, LOCK, NONE);
-        Extension.CONTROLLER_SERIAL.set(target.controller, 42);
+        VendorExtension.CONTROLLER_SERIAL.set(target.controller, 42);
         CompletableFuture<Void> write = stall();
-        target.script = call -> call.isAdmin(Extension.END_CONTROLLER);
+        target.script = call -> call.isAdmin(VendorExtension.END_CONTROLLER);
         target.abort();
         machine.run(Duration.ofSeconds(30));
         assertThat(write).isNotDone();
-        assertThat(Extension.controllerSerial(endController().command)).isEqualTo(42);
+        assertThat(VendorExtension.controllerSerial(endController().command)).isEqualTo(42);
         endController().run();
         assertThat(timeOf(write)).isZero();
         machine.result(write);
@@ -146,7 +146,7 @@ class FencerTest extends OnFakeMachine {
     void givesUpOnADiskThatHangsForEver() {
         target.actAsNvmf4j(1, LOCK, NONE);
         CompletableFuture<Void> write = stall();
-        target.script = call -> call.isAdmin(Extension.END_CONTROLLER);
+        target.script = call -> call.isAdmin(VendorExtension.END_CONTROLLER);
         target.abort();
         assertThat(timeOf(write)).isEqualTo(Duration.ofSeconds(12 + 30));
         assertThat(machine.failure(write, ConnectionLostException.class).outcomeUnknown())
@@ -157,7 +157,7 @@ class FencerTest extends OnFakeMachine {
     void sendsEndControllerEvenAfterKeepAliveExpiry() {
         target.actAsNvmf4j(1, LOCK, NONE);
         CompletableFuture<Void> write = stall();
-        target.script = call -> call.isAdmin(Extension.END_CONTROLLER);
+        target.script = call -> call.isAdmin(VendorExtension.END_CONTROLLER);
         target.listening = false;
         target.abort();
         machine.run(Duration.ofSeconds(20));
@@ -206,7 +206,7 @@ class FencerTest extends OnFakeMachine {
 
     private FakeTarget.Call endController() {
         return target.calls.stream()
-                .filter(call -> call.isAdmin(Extension.END_CONTROLLER))
+                .filter(call -> call.isAdmin(VendorExtension.END_CONTROLLER))
                 .toList()
                 .getLast();
     }

@@ -7,10 +7,10 @@ import io.nvmf4j.initiator.PathStatus;
 import io.nvmf4j.initiator.PathStatus.State;
 import io.nvmf4j.initiator.internal.fake.FakeTarget;
 import io.nvmf4j.initiator.internal.fake.OnFakeMachine;
-import io.nvmf4j.proto.Admin;
-import io.nvmf4j.proto.AsyncEvent;
-import io.nvmf4j.proto.Extension;
 import io.nvmf4j.proto.Opcode;
+import io.nvmf4j.proto.admin.Admin;
+import io.nvmf4j.proto.admin.AsyncEvent;
+import io.nvmf4j.proto.admin.VendorExtension;
 import java.time.Duration;
 import java.util.UUID;
 import org.junit.jupiter.api.Test;
@@ -31,7 +31,7 @@ class ReplacedDiskTest extends OnFakeMachine {
         assertThat(target.calls)
                 .filteredOn(call -> call.isAdmin(Opcode.IDENTIFY) && Admin.cns(call.command) != Admin.CNS_CONTROLLER)
                 .isNotEmpty()
-                .allMatch(call -> Extension.checksIdentity(call.command) == isNvmf4j);
+                .allMatch(call -> VendorExtension.checksIdentity(call.command) == isNvmf4j);
     }
 
     @ParameterizedTest
@@ -95,6 +95,6 @@ class ReplacedDiskTest extends OnFakeMachine {
 
     private static void reportReplacements(FakeTarget which, long instance, long replacements) {
         which.actAsNvmf4j(instance, new UUID(7, 7), new UUID(1, 1));
-        Extension.REPLACEMENTS.set(which.namespace, replacements);
+        VendorExtension.REPLACEMENTS.set(which.namespace, replacements);
     }
 }

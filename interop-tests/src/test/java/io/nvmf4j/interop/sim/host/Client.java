@@ -12,7 +12,7 @@ import io.nvmf4j.interop.sim.world.EditingTransport;
 import io.nvmf4j.interop.sim.world.HostAdapter;
 import io.nvmf4j.interop.sim.world.SimProcess;
 import io.nvmf4j.interop.sim.world.World;
-import io.nvmf4j.proto.NvmeUri;
+import io.nvmf4j.proto.fabrics.NvmeUri;
 import java.io.IOException;
 import java.net.URI;
 import java.util.ArrayList;

@@ -2,8 +2,8 @@ package io.nvmf4j.interop.sim.target;
 
 import io.nvmf4j.interop.sim.storage.Disk;
 import io.nvmf4j.interop.sim.world.World;
-import io.nvmf4j.proto.AnaLog;
-import io.nvmf4j.proto.Endpoint;
+import io.nvmf4j.proto.admin.AnaLog;
+import io.nvmf4j.proto.fabrics.Endpoint;
 import io.nvmf4j.target.internal.spec.NamespacePolicy;
 import java.util.HashMap;
 import java.util.Map;

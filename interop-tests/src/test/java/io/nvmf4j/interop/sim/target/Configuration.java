@@ -5,11 +5,11 @@ import io.nvmf4j.interop.sim.storage.BulkBackend;
 import io.nvmf4j.interop.sim.storage.Disk;
 import io.nvmf4j.interop.sim.storage.DiskBackend;
 import io.nvmf4j.interop.sim.storage.Disks;
-import io.nvmf4j.proto.Endpoint;
-import io.nvmf4j.proto.NamespaceIds;
-import io.nvmf4j.proto.chap.Group;
+import io.nvmf4j.proto.admin.NamespaceIds;
+import io.nvmf4j.proto.chap.DhGroup;
 import io.nvmf4j.proto.chap.Hash;
 import io.nvmf4j.proto.chap.Secret;
+import io.nvmf4j.proto.fabrics.Endpoint;
 import io.nvmf4j.target.internal.spec.Credentials;
 import io.nvmf4j.target.internal.spec.ListenerSpec;
 import io.nvmf4j.target.internal.spec.NamespacePolicy;
@@ -33,7 +33,7 @@ public final class Configuration {
     public static final int BULK_NSID = 9;
 
     private static final Credentials CREDENTIALS =
-            new Credentials(Secret.parse("a key", KEY), null, Hash.SHA256, Group.NULL);
+            new Credentials(Secret.parse("a key", KEY), null, Hash.SHA256, DhGroup.NULL);
 
     public final List<Endpoint> paths;
     public final Disks disks;

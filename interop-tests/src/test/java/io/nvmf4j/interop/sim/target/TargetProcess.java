@@ -7,7 +7,7 @@ import io.nvmf4j.interop.sim.storage.DiskBackend;
 import io.nvmf4j.interop.sim.world.SimProcess;
 import io.nvmf4j.interop.sim.world.Topology;
 import io.nvmf4j.interop.sim.world.World;
-import io.nvmf4j.proto.Endpoint;
+import io.nvmf4j.proto.fabrics.Endpoint;
 import io.nvmf4j.target.internal.engine.TargetEngine;
 import io.nvmf4j.target.internal.spec.ListenerSpec;
 import io.nvmf4j.target.internal.spec.NamespaceSpec;

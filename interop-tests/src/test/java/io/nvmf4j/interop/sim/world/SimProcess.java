@@ -5,7 +5,7 @@ import io.nvmf4j.core.memory.MemoryLimits;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.core.transport.Transport;
-import io.nvmf4j.proto.TransportType;
+import io.nvmf4j.proto.fabrics.TransportType;
 import java.net.InetAddress;
 import java.util.ArrayList;
 import java.util.List;

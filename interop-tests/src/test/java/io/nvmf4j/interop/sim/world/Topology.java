@@ -1,7 +1,7 @@
 package io.nvmf4j.interop.sim.world;
 
 import io.nvmf4j.core.transport.Transport;
-import io.nvmf4j.proto.Endpoint;
+import io.nvmf4j.proto.fabrics.Endpoint;
 import io.nvmf4j.rdma.RdmaTransport;
 import io.nvmf4j.rdma.sim.SimDevice;
 import io.nvmf4j.rdma.sim.SimMachine;

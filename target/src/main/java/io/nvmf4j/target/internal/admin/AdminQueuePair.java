@@ -4,13 +4,13 @@ import static io.nvmf4j.proto.Status.DO_NOT_RETRY;
 
 import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.transport.DisconnectKind;
-import io.nvmf4j.proto.Admin;
 import io.nvmf4j.proto.Command;
-import io.nvmf4j.proto.Extension;
-import io.nvmf4j.proto.Fabrics;
 import io.nvmf4j.proto.Opcode;
-import io.nvmf4j.proto.Property;
 import io.nvmf4j.proto.Status;
+import io.nvmf4j.proto.admin.Admin;
+import io.nvmf4j.proto.admin.VendorExtension;
+import io.nvmf4j.proto.fabrics.Fabrics;
+import io.nvmf4j.proto.fabrics.Property;
 import io.nvmf4j.target.internal.controller.Controller;
 import io.nvmf4j.target.internal.controller.ControllerFeatures;
 import io.nvmf4j.target.internal.controller.Registry;
@@ -65,7 +65,7 @@ public final class AdminQueuePair extends QueuePair<TargetRequest> {
             case Opcode.IDENTIFY -> Admin.IDENTIFY_BYTES;
             case Opcode.GET_LOG_PAGE -> Admin.logLengthBytes(command);
             case Opcode.GET_FEATURES, Opcode.SET_FEATURES -> featureBytes(request);
-            case Opcode.ABORT, Opcode.ASYNC_EVENT_REQUEST, Opcode.KEEP_ALIVE, Extension.END_CONTROLLER -> 0;
+            case Opcode.ABORT, Opcode.ASYNC_EVENT_REQUEST, Opcode.KEEP_ALIVE, VendorExtension.END_CONTROLLER -> 0;
             default -> -1;
         };
         if (bytes < 0 || bytes > registry.sizing.maxTransferBytes()) {
@@ -103,7 +103,7 @@ public final class AdminQueuePair extends QueuePair<TargetRequest> {
             case Opcode.ASYNC_EVENT_REQUEST -> controller.events.onRequest(request);
             case Opcode.ABORT -> respond(request, abort(command, controller));
             case Opcode.KEEP_ALIVE -> respond(request, keepAlive(controller));
-            case Extension.END_CONTROLLER -> endController(request, controller);
+            case VendorExtension.END_CONTROLLER -> endController(request, controller);
             default -> throw new IllegalStateException("unchecked " + command);
         }
     }
@@ -168,10 +168,10 @@ public final class AdminQueuePair extends QueuePair<TargetRequest> {
     private void endController(TargetRequest request, Controller sender) {
         Command command = request.slot.command;
         Controller old = registry.controllers()
-                .filter(controller -> controller.serial == Extension.controllerSerial(command))
+                .filter(controller -> controller.serial == VendorExtension.controllerSerial(command))
                 .findFirst()
                 .orElse(null);
-        if (Extension.instance(command) != registry.instance || old != null && !mayEnd(sender, old)) {
+        if (VendorExtension.instance(command) != registry.instance || old != null && !mayEnd(sender, old)) {
             respond(request, Reply.refuse(Status.INVALID_FIELD));
         } else if (old == null) {
             respond(request, Reply.OK);

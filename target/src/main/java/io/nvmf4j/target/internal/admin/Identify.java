@@ -1,17 +1,17 @@
 package io.nvmf4j.target.internal.admin;
 
 import io.nvmf4j.core.memory.Region;
-import io.nvmf4j.proto.Admin;
-import io.nvmf4j.proto.AsyncEvent;
 import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.Completion;
-import io.nvmf4j.proto.Extension;
-import io.nvmf4j.proto.IdentifyController;
-import io.nvmf4j.proto.IdentifyNamespace;
-import io.nvmf4j.proto.Property;
 import io.nvmf4j.proto.Status;
-import io.nvmf4j.proto.TransportType;
 import io.nvmf4j.proto.Wire;
+import io.nvmf4j.proto.admin.Admin;
+import io.nvmf4j.proto.admin.AsyncEvent;
+import io.nvmf4j.proto.admin.IdentifyController;
+import io.nvmf4j.proto.admin.IdentifyNamespace;
+import io.nvmf4j.proto.admin.VendorExtension;
+import io.nvmf4j.proto.fabrics.Property;
+import io.nvmf4j.proto.fabrics.TransportType;
 import io.nvmf4j.target.internal.controller.Controller;
 import io.nvmf4j.target.internal.controller.Registry;
 import io.nvmf4j.target.internal.nvm.MultiStepCopy;
@@ -81,9 +81,9 @@ final class Identify {
             IdentifyController.LPA.set(page, IdentifyController.LPA_OFFSETS);
         } else {
             describeIoController(page);
-            Extension.advertise(page);
-            Extension.INSTANCE.set(page, registry.instance);
-            Extension.CONTROLLER_SERIAL.set(page, controller.serial);
+            VendorExtension.advertise(page);
+            VendorExtension.INSTANCE.set(page, registry.instance);
+            VendorExtension.CONTROLLER_SERIAL.set(page, controller.serial);
         }
     }
 
@@ -138,7 +138,7 @@ final class Identify {
             namespace.spec.ids().writeTo(page);
         } else {
             describeNamespace(page, namespace);
-            Extension.REPLACEMENTS.set(
+            VendorExtension.REPLACEMENTS.set(
                     page, controller.subsystem.state.history().replacementsOf(nsid));
         }
         return Reply.of(page);
@@ -161,8 +161,8 @@ final class Identify {
         if (nguid != null) {
             IdentifyNamespace.NGUID.setUuid(page, nguid);
         }
-        Extension.STORAGE_LOCK.setUuid(page, namespace.storageLock());
-        Extension.CACHE_EPOCH.setUuid(page, namespace.epoch.value());
+        VendorExtension.STORAGE_LOCK.setUuid(page, namespace.storageLock());
+        VendorExtension.CACHE_EPOCH.setUuid(page, namespace.epoch.value());
     }
 
     private static Reply listNamespaces(int above, Controller controller) {

@@ -1,14 +1,14 @@
 package io.nvmf4j.target.internal.admin;
 
-import io.nvmf4j.proto.Admin;
-import io.nvmf4j.proto.AnaLog;
 import io.nvmf4j.proto.Command;
-import io.nvmf4j.proto.Extension;
 import io.nvmf4j.proto.Field;
-import io.nvmf4j.proto.HealthLog;
 import io.nvmf4j.proto.Opcode;
 import io.nvmf4j.proto.Status;
 import io.nvmf4j.proto.Wire;
+import io.nvmf4j.proto.admin.Admin;
+import io.nvmf4j.proto.admin.AnaLog;
+import io.nvmf4j.proto.admin.HealthLog;
+import io.nvmf4j.proto.admin.VendorExtension;
 import io.nvmf4j.target.internal.controller.Controller;
 import io.nvmf4j.target.internal.controller.Registry;
 import io.nvmf4j.target.internal.controller.TargetSubsystem;
@@ -114,7 +114,7 @@ final class LogPages {
                 Opcode.GET_FEATURES,
                 Opcode.ASYNC_EVENT_REQUEST,
                 Opcode.KEEP_ALIVE,
-                Extension.END_CONTROLLER)) {
+                VendorExtension.END_CONTROLLER)) {
             page.setAtIndex(Wire.LE32, opcode, SUPPORTED);
         }
         for (int opcode = 0; opcode < OPCODES; opcode++) {

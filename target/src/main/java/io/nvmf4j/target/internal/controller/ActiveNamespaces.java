@@ -1,10 +1,10 @@
 package io.nvmf4j.target.internal.controller;
 
 import io.nvmf4j.core.concurrent.Futures;
-import io.nvmf4j.proto.Admin;
-import io.nvmf4j.proto.AsyncEvent;
 import io.nvmf4j.proto.Command;
-import io.nvmf4j.proto.Extension;
+import io.nvmf4j.proto.admin.Admin;
+import io.nvmf4j.proto.admin.AsyncEvent;
+import io.nvmf4j.proto.admin.VendorExtension;
 import io.nvmf4j.target.internal.nvm.TargetNamespace;
 import io.nvmf4j.target.internal.state.KnownHosts;
 import io.nvmf4j.target.internal.state.NsidHistory;
@@ -102,7 +102,7 @@ public final class ActiveNamespaces {
 
     /** Completes when this Identify may be answered: a host must be recorded before it learns of a disk. */
     public CompletableFuture<Void> beforeIdentify(Command identify) {
-        if (Extension.checksIdentity(identify) && !scanned) {
+        if (VendorExtension.checksIdentity(identify) && !scanned) {
             checksIdentity = true;
             changed.clear();
             publish();

@@ -1,7 +1,7 @@
 package io.nvmf4j.target.internal.controller;
 
-import io.nvmf4j.proto.AsyncEvent;
 import io.nvmf4j.proto.Status;
+import io.nvmf4j.proto.admin.AsyncEvent;
 import io.nvmf4j.target.internal.queue.Reply;
 import io.nvmf4j.target.internal.queue.TargetRequest;
 import io.nvmf4j.target.internal.spec.TargetLimits;

@@ -1,9 +1,9 @@
 package io.nvmf4j.target.internal.controller;
 
-import io.nvmf4j.proto.Admin;
 import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.Field;
 import io.nvmf4j.proto.Status;
+import io.nvmf4j.proto.admin.Admin;
 import io.nvmf4j.target.internal.queue.Reply;
 import java.lang.foreign.MemorySegment;
 import java.util.HashMap;

@@ -1,7 +1,7 @@
 package io.nvmf4j.target.internal.controller;
 
 import io.nvmf4j.core.concurrent.Futures;
-import io.nvmf4j.proto.Property;
+import io.nvmf4j.proto.fabrics.Property;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 

@@ -1,7 +1,7 @@
 package io.nvmf4j.target.internal.controller;
 
-import io.nvmf4j.proto.DiscoveryLog.Entry;
-import io.nvmf4j.proto.Nqn;
+import io.nvmf4j.proto.fabrics.DiscoveryLog.Entry;
+import io.nvmf4j.proto.fabrics.Nqn;
 import java.net.Inet4Address;
 import java.net.InetAddress;
 import java.util.ArrayList;

@@ -1,7 +1,7 @@
 package io.nvmf4j.target.internal.controller;
 
-import io.nvmf4j.proto.AsyncEvent;
-import io.nvmf4j.proto.ReservationLog;
+import io.nvmf4j.proto.admin.AsyncEvent;
+import io.nvmf4j.proto.nvm.ReservationLog;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayDeque;
 import java.util.HashMap;

@@ -1,8 +1,8 @@
 package io.nvmf4j.target.internal.controller;
 
-import io.nvmf4j.proto.ConnectData;
-import io.nvmf4j.proto.DiscoveryLog;
-import io.nvmf4j.proto.Nqn;
+import io.nvmf4j.proto.fabrics.ConnectData;
+import io.nvmf4j.proto.fabrics.DiscoveryLog;
+import io.nvmf4j.proto.fabrics.Nqn;
 import io.nvmf4j.target.internal.nvm.TargetNamespace;
 import io.nvmf4j.target.internal.spec.SubsystemSpec;
 import io.nvmf4j.target.internal.state.SubsystemState;

@@ -1,6 +1,6 @@
 package io.nvmf4j.target.internal.engine;
 
-import io.nvmf4j.proto.DiscoveryLog.Entry;
+import io.nvmf4j.proto.fabrics.DiscoveryLog.Entry;
 import io.nvmf4j.target.internal.controller.TargetListener;
 import io.nvmf4j.target.internal.nvm.TargetNamespace;
 import io.nvmf4j.target.internal.spec.SubsystemSpec;

@@ -4,7 +4,6 @@ import static io.nvmf4j.proto.Status.DO_NOT_RETRY;
 
 import io.nvmf4j.core.reactor.Timer;
 import io.nvmf4j.proto.Command;
-import io.nvmf4j.proto.Fabrics;
 import io.nvmf4j.proto.Status;
 import io.nvmf4j.proto.Text;
 import io.nvmf4j.proto.Wire;
@@ -15,8 +14,9 @@ import io.nvmf4j.proto.chap.Message.Failure2;
 import io.nvmf4j.proto.chap.Message.Negotiate;
 import io.nvmf4j.proto.chap.Message.Success1;
 import io.nvmf4j.proto.chap.Message.Success2;
-import io.nvmf4j.proto.chap.Messages;
+import io.nvmf4j.proto.chap.MessageCodec;
 import io.nvmf4j.proto.chap.Reason;
+import io.nvmf4j.proto.fabrics.Fabrics;
 import io.nvmf4j.target.internal.controller.Controller;
 import io.nvmf4j.target.internal.nvm.NvmQueuePair;
 import io.nvmf4j.target.internal.queue.QueuePair;
@@ -45,7 +45,7 @@ final class Authentication {
     /** How long a queue that has failed stays open, so that the last response reaches its host. */
     static final Duration LINGER = Duration.ofSeconds(1);
 
-    private static final int MAX_TRANSFER_BYTES = 4 * Messages.BUFFER_BYTES;
+    private static final int MAX_TRANSFER_BYTES = 4 * MessageCodec.BUFFER_BYTES;
 
     /** What the host has to send next, once it has received what is {@link #outgoing}. */
     private enum Expected {
@@ -94,7 +94,7 @@ final class Authentication {
             return;
         }
         try {
-            accept(request, Messages.decode(request.slot.data.slice().toArray(Wire.U8)));
+            accept(request, MessageCodec.decode(request.slot.data.slice().toArray(Wire.U8)));
         } catch (ChapException e) {
             reject(request, e);
         }
@@ -199,7 +199,7 @@ final class Authentication {
     }
 
     private void deliver(TargetRequest request, Message message) {
-        byte[] bytes = Messages.encode(message);
+        byte[] bytes = MessageCodec.encode(message);
         if (bytes.length > request.transferBytes) {
             queue.endHandshake(request, Reply.refuse(Status.INVALID_FIELD));
             return;

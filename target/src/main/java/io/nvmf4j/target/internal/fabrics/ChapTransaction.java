@@ -1,7 +1,7 @@
 package io.nvmf4j.target.internal.fabrics;
 
 import io.nvmf4j.proto.chap.ChapException;
-import io.nvmf4j.proto.chap.Group;
+import io.nvmf4j.proto.chap.DhGroup;
 import io.nvmf4j.proto.chap.Hash;
 import io.nvmf4j.proto.chap.KeyExchange;
 import io.nvmf4j.proto.chap.Message;
@@ -37,7 +37,7 @@ final class ChapTransaction {
                         each.id >= credentials.hash().id && offer.hashIds().contains(each.id))
                 .findFirst()
                 .orElseThrow(() -> unoffered(Reason.HASH_UNUSABLE, "hash " + credentials.hash()));
-        Group group = Arrays.stream(Group.values())
+        DhGroup group = Arrays.stream(DhGroup.values())
                 .filter(each ->
                         each.id >= credentials.group().id && offer.groupIds().contains(each.id))
                 .findFirst()

@@ -2,10 +2,10 @@ package io.nvmf4j.target.internal.fabrics;
 
 import io.nvmf4j.core.concurrent.BoundedExecutor;
 import io.nvmf4j.proto.Command;
-import io.nvmf4j.proto.ConnectData;
-import io.nvmf4j.proto.Fabrics;
 import io.nvmf4j.proto.Status;
 import io.nvmf4j.proto.Text;
+import io.nvmf4j.proto.fabrics.ConnectData;
+import io.nvmf4j.proto.fabrics.Fabrics;
 import io.nvmf4j.target.internal.controller.Controller;
 import io.nvmf4j.target.internal.controller.Registry;
 import io.nvmf4j.target.internal.controller.TargetListener;

@@ -5,9 +5,9 @@ import static io.nvmf4j.proto.Status.SUCCESS;
 
 import io.nvmf4j.core.reactor.Timer;
 import io.nvmf4j.proto.Command;
-import io.nvmf4j.proto.ConnectData;
-import io.nvmf4j.proto.Fabrics;
 import io.nvmf4j.proto.Status;
+import io.nvmf4j.proto.fabrics.ConnectData;
+import io.nvmf4j.proto.fabrics.Fabrics;
 import io.nvmf4j.target.internal.admin.AdminQueuePair;
 import io.nvmf4j.target.internal.controller.Controller;
 import io.nvmf4j.target.internal.nvm.NvmQueuePair;

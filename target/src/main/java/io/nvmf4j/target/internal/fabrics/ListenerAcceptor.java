@@ -7,7 +7,7 @@ import io.nvmf4j.core.transport.Acceptor;
 import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.core.transport.Transport;
 import io.nvmf4j.core.transport.TransportListener;
-import io.nvmf4j.proto.Endpoint;
+import io.nvmf4j.proto.fabrics.Endpoint;
 import io.nvmf4j.target.internal.admin.AdminQueuePair;
 import io.nvmf4j.target.internal.controller.Registry;
 import io.nvmf4j.target.internal.controller.TargetListener;

@@ -5,9 +5,9 @@ import static io.nvmf4j.proto.Status.SUCCESS;
 
 import io.nvmf4j.core.reactor.Timer;
 import io.nvmf4j.proto.Command;
-import io.nvmf4j.proto.Io;
 import io.nvmf4j.proto.Opcode;
 import io.nvmf4j.proto.Status;
+import io.nvmf4j.proto.nvm.Io;
 import java.time.Duration;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;

@@ -6,8 +6,8 @@ import static io.nvmf4j.proto.Status.SUCCESS;
 import io.nvmf4j.backends.channel.BackendRequest.Operation;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.proto.Command;
-import io.nvmf4j.proto.Copy;
 import io.nvmf4j.proto.Status;
+import io.nvmf4j.proto.nvm.Copy;
 import java.lang.foreign.MemorySegment;
 
 /** Executes a Copy in pieces. The {@link RangeLockTable} counts it as one write, from its first read on. */

@@ -5,7 +5,7 @@ import io.nvmf4j.core.jfr.FlightEvents;
 import io.nvmf4j.core.jfr.FlightEvents.CommandWatch;
 import io.nvmf4j.core.jfr.FlightEvents.End;
 import io.nvmf4j.core.transport.Slot;
-import io.nvmf4j.proto.Endpoint;
+import io.nvmf4j.proto.fabrics.Endpoint;
 import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 

@@ -1,7 +1,7 @@
 package io.nvmf4j.target.internal.spec;
 
-import io.nvmf4j.proto.DiscoveryLog;
-import io.nvmf4j.proto.Endpoint;
+import io.nvmf4j.proto.fabrics.DiscoveryLog;
+import io.nvmf4j.proto.fabrics.Endpoint;
 import java.net.Inet4Address;
 import java.net.InetAddress;
 import java.util.List;

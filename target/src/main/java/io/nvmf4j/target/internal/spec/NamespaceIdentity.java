@@ -1,6 +1,6 @@
 package io.nvmf4j.target.internal.spec;
 
-import io.nvmf4j.proto.NamespaceIds;
+import io.nvmf4j.proto.admin.NamespaceIds;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;

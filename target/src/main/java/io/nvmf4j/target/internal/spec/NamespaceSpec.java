@@ -2,7 +2,7 @@ package io.nvmf4j.target.internal.spec;
 
 import io.nvmf4j.backends.Backend;
 import io.nvmf4j.backends.channel.SharedStorage;
-import io.nvmf4j.proto.NamespaceIds;
+import io.nvmf4j.proto.admin.NamespaceIds;
 import java.util.Set;
 import java.util.UUID;
 

@@ -1,6 +1,6 @@
 package io.nvmf4j.target.internal.spec;
 
-import io.nvmf4j.proto.Nqn;
+import io.nvmf4j.proto.fabrics.Nqn;
 import java.nio.file.Path;
 import java.util.List;
 import org.jspecify.annotations.Nullable;

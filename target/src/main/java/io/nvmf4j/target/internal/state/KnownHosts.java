@@ -2,7 +2,7 @@ package io.nvmf4j.target.internal.state;
 
 import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.transport.Acceptor;
-import io.nvmf4j.proto.TransportType;
+import io.nvmf4j.proto.fabrics.TransportType;
 import io.nvmf4j.target.internal.spec.DerivedIds;
 import java.io.IOException;
 import java.net.InetSocketAddress;

@@ -1,7 +1,7 @@
 package io.nvmf4j.target.internal.state;
 
 import io.nvmf4j.backends.channel.RestartIdentity;
-import io.nvmf4j.proto.NamespaceIds;
+import io.nvmf4j.proto.admin.NamespaceIds;
 import io.nvmf4j.target.internal.spec.NamespaceFaults;
 import io.nvmf4j.target.internal.spec.NamespaceIdentity;
 import io.nvmf4j.target.internal.spec.NamespaceSpec;
@@ -42,7 +42,8 @@ public record NsidHistory(SortedMap<Integer, Entry> entries) {
      * @param replacements how often another disk took the nsid under these identifiers
      * @param truncations the storage's own count. When it rises, flushed data is gone, so it is another disk.
      */
-    record Entry(NamespaceIds ids, int blockSize, UUID storage, long generation, long replacements, int truncations) {
+    public record Entry(
+            NamespaceIds ids, int blockSize, UUID storage, long generation, long replacements, int truncations) {
         boolean hasIdsOf(NamespaceSpec spec) {
             return Objects.equals(ids.uuid(), spec.ids().uuid())
                     && Objects.equals(ids.nguid(), spec.ids().nguid());

@@ -2,7 +2,7 @@ package io.nvmf4j.target.internal.state;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
-import io.nvmf4j.proto.ReservationState;
+import io.nvmf4j.proto.nvm.ReservationState;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

@@ -2,10 +2,10 @@ package io.nvmf4j.target.internal.controller;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.nvmf4j.proto.Admin;
-import io.nvmf4j.proto.NamespaceIds;
 import io.nvmf4j.proto.Status;
 import io.nvmf4j.proto.Wire;
+import io.nvmf4j.proto.admin.Admin;
+import io.nvmf4j.proto.admin.NamespaceIds;
 import io.nvmf4j.target.internal.spec.NamespaceSpec;
 import io.nvmf4j.target.internal.spec.SubsystemSpec;
 import io.nvmf4j.target.testing.Disk;

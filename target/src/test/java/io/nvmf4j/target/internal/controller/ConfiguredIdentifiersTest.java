@@ -3,9 +3,9 @@ package io.nvmf4j.target.internal.controller;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.nvmf4j.proto.Admin;
-import io.nvmf4j.proto.AsyncEvent;
-import io.nvmf4j.proto.Property;
+import io.nvmf4j.proto.admin.Admin;
+import io.nvmf4j.proto.admin.AsyncEvent;
+import io.nvmf4j.proto.fabrics.Property;
 import io.nvmf4j.target.internal.stats.BackendStats;
 import io.nvmf4j.target.testing.Disk;
 import io.nvmf4j.target.testing.FakeHost;

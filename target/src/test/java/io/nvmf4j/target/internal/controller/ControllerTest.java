@@ -3,14 +3,14 @@ package io.nvmf4j.target.internal.controller;
 import static io.nvmf4j.proto.Status.DO_NOT_RETRY;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.nvmf4j.proto.Admin;
 import io.nvmf4j.proto.Command;
-import io.nvmf4j.proto.IdentifyController;
-import io.nvmf4j.proto.Io;
 import io.nvmf4j.proto.Opcode;
-import io.nvmf4j.proto.Property;
 import io.nvmf4j.proto.Status;
 import io.nvmf4j.proto.Wire;
+import io.nvmf4j.proto.admin.Admin;
+import io.nvmf4j.proto.admin.IdentifyController;
+import io.nvmf4j.proto.fabrics.Property;
+import io.nvmf4j.proto.nvm.Io;
 import io.nvmf4j.target.Statuses;
 import io.nvmf4j.target.internal.spec.TargetLimits;
 import io.nvmf4j.target.testing.Disk;

@@ -3,13 +3,13 @@ package io.nvmf4j.target.internal.controller;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.nvmf4j.proto.Admin;
-import io.nvmf4j.proto.AsyncEvent;
 import io.nvmf4j.proto.Command;
-import io.nvmf4j.proto.Extension;
-import io.nvmf4j.proto.IdentifyNamespace;
-import io.nvmf4j.proto.Property;
 import io.nvmf4j.proto.Status;
+import io.nvmf4j.proto.admin.Admin;
+import io.nvmf4j.proto.admin.AsyncEvent;
+import io.nvmf4j.proto.admin.IdentifyNamespace;
+import io.nvmf4j.proto.admin.VendorExtension;
+import io.nvmf4j.proto.fabrics.Property;
 import io.nvmf4j.target.internal.spec.DerivedIds;
 import io.nvmf4j.target.testing.Disk;
 import io.nvmf4j.target.testing.FakeHost;
@@ -259,7 +259,7 @@ class DiskChangeTest extends ChangingDisks {
         scan(new FakeHost(bench).ready());
         restart(b);
         FakeHost library = new FakeHost(bench).ready();
-        Command identify = Extension.markChecksIdentity(Admin.identify(new Command(), Admin.CNS_NAMESPACE, 1));
+        Command identify = VendorExtension.markChecksIdentity(Admin.identify(new Command(), Admin.CNS_NAMESPACE, 1));
         assertThat(IdentifyNamespace.NSZE.get(
                         library.admin.send(identify, new byte[4096]).page()))
                 .isEqualTo(Disk.BLOCKS);

@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.nvmf4j.backends.Backends;
 import io.nvmf4j.core.reactor.Reactor;
-import io.nvmf4j.proto.NamespaceIds;
+import io.nvmf4j.proto.admin.NamespaceIds;
 import io.nvmf4j.target.internal.spec.NamespaceSpec;
 import io.nvmf4j.target.internal.spec.SubsystemSpec;
 import io.nvmf4j.target.testing.TargetBench;

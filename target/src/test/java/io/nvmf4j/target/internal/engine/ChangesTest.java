@@ -3,11 +3,11 @@ package io.nvmf4j.target.internal.engine;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.nvmf4j.proto.Admin;
-import io.nvmf4j.proto.AsyncEvent;
-import io.nvmf4j.proto.DiscoveryLog;
-import io.nvmf4j.proto.Nqn;
 import io.nvmf4j.proto.Status;
+import io.nvmf4j.proto.admin.Admin;
+import io.nvmf4j.proto.admin.AsyncEvent;
+import io.nvmf4j.proto.fabrics.DiscoveryLog;
+import io.nvmf4j.proto.fabrics.Nqn;
 import io.nvmf4j.target.testing.Disk;
 import io.nvmf4j.target.testing.FakeHost;
 import io.nvmf4j.target.testing.FakeQueue.Call;

@@ -5,9 +5,9 @@ import static org.awaitility.Awaitility.await;
 
 import io.nvmf4j.backends.Backend;
 import io.nvmf4j.backends.Backends;
-import io.nvmf4j.proto.Admin;
-import io.nvmf4j.proto.HealthLog;
 import io.nvmf4j.proto.Status;
+import io.nvmf4j.proto.admin.Admin;
+import io.nvmf4j.proto.admin.HealthLog;
 import io.nvmf4j.target.internal.state.CacheEpoch;
 import io.nvmf4j.target.internal.stats.BackendStats;
 import io.nvmf4j.target.testing.FakeHost;

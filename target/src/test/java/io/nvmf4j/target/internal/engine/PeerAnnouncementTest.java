@@ -2,7 +2,7 @@ package io.nvmf4j.target.internal.engine;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.nvmf4j.proto.DiscoveryLog.Entry;
+import io.nvmf4j.proto.fabrics.DiscoveryLog.Entry;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

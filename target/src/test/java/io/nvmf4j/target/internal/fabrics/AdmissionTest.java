@@ -3,9 +3,9 @@ package io.nvmf4j.target.internal.fabrics;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.nvmf4j.core.memory.MemoryLimits;
-import io.nvmf4j.proto.Admin;
-import io.nvmf4j.proto.Nqn;
 import io.nvmf4j.proto.Status;
+import io.nvmf4j.proto.admin.Admin;
+import io.nvmf4j.proto.fabrics.Nqn;
 import io.nvmf4j.target.testing.FakeHost;
 import io.nvmf4j.target.testing.FakeQueue;
 import io.nvmf4j.target.testing.OnBench;

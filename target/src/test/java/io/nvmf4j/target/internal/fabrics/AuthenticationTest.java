@@ -3,24 +3,24 @@ package io.nvmf4j.target.internal.fabrics;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.nvmf4j.core.concurrent.BoundedExecutor;
-import io.nvmf4j.proto.Admin;
 import io.nvmf4j.proto.Command;
-import io.nvmf4j.proto.Fabrics;
-import io.nvmf4j.proto.Property;
 import io.nvmf4j.proto.Status;
 import io.nvmf4j.proto.Wire;
+import io.nvmf4j.proto.admin.Admin;
 import io.nvmf4j.proto.chap.ChapException;
-import io.nvmf4j.proto.chap.Group;
+import io.nvmf4j.proto.chap.DhGroup;
 import io.nvmf4j.proto.chap.Hash;
 import io.nvmf4j.proto.chap.Message;
 import io.nvmf4j.proto.chap.Message.Challenge;
 import io.nvmf4j.proto.chap.Message.Failure1;
 import io.nvmf4j.proto.chap.Message.Negotiate;
 import io.nvmf4j.proto.chap.Message.Success1;
-import io.nvmf4j.proto.chap.Messages;
+import io.nvmf4j.proto.chap.MessageCodec;
 import io.nvmf4j.proto.chap.Reason;
 import io.nvmf4j.proto.chap.Secret;
 import io.nvmf4j.proto.chap.Transcript;
+import io.nvmf4j.proto.fabrics.Fabrics;
+import io.nvmf4j.proto.fabrics.Property;
 import io.nvmf4j.target.internal.spec.Credentials;
 import io.nvmf4j.target.internal.spec.SubsystemSpec;
 import io.nvmf4j.target.testing.FakeHost;
@@ -50,7 +50,7 @@ class AuthenticationTest extends OnBench {
 
     @BeforeEach
     void serve() throws IOException {
-        bench.serve(subsystem(new Credentials(KEY, OTHER, Hash.SHA256, Group.NULL)));
+        bench.serve(subsystem(new Credentials(KEY, OTHER, Hash.SHA256, DhGroup.NULL)));
     }
 
     @Test
@@ -126,12 +126,12 @@ class AuthenticationTest extends OnBench {
         send(queue, OFFER).result();
         assertThat(receive(queue, 1 << 20).status()).isEqualTo(invalid);
         assertThat(receive(queue, 16).status()).isEqualTo(invalid);
-        assertThat(Messages.decode(receive(queue, 48).data)).isInstanceOf(Challenge.class);
+        assertThat(MessageCodec.decode(receive(queue, 48).data)).isInstanceOf(Challenge.class);
     }
 
     @Test
     void neverSettlesForLessThanWasConfigured() throws ChapException {
-        put(new Credentials(KEY, null, Hash.SHA384, Group.FFDHE2048));
+        put(new Credentials(KEY, null, Hash.SHA384, DhGroup.FFDHE2048));
         Challenge stronger = (Challenge) ask(connected().admin, new Negotiate(7, 0, List.of(1, 3), List.of(0, 2)));
         assertThat(List.of(stronger.hashId(), stronger.groupId())).containsExactly(3, 2);
         Map.of(
@@ -141,7 +141,7 @@ class AuthenticationTest extends OnBench {
                 .forEach((offer, reason) -> {
                     FakeQueue queue = connected().admin;
                     send(queue, offer).result();
-                    assertThat(receive(queue, 8).data).isEqualTo(Messages.encode(new Failure1(7, reason)));
+                    assertThat(receive(queue, 8).data).isEqualTo(MessageCodec.encode(new Failure1(7, reason)));
                 });
     }
 
@@ -208,7 +208,7 @@ class AuthenticationTest extends OnBench {
     @Test
     void aNewKeyHoldsForNewControllersAndOnceAnOldOneHasProvedIt() throws ChapException {
         FakeHost host = ready();
-        put(new Credentials(OTHER, null, Hash.SHA256, Group.NULL));
+        put(new Credentials(OTHER, null, Hash.SHA256, DhGroup.NULL));
         assertThat(prove(connected().admin, KEY)).isInstanceOf(Failure1.class);
         host.connectIo(2).result();
         assertThat(prove(host.io, KEY)).isInstanceOf(Success1.class);
@@ -228,14 +228,14 @@ class AuthenticationTest extends OnBench {
     void aHostThatGainsAKeyMustConnectAgain() {
         bench.put(TargetBench.subsystem(TargetBench.NQN, Set.of(FakeHost.NQN), disk));
         FakeHost host = host().ready();
-        put(new Credentials(KEY, null, Hash.SHA256, Group.NULL));
+        put(new Credentials(KEY, null, Hash.SHA256, DhGroup.NULL));
         assertThat(List.of(host.admin, host.io)).allMatch(queue -> queue.destroyed);
     }
 
     @Test
     void aQueueMayEndWhileItsCryptographyWaits() {
         FakeHost host = connected();
-        byte[] offer = Messages.encode(OFFER);
+        byte[] offer = MessageCodec.encode(OFFER);
         Command command = Fabrics.authentication(new Command(), Fabrics.AUTHENTICATION_SEND, offer.length);
         host.admin.post(command, offer);
         Call second = host.admin.post(command, offer);
@@ -305,13 +305,13 @@ class AuthenticationTest extends OnBench {
 
     private static Message ask(FakeQueue queue, Message message) throws ChapException {
         send(queue, message).result();
-        Call call = receive(queue, Messages.BUFFER_BYTES);
+        Call call = receive(queue, MessageCodec.BUFFER_BYTES);
         call.result();
-        return Messages.decode(call.data);
+        return MessageCodec.decode(call.data);
     }
 
     private static Call send(FakeQueue queue, Message message) {
-        byte[] bytes = Messages.encode(message);
+        byte[] bytes = MessageCodec.encode(message);
         return queue.send(Fabrics.authentication(new Command(), Fabrics.AUTHENTICATION_SEND, bytes.length), bytes);
     }
 

@@ -6,8 +6,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.proto.Command;
-import io.nvmf4j.proto.Copy;
 import io.nvmf4j.proto.Status;
+import io.nvmf4j.proto.nvm.Copy;
 import io.nvmf4j.target.testing.Disk;
 import io.nvmf4j.target.testing.FakeHost;
 import io.nvmf4j.target.testing.FakeQueue.Call;

@@ -6,9 +6,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.proto.Command;
-import io.nvmf4j.proto.Io;
 import io.nvmf4j.proto.Opcode;
 import io.nvmf4j.proto.Status;
+import io.nvmf4j.proto.nvm.Io;
 import io.nvmf4j.target.internal.spec.NamespacePolicy;
 import io.nvmf4j.target.testing.Disk;
 import io.nvmf4j.target.testing.FakeHost;

@@ -3,9 +3,9 @@ package io.nvmf4j.target.internal.nvm;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.nvmf4j.proto.Command;
-import io.nvmf4j.proto.Io;
 import io.nvmf4j.proto.Opcode;
-import io.nvmf4j.proto.Property;
+import io.nvmf4j.proto.fabrics.Property;
+import io.nvmf4j.proto.nvm.Io;
 import io.nvmf4j.target.testing.Disk;
 import io.nvmf4j.target.testing.FakeHost;
 import io.nvmf4j.target.testing.FakeQueue.Call;

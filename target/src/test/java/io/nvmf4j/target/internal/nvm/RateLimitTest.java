@@ -2,8 +2,8 @@ package io.nvmf4j.target.internal.nvm;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.nvmf4j.proto.Admin;
-import io.nvmf4j.proto.AsyncEvent;
+import io.nvmf4j.proto.admin.Admin;
+import io.nvmf4j.proto.admin.AsyncEvent;
 import io.nvmf4j.target.internal.spec.NamespacePolicy;
 import io.nvmf4j.target.internal.spec.SubsystemSpec;
 import io.nvmf4j.target.testing.Disk;

@@ -3,16 +3,16 @@ package io.nvmf4j.target.internal.nvm;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.nvmf4j.core.os.Errno;
-import io.nvmf4j.proto.Admin;
 import io.nvmf4j.proto.Command;
-import io.nvmf4j.proto.ConnectData;
-import io.nvmf4j.proto.Extension;
-import io.nvmf4j.proto.Fabrics;
-import io.nvmf4j.proto.Io;
-import io.nvmf4j.proto.Nqn;
 import io.nvmf4j.proto.Opcode;
-import io.nvmf4j.proto.Property;
 import io.nvmf4j.proto.Status;
+import io.nvmf4j.proto.admin.Admin;
+import io.nvmf4j.proto.admin.VendorExtension;
+import io.nvmf4j.proto.fabrics.ConnectData;
+import io.nvmf4j.proto.fabrics.Fabrics;
+import io.nvmf4j.proto.fabrics.Nqn;
+import io.nvmf4j.proto.fabrics.Property;
+import io.nvmf4j.proto.nvm.Io;
 import io.nvmf4j.target.internal.spec.NamespaceSpec;
 import io.nvmf4j.target.internal.spec.SubsystemSpec;
 import io.nvmf4j.target.testing.Disk;
@@ -36,12 +36,12 @@ import org.junit.jupiter.api.io.TempDir;
 public class SafetyTest extends OnBench {
     public static Command endController(FakeHost victim) {
         MemorySegment page = victim.identify(Admin.CNS_CONTROLLER, 0).page();
-        return Extension.endController(
-                new Command(), Extension.INSTANCE.get(page), Extension.CONTROLLER_SERIAL.get(page));
+        return VendorExtension.endController(
+                new Command(), VendorExtension.INSTANCE.get(page), VendorExtension.CONTROLLER_SERIAL.get(page));
     }
 
     private static UUID epoch(FakeHost host) {
-        return Extension.CACHE_EPOCH.getUuid(
+        return VendorExtension.CACHE_EPOCH.getUuid(
                 host.identify(Admin.CNS_NAMESPACE, 1).page());
     }
 
@@ -107,7 +107,7 @@ public class SafetyTest extends OnBench {
         FakeHost other = host();
         other.hostNqn = "other";
         Command fence = endController(victim);
-        Command elsewhere = Extension.endController(new Command(), 1, Extension.controllerSerial(fence));
+        Command elsewhere = VendorExtension.endController(new Command(), 1, VendorExtension.controllerSerial(fence));
         assertThat(List.of(
                         other.enable().admin.send(fence),
                         victim.admin.send(fence),

@@ -4,8 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.proto.Command;
-import io.nvmf4j.proto.Io;
 import io.nvmf4j.proto.Opcode;
+import io.nvmf4j.proto.nvm.Io;
 import io.nvmf4j.target.internal.controller.TargetListener;
 import io.nvmf4j.target.testing.FakeHost;
 import io.nvmf4j.target.testing.FakeQueue;
