@@ -42,6 +42,8 @@ final class IoReactor implements Executor {
 
     // Only the lone caller uses these.
     private final Spinner callerSpinner = new Spinner(Libc::schedYield);
+    private final LongUnaryOperator beforeCallerSleeps = this::beforeCallerSleeps;
+    private @Nullable HandedOffRequest awaited;
     private long yieldedNanos;
     private int skipPenalty;
     private int callsToSkip;
@@ -146,10 +148,20 @@ final class IoReactor implements Executor {
         }
     }
 
-    /** Returns false for a virtual thread, which must not wait in native code. */
+    /**
+     * Returns false for a virtual thread, which must not wait in native code. It must not allocate: a full heap would
+     * end the call while the target can still reach the request's memory.
+     */
     private boolean sleepAsCaller(HandedOffRequest request) {
-        return !Thread.currentThread().isVirtual()
-                && lock.trySleep(reactor, STANDBY_NANOS, nanos -> lent && !request.isDone() ? nanos : 0);
+        awaited = request;
+        boolean slept =
+                !Thread.currentThread().isVirtual() && lock.trySleep(reactor, STANDBY_NANOS, beforeCallerSleeps);
+        awaited = null;
+        return slept;
+    }
+
+    private long beforeCallerSleeps(long nanos) {
+        return lent && !Objects.requireNonNull(awaited).isDone() ? nanos : 0;
     }
 
     private void wakeOwnThread() {
