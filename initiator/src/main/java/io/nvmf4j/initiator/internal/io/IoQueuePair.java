@@ -85,7 +85,6 @@ final class IoQueuePair implements HostQueue.Handler {
     void becomeReady() {
         state = State.READY;
         handshake = null;
-        freeSlots = IntStack.ofIndexes(trackers.length);
         channel.onConnected(association);
         channel.control.execute(() -> Futures.complete(connected));
     }
@@ -206,6 +205,7 @@ final class IoQueuePair implements HostQueue.Handler {
         state = State.CONNECTING;
         trackers = new CommandTracker[Math.min(opened.slotCount(), channel.entries - 1)];
         Arrays.setAll(trackers, i -> new CommandTracker(opened.slot(i)));
+        freeSlots = IntStack.ofIndexes(trackers.length);
         handshake = new QueuePairHandshake(this, channel, opened);
         handshake.sendConnect(trackers.length + 1);
     }
