@@ -27,6 +27,7 @@ public final class Status {
     public static final int KEEP_ALIVE_INVALID = 0x01A;
     public static final int PREEMPTED_AND_ABORTED = 0x01B;
     public static final int WRITE_PROTECTED = 0x020;
+    public static final int COMMAND_INTERRUPTED = 0x021;
     public static final int TRANSIENT_TRANSPORT_ERROR = 0x022;
     public static final int HOST_ID_NOT_INITIALIZED = 0x027;
     public static final int LBA_OUT_OF_RANGE = 0x080;
@@ -110,7 +111,7 @@ public final class Status {
             case KEEP_ALIVE_INVALID -> "Keep Alive Timeout Invalid";
             case PREEMPTED_AND_ABORTED -> "Aborted by Preempt and Abort";
             case WRITE_PROTECTED -> "Namespace is Write Protected";
-            case 0x021 -> "Command Interrupted";
+            case COMMAND_INTERRUPTED -> "Command Interrupted";
             case TRANSIENT_TRANSPORT_ERROR -> "Transient Transport Error";
             case HOST_ID_NOT_INITIALIZED -> "Host Identifier Not Initialized";
             case LBA_OUT_OF_RANGE -> "LBA Out of Range";

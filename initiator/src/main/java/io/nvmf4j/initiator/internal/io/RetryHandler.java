@@ -20,7 +20,6 @@ final class RetryHandler {
 
     private static final Duration FIRST_DELAY = Duration.ofMillis(20);
     private static final Duration MAX_FLUSH_DELAY = Duration.ofMillis(320);
-    private static final int COMMAND_INTERRUPTED = 0x021;
 
     /** A write that a lost controller may still carry out. */
     private record WriteInDoubt(Fence fence, Extent retry) {}
@@ -206,7 +205,7 @@ final class RetryHandler {
                     Status.ABORT_REQUESTED,
                     Status.ABORTED_QUEUE_DELETED,
                     Status.KEEP_ALIVE_EXPIRED,
-                    COMMAND_INTERRUPTED -> true;
+                    Status.COMMAND_INTERRUPTED -> true;
             default -> false;
         };
     }
