@@ -25,6 +25,7 @@ final class ChunkRing implements Closeable {
     private static final int CHUNK_BYTES = 128 << 10;
 
     final BlockDevice device;
+    final URI uri;
     final int blockSize;
     final int chunkBytes;
 
@@ -41,6 +42,7 @@ final class ChunkRing implements Closeable {
      */
     ChunkRing(BlockDevice device, URI uri, long offsetBytes, long lengthBytes) throws IOException {
         this.device = device;
+        this.uri = uri;
         this.offsetBytes = offsetBytes;
         this.blockSize = device.geometry().blockSize();
         this.chunkBytes = Math.max(CHUNK_BYTES, blockSize);

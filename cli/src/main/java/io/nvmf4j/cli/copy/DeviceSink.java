@@ -9,7 +9,6 @@ import java.nio.ByteBuffer;
 /** Collects bytes into chunks, and writes the chunks to a device asynchronously. It owns the device. */
 final class DeviceSink implements Sink {
     private final ChunkRing ring;
-    private final URI uri;
     private final boolean writesNothing;
     private long chunk;
     private int filledBytes;
@@ -22,7 +21,6 @@ final class DeviceSink implements Sink {
             }
         }
         this.ring = new ChunkRing(device, uri, offsetBytes, lengthBytes);
-        this.uri = uri;
         this.writesNothing = lengthBytes == 0;
     }
 
@@ -87,7 +85,7 @@ final class DeviceSink implements Sink {
 
     @Override
     public String toString() {
-        return uri.toString();
+        return ring.uri.toString();
     }
 
     private void send() {

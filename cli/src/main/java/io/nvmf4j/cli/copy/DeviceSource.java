@@ -8,7 +8,6 @@ import java.nio.ByteBuffer;
 /** Reads a range of a device, several chunks ahead of the copy. It owns the device. */
 final class DeviceSource implements Source {
     private final ChunkRing ring;
-    private final URI uri;
     private final long sizeBytes;
     private final long chunkCount;
     private long started;
@@ -17,7 +16,6 @@ final class DeviceSource implements Source {
     /** An {@link #UNKNOWN} length reads to the device's end. */
     DeviceSource(BlockDevice device, URI uri, long offsetBytes, long lengthBytes) throws IOException {
         this.ring = new ChunkRing(device, uri, offsetBytes, lengthBytes);
-        this.uri = uri;
         this.sizeBytes = lengthBytes == UNKNOWN ? ring.roomBytes : lengthBytes;
         this.chunkCount = Math.ceilDiv(sizeBytes, ring.chunkBytes);
     }
@@ -51,7 +49,7 @@ final class DeviceSource implements Source {
 
     @Override
     public String toString() {
-        return uri.toString();
+        return ring.uri.toString();
     }
 
     private int lengthOf(long chunk) {

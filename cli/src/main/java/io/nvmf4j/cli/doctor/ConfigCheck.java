@@ -10,14 +10,14 @@ import io.nvmf4j.core.machine.RdmaSetup;
 import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.daemon.config.Config;
+import io.nvmf4j.daemon.config.IpAddresses;
+import io.nvmf4j.daemon.config.ListenerConfig;
 import io.nvmf4j.daemon.config.NamespaceConfig;
-import io.nvmf4j.daemon.reload.LocalAddresses;
 import io.nvmf4j.daemon.storage.StorageCalls;
 import io.nvmf4j.daemon.storage.StoragePaths;
 import io.nvmf4j.daemon.text.Failures;
 import io.nvmf4j.proto.Text;
 import io.nvmf4j.proto.fabrics.Endpoint;
-import io.nvmf4j.proto.fabrics.NvmeUri;
 import io.nvmf4j.proto.fabrics.TransportType;
 import io.nvmf4j.target.internal.sizing.TargetCapacity;
 import io.nvmf4j.target.internal.spec.TargetLimits;
@@ -34,12 +34,6 @@ import java.util.concurrent.CompletableFuture;
 record ConfigCheck(DoctorReport report, RdmaSetup setup, LockedMemory memory) {
     private static final Duration STORAGE_TIMEOUT = Duration.ofSeconds(10);
 
-    static List<Endpoint> listeners(Config config) {
-        return config.listeners().stream()
-                .map(port -> NvmeUri.of(port.address()).endpoint())
-                .toList();
-    }
-
     /** Checks whether a target with the default settings could start on RDMA. */
     void defaults() {
         capacity(TargetLimits.defaultReactors(), TargetLimits.DEFAULT_MAX_QUEUES, TargetLimits.DEFAULT_TRANSFER_BYTES);
@@ -47,7 +41,8 @@ record ConfigCheck(DoctorReport report, RdmaSetup setup, LockedMemory memory) {
 
     /** {@code rdma} is true if the configuration has RDMA listeners and this machine has a working port. */
     void check(Config config, boolean rdma) throws IOException {
-        for (Endpoint listener : listeners(config)) {
+        for (ListenerConfig configured : config.listeners()) {
+            Endpoint listener = configured.endpoint();
             if (rdma || listener.transport() != TransportType.RDMA) {
                 listener(listener);
             } else {
@@ -62,7 +57,7 @@ record ConfigCheck(DoctorReport report, RdmaSetup setup, LockedMemory memory) {
                             reactors,
                             settings.maxQueues().orElse(TargetLimits.DEFAULT_MAX_QUEUES),
                             settings.maxTransferBytes().orElse(TargetLimits.DEFAULT_TRANSFER_BYTES))
-                    .ifPresent(capacity -> report.devices().stream()
+                    .ifPresent(capacity -> report.devices.stream()
                             .flatMap(device -> device.info().stream())
                             .forEach(info -> limits(info, capacity, reactors)));
         }
@@ -70,22 +65,19 @@ record ConfigCheck(DoctorReport report, RdmaSetup setup, LockedMemory memory) {
     }
 
     private void listener(Endpoint listener) throws IOException {
-        InetAddress address;
-        try {
-            address = InetAddress.ofLiteral(listener.host());
-        } catch (IllegalArgumentException name) {
+        InetAddress address = IpAddresses.parse(listener.host()).orElse(null);
+        if (address == null) {
             report.unchecked("listeners", listener + " has a name, which is looked up when the target starts");
             return;
         }
         Optional<Diagnosis> fault =
                 listener.transport() == TransportType.RDMA ? setup.checkListenAddress(address) : Optional.empty();
-        if (LocalAddresses.lacks(listener.host())) {
-            report.found(
+        if (IpAddresses.isMissing(listener.host())) {
+            report.warning(
                     "listeners",
-                    Severity.WARNING,
-                    FailureCause.NOT_LOCAL.seen(
-                            "a target would wait for the address of " + listener,
-                            "choose one that 'ip address' shows, or add it with 'ip address add'"));
+                    FailureCause.NOT_LOCAL,
+                    "a target would wait for the address of " + listener,
+                    "choose one that 'ip address' shows, or add it with 'ip address add'");
         } else if (fault.isPresent()) {
             report.found("listeners", Severity.FAULT, fault.get());
         } else {
@@ -112,22 +104,20 @@ record ConfigCheck(DoctorReport report, RdmaSetup setup, LockedMemory memory) {
     private void limits(RdmaDeviceInfo info, TargetCapacity capacity, int reactors) {
         int room = Math.min(Math.min(info.queuePairs(), info.completionQueues()), info.regions() - reactors - 1);
         if (room < capacity.queues()) {
-            report.found(
+            report.warning(
                     "capacity",
-                    Severity.WARNING,
-                    FailureCause.DEVICE_LIMIT.seen(
-                            "the target would promise " + capacity.queues() + " queues, and " + info.name()
-                                    + " has room for " + room + ", so later hosts would fail",
-                            "set max_queues = " + room + " or less"));
+                    FailureCause.DEVICE_LIMIT,
+                    "the target would promise " + capacity.queues() + " queues, and " + info.name() + " has room for "
+                            + room + ", so later hosts would fail",
+                    "set max_queues = " + room + " or less");
         }
         if (info.queueEntries() < capacity.queueEntries()) {
-            report.found(
+            report.warning(
                     "capacity",
-                    Severity.WARNING,
-                    FailureCause.DEVICE_LIMIT.seen(
-                            "the target would offer queues of " + capacity.queueEntries() + " entries, and "
-                                    + info.name() + " takes " + info.queueEntries(),
-                            "have hosts connect with --queue-size " + info.queueEntries()));
+                    FailureCause.DEVICE_LIMIT,
+                    "the target would offer queues of " + capacity.queueEntries() + " entries, and " + info.name()
+                            + " takes " + info.queueEntries(),
+                    "have hosts connect with --queue-size " + info.queueEntries());
         }
     }
 
@@ -163,8 +153,7 @@ record ConfigCheck(DoctorReport report, RdmaSetup setup, LockedMemory memory) {
 
     private static Optional<Finding> checkPath(NamespaceConfig namespace, int line) {
         try {
-            StoragePaths.requirePresent(namespace);
-            StoragePaths.requireRoom(namespace);
+            StoragePaths.requireUsable(namespace);
         } catch (IOException e) {
             return Optional.of(new Finding(
                     Severity.WARNING,
@@ -172,7 +161,7 @@ record ConfigCheck(DoctorReport report, RdmaSetup setup, LockedMemory memory) {
                             "a target would wait for " + namespace.name() + ": " + Failures.describe(e),
                             "create or attach it, or correct line " + line)));
         }
-        Path path = Path.of(namespace.storage().backend());
+        Path path = namespace.path();
         Path needed = Files.notExists(path) ? path.resolveSibling(".").normalize() : path;
         boolean writes = !namespace.storage().readOnly() || !needed.equals(path);
         if (Files.isReadable(needed) && (!writes || Files.isWritable(needed))) {

@@ -99,8 +99,8 @@ public final class DoctorCommand extends Subcommand {
         boolean machineOnly = target == null && config.isEmpty();
         boolean connectsByRdma = target != null && target.endpoint().transport() == TransportType.RDMA;
         boolean listensOnRdma = config.stream()
-                .flatMap(given -> ConfigCheck.listeners(given).stream())
-                .anyMatch(listener -> listener.transport() == TransportType.RDMA);
+                .flatMap(given -> given.listeners().stream())
+                .anyMatch(listener -> listener.endpoint().transport() == TransportType.RDMA);
         boolean rdma = false;
         if (machineOnly || connectsByRdma || listensOnRdma) {
             rdma = machine.rdma(!machineOnly);

@@ -71,8 +71,8 @@ record DoctorOutput(PrintStream out, RdmaSysfs machine) {
     void printJson(DoctorReport report) throws IOException {
         List<FindingJson> findings =
                 report.findings().stream().map(DoctorOutput::toJson).toList();
-        List<DeviceJson> devices = report.devices().stream().map(this::toJson).toList();
-        Json.print(new ReportJson(!report.hasFault(), findings, report.checks(), devices, report.counters()), out);
+        List<DeviceJson> devices = report.devices.stream().map(this::toJson).toList();
+        Json.print(new ReportJson(!report.hasFault(), findings, report.checks, devices, report.counters), out);
     }
 
     private static FindingJson toJson(Finding finding) {

@@ -40,11 +40,14 @@ final class DoctorReport {
     /** {@code info} is empty if libibverbs cannot open the device. */
     record RdmaDevice(String name, Optional<RdmaDeviceInfo> info, List<Port> ports) {}
 
-    private final Consumer<Check> onCheck;
-    private final List<Check> checks = new ArrayList<>();
+    final List<Check> checks = new ArrayList<>();
+    final List<RdmaDevice> devices = new ArrayList<>();
+
+    /** How far each error counter rose during the reads. */
+    final Map<String, Long> counters = new LinkedHashMap<>();
+
     private final List<Finding> findings = new ArrayList<>();
-    private final List<RdmaDevice> devices = new ArrayList<>();
-    private final Map<String, Long> counters = new LinkedHashMap<>();
+    private final Consumer<Check> onCheck;
 
     /** {@code onCheck} is called as each check ends, so that a slow probe shows progress. */
     DoctorReport(Consumer<Check> onCheck) {
@@ -62,6 +65,10 @@ final class DoctorReport {
 
     void unchecked(String name, String why) {
         add(new Check(name, Status.UNCHECKED, why));
+    }
+
+    void warning(String name, FailureCause cause, String seen, String remedy) {
+        found(name, Severity.WARNING, cause.seen(seen, remedy));
     }
 
     /** Records a check that did not pass. */
@@ -87,29 +94,8 @@ final class DoctorReport {
         return findings.stream().anyMatch(finding -> finding.severity == Severity.FAULT);
     }
 
-    List<Check> checks() {
-        return List.copyOf(checks);
-    }
-
     List<Finding> findings() {
         return findings.stream().sorted(Comparator.comparing(Finding::severity)).toList();
-    }
-
-    List<RdmaDevice> devices() {
-        return List.copyOf(devices);
-    }
-
-    /** How far each error counter rose during the reads. */
-    Map<String, Long> counters() {
-        return new LinkedHashMap<>(counters);
-    }
-
-    void add(RdmaDevice device) {
-        devices.add(device);
-    }
-
-    void count(Map<String, Long> rises) {
-        counters.putAll(rises);
     }
 
     private void add(Check check) {

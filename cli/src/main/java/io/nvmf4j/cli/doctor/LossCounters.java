@@ -37,8 +37,6 @@ interface LossCounters {
             "port_xmit_discards",
             "symbol_error");
 
-    LossCounters NONE = Map::of;
-
     Map<String, Long> read() throws IOException;
 
     /** A port's counters cover all its traffic, not only this process's. */

@@ -31,7 +31,7 @@ record MachineCheck(DoctorReport report, RdmaSetup setup, LockedMemory memory) {
         Severity lack = wanted || !devices.isEmpty() ? Severity.FAULT : Severity.NOTE;
         Optional<List<RdmaDeviceInfo>> adapters = libraries(lack);
         for (String device : devices) {
-            report.add(new DoctorReport.RdmaDevice(
+            report.devices.add(new DoctorReport.RdmaDevice(
                     device,
                     adapters.orElse(List.of()).stream()
                             .filter(info -> info.name().equals(device))
@@ -59,13 +59,12 @@ record MachineCheck(DoctorReport report, RdmaSetup setup, LockedMemory memory) {
         } else if (memory.limitBytes() >= LockedMemory.ENOUGH_BYTES) {
             report.ok("memlock", limit + ", to which both ends size themselves");
         } else {
-            report.found(
+            report.warning(
                     "memlock",
-                    Severity.WARNING,
-                    FailureCause.MEMLOCK.seen(
-                            limit + ", this process lacks CAP_IPC_LOCK, and RDMA may need "
-                                    + Text.bytes(LockedMemory.ENOUGH_BYTES),
-                            LockedMemory.REMEDY));
+                    FailureCause.MEMLOCK,
+                    limit + ", this process lacks CAP_IPC_LOCK, and RDMA may need "
+                            + Text.bytes(LockedMemory.ENOUGH_BYTES),
+                    LockedMemory.REMEDY);
         }
     }
 
@@ -119,7 +118,7 @@ record MachineCheck(DoctorReport report, RdmaSetup setup, LockedMemory memory) {
         List<Diagnosis> closed = new ArrayList<>();
         List<Diagnosis> idle = new ArrayList<>();
         boolean works = false;
-        for (DoctorReport.RdmaDevice device : report.devices()) {
+        for (DoctorReport.RdmaDevice device : report.devices) {
             device.info().ifPresent(this::describe);
             Optional<Diagnosis> fault = setup.checkDevice(device.name());
             fault.ifPresent(closed::add);

@@ -29,29 +29,24 @@ final class ReadCheck {
     /** A smaller rise in a counter could as well come from a busy machine. */
     private static final int LOSS_EVENTS = 3;
 
+    /** What is known of the route to the target. {@code mtuNote} is appended to a finding about large packets. */
+    record Route(LossCounters lossCounters, long mtuBytes, String mtuNote) {
+        static final Route UNKNOWN = new Route(Map::of, 64 << 10, "");
+    }
+
     private final DoctorReport report;
     private final URI namespace;
     private final Options options;
-    private final LossCounters lossCounters;
-    private final long mtuBytes;
-    private final String mtuNote;
+    private final Route route;
     private Map<String, Long> before = Map.of();
     private int passedBytes;
     private int triedBytes;
 
-    ReadCheck(
-            DoctorReport report,
-            URI namespace,
-            Options options,
-            LossCounters lossCounters,
-            long mtuBytes,
-            String mtuNote) {
+    ReadCheck(DoctorReport report, URI namespace, Options options, Route route) {
         this.report = report;
         this.namespace = namespace;
         this.options = options;
-        this.lossCounters = lossCounters;
-        this.mtuBytes = mtuBytes;
-        this.mtuNote = mtuNote;
+        this.route = route;
     }
 
     /**
@@ -90,18 +85,17 @@ final class ReadCheck {
     private void confirm(IOException first, int stalledBytes) throws IOException {
         try {
             attempt();
-            report.found(
+            report.warning(
                     "reads",
-                    Severity.WARNING,
-                    FailureCause.NO_ANSWER.seen(
-                            "at the first attempt, " + Failures.describe(first),
-                            "see the target's log, and run this again"));
+                    FailureCause.NO_ANSWER,
+                    "at the first attempt, " + Failures.describe(first),
+                    "see the target's log, and run this again");
         } catch (ConnectionLostException second) {
-            if (triedBytes != stalledBytes || passedBytes >= Math.min(triedBytes, mtuBytes)) {
+            if (triedBytes != stalledBytes || passedBytes >= Math.min(triedBytes, route.mtuBytes())) {
                 throw second;
             }
             String seen = "reads of " + Text.bytes(passedBytes) + " pass, and one of " + Text.bytes(triedBytes)
-                    + " stalled twice" + mtuNote;
+                    + " stalled twice" + route.mtuNote();
             report.found(
                     "reads",
                     Severity.FAULT,
@@ -139,7 +133,7 @@ final class ReadCheck {
 
     private Map<String, Long> counters() {
         try {
-            return lossCounters.read();
+            return route.lossCounters().read();
         } catch (IOException unreadable) {
             return Map.of();
         }
@@ -157,7 +151,7 @@ final class ReadCheck {
     }
 
     private void reportCounters(Map<String, Long> rises) {
-        report.count(rises);
+        report.counters.putAll(rises);
         String risen = rises.entrySet().stream()
                 .filter(rise -> rise.getValue() > 0)
                 .map(rise -> rise.getKey() + " rose by " + rise.getValue())

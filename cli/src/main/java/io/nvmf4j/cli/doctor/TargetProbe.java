@@ -3,6 +3,8 @@ package io.nvmf4j.cli.doctor;
 import static java.util.stream.Collectors.joining;
 
 import io.nvmf4j.cli.doctor.DoctorReport.Severity;
+import io.nvmf4j.cli.doctor.ReadCheck.Route;
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.diagnosis.Diagnosis;
 import io.nvmf4j.core.diagnosis.FailureCause;
 import io.nvmf4j.core.machine.IpRoute;
@@ -30,7 +32,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.ExecutionException;
-import java.util.concurrent.FutureTask;
+import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import org.jspecify.annotations.Nullable;
@@ -46,9 +48,7 @@ final class TargetProbe {
     private final RdmaSetup setup;
     private final NvmeUri uri;
     private final Options options;
-    private LossCounters lossCounters = LossCounters.NONE;
-    private long mtuBytes = 64 << 10;
-    private String mtuNote = "";
+    private Route knownRoute = Route.UNKNOWN;
     private @Nullable String nqn;
 
     TargetProbe(DoctorReport report, RdmaSetup setup, NvmeUri uri, Options given) {
@@ -87,9 +87,7 @@ final class TargetProbe {
 
     /** The system's resolver has no deadline of its own. */
     private InetAddress resolve(String host) throws IOException {
-        FutureTask<InetAddress> lookup =
-                new FutureTask<>(() -> Platform.system().resolve(host));
-        Platform.system().blocking().execute(lookup);
+        Future<InetAddress> lookup = Futures.background(() -> Platform.system().resolve(host));
         try {
             return lookup.get(options.connectTimeout().toMillis(), TimeUnit.MILLISECONDS);
         } catch (ExecutionException e) {
@@ -118,16 +116,14 @@ final class TargetProbe {
         LossCounters devices = LossCounters.ofPorts(setup.machine(), ports);
         LossCounters sockets = LossCounters.ofSockets(
                 new InetSocketAddress(target, uri.endpoint().port()), route.local());
-        lossCounters = () -> {
+        LossCounters lossCounters = () -> {
             var counters = devices.read();
             return counters.isEmpty() ? sockets.read() : counters;
         };
-        String mtu = setup.machine()
-                .mtu(route.interfaceName())
-                .map(bytes -> "MTU " + bytes)
-                .orElse("an unknown MTU");
-        mtuBytes = setup.machine().mtu(route.interfaceName()).orElse(mtuBytes);
-        mtuNote = "; " + route.interfaceName() + " has " + mtu + rdmaMtu(ports);
+        Optional<Long> mtuBytes = setup.machine().mtu(route.interfaceName());
+        String mtu = mtuBytes.map(bytes -> "MTU " + bytes).orElse("an unknown MTU");
+        String mtuNote = "; " + route.interfaceName() + " has " + mtu + rdmaMtu(ports);
+        knownRoute = new Route(lossCounters, mtuBytes.orElse(Route.UNKNOWN.mtuBytes()), mtuNote);
         InetAddress gateway = route.gateway();
         report.ok(
                 "route",
@@ -140,7 +136,7 @@ final class TargetProbe {
 
     private String rdmaMtu(List<Port> ports) {
         return ports.stream()
-                .flatMap(port -> report.devices().stream()
+                .flatMap(port -> report.devices.stream()
                         .filter(device -> device.name().equals(port.device()))
                         .flatMap(device -> device.info().stream())
                         .filter(info -> info.mtuBytes().containsKey(port.number()))
@@ -184,14 +180,14 @@ final class TargetProbe {
                 .filter(namespace -> namespace.anaState().orElse("optimized").endsWith("optimized"))
                 .findFirst();
         if (readable.isPresent()) {
-            new ReadCheck(report, readable.get().uri(), options, lossCounters, mtuBytes, mtuNote).run();
+            new ReadCheck(report, readable.get().uri(), options, knownRoute).run();
             report.unchecked("writes", "nothing is written, so large packets went only from the target to this host");
         } else if (controller.namespaces().isEmpty() && !Nqn.DISCOVERY.equals(subsystem.nqn())) {
-            report.found(
+            report.warning(
                     "reads",
-                    Severity.WARNING,
-                    FailureCause.NO_NAMESPACE.seen(
-                            "the subsystem has no namespace", "see 'nvmf4j status' at the target"));
+                    FailureCause.NO_NAMESPACE,
+                    "the subsystem has no namespace",
+                    "see 'nvmf4j status' at the target");
         } else {
             report.unchecked("reads", "no namespace is accessible by this path");
         }
@@ -227,11 +223,11 @@ final class TargetProbe {
                 throw first;
             }
             T answer = attempt.run();
-            report.found(
+            report.warning(
                     "connect",
-                    Severity.WARNING,
-                    FailureCause.NO_ANSWER.seen(
-                            "at the first attempt, " + stall.get().seen(), "see the target's log, and run this again"));
+                    FailureCause.NO_ANSWER,
+                    "at the first attempt, " + stall.get().seen(),
+                    "see the target's log, and run this again");
             return answer;
         }
     }
@@ -239,7 +235,7 @@ final class TargetProbe {
     private Diagnosis explain(IOException failure) {
         Diagnosis found = DoctorReport.diagnose(failure, FailureCause.CONNECT_FAILED, "see the target's log");
         return switch (found.cause()) {
-            case LARGE_PACKETS -> found.cause().seen(found.seen() + ", twice" + mtuNote, found.remedy());
+            case LARGE_PACKETS -> found.cause().seen(found.seen() + ", twice" + knownRoute.mtuNote(), found.remedy());
             case WRONG_NQN -> withNames(found);
             default -> found;
         };

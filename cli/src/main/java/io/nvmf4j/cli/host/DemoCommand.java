@@ -127,7 +127,7 @@ public final class DemoCommand extends Subcommand {
     }
 
     private Path temporaryDirectory() throws IOException {
-        String variable = console.variable("TMPDIR");
+        String variable = console.environment().getOrDefault("TMPDIR", "");
         Path parent = Path.of(variable.isEmpty() ? System.getProperty("java.io.tmpdir") : variable);
         try {
             return Files.createTempDirectory(parent, "nvmf4j-demo-");

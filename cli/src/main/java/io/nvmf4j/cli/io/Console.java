@@ -37,11 +37,6 @@ public record Console(
                 StopSignal.ofProcess());
     }
 
-    /** The variable's value, which is empty if it is not set. */
-    public String variable(String name) {
-        return environment.getOrDefault(name, "");
-    }
-
     /** {@code System.console()} cannot tell this for standard error, or when a copy has redirected input or output. */
     public static boolean isTerminal(int fd) {
         return Libc.call("isatty", fd) == 1;

@@ -1,12 +1,12 @@
 package io.nvmf4j.cli.perf;
 
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.initiator.BlockDevice;
 import io.nvmf4j.initiator.IoBuffer;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.CompletionException;
 import java.util.concurrent.CountDownLatch;
 import java.util.function.BiConsumer;
 import org.jspecify.annotations.Nullable;
@@ -151,10 +151,7 @@ record CallerRunner(List<QueueTasks> queueTasks, boolean blocking, PerfErrors er
 
         private void finish(@Nullable Throwable failure) {
             if (failure != null) {
-                errors.add(
-                        failure instanceof CompletionException && failure.getCause() != null
-                                ? failure.getCause()
-                                : failure);
+                errors.add(Futures.cause(failure));
             }
             publish();
             period.done().countDown();

@@ -82,8 +82,7 @@ public final class ConfigCommand {
         private static void warnIfMissing(NamespaceConfig namespace, int line, Problems problems) {
             try {
                 if (namespace.storage().isPath()) {
-                    StoragePaths.requirePresent(namespace);
-                    StoragePaths.requireRoom(namespace);
+                    StoragePaths.requireUsable(namespace);
                 }
             } catch (IOException e) {
                 problems.warn(line, "a target would wait for " + namespace.name() + ": " + Failures.describe(e));

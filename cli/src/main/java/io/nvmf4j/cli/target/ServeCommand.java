@@ -9,10 +9,10 @@ import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.daemon.Daemon;
 import io.nvmf4j.daemon.config.Config;
 import io.nvmf4j.daemon.config.ConfigFile;
+import io.nvmf4j.daemon.config.IpAddresses;
 import io.nvmf4j.daemon.config.ListenerConfig;
 import io.nvmf4j.daemon.config.NamespaceConfig;
 import io.nvmf4j.daemon.config.SubsystemConfig;
-import io.nvmf4j.daemon.reload.LocalAddresses;
 import io.nvmf4j.daemon.text.Failures;
 import io.nvmf4j.daemon.text.Json;
 import io.nvmf4j.initiator.Addresses;
@@ -161,8 +161,8 @@ public final class ServeCommand extends Subcommand {
         config.get()
                 .namespaces()
                 .filter(namespace -> namespace.storage().isPath())
-                .forEach(namespace -> trace.requireApartFrom(
-                        Path.of(namespace.storage().backend()), namespace.strict() ? "a backend" : namespace.name()));
+                .forEach(namespace ->
+                        trace.requireApartFrom(namespace.path(), namespace.strict() ? "a backend" : namespace.name()));
         serve(config.get());
         System.getLogger(ServeCommand.class.getName()).log(Level.INFO, "stopped");
         return ExitStatus.OK;
@@ -284,7 +284,7 @@ public final class ServeCommand extends Subcommand {
     /** Only a missing IP address is waited for. On a command line, any other failure to listen is likely a mistake. */
     private static boolean mayComeLate(URI listener) {
         Endpoint endpoint = NvmeUri.of(listener).endpoint();
-        return LocalAddresses.lacks(endpoint.host())
+        return IpAddresses.isMissing(endpoint.host())
                 && (endpoint.transport() == TransportType.TCP
                         || !RdmaSysfs.SYSTEM.devices().isEmpty());
     }

@@ -1,5 +1,7 @@
 package io.nvmf4j.daemon.config;
 
+import static io.nvmf4j.daemon.config.TableReader.validated;
+
 import io.nvmf4j.initiator.Addresses;
 import io.nvmf4j.proto.Text;
 import io.nvmf4j.proto.fabrics.ConnectData;
@@ -15,7 +17,6 @@ import java.net.InetAddress;
 import java.net.URI;
 import java.nio.file.Path;
 import java.time.Duration;
-import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
@@ -26,7 +27,6 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.TreeSet;
-import java.util.function.Consumer;
 
 /**
  * Checks the nodes of a TOML file, and makes a {@link Config} of them. Values are validated by passing them to the
@@ -40,7 +40,6 @@ final class ConfigReader {
 
     private final Path directory;
     private final Problems problems;
-    private final DuplicateCheck duplicates;
     private final HostReader hostReader;
     private final Map<String, Integer> subsystemLines = new LinkedHashMap<>();
     private final Map<String, Integer> lines = new HashMap<>();
@@ -48,7 +47,6 @@ final class ConfigReader {
     ConfigReader(Path directory, Problems problems) {
         this.directory = directory;
         this.problems = problems;
-        this.duplicates = new DuplicateCheck(problems);
         this.hostReader = new HostReader(directory, problems);
     }
 
@@ -56,28 +54,23 @@ final class ConfigReader {
         TableReader root = new TableReader(node, "the file", problems);
         Config.Settings settings = settings(root.table("target"));
         hostReader.read(root, keyFileTimeout);
-        List<SubsystemConfig> subsystems = new ArrayList<>();
-        root.tables("subsystem", "a subsystem")
-                .forEach(table -> subsystem(table).ifPresent(subsystems::add));
-        List<ListenerConfig> listeners = new ArrayList<>();
-        List<TableReader> tables = root.tables("listener", "a listener");
-        tables.forEach(table -> listener(table).ifPresent(listeners::add));
+        List<SubsystemConfig> subsystems = root.tables("subsystem", "a subsystem")
+                .flatMap(table -> subsystem(table).stream())
+                .toList();
+        List<ListenerConfig> listeners = root.tables("listener", "a listener")
+                .flatMap(table -> listener(table).stream())
+                .toList();
         root.refuseUnknown();
         // An empty or half-written file must not make a reload remove everything.
-        if (tables.isEmpty() && !problems.hasErrors()) {
+        if (listeners.isEmpty() && !problems.hasErrors()) {
             problems.error(0, "it has no listener: add [[listener]] with address = \"nvme+tcp://127.0.0.1:4420\"");
         }
         List<ListenerConfig> reachable = listeners.stream()
-                .filter(listener -> !isLoopback(listener.address()))
+                .filter(listener -> !isLoopback(listener.endpoint().host()))
                 .toList();
         subsystems.forEach(subsystem -> checkAccess(subsystem, reachable));
         return new Config(
-                settings,
-                List.copyOf(listeners),
-                List.copyOf(subsystems),
-                hostReader.finish(),
-                Optional.of(file.toAbsolutePath()),
-                lines);
+                settings, listeners, subsystems, hostReader.finish(), Optional.of(file.toAbsolutePath()), lines);
     }
 
     private Config.Settings settings(TableReader table) {
@@ -100,7 +93,7 @@ final class ConfigReader {
         Optional<String> nqn = table.require("nqn", "\"" + EXAMPLE_NQN + "\"")
                 .get("nqn", text -> Subsystem.builder(text).build().nqn());
         nqn.ifPresent(name -> {
-            duplicates.requireUnique("subsystem " + Text.quote(name), table.line("nqn"));
+            table.requireUnique("nqn", "subsystem " + Text.quote(name));
             subsystemLines.putIfAbsent(name, table.line());
         });
         boolean anyHost = table.flag("allow_any_host").orElse(false);
@@ -112,7 +105,7 @@ final class ConfigReader {
         Subsystem.Builder validator = Subsystem.builder(EXAMPLE_NQN);
         int minId = table.number("cntlid_min", 1, ConnectData.MAX_CONTROLLER_ID).orElse(1);
         NamespaceReader reader =
-                new NamespaceReader(nqn.orElse("a subsystem on line " + table.line()), directory, duplicates, lines);
+                new NamespaceReader(nqn.orElse("a subsystem on line " + table.line()), directory, lines);
         SubsystemConfig subsystem = new SubsystemConfig(
                 nqn.orElse(""),
                 anyHost,
@@ -126,7 +119,7 @@ final class ConfigReader {
                 minId,
                 table.number("cntlid_max", minId, ConnectData.MAX_CONTROLLER_ID).orElse(ConnectData.MAX_CONTROLLER_ID),
                 table.get("max_io_queues", text -> validated(integer(text), validator::maxIoQueues)),
-                table.tables("namespace", "a namespace").stream()
+                table.tables("namespace", "a namespace")
                         .flatMap(entry -> reader.read(entry).stream())
                         .toList());
         table.refuseUnknown();
@@ -136,9 +129,9 @@ final class ConfigReader {
     private Optional<ListenerConfig> listener(TableReader table) {
         Optional<URI> address = table.require("address", "\"nvme+tcp://127.0.0.1:4420\"")
                 .get("address", text -> validated(address(text), Listener::builder));
-        address.ifPresent(uri -> duplicates.requireUnique("listener " + uri, table.line("address")));
+        address.ifPresent(uri -> table.requireUnique("address", "listener " + uri));
         Optional<Integer> id = table.number("port_id", 0, 0xFFFF);
-        id.ifPresent(number -> duplicates.requireUnique("port id " + number, table.line("port_id")));
+        id.ifPresent(number -> table.requireUnique("port_id", "port id " + number));
         Set<String> offered = table.list("subsystems", this::knownSubsystem).keySet();
         Listener.Builder validator = Listener.builder(URI.create("nvme+tcp://127.0.0.1"));
         Set<URI> referrals = table.list("referrals", text -> validated(address(text), validator::referral))
@@ -205,24 +198,15 @@ final class ConfigReader {
         }
         String host = given.host().contains("%")
                 ? given.host()
-                : literal(given.host())
+                : IpAddresses.parse(given.host())
                         .map(Endpoint::hostOf)
                         .orElse(given.host().toLowerCase(Locale.ROOT));
         return new NvmeUri(new Endpoint(given.transport(), host, given.port()), uri.nqn(), uri.nsid()).toUri();
     }
 
     /** Does not resolve host names, because checking a file must not wait for DNS. */
-    private static boolean isLoopback(URI address) {
-        String host = NvmeUri.of(address).endpoint().host();
-        return literal(host).map(InetAddress::isLoopbackAddress).orElse(host.equals("localhost"));
-    }
-
-    private static Optional<InetAddress> literal(String host) {
-        try {
-            return Optional.of(InetAddress.ofLiteral(host));
-        } catch (IllegalArgumentException e) {
-            return Optional.empty();
-        }
+    private static boolean isLoopback(String host) {
+        return IpAddresses.parse(host).map(InetAddress::isLoopbackAddress).orElse(host.equals("localhost"));
     }
 
     private Path path(String text) {
@@ -231,10 +215,5 @@ final class ConfigReader {
 
     private static int integer(String text) {
         return (int) TableReader.wholeNumber(text, 0, Integer.MAX_VALUE);
-    }
-
-    private static <T> T validated(T value, Consumer<T> validator) {
-        validator.accept(value);
-        return value;
     }
 }

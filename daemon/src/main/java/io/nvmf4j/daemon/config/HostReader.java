@@ -9,6 +9,7 @@ import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -32,40 +33,28 @@ final class HostReader {
     }
 
     /** {@code error} says why a key file of the host cannot be used. */
-    private static final class HostEntry {
-        final int line;
-        final HostKeys keys;
-        final Optional<KeyFileError> error;
-        boolean listed;
-
-        HostEntry(int line, HostKeys keys, Optional<KeyFileError> error) {
-            this.line = line;
-            this.keys = keys;
-            this.error = error;
-        }
-    }
+    private record HostEntry(int line, HostKeys keys, Optional<KeyFileError> error) {}
 
     private record KeyFileError(int line, String cause) {}
 
     private final Path directory;
     private final Problems problems;
-    private final DuplicateCheck duplicates;
     private final Map<String, HostEntry> hosts = new LinkedHashMap<>();
+    private final Set<String> listed = new HashSet<>();
 
     HostReader(Path directory, Problems problems) {
         this.directory = directory;
         this.problems = problems;
-        this.duplicates = new DuplicateCheck(problems);
     }
 
     void read(TableReader root, Duration keyFileTimeout) {
         // The first pass only finds the key files. The second reports the mistakes.
         Set<KeyFiles.Source> sources = new LinkedHashSet<>();
-        for (TableReader table : root.tables("host", "a host", new Problems(directory))) {
+        root.tables("host", "a host", new Problems(directory)).forEach(table -> {
             table.get("key_file", text -> source(HOST_KEY, text)).ifPresent(sources::add);
             table.get("controller_key_file", text -> source(CONTROLLER_KEY, text))
                     .ifPresent(sources::add);
-        }
+        });
         KeyFiles files = KeyFiles.read(sources, keyFileTimeout);
         root.tables("host", "a host").forEach(table -> read(table, files));
     }
@@ -96,7 +85,7 @@ final class HostReader {
         }
         table.refuseUnknown();
         nqn.ifPresent(name -> {
-            duplicates.requireUnique("host " + Text.quote(name), table.line("nqn"));
+            table.requireUnique("nqn", "host " + Text.quote(name));
             builder.map(own -> errors.isEmpty() ? own : HostKeys.builder(UnguessableKey.KEY))
                     .ifPresent(own -> hosts.put(
                             name,
@@ -107,27 +96,23 @@ final class HostReader {
 
     /** Returns the host's keys, and notes that a subsystem lists the host. */
     Optional<HostKeys> use(String nqn) {
-        HostEntry host = hosts.get(nqn);
-        if (host == null) {
-            return Optional.empty();
-        }
-        host.listed = true;
-        return Optional.of(host.keys);
+        listed.add(nqn);
+        return Optional.ofNullable(hosts.get(nqn)).map(HostEntry::keys);
     }
 
     /** Warns of the keys that no subsystem used, and of the hosts that are kept out. Returns {@link Config#keptOut}. */
     Map<String, String> finish() {
         Map<String, String> keptOut = new LinkedHashMap<>();
         hosts.forEach((nqn, host) -> {
-            if (!host.listed) {
+            if (!listed.contains(nqn)) {
                 // This may be a misspelt NQN in allow_hosts, which would admit that host without a key.
                 problems.warn(
-                        host.line,
+                        host.line(),
                         "host " + Text.quote(nqn) + " has a key that nothing asks for: name the host in a subsystem's"
                                 + " allow_hosts, with the same spelling, or remove it");
                 return;
             }
-            host.error.ifPresent(error -> {
+            host.error().ifPresent(error -> {
                 String message = "host " + Text.quote(nqn) + " is kept out until a reload can use its key file: "
                         + error.cause();
                 problems.warn(error.line(), message);

@@ -39,14 +39,11 @@ final class KeyFiles {
     /** The key, or why there is none. */
     private record Answer(boolean usable, String text) {}
 
-    /** {@code path} is the source's file after following {@code links} symbolic links. */
-    private record Lookup(Source source, Path path, int links, FileKind kind) {}
-
-    private enum FileKind {
-        UNKNOWN,
-        /** Pipes and devices, which can block even on a healthy filesystem. */
-        SPECIAL
-    }
+    /**
+     * @param path the source's file after following {@code links} symbolic links
+     * @param special whether it is known to be a pipe or a device, which can block even on a healthy filesystem
+     */
+    private record Lookup(Source source, Path path, int links, boolean special) {}
 
     private final DirectoryQueue<Lookup> queue = new DirectoryQueue<>();
     private final Map<Source, Answer> answers = new HashMap<>();
@@ -61,7 +58,7 @@ final class KeyFiles {
     /** Returns when every file has answered, or the time is up. */
     static KeyFiles read(Set<Source> sources, Duration idleTimeout) {
         KeyFiles files = new KeyFiles(sources.size());
-        sources.forEach(source -> files.add(new Lookup(source, source.file(), 0, FileKind.UNKNOWN)));
+        sources.forEach(source -> files.add(new Lookup(source, source.file(), 0, false)));
         ExecutorService threads = Executors.newThreadPerTaskExecutor(
                 Thread.ofPlatform().name("nvmf4j-keys").daemon().factory());
         try {
@@ -118,17 +115,17 @@ final class KeyFiles {
      * pipe or device apart from the regular files.
      */
     private static Optional<Lookup> redirect(Lookup lookup) {
-        if (lookup.kind() == FileKind.SPECIAL || lookup.links() == MAX_LINKS) {
+        if (lookup.special() || lookup.links() == MAX_LINKS) {
             return Optional.empty();
         }
         try {
             BasicFileAttributes found = Files.readAttributes(lookup.path(), BasicFileAttributes.class, NOFOLLOW_LINKS);
             if (found.isSymbolicLink()) {
                 Path next = lookup.path().resolveSibling(Files.readSymbolicLink(lookup.path()));
-                return Optional.of(new Lookup(lookup.source(), next, lookup.links() + 1, FileKind.UNKNOWN));
+                return Optional.of(new Lookup(lookup.source(), next, lookup.links() + 1, false));
             }
             return found.isOther()
-                    ? Optional.of(new Lookup(lookup.source(), lookup.path(), lookup.links(), FileKind.SPECIAL))
+                    ? Optional.of(new Lookup(lookup.source(), lookup.path(), lookup.links(), true))
                     : Optional.empty();
         } catch (IOException e) {
             // The read that follows reports the cause.
@@ -145,7 +142,7 @@ final class KeyFiles {
     }
 
     private synchronized void add(Lookup lookup) {
-        queue.add(lookup.path().normalize(), lookup.kind().name(), lookup);
+        queue.add(lookup.path().normalize(), lookup.special() ? "special" : "regular", lookup);
     }
 
     private synchronized Optional<DirectoryQueue.Taken<Lookup>> take() {

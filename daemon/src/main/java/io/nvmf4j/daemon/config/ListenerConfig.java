@@ -1,5 +1,7 @@
 package io.nvmf4j.daemon.config;
 
+import io.nvmf4j.proto.fabrics.Endpoint;
+import io.nvmf4j.proto.fabrics.NvmeUri;
 import io.nvmf4j.target.AnaState;
 import io.nvmf4j.target.Listener;
 import java.net.URI;
@@ -20,6 +22,10 @@ public record ListenerConfig(
         Map<Integer, AnaState> anaStates,
         List<URI> referrals,
         boolean waitsForAddress) {
+    public Endpoint endpoint() {
+        return NvmeUri.of(address).endpoint();
+    }
+
     public boolean offers(String nqn) {
         return subsystems.map(nqns -> nqns.contains(nqn)).orElse(true);
     }

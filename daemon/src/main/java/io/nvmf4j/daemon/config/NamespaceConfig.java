@@ -2,6 +2,7 @@ package io.nvmf4j.daemon.config;
 
 import io.nvmf4j.backends.Backend;
 import io.nvmf4j.target.Namespace;
+import java.nio.file.Path;
 import java.util.Optional;
 import java.util.UUID;
 
@@ -49,6 +50,11 @@ public record NamespaceConfig(
     /** How messages name a namespace. No two in a configuration have the same name. */
     public static String name(String nqn, int nsid) {
         return "namespace " + nsid + " of " + nqn;
+    }
+
+    /** The file or device. Call it only if {@link StorageConfig#isPath}. */
+    public Path path() {
+        return Path.of(storage.backend());
     }
 
     /** Smaller storage is extended to this size. It is 0 if nothing is to be extended. */

@@ -1,5 +1,7 @@
 package io.nvmf4j.daemon.config;
 
+import static io.nvmf4j.daemon.config.TableReader.validated;
+
 import io.nvmf4j.backends.Backends;
 import io.nvmf4j.backends.Engine;
 import io.nvmf4j.backends.file.FileOptions;
@@ -22,17 +24,15 @@ final class NamespaceReader {
 
     private final String nqn;
     private final Path directory;
-    private final DuplicateCheck duplicates;
     private final Map<String, Integer> lines;
 
     /** The first namespace of each ANA group. */
     private final Map<Integer, NamespaceConfig> groups = new HashMap<>();
 
-    NamespaceReader(String nqn, Path directory, DuplicateCheck duplicates, Map<String, Integer> lines) {
+    NamespaceReader(String nqn, Path directory, Map<String, Integer> lines) {
         this.lines = lines;
         this.nqn = nqn;
         this.directory = directory;
-        this.duplicates = duplicates;
     }
 
     /** Empty if the namespace is disabled, or lacks a valid NSID or backend. */
@@ -51,7 +51,7 @@ final class NamespaceReader {
                         .toString(),
                 new StorageConfig.Ceph(
                         table.get("ceph_conf", text -> path(directory, text)),
-                        table.get("ceph_user", NamespaceReader::cephUser),
+                        table.get("ceph_user", text -> validated(text, Backends.rbd("pool/image")::user)),
                         table.get("ceph_keyring", text -> path(directory, text))));
         NamespaceConfig namespace = new NamespaceConfig(
                 nqn,
@@ -73,24 +73,24 @@ final class NamespaceReader {
         if ((storage.isInMemory() || storage.isImage()) && !storage.engine().equals(Engine.AUTO.toString())) {
             table.warn("engine", "engine is for files and devices, and does nothing here: remove it");
         }
-        nsid.ifPresent(_ -> duplicates.requireUnique(namespace.name(), table.line("nsid")));
+        nsid.ifPresent(_ -> table.requireUnique("nsid", namespace.name()));
         if (!enabled || nsid.isEmpty() || storage.backend().isEmpty()) {
             return Optional.empty();
         }
         if (!storage.isInMemory()) {
-            duplicates.requireUnique("storage, " + Text.quote(storage.name()), table.line("backend"), namespace.name());
+            table.requireUnique("backend", "storage, " + Text.quote(storage.name()), namespace.name());
         }
         checkGroup(table, namespace);
         lines.put(namespace.name(), table.line());
-        namespace
-                .uuid()
-                .filter(id -> !id.equals(NONE))
-                .ifPresent(id -> duplicates.requireUnique("UUID, " + id, table.line("uuid"), namespace.name()));
-        namespace
-                .nguid()
-                .filter(id -> !id.equals(NONE))
-                .ifPresent(id -> duplicates.requireUnique("NGUID, " + id, table.line("nguid"), namespace.name()));
+        namespace.uuid().ifPresent(id -> requireUniqueId(table, "uuid", id, namespace));
+        namespace.nguid().ifPresent(id -> requireUniqueId(table, "nguid", id, namespace));
         return Optional.of(namespace);
+    }
+
+    private static void requireUniqueId(TableReader table, String key, UUID id, NamespaceConfig namespace) {
+        if (!id.equals(NONE)) {
+            table.requireUnique(key, key.toUpperCase(Locale.ROOT) + ", " + id, namespace.name());
+        }
     }
 
     private static void checkSize(TableReader table, NamespaceConfig namespace) {
@@ -146,11 +146,6 @@ final class NamespaceReader {
                             + namespace.nsid() + " are both in group " + group
                             + ": give one of them another ana_group");
         }
-    }
-
-    private static String cephUser(String text) {
-        Backends.rbd("pool/image").user(text);
-        return text;
     }
 
     private static void checkBlocks(TableReader table, String key, long bytes, int blockSize) {

@@ -49,9 +49,8 @@ final class NvmetcliTranslator {
         // A host that reconnects resends its outstanding commands, with the transfer sizes that nvmet accepted.
         target.put("max_transfer", 1, "4M");
         toml.members().put("target", target);
-        List<Group> subsystems = root.tables("subsystems", "a subsystem").stream()
-                .map(this::subsystem)
-                .toList();
+        List<Group> subsystems =
+                root.tables("subsystems", "a subsystem").map(this::subsystem).toList();
         root.tables("ports", "a port").forEach(port -> listener(port).ifPresent(node -> toml.add("listener", node)));
         root.tables("hosts", "a host").forEach(host -> host(host).ifPresent(node -> toml.add("host", node)));
         undescribedHosts.forEach(this::warnOfNoKey);
@@ -202,7 +201,7 @@ final class NvmetcliTranslator {
         Map<String, Integer> subsystems = port.list("subsystems", text -> text);
         out.members().put("subsystems", array(port.line("subsystems"), subsystems));
         anaStates(port, subsystems.keySet(), out);
-        for (TableReader referral : port.tables("referrals", "a referral")) {
+        port.tables("referrals", "a referral").forEach(referral -> {
             referral.require("name", "\"other\"");
             if (referral.flag("enable").orElse(false)) {
                 TableReader addr = referral.table("addr");
@@ -213,7 +212,7 @@ final class NvmetcliTranslator {
             } else {
                 referral.warn("name", "this referral is off, as in nvmet, and is left out");
             }
-        }
+        });
         TableReader param = port.table("param");
         differs(param, "inline_data_size", Set.of("-1", "4096"), "hosts put up to 4096 bytes in a capsule");
         differs(param, "max_queue_size", Set.of("-1", "256"), "a queue has up to 256 entries");
@@ -227,7 +226,7 @@ final class NvmetcliTranslator {
         Map<Integer, AnaState> states = new TreeMap<>();
         subsystems.forEach(nqn ->
                 anaGroups.getOrDefault(nqn, Set.of()).forEach(group -> states.put(group, AnaState.INACCESSIBLE)));
-        for (TableReader group : port.tables("ana_groups", "an ANA group")) {
+        port.tables("ana_groups", "an ANA group").forEach(group -> {
             TableReader ana = group.table("ana");
             Optional<AnaState> state = ana.get("state", ConfigReader::anaState);
             group.require("grpid", "1")
@@ -235,7 +234,7 @@ final class NvmetcliTranslator {
                     .ifPresent(
                             id -> states.put(id, state.orElse(id == 1 ? AnaState.OPTIMIZED : AnaState.INACCESSIBLE)));
             finish(ana, group);
-        }
+        });
         Group table = new Group(port.line("ana_groups"));
         states.forEach((group, state) -> table.put(group.toString(), table.line(), ConfigReader.nameOf(state)));
         if (!states.isEmpty()) {

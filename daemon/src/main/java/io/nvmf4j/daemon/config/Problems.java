@@ -5,9 +5,11 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Comparator;
+import java.util.HashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.Set;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -46,6 +48,10 @@ public final class Problems {
 
     private final Path file;
     private final Set<Problem> problems = new LinkedHashSet<>();
+
+    /** Where each name, identifier or storage that must be unique was first seen. */
+    final Map<String, String> firstSeen = new HashMap<>();
+
     private int errors;
     private int warnings;
 

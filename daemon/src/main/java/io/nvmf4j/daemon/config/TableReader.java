@@ -3,7 +3,6 @@ package io.nvmf4j.daemon.config;
 import io.nvmf4j.proto.Text;
 import java.io.IOException;
 import java.math.BigDecimal;
-import java.util.AbstractList;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -11,6 +10,8 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Consumer;
+import java.util.stream.Stream;
 
 /**
  * Reads the settings of one TOML table. A mistake is recorded as a problem on its line and gives an empty result, so
@@ -73,6 +74,22 @@ final class TableReader {
         problems.warn(line(key), message);
     }
 
+    /** Notes an error on the setting's line if the file has named this thing before. */
+    void requireUnique(String key, String thing) {
+        String other = problems.firstSeen.putIfAbsent(thing, "line " + line(key));
+        if (other != null) {
+            error(key, thing + " is also on " + other + ": change or remove one");
+        }
+    }
+
+    /** Notes an error on the setting's line if another owner has this thing too. */
+    void requireUnique(String key, String thing, String owner) {
+        String other = problems.firstSeen.putIfAbsent(thing, owner + " (line " + line(key) + ")");
+        if (other != null) {
+            error(key, other + " and " + owner + " have the same " + thing + ": give each its own");
+        }
+    }
+
     /** Notes an error if the setting is missing. */
     TableReader require(String key, String example) {
         if (!has(key)) {
@@ -119,25 +136,14 @@ final class TableReader {
         return new TableReader(node(key).orElse(new ConfigNode.Group(line)), key, problems);
     }
 
-    /** Creates each reader on access, because there may be very many tables. */
-    List<TableReader> tables(String key, String whatEach) {
+    /** Creates each reader only when it is needed, because there may be very many tables. */
+    Stream<TableReader> tables(String key, String whatEach) {
         return tables(key, whatEach, problems);
     }
 
     /** Like the above, but records their mistakes in {@code noted}. */
-    List<TableReader> tables(String key, String whatEach, Problems noted) {
-        List<ConfigNode> elements = elements(key);
-        return new AbstractList<>() {
-            @Override
-            public TableReader get(int index) {
-                return new TableReader(elements.get(index), whatEach, noted);
-            }
-
-            @Override
-            public int size() {
-                return elements.size();
-            }
-        };
+    Stream<TableReader> tables(String key, String whatEach, Problems noted) {
+        return elements(key).stream().map(element -> new TableReader(element, whatEach, noted));
     }
 
     /** The keys that no caller has read, each with a message that suggests a known key. */
@@ -153,6 +159,12 @@ final class TableReader {
 
     void refuseUnknown() {
         unknown().forEach(this::error);
+    }
+
+    /** Returns the value, unless the validator throws. */
+    static <T> T validated(T value, Consumer<T> validator) {
+        validator.accept(value);
+        return value;
     }
 
     static long wholeNumber(String text, long min, long max) {

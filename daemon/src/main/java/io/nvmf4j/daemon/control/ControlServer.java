@@ -25,6 +25,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.locks.LockSupport;
+import java.util.stream.Collectors;
 import jdk.net.ExtendedSocketOptions;
 
 /**
@@ -141,18 +142,12 @@ public final class ControlServer implements Closeable {
         } catch (IOException | InterruptedException | RuntimeException | Error e) {
             errors.println("nvmf4j: " + Text.printable(Failures.describe(e)));
         }
-        StringBuilder reply = new StringBuilder();
-        err.toString(UTF_8)
-                .lines()
-                .forEach(line -> reply.append("err ").append(line).append('\n'));
-        out.toString(UTF_8)
-                .lines()
-                .forEach(line -> reply.append("out ").append(line).append('\n'));
-        return reply.append("exit ")
-                .append(status.ordinal())
-                .append('\n')
-                .toString()
-                .getBytes(UTF_8);
+        String reply = withPrefix("err ", err) + withPrefix("out ", out) + "exit " + status.ordinal() + "\n";
+        return reply.getBytes(UTF_8);
+    }
+
+    private static String withPrefix(String prefix, ByteArrayOutputStream text) {
+        return text.toString(UTF_8).lines().map(line -> prefix + line + "\n").collect(Collectors.joining());
     }
 
     @Override

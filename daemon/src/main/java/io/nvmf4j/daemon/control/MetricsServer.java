@@ -6,9 +6,6 @@ import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.daemon.config.MetricsAddress;
 import io.nvmf4j.daemon.status.Metrics;
 import io.nvmf4j.daemon.status.StatusReport;
-import io.prometheus.metrics.exporter.common.PrometheusHttpExchange;
-import io.prometheus.metrics.exporter.common.PrometheusHttpRequest;
-import io.prometheus.metrics.exporter.common.PrometheusHttpResponse;
 import io.prometheus.metrics.exporter.common.PrometheusScrapeHandler;
 import io.prometheus.metrics.exporter.httpserver.DefaultHandler;
 import io.prometheus.metrics.exporter.httpserver.HealthyHandler;
@@ -72,67 +69,34 @@ public final class MetricsServer {
         }
     }
 
-    /**
-     * Removes protobuf from a request's Accept header and query. The library would choose it, but we ship no writer for
-     * it.
-     */
-    private record TextExchange(PrometheusHttpExchange exchange)
-            implements PrometheusHttpExchange, PrometheusHttpRequest {
+    /** Hides a request's wish for protobuf. The library would choose that format, but we ship no writer for it. */
+    private static final class TextExchange extends HttpExchangeAdapter {
         TextExchange(HttpExchange exchange) {
-            this(new HttpExchangeAdapter(exchange));
+            super(exchange);
         }
 
         @Override
-        public Enumeration<String> getHeaders(String name) {
-            Enumeration<String> values = exchange.getRequest().getHeaders(name);
-            if (!name.equalsIgnoreCase("Accept")) {
-                return values;
-            }
-            return Collections.enumeration(List.of(Collections.list(values).stream()
+        public HttpRequest getRequest() {
+            return new HttpRequest() {
+                @Override
+                public Enumeration<String> getHeaders(String name) {
+                    Enumeration<String> values = super.getHeaders(name);
+                    return name.equalsIgnoreCase("Accept") ? withoutProtobuf(values) : values;
+                }
+
+                @Override
+                public @Nullable String getQueryString() {
+                    String query = super.getQueryString();
+                    return query == null ? null : query.replace("debug=prometheus-protobuf", "debug=text");
+                }
+            };
+        }
+
+        private static Enumeration<String> withoutProtobuf(Enumeration<String> accepted) {
+            return Collections.enumeration(List.of(Collections.list(accepted).stream()
                     .flatMap(value -> Stream.of(value.split(",")))
                     .filter(type -> !type.contains("application/vnd.google.protobuf"))
                     .collect(Collectors.joining(","))));
-        }
-
-        @Override
-        public @Nullable String getQueryString() {
-            String query = exchange.getRequest().getQueryString();
-            return query == null ? null : query.replace("debug=prometheus-protobuf", "debug=text");
-        }
-
-        @Override
-        public String getMethod() {
-            return exchange.getRequest().getMethod();
-        }
-
-        @Override
-        public String getRequestPath() {
-            return exchange.getRequest().getRequestPath();
-        }
-
-        @Override
-        public PrometheusHttpRequest getRequest() {
-            return this;
-        }
-
-        @Override
-        public PrometheusHttpResponse getResponse() {
-            return exchange.getResponse();
-        }
-
-        @Override
-        public void handleException(IOException failure) throws IOException {
-            exchange.handleException(failure);
-        }
-
-        @Override
-        public void handleException(RuntimeException failure) {
-            exchange.handleException(failure);
-        }
-
-        @Override
-        public void close() {
-            exchange.close();
         }
     }
 }

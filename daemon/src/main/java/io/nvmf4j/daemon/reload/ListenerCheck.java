@@ -1,6 +1,7 @@
 package io.nvmf4j.daemon.reload;
 
 import io.nvmf4j.core.machine.RdmaSysfs;
+import io.nvmf4j.daemon.config.IpAddresses;
 import io.nvmf4j.daemon.config.ListenerConfig;
 import io.nvmf4j.proto.fabrics.Endpoint;
 import io.nvmf4j.proto.fabrics.NvmeUri;
@@ -26,11 +27,11 @@ final class ListenerCheck {
                 listening.stream().map(uri -> NvmeUri.of(uri).endpoint()).toList();
         List<String> problems = new ArrayList<>();
         for (ListenerConfig listener : desired) {
-            Endpoint endpoint = NvmeUri.of(listener.address()).endpoint();
+            Endpoint endpoint = listener.endpoint();
             if (endpoint.transport() == TransportType.TCP
                     && endpoint.port() != 0
                     && ours.stream().noneMatch(own -> holdsPortOf(own, endpoint))
-                    && LocalAddresses.has(endpoint.host())) {
+                    && IpAddresses.isLocal(endpoint.host())) {
                 try (ServerSocketChannel trial = ServerSocketChannel.open()) {
                     trial.bind(new InetSocketAddress(InetAddress.ofLiteral(endpoint.host()), endpoint.port()));
                 } catch (IOException e) {

@@ -34,8 +34,8 @@ import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The way from the current state to a desired one: which storage stays, which is new, and what is wrong with the change.
- * Until {@link #growStorage}, it does nothing that abandoning the new storage does not undo. The thread that reloads owns it.
+ * One change of the desired state: which storage stays, which is new, and the changes, warnings and errors to report.
+ * Until {@link #growStorage}, abandoning the new storage undoes all that it has done. The thread that reloads owns it.
  */
 final class ReloadPlan {
     /** Longer than a backend waits for a lock, so that a reload learns of storage that another program holds. */
@@ -48,15 +48,15 @@ final class ReloadPlan {
     private record Kept(NamespaceConfig namespace, Backend backend, long servedBytes, StorageCheck check) {}
 
     /** The storage of the desired state, by {@link NamespaceConfig#storageKey}. */
-    final Map<String, NamespaceStorage> storage = new LinkedHashMap<>();
+    final Map<String, NamespaceStorage> storageByKey = new LinkedHashMap<>();
 
     /** Storage that was found in the place of served storage. It is opened once the old storage is closed. */
     final List<NamespaceStorage> replacements = new ArrayList<>();
 
-    final List<String> changes = new ArrayList<>();
-    final List<String> warnings = new ArrayList<>();
     final List<String> errors = new ArrayList<>();
 
+    private final List<String> changes = new ArrayList<>();
+    private final List<String> warnings = new ArrayList<>();
     private final Map<String, NamespaceStorage> current;
     private final Config desired;
     private final StorageOpener opener;
@@ -77,15 +77,14 @@ final class ReloadPlan {
         this.dryRun = dryRun;
         current.values().stream()
                 .filter(NamespaceStorage::isServed)
-                .forEach(one -> served.put(one.config().name(), one));
+                .forEach(storage -> served.put(storage.config().name(), storage));
     }
 
     /** Returns whether the desired state can be applied. Unless this is a dry run, the new storage is then open. */
     boolean validate(Target target) throws IOException {
         matchStorage(target.status());
-        ListenerCheck.takenPorts(desired.listeners(), target.listeners())
-                .forEach(problem ->
-                        errors.add(desired.file().map(file -> file + ": ").orElse("") + problem));
+        String place = desired.file().map(file -> file + ": ").orElse("");
+        ListenerCheck.takenPorts(desired.listeners(), target.listeners()).forEach(taken -> errors.add(place + taken));
         if (!dryRun && errors.isEmpty()) {
             openAdded();
         }
@@ -96,13 +95,13 @@ final class ReloadPlan {
     /** Gives each desired namespace its storage: the one that is served or waited for already, or a new one. */
     private void matchStorage(TargetStatus status) {
         Map<String, Long> servedBytes = new HashMap<>();
-        status.namespaces()
-                .forEach(one ->
-                        servedBytes.putIfAbsent(NamespaceConfig.name(one.subsystemNqn(), one.nsid()), one.sizeBytes()));
+        for (TargetStatus.NamespaceStatus now : status.namespaces()) {
+            servedBytes.putIfAbsent(NamespaceConfig.name(now.subsystemNqn(), now.nsid()), now.sizeBytes());
+        }
         Map<String, StorageCheck> checks = checkServedStorage();
         Set<String> locked = current.values().stream()
-                .map(one -> one.config().storage())
-                .filter(one -> !one.isInMemory())
+                .map(storage -> storage.config().storage())
+                .filter(config -> !config.isInMemory())
                 .map(StorageConfig::backend)
                 .collect(Collectors.toSet());
         for (NamespaceConfig namespace : desired.namespaces().toList()) {
@@ -123,11 +122,11 @@ final class ReloadPlan {
                     added.add(chosen);
                 }
             }
-            storage.put(namespace.storageKey(), chosen);
+            storageByKey.put(namespace.storageKey(), chosen);
         }
     }
 
-    /** This is all that a reload asks of storage that it does not change. */
+    /** Checks whether the served storage was replaced or resized. A reload makes no other call on storage that stays. */
     private Map<String, StorageCheck> checkServedStorage() {
         Map<String, StorageCheck> checks = new HashMap<>();
         desired.namespaces().forEach(namespace -> {
@@ -164,17 +163,17 @@ final class ReloadPlan {
     /** Storage that hangs is left waiting, unless a served namespace would be given up for it. */
     private void openAdded() {
         Map<NamespaceStorage, CompletableFuture<?>> attempts = new HashMap<>();
-        added.forEach(one -> attempts.put(one, one.startOpening(predecessorOf(one))));
+        added.forEach(storage -> attempts.put(storage, storage.startOpening(predecessorOf(storage))));
         Futures.awaitAll(added.stream().map(NamespaceStorage::probed).toList(), StorageCalls.ANSWER_TIME);
-        attempts.keySet().removeIf(one -> !one.probed().isDone() && predecessorOf(one) == null);
+        attempts.keySet().removeIf(storage -> !storage.probed().isDone() && predecessorOf(storage) == null);
         Futures.awaitAll(attempts.values(), OPENING_TIME);
-        for (NamespaceStorage one : added) {
-            if (one.isOpening() && predecessorOf(one) != null) {
+        for (NamespaceStorage storage : added) {
+            if (storage.isOpening() && predecessorOf(storage) != null) {
                 error(
-                        one.config(),
+                        storage.config(),
                         "keeps its storage, since the new one does not answer: mend that, and reload again");
             } else {
-                checkOpened(one);
+                checkOpened(storage);
             }
         }
     }
@@ -202,7 +201,7 @@ final class ReloadPlan {
             List<NamespaceIdentity> before = new ArrayList<>();
             List<NamespaceIdentity> after = new ArrayList<>();
             for (NamespaceConfig namespace : subsystem.namespaces()) {
-                after.add(identityOf(namespace, Objects.requireNonNull(storage.get(namespace.storageKey()))));
+                after.add(identityOf(namespace, storageOf(namespace)));
                 NamespaceStorage old = served.get(namespace.name());
                 if (old != null && hasConfiguredIds(old.config())) {
                     before.add(identityOf(old.config(), old));
@@ -219,14 +218,17 @@ final class ReloadPlan {
     }
 
     /** Storage that was waiting already is known only by its key, so that a fault of its own refuses no other change. */
-    private NamespaceIdentity identityOf(NamespaceConfig namespace, NamespaceStorage one) {
-        boolean wasWaiting = !one.isServed() && current.get(namespace.storageKey()) == one;
+    private NamespaceIdentity identityOf(NamespaceConfig namespace, NamespaceStorage storage) {
+        boolean wasWaiting = !storage.isServed() && current.get(namespace.storageKey()) == storage;
         return new NamespaceIdentity(
                 namespace.nqn(),
                 namespace.nsid(),
                 new NamespaceIds(
                         namespace.uuid().orElse(null), namespace.nguid().orElse(null), 0),
-                one.backend().filter(_ -> !wasWaiting).map(Backend::identity).orElseGet(namespace::storageKey));
+                storage.backend()
+                        .filter(_ -> !wasWaiting)
+                        .map(Backend::identity)
+                        .orElseGet(namespace::storageKey));
     }
 
     /**
@@ -242,39 +244,75 @@ final class ReloadPlan {
 
     private void extendAdded() {
         List<CompletableFuture<?>> extending = new ArrayList<>();
-        for (NamespaceStorage one : added) {
-            boolean open = one.backend().isPresent();
-            CompletableFuture<?> extended = one.startExtending();
+        for (NamespaceStorage storage : added) {
+            boolean open = storage.backend().isPresent();
+            CompletableFuture<?> extended = storage.startExtending();
             if (open) {
                 extending.add(extended);
-            } else if (!one.probed().isDone()) {
-                one.markWaiting("its storage does not answer");
+            } else if (!storage.probed().isDone()) {
+                storage.markWaiting("its storage does not answer");
             }
         }
         Futures.awaitAll(extending, OPENING_TIME);
         added.forEach(this::checkOpened);
     }
 
-    private void grow(Kept one) {
-        String name = one.namespace().name();
+    private void grow(Kept stays) {
+        String name = stays.namespace().name();
         try {
-            long foundBytes = StorageCalls.result(one.check().sizeBytes());
-            long wantedBytes = Math.max(foundBytes, one.namespace().minSizeBytes());
-            if (foundBytes < one.servedBytes()) {
-                errors.add(name + " cannot shrink from " + one.servedBytes() + " to " + foundBytes
+            long foundBytes = StorageCalls.result(stays.check().sizeBytes());
+            long wantedBytes = Math.max(foundBytes, stays.namespace().minSizeBytes());
+            if (foundBytes < stays.servedBytes()) {
+                errors.add(name + " cannot shrink from " + stays.servedBytes() + " to " + foundBytes
                         + " bytes, yet its storage has: restore the storage, or remove the namespace and add it again");
-            } else if (wantedBytes > one.servedBytes()) {
+            } else if (wantedBytes > stays.servedBytes()) {
                 if (!dryRun) {
                     CompletableFuture<?> growing =
-                            StorageCalls.start(() -> one.backend().grow(wantedBytes));
+                            StorageCalls.start(() -> stays.backend().grow(wantedBytes));
                     Futures.awaitAll(List.of(growing), GROWING_TIME);
                     StorageCalls.result(growing);
                 }
-                changes.add("grow " + name + " from " + one.servedBytes() + " to " + wantedBytes + " bytes");
+                changes.add("grow " + name + " from " + stays.servedBytes() + " to " + wantedBytes + " bytes");
             }
         } catch (IOException e) {
-            (one.check().sizeBytes().isDone() ? errors : warnings).add(name + " keeps its size: " + e.getMessage());
+            (stays.check().sizeBytes().isDone() ? errors : warnings).add(name + " keeps its size: " + e.getMessage());
         }
+    }
+
+    /** Lists the changes for the result, and warns of those that need a restart. */
+    void describeChanges(Config before, Config.Settings settingsAtStart) {
+        ConfigDiff.between(settingsAtStart, desired.settings())
+                .forEach(change -> warnings.add("only a restart changes " + change));
+        changes.addAll(ConfigDiff.between(before, desired));
+        for (NamespaceStorage replacement : replacements) {
+            NamespaceConfig namespace = replacement.config();
+            changes.add(
+                    "serve the storage that is now at " + namespace.storage().backend() + " as " + namespace.name()
+                            + ", which hosts take for another disk");
+        }
+    }
+
+    /** Warns of what is still waiting, closing or failing after the change. */
+    void warnOfUnfinished(TargetStatus status) {
+        for (TargetStatus.ListenerStatus listener : status.listeners()) {
+            listener.problem().ifPresent(why -> warnings.add("waiting for " + listener.uri() + ": " + why));
+        }
+        for (NamespaceStorage storage : storageByKey.values()) {
+            String name = storage.config().name();
+            storage.problem().ifPresent(why -> warnings.add("waiting for " + name + ": " + why));
+        }
+        for (TargetStatus.NamespaceStatus namespace : status.namespaces()) {
+            String name = NamespaceConfig.name(namespace.subsystemNqn(), namespace.nsid());
+            if (namespace.closing()) {
+                warnings.add(name + " is no longer served, and closes when its storage is done");
+            } else {
+                namespace.flushFailure().ifPresent(failure -> warnings.add(name + " cannot be flushed: " + failure));
+            }
+        }
+    }
+
+    NamespaceStorage storageOf(NamespaceConfig namespace) {
+        return Objects.requireNonNull(storageByKey.get(namespace.storageKey()));
     }
 
     ReloadResult refusal() {
@@ -295,10 +333,10 @@ final class ReloadPlan {
         return namespace.uuid().isPresent() && namespace.nguid().isPresent();
     }
 
-    private static boolean hasSameIdentifiers(NamespaceConfig one, NamespaceConfig other) {
-        return one.nsid() == other.nsid()
-                && one.uuid().equals(other.uuid())
-                && one.nguid().equals(other.nguid());
+    private static boolean hasSameIdentifiers(NamespaceConfig first, NamespaceConfig other) {
+        return first.nsid() == other.nsid()
+                && first.uuid().equals(other.uuid())
+                && first.nguid().equals(other.nguid());
     }
 
     private void refuseToShrink(NamespaceConfig namespace, long fromBytes, long toBytes) {

@@ -35,11 +35,12 @@ import org.jspecify.annotations.Nullable;
 final class TargetUpdater {
     /** A subsystem as it is put: its settings, and the backend of each namespace whose storage is open. */
     private record Contents(SubsystemConfig config, Map<NamespaceStorage, SizedBackend> backends) {
-        static Contents of(SubsystemConfig config, Map<String, NamespaceStorage> storage) {
+        static Contents of(SubsystemConfig config, Map<String, NamespaceStorage> storageByKey) {
             Map<NamespaceStorage, SizedBackend> backends = new LinkedHashMap<>();
             for (NamespaceConfig namespace : config.namespaces()) {
-                NamespaceStorage one = Objects.requireNonNull(storage.get(namespace.storageKey()));
-                one.backend().ifPresent(backend -> backends.put(one, new SizedBackend(backend, backend.sizeBytes())));
+                NamespaceStorage storage = Objects.requireNonNull(storageByKey.get(namespace.storageKey()));
+                storage.backend()
+                        .ifPresent(backend -> backends.put(storage, new SizedBackend(backend, backend.sizeBytes())));
             }
             return new Contents(config, backends);
         }
@@ -47,8 +48,10 @@ final class TargetUpdater {
         Subsystem build() {
             Subsystem.Builder builder = config.builder();
             NamespaceFaults faults = new NamespaceFaults();
-            backends.forEach((one, open) -> faults.attempt(
-                    one.config().nsid(), () -> builder.namespace(one.config().on(open.backend()))));
+            backends.forEach((storage, open) -> {
+                NamespaceConfig namespace = storage.config();
+                faults.attempt(namespace.nsid(), () -> builder.namespace(namespace.on(open.backend())));
+            });
             faults.throwIfAny();
             return builder.build();
         }
@@ -64,7 +67,8 @@ final class TargetUpdater {
     private final Map<String, Contents> subsystems = new HashMap<>();
 
     /** Starts the target with the storage that is open. From then on the target owns those backends, even if it fails. */
-    TargetUpdater(Config config, Map<String, NamespaceStorage> storage, Target.Builder builder, StorageOpener opener)
+    TargetUpdater(
+            Config config, Map<String, NamespaceStorage> storageByKey, Target.Builder builder, StorageOpener opener)
             throws IOException {
         this.opener = opener;
         for (ListenerConfig listener : config.listeners()) {
@@ -73,7 +77,7 @@ final class TargetUpdater {
         }
         List<NamespaceStorage> open = new ArrayList<>();
         for (SubsystemConfig subsystem : config.subsystems()) {
-            Contents contents = Contents.of(subsystem, storage);
+            Contents contents = Contents.of(subsystem, storageByKey);
             builder.subsystem(contents.build());
             subsystems.put(subsystem.nqn(), contents);
             open.addAll(contents.backends().keySet());
@@ -89,7 +93,7 @@ final class TargetUpdater {
      *
      * @return a sentence for each step that failed. The later steps still run, since one may revoke a host.
      */
-    List<String> update(Config before, Config after, Map<String, NamespaceStorage> storage) {
+    List<String> update(Config before, Config after, Map<String, NamespaceStorage> storageByKey) {
         List<Step> steps = new ArrayList<>();
         Map<URI, ListenerConfig> staying = new HashMap<>();
         after.listeners().forEach(listener -> staying.put(listener.address(), listener));
@@ -98,7 +102,7 @@ final class TargetUpdater {
         before.subsystems().stream()
                 .filter(old -> !nqns.contains(old.nqn()))
                 .forEach(old -> steps.add(() -> removeSubsystem(old.nqn())));
-        after.subsystems().forEach(subsystem -> steps.add(() -> putSubsystem(subsystem, storage)));
+        after.subsystems().forEach(subsystem -> steps.add(() -> putSubsystem(subsystem, storageByKey)));
         after.listeners().forEach(listener -> steps.add(() -> putListener(listener)));
 
         List<String> errors = new ArrayList<>();
@@ -141,25 +145,25 @@ final class TargetUpdater {
      * Puts the subsystem with all its storage that is open. If the target names new storage that it cannot serve, such as
      * storage whose state file is damaged, that storage is left waiting and the rest of the change is made.
      */
-    void putSubsystem(SubsystemConfig subsystem, Map<String, NamespaceStorage> storage) throws IOException {
-        Contents contents = Contents.of(subsystem, storage);
+    void putSubsystem(SubsystemConfig subsystem, Map<String, NamespaceStorage> storageByKey) throws IOException {
+        Contents contents = Contents.of(subsystem, storageByKey);
         try {
             put(contents);
         } catch (IOException | RuntimeException e) {
             Map<Integer, Throwable> faults = NamespaceFaults.carriedBy(e);
             boolean anyLeftOut = false;
-            for (NamespaceStorage one : contents.backends().keySet()) {
-                Throwable fault = faults.get(one.config().nsid());
-                if (fault != null && !one.isServed()) {
-                    one.markWaiting(Failures.describe(fault));
-                    one.abandon();
+            for (NamespaceStorage storage : contents.backends().keySet()) {
+                Throwable fault = faults.get(storage.config().nsid());
+                if (fault != null && !storage.isServed()) {
+                    storage.markWaiting(Failures.describe(fault));
+                    storage.abandon();
                     anyLeftOut = true;
                 }
             }
             if (!anyLeftOut) {
                 throw e;
             }
-            putSubsystem(subsystem, storage);
+            putSubsystem(subsystem, storageByKey);
         }
     }
 
@@ -189,7 +193,7 @@ final class TargetUpdater {
         Set<NamespaceConfig> unchanged =
                 last == null ? Set.of() : Set.copyOf(last.config().namespaces());
         List<NamespaceStorage> changed = contents.backends().keySet().stream()
-                .filter(one -> !one.isServed() || !unchanged.contains(one.config()))
+                .filter(storage -> !storage.isServed() || !unchanged.contains(storage.config()))
                 .toList();
         changed.forEach(NamespaceStorage::markServed);
         recordServed(changed);

@@ -8,7 +8,6 @@ import io.nvmf4j.proto.Text;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
@@ -122,8 +121,7 @@ public final class NamespaceStorage {
                     + " is the namespace's own file under a new name, and is locked while it is served:"
                     + " reload with enabled = false first");
         }
-        boolean missing =
-                wanted.create() && Files.notExists(Path.of(wanted.storage().backend()));
+        boolean missing = wanted.create() && Files.notExists(wanted.path());
         Backend backend = opener.open(wanted);
         return new Opened(backend, missing, missing ? StoragePaths.inode(wanted) : inode);
     }
@@ -171,6 +169,10 @@ public final class NamespaceStorage {
         problem = Optional.of(reason);
     }
 
+    public void markWaitingIfFailed() {
+        failure().map(Failures::describe).ifPresent(this::markWaiting);
+    }
+
     /** Closes a backend that is not served, as soon as it is open. A file that the attempt created is deleted: no host saw it. */
     public void abandon() {
         CompletableFuture<Opened> last = attempt;
@@ -180,7 +182,7 @@ public final class NamespaceStorage {
             var _ = last.thenAccept(opened -> {
                 try (Backend _ = opened.backend()) {
                     if (opened.created()) {
-                        Files.delete(Path.of(wanted.storage().backend()));
+                        Files.delete(wanted.path());
                     }
                 } catch (IOException e) {
                     LOG.log(Level.WARNING, "cannot release " + wanted.name() + ": " + Failures.describe(e));

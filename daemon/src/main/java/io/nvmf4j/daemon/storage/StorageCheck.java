@@ -4,7 +4,6 @@ import io.nvmf4j.backends.Backend;
 import io.nvmf4j.backends.channel.RestartIdentity;
 import io.nvmf4j.daemon.config.NamespaceConfig;
 import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.Optional;
 import java.util.concurrent.Future;
 import java.util.concurrent.FutureTask;
@@ -19,9 +18,8 @@ public final class StorageCheck implements Runnable {
     private final FutureTask<Boolean> room;
 
     StorageCheck(Backend backend, NamespaceConfig before, NamespaceConfig after) {
-        replaced = new FutureTask<>(() -> backend instanceof RestartIdentity storage
-                && storage.isReplaced()
-                && Files.exists(Path.of(after.storage().backend())));
+        replaced = new FutureTask<>(
+                () -> backend instanceof RestartIdentity storage && storage.isReplaced() && Files.exists(after.path()));
         sizeBytes = new FutureTask<>(backend::measureBytes);
         room = new FutureTask<>(() -> {
             if (after.minSizeBytes() != before.minSizeBytes() && after.minSizeBytes() > backend.sizeBytes()) {

@@ -40,8 +40,7 @@ public class StorageOpener {
         }
         if (namespace.storage().isPath()) {
             servedPaths.requireNotLost(namespace);
-            StoragePaths.requirePresent(namespace);
-            StoragePaths.requireRoom(namespace);
+            StoragePaths.requireUsable(namespace);
         }
         Backend backend;
         try {
@@ -85,7 +84,7 @@ public class StorageOpener {
 
     private static Backend openFile(NamespaceConfig namespace) throws IOException {
         StorageConfig storage = namespace.storage();
-        Path path = Path.of(storage.backend());
+        Path path = namespace.path();
         boolean missing = Files.notExists(path);
         FileBuilder file =
                 Backends.file(path).readOnly(storage.readOnly()).engine(FileOptions.parseEngine(storage.engine()));

@@ -23,7 +23,7 @@ public final class StoragePaths {
     static void probe(NamespaceConfig namespace) {
         try {
             if (isReadableStorage(namespace)) {
-                try (FileChannel channel = FileChannel.open(pathOf(namespace))) {
+                try (FileChannel channel = FileChannel.open(namespace.path())) {
                     channel.read(ByteBuffer.allocate(1));
                 }
             }
@@ -36,7 +36,7 @@ public final class StoragePaths {
     static Optional<Object> inode(NamespaceConfig namespace) {
         try {
             return namespace.storage().isPath()
-                    ? Optional.ofNullable(Files.readAttributes(pathOf(namespace), BasicFileAttributes.class)
+                    ? Optional.ofNullable(Files.readAttributes(namespace.path(), BasicFileAttributes.class)
                             .fileKey())
                     : Optional.empty();
         } catch (IOException _) {
@@ -46,10 +46,10 @@ public final class StoragePaths {
 
     /**
      * Throws {@link StorageNotReadyException} if the storage is missing or empty, as a loop device is before it is attached.
-     * Throws another exception for a disk image that is not raw.
+     * Throws another exception for a disk image that is not raw, or storage that cannot have the namespace's size.
      */
-    public static void requirePresent(NamespaceConfig namespace) throws IOException {
-        Path path = pathOf(namespace);
+    public static void requireUsable(NamespaceConfig namespace) throws IOException {
+        Path path = namespace.path();
         String name = Text.quote(path.toString());
         if (Files.notExists(path)) {
             if (!namespace.create()) {
@@ -63,21 +63,21 @@ public final class StoragePaths {
             DiskImages.requireRaw(path);
             try (FileChannel channel = FileChannel.open(path)) {
                 if (channel.size() == 0) {
-                    throw new StorageNotReadyException(
-                            name
-                                    + " is still empty: attach or restore its data, or give a file its size with 'truncate -s'");
+                    String remedy = "attach or restore its data, or give a file its size with 'truncate -s'";
+                    throw new StorageNotReadyException(name + " is still empty: " + remedy);
                 }
             }
         }
+        requireRoom(namespace);
     }
 
     /** Throws if the storage is smaller than the namespace's size, and cannot be extended to it. */
-    public static void requireRoom(NamespaceConfig namespace) throws IOException {
+    static void requireRoom(NamespaceConfig namespace) throws IOException {
         long wantedBytes = namespace.minSizeBytes();
         if (wantedBytes == 0 || !isReadableStorage(namespace)) {
             return;
         }
-        Path path = pathOf(namespace);
+        Path path = namespace.path();
         try (FileChannel channel = FileChannel.open(path)) {
             long foundBytes = channel.size();
             if (foundBytes >= wantedBytes) {
@@ -99,14 +99,10 @@ public final class StoragePaths {
 
     /** True only for a regular file or a block device. Opening a named pipe would wait for a writer. */
     private static boolean isReadableStorage(NamespaceConfig namespace) throws IOException {
-        if (!namespace.storage().isPath() || !Files.isReadable(pathOf(namespace))) {
+        if (!namespace.storage().isPath() || !Files.isReadable(namespace.path())) {
             return false;
         }
-        int type = (Integer) Files.getAttribute(pathOf(namespace), "unix:mode") & FILE_TYPE;
+        int type = (Integer) Files.getAttribute(namespace.path(), "unix:mode") & FILE_TYPE;
         return type == BLOCK_DEVICE || type == REGULAR_FILE;
-    }
-
-    private static Path pathOf(NamespaceConfig namespace) {
-        return Path.of(namespace.storage().backend());
     }
 }
