@@ -40,7 +40,7 @@ public final class Daemon implements Closeable {
     }
 
     /**
-     * Starts to serve.
+     * Starts to serve. The control socket is bound before any storage is opened, and answers once the target runs.
      *
      * @param settings those of the configuration, with what the command line overrides
      * @param builder for what no configuration holds, such as a trace

@@ -33,10 +33,10 @@ final class FileSink implements Sink {
     private final boolean readable;
 
     private FileSink(WritableByteChannel channel, int type, @Nullable Path path, boolean readable) {
-        this.readable = readable;
         this.channel = channel;
         this.type = type;
         this.path = path;
+        this.readable = readable;
     }
 
     /** Creates a missing file, and refuses one that a target is serving. */

@@ -143,10 +143,8 @@ record ConfigCheck(DoctorReport report, RdmaSetup setup, LockedMemory memory) {
                     report.unchecked("storage", where + " is not opened");
                 }
             } catch (IOException e) {
-                report.found(
-                        "storage",
-                        Severity.FAULT,
-                        FailureCause.STORAGE.seen(where + ": " + e.getMessage(), "see the kernel log"));
+                Diagnosis failed = FailureCause.STORAGE.seen(where + ": " + e.getMessage(), "see the kernel log");
+                report.found("storage", Severity.FAULT, failed);
             }
         }
     }

@@ -55,10 +55,10 @@ interface LossCounters {
      * target, where they only mean that the sender moved to another CPU.
      */
     static LossCounters ofSockets(InetSocketAddress target, boolean local) {
-        int byFamily = 20;
-        int info = 2;
-        int fixedBytes = 72;
-        int destinationAt = 24;
+        int byFamily = 20; // SOCK_DIAG_BY_FAMILY
+        int info = 2; // INET_DIAG_INFO
+        int fixedBytes = 72; // The size of inet_diag_msg
+        int destinationAt = 24; // Its idiag_dst. The other offsets are in tcp_info.
         int retransmitsAt = 100;
         int duplicatesAt = 216;
         int outOfOrderAt = 224;

@@ -39,9 +39,9 @@ public final class ConfigFile {
     static ConfigFile read(Path path, Duration keyFileTimeout) {
         ConfigFile file = new ConfigFile(path);
         try {
-            Optional<ConfigNode> root = file.parse(path);
-            root.ifPresent(node ->
-                    file.config = new ConfigReader(directoryOf(path), file.problems).read(node, path, keyFileTimeout));
+            file.config = file.parse(path)
+                    .map(root -> new ConfigReader(directoryOf(path), file.problems).read(root, path, keyFileTimeout))
+                    .orElse(null);
         } catch (CharacterCodingException e) {
             file.problems.error(0, "it is not UTF-8 text: save it as UTF-8");
         } catch (IOException e) {

@@ -13,10 +13,8 @@ import java.io.PrintStream;
 import java.util.List;
 
 /** Answers the requests of the control socket: status and reload. Thread-safe. */
-public record ControlHandler(StatusCollector status, Reloader reloader) implements ControlServer.Handler {
-    @Override
-    public Status answer(List<String> words, PrintStream out, PrintStream err)
-            throws IOException, InterruptedException {
+public record ControlHandler(StatusCollector status, Reloader reloader) {
+    Status answer(List<String> words, PrintStream out, PrintStream err) throws IOException, InterruptedException {
         if (!List.of("status", "reload", "json", "dry-run").containsAll(words)) {
             throw new IOException("the running target is another version, and does not understand " + words);
         }

@@ -43,10 +43,6 @@ public final class ControlServer implements Closeable {
     private static final int FILE_TYPE = 0xF000;
     private static final int SOCKET = 0xC000;
 
-    public interface Handler {
-        Status answer(List<String> words, PrintStream out, PrintStream err) throws IOException, InterruptedException;
-    }
-
     private final Path path;
     private final ServerSocketChannel channel;
     private final UserPrincipal owner;
@@ -99,7 +95,7 @@ public final class ControlServer implements Closeable {
         return path;
     }
 
-    public void start(Handler handler) {
+    public void start(ControlHandler handler) {
         Thread.ofPlatform().name("nvmf4j-control").daemon().start(() -> {
             while (channel.isOpen()) {
                 try {
@@ -113,7 +109,7 @@ public final class ControlServer implements Closeable {
         });
     }
 
-    private void serve(SocketChannel client, Handler handler) {
+    private void serve(SocketChannel client, ControlHandler handler) {
         try (client) {
             // A client could connect before the socket's mode was set, so check its credentials too.
             UserPrincipal user =
@@ -132,7 +128,7 @@ public final class ControlServer implements Closeable {
         }
     }
 
-    private static byte[] answer(String request, Handler handler) {
+    private static byte[] answer(String request, ControlHandler handler) {
         ByteArrayOutputStream out = new ByteArrayOutputStream();
         ByteArrayOutputStream err = new ByteArrayOutputStream();
         PrintStream errors = new PrintStream(err, true, UTF_8);

@@ -172,11 +172,9 @@ public final class Reconciler implements Closeable {
         });
     }
 
-    /** The storage that is not served, and that a retry should open. */
     private List<NamespaceStorage> waiting() {
         return storageByKey.values().stream()
-                .filter(storage ->
-                        !closed && !storage.isServed() && !storage.config().strict())
+                .filter(storage -> !closed && storage.needsRetry())
                 .toList();
     }
 
@@ -220,8 +218,9 @@ public final class Reconciler implements Closeable {
                 try {
                     updater.putSubsystem(subsystem, storageByKey);
                 } catch (IOException | RuntimeException e) {
-                    open.removeIf(NamespaceStorage::isServed);
-                    open.forEach(storage -> storage.markWaiting(Failures.describe(e)));
+                    open.stream()
+                            .filter(storage -> !storage.isServed())
+                            .forEach(storage -> storage.markWaiting(Failures.describe(e)));
                 }
             }
         }

@@ -55,6 +55,11 @@ public final class NamespaceStorage {
         return served != null;
     }
 
+    /** Storage that the command line names is never retried in the background. */
+    public boolean needsRetry() {
+        return !isServed() && !config.strict();
+    }
+
     public boolean isOpening() {
         return attempt != null && !attempt.isDone();
     }
