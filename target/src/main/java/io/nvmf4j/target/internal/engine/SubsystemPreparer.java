@@ -166,26 +166,23 @@ final class SubsystemPreparer {
         List<TargetNamespace> removed = subsystem.namespaces().stream()
                 .filter(old -> !kept.contains(old))
                 .toList();
-        return offloadIf(!fresh.isEmpty(), () -> load(spec.nqn(), fresh, served, removed))
+        return offloadIf(!fresh.isEmpty(), () -> load(spec.nqn(), fresh, removed))
                 .thenCompose(added -> Futures.orUndo(
                                 openChannels(added).thenComposeAsync(_ -> store(subsystem.state, history), control),
                                 () -> Futures.all(added.stream().map(TargetNamespace::close)))
+                        .thenCompose(_ -> clearReplaced(fresh, served))
                         .thenApply(_ -> new Prepared(spec, history, List.copyOf(kept), added, removed)));
     }
 
     /** Creates the namespaces with their stored state. It may block. */
-    private List<TargetNamespace> load(
-            String nqn, List<NamespaceSpec> specs, Set<Backend> served, List<TargetNamespace> removed) {
+    private List<TargetNamespace> load(String nqn, List<NamespaceSpec> specs, List<TargetNamespace> removed) {
         NamespaceFaults faults = new NamespaceFaults();
         List<TargetNamespace> namespaces = new ArrayList<>();
         for (NamespaceSpec spec : specs) {
-            faults.attempt(spec.nsid(), () -> {
-                if (!served.contains(spec.backend())) {
-                    replacedStorage.remove(spec.storage());
-                }
-                namespaces.add(new TargetNamespace(
-                        nqn, spec, removed, stateDirectory, registry.pollGroups, control, registry.platform));
-            });
+            faults.attempt(
+                    spec.nsid(),
+                    () -> namespaces.add(new TargetNamespace(
+                            nqn, spec, removed, stateDirectory, registry.pollGroups, control, registry.platform)));
         }
         faults.throwIfAny();
         return namespaces;
@@ -219,6 +216,16 @@ final class SubsystemPreparer {
                 throw e;
             }
         });
+    }
+
+    /**
+     * Storage that was opened again no longer counts as replaced. This must follow the storing of the history. Until
+     * then, only that record shows that the storage's successor is another disk.
+     */
+    private CompletableFuture<Void> clearReplaced(List<NamespaceSpec> fresh, Set<Backend> served) {
+        List<NamespaceSpec> opened =
+                fresh.stream().filter(spec -> !served.contains(spec.backend())).toList();
+        return opened.isEmpty() ? Futures.done() : Futures.run(blocking, () -> opened.forEach(replacedStorage::clear));
     }
 
     /** The future completes on the control reactor in both cases. */

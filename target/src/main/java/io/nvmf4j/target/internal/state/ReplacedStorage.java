@@ -31,4 +31,16 @@ public final class ReplacedStorage extends MarkerFiles {
             }
         }
     }
+
+    /**
+     * For storage that could be opened again, such as a device that is plugged back in. A failure is only logged, since a
+     * record that stays merely makes hosts take a successor for another disk.
+     */
+    public void clear(NamespaceSpec spec) {
+        try {
+            remove(spec.storage());
+        } catch (IOException e) {
+            LOG.log(Level.WARNING, "cannot record that " + spec.backend() + " is back (" + e + "): delete that file");
+        }
+    }
 }

@@ -12,7 +12,9 @@ import io.nvmf4j.target.testing.FakeHost;
 import io.nvmf4j.target.testing.FakeQueue.Call;
 import io.nvmf4j.target.testing.TargetBench;
 import java.io.IOException;
+import java.nio.file.Files;
 import java.util.List;
+import java.util.UUID;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -113,13 +115,37 @@ class ConfiguredIdentifiersTest extends ChangingDisks {
 
     @Test
     void storageThatWasUnpluggedAndIsBackIsTheSameDiskAndCanMove() throws IOException {
+        replaceAndRestart();
+        bench.put(named(new Disk("a")));
+        bench.put(named(b));
+        assertWritesTo(new FakeHost(bench).ready(), b);
+    }
+
+    @Test
+    void replacedStorageMayBeServedUnderAnotherNsidBesideItsSuccessor() throws IOException {
+        replaceAndRestart();
+        bench.put(named(b, new Disk("a")));
+        assertRefused(new FakeHost(bench).ready());
+    }
+
+    @Test
+    void aChangeThatFailsDoesNotForgetThatStorageWasReplaced() throws IOException {
+        replaceAndRestart();
+        Files.writeString(state.resolve(new UUID(1, 2) + ".reservations"), "damaged");
+        assertThatThrownBy(() -> bench.put(named(b, new Disk("a")))).hasMessageContaining("are damaged");
+
+        bench.put(named(b));
+        FakeHost host = new FakeHost(bench).ready();
+        assertRefused(host);
+        rescan(host);
+        assertWritesTo(host, b);
+    }
+
+    private void replaceAndRestart() throws IOException {
         bench.serve(named(a));
         scan(new FakeHost(bench).ready());
         a.replaced = true;
         restart();
-        bench.put(named(new Disk("a")));
-        bench.put(named(b));
-        assertWritesTo(new FakeHost(bench).ready(), b);
     }
 
     @Test
