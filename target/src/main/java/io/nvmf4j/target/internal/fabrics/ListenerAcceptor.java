@@ -106,7 +106,9 @@ public final class ListenerAcceptor implements Acceptor {
 
     /** Records why an attempt to listen failed, and schedules the next. */
     public void waitAfter(Throwable failure) {
-        String reason = Futures.message(failure);
+        String reason = Futures.cause(failure) instanceof IllegalArgumentException misconfigured
+                ? String.valueOf(misconfigured.getMessage())
+                : Futures.message(failure);
         if (!listener.problem().equals(Optional.of(reason)) && !closed) {
             LOG.log(Level.WARNING, "waiting for " + listener.endpoint() + ": " + reason);
         }

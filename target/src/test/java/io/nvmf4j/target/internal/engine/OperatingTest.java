@@ -87,6 +87,25 @@ class OperatingTest extends OnBench {
     }
 
     @Test
+    void aListenerThatWaitsForAHostListSaysSoInASentence() throws IOException {
+        bench.serve(new SubsystemSpec(
+                TargetBench.NQN,
+                TargetBench.namespaces(disk),
+                SubsystemSpec.Access.LOOPBACK,
+                Set.of(),
+                1,
+                9,
+                "s",
+                "m",
+                "1",
+                1,
+                Map.of()));
+        Endpoint remote = new Endpoint(TransportType.RDMA, "192.0.2.1", 3);
+        put(remote, null, Map.of());
+        assertThat(status().listeners().get(2).problem().orElseThrow()).startsWith(remote + " is not on loopback");
+    }
+
+    @Test
     void aListenerChangesItsStatesReferralsAndSubsystems() throws IOException {
         bench.serve(disk);
         FakeHost discoverer = discoverer();
