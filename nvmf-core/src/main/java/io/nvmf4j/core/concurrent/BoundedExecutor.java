@@ -34,8 +34,9 @@ public final class BoundedExecutor implements Executor {
         try {
             threads.execute(this::runWaiting);
         } catch (RuntimeException | VirtualMachineError e) {
-            withdraw(task);
-            throw e;
+            if (withdraw(task)) {
+                throw e;
+            }
         }
     }
 
@@ -46,6 +47,9 @@ public final class BoundedExecutor implements Executor {
                 task.run();
             } catch (RuntimeException | VirtualMachineError | LinkageError e) {
                 ERRORS.report(e);
+            } catch (Error e) {
+                runWaiting(); // The error, such as a failed assertion, ends this thread. It must not keep the permit.
+                throw e;
             }
             if (hasWaiting() && tryHandOver()) {
                 return;
@@ -66,9 +70,10 @@ public final class BoundedExecutor implements Executor {
         return !waiting.isEmpty();
     }
 
-    private synchronized void withdraw(Runnable task) {
-        waiting.remove(task);
+    /** Returns false if a running thread has taken the task meanwhile. */
+    private synchronized boolean withdraw(Runnable task) {
         permits++;
+        return waiting.remove(task);
     }
 
     private synchronized @Nullable Runnable takeOrReleasePermit() {

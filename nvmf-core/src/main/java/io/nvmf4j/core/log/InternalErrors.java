@@ -17,6 +17,7 @@ public final class InternalErrors {
         this.log = new QuietLog((level, line) -> logger.log(level, line, level == Level.DEBUG ? null : current), clock);
     }
 
+    /** It survives a full heap, because its caller still has work to finish. */
     public synchronized void report(Throwable cause) {
         current = cause;
         try {
@@ -25,6 +26,8 @@ public final class InternalErrors {
                     "internal error " + where + " (" + cause.getClass().getName() + placeOf(cause)
                             + "); please report it",
                     "");
+        } catch (RuntimeException | VirtualMachineError | LinkageError _) {
+            // Logging failed too, so the error cannot be reported.
         } finally {
             current = null;
         }

@@ -317,10 +317,6 @@ public final class Reactor implements Executor {
      * every call that waits for it would hang.
      */
     public void report(Throwable cause) {
-        try {
-            errors.report(cause);
-        } catch (RuntimeException | VirtualMachineError | LinkageError _) {
-            // Logging failed too, so the error cannot be reported.
-        }
+        errors.report(cause);
     }
 }
