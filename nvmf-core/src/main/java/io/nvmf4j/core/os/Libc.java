@@ -10,7 +10,9 @@ import java.lang.foreign.Linker;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.MethodHandle;
 import java.util.Arrays;
+import java.util.Map;
 import java.util.Objects;
+import java.util.concurrent.ConcurrentHashMap;
 
 /**
  * The C library on 64-bit Linux. Pointers are {@code long}s, and a failure is the negated error number. Capturing errno
@@ -39,6 +41,9 @@ public final class Libc {
                     FunctionDescriptor.of(JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG),
                     Errno.CAPTURE,
                     Linker.Option.firstVariadicArg(1));
+
+    /** A look-up takes the dynamic linker's lock, so it would stall a reactor while another thread loads a library. */
+    private static final Map<String, MemorySegment> ADDRESSES = new ConcurrentHashMap<>();
 
     private static final MethodHandle READ =
             link("read", FunctionDescriptor.of(JAVA_LONG, JAVA_INT, JAVA_LONG, JAVA_LONG));
@@ -173,7 +178,8 @@ public final class Libc {
     private static long invoke(Errno errno, String function, long[] arguments) {
         Objects.checkIndex(arguments.length, MAX_ARGUMENTS + 1);
         long[] all = Arrays.copyOf(arguments, MAX_ARGUMENTS);
-        MemorySegment address = Linker.nativeLinker().defaultLookup().findOrThrow(function);
+        MemorySegment address =
+                ADDRESSES.computeIfAbsent(function, Linker.nativeLinker().defaultLookup()::findOrThrow);
         try {
             return (long)
                     ANY_FUNCTION.invokeExact(address, errno.state(), all[0], all[1], all[2], all[3], all[4], all[5]);
