@@ -265,7 +265,7 @@ public final class FileBackend implements ChannelBackend, RestartIdentity {
         return this::release;
     }
 
-    /** Keeps the descriptor open until it is closed. */
+    /** The descriptor stays open while any use of it has not been closed. */
     private interface Use extends AutoCloseable {
         @Override
         void close();

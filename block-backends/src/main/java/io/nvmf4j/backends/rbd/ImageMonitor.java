@@ -18,7 +18,10 @@ final class ImageMonitor {
     private static final System.Logger LOG = System.getLogger(ImageMonitor.class.getPackageName());
     private static final int FAST_STEPS_PER_HEARTBEAT = 20;
 
-    /** Completes once it is known whether this target starts as the owner. It fails if the image cannot be opened. */
+    /**
+     * Completes once it is known whether this target starts as the owner, or when the opener stops waiting. It fails if
+     * the image cannot be opened.
+     */
     final CompletableFuture<Void> started = new CompletableFuture<>();
 
     final CompletableFuture<Void> left = new CompletableFuture<>();
