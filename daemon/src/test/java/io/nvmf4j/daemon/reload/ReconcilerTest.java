@@ -82,7 +82,8 @@ class ReconcilerTest extends ReloadFixture {
         ReloadResult result = applies(EMPTY, namespace(2, file("disk", 4096), IDS), namespace(3, "mem:1M"));
 
         assertThat(servedNsids()).containsExactly(3);
-        assertThat(result.warnings()).anyMatch(line -> line.matches("waiting for namespace 2 of vol: .* are damaged.*"));
+        assertThat(result.warnings())
+                .anyMatch(line -> line.matches("waiting for namespace 2 of vol: .* are damaged.*"));
         Files.delete(damaged);
         await().until(() -> servedNsids().equals(List.of(2, 3)));
     }

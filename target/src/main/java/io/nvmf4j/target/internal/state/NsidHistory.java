@@ -37,6 +37,8 @@ public record NsidHistory(SortedMap<Integer, Entry> entries) {
                     + " generation (\\d{1,18}) replacements (\\d{1,18}) truncations (\\d{1,9})\n");
 
     /**
+     * The disk that an nsid has, or last had.
+     *
      * @param storage derived from the backend's identity
      * @param generation the one in which this disk took the nsid from another, or 0
      * @param replacements how often another disk took the nsid under these identifiers
