@@ -1,5 +1,6 @@
 package io.nvmf4j.target;
 
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.trace.Trace;
 import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.proto.Text;
@@ -139,8 +140,7 @@ public final class Target implements Closeable {
         await(change.applied(), attempt);
         CompletableFuture<Boolean> drained = change.handle((_, failure) -> {
             if (failure != null) {
-                Throwable cause = Objects.requireNonNullElse(failure.getCause(), failure);
-                LOG.log(System.Logger.Level.ERROR, String.valueOf(cause.getMessage()));
+                LOG.log(System.Logger.Level.ERROR, Futures.message(failure));
             }
             return true;
         });
