@@ -38,6 +38,7 @@ public final class FileBackend implements ChannelBackend, RestartIdentity {
     final WorkerPool syncer;
 
     private final boolean engineWasNamed;
+    private final boolean created;
     private final StorageIdentity identity;
     private final QuietLog failures;
     private final DeletionDetector deletion;
@@ -45,8 +46,9 @@ public final class FileBackend implements ChannelBackend, RestartIdentity {
     private int users = 1; // The backend itself until it is closed, and each channel and running call.
     private boolean closed;
 
-    private FileBackend(OpenFile storage, FileOptions options) throws IOException {
+    private FileBackend(OpenFile storage, FileOptions options, boolean created) throws IOException {
         this.storage = storage;
+        this.created = created;
         this.sizeAtOpenBytes = storage.sizeBytes();
         this.engine = EngineSelector.choose(storage, options.engine());
         this.engineWasNamed = options.engine() != Engine.AUTO;
@@ -67,11 +69,16 @@ public final class FileBackend implements ChannelBackend, RestartIdentity {
         try {
             DiskImages.requireRaw(options.path());
             opener.lock(fd);
-            return new FileBackend(OpenFile.measure(fd, options), options);
+            return new FileBackend(OpenFile.measure(fd, options), options, opener.created);
         } catch (IOException | RuntimeException e) {
             Libc.close(fd);
             throw e;
         }
+    }
+
+    /** Whether opening this backend created the file, and no other file has taken its path since. It may block. */
+    public boolean isNewFile() {
+        return created && !isReplaced();
     }
 
     @Override

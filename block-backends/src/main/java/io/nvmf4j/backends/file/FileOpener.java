@@ -26,6 +26,9 @@ final class FileOpener {
     private final String path;
     private final long deadlineNanos;
 
+    /** Whether {@link #openOrCreate} made the file. */
+    boolean created;
+
     FileOpener(FileOptions options) {
         this.options = options;
         this.path = options.path().toString();
@@ -69,7 +72,7 @@ final class FileOpener {
                     content.setLength(options.createBytes());
                     content.getFD().sync();
                 }
-                publish(temporary, file);
+                created = publish(temporary, file);
             } finally {
                 Files.deleteIfExists(temporary);
             }
@@ -87,14 +90,15 @@ final class FileOpener {
         }
     }
 
-    private static void publish(Path temporary, Path file) throws IOException {
+    private static boolean publish(Path temporary, Path file) throws IOException {
         try {
             Files.createLink(file, temporary);
         } catch (FileAlreadyExistsException e) {
-            // Another process created it first, so it counts as an existing file.
+            return false; // Another process created it first, so it counts as an existing file.
         } catch (FileSystemException noHardLinks) {
             Files.move(temporary, file);
         }
+        return true;
     }
 
     /** Opens with O_EXCL, which fails if the device is mounted or claimed, and then prevents later mounts. */

@@ -122,6 +122,18 @@ class ServeTest {
     }
 
     @Test
+    void aBackendThatCannotBeOpenedLeavesTheFilesAsTheyWere() throws Exception {
+        Path existing = Files.write(directory.resolve("existing"), new byte[4096]);
+        Path created = directory.resolve("created");
+
+        server.run("serve", existing, created, directory, "--size", "4k", "--listen", LOOPBACK)
+                .fails(1, "it is a directory");
+
+        assertThat(existing).exists();
+        assertThat(created).doesNotExist();
+    }
+
+    @Test
     void readOnlyCoversEveryKindOfBackend() throws Exception {
         Path file = Files.write(directory.resolve("disk"), new byte[8192]);
         List<String> devices =

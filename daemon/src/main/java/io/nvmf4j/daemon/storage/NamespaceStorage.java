@@ -1,6 +1,7 @@
 package io.nvmf4j.daemon.storage;
 
 import io.nvmf4j.backends.Backend;
+import io.nvmf4j.backends.file.FileBackend;
 import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.daemon.config.NamespaceConfig;
 import io.nvmf4j.daemon.text.Failures;
@@ -23,7 +24,7 @@ public final class NamespaceStorage {
     private static final System.Logger LOG = System.getLogger(NamespaceStorage.class.getName());
 
     /** @param inode of the file or device, if the storage has a path */
-    private record Opened(Backend backend, boolean created, Optional<Object> inode) {}
+    private record Opened(Backend backend, Optional<Object> inode) {}
 
     private final StorageOpener opener;
     private volatile NamespaceConfig config;
@@ -126,9 +127,7 @@ public final class NamespaceStorage {
                     + " is the namespace's own file under a new name, and is locked while it is served:"
                     + " reload with enabled = false first");
         }
-        boolean missing = wanted.create() && Files.notExists(wanted.path());
-        Backend backend = opener.open(wanted);
-        return new Opened(backend, missing, missing ? StoragePaths.inode(wanted) : inode);
+        return new Opened(opener.open(wanted), inode.or(() -> StoragePaths.inode(wanted)));
     }
 
     /** Starts the second half of an attempt, which cannot be undone: storage that is too small is extended. */
@@ -186,8 +185,8 @@ public final class NamespaceStorage {
         if (last != null) {
             var _ = last.thenAccept(opened -> {
                 try (Backend _ = opened.backend()) {
-                    if (opened.created()) {
-                        Files.delete(wanted.path());
+                    if (opened.backend() instanceof FileBackend file && file.isNewFile()) {
+                        Files.deleteIfExists(wanted.path());
                     }
                 } catch (IOException e) {
                     LOG.log(Level.WARNING, "cannot release " + wanted.name() + ": " + Failures.describe(e));
