@@ -45,9 +45,9 @@ public final class Association {
     public final boolean isNvmf4j;
 
     /** When connecting began, and when the namespace was identified, as sequence numbers within the device. */
-    public final long begunOrder;
+    public final long connectSequence;
 
-    public final long identifiedOrder;
+    public final long identifySequence;
 
     /** How many of the shared channels get a queue here. It is set before the controller is used. */
     public int sharedQueues;
@@ -60,8 +60,8 @@ public final class Association {
             int pathIndex,
             HostController controller,
             IdentifiedNamespace namespace,
-            long begunOrder,
-            long identifiedOrder) {
+            long connectSequence,
+            long identifySequence) {
         this.listener = listener;
         this.pathIndex = pathIndex;
         this.controller = controller;
@@ -69,8 +69,8 @@ public final class Association {
         this.namespace = namespace;
 
         this.queueCount = controller.queueCount();
-        this.begunOrder = begunOrder;
-        this.identifiedOrder = identifiedOrder;
+        this.connectSequence = connectSequence;
+        this.identifySequence = identifySequence;
         this.isNvmf4j = VendorExtension.isAdvertised(info.page());
         this.cache = new UnflushedWriteTracker.Cache(
                 info.volatileWriteCache(), token(VendorExtension.CACHE_EPOCH, namespace));

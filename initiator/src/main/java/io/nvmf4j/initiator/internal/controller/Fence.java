@@ -3,17 +3,17 @@ package io.nvmf4j.initiator.internal.controller;
 /** Whether a controller's writes can still land. The control reactor decides once, and I/O channels read it. */
 public final class Fence {
     public enum State {
-        /** They can, so a write in doubt waits. */
-        OPEN,
+        /** A write in doubt waits. */
+        MAY_STILL_WRITE,
 
-        /** They cannot, so a write in doubt may be retried or failed. */
+        /** No write can land any more, so a write in doubt may be retried or failed. */
         FENCED,
 
-        /** It cannot be known, so a write in doubt fails with an unknown outcome. */
+        /** Whether writes can land cannot be known, so a write in doubt fails with an unknown outcome. */
         UNKNOWN
     }
 
-    private volatile State state = State.OPEN;
+    private volatile State state = State.MAY_STILL_WRITE;
 
     /** An I/O channel sets this before it reports the controller lost because a command timed out. */
     public volatile boolean commandTimedOut;
@@ -24,7 +24,7 @@ public final class Fence {
 
     /** Returns false, and changes nothing, if the state was decided before. */
     public boolean decide(State decided) {
-        if (state != State.OPEN) {
+        if (state != State.MAY_STILL_WRITE) {
             return false;
         }
         state = decided;

@@ -11,7 +11,7 @@ import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The I/O channels behind a device's blocking and future APIs, each on one of the {@link SharedReactors}. The control
+ * The I/O channels behind a device's blocking and future APIs, each on an {@link IoReactor}. The control
  * reactor creates them while the device opens. After that, this is thread-safe.
  *
  * <p>The first channel has a queue pair on every controller, so it is the fallback for all other channels.

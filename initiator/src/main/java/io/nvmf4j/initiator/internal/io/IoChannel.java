@@ -307,6 +307,10 @@ public final class IoChannel {
                 && flush.waitedNanos / tickNanos <= maxNoQueueTicks;
     }
 
+    /**
+     * Whether waiting for a queue pair is pointless: the paths fail fast, a controller grants too few queues for this
+     * channel to get one, or this channel's connect has failed.
+     */
     private boolean mustNotWait() {
         return paths == publishedPaths && (paths.failsFast() || paths.fewestQueues() <= rank || !unconnected.isEmpty());
     }

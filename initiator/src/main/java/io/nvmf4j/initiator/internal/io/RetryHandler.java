@@ -106,7 +106,7 @@ final class RetryHandler {
         for (int i = 0; i < writesInDoubt.size(); i++) {
             WriteInDoubt write = writesInDoubt.get(i);
             Fence.State state = write.fence().state();
-            if (state == Fence.State.OPEN) {
+            if (state == Fence.State.MAY_STILL_WRITE) {
                 writesInDoubt.set(kept++, write);
             } else if (state == Fence.State.FENCED) {
                 resend(write.retry());

@@ -116,8 +116,9 @@ final class ControllerPath implements Association.Listener {
         earlyLoss = null;
         var attempt = new HostController(multipath.platform, multipath.control, uri, options, this::onAdminLost);
         controller = attempt;
-        long begunOrder = multipath.nextOrder();
-        return Futures.orUndo(attempt.open().thenCompose(info -> bringUp(attempt, info, begunOrder)), attempt::close);
+        long connectSequence = multipath.nextSequence();
+        return Futures.orUndo(
+                attempt.open().thenCompose(info -> bringUp(attempt, info, connectSequence)), attempt::close);
     }
 
     /** Starts to reconnect a path that failed its first attempt while another path succeeded. */
@@ -170,7 +171,7 @@ final class ControllerPath implements Association.Listener {
                 : Futures.ended(working ? controller.shutDown() : controller.close());
     }
 
-    private CompletableFuture<Void> bringUp(HostController attempt, IdentifiedController info, long begunOrder) {
+    private CompletableFuture<Void> bringUp(HostController attempt, IdentifiedController info, long connectSequence) {
         if (info.isDiscovery()) {
             String problem = "this is a discovery service, which has no namespaces: name a subsystem";
             return failedFuture(attempt.failure("identifying the controller", RefusedException.permanent(problem)));
@@ -182,7 +183,8 @@ final class ControllerPath implements Association.Listener {
                 .thenCompose(_ -> new NamespaceScanner(attempt).choose(attempt.uri.nsid()))
                 .thenCompose(namespace -> attempt.stage("checking the namespace", () -> check(info, namespace)))
                 .thenCompose(namespace -> attempt.prepareIo().thenApply(_ -> namespace))
-                .thenApply(found -> new Association(this, index, attempt, found, begunOrder, multipath.nextOrder()))
+                .thenApply(found ->
+                        new Association(this, index, attempt, found, connectSequence, multipath.nextSequence()))
                 .thenCompose(association -> multipath.setUp(association).thenCompose(_ -> goLive(association, events)));
     }
 

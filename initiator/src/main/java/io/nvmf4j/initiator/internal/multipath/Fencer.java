@@ -127,17 +127,17 @@ public final class Fencer {
             Duration most = Collections.max(List.of(
                     keepAliveExpiry(info, options.keepAliveTimeout()).plus(options.commandTimeout()),
                     options.controllerLossTimeout()));
-            entry.expiryTimer.start(wait);
-            entry.timeoutTimer.start(Collections.min(List.of(wait.plus(options.commandTimeout()), most)));
+            entry.fencedTimer.start(wait);
+            entry.giveUpTimer.start(Collections.min(List.of(wait.plus(options.commandTimeout()), most)));
         } else {
-            entry.timeoutTimer.start(entry.association.isNvmf4j ? options.connectTimeout() : Duration.ZERO);
+            entry.giveUpTimer.start(entry.association.isNvmf4j ? options.connectTimeout() : Duration.ZERO);
         }
     }
 
     private void review() {
         List.copyOf(lostControllers).forEach(this::review);
         List<LostController> decided = lostControllers.stream()
-                .filter(entry -> !entry.is(Fence.State.OPEN))
+                .filter(entry -> !entry.is(Fence.State.MAY_STILL_WRITE))
                 .toList();
         decided.stream().limit(Math.max(decided.size() - MAX_REMEMBERED, 0)).forEach(this::forget);
     }
@@ -178,7 +178,7 @@ public final class Fencer {
         return lock != null
                 && lock.equals(live.storageLock())
                 && !live.isSameInstance(lost)
-                && live.begunOrder > lost.identifiedOrder;
+                && live.connectSequence > lost.identifySequence;
     }
 
     private void sendEndController(Association live, LostController entry) {
@@ -204,7 +204,7 @@ public final class Fencer {
 
     private void declareFenced(LostController entry, String proof) {
         Association lost = entry.association;
-        if (lost.fence.state() == Fence.State.OPEN) {
+        if (lost.fence.state() == Fence.State.MAY_STILL_WRITE) {
             LOG.log(Level.DEBUG, () -> lost.info + " is fenced by " + proof);
             entry.event.finish(proof);
         }
@@ -212,7 +212,7 @@ public final class Fencer {
     }
 
     private void markUnknown(LostController entry) {
-        if (entry.is(Fence.State.OPEN)) {
+        if (entry.is(Fence.State.MAY_STILL_WRITE)) {
             entry.event.finish(null);
         }
         decide(entry.association, Fence.State.UNKNOWN);
@@ -220,8 +220,8 @@ public final class Fencer {
 
     private void forget(LostController entry) {
         lostControllers.remove(entry);
-        entry.expiryTimer.cancel();
-        entry.timeoutTimer.cancel();
+        entry.fencedTimer.cancel();
+        entry.giveUpTimer.cancel();
         Futures.complete(entry.answered);
     }
 
@@ -236,8 +236,8 @@ public final class Fencer {
         final Association association;
         final List<Association> asked = new ArrayList<>();
         final CompletableFuture<Void> answered = new CompletableFuture<>();
-        final Timer expiryTimer = guard.timer(this::onExpiry);
-        final Timer timeoutTimer = guard.timer(this::onTimeout);
+        final Timer fencedTimer = guard.timer(this::onExpiry);
+        final Timer giveUpTimer = guard.timer(this::onTimeout);
         final FlightEvents.Fence event;
         boolean wasReset;
         boolean expired;

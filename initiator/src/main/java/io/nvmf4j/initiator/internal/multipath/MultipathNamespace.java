@@ -65,7 +65,7 @@ public final class MultipathNamespace {
     private volatile DeviceGeometry geometry = DeviceGeometry.UNKNOWN;
     private volatile List<PathStatus> statuses = List.of();
     private @Nullable ChannelFactory channelFactory;
-    private long order;
+    private long sequence;
     private boolean opened;
     private boolean stoppedWaiting;
 
@@ -166,8 +166,8 @@ public final class MultipathNamespace {
     }
 
     /** Numbers the events whose order the {@link Fencer} must know. */
-    long nextOrder() {
-        return ++order;
+    long nextSequence() {
+        return ++sequence;
     }
 
     /** Prepares a new controller to carry I/O. */
