@@ -11,7 +11,7 @@
 
   <artifactId>nvmf4j-core</artifactId>
   <name>nvmf4j-core</name>
-  <description>The reactor, memory and transport seam that both ends share</description>
+  <description>The reactor, memory and transport interfaces that both ends share</description>
 
   <dependencies>
     <dependency>

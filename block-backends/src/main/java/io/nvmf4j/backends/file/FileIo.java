@@ -27,7 +27,7 @@ final class FileIo {
     private static final long ZEROES =
             Arena.global().allocate(CHUNK_BYTES, Region.PAGE_BYTES).address();
     private static final String REOPEN =
-            "open it again: restart the target, or reload with enabled = false and then true";
+            "open it again: restart the target, or with --config reload with enabled = false and then true";
     private static final String REPAIR = "Repair the storage, then " + REOPEN;
     private static final int PUNCH = Abi.FALLOC_FL_PUNCH_HOLE | Abi.FALLOC_FL_KEEP_SIZE;
     private static final int ZERO = Abi.FALLOC_FL_ZERO_RANGE | Abi.FALLOC_FL_KEEP_SIZE;

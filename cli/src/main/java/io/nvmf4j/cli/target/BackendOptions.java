@@ -101,7 +101,7 @@ final class BackendOptions {
                 throw new IllegalArgumentException(Text.quote(storage.backend()) + " is named twice: serve it once");
             }
             Optional<Long> size = Optional.ofNullable(sizeBytes).filter(_ -> storage.isPath());
-            namespaces.add(NamespaceConfig.strict(nqn, namespaces.size() + 1, storage, size));
+            namespaces.add(NamespaceConfig.fromCommandLine(nqn, namespaces.size() + 1, storage, size));
         }
         return namespaces;
     }

@@ -56,9 +56,9 @@ import picocli.CommandLine.Spec;
         name = "serve",
         header = "Serve files, block devices or memory as NVMe disks.",
         description = "Serves one subsystem, with a namespace for each BACKEND, or all that --config describes. Once"
-                + " hosts can connect, it prints a line of the word 'ready' and each device's URI. It tells systemd if"
-                + " NOTIFY_SOCKET is set. SIGHUP reloads. SIGTERM and SIGINT disconnect the hosts, flush the storage"
-                + " and exit with status 0.")
+                + " hosts can connect, it prints a line of the word 'ready' and each device's URI; --json prints that line as"
+                + " JSON. It tells systemd if NOTIFY_SOCKET is set. SIGHUP reloads. SIGTERM and SIGINT disconnect the"
+                + " hosts, flush the storage and exit with status 0, or 1 if a flush fails.")
 public final class ServeCommand extends Subcommand {
     private static final Duration POLL_PERIOD = Duration.ofMillis(200);
 
@@ -161,8 +161,8 @@ public final class ServeCommand extends Subcommand {
         config.get()
                 .namespaces()
                 .filter(namespace -> namespace.storage().isPath())
-                .forEach(namespace ->
-                        trace.requireApartFrom(namespace.path(), namespace.strict() ? "a backend" : namespace.name()));
+                .forEach(namespace -> trace.requireApartFrom(
+                        namespace.path(), namespace.fromCommandLine() ? "a backend" : namespace.name()));
         serve(config.get());
         System.getLogger(ServeCommand.class.getName()).log(Level.INFO, "stopped");
         return ExitStatus.OK;

@@ -77,7 +77,7 @@ class StatusTest {
         assertThat(status.number("/namespaces/0/overall_latency_us/mean")).isPositive();
         assertThat(target.run("status").succeeds().out())
                 .containsPattern("(?m)^first +vol +- .* 100 +0 +0$")
-                .contains("shutdown: it shut down");
+                .containsPattern("(?m) shutdown$");
 
         String metrics = target.scrape();
         assertThat(metrics)

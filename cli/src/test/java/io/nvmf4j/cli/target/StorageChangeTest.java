@@ -148,7 +148,7 @@ class StorageChangeTest {
 
         Cli reload = target.reload(VOL, namespace(1, moved, ids, "size = '1M'", "create = true"));
         assertThat(moved).doesNotExist();
-        assertThat(reload.succeeds().err()).contains("was served before", "To start afresh");
+        assertThat(reload.fails(2, "nothing was changed").err()).contains("was served before", "To start afresh");
         assertThat(restart().status().json()).containsEntry("/namespaces/0/state", "waiting");
         assertThat(moved).doesNotExist();
 
@@ -188,6 +188,20 @@ class StorageChangeTest {
     void soDoesATargetWithoutAFile() throws Exception {
         target.start(a, "--nqn", "vol", "--listen", "nvme+tcp://127.0.0.1:0");
         assertReplacementIsTakenUp();
+    }
+
+    @Test
+    void aReplacementOfAnotherSizeThanTheFlagIsAnErrorAndNoChange() throws Exception {
+        target.start(a, "--size", "1M", "--nqn", "vol", "--listen", "nvme+tcp://127.0.0.1:0");
+        Files.move(resize(b, 2 * SIZE), a, REPLACE_EXISTING);
+        for (int reloads = 0; reloads < 2; reloads++) {
+            assertThat(target.run("reload")
+                            .fails(1, "keeps its old storage", "--size")
+                            .out())
+                    .contains("no changes");
+        }
+        resize(a, SIZE);
+        assertThat(target.run("reload").succeeds().out()).contains("serve the storage that is now at");
     }
 
     private void assertReplacementIsTakenUp() throws Exception {

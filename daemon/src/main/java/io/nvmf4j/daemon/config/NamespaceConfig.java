@@ -3,13 +3,16 @@ package io.nvmf4j.daemon.config;
 import io.nvmf4j.backends.Backend;
 import io.nvmf4j.target.Namespace;
 import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.UUID;
+import java.util.stream.Stream;
 
 /**
  * A namespace.
  *
- * @param strict true for storage that the command line names. It is never waited for, it must have exactly
+ * @param fromCommandLine true for storage that the command line names. It is never waited for, it must have exactly
  *     {@code sizeBytes} when it is opened, and {@code create} applies even if the path was served before.
  * @param anaGroup 0 for the target's default
  */
@@ -19,7 +22,7 @@ public record NamespaceConfig(
         StorageConfig storage,
         Optional<Long> sizeBytes,
         boolean create,
-        boolean strict,
+        boolean fromCommandLine,
         Optional<UUID> uuid,
         Optional<UUID> nguid,
         int anaGroup,
@@ -27,7 +30,8 @@ public record NamespaceConfig(
         long maxIops,
         long maxBytesPerSecond) {
     /** A namespace that the command line names. With a size, a missing file is created. */
-    public static NamespaceConfig strict(String nqn, int nsid, StorageConfig storage, Optional<Long> sizeBytes) {
+    public static NamespaceConfig fromCommandLine(
+            String nqn, int nsid, StorageConfig storage, Optional<Long> sizeBytes) {
         return new NamespaceConfig(
                 nqn,
                 nsid,
@@ -59,12 +63,29 @@ public record NamespaceConfig(
 
     /** Smaller storage is extended to this size. It is 0 if nothing is to be extended. */
     public long minSizeBytes() {
-        return strict ? 0 : sizeBytes.orElse(0L);
+        return fromCommandLine ? 0 : sizeBytes.orElse(0L);
     }
 
     /** Names the storage within the subsystem. A reload keeps storage open if both configurations have its key. */
     public String storageKey() {
         return nqn + "\n" + (storage.isInMemory() ? Integer.toString(nsid) : storage.name());
+    }
+
+    /** Whether the configuration sets both identifiers, so that neither is derived from the storage. */
+    public boolean hasConfiguredIds() {
+        return uuid.isPresent() && nguid.isPresent();
+    }
+
+    /** The UUID and NGUID that are set, but for the zero value, which means that the namespace has none. */
+    public List<Map.Entry<String, UUID>> identifiers() {
+        return Stream.of(uuid.map(id -> Map.entry("uuid", id)), nguid.map(id -> Map.entry("nguid", id)))
+                .flatMap(Optional::stream)
+                .filter(setting -> !setting.getValue().equals(NamespaceReader.NONE))
+                .toList();
+    }
+
+    public boolean hasIdentifiersOf(NamespaceConfig other) {
+        return nsid == other.nsid && uuid.equals(other.uuid) && nguid.equals(other.nguid);
     }
 
     public Namespace on(Backend backend) {

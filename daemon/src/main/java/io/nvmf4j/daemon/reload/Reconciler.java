@@ -78,7 +78,7 @@ public final class Reconciler implements Closeable {
      */
     private static void openAtStart(Collection<NamespaceStorage> all) throws IOException {
         for (NamespaceStorage storage : all) {
-            if (storage.config().strict()) {
+            if (storage.config().fromCommandLine()) {
                 storage.openNow();
             }
         }
@@ -112,7 +112,7 @@ public final class Reconciler implements Closeable {
      * changed. A dry run only reports what would change.
      */
     public synchronized ReloadResult apply(Config desired, boolean dryRun) {
-        ReloadPlan plan = new ReloadPlan(storageByKey, desired, opener, dryRun);
+        ReloadPlan plan = new ReloadPlan(storageByKey, desired, opener, updater.sizes, dryRun);
         try {
             if (!plan.validate(target())) {
                 return plan.refusal();
@@ -124,6 +124,7 @@ public final class Reconciler implements Closeable {
                 serveReplacements(plan);
                 plan.warnOfUnfinished(target().status());
             }
+            plan.describeReplacements();
         } catch (IOException | RuntimeException e) {
             plan.errors.add(Failures.describe(e));
         } finally {
@@ -139,6 +140,7 @@ public final class Reconciler implements Closeable {
         for (NamespaceConfig namespace : desired.namespaces().toList()) {
             plan.storageOf(namespace).configure(namespace);
         }
+        plan.replacements.forEach(storage -> updater.sizes.forget(storage.config()));
         config = desired;
         storageByKey = plan.storageByKey;
         abandonUnused(storageBefore);
@@ -152,13 +154,15 @@ public final class Reconciler implements Closeable {
                 plan.replacements.stream().map(NamespaceStorage::tryOpen).toList(), ReloadPlan.OPENING_TIME);
         serveOpened(plan.replacements);
         for (NamespaceStorage storage : plan.replacements) {
-            if (storage.config().strict() && !storage.isServed()) {
-                plan.errors.add(
-                        storage.isOpening()
-                                ? "its storage does not answer"
-                                : storage.problem().orElseThrow());
-                storage.abandon();
-                storage.markWaiting("its storage was replaced, and a reload must open the new one");
+            if (!storage.isServed()) {
+                String why = storage.isOpening()
+                        ? "its storage does not answer"
+                        : storage.problem().orElseThrow();
+                plan.errors.add(storage.config().name() + " was replaced, and cannot be served: " + why);
+                if (!storage.needsRetry()) {
+                    storage.abandon();
+                    storage.markWaiting(why + " (reload to try again)");
+                }
             }
         }
     }

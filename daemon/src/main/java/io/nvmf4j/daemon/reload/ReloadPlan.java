@@ -35,7 +35,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * One change of the desired state: which storage stays, which is new, and the changes, warnings and errors to report.
- * Until {@link #growStorage}, abandoning the new storage undoes all that it has done. The thread that reloads owns it.
+ * Until storage is extended, abandoning the new storage undoes all that it has done. The thread that reloads owns it.
  */
 final class ReloadPlan {
     /** Longer than a backend waits for a lock, so that a reload learns of storage that another program holds. */
@@ -55,11 +55,15 @@ final class ReloadPlan {
 
     final List<String> errors = new ArrayList<>();
 
+    /** Errors that refuse nothing. They are reported only if validation passes. */
+    private final List<String> unusableReplacements = new ArrayList<>();
+
     private final List<String> changes = new ArrayList<>();
     private final List<String> warnings = new ArrayList<>();
     private final Map<String, NamespaceStorage> current;
     private final Config desired;
     private final StorageOpener opener;
+    private final DiskSizes sizes;
     private final boolean dryRun;
 
     /** The storage that is served now, by {@link NamespaceConfig#name}. */
@@ -70,10 +74,16 @@ final class ReloadPlan {
     /** The new storage that this plan opens. */
     private final List<NamespaceStorage> added = new ArrayList<>();
 
-    ReloadPlan(Map<String, NamespaceStorage> current, Config desired, StorageOpener opener, boolean dryRun) {
+    ReloadPlan(
+            Map<String, NamespaceStorage> current,
+            Config desired,
+            StorageOpener opener,
+            DiskSizes sizes,
+            boolean dryRun) {
         this.current = current;
         this.desired = desired;
         this.opener = opener;
+        this.sizes = sizes;
         this.dryRun = dryRun;
         current.values().stream()
                 .filter(NamespaceStorage::isServed)
@@ -89,7 +99,24 @@ final class ReloadPlan {
             openAdded();
         }
         checkIdentities();
-        return errors.isEmpty();
+        List<NamespaceConfig> successors =
+                desired.namespaces().filter(this::takesServedNsid).toList();
+        if (errors.isEmpty()) {
+            checkSuccessors(successors);
+        }
+        if (!dryRun && errors.isEmpty()) {
+            // Extending can fail too. It comes last, since it cannot be undone.
+            List<NamespaceStorage> opened = added.stream()
+                    .filter(storage -> takesServedNsid(storage.config()))
+                    .toList();
+            extend(opened);
+            checkSuccessors(opened.stream().map(NamespaceStorage::config).toList());
+        }
+        boolean valid = errors.isEmpty();
+        if (valid) {
+            errors.addAll(unusableReplacements);
+        }
+        return valid;
     }
 
     /** Gives each desired namespace its storage: the one that is served or waited for already, or a new one. */
@@ -104,17 +131,18 @@ final class ReloadPlan {
                 .filter(config -> !config.isInMemory())
                 .map(StorageConfig::backend)
                 .collect(Collectors.toSet());
+        Map<String, NamespaceStorage> usable = findReplacements(checks);
         for (NamespaceConfig namespace : desired.namespaces().toList()) {
             NamespaceStorage chosen = current.get(namespace.storageKey());
             StorageCheck check = checks.get(namespace.storageKey());
-            if (chosen != null && check != null && !check.isReplaced()) {
+            NamespaceStorage replacement = usable.get(namespace.storageKey());
+            if (replacement != null) {
+                chosen = replacement;
+                replacements.add(chosen);
+            } else if (chosen != null && check != null) {
                 Backend backend = chosen.backend().orElseThrow();
                 long bytes = servedBytes.getOrDefault(chosen.config().name(), backend.sizeBytes());
                 keep(chosen.config(), new Kept(namespace, backend, bytes, check));
-            } else if (chosen != null && (check != null || namespace.strict())) {
-                // Nothing retries strict storage in the background, so a reload also takes up an earlier replacement.
-                chosen = new NamespaceStorage(namespace, opener);
-                replacements.add(chosen);
             } else if (chosen == null || !chosen.config().storage().equals(namespace.storage())) {
                 chosen = new NamespaceStorage(namespace, opener);
                 // Storage that moves between subsystems is still locked. A retry opens it once the old one has let go.
@@ -139,6 +167,38 @@ final class ReloadPlan {
         return checks;
     }
 
+    /**
+     * Returns the usable storage that is in the place of served storage, by storage key. If what is there is not usable,
+     * the old storage stays open, and the rest of the change goes on, since the reload may be revoking a host.
+     */
+    private Map<String, NamespaceStorage> findReplacements(Map<String, StorageCheck> checks) {
+        Map<NamespaceStorage, CompletableFuture<Long>> inspections = new LinkedHashMap<>();
+        for (NamespaceConfig namespace : desired.namespaces().toList()) {
+            StorageCheck check = checks.get(namespace.storageKey());
+            // Storage from the command line is not served only if its replacement failed to open. It has no retry
+            // in the background, so each reload tries again.
+            if (check != null ? check.isReplaced() : namespace.fromCommandLine()) {
+                NamespaceStorage found = new NamespaceStorage(namespace, opener);
+                inspections.put(found, found.inspect(null));
+            }
+        }
+        Futures.awaitAll(inspections.values(), OPENING_TIME);
+        Map<String, NamespaceStorage> usable = new HashMap<>();
+        inspections.forEach((found, inspection) -> {
+            String key = found.config().storageKey();
+            try {
+                StorageCalls.result(inspection);
+                usable.put(key, found);
+            } catch (IOException e) {
+                unusableReplacements.add(found.config().name()
+                        + (checks.containsKey(key) ? " keeps its old storage" : " is not served")
+                        + ", since what is now at its path cannot be used: " + e.getMessage()
+                        + ". Correct that, and reload again");
+            }
+        });
+        return usable;
+    }
+
     private void keep(NamespaceConfig before, Kept stays) {
         kept.add(stays);
         NamespaceConfig after = stays.namespace();
@@ -152,10 +212,10 @@ final class ReloadPlan {
         }
         long minBytes = after.minSizeBytes();
         if (minBytes != 0 && minBytes != before.minSizeBytes() && minBytes < stays.servedBytes()) {
-            refuseToShrink(after, stays.servedBytes(), minBytes);
+            error(after, DiskSizes.cannotShrink(stays.servedBytes(), minBytes));
         }
         stays.check().lackOfRoom().ifPresent(failure -> error(after, "cannot grow: " + Failures.describe(failure)));
-        if (!hasSameIdentifiers(before, after)) {
+        if (!after.hasIdentifiersOf(before)) {
             warnings.add(after.name() + " gets another id, UUID or NGUID, so hosts take it for another disk");
         }
     }
@@ -167,31 +227,55 @@ final class ReloadPlan {
         Futures.awaitAll(added.stream().map(NamespaceStorage::probed).toList(), StorageCalls.ANSWER_TIME);
         attempts.keySet().removeIf(storage -> !storage.probed().isDone() && predecessorOf(storage) == null);
         Futures.awaitAll(attempts.values(), OPENING_TIME);
-        for (NamespaceStorage storage : added) {
-            if (storage.isOpening() && predecessorOf(storage) != null) {
-                error(
-                        storage.config(),
-                        "keeps its storage, since the new one does not answer: mend that, and reload again");
-            } else {
-                checkOpened(storage);
-            }
-        }
+        added.forEach(this::checkOpened);
     }
 
+    /** Reports a fault other than being missing. {@link #checkSuccessors} has the stricter rule for a served nsid. */
     private void checkOpened(NamespaceStorage opened) {
-        NamespaceConfig namespace = opened.config();
         opened.failure()
-                .filter(failure -> !(failure instanceof StorageNotReadyException))
-                .ifPresent(failure -> error(namespace, "cannot be served: " + Failures.describe(failure)));
-        NamespaceStorage old = predecessorOf(opened);
-        // To a host, other storage under the same identifiers is the same disk, and a disk never shrinks.
-        if (old != null && hasConfiguredIds(namespace) && hasSameIdentifiers(old.config(), namespace)) {
-            long oldBytes = old.backend().orElseThrow().sizeBytes();
-            opened.backend()
-                    .map(backend -> Math.max(backend.sizeBytes(), namespace.minSizeBytes()))
-                    .filter(newBytes -> newBytes < oldBytes)
-                    .ifPresent(newBytes -> refuseToShrink(namespace, oldBytes, newBytes));
+                .filter(failure -> !(failure instanceof StorageNotReadyException) && predecessorOf(opened) == null)
+                .ifPresent(failure -> error(opened.config(), "cannot be served: " + Failures.describe(failure)));
+    }
+
+    /** Whether the namespace has the nsid of served storage that it gives up. */
+    private boolean takesServedNsid(NamespaceConfig namespace) {
+        NamespaceStorage old = served.get(namespace.name());
+        return old != null && old != current.get(namespace.storageKey());
+    }
+
+    /** A served namespace is given up only for storage that is open, and that does not shrink its disk. */
+    private void checkSuccessors(List<NamespaceConfig> successors) {
+        Set<StorageConfig> open = served.values().stream()
+                .map(storage -> storage.config().storage())
+                .collect(Collectors.toSet());
+        Map<NamespaceConfig, CompletableFuture<Long>> found = new LinkedHashMap<>();
+        successors.forEach(namespace -> found.put(namespace, sizeOfSuccessor(namespace, open)));
+        Futures.awaitAll(found.values(), OPENING_TIME);
+        found.forEach((namespace, bytes) -> {
+            try {
+                sizes.findShrinkage(namespace, Math.max(StorageCalls.result(bytes), namespace.minSizeBytes()))
+                        .ifPresent(problem -> error(namespace, problem));
+            } catch (IOException e) {
+                error(
+                        namespace,
+                        "keeps its storage, since the new one is not open: " + e.getMessage()
+                                + ". Correct that, or reload with enabled = false first");
+            }
+        });
+    }
+
+    /** Storage that moves from another subsystem is open there, so it is only inspected, as new storage is in a dry run. */
+    private CompletableFuture<Long> sizeOfSuccessor(NamespaceConfig namespace, Set<StorageConfig> open) {
+        NamespaceStorage storage = storageOf(namespace);
+        if (storage.backend().isPresent()) {
+            return CompletableFuture.completedFuture(storage.backend().get().sizeBytes());
+        } else if (open.contains(namespace.storage()) || (dryRun && added.contains(storage))) {
+            return storage.inspect(served.get(namespace.name()));
         }
+        String why = storage.isOpening()
+                ? "it does not answer"
+                : "another namespace waits for it, or has it with other settings";
+        return CompletableFuture.failedFuture(storage.failure().orElseGet(() -> new IOException(why)));
     }
 
     /** Checks the storage and the identifiers of the whole desired state, by the rules that the target has for each put. */
@@ -203,7 +287,7 @@ final class ReloadPlan {
             for (NamespaceConfig namespace : subsystem.namespaces()) {
                 after.add(identityOf(namespace, storageOf(namespace)));
                 NamespaceStorage old = served.get(namespace.name());
-                if (old != null && hasConfiguredIds(old.config())) {
+                if (old != null && old.config().hasConfiguredIds()) {
                     before.add(identityOf(old.config(), old));
                 }
             }
@@ -217,7 +301,10 @@ final class ReloadPlan {
         }
     }
 
-    /** Storage that was waiting already is known only by its key, so that a fault of its own refuses no other change. */
+    /**
+     * Storage that was waiting before this reload is compared by its configured name, even if a retry has just opened it.
+     * If it turns out to be storage that is served already, it goes on waiting, and the reload is not refused for it.
+     */
     private NamespaceIdentity identityOf(NamespaceConfig namespace, NamespaceStorage storage) {
         boolean wasWaiting = !storage.isServed() && current.get(namespace.storageKey()) == storage;
         return new NamespaceIdentity(
@@ -237,14 +324,14 @@ final class ReloadPlan {
      */
     void growStorage() {
         if (!dryRun) {
-            extendAdded();
+            extend(added);
         }
         kept.forEach(this::grow);
     }
 
-    private void extendAdded() {
+    private void extend(List<NamespaceStorage> opened) {
         List<CompletableFuture<?>> extending = new ArrayList<>();
-        for (NamespaceStorage storage : added) {
+        for (NamespaceStorage storage : opened) {
             boolean open = storage.backend().isPresent();
             CompletableFuture<?> extended = storage.startExtending();
             if (open) {
@@ -254,7 +341,7 @@ final class ReloadPlan {
             }
         }
         Futures.awaitAll(extending, OPENING_TIME);
-        added.forEach(this::checkOpened);
+        opened.forEach(this::checkOpened);
     }
 
     private void grow(Kept stays) {
@@ -264,7 +351,10 @@ final class ReloadPlan {
             long wantedBytes = Math.max(foundBytes, stays.namespace().minSizeBytes());
             if (foundBytes < stays.servedBytes()) {
                 errors.add(name + " cannot shrink from " + stays.servedBytes() + " to " + foundBytes
-                        + " bytes, yet its storage has: restore the storage, or remove the namespace and add it again");
+                        + " bytes, yet its storage has: restore the storage, or "
+                        + (desired.file().isPresent()
+                                ? "remove the namespace and add it again"
+                                : "restart the target"));
             } else if (wantedBytes > stays.servedBytes()) {
                 if (!dryRun) {
                     CompletableFuture<?> growing =
@@ -272,6 +362,8 @@ final class ReloadPlan {
                     Futures.awaitAll(List.of(growing), GROWING_TIME);
                     StorageCalls.result(growing);
                 }
+                // This line takes the place of the one for the new setting, so that one edit counts as one change.
+                changes.removeIf(line -> line.startsWith("change " + name + ": size from "));
                 changes.add("grow " + name + " from " + stays.servedBytes() + " to " + wantedBytes + " bytes");
             }
         } catch (IOException e) {
@@ -279,16 +371,31 @@ final class ReloadPlan {
         }
     }
 
-    /** Lists the changes for the result, and warns of those that need a restart. */
+    /** Lists the changes for the result, and warns of those that need a restart or discard data. */
     void describeChanges(Config before, Config.Settings settingsAtStart) {
         ConfigDiff.between(settingsAtStart, desired.settings())
                 .forEach(change -> warnings.add("only a restart changes " + change));
         changes.addAll(ConfigDiff.between(before, desired));
+        current.forEach((key, old) -> {
+            if (old.isServed()
+                    && old.config().storage().backend().startsWith("mem:")
+                    && !storageByKey.containsKey(key)) {
+                warnings.add(
+                        old.config().name()
+                                + " loses its contents, which are only in memory and do not follow it to another nsid or subsystem");
+            }
+        });
+    }
+
+    /** Lists the replacements that are now served, or that a dry run expects to be. */
+    void describeReplacements() {
         for (NamespaceStorage replacement : replacements) {
             NamespaceConfig namespace = replacement.config();
-            changes.add(
-                    "serve the storage that is now at " + namespace.storage().backend() + " as " + namespace.name()
-                            + ", which hosts take for another disk");
+            if (dryRun || replacement.isServed()) {
+                changes.add("serve the storage that is now at "
+                        + namespace.storage().backend() + " as " + namespace.name()
+                        + ", which hosts take for another disk");
+            }
         }
     }
 
@@ -327,22 +434,6 @@ final class ReloadPlan {
     /** The storage that is served now under the nsid that this one is to get. */
     private @Nullable NamespaceStorage predecessorOf(NamespaceStorage next) {
         return served.get(next.config().name());
-    }
-
-    private static boolean hasConfiguredIds(NamespaceConfig namespace) {
-        return namespace.uuid().isPresent() && namespace.nguid().isPresent();
-    }
-
-    private static boolean hasSameIdentifiers(NamespaceConfig first, NamespaceConfig other) {
-        return first.nsid() == other.nsid()
-                && first.uuid().equals(other.uuid())
-                && first.nguid().equals(other.nguid());
-    }
-
-    private void refuseToShrink(NamespaceConfig namespace, long fromBytes, long toBytes) {
-        error(
-                namespace,
-                "cannot shrink from " + fromBytes + " to " + toBytes + " bytes, since hosts may have data there");
     }
 
     private void error(NamespaceConfig namespace, String message) {

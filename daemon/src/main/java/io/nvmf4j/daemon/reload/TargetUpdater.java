@@ -24,6 +24,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
+import java.util.UUID;
 import java.util.concurrent.TimeoutException;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
@@ -38,22 +39,33 @@ final class TargetUpdater {
         static Contents of(SubsystemConfig config, Map<String, NamespaceStorage> storageByKey) {
             Map<NamespaceStorage, SizedBackend> backends = new LinkedHashMap<>();
             for (NamespaceConfig namespace : config.namespaces()) {
-                NamespaceStorage storage = Objects.requireNonNull(storageByKey.get(namespace.storageKey()));
-                storage.backend()
-                        .ifPresent(backend -> backends.put(storage, new SizedBackend(backend, backend.sizeBytes())));
+                NamespaceStorage storage = storageByKey.get(namespace.storageKey());
+                if (storage != null) {
+                    storage.backend()
+                            .ifPresent(
+                                    backend -> backends.put(storage, new SizedBackend(backend, backend.sizeBytes())));
+                }
             }
             return new Contents(config, backends);
         }
 
-        Subsystem build() {
+        Subsystem build(DiskSizes sizes) {
             Subsystem.Builder builder = config.builder();
             NamespaceFaults faults = new NamespaceFaults();
             backends.forEach((storage, open) -> {
                 NamespaceConfig namespace = storage.config();
+                if (!storage.isServed()) {
+                    sizes.findShrinkage(namespace, open.sizeBytes())
+                            .ifPresent(problem -> faults.refuse(namespace.nsid(), "it " + problem));
+                }
                 faults.attempt(namespace.nsid(), () -> builder.namespace(namespace.on(open.backend())));
             });
             faults.throwIfAny();
             return builder.build();
+        }
+
+        void recordIn(DiskSizes sizes) {
+            backends.forEach((storage, open) -> sizes.record(storage.config(), open.sizeBytes()));
         }
     }
 
@@ -61,6 +73,7 @@ final class TargetUpdater {
     private record SizedBackend(Backend backend, long sizeBytes) {}
 
     final Target target;
+    final DiskSizes sizes = new DiskSizes();
 
     private final StorageOpener opener;
     private final Map<URI, ListenerConfig> listeners = new HashMap<>();
@@ -78,7 +91,8 @@ final class TargetUpdater {
         List<NamespaceStorage> open = new ArrayList<>();
         for (SubsystemConfig subsystem : config.subsystems()) {
             Contents contents = Contents.of(subsystem, storageByKey);
-            builder.subsystem(contents.build());
+            builder.subsystem(contents.build(sizes));
+            contents.recordIn(sizes);
             subsystems.put(subsystem.nqn(), contents);
             open.addAll(contents.backends().keySet());
         }
@@ -88,12 +102,14 @@ final class TargetUpdater {
     }
 
     /**
-     * Removes access before it adds any, so that no host gets in by a mix of the old and the new state. Listeners are added
-     * last, since a host that is refused a subsystem gives it up for good.
+     * Restricts the listeners and removes subsystems first, and adds to the listeners last, since a host that is refused a
+     * subsystem gives it up for good. In between, one call changes both the hosts and the namespaces of a subsystem. So no
+     * host reaches a disk by a mix of the old and the new state, in whatever order the subsystems are put.
      *
      * @return a sentence for each step that failed. The later steps still run, since one may revoke a host.
      */
     List<String> update(Config before, Config after, Map<String, NamespaceStorage> storageByKey) {
+        sizes.retain(after);
         List<Step> steps = new ArrayList<>();
         Map<URI, ListenerConfig> staying = new HashMap<>();
         after.listeners().forEach(listener -> staying.put(listener.address(), listener));
@@ -102,7 +118,7 @@ final class TargetUpdater {
         before.subsystems().stream()
                 .filter(old -> !nqns.contains(old.nqn()))
                 .forEach(old -> steps.add(() -> removeSubsystem(old.nqn())));
-        after.subsystems().forEach(subsystem -> steps.add(() -> putSubsystem(subsystem, storageByKey)));
+        steps.addAll(subsystemPuts(before, after, storageByKey));
         after.listeners().forEach(listener -> steps.add(() -> putListener(listener)));
 
         List<String> errors = new ArrayList<>();
@@ -113,7 +129,37 @@ final class TargetUpdater {
                 errors.add(Failures.describe(e));
             }
         }
-        return errors;
+        return errors.stream().distinct().toList();
+    }
+
+    /**
+     * The target refuses a UUID or NGUID that another subsystem still has. So a subsystem that takes one over is put last.
+     * Unless that would close served storage, it is also put earlier without those namespaces, to release its own identifiers.
+     */
+    private List<Step> subsystemPuts(Config before, Config after, Map<String, NamespaceStorage> storageByKey) {
+        Map<Map.Entry<String, UUID>, String> nqnById = new HashMap<>();
+        before.namespaces().forEach(old -> old.identifiers().forEach(id -> nqnById.put(id, old.nqn())));
+        Map<String, NamespaceStorage> withoutTakers = new HashMap<>(storageByKey);
+        List<Step> first = new ArrayList<>();
+        List<Step> last = new ArrayList<>();
+        for (SubsystemConfig subsystem : after.subsystems()) {
+            String nqn = subsystem.nqn();
+            List<NamespaceStorage> takers = new ArrayList<>();
+            for (NamespaceConfig namespace : subsystem.namespaces()) {
+                if (namespace.identifiers().stream()
+                        .anyMatch(id -> !nqnById.getOrDefault(id, nqn).equals(nqn))) {
+                    takers.add(Objects.requireNonNull(withoutTakers.remove(namespace.storageKey())));
+                }
+            }
+            if (takers.stream().noneMatch(NamespaceStorage::isServed)) {
+                first.add(() -> putSubsystem(subsystem, withoutTakers));
+            }
+            if (!takers.isEmpty()) {
+                last.add(() -> putSubsystem(subsystem, storageByKey));
+            }
+        }
+        first.addAll(last);
+        return first;
     }
 
     /** Removes the listener, or has it offer only the subsystems that it offers both before and after the change. */
@@ -142,7 +188,7 @@ final class TargetUpdater {
     }
 
     /**
-     * Puts the subsystem with all its storage that is open. If the target names new storage that it cannot serve, such as
+     * Puts the subsystem with all its storage that is in the map and open. If the target names new storage that it cannot serve, such as
      * storage whose state file is damaged, that storage is left waiting and the rest of the change is made.
      */
     void putSubsystem(SubsystemConfig subsystem, Map<String, NamespaceStorage> storageByKey) throws IOException {
@@ -172,7 +218,7 @@ final class TargetUpdater {
         Contents last = subsystems.remove(nqn);
         if (!contents.equals(last)) {
             try {
-                target.putSubsystem(contents.build());
+                target.putSubsystem(contents.build(sizes));
             } catch (IOException e) {
                 if (isStillRunning(e)) {
                     onServed(contents, last);
@@ -190,6 +236,7 @@ final class TargetUpdater {
     }
 
     private void onServed(Contents contents, @Nullable Contents last) {
+        contents.recordIn(sizes);
         Set<NamespaceConfig> unchanged =
                 last == null ? Set.of() : Set.copyOf(last.config().namespaces());
         List<NamespaceStorage> changed = contents.backends().keySet().stream()

@@ -74,7 +74,7 @@ public final class StatusTables {
     }
 
     private static List<String> departure(DepartureRow row) {
-        String why = row.cause() + ": " + row.reason();
+        String why = row.cause().equals("shutdown") ? row.cause() : row.cause() + ": " + row.reason();
         return row(
                 List.of(why),
                 row.time(),

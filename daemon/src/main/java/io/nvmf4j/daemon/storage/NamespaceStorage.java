@@ -58,7 +58,7 @@ public final class NamespaceStorage {
 
     /** Storage that the command line names is never retried in the background. */
     public boolean needsRetry() {
-        return !isServed() && !config.strict();
+        return !isServed() && !config.fromCommandLine();
     }
 
     public boolean isOpening() {
@@ -116,18 +116,35 @@ public final class NamespaceStorage {
         return attempt;
     }
 
+    /**
+     * Looks at the storage in the background, without creating or locking it. The result is its size, or the reason that
+     * opening it would fail. The parameter is as for {@link #startOpening}.
+     */
+    public CompletableFuture<Long> inspect(@Nullable NamespaceStorage predecessor) {
+        NamespaceConfig wanted = config;
+        Opened previous = predecessor == null ? null : predecessor.served;
+        return Futures.background(() -> {
+            requireNotHeld(wanted, StoragePaths.inode(wanted), previous);
+            return opener.inspect(wanted);
+        });
+    }
+
     private Opened open(NamespaceConfig wanted, @Nullable Opened previous) throws IOException {
         Optional<Object> inode = StoragePaths.inode(wanted);
-        // The served backend holds the file's lock, which only readers can share.
+        requireNotHeld(wanted, inode, previous);
+        return new Opened(opener.open(wanted), inode.or(() -> StoragePaths.inode(wanted)));
+    }
+
+    /** The served backend holds the file's lock, which only readers can share. */
+    private static void requireNotHeld(NamespaceConfig wanted, Optional<Object> inode, @Nullable Opened previous)
+            throws IOException {
         if (previous != null
                 && inode.isPresent()
                 && inode.equals(previous.inode())
                 && !(wanted.storage().readOnly() && previous.backend().readOnly())) {
             throw new IOException(Text.quote(wanted.storage().backend())
-                    + " is the namespace's own file under a new name, and is locked while it is served:"
-                    + " reload with enabled = false first");
+                    + " is the namespace's own file under a new name, and is locked while it is served");
         }
-        return new Opened(opener.open(wanted), inode.or(() -> StoragePaths.inode(wanted)));
     }
 
     /** Starts the second half of an attempt, which cannot be undone: storage that is too small is extended. */
@@ -150,7 +167,7 @@ public final class NamespaceStorage {
         }
     }
 
-    /** Prepares the questions that a reload to these settings has for the served storage. */
+    /** Returns a check, not yet run, of whether the served storage was replaced or resized and can reach the next size. */
     public StorageCheck check(NamespaceConfig next) {
         return new StorageCheck(backend().orElseThrow(), config, next);
     }

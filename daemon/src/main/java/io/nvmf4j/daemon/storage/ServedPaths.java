@@ -8,11 +8,11 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.UUID;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /**
@@ -20,8 +20,6 @@ import java.util.stream.Stream;
  * file in the place of one that is missing. Thread-safe; its methods may block.
  */
 public final class ServedPaths {
-    private static final UUID NONE = new UUID(0, 0);
-
     private final Optional<Path> stateDirectory;
     private final MarkerFiles markers;
 
@@ -31,7 +29,7 @@ public final class ServedPaths {
     }
 
     void add(NamespaceConfig namespace) throws IOException {
-        if (!namespace.strict() && !namespace.storage().isInMemory()) {
+        if (!namespace.fromCommandLine() && !namespace.storage().isInMemory()) {
             for (UUID name : namesOf(namespace)) {
                 markers.add(name);
             }
@@ -45,7 +43,7 @@ public final class ServedPaths {
     public void migrate(List<NamespaceConfig> namespaces) throws IOException {
         List<NamespaceConfig> named = namespaces.stream()
                 .filter(namespace ->
-                        namespace.create() && !identifiersOf(namespace).isEmpty())
+                        namespace.create() && !namespace.identifiers().isEmpty())
                 .toList();
         if (stateDirectory.isEmpty() || named.isEmpty()) {
             return;
@@ -68,7 +66,8 @@ public final class ServedPaths {
         if (namespace.create()
                 && Files.notExists(Path.of(path))
                 && namesOf(namespace).stream().anyMatch(markers::contains)) {
-            String settings = String.join(" and ", identifiersOf(namespace).keySet());
+            String settings =
+                    namespace.identifiers().stream().map(Map.Entry::getKey).collect(Collectors.joining(" and "));
             throw new StorageNotReadyException("the volume at " + Text.quote(path)
                     + " was served before and is missing: mount or restore it. To start afresh"
                     + " with a blank disk, "
@@ -86,15 +85,10 @@ public final class ServedPaths {
         if (namespace.storage().isPath()) {
             names.add(DerivedIds.of("path", namespace.storage().backend()));
         }
-        identifiersOf(namespace).forEach((setting, id) -> names.add(DerivedIds.of(setting, id.toString())));
+        namespace
+                .identifiers()
+                .forEach(
+                        id -> names.add(DerivedIds.of(id.getKey(), id.getValue().toString())));
         return names;
-    }
-
-    private static Map<String, UUID> identifiersOf(NamespaceConfig namespace) {
-        Map<String, UUID> ids = new LinkedHashMap<>();
-        namespace.uuid().ifPresent(id -> ids.put("uuid", id));
-        namespace.nguid().ifPresent(id -> ids.put("nguid", id));
-        ids.values().removeIf(NONE::equals);
-        return ids;
     }
 }

@@ -33,9 +33,25 @@ public class StorageOpener {
         StoragePaths.probe(namespace);
     }
 
+    /**
+     * Finds what it can without creating or locking anything, and throws if {@link #open} would plainly fail.
+     *
+     * @return the size of the storage, or {@link Long#MAX_VALUE} for a Ceph image, whose size only opening it shows
+     */
+    long inspect(NamespaceConfig namespace) throws IOException {
+        StorageConfig storage = namespace.storage();
+        if (!storage.isPath()) {
+            return storage.isImage() ? Long.MAX_VALUE : storage.memoryBytes();
+        }
+        if (!namespace.fromCommandLine()) {
+            servedPaths.requireNotLost(namespace);
+        }
+        return StoragePaths.measure(namespace);
+    }
+
     /** Opens the backend, or throws {@link StorageNotReadyException} if the storage may appear later. */
     public Backend open(NamespaceConfig namespace) throws IOException {
-        if (namespace.strict()) {
+        if (namespace.fromCommandLine()) {
             return openBackend(namespace);
         }
         if (namespace.storage().isPath()) {
@@ -89,7 +105,7 @@ public class StorageOpener {
         FileBuilder file =
                 Backends.file(path).readOnly(storage.readOnly()).engine(FileOptions.parseEngine(storage.engine()));
         // Given a size, the builder also refuses existing storage of another size.
-        if (namespace.create() && (missing || namespace.strict())) {
+        if (namespace.create() && (missing || namespace.fromCommandLine())) {
             file.createWithSize(namespace.sizeBytes().orElseThrow());
         }
         if (storage.blockSize() > 0) {

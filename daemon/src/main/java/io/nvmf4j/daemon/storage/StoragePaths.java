@@ -2,6 +2,7 @@ package io.nvmf4j.daemon.storage;
 
 import io.nvmf4j.backends.file.DiskImages;
 import io.nvmf4j.daemon.config.NamespaceConfig;
+import io.nvmf4j.daemon.config.StorageConfig;
 import io.nvmf4j.proto.Text;
 import java.io.IOException;
 import java.nio.ByteBuffer;
@@ -69,6 +70,36 @@ public final class StoragePaths {
             }
         }
         requireRoom(namespace);
+    }
+
+    /** The size that the storage has or is created with. Throws if it is plain that opening it would fail. */
+    static long measure(NamespaceConfig namespace) throws IOException {
+        requireUsable(namespace);
+        Path path = namespace.path();
+        if (Files.notExists(path)) {
+            return namespace.sizeBytes().orElseThrow();
+        }
+        String name = Text.quote(path.toString());
+        if (!Files.isReadable(path) || !(namespace.storage().readOnly() || Files.isWritable(path))) {
+            throw new IOException("this user may not " + (Files.isReadable(path) ? "write to " : "read ") + name);
+        }
+        if (!isReadableStorage(namespace)) {
+            throw new IOException(name + " is a directory or special file, not a regular file or a block device");
+        }
+        try (FileChannel channel = FileChannel.open(path)) {
+            long bytes = channel.size();
+            long askedBytes = namespace.sizeBytes().orElse(bytes);
+            if (namespace.fromCommandLine() && bytes != askedBytes) {
+                throw new IOException(name + " has " + bytes + " bytes, not the " + askedBytes + " of --size");
+            }
+            // The block size of a device or filesystem is known only once the storage is open, and is at least 512.
+            boolean sizeIsKnown = namespace.storage().blockSize() > 0
+                    || (namespace.storage().blockSize() == StorageConfig.DEFAULT_BLOCKS && Files.isRegularFile(path));
+            if (bytes < (sizeIsKnown ? namespace.storage().blockSizeOrDefault() : 512)) {
+                throw new IOException(name + " has " + bytes + " bytes, which is less than one block");
+            }
+            return bytes;
+        }
     }
 
     /** Throws if the storage is smaller than the namespace's size, and cannot be extended to it. */

@@ -117,17 +117,19 @@ public final class SpdkCheck {
         System.out.println("All passed");
     }
 
-    private static void checkCommands(BlockDevice device, BlockDevice witness) throws IOException {
-        expect("a pair that matches writes", device.compareAndWrite(0, number(0), number(1)) && read(witness) == 1);
-        expect("a pair that differs does not", !device.compareAndWrite(0, number(0), number(2)) && read(witness) == 1);
+    private static void checkCommands(BlockDevice device, BlockDevice otherHost) throws IOException {
+        expect("a pair that matches writes", device.compareAndWrite(0, number(0), number(1)) && read(otherHost) == 1);
+        expect(
+                "a pair that differs does not",
+                !device.compareAndWrite(0, number(0), number(2)) && read(otherHost) == 1);
         byte[] data = new byte[100 * BLOCK];
         new Random(1).nextBytes(data);
-        witness.write(1 << 20, data);
+        otherHost.write(1 << 20, data);
         boolean same = device.compare(1 << 20, data);
         expect("Compare tells equal from other data", same && !device.compare((1 << 20) + BLOCK, data));
         device.copy(1 << 20, 2 << 20, data.length);
         byte[] copied = new byte[data.length];
-        witness.read(2 << 20, copied);
+        otherHost.read(2 << 20, copied);
         expect("Copy copies", Arrays.equals(copied, data));
     }
 

@@ -275,7 +275,7 @@ public class SafetyTest extends OnBench {
         disk.resume();
         // The lanes wake before the control reactor has seen the time.
         for (int turn = 0; turn < 4; turn++) {
-            bench.reactors.stream().skip(1).forEach(lane -> lane.turn());
+            bench.reactors.stream().skip(1).forEach(reactor -> reactor.turn());
         }
         bench.settle();
         assertThat(disk.log).containsExactly("DISCARD");
