@@ -111,8 +111,8 @@ class ServeTest {
         try (Running target = new Running(directory).start(disk, "--listen", LOOPBACK)) {
             Files.delete(disk);
             Files.createDirectory(disk);
-            target.run("reload").fails(1, "it is a directory");
-            assertThat(target.run("status").out()).contains("a reload must open the new one");
+            target.run("reload").fails(1, "is a directory", "keeps its old storage");
+            assertThat(target.status().json()).containsEntry("/last_reload/ok", "false");
 
             Files.delete(disk);
             Running.resize(disk, 4096);
