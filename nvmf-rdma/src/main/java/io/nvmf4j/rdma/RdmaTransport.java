@@ -19,7 +19,6 @@ import io.nvmf4j.rdma.target.TargetMemory;
 import io.nvmf4j.rdma.verbs.NativeVerbs;
 import io.nvmf4j.rdma.verbs.Verbs;
 import java.io.IOException;
-import java.net.InetSocketAddress;
 import java.util.List;
 
 /** NVMe/RDMA, with one reliable-connected queue pair for each NVMe queue. Thread-safe. */
@@ -65,10 +64,14 @@ public final class RdmaTransport implements Transport {
     }
 
     @Override
-    public TransportListener listen(Platform platform, Reactor control, InetSocketAddress address, Acceptor acceptor)
+    public TransportListener listen(
+            Platform platform, Reactor control, TransportListener.Settings settings, Acceptor acceptor)
             throws IOException {
         return RdmaListener.open(
-                new TransportContext(verbs, platform, control, completionQueues), targetMemory, address, acceptor);
+                new TransportContext(verbs, platform, control, completionQueues),
+                targetMemory,
+                settings.address(),
+                acceptor);
     }
 
     @Override

@@ -14,7 +14,6 @@ import io.nvmf4j.proto.fabrics.TransportType;
 import io.nvmf4j.rdma.sim.SimDevice;
 import io.nvmf4j.rdma.sim.SimId;
 import io.nvmf4j.rdma.verbs.CmEvent;
-import io.nvmf4j.rdma.verbs.RdmaDevice;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -107,7 +106,7 @@ class ConnectTest {
     @Test
     void aHostThatServesNoReadsIsRejected() throws IOException {
         InetAddress source = InetAddress.ofLiteral("192.0.2.3");
-        rig.hostMachine.addDevice("host1", new RdmaDevice.Limits(false, 1024, 2, 4096, 0, 0), source);
+        rig.hostMachine.addDevice("host1", SimDevice.limits(false, 1024, 2, 4096, 0, 0), source);
         rig.listen(Rig.TARGET, 4420);
         assertThat(rig.failureOf(rig.session(Rig.TARGET, 4420, source, -1), 4))
                 .contains("invalid inbound RDMA READ depth");

@@ -7,6 +7,8 @@ import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.transport.Acceptor;
 import io.nvmf4j.core.transport.HostSession;
+import io.nvmf4j.core.transport.RdmaCounters;
+import io.nvmf4j.core.transport.RdmaSettings;
 import io.nvmf4j.core.transport.Slot;
 import io.nvmf4j.core.transport.TransportListener;
 import io.nvmf4j.rdma.sim.SimDevice;
@@ -84,13 +86,14 @@ final class Rig implements Acceptor {
     }
 
     TransportListener listen(InetAddress address, int port) throws IOException {
-        listeners.add(targetTransport.listen(platform, control, new InetSocketAddress(address, port), this));
+        listeners.add(targetTransport.listen(
+                platform, control, TransportListener.Settings.of(new InetSocketAddress(address, port)), this));
         return listeners.getLast();
     }
 
     HostSession session(InetAddress target, int port, InetAddress source, int typeOfService) {
-        var settings =
-                new HostSession.Settings(new InetSocketAddress(target, port), source, typeOfService, false, false);
+        var settings = new HostSession.Settings(
+                new InetSocketAddress(target, port), source, typeOfService, false, false, RdmaSettings.DEFAULTS);
         sessions.add(hostTransport.openSession(platform, control, settings));
         return sessions.getLast();
     }
@@ -189,7 +192,13 @@ final class Rig implements Acceptor {
         }
         TestTarget end = new TestTarget(pool, targets.size() % 4 * (long) MAX_ENTRIES * BUFFER_BYTES);
         targets.add(end);
-        return new Admitted(targetReactor, pool, Math.min(request.entries(), MAX_ENTRIES), IN_CAPSULE_BYTES, end);
+        return new Admitted(
+                targetReactor,
+                pool,
+                Math.min(request.entries(), MAX_ENTRIES),
+                IN_CAPSULE_BYTES,
+                new RdmaCounters(),
+                end);
     }
 
     @Override

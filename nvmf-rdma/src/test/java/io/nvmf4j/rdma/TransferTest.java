@@ -10,7 +10,6 @@ import io.nvmf4j.rdma.sim.SimDevice;
 import io.nvmf4j.rdma.sim.SimId;
 import io.nvmf4j.rdma.sim.SimQueuePair;
 import io.nvmf4j.rdma.verbs.ProtectionDomain;
-import io.nvmf4j.rdma.verbs.RdmaDevice;
 import java.io.IOException;
 import java.util.List;
 import java.util.stream.IntStream;
@@ -171,7 +170,7 @@ class TransferTest {
 
     @Test
     void aSmallDeviceStillWorksAtFullDepth() throws IOException {
-        rig = new Rig(new RdmaDevice.Limits(false, 16, 2, 32, 1, 1), 7);
+        rig = new Rig(SimDevice.limits(false, 16, 2, 32, 1, 1), 7);
         TestHost host = rig.connect(16);
         host.load(200);
         rig.platform.settle();

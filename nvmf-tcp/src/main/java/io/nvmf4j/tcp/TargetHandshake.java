@@ -95,7 +95,8 @@ final class TargetHandshake extends TcpHandshake {
         int entries = connect ? Fabrics.queueEntries(command) : Fabrics.ADMIN_QUEUE_ENTRIES;
         Acceptor.Decision decision;
         try {
-            decision = listener.acceptor.admit(new Acceptor.Request(socket.local(), socket.remote(), queueId, entries));
+            decision = listener.acceptor.admit(
+                    new Acceptor.Request(socket.local(), socket.remote(), queueId, entries, null));
         } catch (RuntimeException e) {
             socket.close();
             throw e;

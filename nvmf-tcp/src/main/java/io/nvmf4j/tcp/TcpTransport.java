@@ -47,8 +47,10 @@ public final class TcpTransport implements Transport {
     }
 
     @Override
-    public TransportListener listen(Platform platform, Reactor control, InetSocketAddress address, Acceptor acceptor)
+    public TransportListener listen(
+            Platform platform, Reactor control, TransportListener.Settings settings, Acceptor acceptor)
             throws IOException {
+        InetSocketAddress address = settings.address();
         try {
             TcpListener listener = new TcpListener(control, sockets.listen(address), acceptor);
             control.execute(listener::start);

@@ -8,6 +8,7 @@ import io.nvmf4j.core.transport.Acceptor;
 import io.nvmf4j.core.transport.DisconnectKind;
 import io.nvmf4j.core.transport.HostQueue;
 import io.nvmf4j.core.transport.HostSession;
+import io.nvmf4j.core.transport.RdmaCounters;
 import io.nvmf4j.core.transport.Slot;
 import io.nvmf4j.core.transport.TargetQueue;
 import io.nvmf4j.core.transport.TransportListener;
@@ -28,7 +29,8 @@ class AllocationTest {
         try (Rig rig = Rig.real(Rig.ANY_PORT)) {
             Server server = new Server(rig, rig.allocate(Rig.MAX_BYTES * 32L));
             Client client = new Client(rig.allocate((long) Rig.MAX_BYTES * SLOTS));
-            TransportListener listener = rig.transport.listen(null, rig.control, Rig.ANY_PORT, server);
+            TransportListener listener =
+                    rig.transport.listen(null, rig.control, TransportListener.Settings.of(Rig.ANY_PORT), server);
             HostSession session = rig.transport.openSession(null, rig.control, Rig.settings(listener.address(), 3));
             var connected = session.connect(
                     new HostSession.QueueSettings(1, SLOTS + 1, 1, Rig.IN_CAPSULE_BYTES, Rig.TIMEOUT),
@@ -112,7 +114,8 @@ class AllocationTest {
 
         @Override
         public Decision admit(Request request) {
-            return new Admitted(rig.targetSide, pool, request.entries(), Rig.IN_CAPSULE_BYTES, this);
+            return new Admitted(
+                    rig.targetSide, pool, request.entries(), Rig.IN_CAPSULE_BYTES, new RdmaCounters(), this);
         }
 
         @Override

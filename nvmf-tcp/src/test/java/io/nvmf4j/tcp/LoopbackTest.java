@@ -7,6 +7,8 @@ import static org.assertj.core.api.Assertions.assertThatIOException;
 import io.nvmf4j.core.transport.Acceptor;
 import io.nvmf4j.core.transport.HostSession;
 import io.nvmf4j.core.transport.Platform;
+import io.nvmf4j.core.transport.RdmaSettings;
+import io.nvmf4j.core.transport.TransportListener;
 import io.nvmf4j.proto.Opcode;
 import io.nvmf4j.proto.Status;
 import io.nvmf4j.proto.fabrics.TransportType;
@@ -53,7 +55,10 @@ class LoopbackTest {
     void usesTheSourceAddressAndTakesATypeOfService(String address, String from) throws IOException {
         try (Rig rig = Rig.real(new InetSocketAddress(InetAddress.ofLiteral(address), 0))) {
             InetAddress source = InetAddress.ofLiteral(from);
-            rig.connect(new HostSession.Settings(rig.listener.address(), source, 0x68, false, false), 4, true);
+            rig.connect(
+                    new HostSession.Settings(rig.listener.address(), source, 0x68, false, false, RdmaSettings.DEFAULTS),
+                    4,
+                    true);
             Acceptor.Request request = rig.target.requests.getFirst();
             assertThat(request.remote().getAddress()).isEqualTo(source);
             assertThat(request.queueId()).isEqualTo(1);
@@ -84,12 +89,16 @@ class LoopbackTest {
         try (Rig rig = Rig.real(Rig.ANY_PORT)) {
             InetSocketAddress taken = rig.listener.address();
             assertThatIOException()
-                    .isThrownBy(() -> rig.transport.listen(null, rig.control, taken, rig.target))
+                    .isThrownBy(() ->
+                            rig.transport.listen(null, rig.control, TransportListener.Settings.of(taken), rig.target))
                     .withMessageStartingWith(
                             "cannot listen on nvme+tcp://127.0.0.1:" + taken.getPort() + ": the address is in use");
             assertThatIOException()
-                    .isThrownBy(() ->
-                            rig.transport.listen(null, rig.control, new InetSocketAddress(FOREIGN, 0), rig.target))
+                    .isThrownBy(() -> rig.transport.listen(
+                            null,
+                            rig.control,
+                            TransportListener.Settings.of(new InetSocketAddress(FOREIGN, 0)),
+                            rig.target))
                     .withMessageContaining("not a local address");
         }
     }
@@ -101,9 +110,12 @@ class LoopbackTest {
             notListening.bind(Rig.ANY_PORT);
             InetSocketAddress closed = (InetSocketAddress) notListening.getLocalSocketAddress();
             assertThat(failure(rig, Rig.settings(closed, 0))).contains("connection refused. Check");
-            assertThat(failure(rig, new HostSession.Settings(closed, FOREIGN, -1, false, false)))
+            assertThat(failure(rig, new HostSession.Settings(closed, FOREIGN, -1, false, false, RdmaSettings.DEFAULTS)))
                     .contains("203.0.113.77 is not a local address");
-            assertThat(failure(rig, new HostSession.Settings(closed, InetAddress.ofLiteral("::1"), -1, false, false)))
+            assertThat(failure(
+                            rig,
+                            new HostSession.Settings(
+                                    closed, InetAddress.ofLiteral("::1"), -1, false, false, RdmaSettings.DEFAULTS)))
                     .contains("another IP version");
         }
     }

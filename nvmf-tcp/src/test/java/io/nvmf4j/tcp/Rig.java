@@ -5,6 +5,7 @@ import io.nvmf4j.core.os.Clock;
 import io.nvmf4j.core.reactor.EpollSelector;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.transport.HostSession;
+import io.nvmf4j.core.transport.RdmaSettings;
 import io.nvmf4j.core.transport.TransportListener;
 import io.nvmf4j.proto.fabrics.TcpPdu;
 import io.nvmf4j.tcp.sim.SimNetwork;
@@ -62,7 +63,7 @@ final class Rig implements AutoCloseable {
     }
 
     private void listen(InetSocketAddress address) throws IOException {
-        listener = transport.listen(null, control, address, target);
+        listener = transport.listen(null, control, TransportListener.Settings.of(address), target);
     }
 
     private Reactor reactor(String name) throws IOException {
@@ -78,7 +79,12 @@ final class Rig implements AutoCloseable {
 
     static HostSession.Settings settings(InetSocketAddress address, int digests) {
         return new HostSession.Settings(
-                address, null, -1, (digests & TcpPdu.HEADER_DIGEST) != 0, (digests & TcpPdu.DATA_DIGEST) != 0);
+                address,
+                null,
+                -1,
+                (digests & TcpPdu.HEADER_DIGEST) != 0,
+                (digests & TcpPdu.DATA_DIGEST) != 0,
+                RdmaSettings.DEFAULTS);
     }
 
     /** Starts to connect an I/O queue. */

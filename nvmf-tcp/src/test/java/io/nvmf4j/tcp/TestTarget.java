@@ -4,6 +4,7 @@ import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.transport.Acceptor;
 import io.nvmf4j.core.transport.DisconnectKind;
+import io.nvmf4j.core.transport.RdmaCounters;
 import io.nvmf4j.core.transport.Slot;
 import io.nvmf4j.core.transport.TargetQueue;
 import io.nvmf4j.proto.Status;
@@ -35,7 +36,7 @@ final class TestTarget implements Acceptor {
         requests.add(request);
         return full
                 ? new Refused("full")
-                : new Admitted(owner, pool, request.entries(), Rig.IN_CAPSULE_BYTES, new Served());
+                : new Admitted(owner, pool, request.entries(), Rig.IN_CAPSULE_BYTES, new RdmaCounters(), new Served());
     }
 
     @Override

@@ -67,8 +67,8 @@ final class RawRdmaHost extends RawHost {
                     region,
                     ProtectionDomain.LOCAL_WRITE | ProtectionDomain.REMOTE_READ | ProtectionDomain.REMOTE_WRITE);
             completions = id.device().createCompletionQueue(RECEIVES + 1);
-            queuePair =
-                    (SimQueuePair) id.createQueuePair(domain, completions, new RcQueuePair.Sizes(1, RECEIVES, 1, 1, 0));
+            queuePair = (SimQueuePair)
+                    id.createQueuePair(domain, completions, null, new RcQueuePair.Sizes(1, RECEIVES, 1, 1, 0));
             for (int i = 0; i < RECEIVES; i++) {
                 postReceive(i);
             }

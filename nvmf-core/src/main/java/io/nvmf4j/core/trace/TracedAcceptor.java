@@ -24,6 +24,7 @@ record TracedAcceptor(Acceptor delegate, TraceRing ring, TransportType transport
                         queue.pool(),
                         queue.entries(),
                         queue.inCapsuleBytes(),
+                        queue.counters(),
                         new TracedHandler(queue.handler(), trace));
             case Refused refused -> {
                 trace.note("refused: " + refused.reason());

@@ -12,7 +12,6 @@ import io.nvmf4j.core.transport.TransportListener;
 import io.nvmf4j.proto.fabrics.TransportType;
 import java.io.IOException;
 import java.net.InetAddress;
-import java.net.InetSocketAddress;
 import java.util.List;
 import java.util.concurrent.Executor;
 import java.util.random.RandomGenerator;
@@ -92,8 +91,10 @@ record TracedPlatform(Platform delegate, TraceRing ring) implements Platform {
 
         @Override
         public TransportListener listen(
-                Platform platform, Reactor control, InetSocketAddress address, Acceptor acceptor) throws IOException {
-            return delegate.listen(platform, control, address, new TracedAcceptor(acceptor, ring, type(), address));
+                Platform platform, Reactor control, TransportListener.Settings settings, Acceptor acceptor)
+                throws IOException {
+            return delegate.listen(
+                    platform, control, settings, new TracedAcceptor(acceptor, ring, type(), settings.address()));
         }
 
         @Override

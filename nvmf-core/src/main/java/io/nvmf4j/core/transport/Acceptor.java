@@ -3,6 +3,7 @@ package io.nvmf4j.core.transport;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.reactor.Reactor;
 import java.net.InetSocketAddress;
+import org.jspecify.annotations.Nullable;
 
 /** The target's callbacks for a listener. They are called on the control reactor. */
 public interface Acceptor {
@@ -21,8 +22,14 @@ public interface Acceptor {
      *
      * @param local the address that the host reached, never a wildcard
      * @param entries SQSIZE + 1
+     * @param device null on TCP
      */
-    record Request(InetSocketAddress local, InetSocketAddress remote, int queueId, int entries) {}
+    record Request(
+            InetSocketAddress local,
+            InetSocketAddress remote,
+            int queueId,
+            int entries,
+            @Nullable TransportDevice device) {}
 
     sealed interface Decision {}
 
@@ -36,8 +43,15 @@ public interface Acceptor {
      *     Connect
      * @param inCapsuleBytes the in-capsule data that the target advertises, in whole pages; NVMe/TCP takes 8 KiB for
      *     admin and Fabrics commands regardless
+     * @param counters the same for all queues of a reactor
      */
-    record Admitted(Reactor owner, Region pool, int entries, int inCapsuleBytes, TargetQueue.Handler handler)
+    record Admitted(
+            Reactor owner,
+            Region pool,
+            int entries,
+            int inCapsuleBytes,
+            RdmaCounters counters,
+            TargetQueue.Handler handler)
             implements Decision {}
 
     /** Refuses the connection for lack of resources. */

@@ -47,7 +47,8 @@ public interface HostSession {
             @Nullable InetAddress source,
             int typeOfService,
             boolean headerDigest,
-            boolean dataDigest) {}
+            boolean dataDigest,
+            RdmaSettings rdma) {}
 
     /**
      * The parameters of one queue.

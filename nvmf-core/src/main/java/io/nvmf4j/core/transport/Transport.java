@@ -6,7 +6,6 @@ import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.proto.fabrics.TransportType;
 import java.io.IOException;
 import java.net.BindException;
-import java.net.InetSocketAddress;
 import java.util.List;
 
 /**
@@ -37,7 +36,7 @@ public interface Transport {
      *
      * @param control where connection events are handled and the acceptor is called
      */
-    TransportListener listen(Platform platform, Reactor control, InetSocketAddress address, Acceptor acceptor)
+    TransportListener listen(Platform platform, Reactor control, TransportListener.Settings settings, Acceptor acceptor)
             throws IOException;
 
     /**

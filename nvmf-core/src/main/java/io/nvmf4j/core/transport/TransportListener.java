@@ -16,4 +16,15 @@ public interface TransportListener {
      * through this listener has been destroyed or has failed to open.
      */
     CompletableFuture<Void> close();
+
+    /**
+     * How to listen.
+     *
+     * @param typeOfService the IP type of service of its connections, or -1 for the default
+     */
+    record Settings(InetSocketAddress address, int typeOfService, RdmaSettings rdma) {
+        public static Settings of(InetSocketAddress address) {
+            return new Settings(address, -1, RdmaSettings.DEFAULTS);
+        }
+    }
 }

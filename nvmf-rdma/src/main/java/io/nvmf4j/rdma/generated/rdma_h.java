@@ -33,6 +33,51 @@ public class rdma_h extends rdma_h$shared {
     public static int IBV_TRANSPORT_IWARP() {
         return IBV_TRANSPORT_IWARP;
     }
+    private static final int IBV_DEVICE_MEM_MGT_EXTENSIONS = (int)2097152L;
+    /**
+     * {@snippet lang=c :
+     * enum ibv_device_cap_flags.IBV_DEVICE_MEM_MGT_EXTENSIONS = 2097152
+     * }
+     */
+    public static int IBV_DEVICE_MEM_MGT_EXTENSIONS() {
+        return IBV_DEVICE_MEM_MGT_EXTENSIONS;
+    }
+    private static final int IBV_EVENT_CQ_ERR = (int)0L;
+    /**
+     * {@snippet lang=c :
+     * enum ibv_event_type.IBV_EVENT_CQ_ERR = 0
+     * }
+     */
+    public static int IBV_EVENT_CQ_ERR() {
+        return IBV_EVENT_CQ_ERR;
+    }
+    private static final int IBV_EVENT_QP_FATAL = (int)1L;
+    /**
+     * {@snippet lang=c :
+     * enum ibv_event_type.IBV_EVENT_QP_FATAL = 1
+     * }
+     */
+    public static int IBV_EVENT_QP_FATAL() {
+        return IBV_EVENT_QP_FATAL;
+    }
+    private static final int IBV_EVENT_QP_REQ_ERR = (int)2L;
+    /**
+     * {@snippet lang=c :
+     * enum ibv_event_type.IBV_EVENT_QP_REQ_ERR = 2
+     * }
+     */
+    public static int IBV_EVENT_QP_REQ_ERR() {
+        return IBV_EVENT_QP_REQ_ERR;
+    }
+    private static final int IBV_EVENT_QP_ACCESS_ERR = (int)3L;
+    /**
+     * {@snippet lang=c :
+     * enum ibv_event_type.IBV_EVENT_QP_ACCESS_ERR = 3
+     * }
+     */
+    public static int IBV_EVENT_QP_ACCESS_ERR() {
+        return IBV_EVENT_QP_ACCESS_ERR;
+    }
     private static final int IBV_EVENT_COMM_EST = (int)4L;
     /**
      * {@snippet lang=c :
@@ -41,6 +86,87 @@ public class rdma_h extends rdma_h$shared {
      */
     public static int IBV_EVENT_COMM_EST() {
         return IBV_EVENT_COMM_EST;
+    }
+    private static final int IBV_EVENT_DEVICE_FATAL = (int)8L;
+    /**
+     * {@snippet lang=c :
+     * enum ibv_event_type.IBV_EVENT_DEVICE_FATAL = 8
+     * }
+     */
+    public static int IBV_EVENT_DEVICE_FATAL() {
+        return IBV_EVENT_DEVICE_FATAL;
+    }
+    private static final int IBV_EVENT_PORT_ACTIVE = (int)9L;
+    /**
+     * {@snippet lang=c :
+     * enum ibv_event_type.IBV_EVENT_PORT_ACTIVE = 9
+     * }
+     */
+    public static int IBV_EVENT_PORT_ACTIVE() {
+        return IBV_EVENT_PORT_ACTIVE;
+    }
+    private static final int IBV_EVENT_PORT_ERR = (int)10L;
+    /**
+     * {@snippet lang=c :
+     * enum ibv_event_type.IBV_EVENT_PORT_ERR = 10
+     * }
+     */
+    public static int IBV_EVENT_PORT_ERR() {
+        return IBV_EVENT_PORT_ERR;
+    }
+    private static final int IBV_EVENT_LID_CHANGE = (int)11L;
+    /**
+     * {@snippet lang=c :
+     * enum ibv_event_type.IBV_EVENT_LID_CHANGE = 11
+     * }
+     */
+    public static int IBV_EVENT_LID_CHANGE() {
+        return IBV_EVENT_LID_CHANGE;
+    }
+    private static final int IBV_EVENT_PKEY_CHANGE = (int)12L;
+    /**
+     * {@snippet lang=c :
+     * enum ibv_event_type.IBV_EVENT_PKEY_CHANGE = 12
+     * }
+     */
+    public static int IBV_EVENT_PKEY_CHANGE() {
+        return IBV_EVENT_PKEY_CHANGE;
+    }
+    private static final int IBV_EVENT_SM_CHANGE = (int)13L;
+    /**
+     * {@snippet lang=c :
+     * enum ibv_event_type.IBV_EVENT_SM_CHANGE = 13
+     * }
+     */
+    public static int IBV_EVENT_SM_CHANGE() {
+        return IBV_EVENT_SM_CHANGE;
+    }
+    private static final int IBV_EVENT_SRQ_ERR = (int)14L;
+    /**
+     * {@snippet lang=c :
+     * enum ibv_event_type.IBV_EVENT_SRQ_ERR = 14
+     * }
+     */
+    public static int IBV_EVENT_SRQ_ERR() {
+        return IBV_EVENT_SRQ_ERR;
+    }
+    private static final int IBV_EVENT_QP_LAST_WQE_REACHED = (int)16L;
+    /**
+     * {@snippet lang=c :
+     * enum ibv_event_type.IBV_EVENT_QP_LAST_WQE_REACHED = 16
+     * }
+     */
+    public static int IBV_EVENT_QP_LAST_WQE_REACHED() {
+        return IBV_EVENT_QP_LAST_WQE_REACHED;
+    }
+    private static final int IBV_EVENT_GID_CHANGE = (int)18L;
+    /**
+     * {@snippet lang=c :
+     * enum ibv_event_type.IBV_EVENT_GID_CHANGE = 18
+     * }
+     */
+    public static int IBV_EVENT_GID_CHANGE() {
+        return IBV_EVENT_GID_CHANGE;
     }
     private static final int IBV_WC_SUCCESS = (int)0L;
     /**
@@ -150,6 +276,15 @@ public class rdma_h extends rdma_h$shared {
     public static int IBV_ACCESS_REMOTE_READ() {
         return IBV_ACCESS_REMOTE_READ;
     }
+    private static final int IBV_ACCESS_RELAXED_ORDERING = (int)1048576L;
+    /**
+     * {@snippet lang=c :
+     * enum ibv_access_flags.IBV_ACCESS_RELAXED_ORDERING = 1048576
+     * }
+     */
+    public static int IBV_ACCESS_RELAXED_ORDERING() {
+        return IBV_ACCESS_RELAXED_ORDERING;
+    }
     private static final int IBV_QPT_RC = (int)2L;
     /**
      * {@snippet lang=c :
@@ -167,6 +302,24 @@ public class rdma_h extends rdma_h$shared {
      */
     public static int IBV_QP_STATE() {
         return IBV_QP_STATE;
+    }
+    private static final int IBV_QP_MAX_QP_RD_ATOMIC = (int)8192L;
+    /**
+     * {@snippet lang=c :
+     * enum ibv_qp_attr_mask.IBV_QP_MAX_QP_RD_ATOMIC = 8192
+     * }
+     */
+    public static int IBV_QP_MAX_QP_RD_ATOMIC() {
+        return IBV_QP_MAX_QP_RD_ATOMIC;
+    }
+    private static final int IBV_QP_MIN_RNR_TIMER = (int)32768L;
+    /**
+     * {@snippet lang=c :
+     * enum ibv_qp_attr_mask.IBV_QP_MIN_RNR_TIMER = 32768
+     * }
+     */
+    public static int IBV_QP_MIN_RNR_TIMER() {
+        return IBV_QP_MIN_RNR_TIMER;
     }
     private static final int IBV_QPS_ERR = (int)6L;
     /**
@@ -203,6 +356,15 @@ public class rdma_h extends rdma_h$shared {
      */
     public static int IBV_WR_RDMA_READ() {
         return IBV_WR_RDMA_READ;
+    }
+    private static final int IBV_WR_SEND_WITH_INV = (int)9L;
+    /**
+     * {@snippet lang=c :
+     * enum ibv_wr_opcode.IBV_WR_SEND_WITH_INV = 9
+     * }
+     */
+    public static int IBV_WR_SEND_WITH_INV() {
+        return IBV_WR_SEND_WITH_INV;
     }
     private static final int IBV_SEND_SIGNALED = (int)2L;
     /**
@@ -365,6 +527,15 @@ public class rdma_h extends rdma_h$shared {
      */
     public static int RDMA_OPTION_ID_AFONLY() {
         return RDMA_OPTION_ID_AFONLY;
+    }
+    private static final int RDMA_OPTION_ID_ACK_TIMEOUT = (int)3L;
+    /**
+     * {@snippet lang=c :
+     * enum <anonymous>.RDMA_OPTION_ID_ACK_TIMEOUT = 3
+     * }
+     */
+    public static int RDMA_OPTION_ID_ACK_TIMEOUT() {
+        return RDMA_OPTION_ID_ACK_TIMEOUT;
     }
     private static final int AF_INET = (int)2L;
     /**

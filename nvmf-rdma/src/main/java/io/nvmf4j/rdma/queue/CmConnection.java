@@ -75,11 +75,11 @@ public final class CmConnection {
                     context.completionQueues().reserve(owner, device, layout.sends() + layout.receives(), this);
             boolean inline = true;
             try {
-                queuePair = id().createQueuePair(domain, poller.completions, layout.queuePairSizes(inline));
+                queuePair = id().createQueuePair(domain, poller.completions, null, layout.queuePairSizes(inline));
             } catch (ErrnoException e) {
                 // No device attribute gives the limit for inline data, so try again without it.
                 inline = false;
-                queuePair = id().createQueuePair(domain, poller.completions, layout.queuePairSizes(inline));
+                queuePair = id().createQueuePair(domain, poller.completions, null, layout.queuePairSizes(inline));
             }
             return new QueuePairResources(
                     layout, queuePair, inline, device.limits().iwarp(), poller, capsules, requests);

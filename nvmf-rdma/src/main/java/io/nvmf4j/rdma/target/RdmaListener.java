@@ -135,8 +135,8 @@ public final class RdmaListener implements TransportListener {
         Acceptor.Decision decision = null;
         try {
             if (accepting) {
-                decision =
-                        acceptor.admit(new Acceptor.Request(local, remote, request.queueId(), request.sendEntries()));
+                decision = acceptor.admit(
+                        new Acceptor.Request(local, remote, request.queueId(), request.sendEntries(), null));
             }
         } finally {
             if (decision instanceof Acceptor.Admitted admitted) {

@@ -11,8 +11,14 @@ public interface CmId {
     /** Binds and listens. A listener on an IPv6 address accepts only IPv6. */
     void listen(InetSocketAddress address) throws IOException;
 
-    /** Call it before resolving. */
+    /** Call it before resolving or listening. A listener's connections inherit it. */
     void typeOfService(int value) throws IOException;
+
+    /**
+     * Has the device retransmit after 4.096 µs times two to this power. Call it before the queue pair is created. A
+     * listener's connections do not inherit it, and iWARP has none.
+     */
+    void ackTimeout(int exponent) throws IOException;
 
     void resolveAddress(@Nullable InetAddress source, InetSocketAddress target, int timeoutMillis) throws IOException;
 
@@ -27,12 +33,20 @@ public interface CmId {
     /** Known once the address is resolved or a request has arrived. The device stays open while any id on it is. */
     RdmaDevice device() throws IOException;
 
+    /** The number of the device's port that it uses, or 0 if that is not known yet. It does not block. */
+    int port();
+
     /** The sysfs directory of its device's verbs node, or null if it has no device. */
     default @Nullable Path verbsNode() {
         return null;
     }
 
-    RcQueuePair createQueuePair(ProtectionDomain domain, CompletionQueue completions, RcQueuePair.Sizes sizes)
+    /** With a shared receive queue, the sizes of the queue pair's own are ignored. */
+    RcQueuePair createQueuePair(
+            ProtectionDomain domain,
+            CompletionQueue completions,
+            @Nullable SharedReceiveQueue receives,
+            RcQueuePair.Sizes sizes)
             throws IOException;
 
     /** Requests a connection. The peer may have this many RDMA READs outstanding, and this side issues none. */

@@ -58,6 +58,13 @@ final class NativeCmId implements CmId {
     }
 
     @Override
+    public void ackTimeout(int exponent) throws IOException {
+        try (Arena arena = Arena.ofConfined()) {
+            setOption(rdma_h.RDMA_OPTION_ID_ACK_TIMEOUT(), arena.allocateFrom(JAVA_BYTE, (byte) exponent));
+        }
+    }
+
+    @Override
     public void resolveAddress(@Nullable InetAddress source, InetSocketAddress target, int timeoutMillis)
             throws IOException {
         try (Arena arena = Arena.ofConfined()) {
@@ -91,27 +98,45 @@ final class NativeCmId implements CmId {
     }
 
     @Override
+    public int port() {
+        return Byte.toUnsignedInt(rdma_cm_id.port_num(live()));
+    }
+
+    @Override
     public @Nullable Path verbsNode() {
         return hasDevice() ? NativeDevice.verbsNode(rdma_cm_id.verbs(id)) : null;
     }
 
     @Override
-    public RcQueuePair createQueuePair(ProtectionDomain domain, CompletionQueue completions, RcQueuePair.Sizes sizes)
+    public RcQueuePair createQueuePair(
+            ProtectionDomain domain,
+            CompletionQueue completions,
+            @Nullable SharedReceiveQueue receives,
+            RcQueuePair.Sizes sizes)
             throws IOException {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment attributes = ibv_qp_init_attr.allocate(arena);
             MemorySegment queue = ((NativeCompletionQueue) completions).pointer();
             ibv_qp_init_attr.send_cq(attributes, queue);
             ibv_qp_init_attr.recv_cq(attributes, queue);
+            if (receives != null) {
+                ibv_qp_init_attr.srq(attributes, ((NativeSharedReceiveQueue) receives).pointer());
+            }
             ibv_qp_init_attr.qp_type(attributes, rdma_h.IBV_QPT_RC());
             MemorySegment capacity = ibv_qp_init_attr.cap(attributes);
             ibv_qp_cap.max_send_wr(capacity, sizes.sends());
-            ibv_qp_cap.max_recv_wr(capacity, sizes.receives());
+            ibv_qp_cap.max_recv_wr(capacity, receives == null ? sizes.receives() : 0);
             ibv_qp_cap.max_send_sge(capacity, sizes.sendSges());
-            ibv_qp_cap.max_recv_sge(capacity, sizes.receiveSges());
+            ibv_qp_cap.max_recv_sge(capacity, receives == null ? sizes.receiveSges() : 0);
             ibv_qp_cap.max_inline_data(capacity, sizes.inlineBytes());
             RdmaLibraries.call("rdma_create_qp", live(), ((NativeProtectionDomain) domain).pointer(), attributes);
-            return new NativeQueuePair(this, rdma_cm_id.qp(id), NativeDevice.operations(rdma_cm_id.verbs(id)));
+            var granted = new RcQueuePair.Sizes(
+                    ibv_qp_cap.max_send_wr(capacity),
+                    ibv_qp_cap.max_recv_wr(capacity),
+                    ibv_qp_cap.max_send_sge(capacity),
+                    ibv_qp_cap.max_recv_sge(capacity),
+                    ibv_qp_cap.max_inline_data(capacity));
+            return new NativeQueuePair(this, rdma_cm_id.qp(id), NativeDevice.operations(rdma_cm_id.verbs(id)), granted);
         }
     }
 

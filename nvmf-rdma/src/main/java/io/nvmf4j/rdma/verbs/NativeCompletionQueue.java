@@ -10,9 +10,13 @@ import io.nvmf4j.rdma.generated.rdma_functions;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.util.concurrent.atomic.AtomicInteger;
 
 /** An {@code ibv_cq} with its {@code ibv_comp_channel}. One thread at a time calls it. */
 final class NativeCompletionQueue implements CompletionQueue {
+    /** Completion vectors are used in turn, which spreads the interrupts over the processors. */
+    private static final AtomicInteger NEXT_VECTOR = new AtomicInteger();
+
     private final MemorySegment channel;
     private final MemorySegment poll;
     private final MemorySegment requestNotification;
@@ -26,14 +30,15 @@ final class NativeCompletionQueue implements CompletionQueue {
         this.fd = ibv_comp_channel.fd(channel);
         this.poll = ibv_context_ops.poll_cq(operations);
         this.requestNotification = ibv_context_ops.req_notify_cq(operations);
+        NativeAsyncEvents.add(this.queue, this);
     }
 
     static CompletionQueue create(MemorySegment context, int entries) throws IOException {
         MemorySegment channel = RdmaLibraries.create("ibv_create_comp_channel", ibv_comp_channel.sizeof(), context);
         try {
             RdmaLibraries.makeNonBlocking(ibv_comp_channel.fd(channel));
-            // The descriptor's number spreads the queues over the device's completion vectors.
-            int vector = ibv_comp_channel.fd(channel) % Math.max(ibv_context.num_comp_vectors(context), 1);
+            int vector =
+                    Math.floorMod(NEXT_VECTOR.getAndIncrement(), Math.max(ibv_context.num_comp_vectors(context), 1));
             MemorySegment queue =
                     RdmaLibraries.create("ibv_create_cq", 0, context, entries, MemorySegment.NULL, channel, vector);
             return new NativeCompletionQueue(channel, queue, NativeDevice.operations(context));
@@ -71,6 +76,7 @@ final class NativeCompletionQueue implements CompletionQueue {
     public void close() throws IOException {
         MemorySegment pointer = pointer();
         queue = 0;
+        NativeAsyncEvents.remove(pointer.address());
         RdmaLibraries.checkDestroyed("ibv_destroy_cq", rdma_functions.ibv_destroy_cq(pointer));
         if (rdma_functions.ibv_destroy_comp_channel(channel) != 0) {
             // After a device's removal, libibverbs still counts the queue and would leak the descriptor.

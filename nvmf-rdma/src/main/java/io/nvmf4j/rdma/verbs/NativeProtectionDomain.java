@@ -9,9 +9,11 @@ import java.lang.foreign.MemorySegment;
 /** An {@code ibv_pd}. Thread-safe. */
 final class NativeProtectionDomain implements ProtectionDomain {
     private final MemorySegment domain;
+    private final MemorySegment operations;
     private volatile boolean closed;
 
-    NativeProtectionDomain(MemorySegment domain) {
+    NativeProtectionDomain(MemorySegment domain, MemorySegment operations) {
+        this.operations = operations;
         this.domain = domain;
     }
 
@@ -24,8 +26,20 @@ final class NativeProtectionDomain implements ProtectionDomain {
 
     @Override
     public MemoryRegion register(Region region, int access) throws IOException {
+        // Unlike ibv_reg_mr, this function drops the flags that the kernel is too old for.
         return new NativeMemoryRegion(RdmaLibraries.create(
-                "ibv_reg_mr", ibv_mr.sizeof(), pointer(), region.segment(), region.sizeBytes(), access));
+                "ibv_reg_mr_iova2",
+                ibv_mr.sizeof(),
+                pointer(),
+                region.segment(),
+                region.sizeBytes(),
+                region.address(),
+                access));
+    }
+
+    @Override
+    public SharedReceiveQueue createSharedReceiveQueue(int entries, int sges) throws IOException {
+        return new NativeSharedReceiveQueue(pointer(), operations, entries, sges);
     }
 
     @Override

@@ -10,7 +10,12 @@ public interface ProtectionDomain {
     int REMOTE_WRITE = rdma_h.IBV_ACCESS_REMOTE_WRITE();
     int REMOTE_READ = rdma_h.IBV_ACCESS_REMOTE_READ();
 
+    /** Lets the device write out of order. A completion still comes after its data. An old kernel ignores it. */
+    int RELAXED_ORDERING = rdma_h.IBV_ACCESS_RELAXED_ORDERING();
+
     MemoryRegion register(Region region, int access) throws IOException;
+
+    SharedReceiveQueue createSharedReceiveQueue(int entries, int sges) throws IOException;
 
     void close() throws IOException;
 

@@ -30,6 +30,9 @@ final class RdmaLibraries {
         if (!loaded) {
             load("libibverbs.so.1");
             load("librdmacm.so.1");
+            // Before Linux 5.12, a fork could leave the device with the child's pages. The call fails only if another
+            // library has registered memory already, and then regions are still excluded from forks.
+            rdma_functions.ibv_fork_init();
             loaded = true;
         }
     }

@@ -24,6 +24,7 @@ public final class WorkRequests {
     public static final long SEND_FLAGS = ibv_send_wr.send_flags$offset();
     public static final long SEND_REMOTE_ADDRESS = ibv_send_wr.wr$offset() + ibv_send_wr.wr.rdma.remote_addr$offset();
     public static final long SEND_REMOTE_KEY = ibv_send_wr.wr$offset() + ibv_send_wr.wr.rdma.rkey$offset();
+    public static final long SEND_INVALIDATE_KEY = ibv_send_wr.invalidate_rkey$offset();
 
     public static final long RECEIVE_BYTES = ibv_recv_wr.sizeof();
     public static final long RECEIVE_ID = ibv_recv_wr.wr_id$offset();
@@ -40,8 +41,11 @@ public final class WorkRequests {
     public static final long COMPLETION_ID = ibv_wc.wr_id$offset();
     public static final long COMPLETION_STATUS = ibv_wc.status$offset();
     public static final long COMPLETION_LENGTH = ibv_wc.byte_len$offset();
+    public static final long COMPLETION_QUEUE_PAIR = ibv_wc.qp_num$offset();
+    public static final long COMPLETION_VENDOR_ERROR = ibv_wc.vendor_err$offset();
 
     public static final int SEND = rdma_h.IBV_WR_SEND();
+    public static final int SEND_WITH_INVALIDATE = rdma_h.IBV_WR_SEND_WITH_INV();
     public static final int READ = rdma_h.IBV_WR_RDMA_READ();
     public static final int WRITE = rdma_h.IBV_WR_RDMA_WRITE();
     public static final int SIGNALLED = rdma_h.IBV_SEND_SIGNALED();

@@ -3,22 +3,26 @@ package io.nvmf4j.rdma.sim;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.os.ErrnoException;
+import io.nvmf4j.rdma.verbs.AsyncEvent;
 import io.nvmf4j.rdma.verbs.CompletionQueue;
 import io.nvmf4j.rdma.verbs.ProtectionDomain;
 import io.nvmf4j.rdma.verbs.RdmaDevice;
+import io.nvmf4j.rdma.verbs.SharedReceiveQueue;
 import java.io.IOException;
 import java.net.InetAddress;
+import java.util.ArrayDeque;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Queue;
 
 /** A device on a {@link SimFabric}, with its protection domains, its registrations and the faults of its link. */
 public final class SimDevice implements RdmaDevice {
-    public static final Limits ROCE = new Limits(false, 16384, 32, 32767, 16, 16);
+    public static final Limits ROCE = limits(false, 16384, 32, 32767, 16, 16);
 
     /** No retry for a missing receive, READ sinks that need remote write access, and no flush of late posts. */
-    public static final Limits IWARP = new Limits(true, 16384, 6, 65536, 8, 8);
+    public static final Limits IWARP = limits(true, 16384, 6, 65536, 8, 8);
 
     final SimMachine machine;
     final SimFabric fabric;
@@ -32,6 +36,8 @@ public final class SimDevice implements RdmaDevice {
     private final Limits limits;
     private final Map<Integer, Registered> registrations = new LinkedHashMap<>();
     private final Map<String, int[]> faults = new HashMap<>();
+    private final Queue<AsyncEvent> asyncEvents = new ArrayDeque<>();
+    private final int asyncEventFd;
 
     SimDevice(SimMachine machine, String name, Limits limits, List<InetAddress> addresses) {
         this.machine = machine;
@@ -39,6 +45,33 @@ public final class SimDevice implements RdmaDevice {
         this.name = name;
         this.limits = limits;
         this.addresses = addresses;
+        this.asyncEventFd = fabric.openDescriptor(() -> !asyncEvents.isEmpty());
+    }
+
+    /** The limits of a device with no shared receive queues or invalidation, and objects without number. */
+    public static Limits limits(
+            boolean iwarp, int workRequests, int maxSges, int completions, int initiatorDepth, int responderResources) {
+        int many = Integer.MAX_VALUE;
+        return new Limits(
+                iwarp,
+                iwarp ? Limits.SOFT_IWARP_VENDOR : Limits.SOFT_ROCE_VENDOR,
+                workRequests,
+                maxSges,
+                completions,
+                initiatorDepth,
+                responderResources,
+                many,
+                many,
+                Long.MAX_VALUE,
+                many,
+                0,
+                0,
+                false);
+    }
+
+    /** Reports an asynchronous event, and changes nothing else. */
+    public void report(AsyncEvent event) {
+        asyncEvents.add(event);
     }
 
     /** The most that queue pairs may ask to send inline. */
@@ -98,6 +131,21 @@ public final class SimDevice implements RdmaDevice {
     @Override
     public Limits limits() {
         return limits;
+    }
+
+    @Override
+    public int numaNode() {
+        return -1;
+    }
+
+    @Override
+    public int asyncEventFd() {
+        return asyncEventFd;
+    }
+
+    @Override
+    public AsyncEvent nextAsyncEvent() {
+        return asyncEvents.poll();
     }
 
     @Override
@@ -180,6 +228,11 @@ public final class SimDevice implements RdmaDevice {
             Registered registered = fabric.opened(new Registered(this, region, access));
             registrations.put(registered.key, registered);
             return registered;
+        }
+
+        @Override
+        public SharedReceiveQueue createSharedReceiveQueue(int entries, int sges) {
+            throw new AssertionError("the device has no shared receive queues");
         }
 
         @Override

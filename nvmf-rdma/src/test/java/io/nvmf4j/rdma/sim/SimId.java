@@ -8,6 +8,7 @@ import io.nvmf4j.rdma.verbs.CompletionQueue;
 import io.nvmf4j.rdma.verbs.ProtectionDomain;
 import io.nvmf4j.rdma.verbs.RcQueuePair;
 import io.nvmf4j.rdma.verbs.RdmaDevice;
+import io.nvmf4j.rdma.verbs.SharedReceiveQueue;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -38,6 +39,7 @@ public final class SimId implements CmId {
     private InetSocketAddress remote;
     private SimId peer;
     private int typeOfService = -1;
+    private int ackTimeout = -1;
     private int offeredReads;
     private boolean listening;
     private boolean routed;
@@ -75,6 +77,22 @@ public final class SimId implements CmId {
     public void typeOfService(int value) {
         SimFabric.require(remote == null, "the type of service was set after resolving");
         typeOfService = value;
+    }
+
+    /** -1 unless it was set. */
+    public int ackTimeout() {
+        return ackTimeout;
+    }
+
+    @Override
+    public void ackTimeout(int exponent) {
+        SimFabric.require(queuePair == null, "the acknowledgement timeout was set after the queue pair was created");
+        ackTimeout = exponent;
+    }
+
+    @Override
+    public int port() {
+        return device == null ? 0 : 1;
     }
 
     @Override
@@ -142,7 +160,8 @@ public final class SimId implements CmId {
     }
 
     @Override
-    public RcQueuePair createQueuePair(ProtectionDomain domain, CompletionQueue completions, RcQueuePair.Sizes sizes)
+    public RcQueuePair createQueuePair(
+            ProtectionDomain domain, CompletionQueue completions, SharedReceiveQueue receives, RcQueuePair.Sizes sizes)
             throws IOException {
         List.of(this, domain, completions).forEach(fabric::requireOpen);
         SimFabric.require(queuePair == null, "an id has one queue pair");

@@ -51,6 +51,8 @@ public final class SimQueuePair implements RcQueuePair {
     private final Queue<Send> waiting = new ArrayDeque<>();
     private final Queue<Send> carriedOut = new ArrayDeque<>();
     private final Queue<Send> reading = new ArrayDeque<>();
+    private final int number;
+    private long refusedRequest;
     private SimQueuePair peer;
     private int readDepth;
     private int unpolledReceives;
@@ -75,6 +77,7 @@ public final class SimQueuePair implements RcQueuePair {
         this.domain = domain;
         this.completions = completions;
         this.sizes = sizes;
+        this.number = device.fabric.nextNumber();
         RdmaDevice.Limits limits = device.limits();
         SimFabric.require(completions.device == device, "the completion queue is another device's");
         SimFabric.require(
@@ -134,6 +137,33 @@ public final class SimQueuePair implements RcQueuePair {
     }
 
     @Override
+    public int number() {
+        return number;
+    }
+
+    @Override
+    public Sizes granted() {
+        return sizes;
+    }
+
+    @Override
+    public long refusedRequest() {
+        return refusedRequest;
+    }
+
+    @Override
+    public int readDepth() throws IOException {
+        device.call("ibv_query_qp");
+        return readDepth;
+    }
+
+    @Override
+    public void minRnrTimer(int code) throws IOException {
+        SimFabric.require(!device.limits().iwarp(), "iWARP has no RNR timer");
+        device.call("ibv_modify_qp");
+    }
+
+    @Override
     public int postSend(long firstAddress) {
         device.fabric.requireOpen(this);
         SimFabric.require(ready || failed, "a send was posted before the connection was ready");
@@ -141,6 +171,7 @@ public final class SimQueuePair implements RcQueuePair {
         try {
             device.call("ibv_post_send");
         } catch (ErrnoException e) {
+            refusedRequest = firstAddress;
             return e.errno();
         }
         for (long request = firstAddress;

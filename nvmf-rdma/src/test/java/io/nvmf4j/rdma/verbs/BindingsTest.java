@@ -48,6 +48,10 @@ class BindingsTest {
             "ibv_send_wr",
             "ibv_recv_wr",
             "ibv_wc",
+            "ibv_qp",
+            "ibv_srq_attr",
+            "ibv_srq_init_attr",
+            "ibv_async_event",
             "rdma_event_channel",
             "rdma_cm_id",
             "rdma_route",
@@ -59,7 +63,7 @@ class BindingsTest {
 
     /** The other members are placeholders, which rdma-core renames from one version to the next. */
     private static final Map<String, Set<String>> USED_MEMBERS =
-            Map.of("ibv_context_ops", Set.of("poll_cq", "req_notify_cq", "post_send", "post_recv"));
+            Map.of("ibv_context_ops", Set.of("poll_cq", "req_notify_cq", "post_send", "post_recv", "post_srq_recv"));
 
     @Test
     void everySizeOffsetAndConstantIsTheCompilers(@TempDir Path directory) throws Exception {

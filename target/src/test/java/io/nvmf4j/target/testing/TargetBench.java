@@ -231,8 +231,10 @@ public final class TargetBench implements Platform, Transport, AutoCloseable {
     }
 
     @Override
-    public TransportListener listen(Platform platform, Reactor control, InetSocketAddress address, Acceptor acceptor)
+    public TransportListener listen(
+            Platform platform, Reactor control, TransportListener.Settings settings, Acceptor acceptor)
             throws IOException {
+        InetSocketAddress address = settings.address();
         if (addressIsGone) {
             throw new IOException("no such address");
         }

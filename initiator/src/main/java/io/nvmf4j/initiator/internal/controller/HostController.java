@@ -10,6 +10,7 @@ import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Timer;
 import io.nvmf4j.core.transport.HostSession;
 import io.nvmf4j.core.transport.Platform;
+import io.nvmf4j.core.transport.RdmaSettings;
 import io.nvmf4j.initiator.ConnectFailedException;
 import io.nvmf4j.initiator.Options;
 import io.nvmf4j.initiator.internal.model.DeviceGeometry;
@@ -304,7 +305,8 @@ public final class HostController {
                 source == null ? null : platform.resolve(source),
                 options.typeOfService(),
                 options.headerDigest(),
-                options.dataDigest());
+                options.dataDigest(),
+                RdmaSettings.DEFAULTS);
     }
 
     private CompletableFuture<Void> connect(HostSession.Settings settings) throws IOException {

@@ -14,7 +14,6 @@ import io.nvmf4j.initiator.internal.device.InitiatorRuntime;
 import io.nvmf4j.proto.fabrics.TransportType;
 import java.io.IOException;
 import java.net.InetAddress;
-import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -160,7 +159,7 @@ public final class FakeMachine implements Platform {
 
             @Override
             public TransportListener listen(
-                    Platform platform, Reactor control, InetSocketAddress address, Acceptor acceptor) {
+                    Platform platform, Reactor control, TransportListener.Settings settings, Acceptor acceptor) {
                 throw new AssertionError("a host does not listen");
             }
 

@@ -10,6 +10,7 @@ import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Timer;
 import io.nvmf4j.core.transport.HostSession;
+import io.nvmf4j.core.transport.RdmaSettings;
 import io.nvmf4j.core.transport.Transport;
 import io.nvmf4j.interop.sim.storage.BlockValues;
 import io.nvmf4j.interop.sim.storage.Call;
@@ -202,7 +203,8 @@ public final class KernelHost {
 
     private void connect() {
         usedPaths.add(path);
-        var settings = new HostSession.Settings(Topology.addressOf(path), null, -1, false, false);
+        var settings =
+                new HostSession.Settings(Topology.addressOf(path), null, -1, false, false, RdmaSettings.DEFAULTS);
         HostSession session = process.transport(path.transport()).openSession(process, reactor, settings);
         KernelController next = new KernelController(reactor, session, region, identity);
         controller = next;

@@ -16,7 +16,6 @@ import io.nvmf4j.proto.admin.IdentifyController;
 import io.nvmf4j.proto.fabrics.TransportType;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
-import java.net.InetSocketAddress;
 import java.util.concurrent.CompletableFuture;
 
 /**
@@ -68,9 +67,10 @@ public record EditingTransport(Transport real, Edit edit, Runnable onSession) im
     }
 
     @Override
-    public TransportListener listen(Platform platform, Reactor control, InetSocketAddress address, Acceptor acceptor)
+    public TransportListener listen(
+            Platform platform, Reactor control, TransportListener.Settings settings, Acceptor acceptor)
             throws IOException {
-        return real.listen(platform, control, address, acceptor);
+        return real.listen(platform, control, settings, acceptor);
     }
 
     @Override

@@ -92,7 +92,8 @@ public final class ListenerAcceptor implements Acceptor {
                 .forEach(subsystem -> listener.requireHostList(subsystem.spec(), listener.spec()));
         accepting = !closed;
         return Futures.call(
-                registry.platform.blocking(), () -> transport.listen(registry.platform, control, local, this));
+                registry.platform.blocking(),
+                () -> transport.listen(registry.platform, control, TransportListener.Settings.of(local), this));
     }
 
     private void onBound(TransportListener opened) {
@@ -153,7 +154,13 @@ public final class ListenerAcceptor implements Acceptor {
             budget.evictable.remove(queue);
             roomIsFree.complete(null);
         });
-        return new Admitted(pollGroup.reactor, pollGroup.memory.main, entries, TargetSizing.IN_CAPSULE_BYTES, queue);
+        return new Admitted(
+                pollGroup.reactor,
+                pollGroup.memory.main,
+                entries,
+                TargetSizing.IN_CAPSULE_BYTES,
+                pollGroup.rdmaCounters,
+                queue);
     }
 
     private boolean takeRoom(InetAddress peer, boolean admin) {

@@ -3,6 +3,7 @@ package io.nvmf4j.target.internal.queue;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.reactor.Poller;
 import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.core.transport.RdmaCounters;
 
 /**
  * A reactor with the buffers of the queue pairs that it polls. The I/O poll groups are numbered from 0. The control
@@ -20,6 +21,7 @@ public final class PollGroup {
 
     final BufferPool unpinnedPool;
     public final Inbox inbox;
+    public final RdmaCounters rdmaCounters = new RdmaCounters();
 
     /** How many queues it serves. The control reactor owns this field. */
     public int queueCount;
