@@ -1,17 +1,23 @@
 package io.nvmf4j.target;
 
 import io.nvmf4j.backends.channel.SharedStorage;
+import io.nvmf4j.core.reactor.ReactorLoad;
+import io.nvmf4j.core.reactor.ReactorLoad.Activity;
+import io.nvmf4j.core.transport.RdmaCounters;
 import io.nvmf4j.target.internal.controller.Controller;
 import io.nvmf4j.target.internal.controller.HostHistory;
 import io.nvmf4j.target.internal.controller.Registry;
 import io.nvmf4j.target.internal.controller.TargetListener;
 import io.nvmf4j.target.internal.nvm.TargetNamespace;
+import io.nvmf4j.target.internal.queue.PollGroup;
 import io.nvmf4j.target.internal.stats.IoCounters;
 import java.net.URI;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.Collections;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
@@ -22,7 +28,8 @@ record StatusSnapshot(
         List<ListenerStatus> listeners,
         List<NamespaceStatus> namespaces,
         List<HostStatus> hosts,
-        List<Departure> departures)
+        List<Departure> departures,
+        List<ReactorStatus> reactors)
         implements TargetStatus {
 
     /** Call it on the control reactor. It waits for no poll group, so it works even while storage hangs. */
@@ -39,7 +46,25 @@ record StatusSnapshot(
                 registry.hostHistory.hosts().stream().map(StatusSnapshot::of).toList(),
                 registry.hostHistory.departures().stream()
                         .map(StatusSnapshot::of)
+                        .toList(),
+                Stream.concat(Stream.of(registry.controlGroup), registry.pollGroups.stream())
+                        .map(StatusSnapshot::of)
                         .toList());
+    }
+
+    private static ReactorStatus of(PollGroup group) {
+        Map<String, Long> rdmaCounters = new LinkedHashMap<>();
+        for (RdmaCounters.Counter counter : RdmaCounters.Counter.values()) {
+            rdmaCounters.put(counter.name().toLowerCase(Locale.ROOT), group.rdmaCounters.get(counter));
+        }
+        ReactorLoad load = group.reactor.load();
+        return new OfReactor(
+                group.index == PollGroup.CONTROL ? "control" : Integer.toString(group.index),
+                group.queueCount,
+                load.spent(Activity.WORKING),
+                load.spent(Activity.SPINNING),
+                load.spent(Activity.SLEEPING),
+                Collections.unmodifiableMap(rdmaCounters));
     }
 
     private static ListenerStatus of(TargetListener listener, Registry registry) {
@@ -151,6 +176,15 @@ record StatusSnapshot(
     record OfDeparture(
             Instant time, String subsystemNqn, String hostNqn, ControllerStatus controller, String cause, String reason)
             implements Departure {}
+
+    record OfReactor(
+            String name,
+            int queues,
+            Duration working,
+            Duration spinning,
+            Duration sleeping,
+            Map<String, Long> rdmaCounters)
+            implements ReactorStatus {}
 
     record Counts(
             long reads,

@@ -20,6 +20,9 @@ public sealed interface TargetStatus permits StatusSnapshot {
     /** The last 256 controllers that ended, oldest first. Discovery controllers are left out. */
     List<Departure> departures();
 
+    /** The control reactor, which serves the admin queues, and then the data reactors. */
+    List<ReactorStatus> reactors();
+
     /** One listener. */
     sealed interface ListenerStatus permits StatusSnapshot.OfListener {
         URI uri();
@@ -118,6 +121,25 @@ public sealed interface TargetStatus permits StatusSnapshot {
 
         /** The same for people, with details. */
         String reason();
+    }
+
+    /** One of the target's event loops. Its times and counters run from the target's start, and never fall. */
+    sealed interface ReactorStatus permits StatusSnapshot.OfReactor {
+        /** {@code control}, or a data reactor's number. */
+        String name();
+
+        /** How many queues it serves now. */
+        int queues();
+
+        Duration working();
+
+        /** How long it has polled and found nothing to do. */
+        Duration spinning();
+
+        Duration sleeping();
+
+        /** What the RDMA transport has done on it, by the names that {@code nvmf4j status} shows. */
+        Map<String, Long> rdmaCounters();
     }
 
     /** I/O commands that reached storage. No value ever falls. */

@@ -16,7 +16,8 @@ import picocli.CommandLine.Option;
         name = "status",
         header = "Show a running target's listeners, namespaces and hosts.",
         description = "Shows the target's health, then each listener, namespace and host with its IOPS, bandwidth and"
-                + " latency, and why hosts left. The exit status is 0 whenever the target answers, healthy or not.")
+                + " latency, each reactor's load, the RDMA counters, and why hosts left. The exit status is 0 whenever"
+                + " the target answers, healthy or not.")
 public final class StatusCommand extends Subcommand {
     private static final Duration TIMEOUT = Duration.ofSeconds(45);
     private static final String CLEAR_SCREEN = "\033[H\033[2J";

@@ -96,6 +96,37 @@ class StatusTest {
     }
 
     @Test
+    void eachReactorShowsItsQueuesAndLoadAndIsNotWokenForIt() throws Exception {
+        target.open(target.listener() + "/vol", "host").read(0, new byte[4096]);
+        until(() -> target.status().number("/reactors/1/load/sleeping") == 1);
+
+        Cli before = target.status();
+        assertThat(before.json())
+                .containsAllEntriesOf(Map.of(
+                        "/reactors/0/name", "control",
+                        "/reactors/0/queues", "1",
+                        "/reactors/1/name", "0",
+                        "/reactors/1/queues", "1",
+                        "/reactors/1/rdma/polls", "0",
+                        "/rdma/polls", "0"));
+        assertThat(before.number("/reactors/1/seconds/working")).isPositive();
+        // A timer may wake the reactor now and then, but each request would do so every time.
+        until(() -> {
+            Cli first = target.status();
+            Cli second = target.status();
+            return second.number("/reactors/1/seconds/working") == first.number("/reactors/1/seconds/working")
+                    && second.number("/reactors/1/seconds/sleeping") > first.number("/reactors/1/seconds/sleeping");
+        });
+        assertThat(target.run("status").succeeds().out())
+                .containsPattern("(?m)^0 +1 .*\\d% +[\\d.]+% +[\\d.]+%$")
+                .doesNotContain("RDMA");
+        assertThat(target.scrape())
+                .contains(
+                        "nvmf4j_reactor_queues{reactor=\"0\"} 1.0",
+                        "nvmf4j_reactor_seconds_total{activity=\"working\",reactor=\"control\"}");
+    }
+
+    @Test
     void watchingShowsRatesUnderLoad() throws Exception {
         BlockDevice device = target.open(target.listener() + "/vol", "host");
         Cli watch = new Cli();

@@ -1,5 +1,6 @@
 package io.nvmf4j.daemon.status;
 
+import io.nvmf4j.core.transport.RdmaCounters;
 import io.nvmf4j.daemon.status.StatusReport.HostRow;
 import io.nvmf4j.daemon.status.StatusReport.ListenerRow;
 import io.nvmf4j.daemon.status.StatusReport.NamespaceRow;
@@ -19,6 +20,7 @@ import io.prometheus.metrics.model.snapshots.SummarySnapshot.SummaryDataPointSna
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
 import java.util.stream.IntStream;
@@ -63,6 +65,7 @@ public final class Metrics {
                 .filter(namespace -> namespace.state() != State.CLOSING)
                 .forEach(this::namespace);
         hosts(report.hosts());
+        report.reactors().forEach(this::reactor);
         MetricSnapshots.Builder all = MetricSnapshots.builder();
         gauges.values().forEach(gauge -> all.metricSnapshot(gauge.build()));
         counters.values().forEach(counter -> all.metricSnapshot(counter.build()));
@@ -146,6 +149,20 @@ public final class Metrics {
                 .build());
     }
 
+    private void reactor(ReactorRow reactor) {
+        Labels labels = Labels.of("reactor", reactor.name());
+        gauge("reactor_queues", "Queues that the reactor serves.", labels, reactor.queues());
+        String time = "Time that the reactor worked, polled in vain, or slept.";
+        ReactorRow.Activities seconds = reactor.seconds();
+        counter("reactor_seconds", time, labels.add("activity", "working"), seconds.working());
+        counter("reactor_seconds", time, labels.add("activity", "spinning"), seconds.spinning());
+        counter("reactor_seconds", time, labels.add("activity", "sleeping"), seconds.sleeping());
+        reactor.rdma().forEach((name, count) -> {
+            String help = RdmaCounters.Counter.valueOf(name.toUpperCase(Locale.ROOT)).description;
+            counter("rdma_" + name, help, labels, count);
+        });
+    }
+
     private void traffic(String scope, Labels labels, Traffic values) {
         String commands = "I/O commands that succeeded.";
         counter(scope + "_commands", commands, labels.add("op", "read"), values.reads());
@@ -170,11 +187,15 @@ public final class Metrics {
     }
 
     private void counter(String name, String help, Labels labels, long value) {
+        counter(name, help, labels, (double) value);
+    }
+
+    private void counter(String name, String help, Labels labels, double value) {
         counters.computeIfAbsent(
                         name, _ -> CounterSnapshot.builder().name(PREFIX + name).help(help))
                 .dataPoint(CounterDataPointSnapshot.builder()
                         .labels(labels)
-                        .value((double) value)
+                        .value(value)
                         .build());
     }
 

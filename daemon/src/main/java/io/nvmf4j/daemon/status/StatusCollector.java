@@ -28,6 +28,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** Makes a {@link StatusReport} of the target's own status and the namespaces that wait for storage. Thread-safe. */
@@ -82,6 +83,10 @@ public final class StatusCollector {
             row.problem().ifPresent(why -> problems.add(name + " is " + row.state() + ": " + why));
         }
         problems.addAll(reconciler.config().keptOut().values());
+        List<ReactorRow> reactors = IntStream.range(0, status.reactors().size())
+                .mapToObj(i -> ReactorRow.between(
+                        before.status().reactors().get(i), status.reactors().get(i)))
+                .toList();
         return new StatusReport(
                 problems.isEmpty() ? "ok" : "degraded",
                 problems.stream().map(Text::printable).toList(),
@@ -93,7 +98,9 @@ public final class StatusCollector {
                 listeners,
                 namespaces,
                 status.hosts().stream().map(interval::row).toList(),
-                status.departures().stream().map(StatusCollector::row).toList());
+                status.departures().stream().map(StatusCollector::row).toList(),
+                reactors,
+                ReactorRow.sumRdma(reactors));
     }
 
     private List<NamespaceRow> namespaces(TargetStatus status, Interval interval) {

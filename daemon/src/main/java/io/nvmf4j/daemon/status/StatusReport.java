@@ -14,6 +14,7 @@ import java.util.Optional;
  *
  * @param problems empty while the target is healthy, and already safe to print
  * @param intervalSeconds the time over which the rates were measured
+ * @param rdma the sums of the reactors' RDMA counters
  */
 public record StatusReport(
         String health,
@@ -26,7 +27,9 @@ public record StatusReport(
         List<ListenerRow> listeners,
         List<NamespaceRow> namespaces,
         List<HostRow> hosts,
-        List<DepartureRow> departures)
+        List<DepartureRow> departures,
+        List<ReactorRow> reactors,
+        Map<String, Long> rdma)
         implements Json.Document {
     enum State {
         LISTENING,

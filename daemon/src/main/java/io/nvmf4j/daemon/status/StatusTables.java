@@ -47,6 +47,18 @@ public final class StatusTables {
                 report.namespaces(),
                 StatusTables::namespace);
         table(out, row(TRAFFIC, "HOST", "SUBSYSTEM", "CONNECTED FROM"), report.hosts(), StatusTables::host);
+        table(
+                out,
+                List.of("REACTOR", "QUEUES", "WORKING", "SPINNING", "SLEEPING"),
+                report.reactors(),
+                StatusTables::reactor);
+        if (report.rdma().values().stream().anyMatch(total -> total > 0)) {
+            table(
+                    out,
+                    List.of("RDMA COUNTER", "TOTAL"),
+                    List.copyOf(report.rdma().entrySet()),
+                    counter -> row(List.of(), counter.getKey(), counter.getValue()));
+        }
         int count = report.departures().size();
         List<DepartureRow> latest = report.departures().subList(Math.max(0, count - DEPARTURES_SHOWN), count);
         table(out, List.of("LEFT", "HOST", "SUBSYSTEM", "FROM", "WHY"), latest, StatusTables::departure);
@@ -71,6 +83,14 @@ public final class StatusTables {
         int count = row.controllers().size();
         String from = count == 0 ? "-" : count == 1 ? addresses : addresses + " (" + count + ")";
         return row(traffic(row.traffic()), row.hostnqn(), row.subsystem(), from);
+    }
+
+    private static List<String> reactor(ReactorRow row) {
+        List<String> load = Stream.of(
+                        row.load().working(), row.load().spinning(), row.load().sleeping())
+                .map(share -> String.format(Locale.ROOT, "%.1f%%", 100 * share))
+                .toList();
+        return row(load, row.name(), row.queues());
     }
 
     private static List<String> departure(DepartureRow row) {

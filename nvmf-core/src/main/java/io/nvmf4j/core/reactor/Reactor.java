@@ -2,6 +2,7 @@ package io.nvmf4j.core.reactor;
 
 import io.nvmf4j.core.log.InternalErrors;
 import io.nvmf4j.core.os.Clock;
+import io.nvmf4j.core.reactor.ReactorLoad.Activity;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.EnumMap;
@@ -20,7 +21,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * A run-to-completion event loop. It has no thread of its own: a {@link ReactorThread}, a library user's thread or a
  * test calls {@link #turn} and {@link #sleep}. That thread owns the reactor and everything on it. Other threads may
- * call only {@link #execute}, {@link #wake} and {@link #stop}.
+ * call only {@link #execute}, {@link #wake}, {@link #stop} and {@link #load}.
  */
 public final class Reactor implements Executor {
     /** A reactor that is too busy to sleep still checks its descriptors this often. */
@@ -38,6 +39,7 @@ public final class Reactor implements Executor {
     private final Map<Poller.Stage, Set<Poller>> stages = new EnumMap<>(Poller.Stage.class);
     private final Map<Object, Object> locals = new HashMap<>();
     private final AtomicBoolean asleep = new AtomicBoolean();
+    private final ReactorLoad load;
 
     /** The pollers of all stages, in order. A change sets it to null, so that many changes cost one new array. */
     private Poller @Nullable [] pollers = NO_POLLERS;
@@ -54,10 +56,15 @@ public final class Reactor implements Executor {
         this.errors = new InternalErrors(System.getLogger(Reactor.class.getName()), "on " + name, clock);
         this.nowNanos = clock.nanoTime();
         this.selectedNanos = nowNanos;
+        this.load = new ReactorLoad(clock, nowNanos);
     }
 
     public String name() {
         return name;
+    }
+
+    public ReactorLoad load() {
+        return load;
     }
 
     /** The time at which this turn began. */
@@ -136,6 +143,7 @@ public final class Reactor implements Executor {
         }
         work += runTimers();
         flush();
+        load.enter(work > 0 ? Activity.WORKING : Activity.SPINNING, nowNanos);
         return work;
     }
 
@@ -252,9 +260,13 @@ public final class Reactor implements Executor {
     private int select(long timeoutNanos) {
         selectedNanos = nowNanos;
         try {
+            if (timeoutNanos > 0) {
+                load.enter(Activity.SLEEPING, nowNanos);
+            }
             int ready = selector.await(timeoutNanos);
             if (timeoutNanos > 0) {
                 selectedNanos = nowNanos = clock.nanoTime();
+                load.enter(Activity.WORKING, nowNanos);
             }
             selector.dispatch();
             return ready;

@@ -4,16 +4,21 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.sun.management.ThreadMXBean;
 import io.nvmf4j.core.os.Clock;
+import io.nvmf4j.core.reactor.ReactorLoad.Activity;
 import java.io.IOException;
 import java.lang.management.ManagementFactory;
+import java.lang.reflect.Proxy;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.logging.LogRecord;
 import java.util.logging.Logger;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 
@@ -88,6 +93,65 @@ class ReactorTest {
         assertThat(threads.getCurrentThreadAllocatedBytes() - beforeBytes).isLessThan(1000L * pollers.size());
         reactor.turn();
         assertThat(seen).containsExactly("poll disk 0", "flush disk 0");
+    }
+
+    @Test
+    void theLoadIsKnownWhileTheReactorSleepsAndCostsNoClockRead() throws IOException {
+        List<List<Long>> whileAsleep = new ArrayList<>();
+        AtomicInteger clockReads = new AtomicInteger();
+        AtomicReference<Reactor> self = new AtomicReference<>();
+        Clock clock = () -> {
+            clockReads.incrementAndGet();
+            return nowNanos;
+        };
+        Selector sleepsFor500 = (Selector) Proxy.newProxyInstance(
+                getClass().getClassLoader(), new Class<?>[] {Selector.class}, (_, method, _) -> {
+                    if (method.getName().equals("await")) {
+                        nowNanos += 500;
+                        whileAsleep.add(load(self.get()));
+                    }
+                    return 0;
+                });
+        nowNanos = -7;
+        Reactor measured = new Reactor("measured", clock, sleepsFor500);
+        self.set(measured);
+        clockReads.set(0);
+
+        for (int round = 0; round < 2; round++) {
+            measured.execute(() -> nowNanos += 30);
+            measured.turn();
+            measured.turn();
+            nowNanos += 4;
+            measured.turn();
+        }
+        assertThat(clockReads).as("one for each turn").hasValue(6);
+        measured.sleep(1000);
+        nowNanos += 2;
+
+        assertThat(whileAsleep).containsExactly(List.of(60L, 8L, 500L));
+        assertThat(load(measured)).containsExactly(62L, 8L, 500L);
+    }
+
+    @Test
+    void theLoadNeverFallsThoughATurnIsJudgedAtItsEnd() {
+        List<List<Long>> during = new ArrayList<>();
+        reactor.turn();
+        reactor.execute(() -> {
+            nowNanos += 10;
+            during.add(load(reactor));
+        });
+        reactor.turn();
+        assertThat(during).containsExactly(List.of(0L, 10L, 0L));
+        assertThat(load(reactor)).containsExactly(10L, 10L, 0L);
+        reactor.turn();
+        nowNanos += 25;
+        assertThat(load(reactor)).containsExactly(10L, 25L, 0L);
+    }
+
+    private static List<Long> load(Reactor reactor) {
+        return Stream.of(Activity.values())
+                .map(activity -> reactor.load().spent(activity).toNanos())
+                .toList();
     }
 
     @Test
