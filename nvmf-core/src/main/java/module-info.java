@@ -40,6 +40,7 @@ module io.nvmf4j.core {
     exports io.nvmf4j.core.machine to
             io.nvmf4j.rdma,
             io.nvmf4j.tcp,
+            io.nvmf4j.backends,
             io.nvmf4j.target,
             io.nvmf4j.initiator,
             io.nvmf4j.daemon,

@@ -1,5 +1,6 @@
 /**
- * Inspects this machine's RDMA devices and routes, to explain why a connection fails. Its calls may block, so they
- * never run on a reactor. Start with {@link io.nvmf4j.core.machine.RdmaSetup}.
+ * Inspects this machine: its RDMA devices and routes, to explain why a connection fails, and its CPUs and NUMA nodes, to
+ * place reactors. Inspecting may block, so it never runs on a reactor. Start with {@link
+ * io.nvmf4j.core.machine.RdmaSetup} or {@link io.nvmf4j.core.machine.CpuTopology}.
  */
 package io.nvmf4j.core.machine;

@@ -1,5 +1,6 @@
 package io.nvmf4j.core.memory;
 
+import io.nvmf4j.core.machine.CpuPlacement;
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.os.Libc;
 import io.nvmf4j.proto.Text;
@@ -13,20 +14,21 @@ import java.util.BitSet;
  * frees it only when no device, ring or thread can access it any more.
  */
 public final class Region {
+    /** The unit of regions and pools on every machine. The kernel pins in units of {@link Libc#PAGE_BYTES}. */
     public static final int PAGE_BYTES = 4096;
 
-    private static final int READ_WRITE = 0x3;
-    private static final int PRIVATE_ANONYMOUS = 0x22;
     private static final BitSet IDS = new BitSet();
 
     private final MemorySegment segment;
     private final long address;
+    private final int node;
     private final int id;
     private boolean freed;
 
-    private Region(long address, long sizeBytes) {
+    private Region(long address, long sizeBytes, int node) {
         this.segment = MemorySegment.ofAddress(address).reinterpret(sizeBytes);
         this.address = address;
+        this.node = node;
         synchronized (IDS) {
             id = IDS.nextClearBit(0);
             IDS.set(id);
@@ -35,12 +37,20 @@ public final class Region {
 
     /** Maps at least this many bytes, in whole pages. */
     public static Region allocate(long sizeBytes) throws IOException {
+        return allocate(sizeBytes, CpuPlacement.NO_NODE);
+    }
+
+    /** The same on a NUMA node, whichever thread touches or registers the pages first. */
+    public static Region allocate(long sizeBytes, int node) throws IOException {
         long rounded = wholePages(sizeBytes);
-        long address = Libc.mmap(0, rounded, READ_WRITE, PRIVATE_ANONYMOUS, -1, 0);
+        long address = Pages.map(rounded);
         if (address < 0) {
             throw new IOException("cannot allocate " + Text.bytes(rounded) + ": " + Errno.describe((int) -address));
         }
-        return new Region(address, rounded);
+        if (node >= 0) {
+            Pages.preferNode(address, rounded, node);
+        }
+        return new Region(address, rounded, node);
     }
 
     public static long wholePages(long sizeBytes) {
@@ -59,6 +69,19 @@ public final class Region {
         return segment.byteSize();
     }
 
+    /** The NUMA node that was asked for, or {@link CpuPlacement#NO_NODE}. */
+    public int node() {
+        return node;
+    }
+
+    /**
+     * Asks for huge pages, of which a NIC's translation cache needs far fewer. Call it just before all of the region is
+     * pinned, and not on a reactor: the kernel may then compact memory to find them.
+     */
+    public void preferHugePages() {
+        Pages.preferHuge(address, sizeBytes());
+    }
+
     /** A small number that is unique among live regions. A transport uses it to index its array of keys. */
     public int id() {
         return id;
@@ -73,6 +96,6 @@ public final class Region {
             freed = true;
             IDS.clear(id);
         }
-        Libc.munmap(address, sizeBytes());
+        Pages.unmap(address, sizeBytes());
     }
 }

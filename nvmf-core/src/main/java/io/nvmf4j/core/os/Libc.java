@@ -20,6 +20,10 @@ import java.util.concurrent.ConcurrentHashMap;
  * reactor calls only now and then, do not capture it and return -1 on failure.
  */
 public final class Libc {
+    static {
+        var _ = Architecture.current(); // The public entry points check first, and so throw the plain exception.
+    }
+
     public static final int O_NONBLOCK = 0x800;
     public static final int O_CLOEXEC = 0x8_0000;
     public static final int F_GETFL = 3;
@@ -33,12 +37,13 @@ public final class Libc {
     private static final short F_WRLCK = 1;
     private static final int SIZEOF_FLOCK = 32;
 
-    private static final int MAX_ARGUMENTS = 6;
+    private static final int MAX_ARGUMENTS = 7;
 
-    /** On 64-bit Linux each integer or pointer argument has a register, and a function ignores those that it lacks. */
+    /** On 64-bit Linux each integer or pointer argument takes 64 bits, and a function ignores those that it lacks. */
     private static final MethodHandle ANY_FUNCTION = Linker.nativeLinker()
             .downcallHandle(
-                    FunctionDescriptor.of(JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG),
+                    FunctionDescriptor.of(
+                            JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG),
                     Errno.CAPTURE,
                     Linker.Option.firstVariadicArg(1));
 
@@ -54,6 +59,9 @@ public final class Libc {
     private static final MethodHandle EPOLL_WAIT =
             link("epoll_wait", FunctionDescriptor.of(JAVA_INT, JAVA_INT, JAVA_LONG, JAVA_INT, JAVA_INT));
     private static final MethodHandle SCHED_YIELD = link("sched_yield", FunctionDescriptor.ofVoid());
+
+    /** The machine's page size: 4 KiB on x86-64, and up to 64 KiB on aarch64. */
+    public static final int PAGE_BYTES = call("getpagesize");
 
     private Libc() {}
 
@@ -72,7 +80,7 @@ public final class Libc {
     }
 
     /**
-     * Calls a function that takes up to six integers or pointers and returns an {@code int}. It allocates, so it is for the
+     * Calls a function that takes up to seven integers or pointers and returns an {@code int}. It allocates, so it is for the
      * control path.
      */
     public static int call(String function, long... arguments) {
@@ -181,8 +189,8 @@ public final class Libc {
         MemorySegment address =
                 ADDRESSES.computeIfAbsent(function, Linker.nativeLinker().defaultLookup()::findOrThrow);
         try {
-            return (long)
-                    ANY_FUNCTION.invokeExact(address, errno.state(), all[0], all[1], all[2], all[3], all[4], all[5]);
+            return (long) ANY_FUNCTION.invokeExact(
+                    address, errno.state(), all[0], all[1], all[2], all[3], all[4], all[5], all[6]);
         } catch (Throwable e) {
             throw unexpected(e);
         }

@@ -3,6 +3,7 @@ package io.nvmf4j.core.reactor;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
+import io.nvmf4j.core.os.Architecture;
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.os.Libc;
 import java.io.IOException;
@@ -25,7 +26,7 @@ public final class EpollSelector implements Selector {
     private static final int CLOSED = Integer.MIN_VALUE;
 
     /** struct epoll_event is packed only on x86-64. */
-    private static final int DATA_OFFSET = "amd64".equals(System.getProperty("os.arch")) ? 4 : 8;
+    private static final int DATA_OFFSET = Architecture.select(4, 8);
 
     private static final int EVENT_BYTES = DATA_OFFSET + 8;
     private static final MemorySegment ONE = Arena.global().allocateFrom(JAVA_LONG, 1);

@@ -1,5 +1,7 @@
 package io.nvmf4j.core.trace;
 
+import io.nvmf4j.core.machine.CpuPlacement;
+import io.nvmf4j.core.machine.CpuTopology;
 import io.nvmf4j.core.machine.RdmaDeviceInfo;
 import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.core.memory.MemoryLimits;
@@ -29,6 +31,11 @@ record TracedPlatform(Platform delegate, TraceRing ring) implements Platform {
     }
 
     @Override
+    public Reactor startDataReactor(String name, CpuPlacement placement) throws IOException {
+        return delegate.startDataReactor(name, placement);
+    }
+
+    @Override
     public Reactor newReactor(String name) throws IOException {
         return delegate.newReactor(name);
     }
@@ -51,6 +58,11 @@ record TracedPlatform(Platform delegate, TraceRing ring) implements Platform {
     @Override
     public MemoryLimits memory() {
         return delegate.memory();
+    }
+
+    @Override
+    public CpuTopology cpus() {
+        return delegate.cpus();
     }
 
     @Override

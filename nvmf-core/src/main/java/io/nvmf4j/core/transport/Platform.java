@@ -1,7 +1,11 @@
 package io.nvmf4j.core.transport;
 
+import io.nvmf4j.core.machine.CpuList;
+import io.nvmf4j.core.machine.CpuPlacement;
+import io.nvmf4j.core.machine.CpuTopology;
 import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.core.memory.MemoryLimits;
+import io.nvmf4j.core.os.Architecture;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.proto.fabrics.TransportType;
 import java.io.IOException;
@@ -15,8 +19,13 @@ import java.util.random.RandomGenerator;
  * another reactor. Thread-safe.
  */
 public interface Platform {
-    /** The real machine. */
+    /**
+     * The real machine.
+     *
+     * @throws UnsupportedOperationException if its processor is not a known {@link Architecture}
+     */
     static Platform system() {
+        var _ = Architecture.current();
         return SystemPlatform.INSTANCE;
     }
 
@@ -25,6 +34,11 @@ public interface Platform {
 
     /** Starts a reactor for I/O queues. The caller stops it. */
     Reactor startDataReactor(String name) throws IOException;
+
+    /** The same on chosen CPUs, which only the real machine has. */
+    default Reactor startDataReactor(String name, CpuPlacement placement) throws IOException {
+        return startDataReactor(name);
+    }
 
     /** Makes a reactor without a thread. The caller runs its turns and closes it. */
     Reactor newReactor(String name) throws IOException;
@@ -39,6 +53,11 @@ public interface Platform {
     /** How much memory the process may use. It may block. */
     default MemoryLimits memory() {
         return MemoryLimits.ofProcess();
+    }
+
+    /** The CPUs that the process may use. It may block. A simulated machine has two. */
+    default CpuTopology cpus() {
+        return CpuTopology.of(CpuList.of(0, 1));
     }
 
     /** Resolves a host name or a literal address. It may block. */

@@ -1,6 +1,9 @@
 package io.nvmf4j.core.transport;
 
 import io.nvmf4j.core.diagnosis.FailureCause;
+import io.nvmf4j.core.machine.CpuAffinity;
+import io.nvmf4j.core.machine.CpuPlacement;
+import io.nvmf4j.core.machine.CpuTopology;
 import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.core.os.Clock;
 import io.nvmf4j.core.reactor.EpollSelector;
@@ -17,14 +20,17 @@ import java.util.Map;
 import java.util.ServiceLoader;
 import java.util.concurrent.Executor;
 import java.util.concurrent.Executors;
+import java.util.concurrent.ThreadFactory;
 import java.util.random.RandomGenerator;
 
 /** Real threads, the real clock, and the transports on the class or module path. */
 final class SystemPlatform implements Platform {
     static final SystemPlatform INSTANCE = new SystemPlatform();
 
-    private final Executor blocking = Executors.newCachedThreadPool(
-            Thread.ofPlatform().name("nvmf4j-setup-", 1).daemon().factory());
+    private final ThreadFactory setUpThreads =
+            Thread.ofPlatform().name("nvmf4j-setup-", 1).daemon().factory();
+    private final Executor blocking =
+            Executors.newCachedThreadPool(task -> setUpThreads.newThread(CpuAffinity.unconfined(task)));
     private final Map<TransportType, Transport> transports = new EnumMap<>(TransportType.class);
 
     private SystemPlatform() {
@@ -41,8 +47,13 @@ final class SystemPlatform implements Platform {
 
     @Override
     public Reactor startDataReactor(String name) throws IOException {
+        return startDataReactor(name, CpuPlacement.ANYWHERE);
+    }
+
+    @Override
+    public Reactor startDataReactor(String name, CpuPlacement placement) throws IOException {
         Reactor reactor = newReactor(name);
-        ReactorThread.start(reactor, true);
+        ReactorThread.start(reactor, placement);
         return reactor;
     }
 
@@ -67,6 +78,11 @@ final class SystemPlatform implements Platform {
     @Override
     public LockedMemory lockedMemory() {
         return LockedMemory.ofProcess();
+    }
+
+    @Override
+    public CpuTopology cpus() {
+        return CpuTopology.ofProcess();
     }
 
     @Override

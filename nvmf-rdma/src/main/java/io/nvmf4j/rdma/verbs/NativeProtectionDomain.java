@@ -26,6 +26,7 @@ final class NativeProtectionDomain implements ProtectionDomain {
 
     @Override
     public MemoryRegion register(Region region, int access) throws IOException {
+        region.preferHugePages();
         // Unlike ibv_reg_mr, this function drops the flags that the kernel is too old for.
         return new NativeMemoryRegion(RdmaLibraries.create(
                 "ibv_reg_mr_iova2",
