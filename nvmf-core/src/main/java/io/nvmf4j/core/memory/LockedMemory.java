@@ -12,9 +12,9 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 
 /**
- * The budget for memory that the kernel pins (RLIMIT_MEMLOCK): RDMA memory regions and io_uring's fixed buffers. Code
- * reserves here before it registers memory. The host and the target size their pools and queues from what is available.
- * Thread-safe.
+ * The budget for memory that the kernel pins (RLIMIT_MEMLOCK): RDMA memory regions, the rings of RDMA queues, and
+ * io_uring's fixed buffers. Code reserves here before it pins memory. Like the kernel, it counts each reservation in whole
+ * pages. The host and the target size their pools and queues from what is available. Thread-safe.
  */
 public final class LockedMemory {
     public static final long UNLIMITED = Long.MAX_VALUE;
@@ -30,10 +30,16 @@ public final class LockedMemory {
     private static final LockedMemory PROCESS = new LockedMemory(processLimit());
 
     private final long limitBytes;
+    private final int pageBytes;
     private long reservedBytes;
 
     public LockedMemory(long limitBytes) {
+        this(limitBytes, Libc.call("getpagesize"));
+    }
+
+    public LockedMemory(long limitBytes, int pageBytes) {
         this.limitBytes = limitBytes;
+        this.pageBytes = pageBytes;
     }
 
     public static LockedMemory ofProcess() {
@@ -44,16 +50,26 @@ public final class LockedMemory {
         return limitBytes;
     }
 
-    /** An eighth of the limit is held back, because a device's driver pins memory for its own queues. */
+    /** The kernel's page size. */
+    public int pageBytes() {
+        return pageBytes;
+    }
+
+    /** What a reservation of this size takes from the budget. */
+    public long wholePages(long bytes) {
+        return Math.ceilDiv(bytes, pageBytes) * pageBytes;
+    }
+
+    /** An eighth of the limit is held back for what is pinned without a reservation, such as io_uring's rings. */
     public synchronized long availableBytes() {
         return limitBytes - limitBytes / 8 - reservedBytes;
     }
 
     public synchronized boolean tryReserve(long bytes) {
-        if (bytes > availableBytes()) {
+        if (wholePages(bytes) > availableBytes()) {
             return false;
         }
-        reservedBytes += bytes;
+        reservedBytes += wholePages(bytes);
         return true;
     }
 
@@ -64,12 +80,12 @@ public final class LockedMemory {
     }
 
     public synchronized void release(long bytes) {
-        reservedBytes -= bytes;
+        reservedBytes -= wholePages(bytes);
     }
 
     /** The exception for a reservation that does not fit. It says how to raise the limit. */
     public IOException shortage(long bytes, String purpose) {
-        String seen = "cannot lock " + Text.bytes(bytes) + " for " + purpose + ": the memlock limit is "
+        String seen = "cannot lock " + Text.bytes(wholePages(bytes)) + " for " + purpose + ": the memlock limit is "
                 + Text.bytes(limitBytes) + ", of which " + Text.bytes(availableBytes()) + " is left";
         return FailureCause.MEMLOCK.failure(seen, REMEDY);
     }

@@ -17,4 +17,13 @@ class LockedMemoryTest {
         memory.release(6 << 20);
         assertThat(memory.tryReserve(2 << 20)).isTrue();
     }
+
+    @Test
+    void countsInTheKernelsPages() throws IOException {
+        LockedMemory memory = new LockedMemory(8 << 20, 64 << 10);
+        memory.reserve(4096, "a queue");
+        assertThat(memory.availableBytes()).isEqualTo((7 << 20) - (64 << 10));
+        memory.release(4096);
+        assertThat(memory.availableBytes()).isEqualTo(7 << 20);
+    }
 }
