@@ -9,7 +9,7 @@ import io.nvmf4j.core.transport.Transport;
 import io.nvmf4j.core.transport.TransportListener;
 import io.nvmf4j.proto.fabrics.TransportType;
 import io.nvmf4j.rdma.host.RdmaSession;
-import io.nvmf4j.rdma.queue.CompletionQueuePool;
+import io.nvmf4j.rdma.queue.OpenDevices;
 import io.nvmf4j.rdma.queue.QueuePairLayout;
 import io.nvmf4j.rdma.queue.ReceiveQueue;
 import io.nvmf4j.rdma.queue.SendQueue;
@@ -24,7 +24,7 @@ import java.util.List;
 /** NVMe/RDMA, with one reliable-connected queue pair for each NVMe queue. Thread-safe. */
 public final class RdmaTransport implements Transport {
     private final Verbs verbs;
-    private final CompletionQueuePool completionQueues = new CompletionQueuePool();
+    private final OpenDevices devices = new OpenDevices();
     private final TargetMemory targetMemory = new TargetMemory();
 
     /** Uses libibverbs and librdmacm, which load at the first listen or connect. */
@@ -68,14 +68,14 @@ public final class RdmaTransport implements Transport {
             Platform platform, Reactor control, TransportListener.Settings settings, Acceptor acceptor)
             throws IOException {
         return RdmaListener.open(
-                new TransportContext(verbs, platform, control, completionQueues),
+                new TransportContext(verbs, platform, control, settings.rdma(), devices),
                 targetMemory,
-                settings.address(),
+                settings,
                 acceptor);
     }
 
     @Override
     public HostSession openSession(Platform platform, Reactor control, HostSession.Settings settings) {
-        return new RdmaSession(new TransportContext(verbs, platform, control, completionQueues), settings);
+        return new RdmaSession(new TransportContext(verbs, platform, control, settings.rdma(), devices), settings);
     }
 }

@@ -180,7 +180,8 @@ class ConnectTest {
         assertThat(rig.failureOf(session, 4)).contains(function);
         rig.targetDevice.failCalls(function, Errno.EINVAL, count);
         assertThat(rig.failureOf(session, 4)).contains("no resources");
-        assertThat(rig.target().openFailure).contains(function);
+        assertThat(rig.targets.isEmpty() ? rig.notices.getLast() : rig.target().openFailure)
+                .contains(function);
         rig.connect(session, 1, 4);
     }
 

@@ -1,41 +1,80 @@
 package io.nvmf4j.rdma.queue;
 
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.concurrent.Step;
+import io.nvmf4j.core.diagnosis.FailureCause;
 import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.core.memory.Region;
+import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.os.ErrnoException;
 import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.core.transport.DisconnectKind;
+import io.nvmf4j.core.transport.RdmaSettings;
 import io.nvmf4j.rdma.diagnosis.RdmaErrors;
+import io.nvmf4j.rdma.queue.DeviceCommands.Priority;
+import io.nvmf4j.rdma.verbs.AsyncEvent;
 import io.nvmf4j.rdma.verbs.CmId;
 import io.nvmf4j.rdma.verbs.ProtectionDomain;
 import io.nvmf4j.rdma.verbs.RcQueuePair;
 import io.nvmf4j.rdma.verbs.RdmaDevice;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
+import java.time.Duration;
 import java.util.ArrayDeque;
+import java.util.ArrayList;
 import java.util.Deque;
+import java.util.List;
+import java.util.Map;
 import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.Executor;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Owns an {@code rdma_cm_id} and the resources that are created for it. It releases them in the same order, whatever
- * ended the connection. Its methods block, so callers run them on {@link #steps}, which also puts them in order.
+ * ended the connection. Its methods block, so callers run them on {@link #steps}, which also puts them in order. It
+ * also passes the device's asynchronous events to the connection's queue.
  */
 public final class CmConnection {
     private static final System.Logger LOG = System.getLogger(CmConnection.class.getName());
+
+    /** Hears of the connection's device, on the control reactor, once the queue pair exists. */
+    public interface Observer {
+        /** The connection's port went down or came back. The connection itself may survive that. */
+        void onPortChanged(boolean up, String reason);
+
+        /** A fatal event has ended the connection. Its queue, if it has one yet, is told separately. */
+        void onFailed(String reason);
+    }
 
     public final SerialExecutor steps;
 
     private final TransportContext context;
     private final Deque<Step> releases = new ArrayDeque<>();
-    private @Nullable RefCounted<CmId> id;
+    private final Map<Object, Runnable> dependencies = new ConcurrentHashMap<>();
+    private volatile @Nullable RefCounted<CmId> id;
     private @Nullable RcQueuePair queuePair;
     private @Nullable IOException destroyFailure;
     private boolean disconnected;
+    private volatile @Nullable Observer observer;
+    private volatile String name = "a queue pair";
+
+    /** Whether an iWARP connect is under way. Until it ends, calls on the id can wait for the network. */
+    private volatile boolean connecting;
+
+    /** Only the owner's thread touches these two. They hold an event until there is a queue for it. */
+    private @Nullable RdmaQueue queue;
+
+    private final List<Consumer<RdmaQueue>> earlyEvents = new ArrayList<>();
 
     public CmConnection(TransportContext context) {
         this.context = context;
-        this.steps = new SerialExecutor(context.platform().blocking());
+        this.steps = context.newSteps(() -> {
+            RefCounted<CmId> adopted = id;
+            return adopted == null || connecting ? null : adopted.get().deviceName();
+        });
     }
 
     /** Takes over one reference to the id. It does not block. */
@@ -57,6 +96,19 @@ public final class CmConnection {
         releases.push(release);
     }
 
+    /** Call it before {@link #createQueuePair}. It does not block. */
+    public void observe(Observer added) {
+        observer = added;
+    }
+
+    /**
+     * Ends the connection when the device reports that this object has failed, such as its shared receive queue. Just
+     * before, the action runs on the queue's owner. It does not block.
+     */
+    public void dependOn(Object element, Runnable onFailed) {
+        dependencies.put(element, onFailed);
+    }
+
     /** Creates the queue pair and its buffers. After a failure, {@link #release} frees whatever was created. */
     public QueuePairResources createQueuePair(
             RdmaDevice device, ProtectionDomain domain, QueuePairLayout wanted, Reactor owner) throws IOException {
@@ -70,22 +122,69 @@ public final class CmConnection {
                 budget,
                 "a queue of " + layout.receives() + " entries");
         onRelease(capsules::close);
+        context.deviceName = device.name();
+        OpenDevices.Shared shared = context.devices.retain(device);
+        onRelease(() -> context.devices.release(device));
+        Duration ackTimeout = context.settings().ackTimeout();
+        if (ackTimeout != null && !device.limits().iwarp()) {
+            id().ackTimeout(RdmaSettings.ackTimeoutExponent(ackTimeout));
+        }
+        CompletionPoller poller;
+        RcQueuePair created;
         try {
-            CompletionPoller poller =
-                    context.completionQueues().reserve(owner, device, layout.sends() + layout.receives(), this);
-            boolean inline = true;
-            try {
-                queuePair = id().createQueuePair(domain, poller.completions, null, layout.queuePairSizes(inline));
-            } catch (ErrnoException e) {
-                // No device attribute gives the limit for inline data, so try again without it.
-                inline = false;
-                queuePair = id().createQueuePair(domain, poller.completions, null, layout.queuePairSizes(inline));
-            }
-            return new QueuePairResources(
-                    layout, queuePair, inline, device.limits().iwarp(), poller, capsules, requests);
+            poller = shared.completionQueues.reserve(owner, layout.sends() + layout.receives(), this);
+            created = createWithInlineIfPossible(domain, poller, layout);
         } catch (IOException e) {
             throw RdmaErrors.resourceFailure("create a queue pair on " + device.name(), e, budget);
         }
+        queuePair = created;
+        name = "queue pair " + created.number() + " of " + device.name();
+        int port = id().port();
+        onRelease(shared.events.subscribe(
+                context, created, (event, description) -> onEvent(event, description, owner, poller, port)));
+        RcQueuePair.Sizes granted = created.granted();
+        return new QueuePairResources(
+                shrinkTo(granted, layout),
+                created,
+                granted.inlineBytes() >= layout.sendEntryBytes(),
+                device.limits().iwarp(),
+                poller,
+                capsules,
+                requests);
+    }
+
+    /** Requests a connection, as {@link CmId#connect} does. */
+    public void connect(byte[] privateData, int responderResources) throws IOException {
+        if (id().device().limits().iwarp()) {
+            connecting = true;
+            steps.stopCounting();
+        }
+        id().connect(privateData, responderResources);
+    }
+
+    /** Runs {@link #disconnect} before the device's other commands. Any thread may call it, and it does not block. */
+    public CompletableFuture<Void> cut(Executor replyOn) {
+        CompletableFuture<Void> done = new CompletableFuture<>();
+        cut(replyOn, failure -> Futures.settle(done, failure));
+        return done;
+    }
+
+    void cut(Executor replyOn, Consumer<@Nullable IOException> outcome) {
+        connecting = false;
+        steps.run(Priority.CUT, this::disconnect, replyOn, outcome);
+    }
+
+    /** Called on the queue's owner, which gets the queue pair's events from now on. It does not block. */
+    void attach(RdmaQueue attached) {
+        connecting = false;
+        queue = attached;
+        earlyEvents.forEach(event -> event.accept(attached));
+        earlyEvents.clear();
+    }
+
+    /** Such as "queue pair 17 of mlx5_0". It does not block. */
+    String name() {
+        return name;
     }
 
     /** Whether the id can still be accepted or connected. */
@@ -137,6 +236,100 @@ public final class CmConnection {
             }
         } finally {
             releases.clear();
+        }
+    }
+
+    /** No device attribute gives the limit for inline data, so this tries again without it. */
+    private RcQueuePair createWithInlineIfPossible(
+            ProtectionDomain domain, CompletionPoller poller, QueuePairLayout layout) throws IOException {
+        try {
+            return id().createQueuePair(domain, poller.completions, null, layout.queuePairSizes(true));
+        } catch (ErrnoException e) {
+            if (e.errno() != Errno.EINVAL) {
+                throw e;
+            }
+            return id().createQueuePair(domain, poller.completions, null, layout.queuePairSizes(false));
+        }
+    }
+
+    /** Some devices grant less than was asked for, without failing. Each entry needs a receive and a send. */
+    private QueuePairLayout shrinkTo(RcQueuePair.Sizes granted, QueuePairLayout layout) throws IOException {
+        int entries = Math.min(granted.sends(), granted.receives());
+        if (entries < layout.receives()) {
+            throw FailureCause.DEVICE_LIMIT.failure(
+                    name + " was granted " + entries + " entries, not " + layout.receives(),
+                    "use a smaller --queue-size");
+        }
+        if (granted.receiveSges() < layout.receiveSges()) {
+            throw FailureCause.DEVICE_LIMIT.failure(
+                    name + " cannot receive a command and its data apart", "turn in-capsule data off");
+        }
+        return new QueuePairLayout(
+                layout.receives(),
+                layout.receiveEntryBytes(),
+                layout.inCapsuleBytes(),
+                Math.min(layout.sends(), granted.sends()),
+                layout.sendEntryBytes(),
+                Math.min(layout.sendSges(), granted.sendSges()));
+    }
+
+    /** Runs on the thread that fetched the event. */
+    private void onEvent(AsyncEvent event, String description, Reactor owner, CompletionPoller poller, int port) {
+        switch (event.type()) {
+            case QP_REQ_ERR, QP_ACCESS_ERR -> fail(description, DisconnectKind.ERROR, owner);
+            case QP_FATAL -> fail(description, DisconnectKind.LINK_LOST, owner);
+            case CQ_ERR, SRQ_ERR, DEVICE_FATAL -> {
+                Object element = event.element(); // Null for the whole device.
+                boolean failed = element == null || element.equals(poller.completions);
+                if (failed) {
+                    poller.markBroken();
+                }
+                for (Map.Entry<Object, Runnable> dependency : dependencies.entrySet()) {
+                    if (element == null || element.equals(dependency.getKey())) {
+                        owner.execute(dependency.getValue());
+                        failed = true;
+                    }
+                }
+                if (failed) {
+                    fail(description, DisconnectKind.LINK_LOST, owner);
+                }
+            }
+            case QP_LAST_WQE_REACHED -> tellQueue(owner, RdmaQueue::onLastWqeReached);
+            case COMM_EST ->
+                steps.run(() -> {
+                    if (isUsable()) {
+                        id().notifyEstablished();
+                    }
+                });
+            case PORT_ERR, PORT_ACTIVE -> {
+                if (event.port() == port) {
+                    tellObserver(told -> told.onPortChanged(event.type() == AsyncEvent.Type.PORT_ACTIVE, description));
+                }
+            }
+            case LID_CHANGE, PKEY_CHANGE, SM_CHANGE, GID_CHANGE -> {}
+        }
+    }
+
+    private void fail(String description, DisconnectKind kind, Reactor owner) {
+        String reason = description + ", which ended " + name;
+        tellQueue(owner, told -> told.onLost(reason, kind));
+        tellObserver(told -> told.onFailed(reason));
+    }
+
+    private void tellQueue(Reactor owner, Consumer<RdmaQueue> event) {
+        owner.execute(() -> {
+            if (queue == null) {
+                earlyEvents.add(event);
+            } else {
+                event.accept(queue);
+            }
+        });
+    }
+
+    private void tellObserver(Consumer<Observer> event) {
+        Observer told = observer;
+        if (told != null) {
+            context.control().execute(() -> event.accept(told));
         }
     }
 

@@ -9,7 +9,12 @@ import io.nvmf4j.rdma.verbs.WorkRequests;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.List;
+import java.util.Queue;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -31,6 +36,9 @@ final class CompletionPoller implements Poller {
      */
     private static final int MAX_POLLS_TO_EMPTY = 2048;
 
+    /** How many queue pairs are destroyed in one pause. The other queues are served between pauses. */
+    private static final int DESTROYS_PER_PAUSE = 8;
+
     final CompletionQueue completions;
     private final Reactor reactor;
     private final MemorySegment batch = Arena.ofAuto().allocate(BATCH * WorkRequests.COMPLETION_BYTES, 64);
@@ -42,6 +50,15 @@ final class CompletionPoller implements Poller {
     private int generation;
     private Selector.@Nullable Watch watch;
     private boolean armed;
+    private final Queue<Runnable> waitingDestroys = new ArrayDeque<>();
+    private final List<Runnable> destroyed = new ArrayList<>();
+    private int runningDestroys;
+    private int endingCount;
+
+    /** Whether a queue is attached, and no queue pair is being destroyed. */
+    private boolean polling;
+
+    private volatile boolean broken;
 
     CompletionPoller(Reactor reactor, CompletionQueue completions) {
         this.reactor = reactor;
@@ -59,6 +76,7 @@ final class CompletionPoller implements Poller {
         queues[index] = queue;
         if (attachedCount++ == 0) {
             reactor.add(Stage.NETWORK, this);
+            polling = true;
         }
         return ++generation << INDEX_BITS | index;
     }
@@ -83,11 +101,49 @@ final class CompletionPoller implements Poller {
             }
         }
         if (--attachedCount == 0) {
+            polling = false;
             reactor.remove(this);
             if (watch != null) {
                 watch.cancel();
                 watch = null;
             }
+        }
+    }
+
+    /** Keeps new queue pairs off this completion queue. Any thread may call it. */
+    void markBroken() {
+        broken = true;
+    }
+
+    boolean isBroken() {
+        return broken;
+    }
+
+    /** Counts the queues whose queue pair may be in the error state, and that have not drained. */
+    void addEnding(int count) {
+        endingCount += count;
+    }
+
+    /**
+     * Starts to destroy a queue pair that may have unpolled completions, and polls nothing until {@link #onDestroyed}.
+     * cxgb4 and erdma free a queue pair without the lock that a poll holds while it uses one.
+     */
+    void pauseToDestroy(Runnable startDestroy) {
+        waitingDestroys.add(startDestroy);
+        if (runningDestroys == 0) {
+            startDestroys();
+        }
+    }
+
+    /** A destroy has returned. The action runs once the pause is over, and that queue pair's completions are gone. */
+    void onDestroyed(Runnable action) {
+        destroyed.add(action);
+        if (--runningDestroys == 0) {
+            polling = true;
+            pollUntilEmpty(); // Their entries in the completion queue are about to be reused.
+            destroyed.forEach(reactor::execute);
+            destroyed.clear();
+            startDestroys();
         }
     }
 
@@ -98,13 +154,19 @@ final class CompletionPoller implements Poller {
 
     @Override
     public int poll() {
-        if (attachedCount == 0) {
+        if (!polling) {
             return 0;
         }
         int count = completions.poll(batchAddress, BATCH);
-        if (count < 0) {
-            failAll("the RDMA device's completion queue failed", DisconnectKind.LINK_LOST);
-            return 0;
+        if (count <= 0) {
+            // On irdma, a poll ends at the flush entry of an empty work queue, of which a queue pair has two.
+            for (int i = 0; count == 0 && i < 2 * endingCount; i++) {
+                count = completions.poll(batchAddress, BATCH);
+            }
+            if (count < 0) {
+                onBroken("ibv_poll_cq");
+                return 0;
+            }
         }
         for (int i = 0; i < count; i++) {
             dispatch(batchAddress + i * WorkRequests.COMPLETION_BYTES);
@@ -115,7 +177,7 @@ final class CompletionPoller implements Poller {
     /** Handles the completions that are already there. Not for use inside {@link #poll}. */
     void pollUntilEmpty() {
         int polls = 1;
-        while (poll() == BATCH && polls < MAX_POLLS_TO_EMPTY) {
+        while (poll() > 0 && polls < MAX_POLLS_TO_EMPTY) {
             polls++;
         }
     }
@@ -132,10 +194,10 @@ final class CompletionPoller implements Poller {
 
     @Override
     public boolean arm() {
-        if (!armed && attachedCount > 0) {
+        if (!armed && polling) {
             armed = completions.arm();
             if (!armed) {
-                failAll("the RDMA device's completion queue failed", DisconnectKind.LINK_LOST);
+                onBroken("ibv_req_notify_cq");
             }
         }
         return true;
@@ -143,7 +205,7 @@ final class CompletionPoller implements Poller {
 
     @Override
     public void fail(RuntimeException cause) {
-        failAll("internal error: " + cause, DisconnectKind.ERROR);
+        forEachQueue(queue -> queue.fail("internal error: " + cause, DisconnectKind.ERROR));
     }
 
     private void dispatch(long completion) {
@@ -154,10 +216,11 @@ final class CompletionPoller implements Poller {
             return;
         }
         try {
-            queue.onCompletion(
-                    id,
-                    WorkRequests.getInt(completion + WorkRequests.COMPLETION_STATUS),
-                    WorkRequests.getInt(completion + WorkRequests.COMPLETION_LENGTH));
+            int status = WorkRequests.getInt(completion + WorkRequests.COMPLETION_STATUS);
+            if (status != WorkRequests.SUCCESS) {
+                queue.onFailed(id, status, WorkRequests.getInt(completion + WorkRequests.COMPLETION_VENDOR_ERROR));
+            }
+            queue.onCompletion(id, WorkRequests.getInt(completion + WorkRequests.COMPLETION_LENGTH));
         } catch (RuntimeException e) {
             // Only this queue is in an unknown state. The rest of the batch belongs to other queues.
             reactor.report(e);
@@ -165,10 +228,23 @@ final class CompletionPoller implements Poller {
         }
     }
 
-    private void failAll(String reason, DisconnectKind kind) {
+    private void startDestroys() {
+        while (runningDestroys < DESTROYS_PER_PAUSE && !waitingDestroys.isEmpty()) {
+            polling = false;
+            runningDestroys++;
+            waitingDestroys.remove().run();
+        }
+    }
+
+    private void onBroken(String call) {
+        broken = true;
+        forEachQueue(queue -> queue.onCompletionQueueBroken(call));
+    }
+
+    private void forEachQueue(Consumer<RdmaQueue> action) {
         for (RdmaQueue queue : queues) {
             if (queue != null) {
-                queue.fail(reason, kind);
+                action.accept(queue);
             }
         }
     }

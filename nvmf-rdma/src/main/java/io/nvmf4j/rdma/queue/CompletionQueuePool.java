@@ -7,45 +7,47 @@ import java.util.ArrayList;
 import java.util.List;
 
 /**
- * Shares completion queues among the queue pairs of one reactor and device, so that an idle turn costs a few polls
+ * Shares one device's completion queues among the queue pairs of each reactor, so that an idle turn costs a few polls
  * however many connections there are. An overrun is fatal and not every device can resize a completion queue, so each
  * queue pair reserves its worst case. When there is no room, a new completion queue doubles the total. Thread-safe;
  * methods may block.
  */
-public final class CompletionQueuePool {
+final class CompletionQueuePool {
     private static final int SMALLEST_ENTRIES = 1023;
     private static final int LARGEST_ENTRIES = 32767;
 
     private static final class SharedQueue {
         final Reactor owner;
-        final RdmaDevice device;
         final CompletionPoller poller;
         final int entries;
         int reserved;
 
         SharedQueue(Reactor owner, RdmaDevice device, int entries) throws IOException {
             this.owner = owner;
-            this.device = device;
             this.poller = new CompletionPoller(owner, device.createCompletionQueue(entries));
             this.entries = entries;
         }
     }
 
+    private final RdmaDevice device;
     private final List<SharedQueue> queues = new ArrayList<>();
 
+    CompletionQueuePool(RdmaDevice device) {
+        this.device = device;
+    }
+
     /** Reserves room until the connection is released. */
-    synchronized CompletionPoller reserve(Reactor owner, RdmaDevice device, int entries, CmConnection connection)
-            throws IOException {
-        SharedQueue queue = withRoom(owner, device, entries);
+    synchronized CompletionPoller reserve(Reactor owner, int entries, CmConnection connection) throws IOException {
+        SharedQueue queue = withRoom(owner, entries);
         queue.reserved += entries;
         connection.onRelease(() -> release(queue, entries));
         return queue.poller;
     }
 
-    private SharedQueue withRoom(Reactor owner, RdmaDevice device, int entries) throws IOException {
+    private SharedQueue withRoom(Reactor owner, int entries) throws IOException {
         long total = 0;
         for (SharedQueue queue : queues) {
-            if (queue.owner.equals(owner) && queue.device.equals(device)) {
+            if (queue.owner.equals(owner) && !queue.poller.isBroken()) {
                 if (queue.entries - queue.reserved >= entries) {
                     return queue;
                 }

@@ -1,14 +1,16 @@
 package io.nvmf4j.rdma.queue;
 
-import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Timer;
 import io.nvmf4j.core.transport.DisconnectKind;
 import io.nvmf4j.core.transport.TeardownHandler;
+import io.nvmf4j.rdma.diagnosis.DeviceErrors;
+import io.nvmf4j.rdma.queue.DeviceCommands.Priority;
 import io.nvmf4j.rdma.verbs.WorkRequests;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.time.Duration;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What the host's and the target's queues have in common: posting work requests, handling completions, and teardown.
@@ -50,6 +52,17 @@ public abstract class RdmaQueue {
     private State state = State.OPEN;
     private boolean flushScheduled;
 
+    /** Whether the device has refused a request. A later one must not be posted, such as a Send without its WRITE. */
+    private boolean refused;
+
+    /** Whether the poller counts this queue as ending. */
+    private boolean ending;
+
+    /** What to report when a request is flushed. A flush has no cause of its own, but an event may have given one. */
+    private String flushReason = DeviceErrors.CLOSED;
+
+    private DisconnectKind flushKind = DisconnectKind.LINK_LOST;
+
     protected RdmaQueue(CmConnection connection, QueuePairResources resources, Reactor owner, TeardownHandler handler) {
         this.connection = connection;
         this.owner = owner;
@@ -70,6 +83,9 @@ public abstract class RdmaQueue {
     /** Called after each send completion, because the send queue has free entries again. */
     protected void onSendQueueSpace() {}
 
+    /** The queue pair is in the error state, and takes no more receives from its shared receive queue. */
+    protected void onLastWqeReached() {}
+
     protected final boolean isOpen() {
         return state == State.OPEN;
     }
@@ -81,6 +97,10 @@ public abstract class RdmaQueue {
             post();
         } catch (IOException e) {
             fail(String.valueOf(e.getMessage()), DisconnectKind.LINK_LOST);
+        }
+        connection.attach(this);
+        if (poller.isBroken()) {
+            fail("the completion queue of " + connection.name() + " has failed", DisconnectKind.LINK_LOST);
         }
     }
 
@@ -96,14 +116,39 @@ public abstract class RdmaQueue {
         post();
     }
 
-    final void onCompletion(long id, int status, int lengthBytes) {
+    /** A request has failed or was flushed. {@link #onCompletion} follows. */
+    final void onFailed(long id, int status, int vendorError) {
+        if (!canFail()) {
+            return;
+        }
+        if (status == WorkRequests.FLUSHED) {
+            fail(flushReason, flushKind);
+            return;
+        }
+        int kind = WorkRequestIds.kind(id);
+        String request = switch (kind) {
+            case WorkRequestIds.ORDERED -> "a Send or an RDMA WRITE";
+            case WorkRequestIds.READ -> "an RDMA READ";
+            default -> "a receive";
+        };
+        boolean peersFault =
+                status == (kind == WorkRequestIds.RECEIVE ? WorkRequests.TOO_LONG : WorkRequests.REMOTE_ACCESS);
+        fail(
+                DeviceErrors.failedRequest(status, vendorError, request, connection.name()),
+                peersFault ? DisconnectKind.ERROR : DisconnectKind.LINK_LOST);
+    }
+
+    final void onCompletionQueueBroken(String call) {
+        if (canFail()) {
+            fail(
+                    "the completion queue of " + connection.name() + " has failed (" + call + ")",
+                    DisconnectKind.LINK_LOST);
+        }
+    }
+
+    final void onCompletion(long id, int lengthBytes) {
         int kind = WorkRequestIds.kind(id);
         int number = WorkRequestIds.number(id);
-        if (status != WorkRequests.SUCCESS) {
-            boolean peersFault =
-                    status == (kind == WorkRequestIds.RECEIVE ? WorkRequests.TOO_LONG : WorkRequests.REMOTE_ACCESS);
-            fail(WorkRequests.describe(status), peersFault ? DisconnectKind.ERROR : DisconnectKind.LINK_LOST);
-        }
         if (kind == WorkRequestIds.RECEIVE) {
             receives.onCompleted();
             if (isOpen()) {
@@ -123,18 +168,17 @@ public abstract class RdmaQueue {
         }
     }
 
-    /** The connection manager reported a disconnect. Completions that arrived before it are handled first. */
+    /** An event has ended the connection. Completions that arrived before it are handled first. */
     public final void onLost(String reason, DisconnectKind kind) {
-        if (isOpen()) {
-            poller.pollUntilEmpty();
-        }
-        fail(reason, kind);
+        flushReason = reason;
+        flushKind = kind;
+        pollAndFail(reason, kind);
     }
 
     /** Disconnects at once, and reports the reason unless the queue was already closing. */
     public final void fail(String reason, DisconnectKind kind) {
         boolean wasOpen = isOpen();
-        if (wasOpen || state == State.LINGERING) {
+        if (canFail()) {
             beginDisconnect();
         }
         if (wasOpen) {
@@ -147,7 +191,7 @@ public abstract class RdmaQueue {
         if (!isOpen()) {
             return;
         }
-        if (sendQueued && receives.post() == 0 && sends.post() == 0 && !sends.isIdle()) {
+        if (sendQueued && post() && !sends.isIdle()) {
             state = State.LINGERING;
             timer.start(LINGER);
         } else {
@@ -165,24 +209,51 @@ public abstract class RdmaQueue {
         poller.detach(tag);
     }
 
-    private void post() {
-        if (!isOpen()) {
-            return;
+    private boolean canFail() {
+        return state == State.OPEN || state == State.LINGERING;
+    }
+
+    /** Returns whether everything was posted. */
+    private boolean post() {
+        if (!isOpen() || refused) {
+            return false;
         }
         // Post receives first. A Send lets the peer send more, and iWARP disconnects if a message finds no receive.
         int error = receives.post();
-        if (error == 0) {
-            error = sends.post();
-        }
         if (error != 0) {
-            fail("the RDMA device refused a work request: " + Errno.describe(error), DisconnectKind.LINK_LOST);
+            onRefused(error, "a receive");
+        } else if ((error = sends.post()) != 0) {
+            onRefused(error, "a Send or a transfer");
+        }
+        return error == 0;
+    }
+
+    /** Some devices refuse requests after an ordinary disconnect, so a reason in the completion queue is preferred. */
+    private void onRefused(int error, String request) {
+        refused = true;
+        String reason = DeviceErrors.refusedRequest(error, request, connection.name());
+        owner.execute(() -> pollAndFail(reason, DisconnectKind.LINK_LOST)); // The caller may be inside a poll.
+    }
+
+    private void pollAndFail(String reason, DisconnectKind kind) {
+        if (isOpen()) {
+            setEnding(true);
+            poller.pollUntilEmpty();
+        }
+        fail(reason, kind);
+    }
+
+    private void setEnding(boolean now) {
+        if (ending != now) {
+            ending = now;
+            poller.addEnding(now ? 1 : -1);
         }
     }
 
     private void reap(int count) {
         for (int i = 0; i < count; i++) {
             int slotIndex = sends.reap();
-            if (slotIndex != SendQueue.NO_SLOT && isOpen()) {
+            if (slotIndex >= 0 && isOpen()) {
                 onSendCompleted(slotIndex);
             }
         }
@@ -192,7 +263,8 @@ public abstract class RdmaQueue {
     private void beginDisconnect() {
         state = State.DISCONNECTING;
         timer.cancel();
-        connection.steps.run(connection::disconnect, owner, _ -> {
+        setEnding(true);
+        connection.cut(owner, _ -> {
             state = State.FLUSHING;
             timer.start(FLUSH_TIMEOUT);
             advanceTeardown();
@@ -215,18 +287,25 @@ public abstract class RdmaQueue {
             return;
         }
         state = State.ENDING;
-        connection.steps.run(connection::destroyQueuePair, owner, failure -> {
-            if (failure == null) {
-                poller.pollUntilEmpty(); // Its entries in the completion queue are about to be reused.
-                drained();
-            } else {
-                LOG.log(Level.ERROR, failure.getMessage());
-            }
-        });
+        poller.pauseToDestroy(() -> connection.steps.run(
+                Priority.DESTROY,
+                connection::destroyQueuePair,
+                owner,
+                failure -> poller.onDestroyed(() -> onDestroyed(failure))));
+    }
+
+    private void onDestroyed(@Nullable IOException failure) {
+        if (failure == null) {
+            drained();
+        } else {
+            setEnding(false);
+            LOG.log(Level.ERROR, failure.getMessage());
+        }
     }
 
     private void drained() {
         state = State.DRAINED;
+        setEnding(false);
         handler.onDrained();
     }
 }

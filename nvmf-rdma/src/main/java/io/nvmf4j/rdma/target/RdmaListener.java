@@ -1,9 +1,11 @@
 package io.nvmf4j.rdma.target;
 
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.concurrent.Step;
 import io.nvmf4j.core.os.ErrnoException;
 import io.nvmf4j.core.transport.Acceptor;
 import io.nvmf4j.core.transport.Transport;
+import io.nvmf4j.core.transport.TransportDevice;
 import io.nvmf4j.core.transport.TransportListener;
 import io.nvmf4j.proto.fabrics.RdmaPrivateData;
 import io.nvmf4j.rdma.diagnosis.RdmaDiagnostics;
@@ -12,13 +14,19 @@ import io.nvmf4j.rdma.queue.CmEventDispatcher;
 import io.nvmf4j.rdma.queue.RefCounted;
 import io.nvmf4j.rdma.queue.SerialExecutor;
 import io.nvmf4j.rdma.queue.TransportContext;
+import io.nvmf4j.rdma.verbs.AsyncEvent;
 import io.nvmf4j.rdma.verbs.CmEvent;
 import io.nvmf4j.rdma.verbs.CmId;
+import io.nvmf4j.rdma.verbs.RdmaDevice;
 import java.io.IOException;
 import java.net.BindException;
 import java.net.InetSocketAddress;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.Objects;
 import java.util.OptionalInt;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicReference;
 import org.jspecify.annotations.Nullable;
 
 /** A listening {@code rdma_cm_id}. A wildcard address listens on all devices. The control reactor owns it. */
@@ -30,6 +38,11 @@ public final class RdmaListener implements TransportListener {
     private final RefCounted<CmId> id;
     private final InetSocketAddress address;
     private final DeviceRemovalMonitor removal;
+    private final Step unsubscribe;
+
+    /** The requests whose device is still being queried. */
+    private final Map<CmId, CompletableFuture<Void>> undecided = new HashMap<>();
+
     private boolean accepting = true;
     private boolean lost;
     private @Nullable CompletableFuture<Void> closing;
@@ -39,15 +52,21 @@ public final class RdmaListener implements TransportListener {
             TargetMemory memory,
             Acceptor acceptor,
             CmEventDispatcher events,
-            InetSocketAddress wanted)
+            Settings settings)
             throws IOException {
+        InetSocketAddress wanted = settings.address();
         this.context = context;
         this.memory = memory;
         this.acceptor = acceptor;
         this.events = events;
         this.id = events.createId(this::onEvent);
+        RdmaDevice device;
         try {
+            if (settings.typeOfService() >= 0) {
+                id.get().typeOfService(settings.typeOfService());
+            }
             id.get().listen(wanted);
+            device = id.get().deviceName() == null ? null : id.get().device();
         } catch (ErrnoException e) {
             id.release();
             IOException failure = Transport.listenFailure(RdmaErrors.listenFailure(e), e.errno(), e);
@@ -59,15 +78,17 @@ public final class RdmaListener implements TransportListener {
                 wanted.getAddress(), id.get().localAddress().getPort());
         this.removal =
                 new DeviceRemovalMonitor(context, id.get().verbsNode(), () -> fail("the RDMA device was removed"));
+        this.unsubscribe = device == null ? () -> {} : context.subscribe(device, this::onDeviceEvent);
     }
 
     public static TransportListener open(
-            TransportContext context, TargetMemory memory, InetSocketAddress address, Acceptor acceptor)
-            throws IOException {
+            TransportContext context, TargetMemory memory, Settings settings, Acceptor acceptor) throws IOException {
         CmEventDispatcher events = null;
         try {
-            events = new CmEventDispatcher(context);
-            RdmaListener listener = new RdmaListener(context, memory, acceptor, events, address);
+            // A listener may serve several devices, so its events wait for none of them.
+            events = new CmEventDispatcher(
+                    context, new SerialExecutor(context.platform().blocking()));
+            RdmaListener listener = new RdmaListener(context, memory, acceptor, events, settings);
             events.start(listener::onRequest, listener::fail);
             listener.removal.start();
             return listener;
@@ -75,7 +96,8 @@ public final class RdmaListener implements TransportListener {
             if (events != null) {
                 events.release();
             }
-            throw new IOException("cannot listen on " + RdmaErrors.show(address) + " over RDMA: " + e.getMessage(), e);
+            throw new IOException(
+                    "cannot listen on " + RdmaErrors.show(settings.address()) + " over RDMA: " + e.getMessage(), e);
         }
     }
 
@@ -92,13 +114,16 @@ public final class RdmaListener implements TransportListener {
     @Override
     public CompletableFuture<Void> close() {
         if (closing == null) {
+            accepting = false;
             events.stop();
             removal.stop();
             Step release = () -> {
+                unsubscribe.run();
                 id.release();
                 events.release();
             };
-            closing = new SerialExecutor(context.platform().blocking()).submit(release, context.control());
+            SerialExecutor steps = new SerialExecutor(context.platform().blocking());
+            closing = Futures.all(undecided.values()).thenCompose(_ -> steps.submit(release, context.control()));
         }
         return closing;
     }
@@ -109,16 +134,22 @@ public final class RdmaListener implements TransportListener {
         }
     }
 
+    /** Runs on a set-up thread. */
+    private void onDeviceEvent(AsyncEvent event, String description) {
+        if (event.type() == AsyncEvent.Type.DEVICE_FATAL) {
+            context.control().execute(() -> fail(description));
+        }
+    }
+
     private void fail(String reason) {
         accepting = false;
-        if (!lost) {
+        if (!lost && closing == null) {
             lost = true;
             acceptor.onListenerLost(reason);
         }
     }
 
     private void onRequest(CmEvent event) {
-        InetSocketAddress local = event.id().localAddress();
         InetSocketAddress remote = event.id().remoteAddress();
         PassiveConnection connection = new PassiveConnection(context, memory, events, event);
         OptionalInt fault = RdmaPrivateData.Request.fault(event.privateData());
@@ -131,12 +162,36 @@ public final class RdmaListener implements TransportListener {
                     remote, "its RDMA connection request has an " + RdmaPrivateData.describe(fault.getAsInt()));
             return;
         }
+        CompletableFuture<Void> decided = new CompletableFuture<>();
+        undecided.put(event.id(), decided);
+        AtomicReference<@Nullable RdmaDevice> found = new AtomicReference<>();
+        context.newSteps(event.id()::deviceName)
+                .run(() -> found.set(event.id().device()), context.control(), failure -> {
+                    try {
+                        if (failure == null) {
+                            admit(connection, event, Objects.requireNonNull(found.get()));
+                        } else {
+                            connection.reject(RdmaPrivateData.NO_RESOURCES);
+                            acceptor.onRejected(remote, "cannot query its RDMA device (" + failure.getMessage() + ")");
+                        }
+                    } finally {
+                        undecided.remove(event.id());
+                        decided.complete(null);
+                    }
+                });
+    }
+
+    private void admit(PassiveConnection connection, CmEvent event, RdmaDevice device) {
         RdmaPrivateData.Request request = RdmaPrivateData.Request.decode(event.privateData());
         Acceptor.Decision decision = null;
         try {
             if (accepting) {
-                decision = acceptor.admit(
-                        new Acceptor.Request(local, remote, request.queueId(), request.sendEntries(), null));
+                decision = acceptor.admit(new Acceptor.Request(
+                        event.id().localAddress(),
+                        event.id().remoteAddress(),
+                        request.queueId(),
+                        request.sendEntries(),
+                        new TransportDevice(device.name(), device.numaNode())));
             }
         } finally {
             if (decision instanceof Acceptor.Admitted admitted) {

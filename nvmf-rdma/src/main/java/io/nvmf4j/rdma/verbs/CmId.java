@@ -11,6 +11,11 @@ public interface CmId {
     /** Binds and listens. A listener on an IPv6 address accepts only IPv6. */
     void listen(InetSocketAddress address) throws IOException;
 
+    /** Binds to any free port of a local address, which chooses the device that has the address now. */
+    default void bind(InetAddress address) throws IOException {
+        throw new UnsupportedOperationException();
+    }
+
     /** Call it before resolving or listening. A listener's connections inherit it. */
     void typeOfService(int value) throws IOException;
 
@@ -32,6 +37,11 @@ public interface CmId {
 
     /** Known once the address is resolved or a request has arrived. The device stays open while any id on it is. */
     RdmaDevice device() throws IOException;
+
+    /** The name of its device, or null while it has none. Any thread may call it, at any time. It does not block. */
+    default @Nullable String deviceName() {
+        return null;
+    }
 
     /** The number of the device's port that it uses, or 0 if that is not known yet. It does not block. */
     int port();

@@ -32,6 +32,8 @@ final class NativeCmId implements CmId {
 
     private final NativeEventChannel channel;
     private final MemorySegment id;
+    private @Nullable RdmaDevice device;
+    private volatile @Nullable String deviceName;
     private boolean closed;
 
     NativeCmId(NativeEventChannel channel, MemorySegment id) {
@@ -48,6 +50,15 @@ final class NativeCmId implements CmId {
             RdmaLibraries.call("rdma_bind_addr", live(), SockAddr.encode(arena, address));
             RdmaLibraries.call("rdma_listen", id, BACKLOG);
         }
+        noteDevice();
+    }
+
+    @Override
+    public void bind(InetAddress address) throws IOException {
+        try (Arena arena = Arena.ofConfined()) {
+            RdmaLibraries.call("rdma_bind_addr", live(), SockAddr.encode(arena, new InetSocketAddress(address, 0)));
+        }
+        noteDevice();
     }
 
     @Override
@@ -94,7 +105,15 @@ final class NativeCmId implements CmId {
         if (!hasDevice()) {
             throw new ErrnoException("finding the connection's device", Errno.ENODEV);
         }
-        return NativeDevice.query(rdma_cm_id.verbs(id));
+        if (device == null) {
+            device = NativeDevice.retain(rdma_cm_id.verbs(id));
+        }
+        return device;
+    }
+
+    @Override
+    public @Nullable String deviceName() {
+        return deviceName;
     }
 
     @Override
@@ -184,6 +203,9 @@ final class NativeCmId implements CmId {
         }
         closed = true;
         channel.forget(id);
+        if (device != null) {
+            NativeDevice.release(rdma_cm_id.verbs(id));
+        }
         rdma_functions.rdma_destroy_id(id);
     }
 
@@ -193,6 +215,14 @@ final class NativeCmId implements CmId {
     void detachQueuePair() {
         synchronized (channel) {
             rdma_cm_id.qp(live(), MemorySegment.NULL);
+        }
+    }
+
+    /** Call it after a call or an event that may have chosen the device. An unacknowledged event keeps the id alive. */
+    void noteDevice() {
+        MemorySegment context = rdma_cm_id.verbs(id);
+        if (deviceName == null && context.address() != 0) {
+            deviceName = NativeDevice.name(context);
         }
     }
 

@@ -10,13 +10,39 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 
 /** An {@code ibv_context}, which librdmacm opened and owns. Thread-safe. */
 record NativeDevice(MemorySegment context, String name, Limits limits, int numaNode) implements RdmaDevice {
+    private record Known(RdmaDevice device, int ids) {}
+
+    /** By the address of the context, which another device may get once no id uses this one. */
+    private static final Map<Long, Known> KNOWN = new ConcurrentHashMap<>();
+
+    /** The device of an id, until {@link #release}. Only the first of a device's ids queries its firmware. */
+    static RdmaDevice retain(MemorySegment context) throws IOException {
+        Known known = KNOWN.get(context.address());
+        return KNOWN.merge(
+                        context.address(),
+                        new Known(known == null ? query(context) : known.device(), 1),
+                        (earlier, _) -> new Known(earlier.device(), earlier.ids() + 1))
+                .device();
+    }
+
+    static void release(MemorySegment context) {
+        KNOWN.computeIfPresent(
+                context.address(), (_, known) -> known.ids() == 1 ? null : new Known(known.device(), known.ids() - 1));
+    }
+
+    static String name(MemorySegment context) {
+        return ibv_device.name(deviceOf(context)).getString(0);
+    }
+
     static RdmaDevice query(MemorySegment pointer) throws IOException {
         MemorySegment context = pointer.reinterpret(ibv_context.sizeof());
-        MemorySegment device = ibv_context.device(context).reinterpret(ibv_device.sizeof());
+        MemorySegment device = deviceOf(context);
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment attributes = ibv_device_attr.allocate(arena);
             RdmaLibraries.check("ibv_query_device", rdma_functions.ibv_query_device(context, attributes));
@@ -36,7 +62,7 @@ record NativeDevice(MemorySegment context, String name, Limits limits, int numaN
                     ibv_device_attr.max_srq(attributes) > 0 ? ibv_device_attr.max_srq_wr(attributes) : 0,
                     ibv_device_attr.max_srq_sge(attributes),
                     (ibv_device_attr.device_cap_flags(attributes) & rdma_h.IBV_DEVICE_MEM_MGT_EXTENSIONS()) != 0);
-            return new NativeDevice(context, ibv_device.name(device).getString(0), limits, numaNode(device));
+            return new NativeDevice(context, name(context), limits, numaNode(device));
         }
     }
 
@@ -50,9 +76,11 @@ record NativeDevice(MemorySegment context, String name, Limits limits, int numaN
     }
 
     static Path verbsNode(MemorySegment context) {
-        MemorySegment device = ibv_context.device(context.reinterpret(ibv_context.sizeof()));
-        return Path.of(
-                ibv_device.dev_path(device.reinterpret(ibv_device.sizeof())).getString(0));
+        return Path.of(ibv_device.dev_path(deviceOf(context)).getString(0));
+    }
+
+    private static MemorySegment deviceOf(MemorySegment context) {
+        return ibv_context.device(context.reinterpret(ibv_context.sizeof())).reinterpret(ibv_device.sizeof());
     }
 
     /** The provider's function table, which the inline data-path functions of verbs.h call through. */

@@ -118,6 +118,7 @@ final class NativeEventChannel implements EventChannel {
         if (type == null || id == null) {
             return null;
         }
+        id.noteDevice();
         MemorySegment parameters = rdma_cm_event.param.conn(rdma_cm_event.param(event));
         MemorySegment data = rdma_conn_param.private_data(parameters);
         int length = data.address() == 0 ? 0 : Byte.toUnsignedInt(rdma_conn_param.private_data_len(parameters));
