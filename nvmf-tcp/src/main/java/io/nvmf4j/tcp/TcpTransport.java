@@ -52,7 +52,8 @@ public final class TcpTransport implements Transport {
             throws IOException {
         InetSocketAddress address = settings.address();
         try {
-            TcpListener listener = new TcpListener(control, sockets.listen(address), acceptor);
+            TcpListener listener =
+                    new TcpListener(control, sockets.listen(address, settings.typeOfService()), acceptor);
             control.execute(listener::start);
             return listener;
         } catch (ErrnoException e) {

@@ -1,9 +1,13 @@
 package io.nvmf4j.tcp;
 
+import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIOException;
 
+import io.nvmf4j.core.os.ErrnoException;
+import io.nvmf4j.core.os.Libc;
+import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.transport.Acceptor;
 import io.nvmf4j.core.transport.HostSession;
 import io.nvmf4j.core.transport.Platform;
@@ -12,7 +16,13 @@ import io.nvmf4j.core.transport.TransportListener;
 import io.nvmf4j.proto.Opcode;
 import io.nvmf4j.proto.Status;
 import io.nvmf4j.proto.fabrics.TransportType;
+import io.nvmf4j.tcp.socket.KernelSockets;
+import io.nvmf4j.tcp.socket.ListeningSocket;
+import io.nvmf4j.tcp.socket.Sockets;
+import io.nvmf4j.tcp.socket.TcpSocket;
 import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.ServerSocket;
@@ -63,6 +73,47 @@ class LoopbackTest {
             assertThat(request.remote().getAddress()).isEqualTo(source);
             assertThat(request.queueId()).isEqualTo(1);
             assertThat(request.entries()).isEqualTo(4);
+        }
+    }
+
+    /** The level and number are those of IP_TOS and of IPV6_TCLASS. */
+    @ParameterizedTest
+    @CsvSource({"127.0.0.1,0,1", "::1,41,67"})
+    void aListenersConnectionsHaveItsTypeOfService(String address, int level, int option) throws IOException {
+        List<ListeningSocket> opened = new ArrayList<>();
+        Sockets kernel = new KernelSockets();
+        Sockets recording = new Sockets() {
+            @Override
+            public ListeningSocket listen(InetSocketAddress local, int typeOfService) throws ErrnoException {
+                opened.add(kernel.listen(local, typeOfService));
+                return opened.getLast();
+            }
+
+            @Override
+            public TcpSocket connect(InetSocketAddress target, InetAddress source, int typeOfService) {
+                throw new UnsupportedOperationException();
+            }
+        };
+        Reactor neverRun = Platform.system().newReactor("control");
+        var local = new InetSocketAddress(InetAddress.ofLiteral(address), 0);
+        InetSocketAddress bound = new TcpTransport(recording)
+                .listen(null, neverRun, new TransportListener.Settings(local, 0x68, RdmaSettings.DEFAULTS), null)
+                .address();
+        try (Socket _ = new Socket(bound.getAddress(), bound.getPort());
+                Arena arena = Arena.ofConfined()) {
+            TcpSocket accepted = null;
+            while (accepted == null) {
+                accepted = opened.getFirst().accept();
+            }
+            MemorySegment value = arena.allocate(JAVA_INT);
+            long length = arena.allocateFrom(JAVA_INT, Integer.BYTES).address();
+            int result = Libc.call("getsockopt", accepted.fd(), level, option, value.address(), length);
+            accepted.close();
+            assertThat(result).isZero();
+            assertThat(value.get(JAVA_INT, 0)).isEqualTo(0x68);
+        } finally {
+            opened.getFirst().close();
+            neverRun.close();
         }
     }
 

@@ -49,7 +49,7 @@ final class RawPeer implements AutoCloseable {
 
     /** Plays a target that has read the ICReq of a real host. */
     static RawPeer answer(Rig rig, int digests) throws IOException {
-        ListeningSocket server = rig.network.listen(Rig.ANY_PORT);
+        ListeningSocket server = rig.network.listen(Rig.ANY_PORT, -1);
         TestHost host = rig.dial(Rig.settings(server.address(), digests), 5);
         rig.settle();
         RawPeer peer = new RawPeer(rig, server.accept());

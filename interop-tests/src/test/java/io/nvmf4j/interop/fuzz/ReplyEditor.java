@@ -45,8 +45,8 @@ record ReplyEditor(TargetFixture target, Edits edits) {
     Sockets targetSockets() {
         return new Sockets() {
             @Override
-            public ListeningSocket listen(InetSocketAddress address) throws ErrnoException {
-                return new Server(target.world.network.listen(address), edits);
+            public ListeningSocket listen(InetSocketAddress address, int typeOfService) throws ErrnoException {
+                return new Server(target.world.network.listen(address, typeOfService), edits);
             }
 
             @Override

@@ -41,7 +41,7 @@ public final class KernelSockets implements Sockets {
     }
 
     @Override
-    public ListeningSocket listen(InetSocketAddress address) throws ErrnoException {
+    public ListeningSocket listen(InetSocketAddress address, int typeOfService) throws ErrnoException {
         int fd = open(address.getAddress());
         try {
             set(fd, Option.SO_REUSEADDR, 1);
@@ -49,6 +49,7 @@ public final class KernelSockets implements Sockets {
                 // Leaves the same port free for an IPv4 listener.
                 set(fd, Option.IPV6_V6ONLY, 1);
             }
+            setTypeOfService(fd, address.getAddress(), typeOfService);
             bind(fd, address);
             call("listen", fd, BACKLOG);
             return new Listening(fd, localAddress(fd));
@@ -64,10 +65,7 @@ public final class KernelSockets implements Sockets {
         int fd = open(target.getAddress());
         try (Arena arena = Arena.ofConfined()) {
             tune(fd);
-            if (typeOfService >= 0) {
-                Option option = target.getAddress() instanceof Inet6Address ? Option.IPV6_TCLASS : Option.IP_TOS;
-                set(fd, option, typeOfService);
-            }
+            setTypeOfService(fd, target.getAddress(), typeOfService);
             if (source != null) {
                 bind(fd, new InetSocketAddress(source, 0));
             }
@@ -100,6 +98,12 @@ public final class KernelSockets implements Sockets {
         set(fd, Option.TCP_KEEPIDLE, 60);
         set(fd, Option.TCP_KEEPINTVL, 10);
         set(fd, Option.TCP_KEEPCNT, 6);
+    }
+
+    private static void setTypeOfService(int fd, InetAddress address, int value) throws ErrnoException {
+        if (value >= 0) {
+            set(fd, address instanceof Inet6Address ? Option.IPV6_TCLASS : Option.IP_TOS, value);
+        }
     }
 
     private static void set(int fd, Option option, int value) throws ErrnoException {

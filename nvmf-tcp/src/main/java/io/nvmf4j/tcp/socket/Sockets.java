@@ -7,7 +7,8 @@ import org.jspecify.annotations.Nullable;
 
 /** Makes non-blocking TCP sockets: the kernel's, or a simulator's. */
 public interface Sockets {
-    ListeningSocket listen(InetSocketAddress address) throws ErrnoException;
+    /** The accepted sockets have the type of service, or with -1 the default. */
+    ListeningSocket listen(InetSocketAddress address, int typeOfService) throws ErrnoException;
 
     /**
      * Starts to connect. Until the connection is made, the socket transfers no bytes. If connecting fails, the next

@@ -111,7 +111,7 @@ public final class SimNetwork implements Sockets {
     }
 
     @Override
-    public ListeningSocket listen(InetSocketAddress address) throws ErrnoException {
+    public ListeningSocket listen(InetSocketAddress address, int typeOfService) throws ErrnoException {
         InetSocketAddress bound =
                 address.getPort() == 0 ? new InetSocketAddress(address.getAddress(), nextPort++) : address;
         if (servers.containsKey(bound)) {

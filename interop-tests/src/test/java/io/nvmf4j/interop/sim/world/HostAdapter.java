@@ -72,7 +72,7 @@ public final class HostAdapter implements Sockets {
     }
 
     @Override
-    public ListeningSocket listen(InetSocketAddress local) {
+    public ListeningSocket listen(InetSocketAddress local, int typeOfService) {
         throw new UnsupportedOperationException("a host does not listen");
     }
 
