@@ -103,7 +103,10 @@ class TeardownTest {
         Rig rig = new Rig(iwarp ? SimDevice.IWARP : SimDevice.ROCE, seed);
         TestHost host = rig.connect(4);
         rig.target().afterResponse = rig.target().queue::disconnect;
+        rig.platform.pause(rig.targetReactor, true); // The host's own Send completes first, as on a wire.
         host.submit(0, Opcode.FLUSH, 0);
+        rig.platform.pause(rig.targetReactor, false);
+        rig.platform.settle();
         assertThat(host.statuses).containsExactly(Status.SUCCESS);
         assertThat(host.reason).isNotNull();
         assertThat(rig.target().reason).isNull();

@@ -191,10 +191,14 @@ class TransferTest {
                 .toList();
         assertThat(opened).map(keys -> keys.region).containsExactly(one.buffers, other.buffers);
         assertThat(opened).map(keys -> keys.domain).doesNotHaveDuplicates();
+        var sinks = rig.targetDevice.registrations().stream()
+                .filter(keys -> (keys.access & remote) != 0)
+                .toList();
+        assertThat(sinks).hasSize(iwarp ? 2 : 0).allMatch(keys -> (keys.access & ProtectionDomain.REMOTE_READ) == 0);
+        assertThat(sinks).map(keys -> keys.domain).doesNotHaveDuplicates();
         assertThat(rig.targetDevice.registrations())
-                .hasSize(3)
-                .allSatisfy(keys -> assertThat(keys.access & remote)
-                        .isEqualTo(iwarp && keys.region == rig.pool ? ProtectionDomain.REMOTE_WRITE : 0));
+                .filteredOn(keys -> keys.region == rig.pool)
+                .hasSize(iwarp ? 0 : 1);
     }
 
     @Test

@@ -1,9 +1,13 @@
 package io.nvmf4j.rdma.queue;
 
 import io.nvmf4j.core.memory.Span;
+import io.nvmf4j.core.transport.RdmaCounters;
+import io.nvmf4j.core.transport.RdmaCounters.Counter;
 import io.nvmf4j.proto.Command;
 import io.nvmf4j.rdma.verbs.RcQueuePair;
+import io.nvmf4j.rdma.verbs.RdmaDevice;
 import io.nvmf4j.rdma.verbs.WorkRequests;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The send work requests of one queue pair. The queue's reactor owns it. The requests are linked once. Each turn fills
@@ -25,13 +29,16 @@ public final class SendQueue {
     private final int entryBytes;
     private final int entryKey;
     private final int entryFlags;
-    private final int writeFlags;
     private final int capacity;
     private final int tag;
     private final int[] slotIndexes;
+    private @Nullable RdmaCounters counters;
+    private int invalidateFlags;
     private long nextRequest;
     private long lastOrdered;
     private int unpostedReads;
+    private int unpostedWrites;
+    private int unpostedInvalidations;
     private int postedReads;
     private int nextSequence;
     private int postedSequence;
@@ -45,8 +52,6 @@ public final class SendQueue {
         entryBytes = layout.sendEntryBytes();
         entryKey = resources.capsules().localKey();
         entryFlags = resources.inline() ? WorkRequests.INLINE : 0;
-        // siw passes an unsignalled WRITE's pages to TCP, which may read them after a later Send has completed.
-        writeFlags = resources.iwarp() ? WorkRequests.SIGNALLED : 0;
         capacity = layout.sends();
         this.tag = tag;
         nextRequest = requests;
@@ -60,6 +65,18 @@ public final class SendQueue {
 
     public static long requestBytes(QueuePairLayout layout) {
         return layout.sends() * STRIDE;
+    }
+
+    /** Has it count what it posts, and prepares it for {@link #sendWithInvalidate}. */
+    public void setUpForTarget(RdmaCounters reactorCounters, RdmaDevice.Limits limits) {
+        counters = reactorCounters;
+        // siw takes inline data only in a plain Send or a WRITE.
+        invalidateFlags = limits.vendorId() == RdmaDevice.Limits.SOFT_IWARP_VENDOR ? 0 : entryFlags;
+    }
+
+    /** The RDMA READs that have been added and have not completed. */
+    public int outstandingReads() {
+        return unpostedReads + postedReads;
     }
 
     /** How many more requests fit. */
@@ -80,6 +97,17 @@ public final class SendQueue {
         WorkRequests.putSge(request + WorkRequests.SEND_BYTES, entry, entryBytes, entryKey);
     }
 
+    /** Adds a Send of the entry that also invalidates one of the peer's keys. */
+    public void sendWithInvalidate(int slotIndex, boolean signalled, int remoteKey) {
+        long entry = nextEntryAddress();
+        int flags = signalled ? invalidateFlags | WorkRequests.SIGNALLED : invalidateFlags;
+        long request = add(WorkRequests.SEND_WITH_INVALIDATE, flags, 1, slotIndex);
+        WorkRequests.putSge(request + WorkRequests.SEND_BYTES, entry, entryBytes, entryKey);
+        WorkRequests.putInt(request + WorkRequests.SEND_INVALIDATE_KEY, remoteKey);
+        WorkRequests.putInt(request + WorkRequests.SEND_REMOTE_KEY, remoteKey); // siw's provider reads it from here.
+        unpostedInvalidations++;
+    }
+
     /** Adds a Send of the entry and in-capsule data. */
     public void send(int slotIndex, Span data, int localKey) {
         long entry = nextEntryAddress();
@@ -88,20 +116,31 @@ public final class SendQueue {
         WorkRequests.putSge(sges + WorkRequests.SGE_BYTES, data.address(), data.lengthBytes(), localKey);
     }
 
-    /** Adds an RDMA WRITE of the data to the host memory that the command's keyed SGL describes. */
-    public void write(Span data, int localKey, Command command) {
-        setTransfer(add(WorkRequests.WRITE, writeFlags, 1, NO_SLOT), data, localKey, command);
+    /** Adds an RDMA WRITE to the host memory that the command's keyed SGL describes, at an offset within it. */
+    public void write(
+            int slotIndex,
+            boolean signalled,
+            long address,
+            int lengthBytes,
+            int localKey,
+            Command command,
+            int offsetBytes) {
+        long request = add(WorkRequests.WRITE, signalled ? WorkRequests.SIGNALLED : 0, 1, slotIndex);
+        WorkRequests.putSge(request + WorkRequests.SEND_BYTES, address, lengthBytes, localKey);
+        setRemote(request, command, offsetBytes);
+        unpostedWrites++;
     }
 
     /** Adds an RDMA READ from the host memory that the command's keyed SGL describes. It is always signalled. */
-    public void read(int slotIndex, Span data, int localKey, Command command) {
+    public void read(int slotIndex, long address, int lengthBytes, int localKey, Command command, int offsetBytes) {
         // Some devices take an SGE of length 0 to mean 2 GiB.
         long request = fill(
                 WorkRequestIds.of(tag, slotIndex, WorkRequestIds.READ),
                 WorkRequests.READ,
                 WorkRequests.SIGNALLED,
-                data.isEmpty() ? 0 : 1);
-        setTransfer(request, data, localKey, command);
+                lengthBytes == 0 ? 0 : 1);
+        WorkRequests.putSge(request + WorkRequests.SEND_BYTES, address, lengthBytes, localKey);
+        setRemote(request, command, offsetBytes);
         unpostedReads++;
     }
 
@@ -115,6 +154,9 @@ public final class SendQueue {
                     lastOrdered + WorkRequests.SEND_FLAGS,
                     WorkRequests.getInt(lastOrdered + WorkRequests.SEND_FLAGS) | WorkRequests.SIGNALLED);
             postedSequence = nextSequence;
+        }
+        if (counters != null) {
+            count(counters);
         }
         postedReads += unpostedReads;
         unpostedReads = 0;
@@ -164,9 +206,17 @@ public final class SendQueue {
         return request;
     }
 
-    private static void setTransfer(long request, Span data, int localKey, Command command) {
-        WorkRequests.putSge(request + WorkRequests.SEND_BYTES, data.address(), data.lengthBytes(), localKey);
-        WorkRequests.putLong(request + WorkRequests.SEND_REMOTE_ADDRESS, command.sglAddress());
+    private void count(RdmaCounters into) {
+        into.add(Counter.SEND_DOORBELLS, 1);
+        into.add(Counter.READS, unpostedReads);
+        into.add(Counter.WRITES, unpostedWrites);
+        into.add(Counter.INVALIDATIONS, unpostedInvalidations);
+        unpostedWrites = 0;
+        unpostedInvalidations = 0;
+    }
+
+    private static void setRemote(long request, Command command, int offsetBytes) {
+        WorkRequests.putLong(request + WorkRequests.SEND_REMOTE_ADDRESS, command.sglAddress() + offsetBytes);
         WorkRequests.putInt(request + WorkRequests.SEND_REMOTE_KEY, command.sglKey());
     }
 }

@@ -1,6 +1,7 @@
 package io.nvmf4j.rdma.target;
 
 import io.nvmf4j.core.concurrent.Step;
+import io.nvmf4j.core.diagnosis.FailureCause;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.transport.Acceptor;
 import io.nvmf4j.core.transport.DisconnectKind;
@@ -8,15 +9,12 @@ import io.nvmf4j.proto.fabrics.RdmaPrivateData;
 import io.nvmf4j.rdma.diagnosis.RdmaErrors;
 import io.nvmf4j.rdma.queue.CmConnection;
 import io.nvmf4j.rdma.queue.CmEventDispatcher;
-import io.nvmf4j.rdma.queue.MemoryRegistration;
-import io.nvmf4j.rdma.queue.QueuePairLayout;
-import io.nvmf4j.rdma.queue.QueuePairResources;
 import io.nvmf4j.rdma.queue.TransportContext;
 import io.nvmf4j.rdma.verbs.CmEvent;
-import io.nvmf4j.rdma.verbs.ProtectionDomain;
 import io.nvmf4j.rdma.verbs.RdmaDevice;
 import java.io.IOException;
 import java.util.Objects;
+import java.util.concurrent.atomic.AtomicInteger;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -28,23 +26,21 @@ final class PassiveConnection {
     private final TransportContext context;
     private final TargetMemory memory;
     private final CmConnection connection;
-    private final int hostReadDepth;
+    private final CmEvent request;
     private @Nullable Reactor owner;
     private @Nullable String lostReason;
     private volatile boolean established;
 
     /** Set on a set-up thread, and passed on through mailboxes. */
-    private @Nullable Prepared prepared;
+    private @Nullable TargetQueueSetup prepared;
 
     /** Only the owner's thread touches it. */
     private @Nullable RdmaTargetQueue queue;
 
-    private record Prepared(QueuePairResources resources, int poolKey, int readDepth) {}
-
     PassiveConnection(TransportContext context, TargetMemory memory, CmEventDispatcher events, CmEvent request) {
         this.context = context;
         this.memory = memory;
-        this.hostReadDepth = request.initiatorDepth();
+        this.request = request;
         this.connection = new CmConnection(context);
         connection.adopt(events.adopt(request.id(), this::onEvent));
     }
@@ -85,26 +81,26 @@ final class PassiveConnection {
 
     private void prepare(Acceptor.Admitted admitted) throws IOException {
         RdmaDevice device = connection.id().device();
-        ProtectionDomain domain = memory.domain(device, connection);
-        MemoryRegistration pool =
-                memory.pool(device, admitted.pool(), context.platform().lockedMemory(), connection);
-        QueuePairLayout layout = QueuePairLayout.ofTarget(admitted.entries(), admitted.inCapsuleBytes());
-        prepared = new Prepared(
-                connection.createQueuePair(device, domain, layout, admitted.owner()),
-                pool.localKey(),
-                Math.min(hostReadDepth, device.limits().initiatorDepth()));
+        if (device.limits().initiatorDepth() == 0) {
+            throw FailureCause.DEVICE_LIMIT.failure(
+                    device.name() + " cannot issue RDMA READs", "listen on another device, or use TCP");
+        }
+        boolean admin = RdmaPrivateData.Request.decode(request.privateData()).queueId() == 0;
+        prepared = memory.setUp(context, connection, admitted, admin);
     }
 
     /** Runs on the queue's owner. */
-    private void attach(Acceptor.Admitted admitted, Prepared created) {
-        RdmaTargetQueue opened =
-                new RdmaTargetQueue(connection, created.resources(), admitted, created.poolKey(), this::onFirstCommand);
+    private void attach(Acceptor.Admitted admitted, TargetQueueSetup setup) {
+        RdmaTargetQueue opened = new RdmaTargetQueue(connection, setup, () -> onFirstCommand(setup));
+        if (!setup.limits().iwarp()) {
+            opened.setReadDepth(offeredReadDepth(setup));
+        }
         queue = opened;
         admitted.handler().onOpened(opened);
         opened.start();
         Step accept = () -> {
             if (connection.isUsable()) {
-                connection.id().accept(RdmaPrivateData.accept(admitted.entries()), created.readDepth());
+                connection.id().accept(RdmaPrivateData.accept(admitted.entries()), offeredReadDepth(setup));
             }
         };
         connection.steps.run(accept, admitted.owner(), failure -> {
@@ -117,7 +113,10 @@ final class PassiveConnection {
     }
 
     /** Runs on the queue's owner. If the last handshake packet was lost, the connection would otherwise time out. */
-    private void onFirstCommand() {
+    private void onFirstCommand(TargetQueueSetup setup) {
+        if (setup.limits().iwarp()) {
+            askReadDepth(setup);
+        }
         if (!established) {
             connection.steps.run(() -> {
                 if (!established && connection.isUsable()) {
@@ -125,6 +124,28 @@ final class PassiveConnection {
                 }
             });
         }
+    }
+
+    private int offeredReadDepth(TargetQueueSetup setup) {
+        return Math.min(request.initiatorDepth(), setup.limits().initiatorDepth());
+    }
+
+    /**
+     * On iWARP the driver settles the depth, and irdma's request does not carry the host's. So the connected queue pair
+     * is asked. If it does not say, as on cxgb4, the depth is the one that was offered.
+     */
+    private void askReadDepth(TargetQueueSetup setup) {
+        AtomicInteger reported = new AtomicInteger();
+        Step ask = () -> {
+            if (connection.isUsable()) {
+                reported.set(setup.resources().queuePair().readDepth());
+            }
+        };
+        connection.steps.run(
+                ask,
+                setup.admitted().owner(),
+                _ -> Objects.requireNonNull(queue)
+                        .setReadDepth(reported.get() > 0 ? reported.get() : offeredReadDepth(setup)));
     }
 
     private void onEvent(CmEvent event) {

@@ -7,6 +7,8 @@ import io.nvmf4j.core.os.Libc;
 import io.nvmf4j.core.transport.Acceptor;
 import io.nvmf4j.core.transport.DisconnectKind;
 import io.nvmf4j.core.transport.InCapsuleSgl;
+import io.nvmf4j.core.transport.RdmaCounters;
+import io.nvmf4j.core.transport.RdmaCounters.Counter;
 import io.nvmf4j.core.transport.Slot;
 import io.nvmf4j.core.transport.TargetQueue;
 import io.nvmf4j.proto.Command;
@@ -27,32 +29,20 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>A receive buffer is posted again together with its command's response. But a slot that sent data stays busy until
  * that Send completes, and the host's next command can arrive first. So slots and receive buffers are separate, and a
- * command waits in its buffer until there is a free slot and send queue space for its response. The response is always
- * a plain Send, never Send with Invalidate. A host that asked for remote invalidation then invalidates its key itself.
+ * command waits in its buffer until there is a free slot and send queue space for its response.
  */
 final class RdmaTargetQueue extends RdmaQueue implements TargetQueue {
-    /** A WRITE and a Send. */
-    private static final int SENDS_PER_RESPONSE = 2;
+    /** In place of a slot index, for a WRITE whose completion frees staging memory. */
+    static final int STAGED_WRITE = Integer.MAX_VALUE;
 
-    /** A long chain has a signalled request at least this often, so that pool buffers are returned promptly. */
-    private static final int SIGNAL_PERIOD_BYTES = 256 * 1024;
-
-    private static final int NO_BUFFER = -1;
-
-    private static final class TargetSlot extends Slot {
-        /** The receive buffer of a command that has no response yet. */
-        int buffer = NO_BUFFER;
-
-        boolean fetching;
-
-        TargetSlot(int index) {
-            super(index);
-        }
-    }
+    /** A READ or a WRITE, and a Send. */
+    private static final int SENDS_PER_COMMAND = 2;
 
     private final Handler handler;
     private final Region pool;
-    private final int poolKey;
+    private final RdmaCounters counters;
+    private final DataTransfers transfers;
+    private final boolean invalidates;
     private final Region capsules;
     private final int inCapsuleBytes;
     private final TargetSlot[] slots;
@@ -61,27 +51,34 @@ final class RdmaTargetQueue extends RdmaQueue implements TargetQueue {
     private final int[] arrivedBytes;
     private @Nullable Runnable onFirstCommand;
     private int unansweredCount;
-    private long unsignalledBytes;
 
-    RdmaTargetQueue(
-            CmConnection connection,
-            QueuePairResources resources,
-            Acceptor.Admitted admitted,
-            int poolKey,
-            Runnable onFirstCommand) {
+    RdmaTargetQueue(CmConnection connection, TargetQueueSetup setup, Runnable onFirstCommand) {
+        Acceptor.Admitted admitted = setup.admitted();
+        QueuePairResources resources = setup.resources();
         // Allocate the slots before super(), so that a full heap leaves no half-built queue attached to the poller.
         int entries = resources.layout().receives();
         this.slots = IntStream.range(0, entries).mapToObj(TargetSlot::new).toArray(TargetSlot[]::new);
         super(connection, resources, admitted.owner(), admitted.handler());
         this.handler = admitted.handler();
         this.pool = admitted.pool();
-        this.poolKey = poolKey;
+        this.counters = admitted.counters();
+        this.invalidates = setup.limits().sendsWithInvalidate();
         this.capsules = resources.capsules().region();
         this.inCapsuleBytes = resources.layout().inCapsuleBytes();
         this.onFirstCommand = onFirstCommand;
         this.freeSlots = IntStack.ofIndexes(entries);
         this.waitingBuffers = new IntQueue(entries);
         this.arrivedBytes = new int[entries];
+        this.transfers = setup.staging() == null
+                ? new DirectTransfers(this, sends, counters, setup.poolKey())
+                : new StagedTransfers(this, sends, setup, setup.staging());
+        sends.setUpForTarget(counters, setup.limits());
+    }
+
+    /** Sets how many RDMA READs may be outstanding. Until then it is one. */
+    void setReadDepth(int depth) {
+        transfers.setReadDepth(depth);
+        onSendQueueSpace();
     }
 
     @Override
@@ -97,7 +94,7 @@ final class RdmaTargetQueue extends RdmaQueue implements TargetQueue {
         TargetSlot slot = ownedByTarget(given);
         checkTransfer(slot);
         slot.fetching = true;
-        sends.read(slot.index, slot.data, poolKey, slot.command);
+        transfers.fetch(slot);
         flushLater();
     }
 
@@ -107,25 +104,29 @@ final class RdmaTargetQueue extends RdmaQueue implements TargetQueue {
             return;
         }
         TargetSlot slot = ownedByTarget(given);
-        boolean signalled = false;
         if (withData && !slot.data.isEmpty()) {
             checkTransfer(slot);
-            sends.write(slot.data, poolKey, slot.command);
-            unsignalledBytes += slot.data.lengthBytes();
-            if (unsignalledBytes >= SIGNAL_PERIOD_BYTES) {
-                unsignalledBytes = 0;
-                signalled = true;
-            }
         }
+        slot.withTarget = false;
+        slot.withData = withData;
+        transfers.respond(slot);
+        flushLater();
+    }
+
+    /** Adds the slot's response to the send queue, which must have room. Its data is there already, or has been sent. */
+    void sendResponse(TargetSlot slot, boolean signalled) {
         slot.completion.writeTo(Libc.MEMORY, sends.nextEntryAddress());
-        sends.send(withData ? slot.index : SendQueue.NO_SLOT, signalled);
+        int reported = slot.withData ? slot.index : SendQueue.NO_SLOT;
+        if (slot.command.sglType() == Sgl.KEYED_INVALIDATE && mayInvalidate(slot)) {
+            sends.sendWithInvalidate(reported, signalled, slot.command.sglKey());
+        } else {
+            sends.send(reported, signalled);
+        }
         receives.add(slot.buffer);
-        slot.buffer = NO_BUFFER;
         unansweredCount--;
-        if (!withData) {
+        if (!slot.withData) {
             freeSlots.push(slot.index);
         }
-        flushLater();
     }
 
     @Override
@@ -136,6 +137,7 @@ final class RdmaTargetQueue extends RdmaQueue implements TargetQueue {
     @Override
     public CompletableFuture<Void> destroy() {
         detach();
+        transfers.close();
         return connection.steps.submit(connection::release, Runnable::run);
     }
 
@@ -154,6 +156,7 @@ final class RdmaTargetQueue extends RdmaQueue implements TargetQueue {
         if (waitingBuffers.isEmpty() && canAccept()) {
             deliver(buffer, lengthBytes);
         } else {
+            counters.add(Counter.SEND_QUEUE_WAITS, 1);
             arrivedBytes[buffer] = lengthBytes;
             waitingBuffers.add(buffer);
         }
@@ -161,19 +164,26 @@ final class RdmaTargetQueue extends RdmaQueue implements TargetQueue {
 
     @Override
     protected void onSendCompleted(int slotIndex) {
+        if (slotIndex == STAGED_WRITE) {
+            transfers.onWriteCompleted();
+            return;
+        }
         TargetSlot slot = slots[slotIndex];
-        if (slot.fetching) {
-            slot.fetching = false;
-            handler.onFetched(slot);
-        } else {
+        if (!slot.fetching) {
             handler.onSent(slot);
             freeSlots.push(slotIndex);
+        } else if (transfers.onReadCompleted(slot)) {
+            slot.fetching = false;
+            handler.onFetched(slot);
         }
     }
 
     /** Everything that frees a slot also posts a Send, so this runs afterwards and no command waits for ever. */
     @Override
     protected void onSendQueueSpace() {
+        if (isOpen() && transfers.resume()) {
+            flushLater();
+        }
         while (!waitingBuffers.isEmpty() && isOpen() && canAccept()) {
             int buffer = waitingBuffers.remove();
             deliver(buffer, arrivedBytes[buffer]);
@@ -181,13 +191,14 @@ final class RdmaTargetQueue extends RdmaQueue implements TargetQueue {
     }
 
     private boolean canAccept() {
-        return !freeSlots.isEmpty() && sends.freeEntries() >= SENDS_PER_RESPONSE * (unansweredCount + 1);
+        return !freeSlots.isEmpty() && sends.freeEntries() >= SENDS_PER_COMMAND * (unansweredCount + 1);
     }
 
     private void deliver(int buffer, int lengthBytes) {
         TargetSlot slot = slots[freeSlots.pop()];
         unansweredCount++;
         slot.buffer = buffer;
+        slot.withTarget = true;
         slot.data.clear();
         Command command = slot.command.readFrom(Libc.MEMORY, receives.entryAddress(buffer));
         slot.describedBytes = (int) Math.min(command.sglLengthBytes(), Integer.MAX_VALUE);
@@ -211,9 +222,17 @@ final class RdmaTargetQueue extends RdmaQueue implements TargetQueue {
         return Status.SUCCESS;
     }
 
+    /**
+     * Linux resets its controller if a response invalidates anything but its own command's key. A command that failed
+     * has a key like any other, and so has each of a fused pair. One that has no length, or no SGL, has none.
+     */
+    private boolean mayInvalidate(TargetSlot slot) {
+        return invalidates && slot.describedBytes > 0 && slot.command.usesSgl();
+    }
+
     private TargetSlot ownedByTarget(Slot given) {
         TargetSlot slot = slots[given.index];
-        if (slot != given || slot.buffer == NO_BUFFER || slot.fetching) {
+        if (slot != given || !slot.withTarget || slot.fetching) {
             throw new IllegalStateException("slot " + given.index + " is not the target's to use");
         }
         return slot;

@@ -86,9 +86,6 @@ public final class NativeVerbs implements Verbs {
 
     private static List<String> lacks(RdmaDevice.Limits limits) {
         List<String> lacks = new ArrayList<>();
-        if (limits.iwarp()) {
-            lacks.add("RDMA READ into private memory, so a target lets its peers write to its buffer pools");
-        }
         if (limits.maxSges() < 2) {
             lacks.add("scatter and gather, so a host sends no data in capsules, and a target cannot use it");
         }

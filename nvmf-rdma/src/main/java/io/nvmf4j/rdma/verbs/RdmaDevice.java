@@ -1,6 +1,7 @@
 package io.nvmf4j.rdma.verbs;
 
 import java.io.IOException;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** An RDMA device. Two objects for the same open device are equal. Thread-safe. */
@@ -60,6 +61,16 @@ public interface RdmaDevice {
             boolean memoryExtensions) {
         public static final int SOFT_IWARP_VENDOR = 0x626d74;
         public static final int SOFT_ROCE_VENDOR = 0xffffff;
+
+        /**
+         * Vendors whose rdma-core provider cannot post a Send with Invalidate, whatever the kernel's driver can: mana,
+         * ocrdma and pvrdma. 0 is SoftRoCE from before it had an id, and until Linux 4.20 that misread the opcode.
+         */
+        private static final Set<Integer> VENDORS_WITHOUT_INVALIDATE = Set.of(0x1414, 0x10df, 0x15ad, 0);
+
+        public boolean sendsWithInvalidate() {
+            return memoryExtensions && !VENDORS_WITHOUT_INVALIDATE.contains(vendorId);
+        }
 
         /** The largest NVMe queue. Each entry needs at least a receive and a send, and each of those a completion. */
         public int maxQueueEntries() {
