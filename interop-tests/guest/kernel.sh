@@ -1,9 +1,8 @@
 # Fetches the guest's kernel from Debian into the user's cache. Sourced by interop-tests/lab.
-# shellcheck shell=bash
-#
-# A cache entry is made in a staging directory, under a lock, and then renamed into place. So an entry that
-# exists is whole and never changes, whoever else is preparing and wherever an earlier run was interrupted.
+# shellcheck shell=bash disable=SC2154
 
+# shellcheck source=interop-tests/cache.sh
+. "$root/interop-tests/cache.sh"
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/nvmf4j/lab
 
 # Sets $kernel (the unpacked package), $version and $siw (the directory of siw.ko, filled only for that driver).
@@ -18,20 +17,6 @@ prepare_kernel() { # rxe|siw
     require_debian_packages gcc make libelf1
     fill_once "$siw" build_siw
   fi
-}
-
-fill_once() { # ENTRY FUNCTION: the function fills the directory that it is given
-  [[ -d $1 ]] && return
-  (
-    flock -n 9 || { say "waiting for another lab to prepare the kernel"; flock 9; }
-    [[ -d $1 ]] && exit
-    trap 'rm -rf "$cache/staging"' EXIT
-    rm -rf "$cache/staging"
-    mkdir -p "$cache/staging/entry"
-    "$2" "$cache/staging/entry" < /dev/null >&2
-    sync -f "$cache/staging"
-    mv -T "$cache/staging/entry" "$1"
-  ) 9> "$cache/lock"
 }
 
 unpack() { # DIRECTORY PACKAGE...
