@@ -3,6 +3,7 @@ package io.nvmf4j.backends;
 import io.nvmf4j.backends.channel.BlockChecks;
 import io.nvmf4j.backends.memory.MemoryBackend;
 import io.nvmf4j.backends.memory.NullBackend;
+import io.nvmf4j.core.os.Architecture;
 import java.nio.file.Path;
 
 /** The backends that come with nvmf4j. All are thread-safe, and whoever makes one closes it or hands it to a target. */
@@ -35,6 +36,7 @@ public final class Backends {
      * @throws IllegalArgumentException if the size is not whole blocks, or is more than this process can map
      */
     public static Backend memory(long sizeBytes, int blockSize) {
+        Architecture.requireKnown();
         return new MemoryBackend(sizeBytes, blockSize, false);
     }
 

@@ -3,6 +3,7 @@ package io.nvmf4j.backends;
 import io.nvmf4j.backends.channel.BlockChecks;
 import io.nvmf4j.backends.file.FileBackend;
 import io.nvmf4j.backends.file.FileOptions;
+import io.nvmf4j.core.os.Architecture;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -61,6 +62,7 @@ public final class FileBuilder {
      * @throws IllegalArgumentException if the size to create is not whole blocks
      */
     public Backend open() throws IOException {
+        Architecture.requireKnown();
         return FileBackend.open(new FileOptions(path, createBytes, blockSize, readOnly, engine, LOCK_WAIT));
     }
 }

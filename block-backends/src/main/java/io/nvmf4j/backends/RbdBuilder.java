@@ -5,6 +5,7 @@ import io.nvmf4j.backends.rbd.Gateway;
 import io.nvmf4j.backends.rbd.ImageName;
 import io.nvmf4j.backends.rbd.RbdBackend;
 import io.nvmf4j.backends.rbd.RbdOptions;
+import io.nvmf4j.core.os.Architecture;
 import io.nvmf4j.proto.Text;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -68,6 +69,7 @@ public final class RbdBuilder {
      * @throws IOException with one line that names the cause and the remedy
      */
     public Backend open() throws IOException {
+        Architecture.requireKnown();
         boolean reader = readOnly || !name.snapshot().isEmpty();
         return RbdBackend.open(new RbdOptions(name, configFile, user, keyring, blockSize, reader, Gateway.PROCESS));
     }

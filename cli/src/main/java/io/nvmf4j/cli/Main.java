@@ -18,6 +18,7 @@ import io.nvmf4j.cli.target.ReloadCommand;
 import io.nvmf4j.cli.target.ServeCommand;
 import io.nvmf4j.cli.target.StatusCommand;
 import io.nvmf4j.core.machine.RdmaSysfs;
+import io.nvmf4j.core.os.Architecture;
 import io.nvmf4j.daemon.text.Failures;
 import io.nvmf4j.proto.Text;
 import java.io.IOException;
@@ -101,6 +102,7 @@ public final class Main {
             }
             verbose = levels.stream().anyMatch(level -> level.getParseResult().matchedOptionValue("--verbose", false));
             StderrLog.configure(console.err(), verbose);
+            Architecture.requireKnown();
             int status = command.run(console);
             if (console.out().checkError()) {
                 throw new IOException("cannot write the result to standard output");

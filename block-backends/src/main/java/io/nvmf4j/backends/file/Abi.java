@@ -1,5 +1,7 @@
 package io.nvmf4j.backends.file;
 
+import io.nvmf4j.core.os.Architecture;
+
 /**
  * The kernel's constants and structure layouts that this package needs beyond the generated bindings. A test compares
  * each with a C compiler's. {@code S__F} is the offset of field F in struct S, and {@code SIZEOF_S} is its size.
@@ -11,7 +13,7 @@ final class Abi {
     static final int O_PATH = 0x20_0000;
 
     /** The value differs by architecture (that of x86-64 is O_DIRECTORY on aarch64), so jextract cannot supply it. */
-    static final int O_DIRECT = "aarch64".equals(System.getProperty("os.arch")) ? 0x1_0000 : 0x4000;
+    static final int O_DIRECT = Architecture.select(0x4000, 0x1_0000);
 
     static final int ENOTDIR = 20;
     static final int ESTALE = 116;
@@ -32,7 +34,7 @@ final class Abi {
     static final int MADV_RANDOM = 1;
     static final int POSIX_FADV_DONTNEED = 4;
     static final long FUTEX_CMP_REQUEUE_PRIVATE = 132;
-    static final long SYS_futex = "aarch64".equals(System.getProperty("os.arch")) ? 98 : 202;
+    static final long SYS_futex = Architecture.select(202, 98);
 
     static final int S_IFMT = 0xf000;
     static final int S_IFDIR = 0x4000;

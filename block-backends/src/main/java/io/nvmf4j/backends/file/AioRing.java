@@ -12,6 +12,7 @@ import io.nvmf4j.backends.generated.Libaio;
 import io.nvmf4j.backends.generated.io_event;
 import io.nvmf4j.backends.generated.io_iocb_common;
 import io.nvmf4j.backends.generated.iocb;
+import io.nvmf4j.core.machine.CpuAffinity;
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.os.Libc;
 import java.io.IOException;
@@ -119,6 +120,9 @@ final class AioRing extends Ring {
     @Override
     void destroy() {
         Libc.close(signalFd);
-        Thread.ofPlatform().name("nvmf4j-aio-close").daemon().start(() -> Libaio.io_destroy(context));
+        Thread.ofPlatform()
+                .name("nvmf4j-aio-close")
+                .daemon()
+                .start(CpuAffinity.unconfined(() -> Libaio.io_destroy(context)));
     }
 }

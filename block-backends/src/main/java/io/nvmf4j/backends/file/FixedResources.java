@@ -82,7 +82,10 @@ final class FixedResources {
         }
     }
 
-    /** Takes at most a quarter of the lockable memory that is left, because RDMA cannot work without it. */
+    /**
+     * Takes at most a quarter of the lockable memory that is left, because RDMA cannot work without it. It does not ask for
+     * huge pages, since the reactor would wait while the kernel compacts memory for them.
+     */
     private void register(Region pool) {
         LockedMemory budget = LockedMemory.ofProcess();
         if (!registersWhileBusy

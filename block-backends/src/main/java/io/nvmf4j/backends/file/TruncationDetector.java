@@ -1,5 +1,7 @@
 package io.nvmf4j.backends.file;
 
+import static io.nvmf4j.core.os.Libc.PAGE_BYTES;
+
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.os.Libc;
 import java.io.IOException;
@@ -14,8 +16,6 @@ import java.util.concurrent.ThreadLocalRandom;
  * detected.
  */
 record TruncationDetector(long address, int canary) {
-    private static final int PAGE_BYTES = Libc.call("getpagesize");
-
     /** Where the last page of a file of this size begins. */
     static long lastPage(long sizeBytes) {
         return (sizeBytes - 1) & -PAGE_BYTES;

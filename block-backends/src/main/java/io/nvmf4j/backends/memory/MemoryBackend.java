@@ -1,5 +1,6 @@
 package io.nvmf4j.backends.memory;
 
+import static io.nvmf4j.core.os.Libc.PAGE_BYTES;
 import static java.lang.foreign.ValueLayout.ADDRESS;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
@@ -23,8 +24,6 @@ public final class MemoryBackend extends InlineBackend {
     private static final int MADV_DONTNEED = 4;
     private static final MethodHandle MADVISE =
             Libc.link("madvise", FunctionDescriptor.of(JAVA_INT, ADDRESS, JAVA_LONG, JAVA_INT));
-    /** Up to 64 KiB on aarch64. There madvise would round a shorter range up, and drop neighbouring data. */
-    static final long PAGE_BYTES = Libc.call("getpagesize");
 
     private final Arena arena = Arena.ofShared();
     final MemorySegment memory;
@@ -65,7 +64,7 @@ public final class MemoryBackend extends InlineBackend {
         }
     }
 
-    /** Zeroes the range, and gives its whole pages back to the system. */
+    /** Zeroes the range, and gives its whole pages back. Given part of a page, madvise would drop all of it. */
     @Override
     void clear(long offsetBytes, long lengthBytes) {
         long end = offsetBytes + lengthBytes;

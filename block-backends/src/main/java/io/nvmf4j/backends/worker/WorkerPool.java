@@ -2,6 +2,7 @@ package io.nvmf4j.backends.worker;
 
 import io.nvmf4j.backends.channel.BackendRequest;
 import io.nvmf4j.core.log.QuietLog;
+import io.nvmf4j.core.machine.CpuAffinity;
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.reactor.Handoff;
 import java.time.Duration;
@@ -87,8 +88,10 @@ public final class WorkerPool {
     private void start(int index) {
         try {
             Runner runner = runners.get();
-            Thread thread =
-                    Thread.ofPlatform().name(name + "-" + index).daemon().unstarted(() -> work(1 << index, runner));
+            Thread thread = Thread.ofPlatform()
+                    .name(name + "-" + index)
+                    .daemon()
+                    .unstarted(CpuAffinity.unconfined(() -> work(1 << index, runner)));
             threads.set(index, thread);
             thread.start();
         } catch (RuntimeException | VirtualMachineError | LinkageError e) {

@@ -4,6 +4,7 @@ import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.nvmf4j.core.os.Architecture;
 import io.nvmf4j.core.os.Libc;
 import java.lang.foreign.Arena;
 import java.lang.foreign.FunctionDescriptor;
@@ -46,7 +47,7 @@ enum SyscallFault {
     private final long number;
 
     SyscallFault(int x86, int aarch64) {
-        number = "aarch64".equals(System.getProperty("os.arch")) ? aarch64 : x86;
+        number = Architecture.select(x86, aarch64);
     }
 
     void failWith(int errno, Executable body) throws Throwable {

@@ -9,6 +9,7 @@ import io.nvmf4j.backends.Backends;
 import io.nvmf4j.backends.TestReactor;
 import io.nvmf4j.backends.channel.BackendRequest.Operation;
 import io.nvmf4j.core.os.Errno;
+import io.nvmf4j.core.os.Libc;
 import java.io.IOException;
 import java.io.RandomAccessFile;
 import java.lang.foreign.MemorySegment;
@@ -88,7 +89,7 @@ final class MemoryBackendTest {
     private static boolean isPresent(long address) throws IOException {
         try (RandomAccessFile map = new RandomAccessFile("/proc/self/pagemap", "r")) {
             byte[] entry = new byte[8];
-            map.seek(address / MemoryBackend.PAGE_BYTES * entry.length);
+            map.seek(address / Libc.PAGE_BYTES * entry.length);
             map.readFully(entry);
             return entry[7] < 0;
         }

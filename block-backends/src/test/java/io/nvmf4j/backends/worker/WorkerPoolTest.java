@@ -12,6 +12,9 @@ import io.nvmf4j.backends.channel.BackendChannel;
 import io.nvmf4j.backends.channel.BackendRequest.Operation;
 import io.nvmf4j.backends.testkit.ArrayBackend;
 import io.nvmf4j.core.log.QuietLog;
+import io.nvmf4j.core.machine.CpuAffinity;
+import io.nvmf4j.core.machine.CpuList;
+import io.nvmf4j.core.machine.CpuTopology;
 import io.nvmf4j.core.os.Errno;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
@@ -46,6 +49,23 @@ final class WorkerPoolTest {
             assertThat(entered.availablePermits()).isZero();
             gate.release(100);
             assertThat(stuck).allMatch(request -> io.await(request) == 0);
+        }
+    }
+
+    @Test
+    void aWorkerDoesNotInheritTheCpuOfAPinnedReactor() throws IOException {
+        CpuList all = CpuAffinity.ofProcess();
+        AtomicReference<CpuList> seen = new AtomicReference<>();
+        Backend backend = new ArrayBackend(4096, 4096) {
+            @Override
+            public void flush() {
+                seen.set(CpuAffinity.ofThisThread());
+            }
+        };
+        try (var _ = CpuAffinity.confine(CpuTopology.ofProcess().pin(all).getFirst());
+                TestReactor io = new TestReactor(backend)) {
+            assertThat(io.flush()).isZero();
+            assertThat(seen.get()).isEqualTo(all).isNotEqualTo(CpuAffinity.ofThisThread());
         }
     }
 

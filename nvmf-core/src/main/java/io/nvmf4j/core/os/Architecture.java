@@ -11,11 +11,12 @@ public enum Architecture {
     AARCH64;
 
     /** Throws {@link UnsupportedOperationException} if this JVM runs on any other processor. */
-    public static Architecture current() {
-        return named(System.getProperty("os.arch"));
+    public static void requireKnown() {
+        var _ = current();
     }
 
-    static Architecture named(String name) {
+    private static Architecture current() {
+        String name = System.getProperty("os.arch");
         return switch (name) {
             case "amd64", "x86_64" -> X86_64;
             case "aarch64" -> AARCH64;

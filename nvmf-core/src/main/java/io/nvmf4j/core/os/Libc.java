@@ -21,7 +21,7 @@ import java.util.concurrent.ConcurrentHashMap;
  */
 public final class Libc {
     static {
-        var _ = Architecture.current(); // The public entry points check first, and so throw the plain exception.
+        Architecture.requireKnown(); // The public entry points check first, and so throw the plain exception.
     }
 
     public static final int O_NONBLOCK = 0x800;

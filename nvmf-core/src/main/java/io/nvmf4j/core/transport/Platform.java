@@ -25,7 +25,7 @@ public interface Platform {
      * @throws UnsupportedOperationException if its processor is not a known {@link Architecture}
      */
     static Platform system() {
-        var _ = Architecture.current();
+        Architecture.requireKnown();
         return SystemPlatform.INSTANCE;
     }
 

@@ -37,7 +37,9 @@ final class MultiStepCommandPool implements WaitQueue {
             return;
         }
         try {
-            memory = memory != null ? memory : Region.allocate((long) COUNT * SCRATCH_BYTES);
+            memory = memory != null
+                    ? memory
+                    : Region.allocate((long) COUNT * SCRATCH_BYTES, channel.pollGroup.memory.main.node());
         } catch (IOException e) {
             request.nvmQueue.answer(request, Status.INTERNAL_ERROR);
             return;

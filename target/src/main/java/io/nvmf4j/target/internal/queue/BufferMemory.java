@@ -87,7 +87,7 @@ public final class BufferMemory {
         if (spare == null || spareMap == null) {
             spareMap = new PageMap(sparePages);
             try {
-                spare = Region.allocate((long) sparePages * PAGE_BYTES);
+                spare = Region.allocate((long) sparePages * PAGE_BYTES, main.node());
             } catch (IOException _) {
                 // The kernel may refuse this much address space. Then only the main region is available.
                 return take(request, pages, main, mainMap);
