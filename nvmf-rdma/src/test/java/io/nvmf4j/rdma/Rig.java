@@ -11,12 +11,12 @@ import io.nvmf4j.core.transport.RdmaCounters;
 import io.nvmf4j.core.transport.RdmaSettings;
 import io.nvmf4j.core.transport.Slot;
 import io.nvmf4j.core.transport.TransportListener;
+import io.nvmf4j.rdma.sim.DeviceProfile;
 import io.nvmf4j.rdma.sim.SimDevice;
 import io.nvmf4j.rdma.sim.SimFabric;
 import io.nvmf4j.rdma.sim.SimMachine;
 import io.nvmf4j.rdma.sim.SimPlatform;
 import io.nvmf4j.rdma.sim.SimQueuePair;
-import io.nvmf4j.rdma.verbs.RdmaDevice;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.lang.foreign.MemorySegment;
@@ -39,11 +39,11 @@ final class Rig implements Acceptor {
     static final InetAddress TARGET_V6 = InetAddress.ofLiteral("2001:db8::1");
     static final InetAddress HOST = InetAddress.ofLiteral("192.0.2.2");
 
-    final SimFabric fabric = new SimFabric();
-    final SimMachine targetMachine = fabric.addMachine();
-    final SimMachine hostMachine = fabric.addMachine();
-    final RdmaTransport targetTransport = new RdmaTransport(targetMachine);
-    final RdmaTransport hostTransport = new RdmaTransport(hostMachine);
+    final SimFabric fabric;
+    final SimMachine targetMachine;
+    final SimMachine hostMachine;
+    final RdmaTransport targetTransport;
+    final RdmaTransport hostTransport;
     final LockedMemory budget = new LockedMemory(1L << 30);
     final SimDevice targetDevice;
     final SimDevice hostDevice;
@@ -66,9 +66,22 @@ final class Rig implements Acceptor {
         this(iwarp ? SimDevice.IWARP : SimDevice.ROCE, 1);
     }
 
-    Rig(RdmaDevice.Limits limits, long seed) {
-        targetDevice = targetMachine.addDevice("target0", limits, TARGET, TARGET_V6);
-        hostDevice = hostMachine.addDevice("host0", limits, HOST, InetAddress.ofLiteral("2001:db8::2"));
+    Rig(DeviceProfile profile) {
+        this(profile, 1);
+    }
+
+    Rig(DeviceProfile profile, long seed) {
+        this(profile, profile, seed);
+    }
+
+    Rig(DeviceProfile atTarget, DeviceProfile atHost, long seed) {
+        fabric = new SimFabric(seed);
+        targetMachine = fabric.addMachine();
+        hostMachine = fabric.addMachine();
+        targetTransport = new RdmaTransport(targetMachine);
+        hostTransport = new RdmaTransport(hostMachine);
+        targetDevice = targetMachine.addDevice("target0", atTarget, TARGET, TARGET_V6);
+        hostDevice = hostMachine.addDevice("host0", atHost, HOST, InetAddress.ofLiteral("2001:db8::2"));
         platform = new SimPlatform(fabric, hostTransport, budget, seed);
         control = platform.startControlReactor("control");
         targetReactor = platform.startDataReactor("target");
@@ -180,6 +193,7 @@ final class Rig implements Acceptor {
         assertThat(hosts).allMatch(host -> host.drained == (host.queue != null));
         assertThat(targets).allMatch(end -> end.queue == null ? end.openFailure != null : end.destroyed.isDone());
         assertThat(fabric.openObjects()).isEmpty();
+        assertThat(List.of(targetMachine, hostMachine)).allMatch(machine -> machine.memlock.pinnedBytes() == 0);
         assertThat(budget.availableBytes()).isEqualTo(new LockedMemory(budget.limitBytes()).availableBytes());
         regions.forEach(Region::free);
     }

@@ -12,9 +12,7 @@ public interface CmId {
     void listen(InetSocketAddress address) throws IOException;
 
     /** Binds to any free port of a local address, which chooses the device that has the address now. */
-    default void bind(InetAddress address) throws IOException {
-        throw new UnsupportedOperationException();
-    }
+    void bind(InetAddress address) throws IOException;
 
     /** Call it before resolving or listening. A listener's connections inherit it. */
     void typeOfService(int value) throws IOException;
@@ -39,9 +37,8 @@ public interface CmId {
     RdmaDevice device() throws IOException;
 
     /** The name of its device, or null while it has none. Any thread may call it, at any time. It does not block. */
-    default @Nullable String deviceName() {
-        return null;
-    }
+    @Nullable
+    String deviceName();
 
     /** The number of the device's port that it uses, or 0 if that is not known yet. It does not block. */
     int port();

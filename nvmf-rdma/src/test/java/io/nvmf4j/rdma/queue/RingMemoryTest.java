@@ -41,7 +41,7 @@ class RingMemoryTest {
 
     @Test
     void softwareDevicesPinNoRings() {
-        RingMemory rings = RingMemory.of(SimDevice.IWARP, new LockedMemory(8 << 20));
+        RingMemory rings = RingMemory.of(SimDevice.IWARP.limits(), new LockedMemory(8 << 20));
 
         assertThat(rings.queuePairBytes(new Sizes(384, 128, 1, 2, 16))).isZero();
         assertThat(rings.completionQueueBytes(1023)).isZero();

@@ -1,72 +1,89 @@
 package io.nvmf4j.rdma.sim;
 
-import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.os.ErrnoException;
 import io.nvmf4j.rdma.verbs.AsyncEvent;
 import io.nvmf4j.rdma.verbs.CompletionQueue;
 import io.nvmf4j.rdma.verbs.ProtectionDomain;
 import io.nvmf4j.rdma.verbs.RdmaDevice;
-import io.nvmf4j.rdma.verbs.SharedReceiveQueue;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Deque;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Queue;
+import java.util.Set;
 
-/** A device on a {@link SimFabric}, with its protection domains, its registrations and the faults of its link. */
+/** A device on a {@link SimFabric}: its objects and their limits, its asynchronous events, and its faults. */
 public final class SimDevice implements RdmaDevice {
-    public static final Limits ROCE = limits(false, 16384, 32, 32767, 16, 16);
+    /** The vendor_err of every error completion. */
+    public static final int VENDOR_ERROR = 0x87;
 
-    /** No retry for a missing receive, READ sinks that need remote write access, and no flush of late posts. */
-    public static final Limits IWARP = limits(true, 16384, 6, 65536, 8, 8);
+    public static final DeviceProfile ROCE = DeviceProfile.MILD_ROCE;
+    public static final DeviceProfile IWARP = DeviceProfile.MILD_IWARP;
+
+    private static final int PORT = 1;
+
+    /** What InfiniBand's connection manager knows a connection by. */
+    record RemoteQueuePair(InetAddress device, int number) {}
+
+    public final DeviceProfile profile;
+    public final ControlCalls calls;
 
     final SimMachine machine;
     final SimFabric fabric;
     final List<InetAddress> addresses;
-    int inlineBytes = 64;
+    final Set<SimId> ids = new LinkedHashSet<>();
+    final Set<SimQueuePair> queuePairs = new LinkedHashSet<>();
+    final Set<SimSharedReceiveQueue> sharedReceiveQueues = new LinkedHashSet<>();
+    final Set<SimCompletionQueue> completionQueues = new LinkedHashSet<>();
+    final Map<Integer, SimRegion> registrations = new LinkedHashMap<>();
+    final Map<RemoteQueuePair, SimId> connections = new HashMap<>();
+    int inlineBytes;
+    int domainCount;
+    int othersQueuePairs;
+    int othersRegions;
     long polls;
-    boolean removed;
-    boolean blackHoled;
+    boolean portDown;
+
+    /** It was removed or has failed. */
+    boolean dead;
 
     private final String name;
     private final Limits limits;
-    private final Map<Integer, Registered> registrations = new LinkedHashMap<>();
-    private final Map<String, int[]> faults = new HashMap<>();
     private final Queue<AsyncEvent> asyncEvents = new ArrayDeque<>();
+    private final Deque<Integer> freedNumbers = new ArrayDeque<>();
     private final int asyncEventFd;
+    private int lastQueuePairNumber = 16;
+    private int doorbells;
+    private int numaNode = -1;
+    private boolean blackHoled;
+    private boolean eventsEnded;
 
-    SimDevice(SimMachine machine, String name, Limits limits, List<InetAddress> addresses) {
+    SimDevice(SimMachine machine, String name, DeviceProfile profile, List<InetAddress> addresses) {
         this.machine = machine;
         this.fabric = machine.fabric;
         this.name = name;
-        this.limits = limits;
-        this.addresses = addresses;
-        this.asyncEventFd = fabric.openDescriptor(() -> !asyncEvents.isEmpty());
+        this.profile = profile;
+        this.limits = profile.limits();
+        this.inlineBytes = profile.inlineBytes();
+        this.addresses = new ArrayList<>(addresses);
+        this.calls = new ControlCalls(fabric.threads, has(Behaviour.CONTROL_CALLS_BLOCK));
+        this.asyncEventFd = fabric.openDescriptor(() -> !asyncEvents.isEmpty() || eventsEnded);
     }
 
-    /** The limits of a device with no shared receive queues or invalidation, and objects without number. */
-    public static Limits limits(
+    /** A mild profile with other sizes. */
+    public static DeviceProfile limits(
             boolean iwarp, int workRequests, int maxSges, int completions, int initiatorDepth, int responderResources) {
-        int many = Integer.MAX_VALUE;
-        return new Limits(
-                iwarp,
-                iwarp ? Limits.SOFT_IWARP_VENDOR : Limits.SOFT_ROCE_VENDOR,
-                workRequests,
-                maxSges,
-                completions,
-                initiatorDepth,
-                responderResources,
-                many,
-                many,
-                Long.MAX_VALUE,
-                many,
-                0,
-                0,
-                false);
+        return (iwarp ? IWARP : ROCE)
+                .withQueueSizes(workRequests, completions)
+                .withSges(maxSges, maxSges)
+                .withReadDepths(responderResources, initiatorDepth);
     }
 
     /** Reports an asynchronous event, and changes nothing else. */
@@ -79,9 +96,27 @@ public final class SimDevice implements RdmaDevice {
         inlineBytes = most;
     }
 
+    public void numaNode(int node) {
+        numaNode = node;
+    }
+
+    /** Gives one of its addresses to another device, and tells nobody. A listener stays bound to this device. */
+    public void moveAddress(InetAddress address, SimDevice to) {
+        List.of(this, to).forEach(fabric::unplug);
+        addresses.remove(address);
+        to.addresses.add(address);
+        List.of(this, to).forEach(fabric::plugIn);
+    }
+
+    /** Lets other processes hold this many of the device's queue pairs and regions. */
+    public void usedByOthers(int queuePairCount, int regionCount) {
+        othersQueuePairs = queuePairCount;
+        othersRegions = regionCount;
+    }
+
     /** Makes the next calls of a function fail, named as in C: {@code ibv_reg_mr}, {@code rdma_accept} and so on. */
     public void failCalls(String function, int errno, int count) {
-        faults.put(function, new int[] {errno, count});
+        calls.fail(function, errno, count);
     }
 
     /** While set, nothing passes the link and nobody is told. Afterwards what was held up arrives. */
@@ -89,16 +124,37 @@ public final class SimDevice implements RdmaDevice {
         blackHoled = on;
     }
 
+    /** Like a black hole, but the device reports PORT_ERR and PORT_ACTIVE, and resolves no address in between. */
+    public void portDown(boolean down) {
+        if (portDown != down && !dead) {
+            report(new AsyncEvent(down ? AsyncEvent.Type.PORT_ERR : AsyncEvent.Type.PORT_ACTIVE, null, PORT));
+        }
+        portDown = down;
+    }
+
     /** Breaks every connection through this device, as when retries run out. */
     public void cutLinks() {
-        queuePairs().forEach(SimQueuePair::cutLink);
+        queuePairs.forEach(SimQueuePair::cutLink);
+    }
+
+    /** The device stops for good, and says so only by DEVICE_FATAL. It flushes nothing, and can only destroy things. */
+    public void fail() {
+        if (!dead) {
+            dead = true;
+            report(new AsyncEvent(AsyncEvent.Type.DEVICE_FATAL, null, 0));
+        }
     }
 
     /** Takes the device away. Its queue pairs flush nothing, and all that can still be done is to destroy things. */
     public void remove() {
-        removed = true;
-        fabric.devices.remove(this);
-        fabric.ids.stream().filter(id -> id.device == this).forEach(SimId::onDeviceRemoved);
+        if (has(Behaviour.REPORTS_REMOVAL)) {
+            fail();
+            eventsEnded = true;
+        }
+        dead = true;
+        machine.devices.remove(this);
+        fabric.unplug(this);
+        ids.forEach(SimId::onDeviceRemoved);
     }
 
     /** How often its completion queues were polled. */
@@ -106,20 +162,33 @@ public final class SimDevice implements RdmaDevice {
         return polls;
     }
 
+    /** How many protection domains are live. */
+    public int domainCount() {
+        return domainCount;
+    }
+
     /** The live ones, oldest first. */
     public List<SimQueuePair> queuePairs() {
-        return fabric.queuePairs.stream()
-                .filter(queuePair -> queuePair.device == this)
-                .toList();
+        return List.copyOf(queuePairs);
+    }
+
+    /** The live ones, oldest first. */
+    public List<SimCompletionQueue> completionQueues() {
+        return List.copyOf(completionQueues);
+    }
+
+    /** The live ones, oldest first. */
+    public List<SimSharedReceiveQueue> sharedReceiveQueues() {
+        return List.copyOf(sharedReceiveQueues);
     }
 
     /** The live ones, oldest first. */
     public List<SimId> ids() {
-        return fabric.ids.stream().filter(id -> id.device == this).toList();
+        return List.copyOf(ids);
     }
 
     /** The live ones, oldest first. */
-    public List<Registered> registrations() {
+    public List<SimRegion> registrations() {
         return List.copyOf(registrations.values());
     }
 
@@ -135,7 +204,7 @@ public final class SimDevice implements RdmaDevice {
 
     @Override
     public int numaNode() {
-        return -1;
+        return numaNode;
     }
 
     @Override
@@ -144,14 +213,22 @@ public final class SimDevice implements RdmaDevice {
     }
 
     @Override
-    public AsyncEvent nextAsyncEvent() {
-        return asyncEvents.poll();
+    public AsyncEvent nextAsyncEvent() throws IOException {
+        calls.injectFault("ibv_get_async_event");
+        AsyncEvent event = asyncEvents.poll();
+        if (event == null && eventsEnded) {
+            throw new ErrnoException("ibv_get_async_event", Errno.EIO);
+        } else if (event != null && event.element() instanceof SimQueuePair queuePair) {
+            queuePair.onEventFetched();
+        }
+        return event;
     }
 
     @Override
     public ProtectionDomain allocateDomain() throws IOException {
         call("ibv_alloc_pd");
-        return fabric.opened(new Domain());
+        requireRoom("ibv_alloc_pd", domainCount, limits.domains());
+        return fabric.opened(new SimDomain(this));
     }
 
     @Override
@@ -162,87 +239,66 @@ public final class SimDevice implements RdmaDevice {
         return fabric.opened(new SimCompletionQueue(this, entries));
     }
 
+    boolean has(Behaviour behaviour) {
+        return profile.has(behaviour);
+    }
+
+    boolean isCutOff() {
+        return blackHoled || portDown;
+    }
+
+    /** A control call that needs a working device. */
     void call(String function) throws ErrnoException {
-        if (removed) {
+        calls.enter(function);
+        requireWorking(function);
+    }
+
+    void requireWorking(String function) throws ErrnoException {
+        if (dead) {
             throw new ErrnoException(function, Errno.EIO);
         }
-        injectFault(function);
+        calls.injectFault(function);
     }
 
-    void injectFault(String function) throws ErrnoException {
-        int[] fault = faults.get(function);
-        if (fault != null && fault[1] > 0) {
-            fault[1]--;
-            throw new ErrnoException(function, fault[0]);
-        }
+    /** A control call that destroys an object. The kernel then drops the object's unread events. */
+    void destroy(String function, Object object) throws ErrnoException {
+        calls.enter(function);
+        calls.injectFault(function);
+        fabric.closed(object);
+        asyncEvents.removeIf(event -> object.equals(event.element()));
     }
 
-    /** Local and remote keys differ, so that mixing them up fails. */
-    boolean permits(ProtectionDomain domain, int key, boolean remote, long address, long lengthBytes, int access) {
-        Registered found = registrations.get(remote ? ~key : key);
-        if (found == null || !found.domain.equals(domain) || (found.access & access) != access) {
-            return false;
-        }
-        long offset = address - found.region.address();
-        return offset >= 0 && offset <= found.region.sizeBytes() - lengthBytes;
-    }
-
-    /** A memory region. */
-    public final class Registered implements ProtectionDomain.MemoryRegion {
-        public final ProtectionDomain domain;
-        public final Region region;
-        public final int access;
-        private final int key = fabric.nextNumber();
-
-        private Registered(ProtectionDomain domain, Region region, int access) {
-            this.domain = domain;
-            this.region = region;
-            this.access = access;
-        }
-
-        @Override
-        public int localKey() {
-            return key;
-        }
-
-        @Override
-        public int remoteKey() {
-            return ~key;
-        }
-
-        @Override
-        public void close() throws IOException {
-            injectFault("ibv_dereg_mr");
-            fabric.closed(this);
-            registrations.remove(key);
+    static void requireRoom(String function, long used, int limit) throws ErrnoException {
+        if (used >= limit) {
+            throw new ErrnoException(function, Errno.ENOMEM);
         }
     }
 
-    private final class Domain implements ProtectionDomain {
-        @Override
-        public MemoryRegion register(Region region, int access) throws IOException {
-            fabric.requireOpen(this);
-            call("ibv_reg_mr");
-            SimFabric.require(
-                    (access & REMOTE_WRITE) == 0 || (access & LOCAL_WRITE) != 0, "remote write needs local write");
-            Registered registered = fabric.opened(new Registered(this, region, access));
-            registrations.put(registered.key, registered);
-            return registered;
-        }
+    int takeQueuePairNumber() {
+        return freedNumbers.isEmpty() ? ++lastQueuePairNumber : freedNumbers.pop();
+    }
 
-        @Override
-        public SharedReceiveQueue createSharedReceiveQueue(int entries, int sges) {
-            throw new AssertionError("the device has no shared receive queues");
+    void freeQueuePairNumber(int number) {
+        if (has(Behaviour.REUSES_NUMBERS)) {
+            freedNumbers.push(number);
         }
+    }
 
-        @Override
-        public void close() {
-            SimFabric.require(
-                    registrations.values().stream().noneMatch(registered -> registered.domain.equals(this))
-                            && queuePairs().stream().noneMatch(queuePair -> queuePair.domain.equals(this)),
-                    "a protection domain was closed while in use");
-            SimFabric.require(!ids().isEmpty(), "a protection domain outlived the ids that keep its device open");
-            fabric.closed(this);
-        }
+    /** Pins a ring, and another page if its doorbell record needs one. */
+    void pinRing(String function, long bytes) throws ErrnoException {
+        int pageBytes = machine.memlock.pageBytes();
+        machine.memlock.pin(function, Rings.roundUp(bytes, pageBytes) + doorbellPageBytes(doorbells));
+        doorbells++;
+    }
+
+    void unpinRing(long bytes) {
+        doorbells--;
+        machine.memlock.unpin(Rings.roundUp(bytes, machine.memlock.pageBytes()) + doorbellPageBytes(doorbells));
+    }
+
+    private long doorbellPageBytes(int earlierRecords) {
+        int recordBytes = profile.rings().doorbellBytes;
+        int pageBytes = machine.memlock.pageBytes();
+        return recordBytes > 0 && (long) earlierRecords * recordBytes % pageBytes == 0 ? pageBytes : 0;
     }
 }

@@ -1,11 +1,16 @@
 package io.nvmf4j.rdma.sim;
 
+import java.net.InetAddress;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.HashMap;
+import java.util.Iterator;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.SplittableRandom;
+import java.util.TreeSet;
 import java.util.function.BooleanSupplier;
 import java.util.random.RandomGenerator;
 
@@ -18,13 +23,44 @@ public final class SimFabric {
     /** Far above real descriptors, and those of other simulations. */
     private static final int FIRST_FD = 1 << 20;
 
-    final List<SimDevice> devices = new ArrayList<>();
-    final List<SimId> ids = new ArrayList<>();
-    final List<SimQueuePair> queuePairs = new ArrayList<>();
+    /** An id or a queue pair. It calls {@link #wake} when it gets work, so that idle ones cost a step nothing. */
+    abstract static class Actor {
+        private final SimFabric owner;
+        private final long order;
+        private boolean awake;
 
+        /** Choices are listed by rank, and then by age. */
+        Actor(SimFabric owner, int rank) {
+            this.owner = owner;
+            this.order = (long) rank << 32 | ++owner.lastActor;
+        }
+
+        /** Returns false if it has no work at all, as opposed to work that is held up. */
+        abstract boolean addChoices(List<Runnable> choices);
+
+        final void wake() {
+            if (!awake) {
+                awake = true;
+                owner.actors.add(this);
+            }
+        }
+    }
+
+    public final SimThreads threads = new SimThreads();
+
+    /** For what a device does only sometimes. */
+    final RandomGenerator chance;
+
+    private final Set<Actor> actors = new TreeSet<>(Comparator.comparingLong(actor -> actor.order));
+    private final Map<InetAddress, List<SimDevice>> devices = new HashMap<>();
     private final Map<Integer, BooleanSupplier> descriptors = new HashMap<>();
     private final Set<Object> open = new LinkedHashSet<>();
     private int lastNumber;
+    private int lastActor;
+
+    public SimFabric(long seed) {
+        this.chance = new SplittableRandom(seed);
+    }
 
     /** A machine without devices so far. Give it to an {@code RdmaTransport}. */
     public SimMachine addMachine() {
@@ -34,8 +70,13 @@ public final class SimFabric {
     /** What could happen next, in a fixed order. Run one, then ask again. */
     public List<Runnable> choices() {
         List<Runnable> choices = new ArrayList<>();
-        ids.forEach(id -> id.addChoices(choices));
-        queuePairs.forEach(queuePair -> queuePair.addChoices(choices));
+        for (Iterator<Actor> each = actors.iterator(); each.hasNext(); ) {
+            Actor actor = each.next();
+            if (!actor.addChoices(choices)) {
+                actor.awake = false;
+                each.remove();
+            }
+        }
         return choices;
     }
 
@@ -72,6 +113,21 @@ public final class SimFabric {
         if (!condition) {
             throw new AssertionError(violation);
         }
+    }
+
+    void plugIn(SimDevice device) {
+        device.addresses.forEach(address ->
+                devices.computeIfAbsent(address, _ -> new ArrayList<>()).add(device));
+    }
+
+    void unplug(SimDevice device) {
+        device.addresses.forEach(address -> devices.get(address).remove(device));
+    }
+
+    /** The device with this address, or null. */
+    SimDevice deviceAt(InetAddress address) {
+        List<SimDevice> found = devices.getOrDefault(address, List.of());
+        return found.isEmpty() ? null : found.getFirst();
     }
 
     int nextNumber() {

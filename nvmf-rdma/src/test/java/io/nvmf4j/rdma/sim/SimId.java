@@ -14,11 +14,13 @@ import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.util.ArrayDeque;
 import java.util.Arrays;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Queue;
+import java.util.Set;
 
 /** A connection id. Messages for it wait on the wire, in order, until the fabric is stepped. */
-public final class SimId implements CmId {
+public final class SimId extends SimFabric.Actor implements CmId {
     private static final int REQUEST_PADDING = 56;
     private static final int ACCEPT_PADDING = 196;
     private static final int REJECT_PADDING = 148;
@@ -29,12 +31,15 @@ public final class SimId implements CmId {
     SimDevice device;
     SimQueuePair queuePair;
 
-    /** The listener, for as long as the request that made this id has not been read. */
-    SimId unclaimedBy;
-
     private final SimMachine machine;
     private final SimFabric fabric;
     private final Queue<Runnable> arriving = new ArrayDeque<>();
+
+    /** At a listener, the ids whose requests have not been read. */
+    private final Set<SimId> unclaimed = new LinkedHashSet<>();
+
+    private SimId listener;
+    private SimDevice.RemoteQueuePair requester;
     private InetSocketAddress local;
     private InetSocketAddress remote;
     private SimId peer;
@@ -47,8 +52,10 @@ public final class SimId implements CmId {
     private boolean established;
     private boolean ended;
     private boolean held;
+    private boolean closed;
 
     SimId(SimMachine machine, SimMachine.Channel channel) {
+        super(machine.fabric, 0);
         this.machine = machine;
         this.fabric = machine.fabric;
         this.channel = channel;
@@ -64,7 +71,7 @@ public final class SimId implements CmId {
         report(type, status, NONE);
     }
 
-    /** -1 unless it was set. */
+    /** -1 unless it was set, on this id or on its listener. */
     public int typeOfService() {
         return typeOfService;
     }
@@ -75,7 +82,7 @@ public final class SimId implements CmId {
 
     @Override
     public void typeOfService(int value) {
-        SimFabric.require(remote == null, "the type of service was set after resolving");
+        SimFabric.require(remote == null && !listening, "the type of service was set after resolving or listening");
         typeOfService = value;
     }
 
@@ -96,32 +103,47 @@ public final class SimId implements CmId {
     }
 
     @Override
+    public String deviceName() {
+        return device == null ? null : device.name();
+    }
+
+    @Override
+    public void bind(InetAddress address) throws IOException {
+        fabric.requireOpen(this);
+        machine.requireNoReactor("rdma_bind_addr");
+        bind(machine.devices.stream()
+                .filter(candidate -> candidate.addresses.contains(address))
+                .findFirst()
+                .orElseThrow(() -> new ErrnoException("rdma_bind_addr", Errno.ENODEV)));
+    }
+
+    @Override
     public void listen(InetSocketAddress address) throws IOException {
         fabric.requireOpen(this);
+        machine.requireNoReactor("rdma_bind_addr");
         InetAddress host = address.getAddress();
         if (!host.isAnyLocalAddress()) {
-            device = machine.devices()
-                    .filter(candidate -> candidate.addresses.contains(host))
-                    .findFirst()
-                    .orElseThrow(() -> new ErrnoException("rdma_bind_addr", Errno.ENODEV));
+            bind(host);
         }
         InetSocketAddress bound = address.getPort() == 0 ? withFreePort(host) : address;
-        if (fabric.ids.stream().anyMatch(other -> other.machine == machine && other.overlaps(bound))) {
+        if (machine.listeners.stream().anyMatch(other -> other.overlaps(bound))) {
             throw new ErrnoException("rdma_bind_addr", Errno.EADDRINUSE);
         }
         local = bound;
         listening = true;
+        machine.listeners.add(this);
     }
 
     @Override
     public void resolveAddress(InetAddress source, InetSocketAddress target, int timeoutMillis) throws IOException {
         fabric.requireOpen(this);
+        machine.requireNoReactor("rdma_resolve_addr");
         remote = target;
-        for (SimDevice candidate : machine.devices().toList()) {
+        for (SimDevice candidate : machine.devices) {
             for (InetAddress address : candidate.addresses) {
                 if (device == null
                         && (source == null ? sameFamily(address, target.getAddress()) : source.equals(address))) {
-                    device = candidate;
+                    bind(candidate);
                     local = withFreePort(address);
                 }
             }
@@ -129,8 +151,8 @@ public final class SimId implements CmId {
         if (device == null && source != null) {
             throw new ErrnoException("rdma_resolve_addr", Errno.EADDRNOTAVAIL);
         }
-        boolean found = device != null && remoteDevice() != null;
-        arriving.add(() -> inject(
+        boolean found = device != null && !device.portDown && remoteDevice() != null;
+        arrive(() -> inject(
                 found ? CmEvent.Type.ADDRESS_RESOLVED : CmEvent.Type.ADDRESS_ERROR, found ? 0 : -Errno.EHOSTUNREACH));
     }
 
@@ -139,7 +161,7 @@ public final class SimId implements CmId {
         fabric.requireOpen(this);
         device.call("rdma_resolve_route");
         routed = true;
-        arriving.add(() -> inject(CmEvent.Type.ROUTE_RESOLVED, 0));
+        arrive(() -> inject(CmEvent.Type.ROUTE_RESOLVED, 0));
     }
 
     @Override
@@ -163,14 +185,11 @@ public final class SimId implements CmId {
     public RcQueuePair createQueuePair(
             ProtectionDomain domain, CompletionQueue completions, SharedReceiveQueue receives, RcQueuePair.Sizes sizes)
             throws IOException {
-        List.of(this, domain, completions).forEach(fabric::requireOpen);
         SimFabric.require(queuePair == null, "an id has one queue pair");
         device.call("rdma_create_qp");
-        if (sizes.inlineBytes() > device.inlineBytes) {
-            throw new ErrnoException("rdma_create_qp", Errno.EINVAL);
-        }
-        queuePair = fabric.opened(new SimQueuePair(this, domain, (SimCompletionQueue) completions, sizes));
-        fabric.queuePairs.add(queuePair);
+        List.of(this, domain, completions).forEach(fabric::requireOpen);
+        queuePair = fabric.opened(new SimQueuePair(
+                this, (SimDomain) domain, (SimCompletionQueue) completions, (SimSharedReceiveQueue) receives, sizes));
         return queuePair;
     }
 
@@ -183,15 +202,18 @@ public final class SimId implements CmId {
                 "more READs offered than the device serves");
         device.call("rdma_connect");
         byte[] data = padded(privateData, REQUEST_PADDING);
-        arriving.add(() -> reachListener(data, responderResources));
+        var from = new SimDevice.RemoteQueuePair(local.getAddress(), queuePair.number());
+        arrive(() -> reachListener(from, data, responderResources));
     }
 
     @Override
     public void accept(byte[] privateData, int initiatorDepth) throws IOException {
         fabric.requireOpen(this);
         SimFabric.require(queuePair != null && !accepted, "accepting happens once, with a queue pair");
+        boolean ignoresDepth = device.has(Behaviour.IGNORES_READ_DEPTH);
+        int mostReads = Math.min(offeredReads, device.limits().initiatorDepth());
         SimFabric.require(
-                initiatorDepth <= Math.min(offeredReads, device.limits().initiatorDepth()),
+                initiatorDepth <= (ignoresDepth ? device.limits().initiatorDepth() : mostReads),
                 "more READs asked for than were offered");
         device.call("rdma_accept");
         if (peer.queuePair == null || peer.ended) {
@@ -199,47 +221,56 @@ public final class SimId implements CmId {
         }
         SimFabric.require(queuePair.hasReceives(), "a connection was accepted before its receives were posted");
         accepted = true;
-        queuePair.connect(peer.queuePair, initiatorDepth);
+        queuePair.connect(peer.queuePair, ignoresDepth ? mostReads : initiatorDepth);
         byte[] data = padded(privateData, ACCEPT_PADDING);
-        peer.arriving.add(() -> peer.onAccepted(data));
+        peer.arrive(() -> peer.onAccepted(data));
     }
 
     @Override
     public void reject(byte[] privateData) {
         fabric.requireOpen(this);
         SimFabric.require(!accepted, "an accepted connection was rejected");
+        enter("rdma_reject");
         leave(privateData);
     }
 
     @Override
     public void notifyEstablished() {
         fabric.requireOpen(this);
+        enter("rdma_notify");
         establish(NONE);
     }
 
     @Override
     public void disconnect() {
         fabric.requireOpen(this);
+        enter("rdma_disconnect");
         leave(NONE);
     }
 
     @Override
     public void close() {
         SimFabric.require(queuePair == null, "an id was closed before its queue pair");
-        leave(NONE);
-        fabric.closed(this);
-        fabric.ids.remove(this);
-        channel.events.removeIf(event -> event.id().equals(this));
-        fabric.ids.stream().filter(id -> id.unclaimedBy == this).toList().forEach(SimId::close);
+        enter("rdma_destroy_id");
+        destroy();
     }
 
-    void addChoices(List<Runnable> choices) {
-        if (arriving.isEmpty()) {
-            return;
+    @Override
+    boolean addChoices(List<Runnable> choices) {
+        if (arriving.isEmpty() || closed) {
+            return false;
         }
-        boolean passes = device == null || !routed || (!device.blackHoled && !device.removed && !isRemoteBlackHoled());
+        boolean passes = device == null || !routed || (!device.isCutOff() && !device.dead && !isRemoteCutOff());
         if (!held && passes) {
             choices.add(() -> arriving.remove().run());
+        }
+        return true;
+    }
+
+    /** Its request has been read, so it outlives its listener. */
+    void claim() {
+        if (listener != null) {
+            listener.unclaimed.remove(this);
         }
     }
 
@@ -248,34 +279,82 @@ public final class SimId implements CmId {
         inject(CmEvent.Type.DEVICE_REMOVAL, 0);
     }
 
-    private void reachListener(byte[] data, int responderResources) {
+    private void destroy() {
+        leave(NONE);
+        fabric.closed(this);
+        closed = true;
+        channel.idCount--;
+        machine.listeners.remove(this);
+        if (device != null) {
+            device.ids.remove(this);
+        }
+        channel.events.removeIf(event -> event.id().equals(this));
+        unclaimed.forEach(SimId::destroy);
+    }
+
+    private void bind(SimDevice chosen) {
+        device = chosen;
+        device.ids.add(this);
+    }
+
+    private void enter(String function) {
+        if (device != null) {
+            device.calls.enter(function);
+        }
+    }
+
+    private void arrive(Runnable message) {
+        arriving.add(message);
+        wake();
+    }
+
+    private void reachListener(SimDevice.RemoteQueuePair from, byte[] data, int responderResources) {
         SimDevice far = remoteDevice();
-        SimId listener = fabric.ids.stream()
-                .filter(id -> far != null && id.machine == far.machine && id.overlaps(remote))
-                .findFirst()
-                .orElse(null);
+        SimId found = far == null
+                ? null
+                : far.machine.listeners.stream()
+                        .filter(id -> id.overlaps(remote) && (id.device == null || id.device == far))
+                        .findFirst()
+                        .orElse(null);
         if (ended) {
             return;
-        } else if (listener == null) {
+        } else if (found == null) {
             inject(CmEvent.Type.REJECTED, device.limits().iwarp() ? -Errno.ECONNREFUSED : CmEvent.REJECTED_NO_LISTENER);
             return;
         }
-        peer = listener.channel.createId();
+        SimFabric.require(far.limits().iwarp() == device.limits().iwarp(), "RoCE cannot reach iWARP");
+        SimId stale = far.limits().iwarp() ? null : far.connections.get(from);
+        if (stale != null) {
+            // Linux starts to disconnect the old connection, and keeps its entry meanwhile.
+            stale.arrive(() -> stale.onPeerLeft(NONE));
+            ended = true;
+            inject(CmEvent.Type.REJECTED, CmEvent.REJECTED_STALE);
+            return;
+        }
+        peer = found.channel.createId();
         peer.peer = this;
-        peer.device = far;
+        peer.bind(far);
+        peer.requester = from;
+        far.connections.put(from, peer);
+        peer.typeOfService = found.typeOfService;
         peer.local = remote;
         peer.remote = local;
         peer.routed = true;
         peer.offeredReads = responderResources;
-        peer.unclaimedBy = listener;
-        listener.channel.events.add(new CmEvent(CmEvent.Type.CONNECT_REQUEST, peer, 0, data, responderResources));
+        peer.listener = found;
+        found.unclaimed.add(peer);
+        int reported = responderResources;
+        if (far.has(Behaviour.IGNORES_READ_DEPTH)) {
+            reported = fabric.chance.nextBoolean() ? 1 : far.limits().responderResources();
+        }
+        found.channel.events.add(new CmEvent(CmEvent.Type.CONNECT_REQUEST, peer, 0, data, reported));
     }
 
     private void onAccepted(byte[] data) {
         if (!ended && queuePair != null) {
             queuePair.connect(peer.queuePair, 0);
             establish(data);
-            peer.arriving.add(() -> peer.establish(NONE));
+            peer.arrive(() -> peer.establish(NONE));
         }
     }
 
@@ -287,9 +366,12 @@ public final class SimId implements CmId {
     }
 
     private void leave(byte[] privateData) {
-        if (!ended && peer != null) {
+        if (!ended && peer != null && !device.dead) {
             byte[] data = padded(privateData, REJECT_PADDING);
-            peer.arriving.add(() -> peer.onPeerLeft(data));
+            peer.arrive(() -> peer.onPeerLeft(data));
+        }
+        if (requester != null) {
+            device.connections.remove(requester, this);
         }
         ended = true;
     }
@@ -315,15 +397,12 @@ public final class SimId implements CmId {
     }
 
     private SimDevice remoteDevice() {
-        return fabric.devices.stream()
-                .filter(far -> far.addresses.contains(remote.getAddress()))
-                .findFirst()
-                .orElse(null);
+        return fabric.deviceAt(remote.getAddress());
     }
 
-    private boolean isRemoteBlackHoled() {
+    private boolean isRemoteCutOff() {
         SimDevice far = remoteDevice();
-        return far != null && far.blackHoled;
+        return far != null && (far.isCutOff() || far.dead);
     }
 
     private boolean overlaps(InetSocketAddress address) {

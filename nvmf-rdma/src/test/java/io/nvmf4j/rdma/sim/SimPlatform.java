@@ -10,9 +10,11 @@ import java.io.IOException;
 import java.net.InetAddress;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.PriorityQueue;
 import java.util.Random;
 import java.util.concurrent.Executor;
 import java.util.random.RandomGenerator;
@@ -30,7 +32,12 @@ public final class SimPlatform implements Platform {
     private final Random random;
     private final List<Stepped> reactors = new ArrayList<>();
     private final List<Runnable> blocked = new ArrayList<>();
+    private final PriorityQueue<SlowCall> slowCalls =
+            new PriorityQueue<>(Comparator.comparingLong(SlowCall::endNanos).thenComparingInt(SlowCall::order));
+    private int slowCallCount;
     private long nowNanos;
+
+    private record SlowCall(long endNanos, int order, Runnable resume) {}
 
     /** The platform of one end. Several ends can share it if each is handed its own transport. */
     public SimPlatform(SimFabric fabric, Transport transport, LockedMemory lockedMemory, long seed) {
@@ -48,12 +55,17 @@ public final class SimPlatform implements Platform {
     /** Lets one thing happen, and returns false if nothing can until time passes. */
     public boolean step() {
         List<Runnable> choices = fabric.choices();
-        reactors.stream().filter(Stepped::canRun).forEach(stepped -> choices.add(stepped::run));
+        reactors.stream().filter(Stepped::canRun).forEach(stepped -> choices.add(stepped));
         for (Runnable task : blocked) {
             choices.add(() -> {
                 blocked.remove(task);
-                task.run();
+                fabric.threads.onSetUpThread(
+                        task,
+                        (nanos, resume) -> slowCalls.add(new SlowCall(nowNanos + nanos, ++slowCallCount, resume)));
             });
+        }
+        if (!slowCalls.isEmpty() && slowCalls.element().endNanos() <= nowNanos) {
+            choices.add(() -> slowCalls.remove().resume().run());
         }
         if (!choices.isEmpty()) {
             choices.get(random.nextInt(choices.size())).run();
@@ -74,7 +86,9 @@ public final class SimPlatform implements Platform {
         settle();
         while (nowNanos < endNanos) {
             nowNanos = Math.min(
-                    endNanos,
+                    slowCalls.isEmpty()
+                            ? endNanos
+                            : Math.min(endNanos, slowCalls.element().endNanos()),
                     reactors.stream()
                             .filter(stepped -> !stepped.paused)
                             .mapToLong(stepped -> stepped.wakeNanos)
@@ -129,7 +143,7 @@ public final class SimPlatform implements Platform {
         return transport;
     }
 
-    private final class Stepped implements Selector {
+    private final class Stepped implements Selector, Runnable {
         final Reactor reactor;
         boolean paused;
         long wakeNanos;
@@ -151,7 +165,14 @@ public final class SimPlatform implements Platform {
                             || watched.keySet().stream().anyMatch(fabric::isReadable));
         }
 
-        void run() {
+        @Override
+        public void run() {
+            if (!paused && reactors.contains(this)) {
+                fabric.threads.onReactor(this, this::turn);
+            }
+        }
+
+        private void turn() {
             if (asleep) {
                 asleep = false;
                 reactor.finishSleep(1);

@@ -1,110 +1,99 @@
 package io.nvmf4j.rdma.sim;
 
+import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.os.ErrnoException;
-import io.nvmf4j.core.os.Libc;
-import io.nvmf4j.proto.Wire;
-import io.nvmf4j.rdma.verbs.ProtectionDomain;
+import io.nvmf4j.rdma.verbs.AsyncEvent;
 import io.nvmf4j.rdma.verbs.RcQueuePair;
-import io.nvmf4j.rdma.verbs.RdmaDevice;
 import io.nvmf4j.rdma.verbs.WorkRequests;
 import java.io.IOException;
-import java.lang.foreign.MemorySegment;
-import java.util.ArrayDeque;
-import java.util.ArrayList;
 import java.util.List;
-import java.util.Queue;
 import java.util.function.Function;
+import java.util.function.LongConsumer;
 
 /**
- * A reliable-connected queue pair. A request is carried out in one step and completes in a later one, and memory is read
- * and written only when it is carried out. After a move to error, one more transfer can still happen before the flush.
- * On iWARP, as on siw, later requests can complete while a READ's data is still to come.
+ * A reliable-connected queue pair: its sizes, its states and the faults that a test can give it. Its {@link Requester}
+ * and its {@link Responder} move the data.
  */
-public final class SimQueuePair implements RcQueuePair {
-    private record Piece(long address, int lengthBytes, int key) {
-        MemorySegment memory() {
-            return Libc.MEMORY.asSlice(address, lengthBytes);
-        }
-    }
+public final class SimQueuePair extends SimFabric.Actor implements RcQueuePair {
+    public final SimDomain domain;
+    public final SimCompletionQueue completions;
 
-    private record Receive(long id, List<Piece> pieces) {}
-
-    private static final class Send {
-        long id;
-        long ordinal;
-        int opcode;
-        boolean signalled;
-        List<Piece> pieces;
-        byte[] inline;
-        long remoteAddress;
-        int remoteKey;
-        int status;
-    }
+    /** Null if it has receives of its own. */
+    public final SimSharedReceiveQueue shared;
 
     final SimDevice device;
-    final ProtectionDomain domain;
-    final SimCompletionQueue completions;
+    final Responder responder;
+    SimQueuePair peer;
+    LinuxKeys linuxKeys;
 
     private final SimId id;
-    private final Sizes sizes;
-    private final Queue<Receive> receives = new ArrayDeque<>();
-    private final Queue<Send> waiting = new ArrayDeque<>();
-    private final Queue<Send> carriedOut = new ArrayDeque<>();
-    private final Queue<Send> reading = new ArrayDeque<>();
+    private final Requester requester;
+    private final Sizes granted;
+    private final long ringBytes;
+    private final int worstCase;
     private final int number;
+    private final boolean neverFlushes;
     private long refusedRequest;
-    private SimQueuePair peer;
-    private int readDepth;
-    private int unpolledReceives;
-    private long sendsPosted;
-    private long sendsPolled;
     private long sendCalls;
     private long receiveCalls;
-    private long sendCompletions;
+    private int requestsUntilError = -1;
+    private int minRnrTimer;
     private boolean ready;
     private boolean failed;
+    private boolean movedToError;
+    private boolean flushed;
     private boolean closed;
     private boolean linkCut;
-    private boolean transfersHeld;
-    private boolean completionsHeld;
-    private boolean readsHeld;
     private boolean flushHeld;
-    private Function<byte[], byte[]> tamper = Function.identity();
+    private boolean flushWaitsForEvent;
 
-    SimQueuePair(SimId id, ProtectionDomain domain, SimCompletionQueue completions, Sizes sizes) {
+    SimQueuePair(SimId id, SimDomain domain, SimCompletionQueue completions, SimSharedReceiveQueue shared, Sizes sizes)
+            throws ErrnoException {
+        super(id.device.fabric, 1);
         this.id = id;
         this.device = id.device;
         this.domain = domain;
         this.completions = completions;
-        this.sizes = sizes;
-        this.number = device.fabric.nextNumber();
-        RdmaDevice.Limits limits = device.limits();
-        SimFabric.require(completions.device == device, "the completion queue is another device's");
+        this.shared = shared;
         SimFabric.require(
-                Math.max(sizes.sends(), sizes.receives()) <= limits.workRequests()
-                        && Math.max(sizes.sendSges(), sizes.receiveSges()) <= limits.maxSges(),
-                "a queue pair exceeds the device's limits");
-        int others = device.queuePairs().stream()
-                .filter(other -> other.completions == completions)
-                .mapToInt(other -> other.sizes.sends() + other.sizes.receives())
-                .sum();
-        SimFabric.require(
-                others + sizes.sends() + sizes.receives() <= completions.capacity, "a completion queue could overrun");
+                completions.device == device && domain.device == device && (shared == null || shared.domain == domain),
+                "a queue pair is made from objects of another device or domain");
+        Sizes taken = fit(sizes);
+        Rings.QueuePair rings = device.profile.rings().queuePair(taken, device.machine.memlock.pageBytes());
+        SimDevice.requireRoom(
+                "rdma_create_qp",
+                (long) device.queuePairs.size() + device.othersQueuePairs,
+                device.limits().queuePairs());
+        device.pinRing("rdma_create_qp", rings.bytes());
+        this.ringBytes = rings.bytes();
+        this.granted = device.has(Behaviour.GRANTS_MORE) ? withinInlineLimit(rings.room()) : taken;
+        this.worstCase = taken.sends() + taken.receives();
+        this.number = device.takeQueuePairNumber();
+        this.neverFlushes = device.has(Behaviour.MAY_NEVER_FLUSH) && device.fabric.chance.nextInt(4) == 0;
+        this.requester = new Requester(this);
+        this.responder = new Responder(this);
+        completions.attach(worstCase, shared);
+        device.queuePairs.add(this);
+        domain.users++;
+        if (shared != null) {
+            device.fabric.requireOpen(shared);
+            shared.queuePairs.add(this);
+        }
     }
 
     /** While set, requests are not carried out: messages and DMA are late. */
     public void holdTransfers(boolean on) {
-        transfersHeld = on;
+        requester.transfersHeld = on;
     }
 
     /** While set, requests are carried out but do not complete, so the peer's answer overtakes the completion. */
     public void holdCompletions(boolean on) {
-        completionsHeld = on;
+        requester.completionsHeld = on;
     }
 
-    /** While set, an iWARP READ gets no data, and later requests go past it. */
+    /** While set, a READ gets no data, and later requests go past it. It needs {@link Behaviour#SENDS_PASS_READS}. */
     public void holdReads(boolean on) {
-        readsHeld = on;
+        requester.readsHeld = on;
     }
 
     /** While set, the error state flushes nothing. */
@@ -114,7 +103,15 @@ public final class SimQueuePair implements RcQueuePair {
 
     /** Changes each message on its way to the peer, which then sees a faulty sender. */
     public void tamper(Function<byte[], byte[]> change) {
-        tamper = change;
+        requester.tamper = change;
+    }
+
+    /** From now on, this queue pair of a host uses keys as Linux does. */
+    public LinuxKeys useLinuxKeys() {
+        if (linuxKeys == null) {
+            linuxKeys = new LinuxKeys(domain);
+        }
+        return linuxKeys;
     }
 
     /** Breaks the link for good. Each end finds out when it next sends. */
@@ -125,15 +122,63 @@ public final class SimQueuePair implements RcQueuePair {
         }
     }
 
+    /** Holds transfers once the next message has taken one of the peer's shared receives, and before it ends. */
+    public void stallInNextMessage() {
+        requester.stallsNextMessage = true;
+    }
+
+    /** Goes to the error state once this many more requests have been posted, which may be partway through a chain. */
+    public void failAfterRequests(int count) {
+        requestsUntilError = count;
+    }
+
+    /** Goes to the error state, and reports QP_FATAL. */
+    public void fail() {
+        fail(AsyncEvent.Type.QP_FATAL);
+    }
+
+    /** Goes to the error state, and reports the event. */
+    public void fail(AsyncEvent.Type event) {
+        if (!failed && !closed) {
+            flushWaitsForEvent = device.has(Behaviour.FLUSH_WAITS_FOR_EVENT);
+            device.report(new AsyncEvent(event, this, 0));
+            enterError();
+        }
+    }
+
     public boolean isFailed() {
         return failed;
+    }
+
+    /** The other end, or null before it is connected. */
+    public SimQueuePair peer() {
+        return peer;
+    }
+
+    public SimId id() {
+        return id;
+    }
+
+    /** The most READs that were ever posted and not complete. Those beyond the depth stall the send queue. */
+    public int mostReads() {
+        return requester.mostReads;
+    }
+
+    /** How many Sends with Invalidate were posted. */
+    public long invalidations() {
+        return requester.invalidations;
+    }
+
+    /** The code that was set. Linux's default of 0 stands for 655 ms. */
+    public int minRnrTimer() {
+        return minRnrTimer;
     }
 
     /** How much the queue pair was used. */
     public record Counts(long sendCalls, long receiveCalls, long sendCompletions) {}
 
     public Counts counts() {
-        return new Counts(sendCalls, receiveCalls, sendCompletions);
+        return new Counts(sendCalls, receiveCalls, requester.completionCount);
     }
 
     @Override
@@ -143,7 +188,7 @@ public final class SimQueuePair implements RcQueuePair {
 
     @Override
     public Sizes granted() {
-        return sizes;
+        return granted;
     }
 
     @Override
@@ -153,302 +198,174 @@ public final class SimQueuePair implements RcQueuePair {
 
     @Override
     public int readDepth() throws IOException {
-        device.call("ibv_query_qp");
-        return readDepth;
+        call("ibv_query_qp");
+        return device.has(Behaviour.HIDES_READ_DEPTH) ? 0 : requester.readDepth;
     }
 
     @Override
     public void minRnrTimer(int code) throws IOException {
         SimFabric.require(!device.limits().iwarp(), "iWARP has no RNR timer");
-        device.call("ibv_modify_qp");
+        call("ibv_modify_qp");
+        if (!ready || failed) {
+            throw new ErrnoException("ibv_modify_qp", Errno.EINVAL);
+        }
+        minRnrTimer = code;
     }
 
     @Override
     public int postSend(long firstAddress) {
-        device.fabric.requireOpen(this);
         SimFabric.require(ready || failed, "a send was posted before the connection was ready");
         sendCalls++;
-        try {
-            device.call("ibv_post_send");
-        } catch (ErrnoException e) {
-            refusedRequest = firstAddress;
-            return e.errno();
-        }
-        for (long request = firstAddress;
-                request != 0;
-                request = WorkRequests.getLong(request + WorkRequests.SEND_NEXT)) {
-            SimFabric.require(sendsPosted - sendsPolled < sizes.sends(), "a send queue overran");
-            Send send = readSend(request);
-            if (!(failed && device.limits().iwarp())) {
-                waiting.add(send);
-            }
-        }
-        return 0;
+        return post("ibv_post_send", firstAddress, WorkRequests.SEND_NEXT, requester::post);
     }
 
     @Override
     public int postReceive(long firstAddress) {
-        device.fabric.requireOpen(this);
         receiveCalls++;
-        for (long request = firstAddress;
-                request != 0;
-                request = WorkRequests.getLong(request + WorkRequests.RECEIVE_NEXT)) {
-            SimFabric.require(unpolledReceives++ < sizes.receives(), "a receive queue overran");
-            List<Piece> pieces = pieces(
-                    WorkRequests.getLong(request + WorkRequests.RECEIVE_LIST),
-                    WorkRequests.getInt(request + WorkRequests.RECEIVE_LIST_COUNT),
-                    sizes.receiveSges());
-            SimFabric.require(
-                    permits(pieces, ProtectionDomain.LOCAL_WRITE), "a receive buffer is not registered for writing");
-            if (!failed) { // Software devices never see a later one.
-                receives.add(new Receive(WorkRequests.getLong(request + WorkRequests.RECEIVE_ID), pieces));
-            }
-        }
-        return 0;
+        return post("ibv_post_recv", firstAddress, WorkRequests.RECEIVE_NEXT, responder::post);
     }
 
     @Override
     public void moveToError() throws IOException {
-        device.fabric.requireOpen(this);
-        device.call("ibv_modify_qp");
+        call("ibv_modify_qp");
+        movedToError = true;
+        flushWaitsForEvent = false;
         enterError();
     }
 
-    /** Its completions stay in the completion queue, as on rxe. */
     @Override
     public void close() throws IOException {
-        device.injectFault("ibv_destroy_qp");
-        device.fabric.closed(this);
-        device.fabric.queuePairs.remove(this);
-        id.queuePair = null;
+        if (device.has(Behaviour.DESTROY_RACES_WITH_POLL)
+                && (completions.hasEntriesOf(this) || !requester.isIdle() || responder.hasWorkToFlush())) {
+            SimFabric.require(
+                    !completions.isPolledMeanwhile(),
+                    "a queue pair with unpolled completions was destroyed while a reactor polled");
+        }
+        device.destroy("ibv_destroy_qp", this);
         closed = true;
+        responder.destroy();
+        if (device.has(Behaviour.DROPS_COMPLETIONS_ON_DESTROY)) {
+            completions.dropEntriesOf(this);
+        }
+        if (shared != null) {
+            shared.queuePairs.remove(this);
+        }
+        completions.detach(worstCase, shared);
+        domain.users--;
+        device.queuePairs.remove(this);
+        device.freeQueuePairNumber(number);
+        device.unpinRing(ringBytes);
+        id.queuePair = null;
+    }
+
+    @Override
+    boolean addChoices(List<Runnable> choices) {
+        if (closed || device.dead || (failed ? neverFlushes || !needsFlush() : requester.isIdle())) {
+            return false;
+        } else if (!failed) {
+            requester.addChoices(choices);
+        } else if (!flushHeld && !flushWaitsForEvent) {
+            choices.add(this::flush);
+        }
+        return true;
     }
 
     void connect(SimQueuePair other, int reads) {
         peer = other;
-        readDepth = reads;
+        requester.readDepth = reads;
         ready = true;
     }
 
     void enterError() {
         failed = true;
+        wake();
+    }
+
+    void onEventFetched() {
+        flushWaitsForEvent = false;
     }
 
     boolean hasReceives() {
-        return !receives.isEmpty() || failed;
+        return shared != null || responder.hasReceive() || failed;
     }
 
-    void addChoices(List<Runnable> choices) {
-        if (device.removed) {
-            return;
-        }
-        if (failed
-                && !flushHeld
-                && !(waiting.isEmpty() && carriedOut.isEmpty() && reading.isEmpty() && receives.isEmpty())) {
-            choices.add(this::flush);
-        }
-        if (!failed && !completionsHeld && !carriedOut.isEmpty() && !isBlackHoled()) {
-            choices.add(() -> complete(carriedOut.remove()));
-        }
-        if (!failed && !transfersHeld && !waiting.isEmpty() && !isBlackHoled() && canCarryOut(waiting.element())) {
-            choices.add(this::start);
-        }
-        if (!failed && !transfersHeld && !readsHeld && !reading.isEmpty() && !isBlackHoled()) {
-            choices.add(() -> complete(carryOut(reading.remove())));
-        }
+    boolean isCutOff() {
+        return !linkCut && (device.isCutOff() || (peer != null && peer.device.isCutOff()));
     }
 
-    private Send readSend(long request) {
-        Send send = new Send();
-        int flags = WorkRequests.getInt(request + WorkRequests.SEND_FLAGS);
-        send.id = WorkRequests.getLong(request + WorkRequests.SEND_ID);
-        send.ordinal = ++sendsPosted;
-        send.opcode = WorkRequests.getInt(request + WorkRequests.SEND_OPCODE);
-        send.signalled = (flags & WorkRequests.SIGNALLED) != 0;
-        send.remoteAddress = WorkRequests.getLong(request + WorkRequests.SEND_REMOTE_ADDRESS);
-        send.remoteKey = WorkRequests.getInt(request + WorkRequests.SEND_REMOTE_KEY);
-        boolean reads = send.opcode == WorkRequests.READ;
-        boolean iwarpRead = reads && device.limits().iwarp();
+    boolean isPeerGone() {
+        return linkCut || peer == null || peer.failed || peer.closed || peer.device.dead;
+    }
+
+    /** The sizes that the device takes. No attribute gives the limits on inline data and on the pieces of a send. */
+    private Sizes fit(Sizes asked) throws ErrnoException {
+        int receives = shared == null ? asked.receives() : 0;
+        int receiveSges = shared == null ? asked.receiveSges() : 0;
         SimFabric.require(
-                reads || send.opcode == WorkRequests.WRITE || send.opcode == WorkRequests.SEND, "an unknown opcode");
-        SimFabric.require(!reads || readDepth > 0 || failed, "a READ on a connection that allows none");
-        SimFabric.require(
-                send.opcode != WorkRequests.WRITE
-                        || send.signalled
-                        || !device.limits().iwarp(),
-                "an unsignalled WRITE, whose buffer siw may read after later completions");
-        send.pieces = pieces(
-                WorkRequests.getLong(request + WorkRequests.SEND_LIST),
-                WorkRequests.getInt(request + WorkRequests.SEND_LIST_COUNT),
-                iwarpRead ? 1 : sizes.sendSges());
-        if ((flags & WorkRequests.INLINE) != 0) {
-            SimFabric.require(!reads && length(send.pieces) <= sizes.inlineBytes(), "a request cannot be inline");
-            send.inline = gather(send.pieces);
-        } else {
-            SimFabric.require(
-                    failed || permits(send.pieces, localAccess(send)), "a request's buffer is not registered for it");
+                Math.max(asked.sends(), receives) <= device.limits().workRequests()
+                        && receiveSges <= device.profile.receiveSges(),
+                "a queue pair exceeds the device's limits");
+        if (asked.sendSges() > device.profile.sendSges()
+                || (asked.inlineBytes() > device.inlineBytes && !device.has(Behaviour.LOWERS_INLINE))) {
+            throw new ErrnoException("rdma_create_qp", Errno.EINVAL);
         }
-        return send;
+        int sends = device.has(Behaviour.LOWERS_SENDS) ? Math.ceilDiv(asked.sends(), 2) : asked.sends();
+        return withinInlineLimit(new Sizes(sends, receives, asked.sendSges(), receiveSges, asked.inlineBytes()));
     }
 
-    private int localAccess(Send send) {
-        int sink = ProtectionDomain.LOCAL_WRITE | (device.limits().iwarp() ? ProtectionDomain.REMOTE_WRITE : 0);
-        return send.opcode == WorkRequests.READ ? sink : 0;
+    private Sizes withinInlineLimit(Sizes sizes) {
+        int inlineBytes = Math.min(sizes.inlineBytes(), device.inlineBytes);
+        return new Sizes(sizes.sends(), sizes.receives(), sizes.sendSges(), sizes.receiveSges(), inlineBytes);
     }
 
-    private boolean isBlackHoled() {
-        return !linkCut && (device.blackHoled || (peer != null && peer.device.blackHoled));
+    private void call(String function) throws ErrnoException {
+        device.call(function);
+        device.fabric.requireOpen(this);
     }
 
-    private boolean isPeerGone() {
-        return linkCut || peer == null || peer.failed || peer.closed || peer.device.removed;
-    }
-
-    private boolean canCarryOut(Send send) {
-        if (carriedOut.stream().anyMatch(earlier -> earlier.status != WorkRequests.SUCCESS)) {
-            return false;
-        } else if (isPeerGone()) {
-            return true;
-        } else if (send.opcode == WorkRequests.READ) {
-            return reading.size()
-                            + carriedOut.stream()
-                                    .filter(earlier -> earlier.opcode == WorkRequests.READ)
-                                    .count()
-                    < readDepth;
+    /** The binding turns the negative error numbers of cxgb4 and erdma into positive ones. */
+    private int post(String function, long firstAddress, long nextOffset, LongConsumer take) {
+        device.fabric.requireOpen(this);
+        wake();
+        refusedRequest = firstAddress;
+        try {
+            device.calls.injectFault(function);
+        } catch (ErrnoException e) {
+            return e.errno();
         }
-        return send.opcode == WorkRequests.WRITE
-                || !peer.receives.isEmpty()
-                || device.limits().iwarp();
-    }
-
-    private void start() {
-        Send send = waiting.remove();
-        if (send.opcode == WorkRequests.READ && device.limits().iwarp()) {
-            reading.add(send);
-        } else {
-            carriedOut.add(carryOut(send));
-        }
-    }
-
-    private Send carryOut(Send send) {
-        if (isPeerGone()) {
-            send.status = WorkRequests.RETRIES_EXCEEDED;
-        } else if (send.inline == null && !permits(send.pieces, localAccess(send))) {
-            SimFabric.require(failed, "a buffer lost its registration under a request");
-            send.status = WorkRequests.LOCAL_PROTECTION;
-        } else {
-            send.status = send.opcode == WorkRequests.SEND ? peer.receive(tamper.apply(payload(send))) : transfer(send);
-            if (send.status != WorkRequests.SUCCESS) {
-                peer.enterError();
+        for (; refusedRequest != 0; refusedRequest = WorkRequests.getLong(refusedRequest + nextOffset)) {
+            if (requestsUntilError >= 0 && requestsUntilError-- == 0) {
+                enterError();
             }
+            if (failed && device.has(Behaviour.REFUSES_LATE_POSTS_AS_INVALID)) {
+                return Errno.EINVAL;
+            } else if (movedToError && device.has(Behaviour.REFUSES_LATE_POSTS_WITH_EIO)) {
+                return Errno.EIO;
+            }
+            take.accept(refusedRequest);
         }
-        return send;
+        return 0;
     }
 
-    private int transfer(Send send) {
-        boolean reads = send.opcode == WorkRequests.READ;
-        int length = length(send.pieces);
-        int access = reads ? ProtectionDomain.REMOTE_READ : ProtectionDomain.REMOTE_WRITE;
-        if (length > 0 && !peer.device.permits(peer.domain, send.remoteKey, true, send.remoteAddress, length, access)) {
-            return WorkRequests.REMOTE_ACCESS;
-        }
-        List<Piece> far = length == 0 ? List.of() : List.of(new Piece(send.remoteAddress, length, send.remoteKey));
-        scatter(reads ? gather(far) : payload(send), reads ? send.pieces : far);
-        return WorkRequests.SUCCESS;
-    }
-
-    /** Returns the sender's status. */
-    private int receive(byte[] message) {
-        Receive receive = receives.poll();
-        if (receive == null) {
-            return WorkRequests.RECEIVER_NOT_READY;
-        }
-        SimFabric.require(
-                permits(receive.pieces(), ProtectionDomain.LOCAL_WRITE), "a posted receive lost its registration");
-        boolean fits = message.length <= length(receive.pieces());
-        if (fits) {
-            scatter(message, receive.pieces());
-        }
-        completions.add(
-                receive.id(),
-                fits ? WorkRequests.SUCCESS : WorkRequests.TOO_LONG,
-                message.length,
-                () -> unpolledReceives--);
-        return fits ? WorkRequests.SUCCESS : WorkRequests.REMOTE_INVALID;
-    }
-
-    private void complete(Send send) {
-        if (send.signalled || send.status != WorkRequests.SUCCESS) {
-            sendCompletions++;
-            completions.add(
-                    send.id, send.status, length(send.pieces), () -> sendsPolled = Math.max(sendsPolled, send.ordinal));
-        }
-        failed |= send.status != WorkRequests.SUCCESS;
+    private boolean needsFlush() {
+        return !requester.isIdle()
+                || responder.hasWorkToFlush()
+                || (!flushed && (shared != null || device.has(Behaviour.SHORT_POLLS)));
     }
 
     private void flush() {
-        Send late = waiting.peek();
-        if (late != null && late.opcode != WorkRequests.SEND && !isBlackHoled() && canCarryOut(late)) {
-            carryOut(late);
+        boolean marksEmptyQueues = !flushed && device.has(Behaviour.SHORT_POLLS);
+        if (marksEmptyQueues && requester.isIdle()) {
+            completions.addEmptyFlush(this);
         }
-        carriedOut.addAll(reading);
-        reading.clear();
-        carriedOut.addAll(waiting);
-        waiting.clear();
-        for (Send send : carriedOut) {
-            send.status = WorkRequests.FLUSHED;
-            complete(send);
+        requester.flush();
+        if (marksEmptyQueues && !responder.hasWorkToFlush()) {
+            completions.addEmptyFlush(this);
         }
-        carriedOut.clear();
-        receives.forEach(receive -> completions.add(receive.id(), WorkRequests.FLUSHED, 0, () -> unpolledReceives--));
-        receives.clear();
-    }
-
-    private boolean permits(List<Piece> pieces, int access) {
-        return pieces.stream()
-                .allMatch(piece ->
-                        device.permits(domain, piece.key(), false, piece.address(), piece.lengthBytes(), access));
-    }
-
-    private static List<Piece> pieces(long list, int count, int most) {
-        SimFabric.require(count >= 0 && count <= most, "a request has too many pieces");
-        List<Piece> pieces = new ArrayList<>();
-        for (int i = 0; i < count; i++) {
-            long at = list + i * WorkRequests.SGE_BYTES;
-            Piece piece = new Piece(
-                    WorkRequests.getLong(at + WorkRequests.SGE_ADDRESS),
-                    WorkRequests.getInt(at + WorkRequests.SGE_LENGTH),
-                    WorkRequests.getInt(at + WorkRequests.SGE_KEY));
-            SimFabric.require(piece.lengthBytes() > 0, "an empty piece, which some devices take for 2 GiB");
-            pieces.add(piece);
+        responder.flush();
+        if (!flushed && shared != null && device.has(Behaviour.REPORTS_LAST_WQE)) {
+            device.report(new AsyncEvent(AsyncEvent.Type.QP_LAST_WQE_REACHED, this, 0));
         }
-        return pieces;
-    }
-
-    private static int length(List<Piece> pieces) {
-        return pieces.stream().mapToInt(Piece::lengthBytes).sum();
-    }
-
-    private static byte[] payload(Send send) {
-        return send.inline != null ? send.inline : gather(send.pieces);
-    }
-
-    private static byte[] gather(List<Piece> pieces) {
-        byte[] bytes = new byte[length(pieces)];
-        int done = 0;
-        for (Piece piece : pieces) {
-            MemorySegment.copy(piece.memory(), Wire.U8, 0, bytes, done, piece.lengthBytes());
-            done += piece.lengthBytes();
-        }
-        return bytes;
-    }
-
-    private static void scatter(byte[] bytes, List<Piece> pieces) {
-        int done = 0;
-        for (Piece piece : pieces) {
-            int part = Math.min(piece.lengthBytes(), bytes.length - done);
-            MemorySegment.copy(bytes, done, piece.memory(), Wire.U8, 0, part);
-            done += part;
-        }
+        flushed = true;
     }
 }

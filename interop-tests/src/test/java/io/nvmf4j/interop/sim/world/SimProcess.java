@@ -26,6 +26,15 @@ public final class SimProcess implements Platform {
     private final List<Transport> transports;
     private final List<Runnable> tasks = new ArrayList<>();
     private final Runnable runOneTask = this::runOneTask;
+    private int tasksInCalls;
+
+    /** A task whose slow call has ended. */
+    private record Resume(Runnable task) implements Runnable {
+        @Override
+        public void run() {
+            task.run();
+        }
+    }
 
     public SimProcess(World world, String name, long memlockBytes, Transport... transports) {
         this.world = world;
@@ -72,7 +81,7 @@ public final class SimProcess implements Platform {
     }
 
     public boolean hasEnded() {
-        return tasks.isEmpty() && threads.stream().allMatch(SimThread::isClosed);
+        return tasks.isEmpty() && tasksInCalls == 0 && threads.stream().allMatch(SimThread::isClosed);
     }
 
     public long lockedBytes() {
@@ -140,6 +149,19 @@ public final class SimProcess implements Platform {
     }
 
     private void runOneTask() {
-        tasks.remove(world.random.nextInt(tasks.size())).run();
+        Runnable task = tasks.remove(world.random.nextInt(tasks.size()));
+        if (task instanceof Resume) {
+            task.run();
+        } else {
+            world.fabric.threads.onSetUpThread(task, this::resumeAfter);
+        }
+    }
+
+    private void resumeAfter(long nanos, Runnable resume) {
+        tasksInCalls++;
+        world.after(nanos, () -> {
+            tasksInCalls--;
+            tasks.add(new Resume(resume));
+        });
     }
 }

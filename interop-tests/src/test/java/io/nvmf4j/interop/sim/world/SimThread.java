@@ -63,9 +63,12 @@ public final class SimThread implements Selector, Runnable {
 
     @Override
     public void run() {
-        if (!isDriven()) {
-            return;
+        if (isDriven()) {
+            world.fabric.threads.onReactor(this, this::runTurn);
         }
+    }
+
+    private void runTurn() {
         if (asleep) {
             reactor.finishSleep(1);
         }

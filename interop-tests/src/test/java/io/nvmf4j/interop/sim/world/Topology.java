@@ -3,11 +3,11 @@ package io.nvmf4j.interop.sim.world;
 import io.nvmf4j.core.transport.Transport;
 import io.nvmf4j.proto.fabrics.Endpoint;
 import io.nvmf4j.rdma.RdmaTransport;
+import io.nvmf4j.rdma.sim.DeviceProfile;
 import io.nvmf4j.rdma.sim.SimDevice;
 import io.nvmf4j.rdma.sim.SimMachine;
 import io.nvmf4j.rdma.sim.SimQueuePair;
 import io.nvmf4j.rdma.verbs.CmEvent;
-import io.nvmf4j.rdma.verbs.RdmaDevice;
 import io.nvmf4j.tcp.TcpTransport;
 import io.nvmf4j.tcp.sim.SimLink;
 import java.net.InetAddress;
@@ -21,7 +21,7 @@ import java.util.Map;
 /** The networks between the hosts and the target. The target has a separate RDMA device for each path. */
 public final class Topology {
     final World world;
-    final RdmaDevice.Limits limits;
+    final DeviceProfile limits;
 
     private final SimMachine targetMachine;
     private final Map<Endpoint, SimDevice> targetDevices = new LinkedHashMap<>();

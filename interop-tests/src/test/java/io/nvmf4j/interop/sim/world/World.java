@@ -34,7 +34,7 @@ public final class World {
     private record Event(long atNanos, long order, Runnable action) {}
 
     public final SplittableRandom random;
-    public final SimFabric fabric = new SimFabric();
+    public final SimFabric fabric;
     public final SimNetwork network;
     final List<SimProcess> processes = new ArrayList<>();
     public final EventCounts counts;
@@ -52,6 +52,7 @@ public final class World {
     /** The trace may be null. */
     public World(long seed, EventCounts counts, PrintStream trace) {
         this.random = new SplittableRandom(seed);
+        this.fabric = new SimFabric(seed);
         this.network = new SimNetwork(random);
         this.counts = counts;
         this.trace = trace;
