@@ -37,7 +37,8 @@ public final class RdmaListener implements TransportListener {
     private final CmEventDispatcher events;
     private final RefCounted<CmId> id;
     private final InetSocketAddress address;
-    private final DeviceRemovalMonitor removal;
+    private final SerialExecutor steps;
+    private final ListenerMonitor monitor;
     private final Step unsubscribe;
 
     /** The requests whose device is still being queried. */
@@ -76,8 +77,8 @@ public final class RdmaListener implements TransportListener {
         }
         this.address = new InetSocketAddress(
                 wanted.getAddress(), id.get().localAddress().getPort());
-        this.removal =
-                new DeviceRemovalMonitor(context, id.get().verbsNode(), () -> fail("the RDMA device was removed"));
+        this.steps = new SerialExecutor(context.platform().blocking());
+        this.monitor = new ListenerMonitor(context.control(), steps, events, id.get(), wanted.getAddress(), this::fail);
         this.unsubscribe = device == null ? () -> {} : context.subscribe(device, this::onDeviceEvent);
     }
 
@@ -90,7 +91,7 @@ public final class RdmaListener implements TransportListener {
                     context, new SerialExecutor(context.platform().blocking()));
             RdmaListener listener = new RdmaListener(context, memory, acceptor, events, settings);
             events.start(listener::onRequest, listener::fail);
-            listener.removal.start();
+            listener.monitor.start();
             return listener;
         } catch (IOException e) {
             if (events != null) {
@@ -116,13 +117,12 @@ public final class RdmaListener implements TransportListener {
         if (closing == null) {
             accepting = false;
             events.stop();
-            removal.stop();
+            monitor.stop();
             Step release = () -> {
                 unsubscribe.run();
                 id.release();
                 events.release();
             };
-            SerialExecutor steps = new SerialExecutor(context.platform().blocking());
             closing = Futures.all(undecided.values()).thenCompose(_ -> steps.submit(release, context.control()));
         }
         return closing;
@@ -138,6 +138,8 @@ public final class RdmaListener implements TransportListener {
     private void onDeviceEvent(AsyncEvent event, String description) {
         if (event.type() == AsyncEvent.Type.DEVICE_FATAL) {
             context.control().execute(() -> fail(description));
+        } else if (event.type() == AsyncEvent.Type.GID_CHANGE || event.type() == AsyncEvent.Type.PORT_ERR) {
+            context.control().execute(monitor::check);
         }
     }
 
