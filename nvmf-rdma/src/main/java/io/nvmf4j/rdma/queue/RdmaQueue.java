@@ -127,7 +127,8 @@ public abstract class RdmaQueue {
         }
         int kind = WorkRequestIds.kind(id);
         String request = switch (kind) {
-            case WorkRequestIds.ORDERED -> "a Send or an RDMA WRITE";
+            case WorkRequestIds.SEND -> "a Send";
+            case WorkRequestIds.WRITE -> "an RDMA WRITE";
             case WorkRequestIds.READ -> "an RDMA READ";
             default -> "a receive";
         };
@@ -154,7 +155,7 @@ public abstract class RdmaQueue {
             if (isOpen()) {
                 onReceived(number, lengthBytes);
             }
-        } else if (kind == WorkRequestIds.ORDERED) {
+        } else if (kind != WorkRequestIds.READ) {
             reap(sends.completedBy(number));
         } else {
             sends.reapRead();
@@ -253,7 +254,7 @@ public abstract class RdmaQueue {
     private void reap(int count) {
         for (int i = 0; i < count; i++) {
             int slotIndex = sends.reap();
-            if (slotIndex >= 0 && isOpen()) {
+            if (slotIndex != SendQueue.NO_SLOT && isOpen()) {
                 onSendCompleted(slotIndex);
             }
         }

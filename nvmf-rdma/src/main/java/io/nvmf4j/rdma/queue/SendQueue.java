@@ -144,7 +144,7 @@ public final class SendQueue {
         unpostedReads++;
     }
 
-    /** Returns 0 or an error number. */
+    /** Returns 0 or an error number. After an error, nothing more may be posted. */
     int post() {
         if (nextRequest == requests) {
             return 0;
@@ -165,6 +165,9 @@ public final class SendQueue {
         WorkRequests.putLong(last + WorkRequests.SEND_NEXT, 0);
         int error = queuePair.postSend(requests);
         WorkRequests.putLong(last + WorkRequests.SEND_NEXT, last + STRIDE);
+        if (error != 0) {
+            forgetRefused(last);
+        }
         return error;
     }
 
@@ -187,8 +190,21 @@ public final class SendQueue {
         return reapedSequence == postedSequence && postedReads == 0;
     }
 
+    /** Refused requests never complete. If the device names none of the chain, all count, and the drain times out. */
+    private void forgetRefused(long last) {
+        for (long request = queuePair.refusedRequest(); request >= requests && request <= last; request += STRIDE) {
+            if (WorkRequests.getInt(request + WorkRequests.SEND_OPCODE) == WorkRequests.READ) {
+                postedReads--;
+                unpostedReads++;
+            } else {
+                postedSequence--;
+            }
+        }
+    }
+
     private long add(int opcode, int flags, int sges, int slotIndex) {
-        lastOrdered = fill(WorkRequestIds.of(tag, nextSequence, WorkRequestIds.ORDERED), opcode, flags, sges);
+        int kind = opcode == WorkRequests.WRITE ? WorkRequestIds.WRITE : WorkRequestIds.SEND;
+        lastOrdered = fill(WorkRequestIds.of(tag, nextSequence, kind), opcode, flags, sges);
         slotIndexes[nextSequence++ & slotIndexes.length - 1] = slotIndex;
         return lastOrdered;
     }

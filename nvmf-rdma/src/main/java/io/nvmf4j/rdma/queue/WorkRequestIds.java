@@ -2,14 +2,17 @@ package io.nvmf4j.rdma.queue;
 
 /** The {@code wr_id} of a work request: its queue's tag in the high 32 bits, then a number, then two bits of kind. */
 final class WorkRequestIds {
-    /** A Send or a WRITE, numbered in sequence. */
-    static final int ORDERED = 0;
+    /** A Send, numbered in one sequence with the WRITEs. */
+    static final int SEND = 0;
 
     /** A receive, numbered by its buffer. */
     static final int RECEIVE = 1;
 
     /** An RDMA READ, numbered by its slot. */
     static final int READ = 2;
+
+    /** An RDMA WRITE, numbered in one sequence with the Sends. */
+    static final int WRITE = 3;
 
     private static final int KIND_BITS = 2;
 

@@ -87,17 +87,20 @@ final class ListenerMonitor {
             return;
         }
         checking = true;
-        steps.run(this::examine, control, _ -> { // A check that failed, as for lack of memory, has found nothing.
-            checking = false;
-            String found = problem;
-            if (found != null) {
-                onLost.accept(found);
-            } else if (checkAgain) {
-                check();
-            } else {
-                checkLater();
-            }
-        });
+        steps.run(
+                this::examine,
+                control,
+                _ -> { // A check that failed, as for lack of memory, has found nothing.
+                    checking = false;
+                    String found = problem;
+                    if (found != null) {
+                        onLost.accept(found);
+                    } else if (checkAgain) {
+                        check();
+                    } else {
+                        checkLater();
+                    }
+                });
     }
 
     private void checkLater() {

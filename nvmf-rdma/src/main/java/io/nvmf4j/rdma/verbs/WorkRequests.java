@@ -85,27 +85,4 @@ public final class WorkRequests {
         putInt(sge + SGE_LENGTH, lengthBytes);
         putInt(sge + SGE_KEY, key);
     }
-
-    /** Describes a failed completion's {@code ibv_wc_status}. */
-    public static String describe(int status) {
-        if (status == TOO_LONG) {
-            return "a message was longer than its receive buffer";
-        } else if (status == LOCAL_PROTECTION) {
-            return "a local buffer was not registered";
-        } else if (status == FLUSHED) {
-            return "the RDMA connection was closed";
-        } else if (status == REMOTE_INVALID) {
-            return "the peer refused a request as invalid or too long";
-        } else if (status == REMOTE_ACCESS) {
-            return "the peer refused the key or address of a transfer";
-        } else if (status == REMOTE_FAILED) {
-            return "the peer's device could not carry out a request";
-        } else if (status == RETRIES_EXCEEDED) {
-            return "the peer stopped answering (retry counter exceeded): check that it runs, the link, and both MTUs"
-                    + " ('nvmf4j doctor URI' tells these apart)";
-        } else if (status == RECEIVER_NOT_READY) {
-            return "the peer had no receive posted";
-        }
-        return "a work request failed with ibv_wc_status " + status;
-    }
 }

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.nvmf4j.core.os.SockAddr;
 import io.nvmf4j.proto.Wire;
+import io.nvmf4j.rdma.diagnosis.DeviceErrors;
 import io.nvmf4j.rdma.generated.rdma_h;
 import io.nvmf4j.rdma.generated.sockaddr_in;
 import io.nvmf4j.rdma.generated.sockaddr_in6;
@@ -80,8 +81,11 @@ class BindingsTest {
                 ours.put(constant.getName(), (long) (int) constant.invoke(null));
             }
         }
+        for (int status = 0; DeviceErrors.statusName(status).startsWith("IBV_WC_"); status++) {
+            ours.put(DeviceErrors.statusName(status), (long) status);
+        }
         assertThat(ours)
-                .containsKeys("IBV_WR_SEND", "offsetof(struct rdma_addr, dst_storage)")
+                .containsKeys("IBV_WR_SEND", "IBV_WC_TM_RNDV_INCOMPLETE", "offsetof(struct rdma_addr, dst_storage)")
                 .containsEntry("offsetof(struct ibv_send_wr, wr.rdma.remote_addr)", WorkRequests.SEND_REMOTE_ADDRESS)
                 .containsEntry("offsetof(struct ibv_send_wr, wr.rdma.rkey)", WorkRequests.SEND_REMOTE_KEY);
         assertThat(evaluate(ours.keySet(), directory)).containsExactlyInAnyOrderEntriesOf(ours);
