@@ -53,6 +53,7 @@ public final class Daemon implements Closeable {
         settings.reactors().ifPresent(builder::reactors);
         settings.maxQueues().ifPresent(builder::maxQueues);
         settings.maxTransferBytes().ifPresent(builder::maxTransferBytes);
+        settings.transport().applyTo(builder);
         Optional<MetricsAddress> metricsAddress = settings.metrics().map(MetricsAddress::parse);
         Optional<Path> stateDirectory = StateDirectory.choose(settings.stateDirectory(), environment);
         stateDirectory.ifPresent(builder::stateDirectory);

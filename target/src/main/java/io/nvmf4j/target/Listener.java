@@ -1,5 +1,7 @@
 package io.nvmf4j.target;
 
+import io.nvmf4j.proto.fabrics.TransportType;
+import java.time.Duration;
 import io.nvmf4j.proto.Text;
 import io.nvmf4j.proto.fabrics.DiscoveryLog;
 import io.nvmf4j.proto.fabrics.Endpoint;
@@ -40,11 +42,16 @@ public final class Listener {
 
     /** Builds a {@link Listener}. A value that cannot work throws {@link IllegalArgumentException}. Not thread-safe. */
     public static final class Builder {
+        private static final Duration SHORTEST_ACK_TIMEOUT = Duration.ofNanos(8000);
+        private static final Duration LONGEST_ACK_TIMEOUT = Duration.ofMinutes(1);
+
         private final Endpoint endpoint;
         private final Map<Integer, Integer> anaStates = new HashMap<>();
         private final Set<DiscoveryLog.Entry> referrals = new LinkedHashSet<>();
         private @Nullable Set<String> subsystems;
         private int portId = ListenerSpec.ANY_ID;
+        private int typeOfService = -1;
+        private @Nullable Duration ackTimeout;
         private boolean waits;
 
         private Builder(Endpoint endpoint) {
@@ -84,6 +91,28 @@ public final class Listener {
             return this;
         }
 
+        /** The IP type of service of its connections, from 0 to 255. The default, -1, is the system's. */
+        public Builder typeOfService(int value) {
+            typeOfService = TargetLimits.require("the type of service", value, -1, 255);
+            return this;
+        }
+
+        /**
+         * For RDMA: how long the device waits for an acknowledgement before it sends a packet again, from 8 µs to a minute.
+         * It is rounded up to 4.096 µs times a power of two. By default the kernel chooses.
+         */
+        public Builder ackTimeout(Duration timeout) {
+            if (endpoint.transport() != TransportType.RDMA) {
+                throw new IllegalArgumentException(
+                        "only an RDMA listener has an acknowledgement timeout: leave it out for " + endpoint);
+            }
+            if (timeout.compareTo(SHORTEST_ACK_TIMEOUT) < 0 || timeout.compareTo(LONGEST_ACK_TIMEOUT) > 0) {
+                throw new IllegalArgumentException("the acknowledgement timeout must be from 8us to 60s");
+            }
+            ackTimeout = timeout;
+            return this;
+        }
+
         /**
          * If it cannot listen yet, it tries again every second, and {@link Target#status} says why. Only a port that is
          * taken or forbidden when the target starts is still a failure.
@@ -96,7 +125,7 @@ public final class Listener {
         /** Returns the description. */
         public Listener build() {
             return new Listener(new ListenerSpec(
-                    endpoint, portId, subsystems, Map.copyOf(anaStates), List.copyOf(referrals), waits));
+                    endpoint, portId, subsystems, Map.copyOf(anaStates), List.copyOf(referrals), typeOfService, ackTimeout, waits));
         }
     }
 }

@@ -1,5 +1,6 @@
 package io.nvmf4j.target;
 
+import io.nvmf4j.target.internal.spec.TransportSpec;
 import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.trace.Trace;
 import io.nvmf4j.core.transport.Platform;
@@ -94,6 +95,8 @@ public final class Target implements Closeable {
     /**
      * Adds a listener, or changes the one with this address, as it was given or as {@link #listeners()} has it. Hosts are
      * told of changes to ANA states and to discovery. Hosts of a subsystem that it no longer offers are disconnected.
+     *
+     * @throws IllegalArgumentException if it changes the type of service or the acknowledgement timeout of a listener
      */
     public void putListener(Listener listener) throws IOException {
         apply(engine.putListener(listener.spec), "change " + listener.spec.endpoint());
@@ -173,6 +176,9 @@ public final class Target implements Closeable {
         private int reactors = TargetLimits.defaultReactors();
         private int maxQueues = TargetLimits.DEFAULT_MAX_QUEUES;
         private int maxTransferBytes = TargetLimits.DEFAULT_TRANSFER_BYTES;
+        private int inCapsuleBytes = TransportSpec.DEFAULTS.inCapsuleBytes();
+        private boolean relaxedOrdering = TransportSpec.DEFAULTS.relaxedOrdering();
+        private boolean sharedReceiveQueues = TransportSpec.DEFAULTS.sharedReceiveQueues();
         private @Nullable Path stateDirectory;
         private @Nullable Duration drainTime;
         private @Nullable Path traceFile;
@@ -215,6 +221,27 @@ public final class Target implements Closeable {
                 throw new IllegalArgumentException("the largest transfer must be a power of two, not " + bytes);
             }
             maxTransferBytes = bytes;
+            return this;
+        }
+
+        /**
+         * The largest write that a host may send along with its command: 0, or a multiple of 4 KiB up to 32 KiB. The default
+         * is 4 KiB. It is 0 on an RDMA device that cannot receive a command and its data apart.
+         */
+        public Builder inCapsuleBytes(int bytes) {
+            inCapsuleBytes = TransportSpec.requireInCapsuleBytes(bytes);
+            return this;
+        }
+
+        /** Whether RDMA devices may use PCIe relaxed ordering for the buffers. By default they may. */
+        public Builder relaxedOrdering(boolean on) {
+            relaxedOrdering = on;
+            return this;
+        }
+
+        /** Whether RDMA queues share their receive buffers, on devices that allow it. By default they do. */
+        public Builder sharedReceiveQueues(boolean on) {
+            sharedReceiveQueues = on;
             return this;
         }
 
@@ -264,13 +291,13 @@ public final class Target implements Closeable {
         public Target start() throws IOException {
             TargetSpec spec = new TargetSpec(
                     listeners.isEmpty()
-                            ? List.of(ListenerSpec.of(
-                                    new Endpoint(TransportType.TCP, "127.0.0.1", Endpoint.DEFAULT_PORT)))
+                            ? List.of(ListenerSpec.of(ListenerSpec.DEFAULT_ENDPOINT))
                             : List.copyOf(listeners),
                     subsystems.stream().map(subsystem -> subsystem.spec).toList(),
                     reactors,
                     maxQueues,
                     maxTransferBytes,
+                    new TransportSpec(inCapsuleBytes, relaxedOrdering, sharedReceiveQueues),
                     stateDirectory);
             Target target = create(spec);
             try {

@@ -1,5 +1,6 @@
 package io.nvmf4j.cli.target;
 
+import io.nvmf4j.target.internal.spec.ListenerSpec;
 import io.nvmf4j.cli.io.ExitStatus;
 import io.nvmf4j.cli.options.AddressOptions;
 import io.nvmf4j.cli.options.Subcommand;
@@ -68,6 +69,9 @@ public final class ServeCommand extends Subcommand {
             "--state-dir",
             "--metrics",
             "--reactors",
+            "--in-capsule-data-size",
+            "--no-relaxed-ordering",
+            "--no-shared-receive-queues",
             "--trace",
             "--trace-size",
             "--json",
@@ -80,8 +84,7 @@ public final class ServeCommand extends Subcommand {
             names = {"-c", "--config"},
             paramLabel = "FILE",
             description = "Serve what this file describes: our TOML, or the config.json of nvmetcli. Beside it,"
-                    + " --control, --metrics, --reactors and --state-dir apply, and override the file. So does"
-                    + " --trace.")
+                    + " the flags for keys of [target] apply, and override the file. So does --trace.")
     private @Nullable Path configFile;
 
     @Option(
@@ -150,6 +153,9 @@ public final class ServeCommand extends Subcommand {
     private AddressOptions address = new AddressOptions();
 
     @Mixin
+    private TransportOptions transport = new TransportOptions();
+
+    @Mixin
     private TraceOptions trace = new TraceOptions();
 
     @Override
@@ -195,6 +201,7 @@ public final class ServeCommand extends Subcommand {
                 Optional.ofNullable(reactors).or(settings::reactors),
                 settings.maxQueues(),
                 settings.maxTransferBytes(),
+ transport.config().or(settings.transport()),
                 Optional.ofNullable(stateDirectory).or(settings::stateDirectory),
                 Optional.ofNullable(controlSocket).or(settings::control),
                 Optional.ofNullable(metrics).or(settings::metrics));
@@ -270,12 +277,16 @@ public final class ServeCommand extends Subcommand {
         if (address.given()) {
             addresses.add(address.uri(null, 0));
         }
+        if (addresses.isEmpty()) {
+            addresses.add(new NvmeUri(ListenerSpec.DEFAULT_ENDPOINT, null, 0).toUri());
+        }
+        transport.requireUsedBy(addresses);
         List<ListenerConfig> listeners = new ArrayList<>();
         for (URI uri : addresses) {
             Listener.builder(uri);
             requireAccessRule(uri);
-            listeners.add(
-                    new ListenerConfig(uri, Optional.empty(), Optional.empty(), Map.of(), List.of(), mayComeLate(uri)));
+            listeners.add(transport.listener(uri, mayComeLate(uri)));
+            listeners.getLast().builder();
         }
         return new Config(
                 Config.Settings.DEFAULTS, listeners, List.of(subsystem), Map.of(), Optional.empty(), Map.of());

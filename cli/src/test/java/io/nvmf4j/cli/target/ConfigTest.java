@@ -184,7 +184,6 @@ class ConfigTest {
         assertThat(convert.err())
                 .contains(
                         ":3: warning: host 'db1' has no DH-HMAC-CHAP key",
-                        ":10: warning: inline_data_size '16384' is not honoured",
                         ":15: warning: this port of type loop is left out",
                         ":21: warning: version '1.3' is not honoured",
                         "no setting 'colour'",
@@ -192,14 +191,16 @@ class ConfigTest {
                 .doesNotContain("AAAA");
         assertThat(convert.out())
                 .contains("ana = { 1 = \"non-optimized\", 2 = \"inaccessible\" }", "group = \"ffdhe2048\"")
-                .contains("referrals = [\"nvme+tcp://[::1]:8009\"]", "reservations = false");
+                .contains("referrals = [\"nvme+tcp://[::1]:8009\"]", "reservations = false")
+                .contains("in_capsule_data_size = 16384");
     }
 
     @Test
     void whatNvmetcliSavedIsUnderstoodWhole() throws IOException {
         Cli convert = run("convert", saved()).succeeds();
         assertSame(saved(), convert.out());
-        assertThat(convert.err()).doesNotContain("has no setting", "discovery", "passthr", "DH-HMAC-CHAP");
+        assertThat(convert.err()).doesNotContain("has no setting", "discovery", "passthr", "DH-HMAC-CHAP")
+                .contains(":35: warning: inline_data_size '16384' is not honoured: hosts put up to 4096 bytes");
         assertThat(convert.out())
                 .contains("nvme+rdma://192.0.2.1:4420", "nvme+tcp://192.0.2.1:4420", "/scratch/d.img", "DHHC-1:01:")
                 .contains("768888a2-2069-4b32-a35b-c5941e53b8b5");

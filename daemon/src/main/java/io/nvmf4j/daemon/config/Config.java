@@ -35,6 +35,7 @@ public record Config(
             Optional<Integer> reactors,
             Optional<Integer> maxQueues,
             Optional<Integer> maxTransferBytes,
+            TransportConfig transport,
             Optional<Path> stateDirectory,
             Optional<Path> control,
             Optional<String> metrics) {
@@ -42,6 +43,7 @@ public record Config(
                 Optional.empty(),
                 Optional.empty(),
                 Optional.empty(),
+                TransportConfig.DEFAULTS,
                 Optional.empty(),
                 Optional.empty(),
                 Optional.empty());

@@ -1,5 +1,6 @@
 package io.nvmf4j.daemon.config;
 
+import java.time.Duration;
 import io.nvmf4j.target.AnaState;
 import io.nvmf4j.target.HostKeys;
 import java.util.ArrayList;
@@ -55,6 +56,11 @@ public final class ConfigDiff {
         return changes(settings(before), settings(after));
     }
 
+    /** The changes that a listener cannot take while it exists. */
+    public static List<String> between(ListenerConfig before, ListenerConfig after) {
+        return changes(fixedSettings(before), fixedSettings(after));
+    }
+
     private static List<String> changes(Map<String, Object> before, Map<String, Object> after) {
         Set<String> keys = new LinkedHashSet<>(before.keySet());
         keys.addAll(after.keySet());
@@ -71,6 +77,7 @@ public final class ConfigDiff {
             case null -> "unset";
             case HostKeys _ -> "set";
             case AnaState state -> ConfigReader.nameOf(state);
+            case Duration time -> Durations.show(time);
             default -> value.toString();
         };
     }
@@ -97,17 +104,26 @@ public final class ConfigDiff {
     private static Map<String, Object> settings(Config.Settings target) {
         Map<String, Object> all = map("reactors", target.reactors(), "max_queues", target.maxQueues());
         all.putAll(map("max_transfer", target.maxTransferBytes(), "state_dir", target.stateDirectory()));
+        TransportConfig transport = target.transport();
+        all.putAll(map("in_capsule_data_size", transport.inCapsuleBytes()));
+        all.putAll(map("relaxed_ordering", transport.relaxedOrdering()));
+        all.putAll(map("shared_receive_queues", transport.sharedReceiveQueues()));
         all.putAll(map("control", target.control(), "metrics", target.metrics()));
         return all;
     }
 
     private static Map<String, Object> settings(ListenerConfig listener) {
         Map<String, Object> all = map("port_id", listener.id(), "subsystems", listener.subsystems());
+        all.putAll(fixedSettings(listener));
         all.put("referrals", listener.referrals());
         for (int group = 1; group <= ConfigReader.MAX_ANA_GROUP; group++) {
             all.put("ANA group " + group, listener.anaStates().getOrDefault(group, AnaState.OPTIMIZED));
         }
         return all;
+    }
+
+    private static Map<String, Object> fixedSettings(ListenerConfig listener) {
+        return map("tos", listener.typeOfService(), "ack_timeout", listener.ackTimeout());
     }
 
     private static Map<String, Object> settings(SubsystemConfig subsystem) {

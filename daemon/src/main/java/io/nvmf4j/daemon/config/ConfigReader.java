@@ -82,6 +82,10 @@ final class ConfigReader {
                         "max_transfer",
                         text -> validated(
                                 Math.clamp(Sizes.parse(text), 0, Integer.MAX_VALUE), validator::maxTransferBytes)),
+                new TransportConfig(
+                        table.get("in_capsule_data_size", TransportConfig::parseInCapsuleBytes),
+                        table.flag("relaxed_ordering"),
+                        table.flag("shared_receive_queues")),
                 table.get("state_dir", this::path),
                 table.get("control", this::path),
                 table.get("metrics", text -> validated(text, MetricsAddress::parse)));
@@ -133,7 +137,10 @@ final class ConfigReader {
         Optional<Integer> id = table.number("port_id", 0, 0xFFFF);
         id.ifPresent(number -> table.requireUnique("port_id", "port id " + number));
         Set<String> offered = table.list("subsystems", this::knownSubsystem).keySet();
-        Listener.Builder validator = Listener.builder(URI.create("nvme+tcp://127.0.0.1"));
+        Listener.Builder validator = Listener.builder(address.orElse(URI.create("nvme+rdma://127.0.0.1")));
+        Optional<Integer> typeOfService = table.number("tos", -1, 255);
+        Optional<Duration> ackTimeout =
+                table.get("ack_timeout", text -> validated(Durations.parse(text), validator::ackTimeout));
         Set<URI> referrals = table.list("referrals", text -> validated(address(text), validator::referral))
                 .keySet();
         TableReader ana = table.table("ana");
@@ -149,6 +156,8 @@ final class ConfigReader {
                 table.has("subsystems") ? Optional.of(new TreeSet<>(offered)) : Optional.empty(),
                 states,
                 List.copyOf(referrals),
+ typeOfService.filter(value -> value >= 0),
+ ackTimeout,
                 true));
     }
 

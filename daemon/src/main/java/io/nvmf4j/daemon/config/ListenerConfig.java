@@ -1,5 +1,6 @@
 package io.nvmf4j.daemon.config;
 
+import java.time.Duration;
 import io.nvmf4j.proto.fabrics.Endpoint;
 import io.nvmf4j.proto.fabrics.NvmeUri;
 import io.nvmf4j.target.AnaState;
@@ -21,6 +22,8 @@ public record ListenerConfig(
         Optional<Set<String>> subsystems,
         Map<Integer, AnaState> anaStates,
         List<URI> referrals,
+        Optional<Integer> typeOfService,
+        Optional<Duration> ackTimeout,
         boolean waitsForAddress) {
     public Endpoint endpoint() {
         return NvmeUri.of(address).endpoint();
@@ -39,6 +42,8 @@ public record ListenerConfig(
         subsystems.ifPresent(builder::subsystems);
         anaStates.forEach(builder::anaState);
         referrals.forEach(builder::referral);
+        typeOfService.ifPresent(builder::typeOfService);
+        ackTimeout.ifPresent(builder::ackTimeout);
         return builder;
     }
 }

@@ -1,5 +1,8 @@
 package io.nvmf4j.daemon.config;
 
+import io.nvmf4j.core.memory.Region;
+import java.util.LinkedHashMap;
+import io.nvmf4j.target.internal.spec.TransportSpec;
 import io.nvmf4j.daemon.config.ConfigNode.Group;
 import io.nvmf4j.proto.Text;
 import io.nvmf4j.proto.fabrics.Endpoint;
@@ -37,6 +40,9 @@ final class NvmetcliTranslator {
 
     private final Map<String, Set<Integer>> anaGroups = new HashMap<>();
 
+    /** The "param" table of each port that is served, with its inline_data_size unless that is the default. */
+    private final Map<TableReader, Optional<Integer>> inlineSizes = new LinkedHashMap<>();
+
     NvmetcliTranslator(Path directory, Problems problems) {
         this.directory = directory;
         this.problems = problems;
@@ -52,6 +58,7 @@ final class NvmetcliTranslator {
         List<Group> subsystems =
                 root.tables("subsystems", "a subsystem").map(this::subsystem).toList();
         root.tables("ports", "a port").forEach(port -> listener(port).ifPresent(node -> toml.add("listener", node)));
+        inCapsuleSize(target);
         root.tables("hosts", "a host").forEach(host -> host(host).ifPresent(node -> toml.add("host", node)));
         undescribedHosts.forEach(this::warnOfNoKey);
         subsystems.forEach(node -> toml.add("subsystem", node));
@@ -214,11 +221,28 @@ final class NvmetcliTranslator {
             }
         });
         TableReader param = port.table("param");
-        differs(param, "inline_data_size", Set.of("-1", "4096"), "hosts put up to 4096 bytes in a capsule");
+        inlineSizes.put(param, setting(param, "inline_data_size")
+                .flatMap(_ -> param.number("inline_data_size", -1, Integer.MAX_VALUE))
+                .filter(size -> size >= 0));
         differs(param, "max_queue_size", Set.of("-1", "256"), "a queue has up to 256 entries");
         protection(param);
         finish(param, port);
         return Optional.of(out);
+    }
+
+    /** nvmet has a size for each port, and we have one for all. It is the largest that exceeds no port's. */
+    private void inCapsuleSize(Group target) {
+        int usual = TransportSpec.DEFAULTS.inCapsuleBytes();
+        int least = inlineSizes.values().stream().mapToInt(size -> size.orElse(usual)).min().orElse(usual);
+        int chosen = Math.min(least, TransportSpec.MAX_IN_CAPSULE_BYTES) / Region.PAGE_BYTES * Region.PAGE_BYTES;
+        if (chosen != usual) {
+            target.put("in_capsule_data_size", 1, chosen);
+        }
+        inlineSizes.forEach((param, size) -> {
+            if (size.orElse(chosen) != chosen) {
+                differs(param, "inline_data_size", Set.of(), "hosts put up to " + chosen + " bytes in a capsule");
+            }
+        });
     }
 
     /** In nvmet only group 1 starts optimized. */

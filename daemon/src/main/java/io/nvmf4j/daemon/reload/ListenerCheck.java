@@ -1,5 +1,8 @@
 package io.nvmf4j.daemon.reload;
 
+import io.nvmf4j.daemon.config.ConfigDiff;
+import java.util.HashMap;
+import java.util.Map;
 import io.nvmf4j.core.machine.RdmaSysfs;
 import io.nvmf4j.daemon.config.IpAddresses;
 import io.nvmf4j.daemon.config.ListenerConfig;
@@ -15,13 +18,25 @@ import java.util.ArrayList;
 import java.util.List;
 
 /**
- * Finds the new TCP listeners whose port is taken. The target would find that out too, but only after it had removed the
- * listener that the new one replaces.
+ * Finds the changes to listeners that cannot be made. The target would find that out too, but only after it had made other
+ * changes, such as removing the listener that a new one replaces.
  */
 final class ListenerCheck {
     private ListenerCheck() {}
 
-    /** Binds each new address for a moment, and returns a sentence for each that fails. */
+    /** A sentence for each setting that differs, and that a listener gets only when it is created. */
+    static List<String> fixedSettings(List<ListenerConfig> before, List<ListenerConfig> desired) {
+        Map<URI, ListenerConfig> existing = new HashMap<>();
+        before.forEach(listener -> existing.put(listener.address(), listener));
+        return desired.stream()
+                .flatMap(listener ->
+                        ConfigDiff.between(existing.getOrDefault(listener.address(), listener), listener).stream()
+                                .map(change -> "listener " + listener.address() + " cannot change " + change
+                                        + " while it listens: restart, or reload without the listener first"))
+                .toList();
+    }
+
+    /** Binds each new TCP address for a moment, and returns a sentence for each that fails. */
     static List<String> takenPorts(List<ListenerConfig> desired, List<URI> listening) {
         List<Endpoint> ours =
                 listening.stream().map(uri -> NvmeUri.of(uri).endpoint()).toList();

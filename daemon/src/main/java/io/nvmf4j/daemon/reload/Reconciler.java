@@ -114,7 +114,7 @@ public final class Reconciler implements Closeable {
     public synchronized ReloadResult apply(Config desired, boolean dryRun) {
         ReloadPlan plan = new ReloadPlan(storageByKey, desired, opener, updater.sizes, dryRun);
         try {
-            if (!plan.validate(target())) {
+            if (!plan.validate(target(), config)) {
                 return plan.refusal();
             }
             plan.describeChanges(config, settingsAtStart);

@@ -91,9 +91,10 @@ final class ReloadPlan {
     }
 
     /** Returns whether the desired state can be applied. Unless this is a dry run, the new storage is then open. */
-    boolean validate(Target target) throws IOException {
+    boolean validate(Target target, Config before) throws IOException {
         matchStorage(target.status());
         String place = desired.file().map(file -> file + ": ").orElse("");
+        ListenerCheck.fixedSettings(before.listeners(), desired.listeners()).forEach(fixed -> errors.add(place + fixed));
         ListenerCheck.takenPorts(desired.listeners(), target.listeners()).forEach(taken -> errors.add(place + taken));
         if (!dryRun && errors.isEmpty()) {
             openAdded();

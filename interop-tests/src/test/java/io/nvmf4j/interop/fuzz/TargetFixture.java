@@ -1,5 +1,6 @@
 package io.nvmf4j.interop.fuzz;
 
+import io.nvmf4j.target.internal.spec.TransportSpec;
 import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.interop.sim.world.EventCounts;
 import io.nvmf4j.interop.sim.world.LogTap;
@@ -112,6 +113,7 @@ final class TargetFixture implements LogTap.Listener, AutoCloseable {
                             1,
                             TargetLimits.DEFAULT_MAX_QUEUES,
                             TargetLimits.DEFAULT_TRANSFER_BYTES,
+TransportSpec.DEFAULTS,
                             null));
         } catch (IOException e) {
             throw new UncheckedIOException(e);

@@ -1,5 +1,6 @@
 package io.nvmf4j.target.testing;
 
+import io.nvmf4j.target.internal.spec.TransportSpec;
 import io.nvmf4j.backends.Backend;
 import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.memory.LockedMemory;
@@ -52,12 +53,14 @@ public final class TargetBench implements Platform, Transport, AutoCloseable {
     private static final Random RANDOM = new Random(1);
 
     public final Map<Integer, Acceptor> acceptors = new HashMap<>();
+    public final Map<Integer, TransportListener.Settings> listenerSettings = new HashMap<>();
     public final List<Reactor> reactors = new ArrayList<>();
     public long lockedBytes = LockedMemory.UNLIMITED;
     public int maxQueues = TargetLimits.DEFAULT_MAX_QUEUES;
     public MemoryLimits memory = new MemoryLimits(4L << 30, 16L << 30);
     public boolean pinsMemory = true;
-    public int bytesPerEntry = TargetSizing.IN_CAPSULE_BYTES + 128;
+    public int bytesPerEntry = 4096 + 128;
+    public TransportSpec transport = TransportSpec.DEFAULTS;
     public int reactorCount = 2;
     public int transferBytes = TargetLimits.DEFAULT_TRANSFER_BYTES;
     public Path stateDirectory;
@@ -115,7 +118,7 @@ public final class TargetBench implements Platform, Transport, AutoCloseable {
         List<ListenerSpec> listeners = List.of(ListenerSpec.of(FIRST), ListenerSpec.of(SECOND));
         engine = TargetEngine.create(
                 this,
-                new TargetSpec(listeners, List.of(subsystems), reactorCount, maxQueues, transferBytes, stateDirectory));
+                new TargetSpec(listeners, List.of(subsystems), reactorCount, maxQueues, transferBytes, transport, stateDirectory));
         await(engine.start());
         return this;
     }
@@ -239,6 +242,7 @@ public final class TargetBench implements Platform, Transport, AutoCloseable {
             throw new IOException("no such address");
         }
         acceptors.put(address.getPort(), acceptor);
+        listenerSettings.put(address.getPort(), settings);
         return new TransportListener() {
             @Override
             public InetSocketAddress address() {

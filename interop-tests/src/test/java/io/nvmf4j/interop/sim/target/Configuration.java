@@ -125,7 +125,7 @@ public final class Configuration {
         Map<Integer, Integer> states = new TreeMap<>(anaStates.getOrDefault(path, Map.of()));
         return removedListeners.contains(path)
                 ? null
-                : new ListenerSpec(path, ListenerSpec.ANY_ID, null, states, List.of(), true);
+                : new ListenerSpec(path, ListenerSpec.ANY_ID, null, states, List.of(), -1, null, true);
     }
 
     /** Null if it is removed. It leaves out the disks for which the function has no backend. */

@@ -1,5 +1,6 @@
 package io.nvmf4j.interop.sim.target;
 
+import io.nvmf4j.target.internal.spec.TransportSpec;
 import static io.nvmf4j.interop.sim.world.World.SECOND;
 
 import io.nvmf4j.interop.sim.storage.Disk;
@@ -73,6 +74,7 @@ public final class TargetProcess {
                             machine.reactors(),
                             TargetLimits.DEFAULT_MAX_QUEUES,
                             TargetLimits.DEFAULT_TRANSFER_BYTES,
+TransportSpec.DEFAULTS,
                             machine.state().path));
         } catch (IOException e) {
             throw new UncheckedIOException(e);

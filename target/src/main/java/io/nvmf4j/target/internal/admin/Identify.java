@@ -58,6 +58,7 @@ final class Identify {
     private static void describeController(MemorySegment page, Controller controller, Registry registry) {
         SubsystemSpec subsystem = controller.subsystem.spec();
         boolean rdma = controller.listener.endpoint().transport() == TransportType.RDMA;
+        int inCapsuleBytes = registry.sizing.settings().inCapsuleBytes();
         IdentifyController.SN.setSpacedText(page, subsystem.serial());
         IdentifyController.MN.setSpacedText(page, subsystem.model());
         IdentifyController.FR.setSpacedText(page, subsystem.firmware());
@@ -71,7 +72,8 @@ final class Identify {
         IdentifyController.SGLS.set(
                 page,
                 IdentifyController.SGLS_SUPPORTED
-                        | IdentifyController.SGLS_IN_CAPSULE
+                        // On TCP, admin and Fabrics commands can always have data in their capsules.
+| (rdma && inCapsuleBytes == 0 ? 0 : IdentifyController.SGLS_IN_CAPSULE)
                         | (rdma ? IdentifyController.SGLS_KEYED : IdentifyController.SGLS_TRANSPORT));
         IdentifyController.SUBNQN.setText(page, subsystem.nqn());
         IdentifyController.MSDBD.set(page, 1);
@@ -80,14 +82,14 @@ final class Identify {
             IdentifyController.OAES.set(page, AsyncEvent.DISCOVERY_CHANGED.bit());
             IdentifyController.LPA.set(page, IdentifyController.LPA_OFFSETS);
         } else {
-            describeIoController(page);
+            describeIoController(page, inCapsuleBytes);
             VendorExtension.advertise(page);
             VendorExtension.INSTANCE.set(page, registry.instance);
             VendorExtension.CONTROLLER_SERIAL.set(page, controller.serial);
         }
     }
 
-    private static void describeIoController(MemorySegment page) {
+    private static void describeIoController(MemorySegment page, int inCapsuleBytes) {
         IdentifyController.CNTRLTYPE.set(page, IdentifyController.CNTRLTYPE_IO);
         IdentifyController.CMIC.set(
                 page,
@@ -123,7 +125,7 @@ final class Identify {
         IdentifyController.OCFS.set(page, IdentifyController.OCFS_FORMAT_0);
         IdentifyController.VWC.set(page, IdentifyController.VWC_PRESENT | IdentifyController.VWC_NO_BROADCAST_FLUSH);
         IdentifyController.IOCCSZ.set(
-                page, (Command.BYTES + TargetSizing.IN_CAPSULE_BYTES) / IdentifyController.CAPSULE_UNIT_BYTES);
+                page, (Command.BYTES + inCapsuleBytes) / IdentifyController.CAPSULE_UNIT_BYTES);
         IdentifyController.IORCSZ.set(page, Completion.BYTES / IdentifyController.CAPSULE_UNIT_BYTES);
     }
 

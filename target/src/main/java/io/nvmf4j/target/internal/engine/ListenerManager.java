@@ -78,6 +78,11 @@ final class ListenerManager {
 
     /** The future completes once the controllers of the subsystems that the listener no longer offers have ended. */
     private CompletableFuture<Void> update(TargetListener listener, ListenerSpec wanted) {
+        if (wanted.typeOfService() != listener.spec().typeOfService()
+                || !Objects.equals(wanted.ackTimeout(), listener.spec().ackTimeout())) {
+            throw new IllegalArgumentException("the type of service and the acknowledgement timeout of "
+                    + listener.endpoint() + " cannot change: remove the listener first");
+        }
         registry.subsystems().values().forEach(subsystem -> listener.requireHostList(subsystem.spec(), wanted));
         if (listener.update(wanted)) {
             onAnaChanged(listener);

@@ -1,5 +1,6 @@
 package io.nvmf4j.target.internal.fabrics;
 
+import io.nvmf4j.target.internal.spec.ListenerSpec;
 import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Timer;
@@ -91,9 +92,12 @@ public final class ListenerAcceptor implements Acceptor {
                 .values()
                 .forEach(subsystem -> listener.requireHostList(subsystem.spec(), listener.spec()));
         accepting = !closed;
+        ListenerSpec spec = listener.spec();
+        TransportListener.Settings settings = new TransportListener.Settings(
+                local, spec.typeOfService(), registry.sizing.settings().rdma(spec.ackTimeout()));
         return Futures.call(
                 registry.platform.blocking(),
-                () -> transport.listen(registry.platform, control, TransportListener.Settings.of(local), this));
+                () -> transport.listen(registry.platform, control, settings, this));
     }
 
     private void onBound(TransportListener opened) {
@@ -158,7 +162,7 @@ public final class ListenerAcceptor implements Acceptor {
                 pollGroup.reactor,
                 pollGroup.memory.main,
                 entries,
-                TargetSizing.IN_CAPSULE_BYTES,
+                registry.sizing.settings().inCapsuleBytes(),
                 pollGroup.rdmaCounters,
                 queue);
     }

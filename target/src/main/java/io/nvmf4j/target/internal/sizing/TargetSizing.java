@@ -1,5 +1,6 @@
 package io.nvmf4j.target.internal.sizing;
 
+import io.nvmf4j.target.internal.spec.TransportSpec;
 import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.core.memory.MemoryLimits;
 import io.nvmf4j.core.memory.Region;
@@ -21,6 +22,7 @@ import java.util.Optional;
  */
 public record TargetSizing(
         int maxTransferBytes,
+        TransportSpec settings,
         long poolBytes,
         long spareBytes,
         long adminPoolBytes,
@@ -29,8 +31,6 @@ public record TargetSizing(
         long memlockBytes,
         boolean memlockShrankPools) {
     record QueueMemory(long heapBytes, long nativeBytes, long pinnedBytes) {}
-
-    public static final int IN_CAPSULE_BYTES = Region.PAGE_BYTES;
 
     /** The heap that the target and a transport use. A controller fits in the allowance of its first two queues. */
     private static final int HEAP_BYTES_PER_ENTRY = 600;
@@ -57,7 +57,7 @@ public record TargetSizing(
     private static final String FEWER_QUEUES = "disconnect a host, connect with a lower --nr-io-queues, or ";
 
     public static TargetSizing fit(
-            LockedMemory memory, MemoryLimits limits, boolean pinned, int reactors, int wantedBytes)
+            LockedMemory memory, MemoryLimits limits, boolean pinned, int reactors, int wantedBytes, TransportSpec settings)
             throws IOException {
         long availableBytes = pinned ? memory.availableBytes() : LockedMemory.UNLIMITED;
         long shareBytes = availableBytes / 4 / (reactors + 1);
@@ -79,6 +79,7 @@ public record TargetSizing(
         QueueMemory queues = new QueueMemory(heapBytes / 2, restBytes / 8 * 7, availableBytes / 2);
         return new TargetSizing(
                 transferBytes,
+ settings,
                 poolBytes,
                 spareBytes,
                 adminBytes,
@@ -132,13 +133,13 @@ public record TargetSizing(
 
     private int fitPinned(Transport transport, int entries) {
         return transport.pinsMemory()
-                ? count(queues.pinnedBytes, transport.pinnedBytesPerTargetQueue(entries, IN_CAPSULE_BYTES))
+                ? count(queues.pinnedBytes, transport.pinnedBytesPerTargetQueue(entries, settings.inCapsuleBytes()))
                 : Integer.MAX_VALUE;
     }
 
     private Bound fitMemory(Transport transport, int entries) {
         int onHeap = count(queues.heapBytes, HEAP_BYTES_PER_QUEUE + (long) entries * HEAP_BYTES_PER_ENTRY);
-        int outside = count(queues.nativeBytes, transport.nativeBytesPerTargetQueue(entries, IN_CAPSULE_BYTES));
+        int outside = count(queues.nativeBytes, transport.nativeBytesPerTargetQueue(entries, settings.inCapsuleBytes()));
         boolean heapIsShort = onHeap < outside && limits.heapBytes() <= limits.totalBytes() / 2;
         String remedy = heapIsShort
                 ? heap() + " allows no more: " + FEWER_QUEUES + "raise -Xmx (for nvmf4j, in NVMF4J_JAVA_OPTS)"

@@ -1,5 +1,7 @@
 package io.nvmf4j.target.internal.spec;
 
+import io.nvmf4j.proto.fabrics.TransportType;
+import java.time.Duration;
 import io.nvmf4j.proto.fabrics.DiscoveryLog;
 import io.nvmf4j.proto.fabrics.Endpoint;
 import java.net.Inet4Address;
@@ -14,6 +16,8 @@ import org.jspecify.annotations.Nullable;
  *
  * @param subsystems the NQNs that it offers, or null for all
  * @param anaStates by ANA group; groups that are not listed are optimized
+ * @param typeOfService the IP type of service, or -1 for the default
+ * @param ackTimeout for RDMA; null for the kernel's choice
  * @param waits whether a failure to listen is retried instead of reported
  */
 public record ListenerSpec(
@@ -22,11 +26,16 @@ public record ListenerSpec(
         @Nullable Set<String> subsystems,
         Map<Integer, Integer> anaStates,
         List<DiscoveryLog.Entry> referrals,
+        int typeOfService,
+        @Nullable Duration ackTimeout,
         boolean waits) {
     public static final int ANY_ID = -1;
 
+    /** Where a target listens unless it is told otherwise. */
+    public static final Endpoint DEFAULT_ENDPOINT = new Endpoint(TransportType.TCP, "127.0.0.1", Endpoint.DEFAULT_PORT);
+
     public static ListenerSpec of(Endpoint endpoint) {
-        return new ListenerSpec(endpoint, ANY_ID, null, Map.of(), List.of(), false);
+        return new ListenerSpec(endpoint, ANY_ID, null, Map.of(), List.of(), -1, null, false);
     }
 
     /** The discovery log entry for an endpoint that hosts reach at that address. */

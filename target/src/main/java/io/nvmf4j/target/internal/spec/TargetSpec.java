@@ -12,6 +12,7 @@ public record TargetSpec(
         int reactors,
         int maxQueues,
         int maxTransferBytes,
+        TransportSpec transport,
         @Nullable Path stateDirectory) {
 
     /**

@@ -1,5 +1,7 @@
 package io.nvmf4j.target.internal.engine;
 
+import io.nvmf4j.core.transport.RdmaSettings;
+import io.nvmf4j.target.internal.spec.TransportSpec;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -46,7 +48,7 @@ class OperatingTest extends OnBench {
 
     private void put(Endpoint at, Set<String> subsystems, Map<Integer, Integer> ana, DiscoveryLog.Entry... referrals) {
         bench.await(bench.engine.putListener(
-                new ListenerSpec(at, ListenerSpec.ANY_ID, subsystems, ana, List.of(referrals), true)));
+                new ListenerSpec(at, ListenerSpec.ANY_ID, subsystems, ana, List.of(referrals), -1, null, true)));
     }
 
     private FakeHost discoverer() {
@@ -66,6 +68,19 @@ class OperatingTest extends OnBench {
                 .skip(1)
                 .map(DiscoveryLog.Entry::service)
                 .toList();
+    }
+
+    @Test
+    void aListenerGivesItsSettingsToTheTransportAndKeepsThem() throws IOException {
+        bench.transport = new TransportSpec(0, false, false);
+        bench.serve(disk);
+        Duration timeout = Duration.ofMillis(4);
+        bench.await(bench.engine.putListener(
+                new ListenerSpec(THIRD, ListenerSpec.ANY_ID, null, Map.of(), List.of(), 106, timeout, false)));
+
+        assertThat(bench.listenerSettings.get(3).typeOfService()).isEqualTo(106);
+        assertThat(bench.listenerSettings.get(3).rdma()).isEqualTo(new RdmaSettings(timeout, false, false));
+        assertThatThrownBy(() -> put(THIRD, null, Map.of())).hasMessageContaining("remove the listener first");
     }
 
     @Test
