@@ -1,16 +1,16 @@
 package io.nvmf4j.target;
 
-import io.nvmf4j.proto.fabrics.TransportType;
-import java.time.Duration;
 import io.nvmf4j.proto.Text;
 import io.nvmf4j.proto.fabrics.DiscoveryLog;
 import io.nvmf4j.proto.fabrics.Endpoint;
 import io.nvmf4j.proto.fabrics.Nqn;
 import io.nvmf4j.proto.fabrics.NvmeUri;
+import io.nvmf4j.proto.fabrics.TransportType;
 import io.nvmf4j.target.internal.spec.ListenerSpec;
 import io.nvmf4j.target.internal.spec.TargetLimits;
 import java.net.InetAddress;
 import java.net.URI;
+import java.time.Duration;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.LinkedHashSet;
@@ -125,7 +125,14 @@ public final class Listener {
         /** Returns the description. */
         public Listener build() {
             return new Listener(new ListenerSpec(
-                    endpoint, portId, subsystems, Map.copyOf(anaStates), List.copyOf(referrals), typeOfService, ackTimeout, waits));
+                    endpoint,
+                    portId,
+                    subsystems,
+                    Map.copyOf(anaStates),
+                    List.copyOf(referrals),
+                    typeOfService,
+                    ackTimeout,
+                    waits));
         }
     }
 }

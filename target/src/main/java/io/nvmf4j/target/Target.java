@@ -1,18 +1,16 @@
 package io.nvmf4j.target;
 
-import io.nvmf4j.target.internal.spec.TransportSpec;
 import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.trace.Trace;
 import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.proto.Text;
-import io.nvmf4j.proto.fabrics.Endpoint;
 import io.nvmf4j.proto.fabrics.NvmeUri;
-import io.nvmf4j.proto.fabrics.TransportType;
 import io.nvmf4j.target.internal.engine.ConfigChange;
 import io.nvmf4j.target.internal.engine.TargetEngine;
 import io.nvmf4j.target.internal.spec.ListenerSpec;
 import io.nvmf4j.target.internal.spec.TargetLimits;
 import io.nvmf4j.target.internal.spec.TargetSpec;
+import io.nvmf4j.target.internal.spec.TransportSpec;
 import java.io.Closeable;
 import java.io.IOException;
 import java.io.InterruptedIOException;

@@ -1,6 +1,5 @@
 package io.nvmf4j.cli.doctor;
 
-import io.nvmf4j.target.internal.spec.TransportSpec;
 import io.nvmf4j.cli.doctor.DoctorReport.Finding;
 import io.nvmf4j.cli.doctor.DoctorReport.Severity;
 import io.nvmf4j.core.concurrent.Futures;
@@ -22,6 +21,7 @@ import io.nvmf4j.proto.fabrics.Endpoint;
 import io.nvmf4j.proto.fabrics.TransportType;
 import io.nvmf4j.target.internal.sizing.TargetCapacity;
 import io.nvmf4j.target.internal.spec.TargetLimits;
+import io.nvmf4j.target.internal.spec.TransportSpec;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.nio.file.Files;
@@ -37,7 +37,11 @@ record ConfigCheck(DoctorReport report, RdmaSetup setup, LockedMemory memory) {
 
     /** Checks whether a target with the default settings could start on RDMA. */
     void defaults() {
-        capacity(TargetLimits.defaultReactors(), TargetLimits.DEFAULT_MAX_QUEUES, TargetLimits.DEFAULT_TRANSFER_BYTES, TransportSpec.DEFAULTS);
+        capacity(
+                TargetLimits.defaultReactors(),
+                TargetLimits.DEFAULT_MAX_QUEUES,
+                TargetLimits.DEFAULT_TRANSFER_BYTES,
+                TransportSpec.DEFAULTS);
     }
 
     /** {@code rdma} is true if the configuration has RDMA listeners and this machine has a working port. */
@@ -57,7 +61,8 @@ record ConfigCheck(DoctorReport report, RdmaSetup setup, LockedMemory memory) {
             capacity(
                             reactors,
                             settings.maxQueues().orElse(TargetLimits.DEFAULT_MAX_QUEUES),
-                            settings.maxTransferBytes().orElse(TargetLimits.DEFAULT_TRANSFER_BYTES), settings.transport().spec())
+                            settings.maxTransferBytes().orElse(TargetLimits.DEFAULT_TRANSFER_BYTES),
+                            settings.transport().spec())
                     .ifPresent(capacity -> report.devices.stream()
                             .flatMap(device -> device.info().stream())
                             .forEach(info -> limits(info, capacity, reactors)));
@@ -89,7 +94,12 @@ record ConfigCheck(DoctorReport report, RdmaSetup setup, LockedMemory memory) {
     private Optional<TargetCapacity> capacity(int reactors, int maxQueues, int transferBytes, TransportSpec settings) {
         try {
             TargetCapacity capacity = TargetCapacity.of(
-                    memory, Platform.system().transport(TransportType.RDMA), reactors, maxQueues, transferBytes, settings);
+                    memory,
+                    Platform.system().transport(TransportType.RDMA),
+                    reactors,
+                    maxQueues,
+                    transferBytes,
+                    settings);
             report.ok("capacity", "a target has, on RDMA, " + capacity.description());
             return Optional.of(capacity);
         } catch (IOException e) {

@@ -1,6 +1,5 @@
 package io.nvmf4j.cli.target;
 
-import io.nvmf4j.target.internal.spec.ListenerSpec;
 import io.nvmf4j.cli.io.ExitStatus;
 import io.nvmf4j.cli.options.AddressOptions;
 import io.nvmf4j.cli.options.Subcommand;
@@ -26,6 +25,7 @@ import io.nvmf4j.proto.fabrics.TransportType;
 import io.nvmf4j.target.HostKeys;
 import io.nvmf4j.target.Listener;
 import io.nvmf4j.target.Target;
+import io.nvmf4j.target.internal.spec.ListenerSpec;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.net.URI;
@@ -201,7 +201,7 @@ public final class ServeCommand extends Subcommand {
                 Optional.ofNullable(reactors).or(settings::reactors),
                 settings.maxQueues(),
                 settings.maxTransferBytes(),
- transport.config().or(settings.transport()),
+                transport.config().or(settings.transport()),
                 Optional.ofNullable(stateDirectory).or(settings::stateDirectory),
                 Optional.ofNullable(controlSocket).or(settings::control),
                 Optional.ofNullable(metrics).or(settings::metrics));

@@ -199,7 +199,8 @@ class ConfigTest {
     void whatNvmetcliSavedIsUnderstoodWhole() throws IOException {
         Cli convert = run("convert", saved()).succeeds();
         assertSame(saved(), convert.out());
-        assertThat(convert.err()).doesNotContain("has no setting", "discovery", "passthr", "DH-HMAC-CHAP")
+        assertThat(convert.err())
+                .doesNotContain("has no setting", "discovery", "passthr", "DH-HMAC-CHAP")
                 .contains(":35: warning: inline_data_size '16384' is not honoured: hosts put up to 4096 bytes");
         assertThat(convert.out())
                 .contains("nvme+rdma://192.0.2.1:4420", "nvme+tcp://192.0.2.1:4420", "/scratch/d.img", "DHHC-1:01:")

@@ -1,8 +1,8 @@
 package io.nvmf4j.daemon.config;
 
-import java.time.Duration;
 import io.nvmf4j.target.AnaState;
 import io.nvmf4j.target.HostKeys;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;

@@ -156,8 +156,8 @@ final class ConfigReader {
                 table.has("subsystems") ? Optional.of(new TreeSet<>(offered)) : Optional.empty(),
                 states,
                 List.copyOf(referrals),
- typeOfService.filter(value -> value >= 0),
- ackTimeout,
+                typeOfService.filter(value -> value >= 0),
+                ackTimeout,
                 true));
     }
 

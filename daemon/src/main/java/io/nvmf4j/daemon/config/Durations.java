@@ -28,7 +28,8 @@ public final class Durations {
             case "m" -> 6;
             default -> 3;
         };
-        return Duration.ofNanos(new BigDecimal(time.group(1)).movePointRight(digits).longValue());
+        return Duration.ofNanos(
+                new BigDecimal(time.group(1)).movePointRight(digits).longValue());
     }
 
     /** The form that {@link #parse} reads, in milliseconds. */

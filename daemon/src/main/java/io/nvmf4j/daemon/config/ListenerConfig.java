@@ -1,11 +1,11 @@
 package io.nvmf4j.daemon.config;
 
-import java.time.Duration;
 import io.nvmf4j.proto.fabrics.Endpoint;
 import io.nvmf4j.proto.fabrics.NvmeUri;
 import io.nvmf4j.target.AnaState;
 import io.nvmf4j.target.Listener;
 import java.net.URI;
+import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;

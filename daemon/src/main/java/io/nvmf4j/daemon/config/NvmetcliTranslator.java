@@ -1,18 +1,18 @@
 package io.nvmf4j.daemon.config;
 
 import io.nvmf4j.core.memory.Region;
-import java.util.LinkedHashMap;
-import io.nvmf4j.target.internal.spec.TransportSpec;
 import io.nvmf4j.daemon.config.ConfigNode.Group;
 import io.nvmf4j.proto.Text;
 import io.nvmf4j.proto.fabrics.Endpoint;
 import io.nvmf4j.proto.fabrics.Nqn;
 import io.nvmf4j.proto.fabrics.TransportType;
 import io.nvmf4j.target.AnaState;
+import io.nvmf4j.target.internal.spec.TransportSpec;
 import java.nio.file.Path;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.HashSet;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -221,9 +221,11 @@ final class NvmetcliTranslator {
             }
         });
         TableReader param = port.table("param");
-        inlineSizes.put(param, setting(param, "inline_data_size")
-                .flatMap(_ -> param.number("inline_data_size", -1, Integer.MAX_VALUE))
-                .filter(size -> size >= 0));
+        inlineSizes.put(
+                param,
+                setting(param, "inline_data_size")
+                        .flatMap(_ -> param.number("inline_data_size", -1, Integer.MAX_VALUE))
+                        .filter(size -> size >= 0));
         differs(param, "max_queue_size", Set.of("-1", "256"), "a queue has up to 256 entries");
         protection(param);
         finish(param, port);
@@ -233,7 +235,10 @@ final class NvmetcliTranslator {
     /** nvmet has a size for each port, and we have one for all. It is the largest that exceeds no port's. */
     private void inCapsuleSize(Group target) {
         int usual = TransportSpec.DEFAULTS.inCapsuleBytes();
-        int least = inlineSizes.values().stream().mapToInt(size -> size.orElse(usual)).min().orElse(usual);
+        int least = inlineSizes.values().stream()
+                .mapToInt(size -> size.orElse(usual))
+                .min()
+                .orElse(usual);
         int chosen = Math.min(least, TransportSpec.MAX_IN_CAPSULE_BYTES) / Region.PAGE_BYTES * Region.PAGE_BYTES;
         if (chosen != usual) {
             target.put("in_capsule_data_size", 1, chosen);

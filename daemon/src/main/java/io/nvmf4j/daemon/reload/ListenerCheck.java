@@ -1,9 +1,7 @@
 package io.nvmf4j.daemon.reload;
 
-import io.nvmf4j.daemon.config.ConfigDiff;
-import java.util.HashMap;
-import java.util.Map;
 import io.nvmf4j.core.machine.RdmaSysfs;
+import io.nvmf4j.daemon.config.ConfigDiff;
 import io.nvmf4j.daemon.config.IpAddresses;
 import io.nvmf4j.daemon.config.ListenerConfig;
 import io.nvmf4j.proto.fabrics.Endpoint;
@@ -15,7 +13,9 @@ import java.net.InetSocketAddress;
 import java.net.URI;
 import java.nio.channels.ServerSocketChannel;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 
 /**
  * Finds the changes to listeners that cannot be made. The target would find that out too, but only after it had made other

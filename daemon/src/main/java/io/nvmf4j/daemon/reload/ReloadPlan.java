@@ -94,7 +94,8 @@ final class ReloadPlan {
     boolean validate(Target target, Config before) throws IOException {
         matchStorage(target.status());
         String place = desired.file().map(file -> file + ": ").orElse("");
-        ListenerCheck.fixedSettings(before.listeners(), desired.listeners()).forEach(fixed -> errors.add(place + fixed));
+        ListenerCheck.fixedSettings(before.listeners(), desired.listeners())
+                .forEach(fixed -> errors.add(place + fixed));
         ListenerCheck.takenPorts(desired.listeners(), target.listeners()).forEach(taken -> errors.add(place + taken));
         if (!dryRun && errors.isEmpty()) {
             openAdded();

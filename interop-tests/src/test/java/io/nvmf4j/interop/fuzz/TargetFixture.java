@@ -1,6 +1,5 @@
 package io.nvmf4j.interop.fuzz;
 
-import io.nvmf4j.target.internal.spec.TransportSpec;
 import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.interop.sim.world.EventCounts;
 import io.nvmf4j.interop.sim.world.LogTap;
@@ -23,6 +22,7 @@ import io.nvmf4j.target.internal.spec.NamespaceSpec;
 import io.nvmf4j.target.internal.spec.SubsystemSpec;
 import io.nvmf4j.target.internal.spec.TargetLimits;
 import io.nvmf4j.target.internal.spec.TargetSpec;
+import io.nvmf4j.target.internal.spec.TransportSpec;
 import io.nvmf4j.tcp.TcpTransport;
 import io.nvmf4j.tcp.socket.Sockets;
 import java.io.IOException;
@@ -113,7 +113,7 @@ final class TargetFixture implements LogTap.Listener, AutoCloseable {
                             1,
                             TargetLimits.DEFAULT_MAX_QUEUES,
                             TargetLimits.DEFAULT_TRANSFER_BYTES,
-TransportSpec.DEFAULTS,
+                            TransportSpec.DEFAULTS,
                             null));
         } catch (IOException e) {
             throw new UncheckedIOException(e);

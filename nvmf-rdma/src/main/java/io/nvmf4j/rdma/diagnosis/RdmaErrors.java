@@ -12,7 +12,9 @@ import java.io.IOException;
 import java.net.Inet6Address;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.util.Objects;
 import java.util.OptionalInt;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Turns RDMA error numbers and connection manager events into messages that give the cause and the remedy. */
@@ -111,20 +113,33 @@ public final class RdmaErrors {
     }
 
     /**
-     * Explains a failure to create or register. The kernel also counts what drivers pin, so it may refuse memory that
-     * our budget allowed.
+     * Explains a failure to create or register. ENOMEM can mean the memlock limit or a limit of the device. The budget
+     * counts all that nvmf4j pins, so the memlock limit is the cause only if little of it is left.
      */
     public static IOException resourceFailure(String attempt, IOException cause, LockedMemory budget) {
         int errno = cause instanceof ErrnoException failed ? failed.errno() : 0;
         String seen = "cannot " + attempt + " (" + cause.getMessage() + ")";
-        if ((errno == Errno.ENOMEM || errno == Errno.EPERM) && budget.limitBytes() != LockedMemory.UNLIMITED) {
+        boolean limited = budget.limitBytes() != LockedMemory.UNLIMITED;
+        boolean littleIsLeft = budget.availableBytes() < budget.limitBytes() / 8;
+        if (limited && (errno == Errno.EPERM || errno == Errno.ENOMEM && littleIsLeft)) {
             return FailureCause.MEMLOCK
                     .seen(seen + ": the memlock limit is " + Text.bytes(budget.limitBytes()), LockedMemory.REMEDY)
                     .failure(cause);
         }
-        return FailureCause.DEVICE_LIMIT
-                .seen(seen, "ask for fewer or smaller queues, or see the kernel log")
-                .failure(cause);
+        String remedy = "ask for fewer or smaller queues, or see the kernel log";
+        if (errno == Errno.ENOMEM) {
+            remedy = "the device has run out; 'rdma resource' shows what all programs take of it. Ask for fewer queues"
+                    + (limited && attempt.startsWith("register")
+                            ? ", or raise 'ulimit -l' if other libraries in this process pin memory"
+                            : "");
+        }
+        return FailureCause.DEVICE_LIMIT.seen(seen, remedy).failure(cause);
+    }
+
+    /** Whether a set-up step failed because the device had no more of something. */
+    public static boolean isDeviceFull(Throwable failure) {
+        return Stream.iterate(failure, Objects::nonNull, Throwable::getCause)
+                .anyMatch(cause -> cause instanceof ErrnoException failed && failed.errno() == Errno.ENOMEM);
     }
 
     private static String describe(int status) {

@@ -129,10 +129,13 @@ public final class CmConnection {
         if (ackTimeout != null && !device.limits().iwarp()) {
             id().ackTimeout(RdmaSettings.ackTimeoutExponent(ackTimeout));
         }
-        CompletionPoller poller;
+        long ringBytes = RingMemory.of(device.limits(), budget).queuePairBytes(layout.queuePairSizes(true));
+        budget.reserve(ringBytes, "the rings of a queue of " + layout.receives() + " entries");
+        onRelease(() -> budget.release(ringBytes));
+        CompletionPoller poller =
+                shared.completionQueues.reserve(owner, layout.sends() + layout.receives(), this, budget);
         RcQueuePair created;
         try {
-            poller = shared.completionQueues.reserve(owner, layout.sends() + layout.receives(), this);
             created = createWithInlineIfPossible(domain, poller, layout);
         } catch (IOException e) {
             throw RdmaErrors.resourceFailure("create a queue pair on " + device.name(), e, budget);

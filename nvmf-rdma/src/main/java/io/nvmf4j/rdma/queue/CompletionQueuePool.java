@@ -1,6 +1,8 @@
 package io.nvmf4j.rdma.queue;
 
+import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.rdma.diagnosis.RdmaErrors;
 import io.nvmf4j.rdma.verbs.RdmaDevice;
 import java.io.IOException;
 import java.util.ArrayList;
@@ -20,12 +22,22 @@ final class CompletionQueuePool {
         final Reactor owner;
         final CompletionPoller poller;
         final int entries;
+        final long pinnedBytes;
+        final LockedMemory budget;
         int reserved;
 
-        SharedQueue(Reactor owner, RdmaDevice device, int entries) throws IOException {
+        SharedQueue(Reactor owner, RdmaDevice device, int entries, LockedMemory budget) throws IOException {
             this.owner = owner;
-            this.poller = new CompletionPoller(owner, device.createCompletionQueue(entries));
             this.entries = entries;
+            this.pinnedBytes = RingMemory.of(device.limits(), budget).completionQueueBytes(entries);
+            this.budget = budget;
+            budget.reserve(pinnedBytes, "a completion queue of " + entries + " entries");
+            try {
+                this.poller = new CompletionPoller(owner, device.createCompletionQueue(entries));
+            } catch (IOException e) {
+                budget.release(pinnedBytes);
+                throw RdmaErrors.resourceFailure("create a completion queue on " + device.name(), e, budget);
+            }
         }
     }
 
@@ -37,14 +49,15 @@ final class CompletionQueuePool {
     }
 
     /** Reserves room until the connection is released. */
-    synchronized CompletionPoller reserve(Reactor owner, int entries, CmConnection connection) throws IOException {
-        SharedQueue queue = withRoom(owner, entries);
+    synchronized CompletionPoller reserve(Reactor owner, int entries, CmConnection connection, LockedMemory budget)
+            throws IOException {
+        SharedQueue queue = withRoom(owner, entries, budget);
         queue.reserved += entries;
         connection.onRelease(() -> release(queue, entries));
         return queue.poller;
     }
 
-    private SharedQueue withRoom(Reactor owner, int entries) throws IOException {
+    private SharedQueue withRoom(Reactor owner, int entries, LockedMemory budget) throws IOException {
         long total = 0;
         for (SharedQueue queue : queues) {
             if (queue.owner.equals(owner) && !queue.poller.isBroken()) {
@@ -54,10 +67,11 @@ final class CompletionQueuePool {
                 total += queue.entries;
             }
         }
-        int wanted = Math.min(
-                Math.clamp(total, SMALLEST_ENTRIES, LARGEST_ENTRIES),
-                device.limits().completions());
-        SharedQueue queue = new SharedQueue(owner, device, Math.max(wanted, entries));
+        int wanted = Math.max(Math.clamp(total, SMALLEST_ENTRIES, LARGEST_ENTRIES), entries);
+        // Drivers add an entry and round up to a power of two, so the room up to there is free.
+        int rounded =
+                Math.min(2 * Integer.highestOneBit(wanted) - 1, device.limits().completions());
+        SharedQueue queue = new SharedQueue(owner, device, Math.max(rounded, entries), budget);
         queues.add(queue);
         return queue;
     }
@@ -67,6 +81,7 @@ final class CompletionQueuePool {
         if (queue.reserved == 0) {
             queues.remove(queue);
             queue.poller.completions.close();
+            queue.budget.release(queue.pinnedBytes);
         }
     }
 }

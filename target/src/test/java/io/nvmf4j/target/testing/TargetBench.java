@@ -1,6 +1,5 @@
 package io.nvmf4j.target.testing;
 
-import io.nvmf4j.target.internal.spec.TransportSpec;
 import io.nvmf4j.backends.Backend;
 import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.memory.LockedMemory;
@@ -18,7 +17,6 @@ import io.nvmf4j.proto.fabrics.TransportType;
 import io.nvmf4j.target.Statuses;
 import io.nvmf4j.target.TargetStatus;
 import io.nvmf4j.target.internal.engine.TargetEngine;
-import io.nvmf4j.target.internal.sizing.TargetSizing;
 import io.nvmf4j.target.internal.spec.Credentials;
 import io.nvmf4j.target.internal.spec.DerivedIds;
 import io.nvmf4j.target.internal.spec.ListenerSpec;
@@ -27,6 +25,7 @@ import io.nvmf4j.target.internal.spec.NamespaceSpec;
 import io.nvmf4j.target.internal.spec.SubsystemSpec;
 import io.nvmf4j.target.internal.spec.TargetLimits;
 import io.nvmf4j.target.internal.spec.TargetSpec;
+import io.nvmf4j.target.internal.spec.TransportSpec;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -118,7 +117,14 @@ public final class TargetBench implements Platform, Transport, AutoCloseable {
         List<ListenerSpec> listeners = List.of(ListenerSpec.of(FIRST), ListenerSpec.of(SECOND));
         engine = TargetEngine.create(
                 this,
-                new TargetSpec(listeners, List.of(subsystems), reactorCount, maxQueues, transferBytes, transport, stateDirectory));
+                new TargetSpec(
+                        listeners,
+                        List.of(subsystems),
+                        reactorCount,
+                        maxQueues,
+                        transferBytes,
+                        transport,
+                        stateDirectory));
         await(engine.start());
         return this;
     }

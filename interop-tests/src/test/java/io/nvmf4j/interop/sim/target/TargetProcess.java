@@ -1,6 +1,5 @@
 package io.nvmf4j.interop.sim.target;
 
-import io.nvmf4j.target.internal.spec.TransportSpec;
 import static io.nvmf4j.interop.sim.world.World.SECOND;
 
 import io.nvmf4j.interop.sim.storage.Disk;
@@ -15,6 +14,7 @@ import io.nvmf4j.target.internal.spec.NamespaceSpec;
 import io.nvmf4j.target.internal.spec.SubsystemSpec;
 import io.nvmf4j.target.internal.spec.TargetLimits;
 import io.nvmf4j.target.internal.spec.TargetSpec;
+import io.nvmf4j.target.internal.spec.TransportSpec;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.ArrayList;
@@ -74,7 +74,7 @@ public final class TargetProcess {
                             machine.reactors(),
                             TargetLimits.DEFAULT_MAX_QUEUES,
                             TargetLimits.DEFAULT_TRANSFER_BYTES,
-TransportSpec.DEFAULTS,
+                            TransportSpec.DEFAULTS,
                             machine.state().path));
         } catch (IOException e) {
             throw new UncheckedIOException(e);

@@ -17,7 +17,6 @@ import io.nvmf4j.target.internal.controller.Registry;
 import io.nvmf4j.target.internal.nvm.MultiStepCopy;
 import io.nvmf4j.target.internal.nvm.TargetNamespace;
 import io.nvmf4j.target.internal.queue.Reply;
-import io.nvmf4j.target.internal.sizing.TargetSizing;
 import io.nvmf4j.target.internal.spec.SubsystemSpec;
 import io.nvmf4j.target.internal.spec.TargetLimits;
 import java.lang.foreign.MemorySegment;
@@ -73,7 +72,7 @@ final class Identify {
                 page,
                 IdentifyController.SGLS_SUPPORTED
                         // On TCP, admin and Fabrics commands can always have data in their capsules.
-| (rdma && inCapsuleBytes == 0 ? 0 : IdentifyController.SGLS_IN_CAPSULE)
+                        | (rdma && inCapsuleBytes == 0 ? 0 : IdentifyController.SGLS_IN_CAPSULE)
                         | (rdma ? IdentifyController.SGLS_KEYED : IdentifyController.SGLS_TRANSPORT));
         IdentifyController.SUBNQN.setText(page, subsystem.nqn());
         IdentifyController.MSDBD.set(page, 1);
@@ -124,8 +123,7 @@ final class Identify {
         IdentifyController.FUSES.set(page, IdentifyController.FUSES_COMPARE_AND_WRITE);
         IdentifyController.OCFS.set(page, IdentifyController.OCFS_FORMAT_0);
         IdentifyController.VWC.set(page, IdentifyController.VWC_PRESENT | IdentifyController.VWC_NO_BROADCAST_FLUSH);
-        IdentifyController.IOCCSZ.set(
-                page, (Command.BYTES + inCapsuleBytes) / IdentifyController.CAPSULE_UNIT_BYTES);
+        IdentifyController.IOCCSZ.set(page, (Command.BYTES + inCapsuleBytes) / IdentifyController.CAPSULE_UNIT_BYTES);
         IdentifyController.IORCSZ.set(page, Completion.BYTES / IdentifyController.CAPSULE_UNIT_BYTES);
     }
 

@@ -79,7 +79,12 @@ public final class TargetEngine {
                 pinned |= platform.transport(listener.endpoint().transport()).pinsMemory();
             }
             TargetSizing sizing = TargetSizing.fit(
-                    platform.lockedMemory(), platform.memory(), pinned, spec.reactors(), spec.maxTransferBytes(), spec.transport());
+                    platform.lockedMemory(),
+                    platform.memory(),
+                    pinned,
+                    spec.reactors(),
+                    spec.maxTransferBytes(),
+                    spec.transport());
             Region adminPool = Region.allocate(sizing.adminPoolBytes());
             Reactor control = platform.startControlReactor("nvmf4j-target-control");
             pollGroups.add(new PollGroup(PollGroup.CONTROL, control, adminPool, sizing.adminSpareBytes()));

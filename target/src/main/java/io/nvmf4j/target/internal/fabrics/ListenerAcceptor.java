@@ -1,6 +1,5 @@
 package io.nvmf4j.target.internal.fabrics;
 
-import io.nvmf4j.target.internal.spec.ListenerSpec;
 import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Timer;
@@ -17,7 +16,7 @@ import io.nvmf4j.target.internal.queue.DisconnectReason;
 import io.nvmf4j.target.internal.queue.PollGroup;
 import io.nvmf4j.target.internal.queue.QueuePair;
 import io.nvmf4j.target.internal.sizing.QueueBudget;
-import io.nvmf4j.target.internal.sizing.TargetSizing;
+import io.nvmf4j.target.internal.spec.ListenerSpec;
 import java.lang.System.Logger.Level;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -96,8 +95,7 @@ public final class ListenerAcceptor implements Acceptor {
         TransportListener.Settings settings = new TransportListener.Settings(
                 local, spec.typeOfService(), registry.sizing.settings().rdma(spec.ackTimeout()));
         return Futures.call(
-                registry.platform.blocking(),
-                () -> transport.listen(registry.platform, control, settings, this));
+                registry.platform.blocking(), () -> transport.listen(registry.platform, control, settings, this));
     }
 
     private void onBound(TransportListener opened) {

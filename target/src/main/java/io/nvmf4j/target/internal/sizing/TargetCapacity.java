@@ -1,19 +1,24 @@
 package io.nvmf4j.target.internal.sizing;
 
-import io.nvmf4j.target.internal.spec.TransportSpec;
 import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.core.memory.MemoryLimits;
 import io.nvmf4j.core.transport.Transport;
+import io.nvmf4j.target.internal.spec.TransportSpec;
 import java.io.IOException;
 
 /** The queues that a target would offer on a transport. It is computed as at a start, but allocates nothing. */
 public record TargetCapacity(int queues, int queueEntries, String description) {
     /** Throws the error that the target would throw if the memlock limit is too low. */
     public static TargetCapacity of(
-            LockedMemory memory, Transport transport, int reactors, int maxQueues, int transferBytes, TransportSpec settings)
+            LockedMemory memory,
+            Transport transport,
+            int reactors,
+            int maxQueues,
+            int transferBytes,
+            TransportSpec settings)
             throws IOException {
-        TargetSizing sizing =
-                TargetSizing.fit(memory, MemoryLimits.ofProcess(), transport.pinsMemory(), reactors, transferBytes, settings);
+        TargetSizing sizing = TargetSizing.fit(
+                memory, MemoryLimits.ofProcess(), transport.pinsMemory(), reactors, transferBytes, settings);
         QueueBudget budget = sizing.queues(transport, maxQueues);
         return new TargetCapacity(budget.capacity, budget.maxEntries, sizing.describe(budget));
     }

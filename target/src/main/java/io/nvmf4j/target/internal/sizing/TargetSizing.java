@@ -1,6 +1,5 @@
 package io.nvmf4j.target.internal.sizing;
 
-import io.nvmf4j.target.internal.spec.TransportSpec;
 import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.core.memory.MemoryLimits;
 import io.nvmf4j.core.memory.Region;
@@ -8,6 +7,7 @@ import io.nvmf4j.core.transport.Transport;
 import io.nvmf4j.proto.Text;
 import io.nvmf4j.proto.fabrics.Fabrics;
 import io.nvmf4j.target.internal.sizing.QueueBudget.Bound;
+import io.nvmf4j.target.internal.spec.TransportSpec;
 import java.io.IOException;
 import java.util.Optional;
 
@@ -57,7 +57,12 @@ public record TargetSizing(
     private static final String FEWER_QUEUES = "disconnect a host, connect with a lower --nr-io-queues, or ";
 
     public static TargetSizing fit(
-            LockedMemory memory, MemoryLimits limits, boolean pinned, int reactors, int wantedBytes, TransportSpec settings)
+            LockedMemory memory,
+            MemoryLimits limits,
+            boolean pinned,
+            int reactors,
+            int wantedBytes,
+            TransportSpec settings)
             throws IOException {
         long availableBytes = pinned ? memory.availableBytes() : LockedMemory.UNLIMITED;
         long shareBytes = availableBytes / 4 / (reactors + 1);
@@ -79,7 +84,7 @@ public record TargetSizing(
         QueueMemory queues = new QueueMemory(heapBytes / 2, restBytes / 8 * 7, availableBytes / 2);
         return new TargetSizing(
                 transferBytes,
- settings,
+                settings,
                 poolBytes,
                 spareBytes,
                 adminBytes,
@@ -139,7 +144,8 @@ public record TargetSizing(
 
     private Bound fitMemory(Transport transport, int entries) {
         int onHeap = count(queues.heapBytes, HEAP_BYTES_PER_QUEUE + (long) entries * HEAP_BYTES_PER_ENTRY);
-        int outside = count(queues.nativeBytes, transport.nativeBytesPerTargetQueue(entries, settings.inCapsuleBytes()));
+        int outside =
+                count(queues.nativeBytes, transport.nativeBytesPerTargetQueue(entries, settings.inCapsuleBytes()));
         boolean heapIsShort = onHeap < outside && limits.heapBytes() <= limits.totalBytes() / 2;
         String remedy = heapIsShort
                 ? heap() + " allows no more: " + FEWER_QUEUES + "raise -Xmx (for nvmf4j, in NVMF4J_JAVA_OPTS)"

@@ -1,11 +1,11 @@
 package io.nvmf4j.target.internal.spec;
 
-import io.nvmf4j.proto.fabrics.TransportType;
-import java.time.Duration;
 import io.nvmf4j.proto.fabrics.DiscoveryLog;
 import io.nvmf4j.proto.fabrics.Endpoint;
+import io.nvmf4j.proto.fabrics.TransportType;
 import java.net.Inet4Address;
 import java.net.InetAddress;
+import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;

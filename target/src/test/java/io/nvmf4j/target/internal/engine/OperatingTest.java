@@ -1,11 +1,10 @@
 package io.nvmf4j.target.internal.engine;
 
-import io.nvmf4j.core.transport.RdmaSettings;
-import io.nvmf4j.target.internal.spec.TransportSpec;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.nvmf4j.core.os.Errno;
+import io.nvmf4j.core.transport.RdmaSettings;
 import io.nvmf4j.proto.Status;
 import io.nvmf4j.proto.admin.Admin;
 import io.nvmf4j.proto.admin.AnaLog;
@@ -22,6 +21,7 @@ import io.nvmf4j.target.internal.controller.HostHistory;
 import io.nvmf4j.target.internal.nvm.SafetyTest;
 import io.nvmf4j.target.internal.spec.ListenerSpec;
 import io.nvmf4j.target.internal.spec.SubsystemSpec;
+import io.nvmf4j.target.internal.spec.TransportSpec;
 import io.nvmf4j.target.testing.Disk;
 import io.nvmf4j.target.testing.FakeHost;
 import io.nvmf4j.target.testing.FakeQueue.Call;
