@@ -1,5 +1,6 @@
 package io.nvmf4j.rdma.queue;
 
+import io.nvmf4j.core.diagnosis.FailureCause;
 import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.proto.Text;
@@ -13,6 +14,13 @@ public record MemoryRegistration(
     public static MemoryRegistration of(
             ProtectionDomain domain, Region region, int access, LockedMemory budget, String purpose)
             throws IOException {
+        long mostBytes = domain.device().limits().regionBytes();
+        if (region.sizeBytes() > mostBytes) {
+            throw FailureCause.DEVICE_LIMIT.failure(
+                    domain.device().name() + " registers at most " + Text.bytes(mostBytes) + " at a time, not "
+                            + Text.bytes(region.sizeBytes()) + " for " + purpose,
+                    "use several smaller buffers");
+        }
         budget.reserve(region.sizeBytes(), purpose);
         try {
             ProtectionDomain.MemoryRegion handle = domain.register(region, access);

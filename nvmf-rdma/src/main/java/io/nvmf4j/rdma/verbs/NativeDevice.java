@@ -57,7 +57,7 @@ record NativeDevice(MemorySegment context, String name, Limits limits, int numaN
                     ibv_device_attr.max_qp_rd_atom(attributes),
                     ibv_device_attr.max_qp(attributes),
                     ibv_device_attr.max_mr(attributes),
-                    regionBytes < 0 ? Long.MAX_VALUE : regionBytes,
+                    regionBytes <= 0 ? Long.MAX_VALUE : regionBytes,
                     ibv_device_attr.max_pd(attributes),
                     ibv_device_attr.max_srq(attributes) > 0 ? ibv_device_attr.max_srq_wr(attributes) : 0,
                     ibv_device_attr.max_srq_sge(attributes),
@@ -90,7 +90,7 @@ record NativeDevice(MemorySegment context, String name, Limits limits, int numaN
 
     @Override
     public ProtectionDomain allocateDomain() throws IOException {
-        return new NativeProtectionDomain(RdmaLibraries.create("ibv_alloc_pd", 0, context), operations(context));
+        return new NativeProtectionDomain(this, RdmaLibraries.create("ibv_alloc_pd", 0, context), operations(context));
     }
 
     @Override

@@ -8,13 +8,20 @@ import java.lang.foreign.MemorySegment;
 
 /** An {@code ibv_pd}. Thread-safe. */
 final class NativeProtectionDomain implements ProtectionDomain {
+    private final RdmaDevice device;
     private final MemorySegment domain;
     private final MemorySegment operations;
     private volatile boolean closed;
 
-    NativeProtectionDomain(MemorySegment domain, MemorySegment operations) {
+    NativeProtectionDomain(RdmaDevice device, MemorySegment domain, MemorySegment operations) {
+        this.device = device;
         this.operations = operations;
         this.domain = domain;
+    }
+
+    @Override
+    public RdmaDevice device() {
+        return device;
     }
 
     MemorySegment pointer() {

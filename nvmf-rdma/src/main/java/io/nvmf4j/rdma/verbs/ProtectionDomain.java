@@ -13,6 +13,9 @@ public interface ProtectionDomain {
     /** Lets the device write out of order. A completion still comes after its data. An old kernel ignores it. */
     int RELAXED_ORDERING = rdma_h.IBV_ACCESS_RELAXED_ORDERING();
 
+    /** It does not block. */
+    RdmaDevice device();
+
     MemoryRegion register(Region region, int access) throws IOException;
 
     SharedReceiveQueue createSharedReceiveQueue(int entries, int sges) throws IOException;

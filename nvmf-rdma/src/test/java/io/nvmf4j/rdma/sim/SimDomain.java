@@ -21,6 +21,11 @@ public final class SimDomain implements ProtectionDomain {
     }
 
     @Override
+    public SimDevice device() {
+        return device;
+    }
+
+    @Override
     public MemoryRegion register(Region region, int access) throws IOException {
         device.call("ibv_reg_mr");
         device.fabric.requireOpen(this);
