@@ -57,7 +57,14 @@ final class Rig implements Acceptor {
     final List<TransportListener> listeners = new ArrayList<>();
     final List<HostSession> sessions = new ArrayList<>();
     final Region pool;
+    final RdmaCounters counters = new RdmaCounters();
     boolean refusing;
+
+    /** For listeners that are opened later. */
+    RdmaSettings targetSettings = RdmaSettings.DEFAULTS;
+
+    /** The most entries that a queue is admitted with. */
+    int mostEntries = MAX_ENTRIES;
 
     private final List<TestHost> hosts = new ArrayList<>();
     private final List<Region> regions = new ArrayList<>();
@@ -99,8 +106,8 @@ final class Rig implements Acceptor {
     }
 
     TransportListener listen(InetAddress address, int port) throws IOException {
-        listeners.add(targetTransport.listen(
-                platform, control, TransportListener.Settings.of(new InetSocketAddress(address, port)), this));
+        var settings = new TransportListener.Settings(new InetSocketAddress(address, port), -1, targetSettings);
+        listeners.add(targetTransport.listen(platform, control, settings, this));
         return listeners.getLast();
     }
 
@@ -207,12 +214,7 @@ final class Rig implements Acceptor {
         TestTarget end = new TestTarget(pool, targets.size() % 4 * (long) MAX_ENTRIES * BUFFER_BYTES);
         targets.add(end);
         return new Admitted(
-                targetReactor,
-                pool,
-                Math.min(request.entries(), MAX_ENTRIES),
-                IN_CAPSULE_BYTES,
-                new RdmaCounters(),
-                end);
+                targetReactor, pool, Math.min(request.entries(), mostEntries), IN_CAPSULE_BYTES, counters, end);
     }
 
     @Override

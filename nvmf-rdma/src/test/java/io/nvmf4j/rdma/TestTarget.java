@@ -7,6 +7,8 @@ import io.nvmf4j.core.transport.DisconnectKind;
 import io.nvmf4j.core.transport.Slot;
 import io.nvmf4j.core.transport.TargetQueue;
 import io.nvmf4j.proto.Status;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
 
 /** A target that checks what is written against the command's pattern, and answers reads with it. */
@@ -26,6 +28,15 @@ final class TestTarget implements TargetQueue.Handler {
 
     /** Runs after each response is handed over. */
     Runnable afterResponse = () -> {};
+
+    /** Any other status fails each command at once. */
+    int status = Status.SUCCESS;
+
+    /** While set, writes wait in {@link #parked} once they have their data, as on a hung disk. */
+    boolean parking;
+
+    final List<Slot> parked = new ArrayList<>();
+    boolean destroysWhenDrained = true;
 
     private final Region pool;
     private final long poolOffset;
@@ -50,15 +61,16 @@ final class TestTarget implements TargetQueue.Handler {
     public void onCommand(Slot slot) {
         assertThat(reason).isNull();
         commands++;
-        slot.completion.set(slot.command.dword10(), 0, 1, slot.command.id(), slot.transportStatus);
-        if (slot.transportStatus != Status.SUCCESS || slot.describedBytes == 0) {
+        slot.completion.set(slot.command.dword10(), 0, 1, slot.command.id(), slot.transportStatus | status);
+        if (status != Status.SUCCESS) {
+            respond(slot, false);
+        } else if (slot.transportStatus != Status.SUCCESS || slot.describedBytes == 0) {
             assertThat(slot.data.isEmpty()).isTrue();
             respond(slot, false);
         } else if (!slot.data.isEmpty()) {
             inCapsule++;
             assertThat(slot.data.address() % Region.PAGE_BYTES).isZero();
-            Rig.checkPattern(slot);
-            respond(slot, false);
+            write(slot);
         } else {
             lent++;
             slot.data.set(pool, poolOffset + (long) slot.index * Rig.BUFFER_BYTES, slot.describedBytes);
@@ -76,8 +88,7 @@ final class TestTarget implements TargetQueue.Handler {
         assertThat(reason).isNull();
         lent--;
         fetched++;
-        Rig.checkPattern(slot);
-        respond(slot, false);
+        write(slot);
     }
 
     @Override
@@ -99,7 +110,25 @@ final class TestTarget implements TargetQueue.Handler {
     public void onDrained() {
         assertThat(drained).isFalse();
         drained = true;
-        destroyed = queue.destroy();
+        if (destroysWhenDrained) {
+            destroyed = queue.destroy();
+        }
+    }
+
+    /** Checks the data of the parked writes, and answers them. */
+    void answerParked() {
+        parking = false;
+        parked.forEach(this::write);
+        parked.clear();
+    }
+
+    private void write(Slot slot) {
+        if (parking) {
+            parked.add(slot);
+        } else {
+            Rig.checkPattern(slot);
+            respond(slot, false);
+        }
     }
 
     private void respond(Slot slot, boolean withData) {

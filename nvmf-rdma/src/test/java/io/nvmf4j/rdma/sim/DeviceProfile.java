@@ -123,7 +123,7 @@ public final class DeviceProfile {
 
     private final String name;
     private final boolean iwarp;
-    private final int vendorId;
+    private int vendorId;
     private final Set<Behaviour> behaviours = EnumSet.noneOf(Behaviour.class);
     private Rings rings = Rings.KERNEL;
     private int queuePairs = Integer.MAX_VALUE;
@@ -214,6 +214,10 @@ public final class DeviceProfile {
             copy.sharedReceives = entries;
             copy.sharedReceiveSges = sges;
         });
+    }
+
+    public DeviceProfile withVendorId(int id) {
+        return changed(copy -> copy.vendorId = id);
     }
 
     public DeviceProfile withMemoryExtensions(boolean on) {
