@@ -16,6 +16,8 @@ final class Responder {
     @SuppressWarnings("ArrayRecordComponent") // It is never compared.
     private record LateWrite(SimRegion region, Sge to, byte[] bytes) {}
 
+    boolean sendsNoReadData;
+
     private final SimQueuePair queuePair;
     private final SimDevice device;
     private final SimSharedReceiveQueue shared;
@@ -86,13 +88,17 @@ final class Responder {
 
     int read(Sge from, List<Sge> to) {
         landWrites();
-        if (from.lengthBytes() > 0) {
+        if (from.lengthBytes() > 0 && !sendsNoReadData) {
             if (reach(from, ProtectionDomain.REMOTE_READ) == null) {
                 return refuse(WorkRequests.REMOTE_ACCESS, AsyncEvent.Type.QP_ACCESS_ERR);
             }
             Sge.scatter(Sge.gather(List.of(from)), to);
         }
         return WorkRequests.SUCCESS;
+    }
+
+    boolean isWritable(Sge range) {
+        return reach(range, ProtectionDomain.REMOTE_WRITE) != null;
     }
 
     int write(byte[] bytes, Sge to) {

@@ -18,6 +18,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Queue;
 import java.util.Set;
+import java.util.function.Consumer;
 
 /** A device on a {@link SimFabric}: its objects and their limits, its asynchronous events, and its faults. */
 public final class SimDevice implements RdmaDevice {
@@ -44,6 +45,7 @@ public final class SimDevice implements RdmaDevice {
     final Set<SimCompletionQueue> completionQueues = new LinkedHashSet<>();
     final Map<Integer, SimRegion> registrations = new LinkedHashMap<>();
     final Map<RemoteQueuePair, SimId> connections = new HashMap<>();
+    Consumer<SimQueuePair> onQueuePair = _ -> {};
     int inlineBytes;
     int domainCount;
     int othersQueuePairs;
@@ -106,6 +108,11 @@ public final class SimDevice implements RdmaDevice {
         addresses.remove(address);
         to.addresses.add(address);
         List.of(this, to).forEach(fabric::plugIn);
+    }
+
+    /** Has the action run on each queue pair that is created from now on. */
+    public void onQueuePair(Consumer<SimQueuePair> action) {
+        onQueuePair = action;
     }
 
     /** Lets other processes hold this many of the device's queue pairs and regions. */

@@ -79,6 +79,7 @@ public final class SimQueuePair extends SimFabric.Actor implements RcQueuePair {
             device.fabric.requireOpen(shared);
             shared.queuePairs.add(this);
         }
+        device.onQueuePair.accept(this);
     }
 
     /** While set, requests are not carried out: messages and DMA are late. */
@@ -112,6 +113,20 @@ public final class SimQueuePair extends SimFabric.Actor implements RcQueuePair {
             linuxKeys = new LinuxKeys(domain);
         }
         return linuxKeys;
+    }
+
+    /** Writes to the peer's memory at once, and returns whether the peer's device let it. A refusal costs nothing. */
+    public boolean writeUnasked(int key, long address, byte[] bytes) {
+        Sge to = new Sge(address, bytes.length, key);
+        return !failed
+                && !isPeerGone()
+                && peer.responder.isWritable(to)
+                && peer.responder.write(bytes, to) == WorkRequests.SUCCESS;
+    }
+
+    /** From now on, the peer's READs succeed but get no bytes, which siw lets a faulty peer bring about. */
+    public void answerReadsWithNothing() {
+        responder.sendsNoReadData = true;
     }
 
     /** Breaks the link for good. Each end finds out when it next sends. */

@@ -32,6 +32,7 @@ public final class SimSharedReceiveQueue implements SharedReceiveQueue {
     private int lost;
     private int leakedEntries;
     private boolean held;
+    private boolean failed;
 
     SimSharedReceiveQueue(SimDomain domain, int capacity, int sges) throws ErrnoException {
         this.domain = domain;
@@ -51,7 +52,7 @@ public final class SimSharedReceiveQueue implements SharedReceiveQueue {
 
     /** Reports SRQ_ERR, and moves its queue pairs to the error state. No message finds a buffer again. */
     public void fail() {
-        held = true;
+        failed = true;
         device.report(new AsyncEvent(AsyncEvent.Type.SRQ_ERR, this, 0));
         queuePairs.forEach(SimQueuePair::fail);
     }
@@ -107,11 +108,11 @@ public final class SimSharedReceiveQueue implements SharedReceiveQueue {
     }
 
     boolean isEmpty() {
-        return held || receives.isEmpty();
+        return held || failed || receives.isEmpty();
     }
 
     Receive take() {
-        return held ? null : receives.poll();
+        return isEmpty() ? null : receives.poll();
     }
 
     void lose() {
