@@ -1,6 +1,7 @@
 package io.nvmf4j.initiator;
 
 import io.nvmf4j.core.trace.Trace;
+import io.nvmf4j.core.transport.RdmaSettings;
 import io.nvmf4j.initiator.internal.controller.HostSecrets;
 import io.nvmf4j.initiator.internal.model.HostIdentity;
 import io.nvmf4j.proto.chap.Secret;
@@ -107,6 +108,15 @@ public final class Options {
         return settings.typeOfService;
     }
 
+    /** Empty if the kernel chooses it. */
+    public Optional<Duration> ackTimeout() {
+        return Optional.ofNullable(settings.ackTimeout);
+    }
+
+    public boolean relaxedOrdering() {
+        return settings.relaxedOrdering;
+    }
+
     public boolean headerDigest() {
         return settings.headerDigest;
     }
@@ -153,6 +163,8 @@ public final class Options {
         private int polledQueues = 32;
         private int queueSize = 128;
         private int typeOfService = -1;
+        private @Nullable Duration ackTimeout;
+        private boolean relaxedOrdering = true;
         private boolean headerDigest;
         private boolean dataDigest;
         private PathPolicy pathPolicy = PathPolicy.FAILOVER;
@@ -250,7 +262,10 @@ public final class Options {
             return this;
         }
 
-        /** The deadline of each stage of connecting; 10 s unless set. */
+        /**
+         * How long the target may take for each stage of connecting; 10 s unless set. The host's own work does not
+         * count. It gets six times as long, and at least a minute.
+         */
         public Builder connectTimeout(Duration value) {
             connectTimeout = within("the connect timeout", value, MILLISECOND, DAY);
             return this;
@@ -283,6 +298,21 @@ public final class Options {
         /** The IP type of service of every connection, or -1 for the system's default. */
         public Builder typeOfService(int value) {
             typeOfService = within("the type of service", value, -1, 255);
+            return this;
+        }
+
+        /**
+         * How long a RoCE or InfiniBand device waits before it sends a packet again, from 8 µs to 60 s. It is rounded
+         * up to 4.096 µs times a power of two. Unless set, the kernel chooses. Seven retries in a row end a connection.
+         */
+        public Builder ackTimeout(Duration value) {
+            ackTimeout = RdmaSettings.requireAckTimeout(value);
+            return this;
+        }
+
+        /** Whether RDMA devices may use PCIe relaxed ordering for data, which most machines need for full speed; on unless set. */
+        public Builder relaxedOrdering(boolean value) {
+            relaxedOrdering = value;
             return this;
         }
 
@@ -354,6 +384,8 @@ public final class Options {
             copy.polledQueues = polledQueues;
             copy.queueSize = queueSize;
             copy.typeOfService = typeOfService;
+            copy.ackTimeout = ackTimeout;
+            copy.relaxedOrdering = relaxedOrdering;
             copy.headerDigest = headerDigest;
             copy.dataDigest = dataDigest;
             copy.pathPolicy = pathPolicy;

@@ -139,7 +139,7 @@ class ConnectTest {
         TestHost host = rig.dial(rig.session(), 1, 4);
         rig.platform.settle();
         rig.hostDevice.ids().getLast().inject(CmEvent.Type.REJECTED, CmEvent.REJECTED_STALE);
-        rig.platform.settle();
+        rig.platform.pass(Duration.ofMillis(10));
         rig.platform.pause(rig.targetReactor, false);
         rig.platform.settle();
         assertThat(host.connected).isCompleted();

@@ -1,6 +1,7 @@
 package io.nvmf4j.tcp;
 
 import io.nvmf4j.core.diagnosis.FailureCause;
+import io.nvmf4j.core.reactor.Deadline;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.transport.HostQueue;
 import io.nvmf4j.core.transport.HostSession.QueueSettings;
@@ -21,6 +22,7 @@ final class HostHandshake extends TcpHandshake {
     private final Reactor owner;
     private final HostQueue.Handler handler;
     private final int digests;
+    private final Deadline deadline;
 
     HostHandshake(
             TcpSession session, TcpSocket socket, QueueSettings settings, Reactor owner, HostQueue.Handler handler) {
@@ -31,6 +33,7 @@ final class HostHandshake extends TcpHandshake {
         this.handler = handler;
         this.digests = (session.settings.headerDigest() ? TcpPdu.HEADER_DIGEST : 0)
                 | (session.settings.dataDigest() ? TcpPdu.DATA_DIGEST : 0);
+        this.deadline = new Deadline(session.control, () -> null, () -> fail(timeoutFailure()), this::fail);
         TcpPdu.putIcRequest(output, 0, digests);
         send(TcpPdu.IC_BYTES);
     }
@@ -54,7 +57,16 @@ final class HostHandshake extends TcpHandshake {
     }
 
     @Override
-    IOException timeoutFailure() {
+    void startDeadline() {
+        deadline.start(settings.timeout());
+    }
+
+    @Override
+    void cancelDeadline() {
+        deadline.cancel();
+    }
+
+    private IOException timeoutFailure() {
         String timeout = TcpErrors.seconds(settings.timeout());
         return hasSent()
                 ? FailureCause.NO_ANSWER.failure(

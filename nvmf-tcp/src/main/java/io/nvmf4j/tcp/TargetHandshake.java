@@ -1,5 +1,6 @@
 package io.nvmf4j.tcp;
 
+import io.nvmf4j.core.reactor.Timer;
 import io.nvmf4j.core.transport.Acceptor;
 import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.Completion;
@@ -25,11 +26,13 @@ final class TargetHandshake extends TcpHandshake {
     private static final int TLS_HANDSHAKE_RECORD = 0x16;
 
     private final TcpListener listener;
+    private final Timer deadline;
     private @Nullable PduFraming agreed;
 
     TargetHandshake(TcpListener listener, TcpSocket socket) {
         super(listener.control, socket, PduFraming.End.TARGET);
         this.listener = listener;
+        this.deadline = listener.control.timer(() -> fail(timeoutFailure()));
     }
 
     @Override
@@ -57,7 +60,16 @@ final class TargetHandshake extends TcpHandshake {
     }
 
     @Override
-    IOException timeoutFailure() {
+    void startDeadline() {
+        deadline.start(REQUEST_TIMEOUT);
+    }
+
+    @Override
+    void cancelDeadline() {
+        deadline.cancel();
+    }
+
+    private IOException timeoutFailure() {
         return new IOException(
                 agreed == null
                         ? "no NVMe/TCP handshake within " + TcpErrors.seconds(REQUEST_TIMEOUT)
@@ -76,7 +88,7 @@ final class TargetHandshake extends TcpHandshake {
             agreed = new PduFraming(PduFraming.End.TARGET, digests, TcpPdu.alignmentBytes(input, 0));
             TcpPdu.putIcResponse(output, 0, digests, TcpTargetQueue.MAX_DATA_BYTES);
             send(TcpPdu.IC_BYTES);
-            setDeadline(CONNECT_TIMEOUT);
+            deadline.start(CONNECT_TIMEOUT);
         } else if (startsAs(TcpPdu.IC_REQUEST)) {
             expect(TcpPdu.IC_BYTES);
         } else if (TcpPdu.type(input, 0) == TLS_HANDSHAKE_RECORD) {

@@ -3,14 +3,12 @@ package io.nvmf4j.tcp;
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Selector;
-import io.nvmf4j.core.reactor.Timer;
 import io.nvmf4j.proto.fabrics.TcpPdu;
 import io.nvmf4j.tcp.socket.IoVector;
 import io.nvmf4j.tcp.socket.TcpSocket;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
-import java.time.Duration;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -26,7 +24,6 @@ abstract sealed class TcpHandshake permits HostHandshake, TargetHandshake {
     private final Reactor control;
     private final PduFraming.End end;
     private final IoVector vector = new IoVector(1);
-    private final Timer deadline;
     private Selector.@Nullable Watch watch;
     private int expectedBytes = TcpPdu.COMMON_BYTES;
     private int receivedBytes;
@@ -38,7 +35,6 @@ abstract sealed class TcpHandshake permits HostHandshake, TargetHandshake {
         this.control = control;
         this.socket = socket;
         this.end = end;
-        deadline = control.timer(() -> fail(timeoutFailure()));
     }
 
     /** The expected bytes have arrived. At first that is a PDU's common header. */
@@ -47,24 +43,22 @@ abstract sealed class TcpHandshake permits HostHandshake, TargetHandshake {
     /** The handshake failed, and the socket is already closed. */
     abstract void onFailed(IOException failure);
 
-    abstract IOException timeoutFailure();
+    abstract void startDeadline();
+
+    abstract void cancelDeadline();
 
     /** The failure to report when a send or receive returned this result. */
     abstract IOException transferFailure(long result);
 
-    final void start(Duration timeout) {
+    final void start() {
         try {
             watch = control.watch(socket.fd(), (readable, writable) -> advance());
         } catch (IOException e) {
             fail(e);
             return;
         }
-        setDeadline(timeout);
+        startDeadline();
         advance();
-    }
-
-    final void setDeadline(Duration timeout) {
-        deadline.start(timeout);
     }
 
     /** Keeps reading until the input has this many bytes. */
@@ -92,7 +86,7 @@ abstract sealed class TcpHandshake permits HostHandshake, TargetHandshake {
     /** Ends the handshake, and passes ownership of the socket to the caller. */
     final void release() {
         finished = true;
-        deadline.cancel();
+        cancelDeadline();
         if (watch != null) {
             watch.cancel();
         }

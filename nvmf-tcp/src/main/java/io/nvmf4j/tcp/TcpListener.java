@@ -96,7 +96,7 @@ final class TcpListener implements TransportListener {
                 }
                 TargetHandshake handshake = new TargetHandshake(this, socket);
                 halfOpen.add(handshake);
-                handshake.start(TargetHandshake.REQUEST_TIMEOUT);
+                handshake.start();
             }
         } catch (ErrnoException e) {
             setAccepting(false);

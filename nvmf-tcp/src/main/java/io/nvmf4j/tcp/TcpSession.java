@@ -46,7 +46,7 @@ final class TcpSession implements HostSession {
         try {
             HostHandshake handshake = new HostHandshake(this, openSocket(), queue, owner, handler);
             handshakes.add(handshake);
-            handshake.start(queue.timeout());
+            handshake.start();
             return handshake.connected;
         } catch (IOException e) {
             return CompletableFuture.failedFuture(connectFailure(e));
@@ -59,9 +59,17 @@ final class TcpSession implements HostSession {
     }
 
     @Override
+    public CompletableFuture<Void> registerReadOnly(Region region) {
+        return register(region); // A queue takes data only for a command that reads.
+    }
+
+    @Override
     public CompletableFuture<Void> unregister(Region region) {
         return CompletableFuture.completedFuture(null);
     }
+
+    @Override
+    public void watchPort(PortListener listener) {}
 
     @Override
     public CompletableFuture<Void> close() {

@@ -141,10 +141,10 @@ final class Rig implements AutoCloseable {
         }
     }
 
-    /** Lets simulated time pass, at most a second at once. */
+    /** Lets simulated time pass, in steps that are short enough not to look like a pause of the process. */
     void pass(Duration time) {
-        for (long left = time.toNanos(); left > 0; left -= 1_000_000_000) {
-            nowNanos += Math.min(left, 1_000_000_000);
+        for (long left = time.toNanos(); left > 0; left -= 125_000_000) {
+            nowNanos += Math.min(left, 125_000_000);
             settle();
         }
     }

@@ -11,6 +11,7 @@ import io.nvmf4j.core.machine.IpRoute;
 import io.nvmf4j.core.machine.RdmaSetup;
 import io.nvmf4j.core.machine.RdmaSysfs;
 import io.nvmf4j.core.machine.RdmaSysfs.Port;
+import io.nvmf4j.core.reactor.Deadline;
 import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.daemon.text.Failures;
 import io.nvmf4j.initiator.ConnectFailedException;
@@ -85,11 +86,11 @@ final class TargetProbe {
         }
     }
 
-    /** The system's resolver has no deadline of its own. */
+    /** The system's resolver has no deadline of its own. The limit is a connect's, for the same step. */
     private InetAddress resolve(String host) throws IOException {
         Future<InetAddress> lookup = Futures.background(() -> Platform.system().resolve(host));
         try {
-            return lookup.get(options.connectTimeout().toMillis(), TimeUnit.MILLISECONDS);
+            return lookup.get(Deadline.ownLimit(options.connectTimeout()).toMillis(), TimeUnit.MILLISECONDS);
         } catch (ExecutionException e) {
             throw new IOException(e.getMessage(), e);
         } catch (TimeoutException e) {

@@ -1,5 +1,6 @@
 package io.nvmf4j.cli.options;
 
+import io.nvmf4j.daemon.config.Durations;
 import io.nvmf4j.initiator.Options;
 import io.nvmf4j.proto.Text;
 import java.time.Duration;
@@ -82,6 +83,16 @@ public final class HostOptions {
     private Optional<Integer> typeOfService = Optional.empty();
 
     @Option(
+            names = "--ack-timeout",
+            paramLabel = "TIME",
+            description = "How long a RoCE or InfiniBand device waits before it sends a packet again, such as 4ms. The"
+                    + " default is the kernel's.")
+    private Optional<String> ackTimeout = Optional.empty();
+
+    @Option(names = "--no-relaxed-ordering", description = "Do not let RDMA devices use PCIe relaxed ordering.")
+    private boolean noRelaxedOrdering;
+
+    @Option(
             names = {"-g", "--hdr-digest"},
             description = "Protect NVMe/TCP headers with a checksum.")
     private boolean headerDigest;
@@ -95,7 +106,7 @@ public final class HostOptions {
             names = "--connect-timeout",
             paramLabel = "SECONDS",
             converter = Seconds.class,
-            description = "The timeout for each stage of connecting. The default is 10.")
+            description = "How long the target may take for each stage of connecting. The default is 10.")
     private Optional<Duration> connectTimeout = Optional.empty();
 
     @Mixin
@@ -116,6 +127,10 @@ public final class HostOptions {
         ioQueues.ifPresent(options::ioQueues);
         queueSize.ifPresent(options::queueSize);
         typeOfService.ifPresent(options::typeOfService);
+        ackTimeout.map(Durations::parse).ifPresent(options::ackTimeout);
+        if (noRelaxedOrdering) {
+            options.relaxedOrdering(false);
+        }
         if (headerDigest) {
             options.headerDigest(true);
         }

@@ -92,7 +92,7 @@ class FencingTest {
         Tuning standard = Tuning.standard();
         InitiatorRuntime unsafe = new InitiatorRuntime(
                 Platform.system(),
-                new Tuning(false, standard.lendsReactors(), standard.maxIoReactors(), standard.callbacks()));
+                new Tuning(false, standard.lendsReactors(), standard.ioThreads(), standard.callbacks()));
         try (BlockDevice device = unsafe.open(proxy.uri(), options.build());
                 IoBuffer a = Fixtures.buffer(device, filled(BLOCK, 'A'));
                 ScriptedDisk.Stall stall = disk.stallNextWrite()) {

@@ -19,6 +19,7 @@ public enum FailureCause {
     NO_RDMA_INTERFACE("interface-without-rdma", "the traffic would use an interface that has no RDMA device"),
     ROCE_V1_ROUTED("roce-v1-routed", "RoCE v1 cannot cross a router"),
     NO_ANSWER("no-answer", "the target is down or stalled, or the network drops its traffic"),
+    HOST_STALLED("host-stalled", "this process or its machine is overloaded, paused or stuck"),
     NO_LISTENER("no-listener", "no NVMe target listens on that port and transport"),
     TARGET_FULL("target-full", "the target has run out of queues or memory"),
     NO_DISCOVERY("no-discovery", "the discovery service is on another port, or is off"),

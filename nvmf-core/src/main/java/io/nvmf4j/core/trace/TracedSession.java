@@ -41,8 +41,18 @@ record TracedSession(HostSession delegate, TraceRing ring, TransportType transpo
     }
 
     @Override
+    public CompletableFuture<Void> registerReadOnly(Region region) {
+        return delegate.registerReadOnly(region);
+    }
+
+    @Override
     public CompletableFuture<Void> unregister(Region region) {
         return delegate.unregister(region);
+    }
+
+    @Override
+    public void watchPort(PortListener listener) {
+        delegate.watchPort(listener);
     }
 
     @Override

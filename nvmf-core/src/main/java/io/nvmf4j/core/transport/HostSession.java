@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
 public interface HostSession {
     /**
      * Opens a transport connection, on which the caller then sends the Connect command. The admin queue comes first.
-     * The future completes within the timeout. It does not wait for the owner, which may be a user's thread that is
+     * The timeout is that of a {@link io.nvmf4j.core.reactor.Deadline}, so the future always completes. It does not wait for the owner, which may be a user's thread that is
      * busy elsewhere. The queue attaches itself through the owner's mailbox, and calls {@code onOpened} there.
      */
     CompletableFuture<Void> connect(QueueSettings settings, Reactor owner, HostQueue.Handler handler);
@@ -24,8 +24,14 @@ public interface HostSession {
     /** Lets every queue of this session transfer data in the region. The admin queue must be connected. */
     CompletableFuture<Void> register(Region region);
 
+    /** Like {@link #register}, for data that commands only send. The target cannot change the region. */
+    CompletableFuture<Void> registerReadOnly(Region region);
+
     /** No command with data in the region may be outstanding. */
     CompletableFuture<Void> unregister(Region region);
+
+    /** Sets who is told when the admin queue's port goes down or comes back. Only RDMA knows that. */
+    void watchPort(PortListener listener);
 
     /**
      * Fails pending connects, aborts every connection without involving its owner, and revokes all registrations. When
@@ -35,6 +41,11 @@ public interface HostSession {
      * regions must then never be reused or freed.
      */
     CompletableFuture<Void> close();
+
+    /** Called on the control reactor. The session's connections survive if the port comes back soon enough. */
+    interface PortListener {
+        void onPortChanged(boolean up, String reason);
+    }
 
     /**
      * How to reach the target.

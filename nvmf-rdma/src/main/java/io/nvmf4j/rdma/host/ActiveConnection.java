@@ -5,6 +5,7 @@ import io.nvmf4j.core.concurrent.Step;
 import io.nvmf4j.core.diagnosis.Diagnosis;
 import io.nvmf4j.core.diagnosis.FailureCause;
 import io.nvmf4j.core.os.ErrnoException;
+import io.nvmf4j.core.reactor.Deadline;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Timer;
 import io.nvmf4j.core.transport.DisconnectKind;
@@ -20,8 +21,12 @@ import io.nvmf4j.rdma.queue.SerialExecutor;
 import io.nvmf4j.rdma.verbs.CmEvent;
 import io.nvmf4j.rdma.verbs.RdmaDevice;
 import java.io.IOException;
+import java.time.Duration;
+import java.util.ArrayDeque;
 import java.util.Objects;
+import java.util.Queue;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
 import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 
@@ -30,13 +35,17 @@ import org.jspecify.annotations.Nullable;
  * The {@link RdmaHostQueue} that it creates belongs to the queue's own reactor.
  */
 final class ActiveConnection {
-    /** A target rejects a connection whose numbers match a stale one. It then drops that one, so a retry works. */
-    private static final int STALE_RETRIES = 5;
+    private static final Duration STALE_PAUSE = Duration.ofMillis(10);
+    private static final int MAX_REFUSED = 64;
+
+    /** A refused queue pair is kept only if this much can still be locked, so that other connects have room too. */
+    private static final long SPARE_LOCKED_BYTES = 1 << 20;
 
     private enum Stage {
         ADDRESS("resolving the address"),
         ROUTE("resolving the route"),
         HANDSHAKE("waiting for the target to accept"),
+        STALE("pausing before another request"),
         FAILING("looking for the cause of a failure"),
         ESTABLISHED("connected"),
         ENDED("ended");
@@ -54,13 +63,26 @@ final class ActiveConnection {
     private final Reactor owner;
     private final HostQueue.Handler handler;
     private final CompletableFuture<Void> connected = new CompletableFuture<>();
-    private final Timer deadline;
+    private final Deadline deadline;
+    private final Timer retry;
+
+    /** The attempts that the target refused as stale, oldest first. See {@link #retryAfterStale}. */
+    private final Queue<CmConnection> refused = new ArrayDeque<>();
 
     /** The current attempt. A retry replaces it, and the events and failures of earlier attempts are ignored. */
     private CmConnection connection;
 
     private Stage stage = Stage.ADDRESS;
-    private int staleCount;
+    private boolean wasStale;
+
+    /** The steps that the set-up threads have yet to finish, oldest first. */
+    private final Queue<String> ownWork = new ArrayDeque<>();
+
+    /** Set while a step waits for the target: soft iWARP opens its TCP connection inside the call that connects. */
+    private volatile boolean stepWaitsForTarget;
+
+    /** The failure whose cause is being looked for. */
+    private @Nullable IOException undiagnosed;
 
     /** Set on a set-up thread before the request is sent. */
     private volatile @Nullable QueuePairResources resources;
@@ -76,7 +98,9 @@ final class ActiveConnection {
         this.owner = owner;
         this.handler = handler;
         this.connection = new CmConnection(session.context);
-        this.deadline = control.timer(this::onTimeout);
+        this.deadline = new Deadline(
+                control, this::ownWork, this::onTimeout, stuck -> fail(Objects.requireNonNullElse(undiagnosed, stuck)));
+        this.retry = control.timer(this::resolve);
     }
 
     CompletableFuture<Void> start() {
@@ -95,8 +119,7 @@ final class ActiveConnection {
             owner.execute(() -> Objects.requireNonNull(queue)
                     .onLost(String.valueOf(reason.getMessage()), DisconnectKind.LINK_LOST));
         } else if (stage != Stage.ENDED) {
-            deadline.cancel();
-            stage = Stage.ENDED;
+            endConnecting(Stage.ENDED);
             connection.steps.run(connection::release);
             session.forget(this);
             connected.completeExceptionally(new IOException(
@@ -106,7 +129,30 @@ final class ActiveConnection {
         }
     }
 
+    private void endConnecting(Stage next) {
+        stage = next;
+        deadline.cancel();
+        retry.cancel();
+        for (CmConnection attempt; (attempt = refused.poll()) != null; ) {
+            attempt.steps.run(attempt::release);
+        }
+    }
+
+    private @Nullable String ownWork() {
+        if (stage == Stage.FAILING) {
+            return stage.description;
+        }
+        if (session.isFetchingEvents()) {
+            return "reading the RDMA device's connection events";
+        }
+        return stepWaitsForTarget ? null : ownWork.peek();
+    }
+
     private void onTimeout() {
+        if (wasStale) {
+            fail(RdmaErrors.rejection(CmEvent.REJECTED_STALE, new byte[0]).failure());
+            return;
+        }
         failWithNoAnswer(FailureCause.NO_ANSWER.seen(
                 "timed out after " + settings.timeout().toMillis() + " ms " + stage.description,
                 "check that the target runs, and that the network passes RDMA"));
@@ -124,8 +170,9 @@ final class ActiveConnection {
             fail(failure);
             return;
         }
-        deadline.cancel();
-        stage = Stage.FAILING;
+        endConnecting(Stage.FAILING);
+        undiagnosed = failure;
+        deadline.start(settings.timeout());
         Step diagnosing = () -> {
             throw diagnose.apply(failure);
         };
@@ -140,14 +187,14 @@ final class ActiveConnection {
     CompletableFuture<Void> abort() {
         boolean established = stage == Stage.ESTABLISHED;
         fail(RdmaSession.CLOSED);
-        return established ? connection.steps.submit(connection::disconnect, control) : Futures.done();
+        return established ? connection.cut(control) : Futures.done();
     }
 
     private void resolve() {
         CmConnection attempt = connection;
         HostSession.Settings path = session.settings;
         stage = Stage.ADDRESS;
-        step(() -> {
+        step("opening the RDMA device", () -> {
             attempt.adopt(session.createId(event -> {
                 if (attempt == connection) {
                     onEvent(event);
@@ -169,8 +216,13 @@ final class ActiveConnection {
         CmConnection attempt = connection;
         switch (event.type()) {
             case ADDRESS_RESOLVED ->
-                advance(Stage.ADDRESS, Stage.ROUTE, () -> attempt.id().resolveRoute(resolveMillis()));
-            case ROUTE_RESOLVED -> advance(Stage.ROUTE, Stage.HANDSHAKE, () -> request(attempt));
+                advance(
+                        Stage.ADDRESS,
+                        Stage.ROUTE,
+                        "asking for a route",
+                        () -> attempt.id().resolveRoute(resolveMillis()));
+            case ROUTE_RESOLVED ->
+                advance(Stage.ROUTE, Stage.HANDSHAKE, "creating a queue pair", () -> request(attempt));
             case ESTABLISHED -> onEstablished(event);
             case ADDRESS_ERROR, ROUTE_ERROR ->
                 diagnoseAndFail(
@@ -183,36 +235,62 @@ final class ActiveConnection {
         }
     }
 
-    private void advance(Stage from, Stage to, Step step) {
+    private void advance(Stage from, Stage to, String work, Step step) {
         if (stage == from) {
             stage = to;
-            step(step);
+            step(work, step);
         }
     }
 
     private void request(CmConnection attempt) throws IOException {
         RdmaDevice device = attempt.id().device();
+        attempt.observe(new DeviceObserver(attempt));
         resources = attempt.createQueuePair(
                 device, session.memory.domain(device, attempt), QueuePairLayout.ofHost(settings.entries()), owner);
         int controllerId = settings.queueId() == 0 ? 0 : settings.controllerId();
         var request =
                 new RdmaPrivateData.Request(settings.queueId(), settings.entries(), settings.entries(), controllerId);
+        byte[] privateData = request.encode();
+        stepWaitsForTarget = device.limits().vendorId() == RdmaDevice.Limits.SOFT_IWARP_VENDOR;
         try {
-            attempt.id().connect(request.encode(), device.limits().responderResources());
+            attempt.connect(privateData, device.limits().responderResources());
         } catch (ErrnoException e) {
-            // siw opens its TCP connection inside the call.
             throw RdmaErrors.rejection(-e.errno(), new byte[0]).failure(e);
+        } finally {
+            stepWaitsForTarget = false;
         }
     }
 
     private void onRejected(CmEvent event) {
-        if (stage == Stage.HANDSHAKE && event.status() == CmEvent.REJECTED_STALE && staleCount++ < STALE_RETRIES) {
-            connection.steps.run(connection::release);
-            connection = new CmConnection(session.context);
-            resolve();
+        if (stage == Stage.HANDSHAKE && event.status() == CmEvent.REJECTED_STALE) {
+            retryAfterStale();
         } else {
             fail(RdmaErrors.rejection(event.status(), event.privateData()).failure());
         }
+    }
+
+    /**
+     * A target refuses a queue pair whose number it knows from an old connection, as after this host lost power, and it
+     * forgets that connection only later. So the refused queue pair stays, and the device must choose another number.
+     */
+    private void retryAfterStale() {
+        stage = Stage.STALE;
+        wasStale = true;
+        refused.add(connection);
+        connection = new CmConnection(session.context);
+        long lockableBytes = session.context.platform().lockedMemory().availableBytes();
+        if (refused.size() <= MAX_REFUSED && lockableBytes >= SPARE_LOCKED_BYTES) {
+            retry.start(STALE_PAUSE);
+            return;
+        }
+        CmConnection oldest = refused.remove();
+        step(oldest, "destroying a queue pair", oldest::release, failure -> {
+            if (failure != null) {
+                fail(failure);
+            } else if (stage == Stage.STALE) {
+                retry.start(STALE_PAUSE);
+            }
+        });
     }
 
     /**
@@ -223,8 +301,7 @@ final class ActiveConnection {
         if (stage != Stage.HANDSHAKE) {
             return;
         }
-        stage = Stage.ESTABLISHED;
-        deadline.cancel();
+        endConnecting(Stage.ESTABLISHED);
         CmConnection established = connection;
         int slotCount = Math.min(
                 settings.entries() - 1,
@@ -242,17 +319,49 @@ final class ActiveConnection {
         connected.complete(null);
     }
 
-    private void step(Step step) {
+    /** Runs a step of the current attempt, whose failure ends the connect. */
+    private void step(String work, Step step) {
         CmConnection attempt = connection;
-        attempt.steps.run(step, control, failure -> {
+        step(attempt, work, step, failure -> {
             if (failure != null && attempt == connection) {
                 fail(failure);
             }
         });
     }
 
+    private void step(CmConnection attempt, String work, Step step, Consumer<@Nullable IOException> outcome) {
+        ownWork.add(work);
+        attempt.steps.run(step, control, failure -> {
+            ownWork.remove(work);
+            outcome.accept(failure);
+        });
+    }
+
     /** Half of the timeout, so that the kernel reports its own reason before our deadline expires. */
     private int resolveMillis() {
         return Math.clamp(settings.timeout().toMillis() / 2, 1, Integer.MAX_VALUE);
+    }
+
+    private final class DeviceObserver implements CmConnection.Observer {
+        private final CmConnection attempt;
+
+        DeviceObserver(CmConnection attempt) {
+            this.attempt = attempt;
+        }
+
+        /** The admin queue speaks for the session. */
+        @Override
+        public void onPortChanged(boolean up, String reason) {
+            if (attempt == connection && settings.queueId() == 0 && !session.memory.isRevoked()) {
+                session.portListener.onPortChanged(up, reason);
+            }
+        }
+
+        @Override
+        public void onFailed(String reason) {
+            if (attempt == connection && stage != Stage.ESTABLISHED) {
+                fail(reason);
+            }
+        }
     }
 }

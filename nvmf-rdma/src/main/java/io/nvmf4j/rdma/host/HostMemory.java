@@ -17,9 +17,10 @@ import org.jspecify.annotations.Nullable;
  * without a lock. The synchronized methods may block.
  */
 final class HostMemory {
-    private static final int ACCESS =
-            ProtectionDomain.LOCAL_WRITE | ProtectionDomain.REMOTE_READ | ProtectionDomain.REMOTE_WRITE;
+    /** Without local write access, a kernel may pin its shared page of zeroes, which our later writes would miss. */
+    private static final int READ_ONLY = ProtectionDomain.LOCAL_WRITE | ProtectionDomain.REMOTE_READ;
 
+    private final int readWrite;
     private final LockedMemory budget;
     private @Nullable RdmaDevice device;
     private @Nullable RefCounted<ProtectionDomain> domain;
@@ -29,7 +30,9 @@ final class HostMemory {
 
     private volatile boolean revoked;
 
-    HostMemory(LockedMemory budget) {
+    HostMemory(LockedMemory budget, boolean relaxedOrdering) {
+        this.readWrite =
+                READ_ONLY | ProtectionDomain.REMOTE_WRITE | (relaxedOrdering ? ProtectionDomain.RELAXED_ORDERING : 0);
         this.budget = budget;
     }
 
@@ -72,13 +75,14 @@ final class HostMemory {
         return domain.get();
     }
 
-    synchronized void register(Region region) throws IOException {
+    synchronized void register(Region region, boolean writable) throws IOException {
         if (revoked || domain == null) {
             throw new IOException(
                     "cannot register memory: " + (revoked ? RdmaSession.CLOSED : "the admin queue is not connected"));
         }
         if (lookUp(region) == null) {
-            put(region.id(), MemoryRegistration.of(domain.get(), region, ACCESS, budget, "I/O buffers"));
+            int access = writable ? readWrite : READ_ONLY;
+            put(region.id(), MemoryRegistration.of(domain.get(), region, access, budget, "I/O buffers"));
         }
     }
 

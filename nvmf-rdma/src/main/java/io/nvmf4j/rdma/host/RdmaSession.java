@@ -7,6 +7,7 @@ import io.nvmf4j.core.transport.HostQueue;
 import io.nvmf4j.core.transport.HostSession;
 import io.nvmf4j.core.transport.HostSlot;
 import io.nvmf4j.rdma.queue.CmEventDispatcher;
+import io.nvmf4j.rdma.queue.DeviceCommands.Priority;
 import io.nvmf4j.rdma.queue.RefCounted;
 import io.nvmf4j.rdma.queue.SerialExecutor;
 import io.nvmf4j.rdma.queue.TransportContext;
@@ -29,6 +30,7 @@ public final class RdmaSession implements HostSession {
     final TransportContext context;
     final Settings settings;
     final HostMemory memory;
+    PortListener portListener = (_, _) -> {};
 
     private final SerialExecutor steps;
     private final Set<ActiveConnection> connections = new LinkedHashSet<>();
@@ -40,8 +42,9 @@ public final class RdmaSession implements HostSession {
     public RdmaSession(TransportContext context, Settings settings) {
         this.context = context;
         this.settings = settings;
-        this.memory = new HostMemory(context.platform().lockedMemory());
-        this.steps = new SerialExecutor(context.platform().blocking());
+        this.memory = new HostMemory(
+                context.platform().lockedMemory(), settings.rdma().relaxedOrdering());
+        this.steps = context.newSteps();
     }
 
     @Override
@@ -60,12 +63,22 @@ public final class RdmaSession implements HostSession {
 
     @Override
     public CompletableFuture<Void> register(Region region) {
-        return steps.submit(() -> memory.register(region), context.control());
+        return steps.submit(() -> memory.register(region, true), context.control());
+    }
+
+    @Override
+    public CompletableFuture<Void> registerReadOnly(Region region) {
+        return steps.submit(() -> memory.register(region, false), context.control());
     }
 
     @Override
     public CompletableFuture<Void> unregister(Region region) {
         return steps.submit(() -> memory.unregister(region), context.control());
+    }
+
+    @Override
+    public void watchPort(PortListener listener) {
+        portListener = listener;
     }
 
     @Override
@@ -78,7 +91,8 @@ public final class RdmaSession implements HostSession {
         memory.revoke();
         Futures.when(
                 Futures.all(List.copyOf(connections).stream().map(ActiveConnection::abort)),
-                _ -> steps.run(this::closeMemory, context.control(), failure -> closeEvents(closed, failure)));
+                _ -> steps.run(
+                        Priority.CUT, this::closeMemory, context.control(), failure -> closeEvents(closed, failure)));
         return closed;
     }
 
@@ -94,6 +108,11 @@ public final class RdmaSession implements HostSession {
             events = opened;
         }
         return opened.createId(handler);
+    }
+
+    boolean isFetchingEvents() {
+        CmEventDispatcher opened = events;
+        return opened != null && opened.isFetching();
     }
 
     void forget(ActiveConnection connection) {

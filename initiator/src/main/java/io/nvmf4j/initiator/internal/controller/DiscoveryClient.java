@@ -87,7 +87,7 @@ public record DiscoveryClient(Platform platform, Reactor control, Options option
                     .open()
                     .thenCompose(_ -> query.apply(controller))
                     .thenCompose(result -> controller.shutDown().thenApply(_ -> result));
-            return Futures.andFinally(answer, controller::close);
+            return Futures.andFinally(answer, controller::abandon);
         });
     }
 

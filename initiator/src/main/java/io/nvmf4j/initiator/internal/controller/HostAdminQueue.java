@@ -52,8 +52,10 @@ public final class HostAdminQueue implements HostQueue.Handler, HostAuthenticato
         return outstanding.length;
     }
 
-    boolean hasEnded() {
-        return endReason != null;
+    /** Null until the queue has ended. */
+    @Nullable
+    String endReason() {
+        return endReason;
     }
 
     /** Runs a command, and gives its completion whatever the status is. */

@@ -52,6 +52,7 @@ public final class HostAuthenticator {
     private final Channel channel;
     private final HostSecrets secrets;
     private final String hostNqn;
+    private final int queueId;
     private final int transaction;
 
     /** A queue authenticates only once, so the transaction id is derived from the queue id. */
@@ -60,7 +61,19 @@ public final class HostAuthenticator {
         this.channel = channel;
         this.secrets = controller.secrets();
         this.hostNqn = controller.options.hostNqn();
+        this.queueId = queueId;
         this.transaction = queueId + 1;
+    }
+
+    /**
+     * Loads the cryptography by computing a response that is never sent. The first one takes a slow machine seconds,
+     * and after Connect the target's keep-alive timeout runs. It may block.
+     */
+    static void rehearse(HostSecrets secrets, RandomGenerator random) throws ChapException {
+        byte[] challenge = Transcript.newChallenge(Hash.SHA256, random);
+        byte[] response = new Transcript(Hash.SHA256, 0, challenge, "", "")
+                .hostResponse(Objects.requireNonNull(secrets.host()), challenge, 1);
+        MessageCodec.decode(MessageCodec.encode(new Success1(0, response.length, response)));
     }
 
     public CompletableFuture<Void> run() {
@@ -75,7 +88,7 @@ public final class HostAuthenticator {
                 Arrays.stream(Hash.values()).map(hash -> hash.id).toList(),
                 Arrays.stream(DhGroup.values()).map(group -> group.id).toList());
         return exchange(offer, Challenge.class)
-                .thenCompose(challenge -> controller.offload(() -> answer(challenge)))
+                .thenCompose(challenge -> controller.compute(queueId, () -> answer(challenge)))
                 .thenCompose(answer -> exchange(answer.reply(), Success1.class)
                         .exceptionallyCompose(this::onNoResult)
                         .thenCompose(success -> verifyController(success, answer.proof())))

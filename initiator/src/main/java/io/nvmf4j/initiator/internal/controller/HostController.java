@@ -6,8 +6,8 @@ import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.diagnosis.Diagnosis;
 import io.nvmf4j.core.diagnosis.FailureCause;
 import io.nvmf4j.core.memory.Region;
+import io.nvmf4j.core.reactor.Deadline;
 import io.nvmf4j.core.reactor.Reactor;
-import io.nvmf4j.core.reactor.Timer;
 import io.nvmf4j.core.transport.HostSession;
 import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.core.transport.RdmaSettings;
@@ -18,7 +18,6 @@ import io.nvmf4j.initiator.internal.model.IdentifiedController;
 import io.nvmf4j.initiator.internal.model.IdentifiedNamespace;
 import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.Completion;
-import io.nvmf4j.proto.Opcode;
 import io.nvmf4j.proto.Status;
 import io.nvmf4j.proto.Text;
 import io.nvmf4j.proto.admin.Admin;
@@ -38,7 +37,9 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.BiFunction;
 import java.util.function.Consumer;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -49,11 +50,11 @@ public final class HostController {
     /** The offset in {@link #region} of the Connect data for I/O queues. The admin queue's Connect data is at 0. */
     public static final int IO_CONNECT_OFFSET = ConnectData.BYTES;
 
-    /** The transport enforces the connect timeout too, with a better message. So our deadline is this much later. */
-    private static final Duration TRANSPORT_MARGIN = Duration.ofSeconds(1);
-
     /** A connection that is lost only this long after a command was probably waiting for retransmissions. */
     private static final Duration STALL = Duration.ofSeconds(1);
+
+    /** The host's own work during authentication. */
+    public static final String COMPUTING = "preparing its answer for authentication";
 
     private static final Duration POLL_PERIOD = Duration.ofMillis(2);
     private static final Duration SHUTDOWN_TIMEOUT = Duration.ofSeconds(2);
@@ -72,11 +73,13 @@ public final class HostController {
     /** Completes when the target can no longer reach our memory. If it fails, that memory must never be freed. */
     public final CompletableFuture<Void> closed = new CompletableFuture<>();
 
-    private final Consumer<String> onLost;
-    private final Timer keepAlive;
+    private final KeepAlive keepAlive;
     private @Nullable HostSession session;
     private HostSecrets secrets = HostSecrets.NONE;
     private boolean closing;
+    private boolean computing;
+    private Runnable onPortChanged = () -> {};
+    private @Nullable String portFault;
     private int regionUsers = 1;
     private int controllerId;
     private long capabilities;
@@ -93,18 +96,21 @@ public final class HostController {
         this.options = options;
         this.platform = platform;
         this.control = control;
-        this.onLost = onLost;
         this.region = Region.allocate(HostAdminQueue.REGION_BYTES);
         this.admin = new HostAdminQueue(region, onLost);
-        this.keepAlive = control.timer(this::sendKeepAlive);
+        this.keepAlive = new KeepAlive(
+                control,
+                admin,
+                options.keepAliveTimeout(),
+                failure -> onLost.accept("keep-alive failed: " + Futures.message(failure)));
     }
 
     /** Connects, enables and identifies the controller. The caller closes the connection, also after a failure. */
     public CompletableFuture<IdentifiedController> open() {
         return readSecrets()
-                .thenCompose(_ -> stage("resolving the address", () -> offload(this::resolve)))
+                .thenCompose(_ -> ownStage("resolving the address", () -> offload(this::resolve)))
                 .thenCompose(settings -> transportStage("opening the connection", () -> connect(settings)))
-                .thenCompose(_ -> stage("registering memory", () -> register(region)))
+                .thenCompose(_ -> ownStage("registering memory", () -> register(region)))
                 .thenCompose(_ -> stage("connecting the admin queue", this::sendConnect))
                 .thenCompose(demanded -> largeMessageStage("authenticating", () -> authenticate(demanded)))
                 .thenCompose(_ -> stage("enabling the controller", this::enable))
@@ -127,36 +133,38 @@ public final class HostController {
         return closing;
     }
 
+    /** Sets what runs when {@link #portFault} has changed. */
+    public void watchPort(Runnable onChange) {
+        onPortChanged = onChange;
+    }
+
+    /** What the transport said when this host's port went down. Null while the port is up. */
+    public @Nullable String portFault() {
+        return portFault;
+    }
+
+    /** Succeeds when the controller has answered a harmless command. Only keep-alive bounds the wait. */
+    public CompletableFuture<Long> probe() {
+        return admin.call(command -> Fabrics.propertyGet(command, Property.CSTS));
+    }
+
+    /** A step that waits for admin commands. Any failure is a {@link ConnectFailedException} that names the stage. */
     public <T> CompletableFuture<T> stage(String name, Callable<CompletableFuture<T>> step) {
         return stage(name, options.connectTimeout(), step);
     }
 
-    /** Runs a step under a deadline. Any failure is a {@link ConnectFailedException} that names the stage. */
     private <T> CompletableFuture<T> stage(String name, Duration timeout, Callable<CompletableFuture<T>> step) {
-        if (closing) {
-            return failedFuture(failure(name, new IOException("the connection was closed")));
-        }
-        CompletableFuture<T> result = new CompletableFuture<>();
-        Timer deadline = control.after(timeout, () -> {
-            Diagnosis noAnswer = FailureCause.NO_ANSWER.seen(
-                    "no answer within " + Text.duration(timeout), "check the network, and that the target is running");
-            result.completeExceptionally(failure(name, noAnswer.failure()));
-        });
-        CompletableFuture<T> running = Futures.attempt(step);
-        Futures.when(running, cause -> {
-            deadline.cancel();
-            if (cause == null) {
-                result.complete(running.resultNow());
-            } else {
-                result.completeExceptionally(failure(name, cause));
-            }
-        });
-        return result;
+        return timedStage(name, timeout, () -> computing ? COMPUTING : null, step, (cause, _) -> cause);
     }
 
-    /** A stage in which the transport opens a connection. */
+    /** A stage of the host's own work. If it also waits for the target, that wait has a deadline of its own. */
+    public <T> CompletableFuture<T> ownStage(String name, Callable<CompletableFuture<T>> step) {
+        return timedStage(name, options.connectTimeout(), () -> name, step, (cause, _) -> cause);
+    }
+
+    /** A stage in which the transport opens a connection, under the transport's deadline. */
     public <T> CompletableFuture<T> transportStage(String name, Callable<CompletableFuture<T>> step) {
-        return stage(name, options.connectTimeout().plus(TRANSPORT_MARGIN), step);
+        return attempt(step).exceptionallyCompose(thrown -> failedFuture(failure(name, Futures.cause(thrown))));
     }
 
     /** A stage whose commands a target may lack. It succeeds if the target answers with an error status. */
@@ -166,27 +174,74 @@ public final class HostController {
 
     /** A stage that may carry the first message of several KiB. If it stalls, the network's MTU is the likely cause. */
     private <T> CompletableFuture<T> largeMessageStage(String name, Callable<CompletableFuture<T>> step) {
-        long startNanos = control.nowNanos();
-        return stage(name, step).exceptionallyCompose(thrown -> {
-            Throwable cause = Objects.requireNonNullElse(Futures.cause(thrown).getCause(), thrown);
-            Optional<Diagnosis> known = Diagnosis.of(cause);
-            boolean stalled = known.map(found -> found.cause() == FailureCause.NO_ANSWER)
-                    .orElse(!closing && admin.hasEnded() && control.nowNanos() - startNanos >= STALL.toNanos());
-            if (!stalled) {
-                return failedFuture(thrown);
+        return timedStage(name, options.connectTimeout(), () -> computing ? COMPUTING : null, step, this::explainStall);
+    }
+
+    private Throwable explainStall(Throwable cause, long waitedNanos) {
+        Optional<Diagnosis> known = Diagnosis.of(cause);
+        boolean stalled = known.map(found -> found.cause() == FailureCause.NO_ANSWER)
+                .orElse(!closing && admin.endReason() != null && waitedNanos >= STALL.toNanos());
+        if (!stalled) {
+            return cause;
+        }
+        String seen =
+                known.map(Diagnosis::seen).orElse(Futures.message(cause)) + ", though smaller messages had passed";
+        return Diagnosis.ofLargePackets(seen, uri.endpoint().host()).failure(cause);
+    }
+
+    /** Runs a step under a {@link Deadline}. {@code explain} gets a failure, and the nanoseconds that the target took. */
+    private <T> CompletableFuture<T> timedStage(
+            String name,
+            Duration timeout,
+            Supplier<@Nullable String> ownWork,
+            Callable<CompletableFuture<T>> step,
+            BiFunction<Throwable, Long, Throwable> explain) {
+        CompletableFuture<T> outcome = new CompletableFuture<>();
+        var deadline = new Deadline(
+                control,
+                ownWork,
+                () -> outcome.completeExceptionally(noAnswer(timeout)),
+                outcome::completeExceptionally);
+        deadline.start(timeout);
+        CompletableFuture<T> running = attempt(step);
+        Futures.when(running, cause -> {
+            if (cause == null) {
+                outcome.complete(running.resultNow());
+            } else {
+                outcome.completeExceptionally(cause);
             }
-            String seen =
-                    known.map(Diagnosis::seen).orElse(Futures.message(cause)) + ", though smaller messages had passed";
-            Diagnosis largePackets =
-                    Diagnosis.ofLargePackets(seen, uri.endpoint().host());
-            return failedFuture(failure(name, largePackets.failure(cause)));
+        });
+        return Futures.ended(outcome).thenCompose(_ -> {
+            deadline.cancel();
+            keepAlive.onWaited(deadline.waitedNanos());
+            return outcome.isCompletedExceptionally()
+                    ? failedFuture(failure(name, explain.apply(outcome.exceptionNow(), deadline.waitedNanos())))
+                    : outcome;
         });
     }
 
-    public ConnectFailedException failure(String stage, Throwable cause) {
-        if (cause instanceof ConnectFailedException inner) {
+    private <T> CompletableFuture<T> attempt(Callable<CompletableFuture<T>> step) {
+        return closing ? failedFuture(new IOException("the connection was closed")) : Futures.attempt(step);
+    }
+
+    public static IOException noAnswer(Duration timeout) {
+        return FailureCause.NO_ANSWER.failure(
+                "no answer within " + Text.duration(timeout), "check the network, and that the target is running");
+    }
+
+    /** Why the controller was lost, and that it was the host's doing if it had missed its keep-alive. */
+    public String explainLoss(String reason) {
+        return keepAlive.explainLoss(reason).map(Diagnosis::message).orElse(reason);
+    }
+
+    public ConnectFailedException failure(String stage, Throwable seen) {
+        if (seen instanceof ConnectFailedException inner) {
             return inner;
         }
+        Throwable cause = Optional.ofNullable(admin.endReason())
+                .flatMap(keepAlive::explainLoss)
+                .<Throwable>map(missed -> missed.failure(seen))
+                .orElse(seen);
         var failure = new ConnectFailedException(
                 uri + ": " + stage + " failed: " + Futures.message(cause), stage, RefusedException.statusCodeOf(cause));
         failure.initCause(cause);
@@ -231,24 +286,24 @@ public final class HostController {
 
     /** Succeeds if the controller confirms that it is reset, and so takes no more commands. */
     public CompletableFuture<Void> reset() {
-        keepAlive.cancel();
+        keepAlive.stop();
         return stage("resetting the controller", RESET_TIMEOUT, () -> configure(DISABLED, Property.CSTS_READY, 0));
     }
 
-    /** Performs a normal controller shutdown (Base 2.2 section 3.6.2), and closes whether or not that works. */
+    /** Performs a normal controller shutdown (Base 2.2 section 3.6.2), and succeeds even if that does not work. */
     public CompletableFuture<Void> shutDown() {
-        keepAlive.cancel();
+        keepAlive.stop();
         int configuration = ENABLED | Property.CC_SHUTDOWN_NORMAL;
         Callable<CompletableFuture<Void>> shutdown =
                 () -> configure(configuration, Property.CSTS_SHUTDOWN_MASK, Property.CSTS_SHUTDOWN_COMPLETE);
-        return Futures.ended(stage("shutting down", SHUTDOWN_TIMEOUT, shutdown)).thenCompose(_ -> close());
+        return Futures.ended(stage("shutting down", SHUTDOWN_TIMEOUT, shutdown));
     }
 
     /** Aborts the connections of all queues. Idempotent. */
     public CompletableFuture<Void> close() {
         if (!closing) {
             closing = true;
-            keepAlive.cancel();
+            keepAlive.stop();
             CompletableFuture<Void> aborted = Futures.attempt(() -> {
                 admin.end("the connection was closed");
                 return session == null ? Futures.done() : session.close().thenCompose(_ -> admin.ended);
@@ -263,9 +318,19 @@ public final class HostController {
         return closed;
     }
 
-    /** Gives the target access to a region. */
+    /** Closes for a caller that does not need the memory back, and so need not wait for a stuck device. */
+    public CompletableFuture<Void> abandon() {
+        return CleanUps.of(control).awaitBriefly(close());
+    }
+
+    /** Lets the target read and write a region. */
     public CompletableFuture<Void> register(Region data) {
         return Futures.attempt(() -> session().register(data));
+    }
+
+    /** Lets the target read a region. */
+    public CompletableFuture<Void> registerReadOnly(Region data) {
+        return Futures.attempt(() -> session().registerReadOnly(data));
     }
 
     /** Revokes the target's access to a region. If the controller is closing, its close does that. */
@@ -285,16 +350,31 @@ public final class HostController {
     }
 
     /** Runs work that may block on a set-up thread. The future completes on the control reactor. */
-    <T> CompletableFuture<T> offload(Callable<T> work) {
+    private <T> CompletableFuture<T> offload(Callable<T> work) {
         return Futures.offload(platform.blocking(), control, work);
+    }
+
+    /** Runs the cryptography of a queue's authentication on a set-up thread. */
+    <T> CompletableFuture<T> compute(int queueId, Callable<T> work) {
+        if (queueId != 0) {
+            return offload(work);
+        }
+        computing = true;
+        return offload(work).whenComplete((_, _) -> computing = false);
     }
 
     private CompletableFuture<Void> readSecrets() {
         if (HostSecrets.Sources.of(options).host() == null) {
             return Futures.done();
         }
-        return stage("reading the secrets", () -> offload(() -> HostSecrets.read(options)))
+        return ownStage("reading the secrets", () -> offload(this::readAndTrySecrets))
                 .thenAccept(read -> secrets = read);
+    }
+
+    private HostSecrets readAndTrySecrets() throws Exception {
+        HostSecrets read = HostSecrets.read(options);
+        HostAuthenticator.rehearse(read, platform.random());
+        return read;
     }
 
     private HostSession.Settings resolve() throws IOException {
@@ -306,12 +386,16 @@ public final class HostController {
                 options.typeOfService(),
                 options.headerDigest(),
                 options.dataDigest(),
-                RdmaSettings.DEFAULTS);
+                new RdmaSettings(options.ackTimeout().orElse(null), options.relaxedOrdering(), false));
     }
 
     private CompletableFuture<Void> connect(HostSession.Settings settings) throws IOException {
         HostSession opened = platform.transport(uri.endpoint().transport()).openSession(platform, control, settings);
         session = opened;
+        opened.watchPort((up, reason) -> {
+            portFault = up ? null : reason;
+            onPortChanged.run();
+        });
         var queue = new HostSession.QueueSettings(
                 0, Fabrics.ADMIN_QUEUE_ENTRIES, ConnectData.ANY_CONTROLLER, 0, options.connectTimeout());
         return Futures.orUndo(Futures.attempt(() -> opened.connect(queue, control, admin)), () -> {
@@ -327,6 +411,7 @@ public final class HostController {
         return admin.exchange(slot -> {
                     Fabrics.connect(slot.command, 0, admin.slotCount() + 1, keepAliveMillis, true);
                     slot.data.set(region, 0, ConnectData.BYTES);
+                    keepAlive.onConnectSent();
                 })
                 .thenCompose(this::onConnected);
     }
@@ -369,7 +454,7 @@ public final class HostController {
                     capabilities = value;
                     return configure(ENABLED, Property.CSTS_READY, Property.CSTS_READY);
                 })
-                .thenRun(this::scheduleKeepAlive);
+                .thenRun(keepAlive::onEnabled);
     }
 
     /** Writes Controller Configuration (CC), and waits until Controller Status (CSTS) has the wanted bits. */
@@ -394,24 +479,6 @@ public final class HostController {
     private CompletableFuture<IdentifiedController> identify() {
         return admin.read(Admin.IDENTIFY_BYTES, command -> Admin.identify(command, Admin.CNS_CONTROLLER, 0))
                 .thenApply(page -> info = new IdentifiedController(uri, controllerId, capabilities, page, List.of()));
-    }
-
-    /** Keep Alive is sent after a third of the timeout, so this JVM may pause for more than half of it. */
-    private void scheduleKeepAlive() {
-        if (!closing && !options.keepAliveTimeout().isZero()) {
-            keepAlive.start(options.keepAliveTimeout().dividedBy(3));
-        }
-    }
-
-    private void sendKeepAlive() {
-        Consumer<Command> build = command -> command.reset(Opcode.KEEP_ALIVE, 0);
-        Futures.when(stage("keep-alive", options.keepAliveTimeout(), () -> admin.call(build)), failure -> {
-            if (failure == null) {
-                scheduleKeepAlive();
-            } else if (!closing) {
-                onLost.accept(reason(failure));
-            }
-        });
     }
 
     /** A failure's message without the address, for a report that already names the path. */

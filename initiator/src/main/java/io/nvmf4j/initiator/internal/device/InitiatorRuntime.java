@@ -1,6 +1,7 @@
 package io.nvmf4j.initiator.internal.device;
 
 import io.nvmf4j.core.concurrent.Futures;
+import io.nvmf4j.core.machine.CpuPlacement;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.trace.Trace;
 import io.nvmf4j.core.transport.Platform;
@@ -8,6 +9,7 @@ import io.nvmf4j.initiator.BlockDevice;
 import io.nvmf4j.initiator.ControllerInfo;
 import io.nvmf4j.initiator.DiscoveryEntry;
 import io.nvmf4j.initiator.Options;
+import io.nvmf4j.initiator.internal.controller.CleanUps;
 import io.nvmf4j.initiator.internal.controller.DiscoveryClient;
 import io.nvmf4j.initiator.internal.multipath.MultipathNamespace;
 import io.nvmf4j.proto.fabrics.NvmeUri;
@@ -32,21 +34,26 @@ public final class InitiatorRuntime {
      *
      * @param fencing if false, a write in doubt is retried at once. That is unsafe, and shows that a test detects it.
      * @param lendsReactors whether a blocking caller may run an {@link IoReactor} itself
+     * @param ioThreads where each {@link IoReactor} runs, once it is needed
      * @param callbacks where futures complete and listeners are called
      */
-    public record Tuning(boolean fencing, boolean lendsReactors, int maxIoReactors, Executor callbacks) {
+    public record Tuning(boolean fencing, boolean lendsReactors, List<CpuPlacement> ioThreads, Executor callbacks) {
+        public Tuning(boolean fencing, boolean lendsReactors, int ioThreads, Executor callbacks) {
+            this(fencing, lendsReactors, IoThreads.anywhere(ioThreads), callbacks);
+        }
+
+        /** It reads the system properties, and throws {@link IllegalArgumentException} for a bad one. */
         public static Tuning standard() {
-            int ioReactors = Math.clamp(Runtime.getRuntime().availableProcessors() / 2, 1, 8);
-            return new Tuning(true, true, ioReactors, FutureCompleter.VIRTUAL_THREADS);
+            List<CpuPlacement> ioThreads = IoThreads.choose(
+                    System.getProperties(), Runtime.getRuntime().availableProcessors(), Platform.system()::cpus);
+            return new Tuning(true, true, ioThreads, FutureCompleter.VIRTUAL_THREADS);
         }
     }
 
     /** What a device or a discovery call holds until it ends. With a trace file, its platform is a traced one. */
     private record Lease(SharedReactors reactors, Platform platform, Supplier<CompletableFuture<Void>> release) {}
 
-    private static final class Default {
-        static final InitiatorRuntime INSTANCE = new InitiatorRuntime(Platform.system(), Tuning.standard());
-    }
+    private static @Nullable InitiatorRuntime system;
 
     private final Platform platform;
     private final Tuning tuning;
@@ -58,8 +65,11 @@ public final class InitiatorRuntime {
         this.tuning = tuning;
     }
 
-    public static InitiatorRuntime system() {
-        return Default.INSTANCE;
+    public static synchronized InitiatorRuntime system() {
+        if (system == null) {
+            system = new InitiatorRuntime(Platform.system(), Tuning.standard());
+        }
+        return system;
     }
 
     public BlockDevice open(URI uri, Options options) throws IOException {
@@ -148,17 +158,23 @@ public final class InitiatorRuntime {
         /** Gives each I/O reactor in turn, and starts it when it is first needed. */
         IoReactor nextIoReactor() throws IOException {
             if (next == ioReactors.size()) {
-                ioReactors.add(IoReactor.start(platform, "nvmf4j-host-io-" + (next + 1), tuning.lendsReactors()));
+                ioReactors.add(IoReactor.start(
+                        platform,
+                        "nvmf4j-host-io-" + (next + 1),
+                        tuning.lendsReactors(),
+                        tuning.ioThreads().get(next)));
             }
             IoReactor chosen = ioReactors.get(next);
-            next = (next + 1) % tuning.maxIoReactors();
+            next = (next + 1) % tuning.ioThreads().size();
             return chosen;
         }
 
         /** Any thread may call it. */
         private void stop() {
-            control.execute(() -> ioReactors.forEach(IoReactor::stop));
-            control.stop();
+            control.execute(() -> Futures.when(CleanUps.of(control).ended(), _ -> {
+                ioReactors.forEach(IoReactor::stop);
+                control.stop();
+            }));
         }
     }
 }

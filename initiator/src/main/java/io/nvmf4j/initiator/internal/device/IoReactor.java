@@ -1,12 +1,16 @@
 package io.nvmf4j.initiator.internal.device;
 
+import io.nvmf4j.core.machine.CpuAffinity;
+import io.nvmf4j.core.machine.CpuPlacement;
 import io.nvmf4j.core.os.Libc;
 import io.nvmf4j.core.reactor.Handoff;
 import io.nvmf4j.core.reactor.Poller;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Spinner;
 import io.nvmf4j.core.transport.Platform;
+import io.nvmf4j.initiator.internal.multipath.MultipathNamespace;
 import java.io.IOException;
+import java.lang.System.Logger.Level;
 import java.util.Objects;
 import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -53,11 +57,12 @@ final class IoReactor implements Executor {
         this.lends = lends;
     }
 
-    static IoReactor start(Platform platform, String name, boolean lends) throws IOException {
-        IoReactor ioReactor = new IoReactor(lends ? platform.newReactor(name) : platform.startDataReactor(name), lends);
+    static IoReactor start(Platform platform, String name, boolean lends, CpuPlacement placement) throws IOException {
+        IoReactor ioReactor =
+                new IoReactor(lends ? platform.newReactor(name) : platform.startDataReactor(name, placement), lends);
         ioReactor.execute(() -> ioReactor.reactor.add(Poller.Stage.INTAKE, ioReactor.new Intake()));
         if (lends) {
-            platform.blocking().execute(ioReactor::run);
+            platform.blocking().execute(() -> ioReactor.runAt(placement));
         }
         return ioReactor;
     }
@@ -178,6 +183,16 @@ final class IoReactor implements Executor {
             Objects.requireNonNull(request.channel).submit(request);
         }
         return count;
+    }
+
+    /** The CPUs were checked when they were chosen, but the process may have lost one since. */
+    private void runAt(CpuPlacement placement) {
+        try (var _ = CpuAffinity.confine(placement)) {
+            run();
+        } catch (IOException e) {
+            MultipathNamespace.LOG.log(Level.WARNING, reactor.name() + " runs on any CPU: " + e.getMessage());
+            run();
+        }
     }
 
     private void run() {

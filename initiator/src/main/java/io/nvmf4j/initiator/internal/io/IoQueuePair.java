@@ -84,7 +84,7 @@ final class IoQueuePair implements HostQueue.Handler {
 
     void becomeReady() {
         state = State.READY;
-        handshake = null;
+        endHandshake();
         channel.onConnected(association);
         channel.control.execute(() -> Futures.complete(connected));
     }
@@ -189,6 +189,7 @@ final class IoQueuePair implements HostQueue.Handler {
             channel.control.execute(() -> connected.completeExceptionally(reason));
         }
         state = State.DRAINING;
+        endHandshake();
         if (queue != null) {
             queue.disconnect();
         }
@@ -281,6 +282,13 @@ final class IoQueuePair implements HostQueue.Handler {
         } finally {
             channel.remove(this);
             channel.control.execute(() -> Futures.complete(ended));
+        }
+    }
+
+    private void endHandshake() {
+        if (handshake != null) {
+            handshake.end();
+            handshake = null;
         }
     }
 

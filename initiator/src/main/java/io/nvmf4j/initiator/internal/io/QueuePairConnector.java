@@ -107,7 +107,7 @@ public final class QueuePairConnector {
         });
         CompletableFuture<Void> ready = controller
                 .transportStage(STAGE, () -> open(queuePair))
-                .thenCompose(_ -> controller.stage(STAGE, () -> queuePair.connected));
+                .thenCompose(_ -> controller.ownStage(STAGE, () -> queuePair.connected));
         return Futures.orUndo(ready, () -> {
             queuePair.connected.completeExceptionally(new IOException("given up"));
             end(queuePair);

@@ -2,6 +2,7 @@ package io.nvmf4j.initiator.internal.io;
 
 import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.memory.Region;
+import io.nvmf4j.core.reactor.Deadline;
 import io.nvmf4j.core.transport.HostQueue;
 import io.nvmf4j.core.transport.Slot;
 import io.nvmf4j.initiator.internal.controller.HostAuthenticator;
@@ -29,7 +30,11 @@ final class QueuePairHandshake implements HostAuthenticator.Channel {
     private final IoChannel channel;
     private final HostQueue queue;
     private final HostController controller;
+    private final Deadline deadline;
     private @Nullable Region buffer;
+
+    /** Whether a command is outstanding. The channel's thread owns the field. */
+    private boolean waitsForTarget;
 
     /** Completes with the outstanding authentication command's data. The channel's thread owns the field. */
     private @Nullable CompletableFuture<byte[]> answer;
@@ -39,19 +44,32 @@ final class QueuePairHandshake implements HostAuthenticator.Channel {
         this.channel = channel;
         this.queue = queue;
         this.controller = queuePair.association.controller;
+        this.deadline = new Deadline(
+                channel.reactor,
+                () -> waitsForTarget ? null : HostController.COMPUTING,
+                () -> queuePair.close(HostController.noAnswer(controller.options.connectTimeout())),
+                queuePair::close);
     }
 
     void sendConnect(int entries) {
         Slot slot = queue.slot(0);
         Fabrics.connect(slot.command, queuePair.queueId, entries, 0, true);
         slot.data.set(controller.region, HostController.IO_CONNECT_OFFSET, ConnectData.BYTES);
+        deadline.start(controller.options.connectTimeout());
+        waitsForTarget = true;
         queue.send(slot);
+    }
+
+    /** On the channel's thread: the queue pair has become ready, or is closed. */
+    void end() {
+        deadline.cancel();
     }
 
     /** On the channel's thread. In the end, the queue pair either becomes ready or is closed. */
     void onResponse(Slot slot) {
         CompletableFuture<byte[]> waiting = answer;
         answer = null;
+        waitsForTarget = false;
         int status = slot.completion.status();
         if (waiting == null) {
             onConnectResponse(slot.completion);
@@ -69,6 +87,7 @@ final class QueuePairHandshake implements HostAuthenticator.Channel {
         CompletableFuture<byte[]> result = new CompletableFuture<>();
         whileConnecting(() -> {
             answer = result;
+            waitsForTarget = true;
             Slot slot = queue.slot(0);
             Fabrics.authentication(slot.command, type, content.length);
             slot.data.set(region, 0, content.length).slice().copyFrom(MemorySegment.ofArray(content));

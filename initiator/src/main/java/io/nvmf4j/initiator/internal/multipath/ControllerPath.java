@@ -61,6 +61,9 @@ final class ControllerPath implements Association.Listener {
     /** The last association that was live, whether it still is or not. */
     private @Nullable Association latest;
 
+    /** The association whose answer {@link #probe} waits for. */
+    private @Nullable Association probed;
+
     private @Nullable AsyncEventHandler eventHandler;
 
     /** Why the controller that is being set up has already failed, if it has. */
@@ -96,7 +99,37 @@ final class ControllerPath implements Association.Listener {
         return failsFast;
     }
 
-    /** Tries once to connect. The future fails only after the new controller is closed. */
+    /** Whether it has a controller, but this host's port is down. */
+    boolean isPortDown() {
+        return live != null && live.controller.portFault() != null;
+    }
+
+    /** Runs the action once the target has answered on this path, if the path can carry I/O both now and then. */
+    void probe(Runnable action) {
+        Association asked = live;
+        if (asked == null || asked == probed || !isUsable()) {
+            return;
+        }
+        probed = asked;
+        guard.when(asked.controller.probe(), failure -> {
+            if (asked == live) {
+                probed = null;
+                if (failure == null && isUsable()) {
+                    action.run();
+                }
+            }
+        });
+    }
+
+    /** Gives the controller up if its port is down. Its writes are then fenced as after any loss. */
+    void leaveIfPortDown() {
+        String fault = live == null ? null : live.controller.portFault();
+        if (live != null && fault != null) {
+            onLost(live, fault, false);
+        }
+    }
+
+    /** Tries once to connect. The future fails only after the new controller is closed, unless that is stuck. */
     CompletableFuture<Void> connect() {
         var event = FlightEvents.connect(End.HOST, address.endpoint().toString());
         return new DiscoveryClient(multipath.platform, multipath.control, options)
@@ -116,9 +149,10 @@ final class ControllerPath implements Association.Listener {
         earlyLoss = null;
         var attempt = new HostController(multipath.platform, multipath.control, uri, options, this::onAdminLost);
         controller = attempt;
+        attempt.watchPort(() -> guard.run(multipath::avoidPortsThatAreDown));
         long connectSequence = multipath.nextSequence();
         return Futures.orUndo(
-                attempt.open().thenCompose(info -> bringUp(attempt, info, connectSequence)), attempt::close);
+                attempt.open().thenCompose(info -> bringUp(attempt, info, connectSequence)), attempt::abandon);
     }
 
     /** Starts to reconnect a path that failed its first attempt while another path succeeded. */
@@ -168,7 +202,12 @@ final class ControllerPath implements Association.Listener {
         live = null;
         return controller == null
                 ? Futures.done()
-                : Futures.ended(working ? controller.shutDown() : controller.close());
+                : Futures.ended(
+                        working ? Futures.andFinally(controller.shutDown(), controller::close) : controller.close());
+    }
+
+    private boolean isUsable() {
+        return (state == State.OPTIMIZED || state == State.NON_OPTIMIZED) && !isPortDown();
     }
 
     private CompletableFuture<Void> bringUp(HostController attempt, IdentifiedController info, long connectSequence) {
@@ -181,7 +220,7 @@ final class ControllerPath implements Association.Listener {
         return events.enable()
                 .thenCompose(_ -> attempt.readKeepAliveTimeout())
                 .thenCompose(_ -> new NamespaceScanner(attempt).choose(attempt.uri.nsid()))
-                .thenCompose(namespace -> attempt.stage("checking the namespace", () -> check(info, namespace)))
+                .thenCompose(namespace -> attempt.ownStage("checking the namespace", () -> check(info, namespace)))
                 .thenCompose(namespace -> attempt.prepareIo().thenApply(_ -> namespace))
                 .thenApply(found ->
                         new Association(this, index, attempt, found, connectSequence, multipath.nextSequence()))
@@ -256,8 +295,9 @@ final class ControllerPath implements Association.Listener {
     /** Gives up a controller. A report about an earlier controller is ignored. */
     private void lose(Association lost, String reason, boolean adminWorks) {
         if (lost == live) {
+            String explained = lost.controller.explainLoss(reason);
             drop(lost, adminWorks);
-            beginOutage(reason);
+            beginOutage(explained);
         } else if (lost.controller == controller) {
             earlyLoss = reason;
         }

@@ -12,7 +12,6 @@ import java.lang.System.Logger.Level;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
-import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -22,6 +21,12 @@ import org.jspecify.annotations.Nullable;
 
 /** Keeps every region of a device registered with each of its controllers. The control reactor owns it. */
 public final class DeviceMemory {
+    /** What targets may do with a region. They must not change the zeroes or ranges that other commands will send. */
+    public enum Access {
+        READ_ONLY,
+        READ_WRITE
+    }
+
     /** The size of the zeroed region that replaces Write Zeroes. It is also the largest usable block size. */
     static final int ZEROES_BYTES = 64 * 1024;
 
@@ -32,7 +37,7 @@ public final class DeviceMemory {
 
     private final Platform platform;
     private final Reactor control;
-    private final Set<Region> regions = new LinkedHashSet<>();
+    private final Map<Region, Access> regions = new LinkedHashMap<>();
     private final Map<HostController, Map<Region, CompletableFuture<Void>>> registered = new LinkedHashMap<>();
 
     /** The endpoints to which this device has connected through a transport that pins memory. */
@@ -51,22 +56,22 @@ public final class DeviceMemory {
     /** The first call maps the region, and must come before any controller is attached. */
     Region zeroes() throws IOException {
         if (zeroes == null) {
-            zeroes = reserve(ZEROES_BYTES);
+            zeroes = reserve(ZEROES_BYTES, Access.READ_ONLY);
         }
         return zeroes;
     }
 
     /** Maps a region before any controller is attached. */
-    public Region reserve(long sizeBytes) throws IOException {
+    public Region reserve(long sizeBytes, Access access) throws IOException {
         Region region = Region.allocate(sizeBytes);
-        regions.add(region);
+        regions.put(region, access);
         return region;
     }
 
     /** Gives a zeroed region that every controller can use, now and later. */
-    public CompletableFuture<Region> allocate(long sizeBytes) throws IOException {
+    public CompletableFuture<Region> allocate(long sizeBytes, Access access) throws IOException {
         leaveRoomToReconnect(sizeBytes);
-        Region region = reserve(sizeBytes);
+        Region region = reserve(sizeBytes, access);
         List<CompletableFuture<Void>> steps = List.copyOf(registered.keySet()).stream()
                 .filter(controller -> !controller.isClosing())
                 .map(controller -> register(controller, region)
@@ -99,7 +104,7 @@ public final class DeviceMemory {
         }
         registered.put(controller, new LinkedHashMap<>());
         CompletableFuture<Void> attached =
-                Futures.all(List.copyOf(regions).stream().map(region -> register(controller, region)));
+                Futures.all(List.copyOf(regions.keySet()).stream().map(region -> register(controller, region)));
         Futures.when(controller.closed, failure -> {
             registered.remove(controller);
             if (failure != null) {
@@ -118,7 +123,7 @@ public final class DeviceMemory {
 
     /** Every controller must be closed. */
     public CompletableFuture<Void> freeAll() {
-        List<Region> all = List.copyOf(regions);
+        List<Region> all = List.copyOf(regions.keySet());
         regions.clear();
         return unmap(all);
     }
@@ -127,7 +132,7 @@ public final class DeviceMemory {
     private void leaveRoomToReconnect(long sizeBytes) throws IOException {
         Set<Endpoint> down = new HashSet<>(pinning);
         registered.keySet().forEach(controller -> down.remove(controller.uri.endpoint()));
-        long heldBytes = regions.stream().mapToLong(Region::sizeBytes).sum();
+        long heldBytes = regions.keySet().stream().mapToLong(Region::sizeBytes).sum();
         long neededBytes = pinning.size() * Region.wholePages(sizeBytes) + down.size() * (heldBytes + QUEUE_BYTES);
         LockedMemory budget = platform.lockedMemory();
         if (!down.isEmpty() && neededBytes > budget.availableBytes()) {
@@ -136,7 +141,9 @@ public final class DeviceMemory {
     }
 
     private CompletableFuture<Void> register(HostController controller, Region region) {
-        CompletableFuture<Void> registration = controller.register(region);
+        CompletableFuture<Void> registration = regions.get(region) == Access.READ_WRITE
+                ? controller.register(region)
+                : controller.registerReadOnly(region);
         Objects.requireNonNull(registered.get(controller)).put(region, registration);
         return registration;
     }

@@ -127,8 +127,11 @@ public final class Fencer {
             Duration most = Collections.max(List.of(
                     keepAliveExpiry(info, options.keepAliveTimeout()).plus(options.commandTimeout()),
                     options.controllerLossTimeout()));
-            entry.fencedTimer.start(wait);
-            entry.giveUpTimer.start(Collections.min(List.of(wait.plus(options.commandTimeout()), most)));
+            // Timers count from the start of the turn, which may have been long before the controller was closed.
+            long turnNanos = control.clock().nanoTime() - control.nowNanos();
+            Duration giveUp = Collections.min(List.of(wait.plus(options.commandTimeout()), most));
+            entry.fencedTimer.start(wait.plusNanos(turnNanos));
+            entry.giveUpTimer.start(giveUp.plusNanos(turnNanos));
         } else {
             entry.giveUpTimer.start(entry.association.isNvmf4j ? options.connectTimeout() : Duration.ZERO);
         }

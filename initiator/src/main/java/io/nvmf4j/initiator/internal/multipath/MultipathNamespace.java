@@ -10,6 +10,7 @@ import io.nvmf4j.initiator.Options;
 import io.nvmf4j.initiator.PathStatus;
 import io.nvmf4j.initiator.PathStatus.State;
 import io.nvmf4j.initiator.internal.controller.Association;
+import io.nvmf4j.initiator.internal.controller.CleanUps;
 import io.nvmf4j.initiator.internal.controller.HostController;
 import io.nvmf4j.initiator.internal.controller.RefusedException;
 import io.nvmf4j.initiator.internal.controller.UnflushedWriteTracker;
@@ -115,7 +116,8 @@ public final class MultipathNamespace {
                     .forEach(this::log);
             return Futures.done();
         });
-        return Futures.orUndo(usable, () -> disconnect().thenCompose(_ -> memory.freeAll()));
+        return Futures.orUndo(
+                usable, () -> CleanUps.of(control).awaitBriefly(disconnect().thenCompose(_ -> memory.freeAll())));
     }
 
     public NvmeUri name() {
@@ -175,9 +177,9 @@ public final class MultipathNamespace {
         HostController controller = association.controller;
         unflushedWrites.onConnected(association.cache);
         return controller
-                .stage("allocating memory", () -> createChannelsIfFirst(association))
+                .ownStage("allocating memory", () -> createChannelsIfFirst(association))
                 .thenCompose(_ -> controller.stage("fencing the previous controller", () -> fencer.admit(association)))
-                .thenCompose(_ -> controller.stage("registering memory", () -> memory.attach(controller)))
+                .thenCompose(_ -> controller.ownStage("registering memory", () -> memory.attach(controller)))
                 .thenCompose(_ -> channels.connectShared(association));
     }
 
@@ -206,6 +208,17 @@ public final class MultipathNamespace {
             log(path);
             PathSnapshot snapshot = path.snapshot();
             notifier.notifyListeners(listener -> listener.onPathChanged(snapshot));
+        }
+        avoidPortsThatAreDown();
+    }
+
+    /**
+     * Gives up the controllers whose port is down, as soon as another path proves that it works. That path may share
+     * the cable, and a controller that is kept survives a short outage without a fence or a lost cache.
+     */
+    void avoidPortsThatAreDown() {
+        if (paths.stream().anyMatch(ControllerPath::isPortDown)) {
+            paths.forEach(path -> path.probe(() -> paths.forEach(ControllerPath::leaveIfPortDown)));
         }
     }
 

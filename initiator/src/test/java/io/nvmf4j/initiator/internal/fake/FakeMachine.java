@@ -18,9 +18,11 @@ import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Queue;
+import java.util.Set;
 import java.util.SplittableRandom;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
@@ -39,6 +41,10 @@ public final class FakeMachine implements Platform {
     /** Runs before a callback's thread starts, and before a sleeping reactor is woken. A test makes it throw. */
     public Runnable beforeWaking = () -> {};
 
+    /** Work for the set-up threads waits here while it is not null. */
+    private Queue<Runnable> heldWork;
+
+    private final Set<String> pausedThreads = new HashSet<>();
     private final Queue<Runnable> tasks = new ArrayDeque<>();
     private long nowNanos;
 
@@ -51,6 +57,30 @@ public final class FakeMachine implements Platform {
             beforeWaking.run();
             tasks.add(task);
         }));
+    }
+
+    /** Lets time pass while nothing runs: inside a turn it makes that slow, and between turns it is a pause. */
+    public void stall(Duration duration) {
+        nowNanos += duration.toNanos();
+    }
+
+    public void pauseThread(String name, boolean paused) {
+        pausedThreads.remove(name);
+        if (paused) {
+            pausedThreads.add(name);
+        }
+    }
+
+    /** Further work for the set-up threads, which includes registering and closing, waits until it is released. */
+    public void holdSetUpWork() {
+        heldWork = new ArrayDeque<>();
+    }
+
+    /** Returns whether any work was waiting. */
+    public boolean releaseSetUpWork() {
+        Queue<Runnable> held = heldWork;
+        heldWork = null;
+        return tasks.addAll(held);
     }
 
     public void run(Duration duration) {
@@ -81,10 +111,16 @@ public final class FakeMachine implements Platform {
                     return false;
                 }
                 nowNanos +=
-                        running.stream().mapToLong(Reactor::nanosToNextTimer).reduce(endNanos - nowNanos, Math::min);
+                        unpaused().stream().mapToLong(Reactor::nanosToNextTimer).reduce(endNanos - nowNanos, Math::min);
             }
         }
         return true;
+    }
+
+    private List<Reactor> unpaused() {
+        return running.stream()
+                .filter(reactor -> !pausedThreads.contains(reactor.name()))
+                .toList();
     }
 
     private int step() {
@@ -92,7 +128,7 @@ public final class FakeMachine implements Platform {
         for (Runnable task; (task = tasks.poll()) != null; work++) {
             task.run();
         }
-        for (Reactor reactor : List.copyOf(running)) {
+        for (Reactor reactor : unpaused()) {
             work += reactor.turn();
             if (reactor.isStopping()) {
                 running.remove(reactor);
@@ -121,7 +157,7 @@ public final class FakeMachine implements Platform {
 
     @Override
     public Executor blocking() {
-        return tasks::add;
+        return task -> (heldWork == null ? tasks : heldWork).add(task);
     }
 
     @Override
@@ -165,7 +201,7 @@ public final class FakeMachine implements Platform {
 
             @Override
             public HostSession openSession(Platform platform, Reactor control, HostSession.Settings settings) {
-                return new FakeSession(targets.get(settings.target().getHostString()), control, lockedMemory);
+                return new FakeSession(targets.get(settings.target().getHostString()), control, FakeMachine.this);
             }
         };
     }

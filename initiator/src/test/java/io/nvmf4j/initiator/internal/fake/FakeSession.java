@@ -16,6 +16,7 @@ import java.util.List;
 import java.util.Set;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
 import java.util.stream.IntStream;
 
 /**
@@ -24,6 +25,8 @@ import java.util.stream.IntStream;
 public final class FakeSession implements HostSession {
     public final List<FakeQueue> queues = new ArrayList<>();
     final Set<Region> regions = new LinkedHashSet<>();
+    public final Set<Region> readOnly = new LinkedHashSet<>();
+    public PortListener portListener;
     public int configuration;
     public boolean closed;
 
@@ -33,17 +36,19 @@ public final class FakeSession implements HostSession {
     private final FakeTarget target;
     private final Reactor control;
     private final LockedMemory budget;
+    private final Executor setUpThreads;
 
-    FakeSession(FakeTarget target, Reactor control, LockedMemory budget) {
+    FakeSession(FakeTarget target, Reactor control, FakeMachine machine) {
         this.target = target;
         this.control = control;
-        this.budget = budget;
+        this.budget = machine.lockedMemory;
+        this.setUpThreads = machine.blocking();
         target.sessions.add(this);
     }
 
     @Override
     public CompletableFuture<Void> connect(QueueSettings settings, Reactor owner, HostQueue.Handler handler) {
-        return later(() -> {
+        return Futures.offload(control, control, () -> {
             if (closed || !target.listening || (settings.queueId() > 0 && !target.takesIoQueues)) {
                 throw new IOException("nothing listens there");
             }
@@ -67,11 +72,22 @@ public final class FakeSession implements HostSession {
     }
 
     @Override
+    public CompletableFuture<Void> registerReadOnly(Region region) {
+        readOnly.add(region);
+        return register(region);
+    }
+
+    @Override
     public CompletableFuture<Void> unregister(Region region) {
         return later(() -> {
             budget.release(regions.remove(region) ? region.sizeBytes() : 0);
             return null;
         });
+    }
+
+    @Override
+    public void watchPort(PortListener listener) {
+        portListener = listener;
     }
 
     @Override
@@ -90,7 +106,7 @@ public final class FakeSession implements HostSession {
     }
 
     private CompletableFuture<Void> later(Callable<Void> step) {
-        return Futures.offload(control, control, step);
+        return Futures.offload(setUpThreads, control, step);
     }
 
     public final class FakeQueue implements HostQueue {
@@ -130,6 +146,9 @@ public final class FakeSession implements HostSession {
             }
             target.require(!busy[slot.index], "a slot is sent only once");
             target.require(slot.data.isEmpty() || regions.contains(slot.data.region()), "data is registered");
+            target.require(
+                    slot.data.isEmpty() || slot.command.sendsData() || !readOnly.contains(slot.data.region()),
+                    "data from the target goes to writable memory");
             busy[slot.index] = true;
             target.receive(FakeSession.this, this, slot);
         }

@@ -1,5 +1,6 @@
 package io.nvmf4j.initiator.internal.fake;
 
+import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.transport.Slot;
 import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.Opcode;
@@ -123,6 +124,11 @@ public final class FakeTarget {
                     ? null
                     : slot.data.slice().toArray(Wire.U8);
             command.copyFrom(slot.command);
+        }
+
+        /** Where its data is, until it is answered. */
+        public Region region() {
+            return slot.data.region();
         }
 
         public boolean isIo(int opcode) {

@@ -19,7 +19,7 @@ import org.junit.jupiter.api.AfterEach;
 /** Two fake targets on one disk. After each test, everything that the host took must have been given back. */
 public abstract class OnFakeMachine {
     public static final int BLOCK = FakeTarget.BLOCK;
-    static final URI FIRST = URI.create("nvme+rdma://first/nqn.a");
+    public static final URI FIRST = URI.create("nvme+rdma://first/nqn.a");
     public static final URI SECOND = URI.create("nvme+rdma://second");
 
     public final FakeMachine machine = new FakeMachine();

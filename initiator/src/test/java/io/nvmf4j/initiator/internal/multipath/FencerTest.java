@@ -53,6 +53,18 @@ class FencerTest extends OnFakeMachine {
     }
 
     @Test
+    void countsTheWaitFromTheCloseEvenInASlowTurn() {
+        CompletableFuture<Void> write = stall();
+        machine.holdSetUpWork();
+        target.abort();
+        machine.run(Duration.ZERO);
+        machine.running.getFirst().execute(() -> machine.stall(Duration.ofSeconds(9)));
+        machine.releaseSetUpWork();
+        machine.result(write);
+        assertThat(machine.now()).isEqualTo(Duration.ofSeconds(9 + 12));
+    }
+
+    @Test
     void takesAConfirmedResetAsAFence() {
         CompletableFuture<Void> write = stall();
         stalled.queue.abort();

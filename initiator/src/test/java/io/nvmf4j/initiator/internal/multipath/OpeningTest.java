@@ -8,6 +8,7 @@ import io.nvmf4j.initiator.DeviceListener;
 import io.nvmf4j.initiator.Geometry;
 import io.nvmf4j.initiator.internal.device.DeviceBuffer;
 import io.nvmf4j.initiator.internal.device.RemoteDevice;
+import io.nvmf4j.initiator.internal.device.RemoteQueue;
 import io.nvmf4j.initiator.internal.fake.OnFakeMachine;
 import io.nvmf4j.proto.Opcode;
 import io.nvmf4j.proto.Status;
@@ -90,6 +91,24 @@ class OpeningTest extends OnFakeMachine {
         machine.result(large.closeAsync());
         machine.result(device.writeAsync(0, buffer(2 << 20, 1), 0, disk.length));
         assertThat(disk).containsOnly(1);
+    }
+
+    @Test
+    void theTargetCanOnlyReadTheZeroesAndTheRanges() {
+        IdentifyController.ONCS.set(target.controller, IdentifyController.ONCS_DATASET_MANAGEMENT);
+        List<Boolean> readOnly = new ArrayList<>();
+        open();
+        RemoteQueue queue = machine.result(device.openQueueAsync(1));
+        target.script = call -> {
+            readOnly.add(call.session.readOnly.contains(call.region()));
+            return false;
+        };
+        machine.result(device.writeZeroesAsync(0, BLOCK));
+        machine.result(device.discardAsync(0, BLOCK));
+        assertThat(queue.tryDiscard(0, BLOCK, 0)).isTrue();
+        assertThat(statusOf(queue)).isZero();
+        assertThat(readOnly).containsExactly(true, true, true);
+        target.script = _ -> false;
     }
 
     @Test

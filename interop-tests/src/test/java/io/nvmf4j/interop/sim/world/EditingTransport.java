@@ -91,8 +91,18 @@ public record EditingTransport(Transport real, Edit edit, Runnable onSession) im
         }
 
         @Override
+        public CompletableFuture<Void> registerReadOnly(Region region) {
+            return real.registerReadOnly(region);
+        }
+
+        @Override
         public CompletableFuture<Void> unregister(Region region) {
             return real.unregister(region);
+        }
+
+        @Override
+        public void watchPort(PortListener listener) {
+            real.watchPort(listener);
         }
 
         @Override
