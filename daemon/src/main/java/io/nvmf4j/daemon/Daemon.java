@@ -51,6 +51,7 @@ public final class Daemon implements Closeable {
             Config config, Config.Settings settings, Target.Builder builder, Map<String, String> environment)
             throws IOException {
         settings.reactors().ifPresent(builder::reactors);
+        settings.cpus().ifPresent(cpus -> builder.cpus(cpus.toString()));
         settings.maxQueues().ifPresent(builder::maxQueues);
         settings.maxTransferBytes().ifPresent(builder::maxTransferBytes);
         settings.transport().applyTo(builder);

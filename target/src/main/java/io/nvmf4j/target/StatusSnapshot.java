@@ -1,6 +1,8 @@
 package io.nvmf4j.target;
 
 import io.nvmf4j.backends.channel.SharedStorage;
+import io.nvmf4j.core.machine.CpuList;
+import io.nvmf4j.core.machine.CpuPlacement;
 import io.nvmf4j.core.reactor.ReactorLoad;
 import io.nvmf4j.core.reactor.ReactorLoad.Activity;
 import io.nvmf4j.core.transport.RdmaCounters;
@@ -57,10 +59,13 @@ record StatusSnapshot(
         for (RdmaCounters.Counter counter : RdmaCounters.Counter.values()) {
             rdmaCounters.put(counter.name().toLowerCase(Locale.ROOT), group.rdmaCounters.get(counter));
         }
+        CpuPlacement placement = group.reactor.placement();
         ReactorLoad load = group.reactor.load();
         return new OfReactor(
                 group.index == PollGroup.CONTROL ? "control" : Integer.toString(group.index),
                 group.queueCount,
+                Optional.of(placement.cpus()).filter(cpus -> !cpus.isEmpty()).map(CpuList::toString),
+                Optional.of(placement.node()).filter(node -> node != CpuPlacement.NO_NODE),
                 load.spent(Activity.WORKING),
                 load.spent(Activity.SPINNING),
                 load.spent(Activity.SLEEPING),
@@ -180,6 +185,8 @@ record StatusSnapshot(
     record OfReactor(
             String name,
             int queues,
+            Optional<String> cpus,
+            Optional<Integer> node,
             Duration working,
             Duration spinning,
             Duration sleeping,

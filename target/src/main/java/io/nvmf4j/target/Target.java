@@ -1,6 +1,8 @@
 package io.nvmf4j.target;
 
 import io.nvmf4j.core.concurrent.Futures;
+import io.nvmf4j.core.machine.CpuList;
+import io.nvmf4j.core.os.Architecture;
 import io.nvmf4j.core.trace.Trace;
 import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.proto.Text;
@@ -8,6 +10,7 @@ import io.nvmf4j.proto.fabrics.NvmeUri;
 import io.nvmf4j.target.internal.engine.ConfigChange;
 import io.nvmf4j.target.internal.engine.TargetEngine;
 import io.nvmf4j.target.internal.spec.ListenerSpec;
+import io.nvmf4j.target.internal.spec.ReactorSpec;
 import io.nvmf4j.target.internal.spec.TargetLimits;
 import io.nvmf4j.target.internal.spec.TargetSpec;
 import io.nvmf4j.target.internal.spec.TransportSpec;
@@ -171,7 +174,7 @@ public final class Target implements Closeable {
     public static final class Builder {
         private final List<ListenerSpec> listeners = new ArrayList<>();
         private final List<Subsystem> subsystems = new ArrayList<>();
-        private int reactors = TargetLimits.defaultReactors();
+        private ReactorSpec reactors = ReactorSpec.DEFAULT;
         private int maxQueues = TargetLimits.DEFAULT_MAX_QUEUES;
         private int maxTransferBytes = TargetLimits.DEFAULT_TRANSFER_BYTES;
         private int inCapsuleBytes = TransportSpec.DEFAULTS.inCapsuleBytes();
@@ -201,9 +204,21 @@ public final class Target implements Closeable {
             return this;
         }
 
-        /** The threads that serve I/O queues. By default one for every two processors, and at most four. */
+        /** The threads that serve I/O queues. By default one for every two processors, up to 32, as memory allows. */
         public Builder reactors(int count) {
-            reactors = TargetLimits.require("the number of reactors", count, 1, TargetLimits.MAX_REACTORS);
+            TargetLimits.require("the number of reactors", count, 1, TargetLimits.MAX_REACTORS);
+            reactors = new ReactorSpec(count, reactors.cpus());
+            return this;
+        }
+
+        /**
+         * Pins one reactor to each of these CPUs, such as {@code "0-3,8"}, with its memory on that CPU's NUMA node. The
+         * process must be allowed to run on them. If {@link #reactors} is set too, it must be their number.
+         */
+        public Builder cpus(String list) {
+            CpuList cpus = CpuList.parse(list);
+            var _ = Platform.system().cpus().pin(cpus);
+            reactors = new ReactorSpec(reactors.count(), cpus);
             return this;
         }
 
@@ -287,6 +302,7 @@ public final class Target implements Closeable {
          * @throws IOException if it cannot listen, or cannot use its storage, its memory or its trace file
          */
         public Target start() throws IOException {
+            Architecture.requireKnown();
             TargetSpec spec = new TargetSpec(
                     listeners.isEmpty()
                             ? List.of(ListenerSpec.of(ListenerSpec.DEFAULT_ENDPOINT))

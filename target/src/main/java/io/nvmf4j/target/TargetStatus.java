@@ -131,6 +131,12 @@ public sealed interface TargetStatus permits StatusSnapshot {
         /** How many queues it serves now. */
         int queues();
 
+        /** The CPUs to which it is kept, such as {@code 3} or {@code 0-15}. Empty if it runs wherever the process may. */
+        Optional<String> cpus();
+
+        /** The NUMA node of those CPUs, on which it keeps its memory. */
+        Optional<Integer> node();
+
         Duration working();
 
         /** How long it has polled and found nothing to do. */

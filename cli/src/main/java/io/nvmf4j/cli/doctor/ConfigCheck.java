@@ -5,6 +5,8 @@ import io.nvmf4j.cli.doctor.DoctorReport.Severity;
 import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.diagnosis.Diagnosis;
 import io.nvmf4j.core.diagnosis.FailureCause;
+import io.nvmf4j.core.machine.CpuList;
+import io.nvmf4j.core.machine.CpuTopology;
 import io.nvmf4j.core.machine.RdmaDeviceInfo;
 import io.nvmf4j.core.machine.RdmaSetup;
 import io.nvmf4j.core.memory.LockedMemory;
@@ -20,6 +22,7 @@ import io.nvmf4j.proto.Text;
 import io.nvmf4j.proto.fabrics.Endpoint;
 import io.nvmf4j.proto.fabrics.TransportType;
 import io.nvmf4j.target.internal.sizing.TargetCapacity;
+import io.nvmf4j.target.internal.spec.ReactorSpec;
 import io.nvmf4j.target.internal.spec.TargetLimits;
 import io.nvmf4j.target.internal.spec.TransportSpec;
 import java.io.IOException;
@@ -38,7 +41,7 @@ record ConfigCheck(DoctorReport report, RdmaSetup setup, LockedMemory memory) {
     /** Checks whether a target with the default settings could start on RDMA. */
     void defaults() {
         capacity(
-                TargetLimits.defaultReactors(),
+                ReactorSpec.DEFAULT,
                 TargetLimits.DEFAULT_MAX_QUEUES,
                 TargetLimits.DEFAULT_TRANSFER_BYTES,
                 TransportSpec.DEFAULTS);
@@ -57,17 +60,31 @@ record ConfigCheck(DoctorReport report, RdmaSetup setup, LockedMemory memory) {
         report.unchecked("listeners", "whether each port is free, since a target may be running");
         if (rdma) {
             Config.Settings settings = config.settings();
-            int reactors = settings.reactors().orElse(TargetLimits.defaultReactors());
             capacity(
-                            reactors,
+                            settings.reactorSpec(),
                             settings.maxQueues().orElse(TargetLimits.DEFAULT_MAX_QUEUES),
                             settings.maxTransferBytes().orElse(TargetLimits.DEFAULT_TRANSFER_BYTES),
                             settings.transport().spec())
                     .ifPresent(capacity -> report.devices.stream()
                             .flatMap(device -> device.info().stream())
-                            .forEach(info -> limits(info, capacity, reactors)));
+                            .forEach(info -> limits(info, capacity)));
         }
+        config.settings().cpus().ifPresent(this::cpus);
         storage(config);
+    }
+
+    /** Only a warning, because a service may be allowed other CPUs than this command is. */
+    private void cpus(CpuList cpus) {
+        try {
+            var _ = CpuTopology.ofProcess().pin(cpus);
+            report.ok("cpus", "reactors can be pinned to " + cpus);
+        } catch (IllegalArgumentException e) {
+            report.warning(
+                    "cpus",
+                    FailureCause.CONFIGURATION,
+                    "a target started like this command would refuse its cpus",
+                    String.valueOf(e.getMessage()));
+        }
     }
 
     private void listener(Endpoint listener) throws IOException {
@@ -91,7 +108,8 @@ record ConfigCheck(DoctorReport report, RdmaSetup setup, LockedMemory memory) {
         }
     }
 
-    private Optional<TargetCapacity> capacity(int reactors, int maxQueues, int transferBytes, TransportSpec settings) {
+    private Optional<TargetCapacity> capacity(
+            ReactorSpec reactors, int maxQueues, int transferBytes, TransportSpec settings) {
         try {
             TargetCapacity capacity = TargetCapacity.of(
                     memory,
@@ -112,8 +130,9 @@ record ConfigCheck(DoctorReport report, RdmaSetup setup, LockedMemory memory) {
     /**
      * Each queue needs a queue pair, a memory region and at most one completion queue. Each buffer pool needs a region.
      */
-    private void limits(RdmaDeviceInfo info, TargetCapacity capacity, int reactors) {
-        int room = Math.min(Math.min(info.queuePairs(), info.completionQueues()), info.regions() - reactors - 1);
+    private void limits(RdmaDeviceInfo info, TargetCapacity capacity) {
+        int room = Math.min(
+                Math.min(info.queuePairs(), info.completionQueues()), info.regions() - capacity.reactors() - 1);
         if (room < capacity.queues()) {
             report.warning(
                     "capacity",

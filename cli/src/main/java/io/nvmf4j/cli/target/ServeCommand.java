@@ -4,6 +4,7 @@ import io.nvmf4j.cli.io.ExitStatus;
 import io.nvmf4j.cli.options.AddressOptions;
 import io.nvmf4j.cli.options.Subcommand;
 import io.nvmf4j.cli.options.TraceOptions;
+import io.nvmf4j.core.machine.CpuList;
 import io.nvmf4j.core.machine.RdmaSysfs;
 import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.daemon.Daemon;
@@ -69,6 +70,7 @@ public final class ServeCommand extends Subcommand {
             "--state-dir",
             "--metrics",
             "--reactors",
+            "--cpus",
             "--in-capsule-data-size",
             "--no-relaxed-ordering",
             "--no-shared-receive-queues",
@@ -118,8 +120,17 @@ public final class ServeCommand extends Subcommand {
     @Option(
             names = "--reactors",
             paramLabel = "N",
-            description = "The number of threads that serve I/O. The default is one for every two processors, up to 4.")
+            description = "The number of threads that serve I/O. The default is one for every two processors, up to 32,"
+                    + " as far as memory allows.")
     private @Nullable Integer reactors;
+
+    @Option(
+            names = "--cpus",
+            paramLabel = "LIST",
+            description =
+                    "Pin one of those threads to each of these CPUs, such as 0-3,8. It replaces the file's reactors"
+                            + " and cpus.")
+    private @Nullable String cpus;
 
     @Option(
             names = "--cntlid-range",
@@ -198,7 +209,8 @@ public final class ServeCommand extends Subcommand {
 
     private Config.Settings overridden(Config.Settings settings) {
         return new Config.Settings(
-                Optional.ofNullable(reactors).or(settings::reactors),
+                Optional.ofNullable(reactors).or(() -> cpus == null ? settings.reactors() : Optional.empty()),
+                Optional.ofNullable(cpus).map(CpuList::parse).or(settings::cpus),
                 settings.maxQueues(),
                 settings.maxTransferBytes(),
                 transport.config().or(settings.transport()),

@@ -232,6 +232,14 @@ class DoctorMachineTest {
     }
 
     @Test
+    void cpusThatThisMachineLacksAreAWarning() throws Exception {
+        machine.device("mlx5_0", "lo");
+        Cli cli = withConfig("[target]\ncpus = 8191\n" + RDMA_LISTENER + SUBSYSTEM);
+        assertFinds(cli, 0, "warning configuration");
+        assertThat(cli.out()).contains("no online CPU 8191");
+    }
+
+    @Test
     void aSmallDeviceIsHeldAgainstTheConfiguration() throws Exception {
         memlockBytes = LockedMemory.UNLIMITED;
         machine.device("small0", "lo")

@@ -176,6 +176,8 @@ class ServeTest {
             --size 1M --cntlid-range 9-1 | controller id
             --size 1M --cntlid-range 9 | MIN-MAX
             --size 1M --reactors 0 | reactors
+            --size 1M --cpus 8191 | no online CPU 8191
+            --size 1M --cpus 0x3 | such as 0-3,8
             --size 1M --engine steam | io_uring
             --size 1M --block-size 8k | --block-size
             --size 1M --read-only | --read-only

@@ -118,7 +118,7 @@ class StatusTest {
                     && second.number("/reactors/1/seconds/sleeping") > first.number("/reactors/1/seconds/sleeping");
         });
         assertThat(target.run("status").succeeds().out())
-                .containsPattern("(?m)^0 +1 .*\\d% +[\\d.]+% +[\\d.]+%$")
+                .containsPattern("(?m)^0 +\\S+ +\\S+ +1 .*\\d% +[\\d.]+% +[\\d.]+%$")
                 .doesNotContain("RDMA");
         assertThat(target.scrape())
                 .contains(

@@ -1,5 +1,7 @@
 package io.nvmf4j.daemon.config;
 
+import io.nvmf4j.core.machine.CpuList;
+import io.nvmf4j.target.internal.spec.ReactorSpec;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
@@ -33,6 +35,7 @@ public record Config(
     /** The settings that only a restart can change. */
     public record Settings(
             Optional<Integer> reactors,
+            Optional<CpuList> cpus,
             Optional<Integer> maxQueues,
             Optional<Integer> maxTransferBytes,
             TransportConfig transport,
@@ -43,9 +46,15 @@ public record Config(
                 Optional.empty(),
                 Optional.empty(),
                 Optional.empty(),
+                Optional.empty(),
                 TransportConfig.DEFAULTS,
                 Optional.empty(),
                 Optional.empty(),
                 Optional.empty());
+
+        /** Throws {@link IllegalArgumentException} if {@code reactors} and {@code cpus} disagree. */
+        public ReactorSpec reactorSpec() {
+            return new ReactorSpec(reactors.orElse(0), cpus.orElse(CpuList.EMPTY));
+        }
     }
 }

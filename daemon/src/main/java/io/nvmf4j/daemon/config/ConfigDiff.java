@@ -103,6 +103,7 @@ public final class ConfigDiff {
 
     private static Map<String, Object> settings(Config.Settings target) {
         Map<String, Object> all = map("reactors", target.reactors(), "max_queues", target.maxQueues());
+        all.putAll(map("cpus", target.cpus()));
         all.putAll(map("max_transfer", target.maxTransferBytes(), "state_dir", target.stateDirectory()));
         TransportConfig transport = target.transport();
         all.putAll(map("in_capsule_data_size", transport.inCapsuleBytes()));

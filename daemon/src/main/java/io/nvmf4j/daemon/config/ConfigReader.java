@@ -2,6 +2,7 @@ package io.nvmf4j.daemon.config;
 
 import static io.nvmf4j.daemon.config.TableReader.validated;
 
+import io.nvmf4j.core.machine.CpuList;
 import io.nvmf4j.initiator.Addresses;
 import io.nvmf4j.proto.Text;
 import io.nvmf4j.proto.fabrics.ConnectData;
@@ -77,6 +78,7 @@ final class ConfigReader {
         Target.Builder validator = Target.builder();
         Config.Settings settings = new Config.Settings(
                 table.get("reactors", text -> validated(integer(text), validator::reactors)),
+                table.list("cpus", CpuList::parse).keySet().stream().reduce(CpuList::with),
                 table.get("max_queues", text -> validated(integer(text), validator::maxQueues)),
                 table.get(
                         "max_transfer",
@@ -89,6 +91,11 @@ final class ConfigReader {
                 table.get("state_dir", this::path),
                 table.get("control", this::path),
                 table.get("metrics", text -> validated(text, MetricsAddress::parse)));
+        try {
+            var _ = settings.reactorSpec();
+        } catch (IllegalArgumentException e) {
+            table.error("cpus", String.valueOf(e.getMessage()));
+        }
         table.refuseUnknown();
         return settings;
     }

@@ -5,6 +5,7 @@ import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 
 /**
  * One reactor's load and counters.
@@ -12,7 +13,14 @@ import java.util.Map;
  * @param load how it spent the report's interval, as shares that add up to 1
  * @param seconds how it has spent the time since the target started
  */
-record ReactorRow(String name, int queues, Activities load, Activities seconds, Map<String, Long> rdma) {
+record ReactorRow(
+        String name,
+        Optional<String> cpus,
+        Optional<Integer> node,
+        int queues,
+        Activities load,
+        Activities seconds,
+        Map<String, Long> rdma) {
     record Activities(double working, double spinning, double sleeping) {
         private static Activities of(ReactorStatus status) {
             return new Activities(
@@ -39,7 +47,13 @@ record ReactorRow(String name, int queues, Activities load, Activities seconds, 
     static ReactorRow between(ReactorStatus earlier, ReactorStatus now) {
         Activities seconds = Activities.of(now);
         return new ReactorRow(
-                now.name(), now.queues(), seconds.sharesSince(Activities.of(earlier)), seconds, now.rdmaCounters());
+                now.name(),
+                now.cpus(),
+                now.node(),
+                now.queues(),
+                seconds.sharesSince(Activities.of(earlier)),
+                seconds,
+                now.rdmaCounters());
     }
 
     static Map<String, Long> sumRdma(List<ReactorRow> reactors) {

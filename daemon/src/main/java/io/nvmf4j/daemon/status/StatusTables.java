@@ -49,7 +49,7 @@ public final class StatusTables {
         table(out, row(TRAFFIC, "HOST", "SUBSYSTEM", "CONNECTED FROM"), report.hosts(), StatusTables::host);
         table(
                 out,
-                List.of("REACTOR", "QUEUES", "WORKING", "SPINNING", "SLEEPING"),
+                List.of("REACTOR", "CPUS", "NODE", "QUEUES", "WORKING", "SPINNING", "SLEEPING"),
                 report.reactors(),
                 StatusTables::reactor);
         if (report.rdma().values().stream().anyMatch(total -> total > 0)) {
@@ -90,7 +90,12 @@ public final class StatusTables {
                         row.load().working(), row.load().spinning(), row.load().sleeping())
                 .map(share -> String.format(Locale.ROOT, "%.1f%%", 100 * share))
                 .toList();
-        return row(load, row.name(), row.queues());
+        return row(
+                load,
+                row.name(),
+                row.cpus().orElse("any"),
+                row.node().map(String::valueOf).orElse("any"),
+                row.queues());
     }
 
     private static List<String> departure(DepartureRow row) {

@@ -35,7 +35,13 @@ class RdmaCountersTest {
 
     private static ReactorRow reactor(String name, long reads) {
         return new ReactorRow(
-                name, 1, new Activities(0.25, 0.125, 0.625), new Activities(2, 1, 5), Map.of("reads", reads));
+                name,
+                Optional.empty(),
+                Optional.empty(),
+                1,
+                new Activities(0.25, 0.125, 0.625),
+                new Activities(2, 1, 5),
+                Map.of("reads", reads));
     }
 
     @Test

@@ -19,6 +19,7 @@ import io.nvmf4j.target.internal.spec.Credentials;
 import io.nvmf4j.target.internal.spec.ListenerSpec;
 import io.nvmf4j.target.internal.spec.NamespacePolicy;
 import io.nvmf4j.target.internal.spec.NamespaceSpec;
+import io.nvmf4j.target.internal.spec.ReactorSpec;
 import io.nvmf4j.target.internal.spec.SubsystemSpec;
 import io.nvmf4j.target.internal.spec.TargetLimits;
 import io.nvmf4j.target.internal.spec.TargetSpec;
@@ -110,7 +111,7 @@ final class TargetFixture implements LogTap.Listener, AutoCloseable {
                     new TargetSpec(
                             List.of(ListenerSpec.of(endpoint)),
                             List.of(subsystem()),
-                            1,
+                            ReactorSpec.of(1),
                             TargetLimits.DEFAULT_MAX_QUEUES,
                             TargetLimits.DEFAULT_TRANSFER_BYTES,
                             TransportSpec.DEFAULTS,

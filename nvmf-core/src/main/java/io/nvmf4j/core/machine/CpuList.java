@@ -81,6 +81,12 @@ public final class CpuList {
         return cpus.get(cpu);
     }
 
+    public CpuList with(CpuList other) {
+        BitSet both = (BitSet) cpus.clone();
+        both.or(other.cpus);
+        return new CpuList(both);
+    }
+
     CpuList without(CpuList other) {
         BitSet rest = (BitSet) cpus.clone();
         rest.andNot(other.cpus);

@@ -1,6 +1,7 @@
 package io.nvmf4j.core.reactor;
 
 import io.nvmf4j.core.log.InternalErrors;
+import io.nvmf4j.core.machine.CpuPlacement;
 import io.nvmf4j.core.os.Clock;
 import io.nvmf4j.core.reactor.ReactorLoad.Activity;
 import java.io.IOException;
@@ -48,6 +49,7 @@ public final class Reactor implements Executor {
     private long selectedNanos;
     private long timersStarted;
     private volatile boolean stopping;
+    private volatile CpuPlacement placement = CpuPlacement.ANYWHERE;
 
     public Reactor(String name, Clock clock, Selector selector) {
         this.name = name;
@@ -65,6 +67,16 @@ public final class Reactor implements Executor {
 
     public ReactorLoad load() {
         return load;
+    }
+
+    /** Where its thread runs, and so where its memory belongs. Any thread may ask. */
+    public CpuPlacement placement() {
+        return placement;
+    }
+
+    /** Records the placement, before the reactor has queues. Whoever runs the reactor confines the thread. */
+    public void setPlacement(CpuPlacement placement) {
+        this.placement = placement;
     }
 
     /** The time at which this turn began. */

@@ -22,6 +22,7 @@ public final class ReactorThread {
             start(reactor, true);
             return;
         }
+        reactor.setPlacement(placement);
         CompletableFuture<Void> confined = new CompletableFuture<>();
         thread(reactor, () -> {
             try (var _ = CpuAffinity.confine(placement)) {

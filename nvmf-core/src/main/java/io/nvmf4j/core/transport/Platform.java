@@ -35,9 +35,11 @@ public interface Platform {
     /** Starts a reactor for I/O queues. The caller stops it. */
     Reactor startDataReactor(String name) throws IOException;
 
-    /** The same on chosen CPUs, which only the real machine has. */
+    /** The same on chosen CPUs. A simulated machine only records them. */
     default Reactor startDataReactor(String name, CpuPlacement placement) throws IOException {
-        return startDataReactor(name);
+        Reactor reactor = startDataReactor(name);
+        reactor.setPlacement(placement);
+        return reactor;
     }
 
     /** Makes a reactor without a thread. The caller runs its turns and closes it. */

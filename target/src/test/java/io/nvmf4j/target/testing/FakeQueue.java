@@ -76,7 +76,7 @@ public final class FakeQueue implements TargetQueue {
     public static FakeQueue open(TargetBench bench, String peer, int port, int queueId, int entries) {
         InetSocketAddress address = new InetSocketAddress(InetAddress.ofLiteral("127.0.0.1"), port);
         InetSocketAddress remote = new InetSocketAddress(InetAddress.ofLiteral(peer), port);
-        if (!(bench.acceptors.get(port).admit(new Acceptor.Request(address, remote, queueId, entries, null))
+        if (!(bench.acceptors.get(port).admit(new Acceptor.Request(address, remote, queueId, entries, bench.device))
                 instanceof Acceptor.Admitted admitted)) {
             return null;
         }

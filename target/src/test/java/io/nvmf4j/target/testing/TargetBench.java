@@ -2,6 +2,7 @@ package io.nvmf4j.target.testing;
 
 import io.nvmf4j.backends.Backend;
 import io.nvmf4j.core.concurrent.Futures;
+import io.nvmf4j.core.machine.CpuTopology;
 import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.core.memory.MemoryLimits;
 import io.nvmf4j.core.reactor.EpollSelector;
@@ -10,6 +11,7 @@ import io.nvmf4j.core.transport.Acceptor;
 import io.nvmf4j.core.transport.HostSession;
 import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.core.transport.Transport;
+import io.nvmf4j.core.transport.TransportDevice;
 import io.nvmf4j.core.transport.TransportListener;
 import io.nvmf4j.proto.admin.NamespaceIds;
 import io.nvmf4j.proto.fabrics.Endpoint;
@@ -22,6 +24,7 @@ import io.nvmf4j.target.internal.spec.DerivedIds;
 import io.nvmf4j.target.internal.spec.ListenerSpec;
 import io.nvmf4j.target.internal.spec.NamespacePolicy;
 import io.nvmf4j.target.internal.spec.NamespaceSpec;
+import io.nvmf4j.target.internal.spec.ReactorSpec;
 import io.nvmf4j.target.internal.spec.SubsystemSpec;
 import io.nvmf4j.target.internal.spec.TargetLimits;
 import io.nvmf4j.target.internal.spec.TargetSpec;
@@ -61,9 +64,14 @@ public final class TargetBench implements Platform, Transport, AutoCloseable {
     public int bytesPerEntry = 4096 + 128;
     public TransportSpec transport = TransportSpec.DEFAULTS;
     public int reactorCount = 2;
+    public CpuTopology cpus = Platform.super.cpus();
     public int transferBytes = TargetLimits.DEFAULT_TRANSFER_BYTES;
     public Path stateDirectory;
     public boolean addressIsGone;
+
+    /** The device on which connections arrive, or null as on TCP. */
+    public TransportDevice device;
+
     public TargetEngine engine;
 
     /** While set, it gets the blocking tasks, which then do not run. */
@@ -120,7 +128,7 @@ public final class TargetBench implements Platform, Transport, AutoCloseable {
                 new TargetSpec(
                         listeners,
                         List.of(subsystems),
-                        reactorCount,
+                        ReactorSpec.of(reactorCount),
                         maxQueues,
                         transferBytes,
                         transport,
@@ -212,6 +220,11 @@ public final class TargetBench implements Platform, Transport, AutoCloseable {
     @Override
     public MemoryLimits memory() {
         return memory;
+    }
+
+    @Override
+    public CpuTopology cpus() {
+        return cpus;
     }
 
     @Override

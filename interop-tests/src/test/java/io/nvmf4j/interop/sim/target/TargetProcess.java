@@ -11,6 +11,7 @@ import io.nvmf4j.proto.fabrics.Endpoint;
 import io.nvmf4j.target.internal.engine.TargetEngine;
 import io.nvmf4j.target.internal.spec.ListenerSpec;
 import io.nvmf4j.target.internal.spec.NamespaceSpec;
+import io.nvmf4j.target.internal.spec.ReactorSpec;
 import io.nvmf4j.target.internal.spec.SubsystemSpec;
 import io.nvmf4j.target.internal.spec.TargetLimits;
 import io.nvmf4j.target.internal.spec.TargetSpec;
@@ -71,7 +72,7 @@ public final class TargetProcess {
                     new TargetSpec(
                             List.copyOf(listeners.values()),
                             subsystems.values().stream().map(Served::spec).toList(),
-                            machine.reactors(),
+                            ReactorSpec.of(machine.reactors()),
                             TargetLimits.DEFAULT_MAX_QUEUES,
                             TargetLimits.DEFAULT_TRANSFER_BYTES,
                             TransportSpec.DEFAULTS,

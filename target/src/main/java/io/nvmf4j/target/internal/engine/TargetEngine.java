@@ -1,6 +1,8 @@
 package io.nvmf4j.target.internal.engine;
 
 import io.nvmf4j.core.concurrent.Futures;
+import io.nvmf4j.core.machine.CpuPlacement;
+import io.nvmf4j.core.memory.MemoryLimits;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Timer;
@@ -10,6 +12,7 @@ import io.nvmf4j.proto.fabrics.NvmeUri;
 import io.nvmf4j.target.internal.controller.Registry;
 import io.nvmf4j.target.internal.nvm.TargetNamespace;
 import io.nvmf4j.target.internal.queue.PollGroup;
+import io.nvmf4j.target.internal.sizing.ReactorPlan;
 import io.nvmf4j.target.internal.sizing.TargetSizing;
 import io.nvmf4j.target.internal.spec.ListenerSpec;
 import io.nvmf4j.target.internal.spec.NamespaceSpec;
@@ -74,30 +77,43 @@ public final class TargetEngine {
         List<PollGroup> pollGroups = new ArrayList<>();
         try {
             ConfigConflicts.checkAll(spec.subsystems());
-            boolean pinned = false;
-            for (ListenerSpec listener : spec.listeners()) {
-                pinned |= platform.transport(listener.endpoint().transport()).pinsMemory();
-            }
-            TargetSizing sizing = TargetSizing.fit(
-                    platform.lockedMemory(),
-                    platform.memory(),
-                    pinned,
-                    spec.reactors(),
-                    spec.maxTransferBytes(),
-                    spec.transport());
+            ReactorPlan.Sizer sizer = sizer(platform, spec);
+            List<CpuPlacement> placements = ReactorPlan.of(spec.reactors(), platform.cpus(), sizer);
+            TargetSizing sizing = sizer.fit(placements.size());
             Region adminPool = Region.allocate(sizing.adminPoolBytes());
             Reactor control = platform.startControlReactor("nvmf4j-target-control");
             pollGroups.add(new PollGroup(PollGroup.CONTROL, control, adminPool, sizing.adminSpareBytes()));
-            for (int i = 0; i < spec.reactors(); i++) {
-                Region pool = Region.allocate(sizing.poolBytes());
-                pollGroups.add(
-                        new PollGroup(i, platform.startDataReactor("nvmf4j-target-" + i), pool, sizing.spareBytes()));
+            for (int i = 0; i < placements.size(); i++) {
+                pollGroups.add(startPollGroup(platform, i, placements.get(i), sizing));
             }
             List<PollGroup> ioGroups = List.copyOf(pollGroups.subList(1, pollGroups.size()));
             return new TargetEngine(spec, new Registry(platform, sizing, pollGroups.getFirst(), ioGroups));
         } catch (IOException | RuntimeException e) {
             pollGroups.forEach(TargetEngine::stop);
             closeBackends(spec.subsystems());
+            throw e;
+        }
+    }
+
+    private static ReactorPlan.Sizer sizer(Platform platform, TargetSpec spec) throws IOException {
+        boolean anyPins = false;
+        for (ListenerSpec listener : spec.listeners()) {
+            anyPins |= platform.transport(listener.endpoint().transport()).pinsMemory();
+        }
+        boolean pinned = anyPins;
+        MemoryLimits limits = platform.memory();
+        return reactors -> TargetSizing.fit(
+                platform.lockedMemory(), limits, pinned, reactors, spec.maxTransferBytes(), spec.transport());
+    }
+
+    private static PollGroup startPollGroup(Platform platform, int index, CpuPlacement placement, TargetSizing sizing)
+            throws IOException {
+        Region pool = Region.allocate(sizing.poolBytes(), placement.node());
+        try {
+            Reactor reactor = platform.startDataReactor("nvmf4j-target-" + index, placement);
+            return new PollGroup(index, reactor, pool, sizing.spareBytes());
+        } catch (IOException | RuntimeException e) {
+            pool.free();
             throw e;
         }
     }

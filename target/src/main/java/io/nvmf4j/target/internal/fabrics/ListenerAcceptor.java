@@ -14,6 +14,7 @@ import io.nvmf4j.target.internal.controller.TargetListener;
 import io.nvmf4j.target.internal.nvm.NvmQueuePair;
 import io.nvmf4j.target.internal.queue.DisconnectReason;
 import io.nvmf4j.target.internal.queue.PollGroup;
+import io.nvmf4j.target.internal.queue.PollGroupChooser;
 import io.nvmf4j.target.internal.queue.QueuePair;
 import io.nvmf4j.target.internal.sizing.QueueBudget;
 import io.nvmf4j.target.internal.spec.ListenerSpec;
@@ -21,8 +22,6 @@ import java.lang.System.Logger.Level;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.time.Duration;
-import java.util.Collections;
-import java.util.Comparator;
 import java.util.LinkedHashSet;
 import java.util.Optional;
 import java.util.Set;
@@ -132,7 +131,8 @@ public final class ListenerAcceptor implements Acceptor {
             return new Refused(reason);
         }
         int entries = Math.min(request.entries(), budget.maxEntries);
-        PollGroup pollGroup = admin ? registry.controlGroup : leastLoadedPollGroup();
+        PollGroup pollGroup =
+                admin ? registry.controlGroup : PollGroupChooser.choose(registry.pollGroups, request.device());
         QueuePair.Setup setup = new QueuePair.Setup(
                 this,
                 request,
@@ -173,10 +173,6 @@ public final class ListenerAcceptor implements Acceptor {
             }
         }
         return true;
-    }
-
-    private PollGroup leastLoadedPollGroup() {
-        return Collections.min(registry.pollGroups, Comparator.comparingInt(pollGroup -> pollGroup.queueCount));
     }
 
     @Override

@@ -24,10 +24,6 @@ public final class TargetLimits {
 
     private TargetLimits() {}
 
-    public static int defaultReactors() {
-        return Math.clamp(Runtime.getRuntime().availableProcessors() / 2, 1, 4);
-    }
-
     public static int require(String what, int value, int min, int max) {
         if (value < min || value > max) {
             throw new IllegalArgumentException(what + " must be from " + min + " to " + max + ", not " + value);

@@ -9,7 +9,7 @@ import org.jspecify.annotations.Nullable;
 public record TargetSpec(
         List<ListenerSpec> listeners,
         List<SubsystemSpec> subsystems,
-        int reactors,
+        ReactorSpec reactors,
         int maxQueues,
         int maxTransferBytes,
         TransportSpec transport,
