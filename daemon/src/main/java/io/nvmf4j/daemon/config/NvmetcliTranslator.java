@@ -1,6 +1,5 @@
 package io.nvmf4j.daemon.config;
 
-import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.daemon.config.ConfigNode.Group;
 import io.nvmf4j.proto.Text;
 import io.nvmf4j.proto.fabrics.Endpoint;
@@ -239,7 +238,7 @@ final class NvmetcliTranslator {
                 .mapToInt(size -> size.orElse(usual))
                 .min()
                 .orElse(usual);
-        int chosen = Math.min(least, TransportSpec.MAX_IN_CAPSULE_BYTES) / Region.PAGE_BYTES * Region.PAGE_BYTES;
+        int chosen = TransportSpec.inCapsuleBytesWithin(least);
         if (chosen != usual) {
             target.put("in_capsule_data_size", 1, chosen);
         }

@@ -15,7 +15,7 @@ public record TransportSpec(int inCapsuleBytes, boolean relaxedOrdering, boolean
             Region.PAGE_BYTES, RdmaSettings.DEFAULTS.relaxedOrdering(), RdmaSettings.DEFAULTS.sharedReceiveQueues());
 
     /** No target has a smaller MDTS, so what fits in a capsule is always a valid transfer. */
-    public static final int MAX_IN_CAPSULE_BYTES = 32 << 10;
+    private static final int MAX_IN_CAPSULE_BYTES = 32 << 10;
 
     public static int requireInCapsuleBytes(long bytes) {
         if (bytes < 0 || bytes > MAX_IN_CAPSULE_BYTES || bytes % Region.PAGE_BYTES != 0) {
@@ -23,6 +23,11 @@ public record TransportSpec(int inCapsuleBytes, boolean relaxedOrdering, boolean
                     + Region.PAGE_BYTES + " up to " + MAX_IN_CAPSULE_BYTES + " bytes, not " + bytes);
         }
         return (int) bytes;
+    }
+
+    /** The largest valid size that is not above this one. */
+    public static int inCapsuleBytesWithin(int bytes) {
+        return Math.min(bytes, MAX_IN_CAPSULE_BYTES) / Region.PAGE_BYTES * Region.PAGE_BYTES;
     }
 
     public RdmaSettings rdma(@Nullable Duration ackTimeout) {
