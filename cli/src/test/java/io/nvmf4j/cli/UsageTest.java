@@ -79,6 +79,8 @@ class UsageTest {
             info nvme+tcp://127.0.0.1:1 -n other | once
             info nvme+tcp://127.0.0.1:1 --hostid 1-2-3-4-5 | UUID
             info nvme+tcp://127.0.0.1:1 -k soon | seconds
+            info nvme+tcp://127.0.0.1:1 --ack-timeout 14 | its unit
+            info nvme+tcp://127.0.0.1:1 --ack-timeout 61s | from 8us to 60s
             info nvme+tcp://127.0.0.1:1 -Q 1 | queue size
             perf nvme+tcp://127.0.0.1:1 --rw write | --overwrite
             perf nvme+tcp://127.0.0.1:1 --verify | --overwrite

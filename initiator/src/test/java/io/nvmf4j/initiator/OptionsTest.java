@@ -71,6 +71,22 @@ class OptionsTest {
         assertThatIllegalArgumentException().isThrownBy(() -> builder.hostId(new UUID(0, 0)));
     }
 
+    @Test
+    void keepsAndChecksTheRdmaSettings() {
+        assertThat(Options.defaults().ackTimeout()).isEmpty();
+        assertThat(Options.defaults().relaxedOrdering()).isTrue();
+        Options.Builder builder =
+                Options.builder().ackTimeout(Duration.ofMillis(4)).relaxedOrdering(false);
+        Options copy = builder.build().toBuilder().build();
+        assertThat(copy.ackTimeout()).contains(Duration.ofMillis(4));
+        assertThat(copy.relaxedOrdering()).isFalse();
+        for (Duration bad : List.of(Duration.ofNanos(-1), Duration.ZERO, Duration.ofSeconds(61), Options.FOREVER)) {
+            assertThatIllegalArgumentException()
+                    .isThrownBy(() -> builder.ackTimeout(bad))
+                    .withMessageContaining("from 8us to 60s");
+        }
+    }
+
     private void write(String name, String content) throws IOException {
         Files.createDirectories(root.resolve(name).getParent());
         Files.writeString(root.resolve(name), content);

@@ -2,6 +2,7 @@ package io.nvmf4j.initiator.internal.device;
 
 import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.machine.CpuPlacement;
+import io.nvmf4j.core.os.Architecture;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.trace.Trace;
 import io.nvmf4j.core.transport.Platform;
@@ -67,6 +68,7 @@ public final class InitiatorRuntime {
 
     public static synchronized InitiatorRuntime system() {
         if (system == null) {
+            Architecture.requireKnown();
             system = new InitiatorRuntime(Platform.system(), Tuning.standard());
         }
         return system;

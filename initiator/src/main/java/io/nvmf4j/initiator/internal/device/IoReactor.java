@@ -188,6 +188,7 @@ final class IoReactor implements Executor {
     /** The CPUs were checked when they were chosen, but the process may have lost one since. */
     private void runAt(CpuPlacement placement) {
         try (var _ = CpuAffinity.confine(placement)) {
+            reactor.setPlacement(placement);
             run();
         } catch (IOException e) {
             MultipathNamespace.LOG.log(Level.WARNING, reactor.name() + " runs on any CPU: " + e.getMessage());

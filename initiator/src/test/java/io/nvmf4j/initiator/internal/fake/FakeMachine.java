@@ -201,7 +201,10 @@ public final class FakeMachine implements Platform {
 
             @Override
             public HostSession openSession(Platform platform, Reactor control, HostSession.Settings settings) {
-                return new FakeSession(targets.get(settings.target().getHostString()), control, FakeMachine.this);
+                var session =
+                        new FakeSession(targets.get(settings.target().getHostString()), control, FakeMachine.this);
+                session.settings = settings;
+                return session;
             }
         };
     }

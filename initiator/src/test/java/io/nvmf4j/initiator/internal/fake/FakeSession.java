@@ -26,6 +26,7 @@ public final class FakeSession implements HostSession {
     public final List<FakeQueue> queues = new ArrayList<>();
     final Set<Region> regions = new LinkedHashSet<>();
     public final Set<Region> readOnly = new LinkedHashSet<>();
+    public Settings settings;
     public PortListener portListener;
     public int configuration;
     public boolean closed;

@@ -3,6 +3,7 @@ package io.nvmf4j.initiator.internal.multipath;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.nvmf4j.core.memory.LockedMemory;
+import io.nvmf4j.core.transport.RdmaSettings;
 import io.nvmf4j.initiator.ConnectFailedException;
 import io.nvmf4j.initiator.DeviceListener;
 import io.nvmf4j.initiator.Geometry;
@@ -109,6 +110,14 @@ class OpeningTest extends OnFakeMachine {
         assertThat(statusOf(queue)).isZero();
         assertThat(readOnly).containsExactly(true, true, true);
         target.script = _ -> false;
+    }
+
+    @Test
+    void givesTheTransportItsRdmaSettings() {
+        options.ackTimeout(Duration.ofMillis(4)).relaxedOrdering(false);
+        open();
+        assertThat(target.sessions.getFirst().settings.rdma())
+                .isEqualTo(new RdmaSettings(Duration.ofMillis(4), false, false));
     }
 
     @Test
