@@ -66,6 +66,9 @@ class BindingsTest {
     private static final Map<String, Set<String>> USED_MEMBERS =
             Map.of("ibv_context_ops", Set.of("poll_cq", "req_notify_cq", "post_send", "post_recv", "post_srq_recv"));
 
+    /** These end with a mutex, which is larger on aarch64. We never allocate one, and read only what comes before it. */
+    private static final Set<String> WITH_MUTEX = Set.of("ibv_context", "ibv_qp");
+
     @Test
     void everySizeOffsetAndConstantIsTheCompilers(@TempDir Path directory) throws Exception {
         Map<String, Long> ours = new TreeMap<>();
@@ -73,7 +76,9 @@ class BindingsTest {
             GroupLayout layout = (GroupLayout) Class.forName(rdma_h.class.getPackageName() + "." + name)
                     .getMethod("layout")
                     .invoke(null);
-            ours.put("sizeof(struct " + name + ")", layout.byteSize());
+            if (!WITH_MUTEX.contains(name)) {
+                ours.put("sizeof(struct " + name + ")", layout.byteSize());
+            }
             addMembers(ours, name, "", 0, layout);
         }
         for (Method constant : rdma_h.class.getDeclaredMethods()) {
@@ -120,6 +125,9 @@ class BindingsTest {
             Map<String, Long> values, String structure, String prefix, long base, GroupLayout layout) {
         for (MemoryLayout member : layout.memberLayouts()) {
             String name = member.name().orElse(null);
+            if (WITH_MUTEX.contains(structure) && "mutex".equals(name)) {
+                return;
+            }
             if (name == null
                     || !USED_MEMBERS.getOrDefault(structure, Set.of(name)).contains(name)) {
                 continue;
