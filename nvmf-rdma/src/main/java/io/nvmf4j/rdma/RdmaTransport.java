@@ -1,6 +1,7 @@
 package io.nvmf4j.rdma;
 
 import io.nvmf4j.core.machine.RdmaDeviceInfo;
+import io.nvmf4j.core.machine.RdmaSysfs;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.transport.Acceptor;
 import io.nvmf4j.core.transport.HostSession;
@@ -20,6 +21,7 @@ import io.nvmf4j.rdma.verbs.NativeVerbs;
 import io.nvmf4j.rdma.verbs.Verbs;
 import java.io.IOException;
 import java.util.List;
+import java.util.Optional;
 
 /** NVMe/RDMA, with one reliable-connected queue pair for each NVMe queue. Thread-safe. */
 public final class RdmaTransport implements Transport {
@@ -61,6 +63,11 @@ public final class RdmaTransport implements Transport {
     @Override
     public List<RdmaDeviceInfo> adapters() throws IOException {
         return verbs.describeDevices();
+    }
+
+    @Override
+    public Optional<RdmaSysfs> sysfs() {
+        return verbs.sysfs();
     }
 
     @Override

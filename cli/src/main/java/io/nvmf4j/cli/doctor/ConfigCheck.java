@@ -7,6 +7,7 @@ import io.nvmf4j.core.diagnosis.Diagnosis;
 import io.nvmf4j.core.diagnosis.FailureCause;
 import io.nvmf4j.core.machine.CpuList;
 import io.nvmf4j.core.machine.CpuTopology;
+import io.nvmf4j.core.machine.IwarpPorts;
 import io.nvmf4j.core.machine.RdmaDeviceInfo;
 import io.nvmf4j.core.machine.RdmaSetup;
 import io.nvmf4j.core.memory.LockedMemory;
@@ -57,6 +58,11 @@ record ConfigCheck(DoctorReport report, RdmaSetup setup, LockedMemory memory) {
                 report.unchecked("listeners", listener + " needs RDMA");
             }
         }
+        new IwarpPorts(setup.machine())
+                .checkListeners(config.listeners().stream()
+                        .map(ListenerConfig::endpoint)
+                        .toList())
+                .forEach(clash -> report.found("listeners", Severity.FAULT, clash));
         report.unchecked("listeners", "whether each port is free, since a target may be running");
         if (rdma) {
             Config.Settings settings = config.settings();

@@ -7,6 +7,7 @@ import io.nvmf4j.backends.file.EngineSelector;
 import io.nvmf4j.cli.doctor.DoctorReport.Severity;
 import io.nvmf4j.core.diagnosis.Diagnosis;
 import io.nvmf4j.core.diagnosis.FailureCause;
+import io.nvmf4j.core.machine.IwarpPorts;
 import io.nvmf4j.core.machine.RdmaDeviceInfo;
 import io.nvmf4j.core.machine.RdmaSetup;
 import io.nvmf4j.core.machine.RdmaSysfs;
@@ -49,7 +50,11 @@ record MachineCheck(DoctorReport report, RdmaSetup setup, LockedMemory memory) {
             }
             return false;
         }
-        return ports();
+        boolean works = ports();
+        new IwarpPorts(setup.machine())
+                .checkPortMapper()
+                .ifPresent(found -> report.found("ports", Severity.WARNING, found));
+        return works;
     }
 
     void memlock() {

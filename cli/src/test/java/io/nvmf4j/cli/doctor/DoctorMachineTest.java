@@ -97,6 +97,32 @@ class DoctorMachineTest {
     }
 
     @Test
+    void anIwarpAdapterNeedsItsPortMapper() throws Exception {
+        String sockets =
+                "  sl  local_address rem_address   st\n  1: 00000000:0044 0100007F:0F5F 07 00000000:00000000\n";
+        machine.device("irdma0", "lo").write("sys/class/infiniband/irdma0/node_type", "4: RNIC");
+        machine.write("proc/net/udp", sockets);
+        assertFinds(doctor(), 0, "warning no-iwpmd");
+        machine.write("proc/net/udp", sockets + " 22: 00000000:0F5F 00000000:0000 07 00000000:00000000");
+        assertFinds(doctor(), 0);
+        machine.write("proc/net/udp", sockets).write("sys/class/infiniband/irdma0/node_desc", "Software iWARP stack");
+        assertFinds(doctor(), 0);
+    }
+
+    @Test
+    void anRdmaAndATcpListenerCannotShareAPortOnIwarp() throws Exception {
+        String tcp = "[[listener]]\naddress = 'nvme+tcp://%s'\n" + RDMA_LISTENER + "[[subsystem]]\nnqn = '" + Cli.NQN
+                + "'\nallow_any_host = true\n" + Running.namespace(1, "mem:1M");
+        machine.device("irdma0", "lo");
+        assertFinds(withConfig(tcp.formatted("127.0.0.1:4420")), 0);
+        machine.write("sys/class/infiniband/irdma0/node_type", "4: RNIC");
+        assertFinds(withConfig(tcp.formatted("127.0.0.1:4420")), 1, "fault iwarp-port-clash");
+        assertFinds(withConfig(tcp.formatted("0.0.0.0:4420")), 1, "fault iwarp-port-clash");
+        assertFinds(withConfig(tcp.formatted("127.0.0.1:4421")), 0);
+        assertFinds(withConfig(tcp.formatted("[::]:4420")), 0);
+    }
+
+    @Test
     void aMissingLibraryHidesTheProviders() throws Exception {
         machine.device("mlx5_0", "lo");
         RdmaSetup bare = new RdmaSetup(new RdmaSysfs(root), () -> {

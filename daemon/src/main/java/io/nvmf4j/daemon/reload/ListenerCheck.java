@@ -1,5 +1,7 @@
 package io.nvmf4j.daemon.reload;
 
+import io.nvmf4j.core.diagnosis.Diagnosis;
+import io.nvmf4j.core.machine.IwarpPorts;
 import io.nvmf4j.core.machine.RdmaSysfs;
 import io.nvmf4j.daemon.config.ConfigDiff;
 import io.nvmf4j.daemon.config.IpAddresses;
@@ -40,7 +42,7 @@ final class ListenerCheck {
     static List<String> takenPorts(List<ListenerConfig> desired, List<URI> listening) {
         List<Endpoint> ours =
                 listening.stream().map(uri -> NvmeUri.of(uri).endpoint()).toList();
-        List<String> problems = new ArrayList<>();
+        List<String> problems = new ArrayList<>(iwarpClashes(desired));
         for (ListenerConfig listener : desired) {
             Endpoint endpoint = listener.endpoint();
             if (endpoint.transport() == TransportType.TCP
@@ -56,6 +58,20 @@ final class ListenerCheck {
             }
         }
         return problems;
+    }
+
+    private static List<String> iwarpClashes(List<ListenerConfig> desired) {
+        try {
+            return new IwarpPorts(RdmaSysfs.SYSTEM)
+                            .checkListeners(desired.stream()
+                                    .map(ListenerConfig::endpoint)
+                                    .toList())
+                            .stream()
+                            .map(Diagnosis::message)
+                            .toList();
+        } catch (IOException e) {
+            return List.of("cannot list this machine's addresses: " + e.getMessage());
+        }
     }
 
     /** Whether one of our own listeners has this port, which is no error. An iWARP listener holds its TCP port too. */

@@ -10,6 +10,8 @@ public enum FailureCause {
     DEVICE_NODE("device-node", "a device node is missing, or closed to this process"),
     PORT_DOWN("port-down", "the link is down, or InfiniBand has no subnet manager"),
     NO_GID("no-gid", "the device's interface has no address here, as in a container on an overlay network"),
+    NO_IWPMD("no-iwpmd", "the kernel may give an iWARP connection's port to a TCP socket too"),
+    IWARP_PORT_CLASH("iwarp-port-clash", "iWARP runs on TCP, so it cannot share an address and port with NVMe/TCP"),
     MEMLOCK("memlock", "the limit on locked memory is too low"),
     DEVICE_LIMIT("device-limit", "the RDMA device has too little room for the queues"),
     ENGINE("engine-unavailable", "the system does not offer this way of doing file I/O"),

@@ -3,6 +3,7 @@ package io.nvmf4j.core.trace;
 import io.nvmf4j.core.machine.CpuPlacement;
 import io.nvmf4j.core.machine.CpuTopology;
 import io.nvmf4j.core.machine.RdmaDeviceInfo;
+import io.nvmf4j.core.machine.RdmaSysfs;
 import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.core.memory.MemoryLimits;
 import io.nvmf4j.core.reactor.Reactor;
@@ -15,6 +16,7 @@ import io.nvmf4j.proto.fabrics.TransportType;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.Executor;
 import java.util.random.RandomGenerator;
 
@@ -99,6 +101,11 @@ record TracedPlatform(Platform delegate, TraceRing ring) implements Platform {
         @Override
         public List<RdmaDeviceInfo> adapters() throws IOException {
             return delegate.adapters();
+        }
+
+        @Override
+        public Optional<RdmaSysfs> sysfs() {
+            return delegate.sysfs();
         }
 
         @Override

@@ -1,12 +1,14 @@
 package io.nvmf4j.core.transport;
 
 import io.nvmf4j.core.machine.RdmaDeviceInfo;
+import io.nvmf4j.core.machine.RdmaSysfs;
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.proto.fabrics.TransportType;
 import java.io.IOException;
 import java.net.BindException;
 import java.util.List;
+import java.util.Optional;
 
 /**
  * An NVMe transport, for both the host and the target. It moves commands and their data, and handles SGLs, memory keys,
@@ -29,6 +31,11 @@ public interface Transport {
     /** The RDMA devices that the transport can open. It may block, and fails if the libraries are missing. */
     default List<RdmaDeviceInfo> adapters() throws IOException {
         return List.of();
+    }
+
+    /** The sysfs that describes the transport's RDMA devices, if it has real ones. */
+    default Optional<RdmaSysfs> sysfs() {
+        return Optional.empty();
     }
 
     /**

@@ -3,6 +3,7 @@ package io.nvmf4j.target.testing;
 import io.nvmf4j.backends.Backend;
 import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.machine.CpuTopology;
+import io.nvmf4j.core.machine.RdmaSysfs;
 import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.core.memory.MemoryLimits;
 import io.nvmf4j.core.reactor.EpollSelector;
@@ -38,6 +39,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Random;
 import java.util.Set;
 import java.util.UUID;
@@ -68,6 +70,7 @@ public final class TargetBench implements Platform, Transport, AutoCloseable {
     public int transferBytes = TargetLimits.DEFAULT_TRANSFER_BYTES;
     public Path stateDirectory;
     public boolean addressIsGone;
+    public RdmaSysfs sysfs;
 
     /** The device on which connections arrive, or null as on TCP. */
     public TransportDevice device;
@@ -250,6 +253,11 @@ public final class TargetBench implements Platform, Transport, AutoCloseable {
     @Override
     public long pinnedBytesPerTargetQueue(int entries, int inCapsuleBytes) {
         return (long) entries * bytesPerEntry;
+    }
+
+    @Override
+    public Optional<RdmaSysfs> sysfs() {
+        return Optional.ofNullable(sysfs);
     }
 
     @Override

@@ -46,6 +46,9 @@ public final class TargetListener {
     private volatile byte[] anaStates;
     private @Nullable InetAddress address;
 
+    /** The address and port on which it listens, or is about to. */
+    private @Nullable InetSocketAddress held;
+
     /** Why it is not listening, or null while it is. */
     private @Nullable String problem = "it is starting";
 
@@ -106,10 +109,17 @@ public final class TargetListener {
 
     public void onResolved(InetAddress resolved) {
         address = resolved;
+        held = new InetSocketAddress(resolved, endpoint.port());
     }
 
     public void onBound(int port) {
         endpoint = new Endpoint(endpoint.transport(), endpoint.host(), port);
+        held = new InetSocketAddress(address(), port);
+    }
+
+    /** The address and port on which it listens, or is about to. */
+    public Optional<InetSocketAddress> held() {
+        return Optional.ofNullable(held);
     }
 
     public boolean isListening() {
@@ -123,6 +133,9 @@ public final class TargetListener {
     /** Records why it is not listening, or with null that it is. */
     public void setProblem(@Nullable String reason) {
         problem = reason;
+        if (reason != null) {
+            held = null;
+        }
     }
 
     public int anaState(int group) {

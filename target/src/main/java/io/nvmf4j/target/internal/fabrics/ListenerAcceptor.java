@@ -1,6 +1,10 @@
 package io.nvmf4j.target.internal.fabrics;
 
 import io.nvmf4j.core.concurrent.Futures;
+import io.nvmf4j.core.diagnosis.Diagnosis;
+import io.nvmf4j.core.machine.IwarpPorts;
+import io.nvmf4j.core.machine.RdmaSysfs;
+import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Timer;
 import io.nvmf4j.core.transport.Acceptor;
@@ -8,6 +12,7 @@ import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.core.transport.Transport;
 import io.nvmf4j.core.transport.TransportListener;
 import io.nvmf4j.proto.fabrics.Endpoint;
+import io.nvmf4j.proto.fabrics.TransportType;
 import io.nvmf4j.target.internal.admin.AdminQueuePair;
 import io.nvmf4j.target.internal.controller.Registry;
 import io.nvmf4j.target.internal.controller.TargetListener;
@@ -18,11 +23,13 @@ import io.nvmf4j.target.internal.queue.PollGroupChooser;
 import io.nvmf4j.target.internal.queue.QueuePair;
 import io.nvmf4j.target.internal.sizing.QueueBudget;
 import io.nvmf4j.target.internal.spec.ListenerSpec;
+import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.LinkedHashSet;
+import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
@@ -93,8 +100,31 @@ public final class ListenerAcceptor implements Acceptor {
         ListenerSpec spec = listener.spec();
         TransportListener.Settings settings = new TransportListener.Settings(
                 local, spec.typeOfService(), registry.sizing.settings().rdma(spec.ackTimeout()));
-        return Futures.call(
-                registry.platform.blocking(), () -> transport.listen(registry.platform, control, settings, this));
+        List<InetSocketAddress> others = registry.listeners().stream()
+                .filter(other ->
+                        other.endpoint().transport() != listener.endpoint().transport())
+                .flatMap(other -> other.held().stream())
+                .filter(other -> other.getPort() == local.getPort())
+                .toList();
+        boolean rdma = listener.endpoint().transport() == TransportType.RDMA;
+        return Futures.call(registry.platform.blocking(), () -> {
+            for (InetSocketAddress other : others) {
+                requireApart(rdma ? local : other, rdma ? other : local);
+            }
+            return transport.listen(registry.platform, control, settings, this);
+        });
+    }
+
+    /** The kernel may let both listeners bind, as it does not know an iWARP adapter's ports. It may block. */
+    private void requireApart(InetSocketAddress rdma, InetSocketAddress tcp) throws IOException {
+        Optional<RdmaSysfs> sysfs =
+                registry.platform.transport(TransportType.RDMA).sysfs();
+        Optional<Diagnosis> clash =
+                sysfs.isEmpty() ? Optional.empty() : new IwarpPorts(sysfs.get()).checkPair(rdma, tcp);
+        if (clash.isPresent()) {
+            throw Transport.listenFailure(
+                    clash.get().message(), Errno.EADDRINUSE, clash.get().failure());
+        }
     }
 
     private void onBound(TransportListener opened) {
