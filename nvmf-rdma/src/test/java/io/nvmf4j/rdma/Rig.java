@@ -63,9 +63,6 @@ final class Rig implements Acceptor {
     /** For listeners that are opened later. */
     RdmaSettings targetSettings = RdmaSettings.DEFAULTS;
 
-    /** The most entries that a queue is admitted with. */
-    int mostEntries = MAX_ENTRIES;
-
     private final List<TestHost> hosts = new ArrayList<>();
     private final List<Region> regions = new ArrayList<>();
 
@@ -130,7 +127,7 @@ final class Rig implements Acceptor {
     TestHost dial(HostSession session, int queueId, int entries) {
         TestHost host = new TestHost(this, session, allocate((long) entries * BUFFER_BYTES));
         hosts.add(host);
-        var settings = new HostSession.QueueSettings(queueId, entries, 1, IN_CAPSULE_BYTES, TIMEOUT);
+        var settings = new HostSession.QueueSettings(queueId, entries, 1, inCapsuleBytes(), TIMEOUT);
         control.execute(() -> host.connected = session.connect(settings, hostReactor, host));
         return host;
     }
@@ -171,6 +168,11 @@ final class Rig implements Acceptor {
         CompletableFuture<Void> done = CompletableFuture.runAsync(task, reactor);
         platform.settle();
         assertThat(done).isCompleted();
+    }
+
+    /** Like a real target, it takes no data in capsules where a receive has only one piece. */
+    int inCapsuleBytes() {
+        return targetDevice.limits().maxSges() > 1 ? IN_CAPSULE_BYTES : 0;
     }
 
     TestTarget target() {
@@ -214,7 +216,7 @@ final class Rig implements Acceptor {
         TestTarget end = new TestTarget(pool, targets.size() % 4 * (long) MAX_ENTRIES * BUFFER_BYTES);
         targets.add(end);
         return new Admitted(
-                targetReactor, pool, Math.min(request.entries(), mostEntries), IN_CAPSULE_BYTES, counters, end);
+                targetReactor, pool, Math.min(request.entries(), MAX_ENTRIES), inCapsuleBytes(), counters, end);
     }
 
     @Override

@@ -17,6 +17,7 @@ import io.nvmf4j.rdma.verbs.CmId;
 import io.nvmf4j.rdma.verbs.ProtectionDomain;
 import io.nvmf4j.rdma.verbs.RcQueuePair;
 import io.nvmf4j.rdma.verbs.RdmaDevice;
+import io.nvmf4j.rdma.verbs.SharedReceiveQueue;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.time.Duration;
@@ -112,12 +113,23 @@ public final class CmConnection {
     /** Creates the queue pair and its buffers. After a failure, {@link #release} frees whatever was created. */
     public QueuePairResources createQueuePair(
             RdmaDevice device, ProtectionDomain domain, QueuePairLayout wanted, Reactor owner) throws IOException {
+        return createQueuePair(device, domain, wanted, null, owner);
+    }
+
+    /** The same, on a shared receive queue if the layout has one. */
+    public QueuePairResources createQueuePair(
+            RdmaDevice device,
+            ProtectionDomain domain,
+            QueuePairLayout wanted,
+            @Nullable SharedReceiveQueue receives,
+            Reactor owner)
+            throws IOException {
         QueuePairLayout layout = wanted.fitTo(device);
         LockedMemory budget = context.platform().lockedMemory();
-        Region requests = allocate(SendQueue.requestBytes(layout) + ReceiveQueue.requestBytes(layout));
+        Region requests = allocate(SendQueue.requestBytes(layout) + ReceiveQueue.requestBytes(layout), owner);
         MemoryRegistration capsules = MemoryRegistration.of(
                 domain,
-                allocate(layout.pinnedBytes()),
+                allocate(layout.pinnedBytes(), owner),
                 ProtectionDomain.LOCAL_WRITE,
                 budget,
                 "a queue of " + layout.receives() + " entries");
@@ -132,11 +144,10 @@ public final class CmConnection {
         long ringBytes = RingMemory.of(device.limits(), budget).queuePairBytes(layout.queuePairSizes(true));
         budget.reserve(ringBytes, "the rings of a queue of " + layout.receives() + " entries");
         onRelease(() -> budget.release(ringBytes));
-        CompletionPoller poller =
-                shared.completionQueues.reserve(owner, layout.sends() + layout.receives(), this, budget);
+        CompletionPoller poller = shared.completionQueues.reserve(owner, layout, receives, this, budget);
         RcQueuePair created;
         try {
-            created = createWithInlineIfPossible(domain, poller, layout);
+            created = createWithInlineIfPossible(domain, poller, receives, layout);
         } catch (IOException e) {
             throw RdmaErrors.resourceFailure("create a queue pair on " + device.name(), e, budget);
         }
@@ -150,10 +161,16 @@ public final class CmConnection {
                 shrinkTo(granted, layout),
                 created,
                 granted.inlineBytes() >= layout.sendEntryBytes(),
-                device.limits().iwarp(),
                 poller,
                 capsules,
                 requests);
+    }
+
+    /** Allocates memory near the queue's owner, until the connection is released. */
+    public Region allocate(long sizeBytes, Reactor owner) throws IOException {
+        Region region = Region.allocate(sizeBytes, owner.placement().node());
+        onRelease(region::free);
+        return region;
     }
 
     /** Requests a connection, as {@link CmId#connect} does. */
@@ -244,20 +261,24 @@ public final class CmConnection {
 
     /** No device attribute gives the limit for inline data, so this tries again without it. */
     private RcQueuePair createWithInlineIfPossible(
-            ProtectionDomain domain, CompletionPoller poller, QueuePairLayout layout) throws IOException {
+            ProtectionDomain domain,
+            CompletionPoller poller,
+            @Nullable SharedReceiveQueue receives,
+            QueuePairLayout layout)
+            throws IOException {
         try {
-            return id().createQueuePair(domain, poller.completions, null, layout.queuePairSizes(true));
+            return id().createQueuePair(domain, poller.completions, receives, layout.queuePairSizes(true));
         } catch (ErrnoException e) {
             if (e.errno() != Errno.EINVAL) {
                 throw e;
             }
-            return id().createQueuePair(domain, poller.completions, null, layout.queuePairSizes(false));
+            return id().createQueuePair(domain, poller.completions, receives, layout.queuePairSizes(false));
         }
     }
 
     /** Some devices grant less than was asked for, without failing. Each entry needs a receive and a send. */
     private QueuePairLayout shrinkTo(RcQueuePair.Sizes granted, QueuePairLayout layout) throws IOException {
-        int entries = Math.min(granted.sends(), granted.receives());
+        int entries = layout.sharedReceives() > 0 ? granted.sends() : Math.min(granted.sends(), granted.receives());
         if (entries < layout.receives()) {
             throw FailureCause.DEVICE_LIMIT.failure(
                     name + " was granted " + entries + " entries, not " + layout.receives(),
@@ -267,13 +288,7 @@ public final class CmConnection {
             throw FailureCause.DEVICE_LIMIT.failure(
                     name + " cannot receive a command and its data apart", "turn in-capsule data off");
         }
-        return new QueuePairLayout(
-                layout.receives(),
-                layout.receiveEntryBytes(),
-                layout.inCapsuleBytes(),
-                Math.min(layout.sends(), granted.sends()),
-                layout.sendEntryBytes(),
-                Math.min(layout.sendSges(), granted.sendSges()));
+        return layout.withSendsAtMost(granted.sends(), granted.sendSges());
     }
 
     /** Runs on the thread that fetched the event. */
@@ -334,11 +349,5 @@ public final class CmConnection {
         if (told != null) {
             context.control().execute(() -> event.accept(told));
         }
-    }
-
-    private Region allocate(long sizeBytes) throws IOException {
-        Region region = Region.allocate(sizeBytes);
-        onRelease(region::free);
-        return region;
     }
 }

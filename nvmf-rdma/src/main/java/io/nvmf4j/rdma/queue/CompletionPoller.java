@@ -4,6 +4,8 @@ import io.nvmf4j.core.reactor.Poller;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Selector;
 import io.nvmf4j.core.transport.DisconnectKind;
+import io.nvmf4j.core.transport.RdmaCounters;
+import io.nvmf4j.core.transport.RdmaCounters.Counter;
 import io.nvmf4j.rdma.verbs.CompletionQueue;
 import io.nvmf4j.rdma.verbs.WorkRequests;
 import java.io.IOException;
@@ -22,7 +24,8 @@ import org.jspecify.annotations.Nullable;
  * The reactor's thread owns it. It is registered with the reactor only while a queue is attached.
  *
  * <p>Each work request carries its queue's tag: a generation in the high bits, and an index into {@code queues} in the
- * low bits. The generation reveals a late completion for a queue that has been detached.
+ * low bits. The generation reveals a late completion for a queue that has been detached. A request of a
+ * shared receive queue belongs to no queue, so its completion goes by the number of the queue pair.
  */
 final class CompletionPoller implements Poller {
     /** Smaller than a deep queue, so that the peer works on one batch while this side works on the next. */
@@ -40,6 +43,11 @@ final class CompletionPoller implements Poller {
     private static final int DESTROYS_PER_PAUSE = 8;
 
     final CompletionQueue completions;
+    final QueuesByNumber byNumber = new QueuesByNumber();
+
+    /** A target's queues replace these with those of their reactor. */
+    RdmaCounters counters = new RdmaCounters();
+
     private final Reactor reactor;
     private final MemorySegment batch = Arena.ofAuto().allocate(BATCH * WorkRequests.COMPLETION_BYTES, 64);
     private final long batchAddress = batch.address();
@@ -51,7 +59,7 @@ final class CompletionPoller implements Poller {
     private Selector.@Nullable Watch watch;
     private boolean armed;
     private final Queue<Runnable> waitingDestroys = new ArrayDeque<>();
-    private final List<Runnable> destroyed = new ArrayList<>();
+    private final List<Runnable> afterPause = new ArrayList<>();
     private int runningDestroys;
     private int endingCount;
 
@@ -137,13 +145,23 @@ final class CompletionPoller implements Poller {
 
     /** A destroy has returned. The action runs once the pause is over, and that queue pair's completions are gone. */
     void onDestroyed(Runnable action) {
-        destroyed.add(action);
+        afterPause.add(action);
         if (--runningDestroys == 0) {
             polling = true;
             pollUntilEmpty(); // Their entries in the completion queue are about to be reused.
-            destroyed.forEach(reactor::execute);
-            destroyed.clear();
+            afterPause.forEach(reactor::execute);
+            afterPause.clear();
             startDestroys();
+        }
+    }
+
+    /** Handles the completions that are there now, and then runs the action. During a pause, both wait for its end. */
+    void afterEmptying(Runnable action) {
+        if (polling) {
+            pollUntilEmpty();
+            action.run();
+        } else {
+            afterPause.add(action);
         }
     }
 
@@ -158,6 +176,7 @@ final class CompletionPoller implements Poller {
             return 0;
         }
         int count = completions.poll(batchAddress, BATCH);
+        counters.add(Counter.POLLS, 1);
         if (count <= 0) {
             // On irdma, a poll ends at the flush entry of an empty work queue, of which a queue pair has two.
             for (int i = 0; count == 0 && i < 2 * endingCount; i++) {
@@ -166,8 +185,12 @@ final class CompletionPoller implements Poller {
             if (count < 0) {
                 onBroken("ibv_poll_cq");
                 return 0;
+            } else if (count == 0) {
+                counters.add(Counter.EMPTY_POLLS, 1);
+                return 0;
             }
         }
+        counters.add(Counter.COMPLETIONS, count);
         for (int i = 0; i < count; i++) {
             dispatch(batchAddress + i * WorkRequests.COMPLETION_BYTES);
         }
@@ -210,9 +233,10 @@ final class CompletionPoller implements Poller {
 
     private void dispatch(long completion) {
         long id = WorkRequests.getLong(completion + WorkRequests.COMPLETION_ID);
-        int tag = WorkRequestIds.tag(id);
-        RdmaQueue queue = queues[tag & INDEX_MASK];
-        if (queue == null || queue.tag != tag) {
+        RdmaQueue queue = WorkRequestIds.kind(id) == WorkRequestIds.SHARED_RECEIVE
+                ? byNumber.find(WorkRequests.getInt(completion + WorkRequests.COMPLETION_QUEUE_PAIR))
+                : byTag(WorkRequestIds.tag(id));
+        if (queue == null) {
             return;
         }
         try {
@@ -226,6 +250,11 @@ final class CompletionPoller implements Poller {
             reactor.report(e);
             queue.fail("internal error: " + e, DisconnectKind.ERROR);
         }
+    }
+
+    private @Nullable RdmaQueue byTag(int tag) {
+        RdmaQueue queue = queues[tag & INDEX_MASK];
+        return queue != null && queue.tag == tag ? queue : null;
     }
 
     private void startDestroys() {

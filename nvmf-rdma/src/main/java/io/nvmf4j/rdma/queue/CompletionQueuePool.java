@@ -4,14 +4,19 @@ import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.rdma.diagnosis.RdmaErrors;
 import io.nvmf4j.rdma.verbs.RdmaDevice;
+import io.nvmf4j.rdma.verbs.SharedReceiveQueue;
 import java.io.IOException;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Shares one device's completion queues among the queue pairs of each reactor, so that an idle turn costs a few polls
  * however many connections there are. An overrun is fatal and not every device can resize a completion queue, so each
- * queue pair reserves its worst case. When there is no room, a new completion queue doubles the total. Thread-safe;
+ * queue pair reserves its worst case, and so does a shared receive queue, once in each completion queue that its
+ * queue pairs use. When there is no room, a new completion queue doubles the total. Thread-safe;
  * methods may block.
  */
 final class CompletionQueuePool {
@@ -24,6 +29,7 @@ final class CompletionQueuePool {
         final int entries;
         final long pinnedBytes;
         final LockedMemory budget;
+        final Map<SharedReceiveQueue, Integer> queuePairCounts = new HashMap<>();
         int reserved;
 
         SharedQueue(Reactor owner, RdmaDevice device, int entries, LockedMemory budget) throws IOException {
@@ -39,6 +45,11 @@ final class CompletionQueuePool {
                 throw RdmaErrors.resourceFailure("create a completion queue on " + device.name(), e, budget);
             }
         }
+
+        /** The entries that a queue pair takes beside those that are here. */
+        int entriesFor(QueuePairLayout layout, @Nullable SharedReceiveQueue receives) {
+            return worstCase(layout) - (queuePairCounts.containsKey(receives) ? layout.sharedReceives() : 0);
+        }
     }
 
     private final RdmaDevice device;
@@ -49,24 +60,35 @@ final class CompletionQueuePool {
     }
 
     /** Reserves room until the connection is released. */
-    synchronized CompletionPoller reserve(Reactor owner, int entries, CmConnection connection, LockedMemory budget)
+    synchronized CompletionPoller reserve(
+            Reactor owner,
+            QueuePairLayout layout,
+            @Nullable SharedReceiveQueue receives,
+            CmConnection connection,
+            LockedMemory budget)
             throws IOException {
-        SharedQueue queue = withRoom(owner, entries, budget);
-        queue.reserved += entries;
-        connection.onRelease(() -> release(queue, entries));
+        SharedQueue queue = withRoom(owner, layout, receives, budget);
+        queue.reserved += queue.entriesFor(layout, receives);
+        if (receives != null) {
+            queue.queuePairCounts.merge(receives, 1, Integer::sum);
+        }
+        connection.onRelease(() -> release(queue, layout, receives));
         return queue.poller;
     }
 
-    private SharedQueue withRoom(Reactor owner, int entries, LockedMemory budget) throws IOException {
+    private SharedQueue withRoom(
+            Reactor owner, QueuePairLayout layout, @Nullable SharedReceiveQueue receives, LockedMemory budget)
+            throws IOException {
         long total = 0;
         for (SharedQueue queue : queues) {
             if (queue.owner.equals(owner) && !queue.poller.isBroken()) {
-                if (queue.entries - queue.reserved >= entries) {
+                if (queue.entries - queue.reserved >= queue.entriesFor(layout, receives)) {
                     return queue;
                 }
                 total += queue.entries;
             }
         }
+        int entries = worstCase(layout);
         int wanted = Math.max(Math.clamp(total, SMALLEST_ENTRIES, LARGEST_ENTRIES), entries);
         // Drivers add an entry and round up to a power of two, so the room up to there is free.
         int rounded =
@@ -76,8 +98,16 @@ final class CompletionQueuePool {
         return queue;
     }
 
-    private synchronized void release(SharedQueue queue, int entries) throws IOException {
-        queue.reserved -= entries;
+    private static int worstCase(QueuePairLayout layout) {
+        return layout.sends() + layout.ownReceives() + layout.sharedReceives();
+    }
+
+    private synchronized void release(SharedQueue queue, QueuePairLayout layout, @Nullable SharedReceiveQueue receives)
+            throws IOException {
+        if (receives != null) {
+            queue.queuePairCounts.computeIfPresent(receives, (_, count) -> count == 1 ? null : count - 1);
+        }
+        queue.reserved -= queue.entriesFor(layout, receives);
         if (queue.reserved == 0) {
             queues.remove(queue);
             queue.poller.completions.close();

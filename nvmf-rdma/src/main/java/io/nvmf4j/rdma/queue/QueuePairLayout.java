@@ -13,21 +13,49 @@ import java.io.IOException;
  * page-aligned. The received entries follow, and then a ring of entries to send. An entry is an NVMe command or
  * completion.
  *
+ * @param receives how many entries the peer may have outstanding
  * @param receiveEntryBytes the size of a command at a target, or of a completion at a host
  * @param inCapsuleBytes the size of each receive's buffer for in-capsule data
+ * @param sharedReceives the size of the shared receive queue that it uses, or 0 if it has receives of its own
  */
 public record QueuePairLayout(
-        int receives, int receiveEntryBytes, int inCapsuleBytes, int sends, int sendEntryBytes, int sendSges) {
+        int receives,
+        int receiveEntryBytes,
+        int inCapsuleBytes,
+        int sends,
+        int sendEntryBytes,
+        int sendSges,
+        int sharedReceives) {
     /** A command needs an RDMA WRITE and a Send. The third is for a READ, or an earlier Send that is not yet reaped. */
     private static final int SENDS_PER_COMMAND = 3;
 
     public static QueuePairLayout ofTarget(int entries, int inCapsuleBytes) {
         return new QueuePairLayout(
-                entries, Command.BYTES, inCapsuleBytes, SENDS_PER_COMMAND * entries, Completion.BYTES, 1);
+                entries, Command.BYTES, inCapsuleBytes, SENDS_PER_COMMAND * entries, Completion.BYTES, 1, 0);
     }
 
     public static QueuePairLayout ofHost(int entries) {
-        return new QueuePairLayout(entries, Completion.BYTES, 0, entries, Command.BYTES, 2);
+        return new QueuePairLayout(entries, Completion.BYTES, 0, entries, Command.BYTES, 2, 0);
+    }
+
+    public QueuePairLayout withSharedReceives(int count) {
+        return new QueuePairLayout(receives, receiveEntryBytes, inCapsuleBytes, sends, sendEntryBytes, sendSges, count);
+    }
+
+    /** The same with at most this many sends, and SGEs in each. */
+    QueuePairLayout withSendsAtMost(int mostSends, int mostSges) {
+        return new QueuePairLayout(
+                receives,
+                receiveEntryBytes,
+                inCapsuleBytes,
+                Math.min(sends, mostSends),
+                sendEntryBytes,
+                Math.min(sendSges, mostSges),
+                sharedReceives);
+    }
+
+    public int ownReceives() {
+        return sharedReceives > 0 ? 0 : receives;
     }
 
     /** Fits the sizes to the device. The send queue and its SGEs may shrink, because that only costs speed. */
@@ -43,22 +71,17 @@ public record QueuePairLayout(
             throw FailureCause.DEVICE_LIMIT.failure(
                     device.name() + " cannot receive a command and its data apart", "turn in-capsule data off");
         }
-        int fewerSends = Math.min(sends, Math.min(limits.workRequests(), limits.completions() - receives));
-        return new QueuePairLayout(
-                receives,
-                receiveEntryBytes,
-                inCapsuleBytes,
-                fewerSends,
-                sendEntryBytes,
-                Math.min(sendSges, limits.maxSges()));
+        int completionsLeft = limits.completions() - ownReceives() - sharedReceives;
+        return withSendsAtMost(Math.min(limits.workRequests(), completionsLeft), limits.maxSges());
     }
 
     RcQueuePair.Sizes queuePairSizes(boolean inline) {
-        return new RcQueuePair.Sizes(sends, receives, sendSges, receiveSges(), inline ? sendEntryBytes : 0);
+        return new RcQueuePair.Sizes(sends, ownReceives(), sendSges, receiveSges(), inline ? sendEntryBytes : 0);
     }
 
+    /** The SGEs of each of its own receives. */
     int receiveSges() {
-        return inCapsuleBytes > 0 ? 2 : 1;
+        return sharedReceives > 0 ? 0 : inCapsuleBytes > 0 ? 2 : 1;
     }
 
     /** A power of two, so that a send's sequence number finds its place with a mask. */
@@ -67,11 +90,11 @@ public record QueuePairLayout(
     }
 
     long receiveEntriesOffset() {
-        return (long) receives * inCapsuleBytes;
+        return (long) ownReceives() * inCapsuleBytes;
     }
 
     long sendEntriesOffset() {
-        return receiveEntriesOffset() + Math.ceilDiv((long) receives * receiveEntryBytes, 64) * 64;
+        return receiveEntriesOffset() + Math.ceilDiv((long) ownReceives() * receiveEntryBytes, 64) * 64;
     }
 
     public long pinnedBytes() {

@@ -14,7 +14,6 @@ public record QueuePairResources(
         QueuePairLayout layout,
         RcQueuePair queuePair,
         boolean inline,
-        boolean iwarp,
         CompletionPoller poller,
         MemoryRegistration capsules,
         Region requests) {}

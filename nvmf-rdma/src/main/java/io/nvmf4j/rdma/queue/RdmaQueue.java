@@ -3,6 +3,7 @@ package io.nvmf4j.rdma.queue;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Timer;
 import io.nvmf4j.core.transport.DisconnectKind;
+import io.nvmf4j.core.transport.RdmaCounters;
 import io.nvmf4j.core.transport.TeardownHandler;
 import io.nvmf4j.rdma.diagnosis.DeviceErrors;
 import io.nvmf4j.rdma.queue.DeviceCommands.Priority;
@@ -20,6 +21,9 @@ import org.jspecify.annotations.Nullable;
  * devices never flush a request that was posted just after the error, and a removed device flushes nothing. So after a
  * timeout the queue pair is destroyed instead, which also ends DMA. If even that fails, the queue never reports that it
  * has drained.
+ *
+ * <p>With a shared receive queue, the drain also waits for the event LAST_WQE_REACHED, and then empties the completion
+ * queue. Most devices drop a destroyed queue pair's completions, and with them the shared buffers that they name.
  */
 public abstract class RdmaQueue {
     private static final System.Logger LOG = System.getLogger(RdmaQueue.class.getName());
@@ -49,6 +53,9 @@ public abstract class RdmaQueue {
     private final TeardownHandler handler;
     private final CompletionPoller poller;
     private final Timer timer;
+    private final int queuePairNumber;
+    private final boolean sharesReceives;
+    private boolean lastWqeReached;
     private State state = State.OPEN;
     private boolean flushScheduled;
 
@@ -72,6 +79,8 @@ public abstract class RdmaQueue {
         this.sends = new SendQueue(resources, tag);
         this.receives = new ReceiveQueue(resources, tag);
         this.timer = owner.timer(this::onTimer);
+        this.queuePairNumber = resources.queuePair().number();
+        this.sharesReceives = resources.layout().sharedReceives() > 0;
     }
 
     /** A capsule arrived in this buffer. The buffer is not reused until it is added to {@link #receives} again. */
@@ -83,8 +92,16 @@ public abstract class RdmaQueue {
     /** Called after each send completion, because the send queue has free entries again. */
     protected void onSendQueueSpace() {}
 
-    /** The queue pair is in the error state, and takes no more receives from its shared receive queue. */
-    protected void onLastWqeReached() {}
+    /** A request of the shared receive queue has completed. If it failed, the queue is no longer open. */
+    protected void onSharedReceive(long id, int lengthBytes) {}
+
+    /** Called before requests are posted, and after {@link #flushLater} even if the queue is no longer open. */
+    protected void beforePost() {}
+
+    /** Has the queue and its poller add to these counters. */
+    protected final void countIn(RdmaCounters counters) {
+        poller.counters = counters;
+    }
 
     protected final boolean isOpen() {
         return state == State.OPEN;
@@ -104,6 +121,23 @@ public abstract class RdmaQueue {
         }
     }
 
+    /**
+     * Runs the action, which lets the peer send, once the queue can receive. An earlier queue pair may have had the same
+     * number, so its completions from a shared receive queue are handled first. Call it after {@link #start}.
+     */
+    public final void whenReadyToReceive(Runnable action) {
+        if (!sharesReceives) {
+            action.run();
+            return;
+        }
+        poller.afterEmptying(() -> {
+            if (isOpen()) {
+                poller.byNumber.add(queuePairNumber, this);
+                action.run();
+            }
+        });
+    }
+
     protected final void flushLater() {
         if (!flushScheduled) {
             flushScheduled = true;
@@ -118,6 +152,9 @@ public abstract class RdmaQueue {
 
     /** A request has failed or was flushed. {@link #onCompletion} follows. */
     final void onFailed(long id, int status, int vendorError) {
+        if (status != WorkRequests.FLUSHED) {
+            poller.counters.add(RdmaCounters.Counter.ERRORS, 1);
+        }
         if (!canFail()) {
             return;
         }
@@ -132,8 +169,8 @@ public abstract class RdmaQueue {
             case WorkRequestIds.READ -> "an RDMA READ";
             default -> "a receive";
         };
-        boolean peersFault =
-                status == (kind == WorkRequestIds.RECEIVE ? WorkRequests.TOO_LONG : WorkRequests.REMOTE_ACCESS);
+        boolean receive = kind == WorkRequestIds.RECEIVE || kind == WorkRequestIds.SHARED_RECEIVE;
+        boolean peersFault = status == (receive ? WorkRequests.TOO_LONG : WorkRequests.REMOTE_ACCESS);
         fail(
                 DeviceErrors.failedRequest(status, vendorError, request, connection.name()),
                 peersFault ? DisconnectKind.ERROR : DisconnectKind.LINK_LOST);
@@ -150,7 +187,9 @@ public abstract class RdmaQueue {
     final void onCompletion(long id, int lengthBytes) {
         int kind = WorkRequestIds.kind(id);
         int number = WorkRequestIds.number(id);
-        if (kind == WorkRequestIds.RECEIVE) {
+        if (kind == WorkRequestIds.SHARED_RECEIVE) {
+            onSharedReceive(id, lengthBytes);
+        } else if (kind == WorkRequestIds.RECEIVE) {
             receives.onCompleted();
             if (isOpen()) {
                 onReceived(number, lengthBytes);
@@ -167,6 +206,13 @@ public abstract class RdmaQueue {
         if (!isOpen()) {
             advanceTeardown();
         }
+    }
+
+    /** The queue pair is in the error state, and takes no more shared receives. If it is idle, nothing else says so. */
+    final void onLastWqeReached() {
+        lastWqeReached = true;
+        pollAndFail(flushReason, flushKind);
+        advanceTeardown();
     }
 
     /** An event has ended the connection. Completions that arrived before it are handled first. */
@@ -207,6 +253,7 @@ public abstract class RdmaQueue {
                     "a queue is destroyed once, after it has drained, and this one is " + state);
         }
         state = State.DESTROYED;
+        poller.byNumber.remove(queuePairNumber, this);
         poller.detach(tag);
     }
 
@@ -216,11 +263,12 @@ public abstract class RdmaQueue {
 
     /** Returns whether everything was posted. */
     private boolean post() {
+        beforePost();
         if (!isOpen() || refused) {
             return false;
         }
         // Post receives first. A Send lets the peer send more, and iWARP disconnects if a message finds no receive.
-        int error = receives.post();
+        int error = receives.post(poller.counters);
         if (error != 0) {
             onRefused(error, "a receive");
         } else if ((error = sends.post()) != 0) {
@@ -275,10 +323,10 @@ public abstract class RdmaQueue {
     private void advanceTeardown() {
         if (state == State.LINGERING && sends.isIdle()) {
             beginDisconnect();
-        } else if (state == State.FLUSHING && sends.isIdle() && receives.isIdle()) {
+        } else if (state == State.FLUSHING && sends.isIdle() && (sharesReceives ? lastWqeReached : receives.isIdle())) {
             state = State.ENDING;
             timer.cancel();
-            owner.execute(this::drained);
+            owner.execute(sharesReceives ? () -> poller.afterEmptying(this::drained) : this::drained);
         }
     }
 

@@ -1,11 +1,12 @@
 package io.nvmf4j.rdma.queue;
 
+import io.nvmf4j.core.transport.RdmaCounters;
 import io.nvmf4j.rdma.verbs.RcQueuePair;
 import io.nvmf4j.rdma.verbs.WorkRequests;
 
 /**
  * The receive work requests of one queue pair. Each buffer has one, which is filled in once. Free ones are chained and
- * posted together. The queue's reactor owns it.
+ * posted together. With a shared receive queue there are none. The queue's reactor owns it.
  */
 public final class ReceiveQueue {
     private static final long STRIDE = WorkRequests.RECEIVE_BYTES + 2 * WorkRequests.SGE_BYTES;
@@ -28,7 +29,7 @@ public final class ReceiveQueue {
         requests = resources.requests().address() + SendQueue.requestBytes(layout);
         entries = capsules + layout.receiveEntriesOffset();
         entryBytes = layout.receiveEntryBytes();
-        for (int buffer = 0; buffer < layout.receives(); buffer++) {
+        for (int buffer = 0; buffer < layout.ownReceives(); buffer++) {
             long request = requests + buffer * STRIDE;
             long sges = request + WorkRequests.RECEIVE_BYTES;
             WorkRequests.putLong(
@@ -46,7 +47,7 @@ public final class ReceiveQueue {
     }
 
     public static long requestBytes(QueuePairLayout layout) {
-        return layout.receives() * STRIDE;
+        return layout.ownReceives() * STRIDE;
     }
 
     public long entryAddress(int buffer) {
@@ -63,15 +64,29 @@ public final class ReceiveQueue {
         last = request;
     }
 
-    /** Returns 0 or an error number. */
-    int post() {
+    /** Returns 0 or an error number. After an error, nothing more may be posted. */
+    int post(RdmaCounters counters) {
         if (unpostedCount == 0) {
             return 0;
         }
         WorkRequests.putLong(last + WorkRequests.RECEIVE_NEXT, 0);
         postedCount += unpostedCount;
         unpostedCount = 0;
-        return queuePair.postReceive(first);
+        counters.add(RdmaCounters.Counter.RECEIVE_DOORBELLS, 1);
+        int error = queuePair.postReceive(first);
+        if (error != 0) {
+            forgetRefused();
+        }
+        return error;
+    }
+
+    /** Refused requests never complete. If the device names none of the chain, all count, and the drain times out. */
+    private void forgetRefused() {
+        boolean refused = false;
+        for (long request = first; request != 0; request = WorkRequests.getLong(request + WorkRequests.RECEIVE_NEXT)) {
+            refused |= request == queuePair.refusedRequest();
+            postedCount -= refused ? 1 : 0;
+        }
     }
 
     void onCompleted() {

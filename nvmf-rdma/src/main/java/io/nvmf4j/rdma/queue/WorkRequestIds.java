@@ -1,6 +1,6 @@
 package io.nvmf4j.rdma.queue;
 
-/** The {@code wr_id} of a work request: its queue's tag in the high 32 bits, then a number, then two bits of kind. */
+/** The {@code wr_id} of a work request: its queue's tag in the high 32 bits, then a number, then three bits of kind. */
 final class WorkRequestIds {
     /** A Send, numbered in one sequence with the WRITEs. */
     static final int SEND = 0;
@@ -14,7 +14,10 @@ final class WorkRequestIds {
     /** An RDMA WRITE, numbered in one sequence with the Sends. */
     static final int WRITE = 3;
 
-    private static final int KIND_BITS = 2;
+    /** A receive of a shared receive queue, numbered by its buffer. It has a sequence number in place of a tag. */
+    static final int SHARED_RECEIVE = 4;
+
+    private static final int KIND_BITS = 3;
 
     /** Sequence numbers wrap here. */
     static final int NUMBER_MASK = -1 >>> KIND_BITS;

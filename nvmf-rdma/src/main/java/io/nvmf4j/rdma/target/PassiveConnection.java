@@ -13,6 +13,7 @@ import io.nvmf4j.rdma.queue.TransportContext;
 import io.nvmf4j.rdma.verbs.CmEvent;
 import io.nvmf4j.rdma.verbs.RdmaDevice;
 import java.io.IOException;
+import java.lang.System.Logger.Level;
 import java.util.Objects;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.jspecify.annotations.Nullable;
@@ -23,6 +24,9 @@ import org.jspecify.annotations.Nullable;
  * arrives before the ESTABLISHED event is served like any other.
  */
 final class PassiveConnection {
+    private static final System.Logger LOG = System.getLogger(PassiveConnection.class.getName());
+    private static final int RNR_TIMER_640_MICROSECONDS = 12;
+
     private final TransportContext context;
     private final TargetMemory memory;
     private final CmConnection connection;
@@ -91,16 +95,27 @@ final class PassiveConnection {
 
     /** Runs on the queue's owner. */
     private void attach(Acceptor.Admitted admitted, TargetQueueSetup setup) {
-        RdmaTargetQueue opened = new RdmaTargetQueue(connection, setup, () -> onFirstCommand(setup));
+        Runnable onFirstCommand = () -> onFirstCommand(setup);
+        RdmaTargetQueue opened = setup.group() == null
+                ? new RdmaTargetQueue(connection, setup, onFirstCommand)
+                : new SharedReceiveTargetQueue(connection, setup, setup.group(), onFirstCommand);
         if (!setup.limits().iwarp()) {
             opened.setReadDepth(offeredReadDepth(setup));
         }
         queue = opened;
         admitted.handler().onOpened(opened);
         opened.start();
+        opened.whenReadyToReceive(() -> accept(opened, setup));
+    }
+
+    private void accept(RdmaTargetQueue opened, TargetQueueSetup setup) {
+        Acceptor.Admitted admitted = setup.admitted();
         Step accept = () -> {
             if (connection.isUsable()) {
                 connection.id().accept(RdmaPrivateData.accept(admitted.entries()), offeredReadDepth(setup));
+                if (setup.group() != null) {
+                    shortenRnrTimer(setup);
+                }
             }
         };
         connection.steps.run(accept, admitted.owner(), failure -> {
@@ -123,6 +138,15 @@ final class PassiveConnection {
                     connection.id().notifyEstablished();
                 }
             });
+        }
+    }
+
+    /** A host that finds the shared receive queue empty waits this long to try again. Linux sets 655 ms. */
+    private static void shortenRnrTimer(TargetQueueSetup setup) {
+        try {
+            setup.resources().queuePair().minRnrTimer(RNR_TIMER_640_MICROSECONDS);
+        } catch (IOException e) {
+            LOG.log(Level.DEBUG, e.getMessage()); // The host may have left already. Otherwise it only costs time.
         }
     }
 

@@ -14,6 +14,7 @@ import io.nvmf4j.core.transport.TargetQueue;
 import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.Sgl;
 import io.nvmf4j.proto.Status;
+import io.nvmf4j.rdma.queue.CapsuleBuffers;
 import io.nvmf4j.rdma.queue.CmConnection;
 import io.nvmf4j.rdma.queue.QueuePairResources;
 import io.nvmf4j.rdma.queue.RdmaQueue;
@@ -31,26 +32,27 @@ import org.jspecify.annotations.Nullable;
  * that Send completes, and the host's next command can arrive first. So slots and receive buffers are separate, and a
  * command waits in its buffer until there is a free slot and send queue space for its response.
  */
-final class RdmaTargetQueue extends RdmaQueue implements TargetQueue {
+sealed class RdmaTargetQueue extends RdmaQueue implements TargetQueue permits SharedReceiveTargetQueue {
     /** In place of a slot index, for a WRITE whose completion frees staging memory. */
     static final int STAGED_WRITE = Integer.MAX_VALUE;
 
     /** A READ or a WRITE, and a Send. */
     private static final int SENDS_PER_COMMAND = 2;
 
-    private final Handler handler;
+    final Handler handler;
+    final RdmaCounters counters;
+    final CapsuleBuffers capsules;
+    final TargetSlot[] slots;
+
     private final Region pool;
-    private final RdmaCounters counters;
     private final DataTransfers transfers;
     private final boolean invalidates;
-    private final Region capsules;
-    private final int inCapsuleBytes;
-    private final TargetSlot[] slots;
     private final IntStack freeSlots;
     private final IntQueue waitingBuffers;
     private final int[] arrivedBytes;
     private @Nullable Runnable onFirstCommand;
     private int unansweredCount;
+    private int waitingCount;
 
     RdmaTargetQueue(CmConnection connection, TargetQueueSetup setup, Runnable onFirstCommand) {
         Acceptor.Admitted admitted = setup.admitted();
@@ -63,8 +65,7 @@ final class RdmaTargetQueue extends RdmaQueue implements TargetQueue {
         this.pool = admitted.pool();
         this.counters = admitted.counters();
         this.invalidates = setup.limits().sendsWithInvalidate();
-        this.capsules = resources.capsules().region();
-        this.inCapsuleBytes = resources.layout().inCapsuleBytes();
+        this.capsules = setup.capsules();
         this.onFirstCommand = onFirstCommand;
         this.freeSlots = IntStack.ofIndexes(entries);
         this.waitingBuffers = new IntQueue(entries);
@@ -73,6 +74,7 @@ final class RdmaTargetQueue extends RdmaQueue implements TargetQueue {
                 ? new DirectTransfers(this, sends, counters, setup.poolKey())
                 : new StagedTransfers(this, sends, setup, setup.staging());
         sends.setUpForTarget(counters, setup.limits());
+        countIn(counters);
     }
 
     /** Sets how many RDMA READs may be outstanding. Until then it is one. */
@@ -122,7 +124,7 @@ final class RdmaTargetQueue extends RdmaQueue implements TargetQueue {
         } else {
             sends.send(reported, signalled);
         }
-        receives.add(slot.buffer);
+        releaseBuffer(slot);
         unansweredCount--;
         if (!slot.withData) {
             freeSlots.push(slot.index);
@@ -137,29 +139,61 @@ final class RdmaTargetQueue extends RdmaQueue implements TargetQueue {
     @Override
     public CompletableFuture<Void> destroy() {
         detach();
+        return release();
+    }
+
+    /** Releases the connection, once the queue is detached. */
+    final CompletableFuture<Void> release() {
         transfers.close();
         return connection.steps.submit(connection::release, Runnable::run);
     }
 
+    /** The slot's command has been answered, so the buffer of its capsule is free. */
+    void releaseBuffer(TargetSlot slot) {
+        receives.add(slot.buffer);
+    }
+
     @Override
     protected void onReceived(int buffer, int lengthBytes) {
+        if (checkCapsule(lengthBytes)) {
+            deliverOrHold(buffer, lengthBytes);
+        }
+    }
+
+    /** Returns whether the capsule holds a command, and ends the queue if not. */
+    final boolean checkCapsule(int lengthBytes) {
         if (lengthBytes < Command.BYTES) {
             fail(
                     "the host sent a capsule of " + lengthBytes + " bytes, which is less than a command",
                     DisconnectKind.ERROR);
-            return;
+            return false;
         }
         if (onFirstCommand != null) {
             onFirstCommand.run();
             onFirstCommand = null;
         }
-        if (waitingBuffers.isEmpty() && canAccept()) {
+        return true;
+    }
+
+    /** Takes a capsule that is in one of the queue's own buffers. */
+    final void deliverOrHold(int buffer, int lengthBytes) {
+        if (canDeliverAtOnce()) {
             deliver(buffer, lengthBytes);
         } else {
             counters.add(Counter.SEND_QUEUE_WAITS, 1);
             arrivedBytes[buffer] = lengthBytes;
             waitingBuffers.add(buffer);
+            waitingCount++;
         }
+    }
+
+    final boolean canDeliverAtOnce() {
+        return waitingCount == 0 && canAccept();
+    }
+
+    /** The commands that have arrived, and have no response yet. */
+    final int outstandingCount() {
+        return unansweredCount + waitingCount;
     }
 
     @Override
@@ -184,7 +218,8 @@ final class RdmaTargetQueue extends RdmaQueue implements TargetQueue {
         if (isOpen() && transfers.resume()) {
             flushLater();
         }
-        while (!waitingBuffers.isEmpty() && isOpen() && canAccept()) {
+        while (waitingCount > 0 && isOpen() && canAccept()) {
+            waitingCount--;
             int buffer = waitingBuffers.remove();
             deliver(buffer, arrivedBytes[buffer]);
         }
@@ -195,30 +230,36 @@ final class RdmaTargetQueue extends RdmaQueue implements TargetQueue {
     }
 
     private void deliver(int buffer, int lengthBytes) {
-        TargetSlot slot = slots[freeSlots.pop()];
-        unansweredCount++;
+        TargetSlot slot = takeSlot(capsules, buffer, lengthBytes);
         slot.buffer = buffer;
-        slot.withTarget = true;
-        slot.data.clear();
-        Command command = slot.command.readFrom(Libc.MEMORY, receives.entryAddress(buffer));
-        slot.describedBytes = (int) Math.min(command.sglLengthBytes(), Integer.MAX_VALUE);
-        slot.transportStatus =
-                Sgl.isKeyed(command.sglType()) ? Status.SUCCESS : takeInCapsule(slot, lengthBytes - Command.BYTES);
         handler.onCommand(slot);
     }
 
-    private int takeInCapsule(TargetSlot slot, int dataBytes) {
+    /** Copies the capsule's command into a free slot. Any in-capsule data stays where it is. */
+    final TargetSlot takeSlot(CapsuleBuffers from, int buffer, int lengthBytes) {
+        TargetSlot slot = slots[freeSlots.pop()];
+        unansweredCount++;
+        slot.withTarget = true;
+        slot.data.clear();
+        Command command = slot.command.readFrom(Libc.MEMORY, from.commandAddress(buffer));
+        slot.describedBytes = (int) Math.min(command.sglLengthBytes(), Integer.MAX_VALUE);
+        slot.transportStatus = Sgl.isKeyed(command.sglType())
+                ? Status.SUCCESS
+                : takeInCapsule(slot, from.region, from.dataOffset(buffer), lengthBytes - Command.BYTES);
+        return slot;
+    }
+
+    private static int takeInCapsule(TargetSlot slot, Region region, long start, int dataBytes) {
         int status = InCapsuleSgl.check(slot.command, dataBytes, true);
         if (status != Status.SUCCESS) {
             return status;
         }
         long offset = slot.command.sglAddress();
         int length = slot.describedBytes;
-        long start = (long) slot.buffer * inCapsuleBytes;
         if (offset != 0) { // Backends need page-aligned data.
-            MemorySegment.copy(capsules.segment(), start + offset, capsules.segment(), start, length);
+            MemorySegment.copy(region.segment(), start + offset, region.segment(), start, length);
         }
-        slot.data.set(capsules, start, length);
+        slot.data.set(region, start, length);
         return Status.SUCCESS;
     }
 

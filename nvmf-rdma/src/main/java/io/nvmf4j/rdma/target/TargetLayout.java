@@ -1,9 +1,12 @@
 package io.nvmf4j.rdma.target;
 
+import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.transport.RdmaSettings;
+import io.nvmf4j.rdma.queue.CapsuleBuffers;
 import io.nvmf4j.rdma.queue.QueuePairLayout;
 import io.nvmf4j.rdma.queue.ReceiveQueue;
 import io.nvmf4j.rdma.queue.SendQueue;
+import io.nvmf4j.rdma.queue.SharedReceives;
 import io.nvmf4j.rdma.verbs.RdmaDevice;
 
 /**
@@ -12,27 +15,52 @@ import io.nvmf4j.rdma.verbs.RdmaDevice;
  * @param poolBytes the size of the reactor's buffer pool
  */
 public record TargetLayout(RdmaDevice.Limits limits, RdmaSettings settings, long poolBytes, int inCapsuleBytes) {
-    /** The buffers of one shared receive queue, or 0 if each queue has receives of its own. */
+    /** Drivers add an entry and round up to a power of two. */
+    private static final int MOST_SHARED_RECEIVES = 4095;
+
+    private static final int LEAST_SHARED_RECEIVES = 16;
+
+    /**
+     * The buffers of one shared receive queue, which pins no more than the pool, or 0 if each queue has receives of its
+     * own. iWARP has none, since its queues share no domain, and a message that finds no receive ends its connection.
+     */
     public int sharedReceives() {
-        return 0;
+        if (!settings.sharedReceiveQueues()
+                || limits.iwarp()
+                || limits.sharedReceiveSges() < SharedReceives.sges(inCapsuleBytes)) {
+            return 0;
+        }
+        int most = Math.min(MOST_SHARED_RECEIVES, Math.min(limits.sharedReceives(), limits.completions() / 2));
+        int count = (int) Math.min(most, poolBytes / CapsuleBuffers.sizeBytes(1, inCapsuleBytes));
+        return count < LEAST_SHARED_RECEIVES ? 0 : count;
     }
 
     public QueuePairLayout queuePair(int entries) {
-        return QueuePairLayout.ofTarget(entries, inCapsuleBytes);
+        return QueuePairLayout.ofTarget(entries, inCapsuleBytes).withSharedReceives(sharedReceives());
     }
 
-    /** On iWARP the pool is not pinned, and the queues' larger staging areas may take as much in its place. */
+    /**
+     * The pool and the first shared receive queue. On iWARP the pool is not pinned, and the queues' larger staging areas
+     * may take as much in its place.
+     */
     public long pinnedBytesPerReactor() {
-        return poolBytes;
+        return poolBytes + Region.wholePages(CapsuleBuffers.sizeBytes(sharedReceives(), inCapsuleBytes));
     }
 
+    /** It includes the queue's part of the further shared receive queue that is made when one has too many queues. */
     public long pinnedBytesPerQueue(int entries) {
-        return queuePair(entries).pinnedBytes() + (limits.iwarp() ? StagingMemory.FIRST_BYTES : 0);
+        int sharedBuffers = sharedReceives() > 0 ? SharedReceiveGroup.BUFFERS_PER_QUEUE : 0;
+        return queuePair(entries).pinnedBytes()
+                + CapsuleBuffers.sizeBytes(sharedBuffers, inCapsuleBytes)
+                + (limits.iwarp() ? StagingMemory.FIRST_BYTES : 0);
     }
 
+    /** With shared receives, most of this is touched only while the host is over its share. */
     public long unpinnedBytesPerQueue(int entries) {
         QueuePairLayout layout = queuePair(entries);
-        return SendQueue.requestBytes(layout) + ReceiveQueue.requestBytes(layout);
+        return SendQueue.requestBytes(layout)
+                + ReceiveQueue.requestBytes(layout)
+                + CapsuleBuffers.sizeBytes(entries - layout.ownReceives(), inCapsuleBytes);
     }
 
     /** The memory regions that a queue must have. A busy iWARP queue takes two more if it can. */

@@ -9,6 +9,9 @@ final class TargetSlot extends Slot {
     /** The queue's own buffer that holds the capsule until the response. */
     int buffer = NO_BUFFER;
 
+    /** The buffer of a shared receive queue that holds the in-capsule data instead. */
+    int sharedBuffer = NO_BUFFER;
+
     /** Whether the target has the command, and may fetch its data or respond. */
     boolean withTarget;
 
