@@ -11,6 +11,8 @@ import io.nvmf4j.core.transport.Platform;
 import io.nvmf4j.proto.Opcode;
 import io.nvmf4j.proto.Status;
 import io.nvmf4j.proto.fabrics.TransportType;
+import io.nvmf4j.rdma.sim.Behaviour;
+import io.nvmf4j.rdma.sim.DeviceProfile;
 import io.nvmf4j.rdma.sim.SimDevice;
 import io.nvmf4j.rdma.sim.SimId;
 import io.nvmf4j.rdma.verbs.CmEvent;
@@ -20,14 +22,28 @@ import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.List;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.Parameter;
+import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.FieldSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Listening and connecting, and what is said when they fail. */
+@ParameterizedClass(name = "{0}")
+@FieldSource(OnEveryDevice.PROFILES)
 class ConnectTest {
-    private Rig rig = new Rig(false);
+    @Parameter
+    DeviceProfile profile;
+
+    private Rig rig;
+
+    @BeforeEach
+    void setUp() {
+        rig = new Rig(profile);
+    }
 
     @AfterEach
     void nothingLeaks() {
@@ -37,7 +53,7 @@ class ConnectTest {
     @Test
     void ipv6WithASourceAddressAndATypeOfService() throws IOException {
         InetAddress source = InetAddress.ofLiteral("2001:db8::3");
-        SimDevice second = rig.hostMachine.addDevice("host1", SimDevice.ROCE, source);
+        SimDevice second = rig.hostMachine.addDevice("host1", profile, source);
         int port = rig.listen(Rig.TARGET_V6, 0).address().getPort();
         HostSession session = rig.session(Rig.TARGET_V6, port, source, 106);
         rig.connect(session, 0, 32);
@@ -50,9 +66,9 @@ class ConnectTest {
     }
 
     @Test
-    void aPoolIsRegisteredOnceOnEachDevice() throws IOException {
+    void aPoolIsRegisteredOnceOnEachDeviceButNeverOnIwarp() throws IOException {
         InetAddress otherAddress = InetAddress.ofLiteral("198.51.100.1");
-        SimDevice other = rig.targetMachine.addDevice("target1", SimDevice.ROCE, otherAddress);
+        SimDevice other = rig.targetMachine.addDevice("target1", profile, otherAddress);
         rig.listen(InetAddress.ofLiteral("0.0.0.0"), 4420);
         rig.listen(Rig.TARGET, 4421);
         for (HostSession session : List.of(
@@ -67,9 +83,7 @@ class ConnectTest {
         assertThat(List.of(rig.targetDevice, other))
                 .allSatisfy(device -> assertThat(device.registrations())
                         .filteredOn(keys -> keys.region == rig.pool)
-                        .hasSize(1));
-        assertThat(other.registrations().getLast().region.sizeBytes())
-                .isEqualTo(rig.targetTransport.pinnedBytesPerTargetQueue(4, Rig.IN_CAPSULE_BYTES));
+                        .hasSize(profile.iwarp() ? 0 : 1));
     }
 
     @Test
@@ -87,11 +101,8 @@ class ConnectTest {
                 .hasMessageContainingAll("no RDMA device has that address", "rdma link");
     }
 
-    @ParameterizedTest(name = "iWARP {0}")
-    @ValueSource(booleans = {false, true})
-    void refusalsAreDecoded(boolean iwarp) throws IOException {
-        rig.closeAndCheck();
-        rig = new Rig(iwarp);
+    @Test
+    void refusalsAreDecoded() throws IOException {
         assertThat(rig.failureOf(rig.session(Rig.TARGET, 4420, null, -1), 4))
                 .contains("192.0.2.1:4420", "nothing listens there");
         rig.refusing = true;
@@ -106,10 +117,17 @@ class ConnectTest {
     @Test
     void aHostThatServesNoReadsIsRejected() throws IOException {
         InetAddress source = InetAddress.ofLiteral("192.0.2.3");
-        rig.hostMachine.addDevice("host1", SimDevice.limits(false, 1024, 2, 4096, 0, 0), source);
+        rig.hostMachine.addDevice("host1", profile.withReadDepths(0, 0), source);
         rig.listen(Rig.TARGET, 4420);
-        assertThat(rig.failureOf(rig.session(Rig.TARGET, 4420, source, -1), 4))
-                .contains("invalid inbound RDMA READ depth");
+        HostSession session = rig.session(Rig.TARGET, 4420, source, -1);
+        if (profile.has(Behaviour.IGNORES_READ_DEPTH)) { // The target finds out only at its first READ.
+            TestHost host = rig.connect(session, 1, 4);
+            host.submit(0, Opcode.WRITE, 8192);
+            assertThat(host.statuses).isEmpty();
+            assertThat(rig.target().reason).contains("RDMA READ");
+            return;
+        }
+        assertThat(rig.failureOf(session, 4)).contains("invalid inbound RDMA READ depth");
         assertThat(rig.notices).singleElement().asString().contains("invalid inbound RDMA READ depth");
         assertThat(rig.requests).isEmpty();
     }
@@ -167,8 +185,17 @@ class ConnectTest {
         rig.budget.reserve(rest, "the test");
         assertThat(rig.call(() -> host.session.register(region)).exceptionNow())
                 .hasMessageContainingAll("8 KiB", "ulimit -l");
-        assertThat(rig.failureOf(rig.session(), 4)).contains("no resources");
-        assertThat(rig.target().openFailure).contains("a queue of 4 entries", "ulimit -l");
+        rig.budget.release(rest);
+
+        TestHost second = rig.dial(rig.session(), 1, 4);
+        while (rig.requests.size() < 2) { // Both ends share the budget, and the host must get its part.
+            assertThat(rig.platform.step()).isTrue();
+        }
+        rest = rig.budget.availableBytes();
+        rig.budget.reserve(rest, "the test");
+        rig.platform.settle();
+        assertThat(second.connected.exceptionNow()).hasMessageContaining("no resources");
+        assertThat(rig.target().openFailure).contains("cannot lock", "ulimit -l");
         rig.budget.release(rest);
     }
 

@@ -11,5 +11,11 @@ import org.junit.jupiter.params.provider.FieldSource;
 @Target(ElementType.METHOD)
 @Retention(RetentionPolicy.RUNTIME)
 @ParameterizedTest(name = "{0}")
-@FieldSource("io.nvmf4j.rdma.sim.DeviceProfile#ALL")
-@interface OnEveryDevice {}
+@FieldSource(OnEveryDevice.PROFILES)
+@interface OnEveryDevice {
+    /** The source for a parameterized class. */
+    String PROFILES = "io.nvmf4j.rdma.sim.DeviceProfile#ALL";
+
+    /** The source for tests that need in-capsule data. */
+    String WITH_IN_CAPSULE_DATA = "io.nvmf4j.rdma.Rig#DEVICES_WITH_IN_CAPSULE_DATA";
+}

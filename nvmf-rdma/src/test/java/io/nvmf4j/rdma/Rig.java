@@ -26,6 +26,7 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
+import java.util.SplittableRandom;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Supplier;
 
@@ -35,6 +36,9 @@ final class Rig implements Acceptor {
     static final int IN_CAPSULE_BYTES = 4096;
     static final int MAX_ENTRIES = 32;
     static final Duration TIMEOUT = Duration.ofSeconds(10);
+    static final List<DeviceProfile> DEVICES_WITH_IN_CAPSULE_DATA = DeviceProfile.ALL.stream()
+            .filter(device -> device.limits().maxSges() > 1)
+            .toList();
     static final InetAddress TARGET = InetAddress.ofLiteral("192.0.2.1");
     static final InetAddress TARGET_V6 = InetAddress.ofLiteral("2001:db8::1");
     static final InetAddress HOST = InetAddress.ofLiteral("192.0.2.2");
@@ -91,6 +95,13 @@ final class Rig implements Acceptor {
         targetReactor = platform.startDataReactor("target");
         hostReactor = platform.startDataReactor("host");
         pool = allocate(4L * MAX_ENTRIES * BUFFER_BYTES);
+    }
+
+    /** A rig whose seed also chooses the wire, and the device of each machine. */
+    static Rig draw(long seed) {
+        SplittableRandom random = new SplittableRandom(seed);
+        List<DeviceProfile> devices = DeviceProfile.onWire(random.nextBoolean());
+        return new Rig(devices.get(random.nextInt(devices.size())), devices.get(random.nextInt(devices.size())), seed);
     }
 
     Region allocate(long sizeBytes) {

@@ -6,7 +6,8 @@ import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.proto.Opcode;
 import io.nvmf4j.proto.Status;
 import io.nvmf4j.proto.Wire;
-import io.nvmf4j.rdma.sim.SimDevice;
+import io.nvmf4j.rdma.sim.Behaviour;
+import io.nvmf4j.rdma.sim.DeviceProfile;
 import io.nvmf4j.rdma.sim.SimQueuePair;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
@@ -16,9 +17,6 @@ import java.util.stream.IntStream;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
 import net.jqwik.api.constraints.IntRange;
-import org.junit.jupiter.api.Test;
-import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.ValueSource;
 
 /** Every way in which a connection ends. */
 class TeardownTest {
@@ -37,9 +35,8 @@ class TeardownTest {
 
     @Property(tries = 300, seed = "4420")
     void underLoadNothingLeaksAndNothingIsTouchedAfterTheDrain(
-            @ForAll long seed, @ForAll boolean iwarp, @ForAll Cause cause, @ForAll @IntRange(max = 400) int steps)
-            throws IOException {
-        Rig rig = new Rig(iwarp ? SimDevice.IWARP : SimDevice.ROCE, seed);
+            @ForAll long seed, @ForAll Cause cause, @ForAll @IntRange(max = 400) int steps) throws IOException {
+        Rig rig = Rig.draw(seed);
         TestHost host = rig.connect(8);
         TestTarget target = rig.target();
         host.load(10_000);
@@ -72,9 +69,9 @@ class TeardownTest {
     }
 
     @Property(tries = 200, seed = "4420")
-    void aSessionCanCloseAtAnyPointOfAConnect(
-            @ForAll long seed, @ForAll boolean iwarp, @ForAll @IntRange(max = 80) int steps) throws IOException {
-        Rig rig = new Rig(iwarp ? SimDevice.IWARP : SimDevice.ROCE, seed);
+    void aSessionCanCloseAtAnyPointOfAConnect(@ForAll long seed, @ForAll @IntRange(max = 80) int steps)
+            throws IOException {
+        Rig rig = Rig.draw(seed);
         TestHost host = rig.dial(rig.session(), 1, 4);
         IntStream.range(0, steps).forEach(_ -> rig.platform.step());
         assertThat(rig.call(host.session::close)).isCompleted();
@@ -83,10 +80,9 @@ class TeardownTest {
         rig.closeAndCheck();
     }
 
-    @ParameterizedTest(name = "iWARP {0}")
-    @ValueSource(booleans = {false, true})
-    void anOrdinaryEndDrainsWithoutWaitingForAnyTimer(boolean iwarp) throws IOException {
-        Rig rig = new Rig(iwarp);
+    @OnEveryDevice
+    void anOrdinaryEndDrainsWithoutWaitingForAnyTimer(DeviceProfile device) throws IOException {
+        Rig rig = new Rig(thatAlwaysFlushes(device));
         TestHost host = rig.connect(4);
         host.submit(0, Opcode.READ, 512);
         rig.on(rig.hostReactor, host.queue::disconnect);
@@ -99,8 +95,8 @@ class TeardownTest {
     }
 
     @Property(tries = 40, seed = "4420")
-    void aResponseQueuedBeforeADisconnectArrives(@ForAll long seed, @ForAll boolean iwarp) throws IOException {
-        Rig rig = new Rig(iwarp ? SimDevice.IWARP : SimDevice.ROCE, seed);
+    void aResponseQueuedBeforeADisconnectArrives(@ForAll long seed) throws IOException {
+        Rig rig = Rig.draw(seed);
         TestHost host = rig.connect(4);
         rig.target().afterResponse = rig.target().queue::disconnect;
         rig.platform.pause(rig.targetReactor, true); // The host's own Send completes first, as on a wire.
@@ -113,9 +109,9 @@ class TeardownTest {
         rig.closeAndCheck();
     }
 
-    @Test
-    void aDrainWaitsForAFetchThatCanStillLand() throws IOException {
-        Rig rig = new Rig(false);
+    @OnEveryDevice
+    void aDrainWaitsForAFetchThatCanStillLand(DeviceProfile device) throws IOException {
+        Rig rig = new Rig(thatAlwaysFlushes(device));
         TestHost host = rig.connect(4);
         SimQueuePair pair = rig.targetPair();
         pair.holdTransfers(true);
@@ -128,16 +124,17 @@ class TeardownTest {
         assertThat(rig.target().drained).isFalse();
         pair.holdFlush(false);
         rig.platform.settle();
-        assertThat(rig.pool.segment().asSlice(0, 8192).mismatch(Rig.pattern(1, 8192)))
-                .isEqualTo(-1);
+        // On iWARP it lands in the queue's own memory, and is not copied on.
+        assertThat(rig.pool.segment().asSlice(0, 8192).mismatch(Rig.pattern(1, 8192)) == -1)
+                .isEqualTo(!device.iwarp());
         assertThat(rig.target().drained).isTrue();
         assertThat(rig.target().fetched).isZero();
         rig.closeAndCheck();
     }
 
-    @Test
-    void aQueuePairThatNeverFlushesIsDestroyedBeforeTheDrainIsReported() throws IOException {
-        Rig rig = new Rig(false);
+    @OnEveryDevice
+    void aQueuePairThatNeverFlushesIsDestroyedBeforeTheDrainIsReported(DeviceProfile device) throws IOException {
+        Rig rig = new Rig(device);
         TestHost host = rig.connect(4);
         rig.hostPair().holdFlush(true);
         rig.on(rig.hostReactor, host.queue::disconnect);
@@ -147,21 +144,22 @@ class TeardownTest {
         rig.closeAndCheck();
     }
 
-    @Test
-    void aQueuePairThatCannotBeDestroyedKeepsItsMemory() throws IOException {
-        Rig rig = new Rig(false);
+    @OnEveryDevice
+    void aQueuePairThatCannotBeDestroyedKeepsItsMemory(DeviceProfile device) throws IOException {
+        Rig rig = new Rig(device);
         rig.connect(4);
         rig.targetPair().holdFlush(true);
+        var registrations = rig.targetDevice.registrations();
         rig.targetDevice.failCalls("ibv_destroy_qp", Errno.EBUSY, 1);
         rig.on(rig.targetReactor, rig.target().queue::disconnect);
         rig.platform.pass(Duration.ofMinutes(1));
         assertThat(rig.target().drained).isFalse();
-        assertThat(rig.targetDevice.registrations()).hasSize(2);
+        assertThat(rig.targetDevice.registrations()).isEqualTo(registrations).isNotEmpty();
     }
 
-    @Test
-    void aSessionClosesWithoutItsQueuesOwnerWhoThenSeesNoResponse() throws IOException {
-        Rig rig = new Rig(false);
+    @OnEveryDevice
+    void aSessionClosesWithoutItsQueuesOwnerWhoThenSeesNoResponse(DeviceProfile device) throws IOException {
+        Rig rig = new Rig(device);
         TestHost host = rig.connect(4);
         rig.platform.pause(rig.targetReactor, true);
         host.submit(0, Opcode.READ, 4096);
@@ -183,20 +181,20 @@ class TeardownTest {
         rig.closeAndCheck();
     }
 
-    @Test
-    void closingFailsIfTheDeviceKeepsARegistration() throws IOException {
-        Rig rig = new Rig(false);
+    @OnEveryDevice
+    void closingFailsIfTheDeviceKeepsARegistration(DeviceProfile device) throws IOException {
+        Rig rig = new Rig(device);
         TestHost host = rig.connect(4);
         rig.platform.pause(rig.hostReactor, true);
         rig.hostDevice.failCalls("ibv_dereg_mr", Errno.EBUSY, 1);
         assertThat(rig.call(host.session::close).exceptionNow()).hasMessageContaining("ibv_dereg_mr");
     }
 
-    @Test
-    void aRemovedDeviceIsReportedToItsListenerAndItsQueuesAlone() throws IOException {
-        Rig rig = new Rig(false);
+    @OnEveryDevice
+    void aRemovedDeviceIsReportedToItsListenerAndItsQueuesAlone(DeviceProfile device) throws IOException {
+        Rig rig = new Rig(device);
         InetAddress otherAddress = InetAddress.ofLiteral("198.51.100.1");
-        rig.targetMachine.addDevice("target1", SimDevice.ROCE, otherAddress);
+        rig.targetMachine.addDevice("target1", device, otherAddress);
         rig.connect(4);
         rig.listen(InetAddress.ofLiteral("0.0.0.0"), 4421);
         rig.targetDevice.remove();
@@ -206,5 +204,11 @@ class TeardownTest {
         assertThat(rig.targetDevice.registrations()).isEmpty();
         rig.connect(rig.session(otherAddress, 4421, null, -1), 1, 4);
         rig.closeAndCheck();
+    }
+
+    /** Only a timer ends the drain if a flush does not come, or if no event says that shared receives have ended. */
+    private static DeviceProfile thatAlwaysFlushes(DeviceProfile device) {
+        DeviceProfile flushing = device.without(Behaviour.MAY_NEVER_FLUSH);
+        return device.has(Behaviour.REPORTS_LAST_WQE) ? flushing : flushing.withSharedReceives(0, 0);
     }
 }

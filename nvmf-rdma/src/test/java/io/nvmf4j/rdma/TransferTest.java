@@ -6,7 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.nvmf4j.core.transport.HostSession;
 import io.nvmf4j.proto.Opcode;
 import io.nvmf4j.proto.Status;
-import io.nvmf4j.rdma.sim.SimDevice;
+import io.nvmf4j.rdma.sim.DeviceProfile;
 import io.nvmf4j.rdma.sim.SimId;
 import io.nvmf4j.rdma.sim.SimQueuePair;
 import io.nvmf4j.rdma.verbs.ProtectionDomain;
@@ -19,7 +19,7 @@ import net.jqwik.api.constraints.IntRange;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.ValueSource;
+import org.junit.jupiter.params.provider.FieldSource;
 
 /** Commands and their data on a working connection. */
 class TransferTest {
@@ -32,14 +32,11 @@ class TransferTest {
         }
     }
 
-    @Property(tries = 60, seed = "4420")
+    @Property(tries = 80, seed = "4420")
     void everyCommandIsAnsweredWithItsDataInAnyOrderOfEvents(
-            @ForAll long seed,
-            @ForAll boolean iwarp,
-            @ForAll boolean inline,
-            @ForAll @IntRange(min = 2, max = 32) int entries)
+            @ForAll long seed, @ForAll boolean inline, @ForAll @IntRange(min = 2, max = 32) int entries)
             throws IOException {
-        Rig random = new Rig(iwarp ? SimDevice.IWARP : SimDevice.ROCE, seed);
+        Rig random = Rig.draw(seed);
         List.of(random.hostDevice, random.targetDevice).forEach(device -> device.inlineBytes(inline ? 64 : 0));
         HostSession session = random.session();
         List<TestHost> hosts =
@@ -52,9 +49,10 @@ class TransferTest {
         random.closeAndCheck();
     }
 
-    @Test
-    void onlySmallWritesOnIoQueuesGoInTheCapsule() throws IOException {
-        rig = new Rig(false);
+    @ParameterizedTest(name = "{0}")
+    @FieldSource(OnEveryDevice.WITH_IN_CAPSULE_DATA)
+    void onlySmallWritesOnIoQueuesGoInTheCapsule(DeviceProfile device) throws IOException {
+        rig = new Rig(device);
         HostSession session = rig.session();
         rig.connect(session, 0, 8).submit(0, Opcode.WRITE, 512);
         assertThat(List.of(rig.target().inCapsule, rig.target().fetched)).containsExactly(0, 1);
@@ -66,9 +64,9 @@ class TransferTest {
         assertThat(List.of(rig.target().inCapsule, rig.target().fetched)).containsExactly(1, 2);
     }
 
-    @Test
-    void aBatchIsOnePostAndOneCompletionAtEachEnd() throws IOException {
-        rig = new Rig(false);
+    @OnEveryDevice
+    void aBatchIsOnePostAndOneCompletionAtEachEnd(DeviceProfile device) throws IOException {
+        rig = new Rig(device);
         TestHost host = rig.connect(32);
         rig.platform.pause(rig.targetReactor, true);
         rig.on(
@@ -81,13 +79,18 @@ class TransferTest {
         rig.platform.settle();
         assertThat(host.statuses).hasSize(31);
         assertThat(rig.target().lent).isZero();
-        assertThat(List.of(rig.hostPair().counts(), rig.targetPair().counts()))
-                .containsOnly(new SimQueuePair.Counts(1, 2, 1));
+        assertThat(rig.hostPair().counts()).isEqualTo(new SimQueuePair.Counts(1, 2, 1));
+        if (device.iwarp()) { // The data passes through the queue's own memory, which starts small.
+            assertThat(rig.targetPair().counts().sendCalls()).isLessThan(8);
+        } else {
+            int receiveCalls = rig.targetPair().shared == null ? 2 : 0;
+            assertThat(rig.targetPair().counts()).isEqualTo(new SimQueuePair.Counts(1, receiveCalls, 1));
+        }
     }
 
-    @Test
-    void anIdleTurnWithHundredsOfQueuesIsAFewPolls() throws IOException {
-        rig = new Rig(false);
+    @OnEveryDevice
+    void anIdleTurnWithHundredsOfQueuesIsAFewPolls(DeviceProfile device) throws IOException {
+        rig = new Rig(device);
         HostSession session = rig.session();
         IntStream.range(0, 200).forEach(i -> rig.connect(session, i, 32));
         long before = rig.targetDevice.polls();
@@ -95,10 +98,9 @@ class TransferTest {
         assertThat(rig.targetDevice.polls() - before).isBetween(1L, 6L);
     }
 
-    @ParameterizedTest(name = "iWARP {0}")
-    @ValueSource(booleans = {false, true})
-    void aCommandThatOvertakesTheLastResponsesCompletionWaitsForASlot(boolean iwarp) throws IOException {
-        rig = new Rig(iwarp);
+    @OnEveryDevice
+    void aCommandThatOvertakesTheLastResponsesCompletionWaitsForASlot(DeviceProfile device) throws IOException {
+        rig = new Rig(device);
         TestHost host = rig.connect(2);
         rig.targetPair().holdCompletions(true);
         IntStream.range(0, 3).forEach(_ -> host.submit(0, Opcode.READ, 512));
@@ -110,10 +112,9 @@ class TransferTest {
         assertThat(rig.target().lent).isZero();
     }
 
-    @ParameterizedTest(name = "iWARP {0}")
-    @ValueSource(booleans = {false, true})
-    void aHostThatNeverAcknowledgesCannotOverrunTheSendQueue(boolean iwarp) throws IOException {
-        rig = new Rig(iwarp);
+    @OnEveryDevice
+    void aHostThatNeverAcknowledgesCannotOverrunTheSendQueue(DeviceProfile device) throws IOException {
+        rig = new Rig(device);
         TestHost host = rig.connect(4);
         rig.targetPair().holdCompletions(true);
         host.load(100);
@@ -124,14 +125,13 @@ class TransferTest {
         assertThat(host.statuses).hasSize(100);
     }
 
-    @ParameterizedTest(name = "iWARP {0}")
-    @ValueSource(booleans = {false, true})
-    void aResponseThatOvertakesItsSendsCompletionWaitsForIt(boolean iwarp) throws IOException {
-        rig = new Rig(iwarp);
+    @OnEveryDevice
+    void aResponseThatOvertakesItsSendsCompletionWaitsForIt(DeviceProfile device) throws IOException {
+        rig = new Rig(device);
         TestHost host = rig.connect(4);
         rig.hostPair().holdCompletions(true);
         host.submit(0, Opcode.WRITE, 4096);
-        assertThat(rig.target().inCapsule).isOne();
+        assertThat(rig.target().inCapsule + rig.target().fetched).isOne();
         assertThat(host.statuses).isEmpty();
         rig.hostPair().holdCompletions(false);
         rig.platform.settle();
@@ -140,7 +140,7 @@ class TransferTest {
 
     @Test
     void aLaterSendsCompletionDoesNotEndAFetch() throws IOException {
-        rig = new Rig(true);
+        rig = new Rig(DeviceProfile.SIW);
         TestHost host = rig.connect(4);
         rig.targetPair().holdReads(true);
         host.submit(0, Opcode.WRITE, 8192);
@@ -152,9 +152,9 @@ class TransferTest {
         assertThat(host.statuses).hasSize(2);
     }
 
-    @Test
-    void aCommandBeforeTheEstablishedEventIsServedAndEstablishesTheConnection() throws IOException {
-        rig = new Rig(false);
+    @OnEveryDevice
+    void aCommandBeforeTheEstablishedEventIsServedAndEstablishesTheConnection(DeviceProfile device) throws IOException {
+        rig = new Rig(device);
         TestHost host = rig.dial(rig.session(), 1, 4);
         while (rig.targets.isEmpty()) {
             assertThat(rig.platform.step()).isTrue();
@@ -170,7 +170,8 @@ class TransferTest {
 
     @Test
     void aSmallDeviceStillWorksAtFullDepth() throws IOException {
-        rig = new Rig(SimDevice.limits(false, 16, 2, 32, 1, 1), 7);
+        rig = new Rig(
+                DeviceProfile.MILD_ROCE.withQueueSizes(16, 32).withSges(2, 2).withReadDepths(1, 1), 7);
         TestHost host = rig.connect(16);
         host.load(200);
         rig.platform.settle();
@@ -179,10 +180,9 @@ class TransferTest {
                 .contains("host0 takes queues of at most 16 entries", "--queue-size");
     }
 
-    @ParameterizedTest(name = "iWARP {0}")
-    @ValueSource(booleans = {false, true})
-    void onlyTheHostsDataIsOpenToThePeerAndIwarpsReadSinks(boolean iwarp) throws IOException {
-        rig = new Rig(iwarp);
+    @OnEveryDevice
+    void onlyTheHostsDataIsOpenToThePeerAndIwarpsReadSinks(DeviceProfile device) throws IOException {
+        rig = new Rig(device);
         TestHost one = rig.connect(4);
         TestHost other = rig.connect(4);
         int remote = ProtectionDomain.REMOTE_READ | ProtectionDomain.REMOTE_WRITE;
@@ -194,16 +194,18 @@ class TransferTest {
         var sinks = rig.targetDevice.registrations().stream()
                 .filter(keys -> (keys.access & remote) != 0)
                 .toList();
-        assertThat(sinks).hasSize(iwarp ? 2 : 0).allMatch(keys -> (keys.access & ProtectionDomain.REMOTE_READ) == 0);
+        assertThat(sinks)
+                .hasSize(device.iwarp() ? 2 : 0)
+                .allMatch(keys -> (keys.access & ProtectionDomain.REMOTE_READ) == 0);
         assertThat(sinks).map(keys -> keys.domain).doesNotHaveDuplicates();
         assertThat(rig.targetDevice.registrations())
                 .filteredOn(keys -> keys.region == rig.pool)
-                .hasSize(iwarp ? 0 : 1);
+                .hasSize(device.iwarp() ? 0 : 1);
     }
 
-    @Test
-    void anUnregisteredRegionAndABusySlotAreRefused() throws IOException {
-        rig = new Rig(false);
+    @OnEveryDevice
+    void anUnregisteredRegionAndABusySlotAreRefused(DeviceProfile device) throws IOException {
+        rig = new Rig(device);
         TestHost host = rig.connect(4);
         rig.on(rig.hostReactor, () -> {
             host.send(host.queue.slot(0), Opcode.READ, 512);

@@ -123,7 +123,9 @@ final class Requester {
         boolean reads = send.opcode == WorkRequests.READ;
         boolean writes = send.opcode == WorkRequests.WRITE;
         SimFabric.require(reads || writes || send.isMessage(), "an unknown opcode");
-        SimFabric.require(!reads || readDepth > 0 || queuePair.isFailed(), "a READ on a connection that allows none");
+        SimFabric.require(
+                !reads || readDepth > 0 || queuePair.isFailed() || device.has(Behaviour.IGNORES_READ_DEPTH),
+                "a READ on a connection that is known to allow none");
         SimFabric.require(
                 !writes || send.signalled || !device.has(Behaviour.READS_UNSIGNALLED_WRITES_LATE),
                 "an unsignalled WRITE, whose buffer siw may read after later completions");
@@ -167,7 +169,7 @@ final class Requester {
         } else if (queuePair.isPeerGone() || send.opcode == WorkRequests.WRITE) {
             return true;
         } else if (send.opcode == WorkRequests.READ) {
-            return startedReads < readDepth;
+            return startedReads < readDepth || readDepth == 0;
         }
         SimQueuePair peer = queuePair.peer;
         boolean ready = peer.responder.hasReceive();
@@ -224,6 +226,8 @@ final class Requester {
         } else if (send.isMessage()) {
             byte[] message = send.message == null ? message(send) : send.message;
             send.status = queuePair.peer.responder.receive(message, send.invalidatedKey);
+        } else if (send.opcode == WorkRequests.READ && readDepth == 0) {
+            send.status = WorkRequests.REMOTE_INVALID;
         } else if (send.opcode == WorkRequests.READ) {
             send.status = queuePair.peer.responder.read(send.remote, send.sges);
         } else {

@@ -36,6 +36,9 @@ public final class SimDevice implements RdmaDevice {
     public final DeviceProfile profile;
     public final ControlCalls calls;
 
+    /** Two processes on a machine have a device each, with the same address. They draw on different ranges of numbers. */
+    final int numberRange;
+
     final SimMachine machine;
     final SimFabric fabric;
     final List<InetAddress> addresses;
@@ -52,6 +55,7 @@ public final class SimDevice implements RdmaDevice {
     int othersRegions;
     long polls;
     boolean portDown;
+    boolean removed;
 
     /** It was removed or has failed. */
     boolean dead;
@@ -61,7 +65,7 @@ public final class SimDevice implements RdmaDevice {
     private final Queue<AsyncEvent> asyncEvents = new ArrayDeque<>();
     private final Deque<Integer> freedNumbers = new ArrayDeque<>();
     private final int asyncEventFd;
-    private int lastQueuePairNumber = 16;
+    private int lastQueuePairNumber;
     private int doorbells;
     private int numaNode = -1;
     private boolean blackHoled;
@@ -75,6 +79,8 @@ public final class SimDevice implements RdmaDevice {
         this.limits = profile.limits();
         this.inlineBytes = profile.inlineBytes();
         this.addresses = new ArrayList<>(addresses);
+        this.numberRange = addresses.isEmpty() ? 0 : fabric.freeNumberRange(addresses.getFirst());
+        this.lastQueuePairNumber = numberRange << 20 | 16;
         this.calls = new ControlCalls(fabric.threads, has(Behaviour.CONTROL_CALLS_BLOCK));
         this.asyncEventFd = fabric.openDescriptor(() -> !asyncEvents.isEmpty() || eventsEnded);
     }
@@ -159,6 +165,7 @@ public final class SimDevice implements RdmaDevice {
             eventsEnded = true;
         }
         dead = true;
+        removed = true;
         machine.devices.remove(this);
         fabric.unplug(this);
         ids.forEach(SimId::onDeviceRemoved);

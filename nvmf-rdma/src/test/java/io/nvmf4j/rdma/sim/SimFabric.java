@@ -124,6 +124,17 @@ public final class SimFabric {
         device.addresses.forEach(address -> devices.get(address).remove(device));
     }
 
+    int freeNumberRange(InetAddress address) {
+        List<Integer> used = devices.getOrDefault(address, List.of()).stream()
+                .map(device -> device.numberRange)
+                .toList();
+        int range = 0;
+        while (used.contains(range)) {
+            range++;
+        }
+        return range;
+    }
+
     /** The device with this address, or null. */
     SimDevice deviceAt(InetAddress address) {
         List<SimDevice> found = devices.getOrDefault(address, List.of());

@@ -401,8 +401,8 @@ public final class SimId extends SimFabric.Actor implements CmId {
     }
 
     private boolean isRemoteCutOff() {
-        SimDevice far = remoteDevice();
-        return far != null && (far.isCutOff() || far.dead);
+        SimDevice far = peer == null ? remoteDevice() : peer.device;
+        return far != null && !far.removed && (far.isCutOff() || far.dead);
     }
 
     private boolean overlaps(InetSocketAddress address) {
