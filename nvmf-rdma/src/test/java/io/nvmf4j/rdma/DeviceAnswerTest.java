@@ -14,10 +14,9 @@ import io.nvmf4j.rdma.sim.SimQueuePair;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.time.Duration;
-import java.util.List;
-import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Devices that grant less than was asked, refuse a request, fail one, or end a poll early. */
@@ -95,14 +94,15 @@ class DeviceAnswerTest {
         rig.closeAndCheck();
     }
 
-    @Test
-    void aPostThatAWorkingQueuePairRefusesIsReported() throws IOException {
+    @ParameterizedTest
+    @CsvSource({"ibv_post_send, a Send", "ibv_post_recv, a receive"})
+    void aPostThatAWorkingQueuePairRefusesIsReported(String function, String request) throws IOException {
         Rig rig = new Rig(DeviceProfile.MLX5);
         TestHost host = rig.connect(4);
         int number = rig.hostPair().number();
-        rig.hostDevice.failCalls("ibv_post_send", Errno.ENOMEM, 1);
+        rig.hostDevice.failCalls(function, Errno.ENOMEM, 1);
         host.submit(0, Opcode.READ, 512);
-        assertThat(host.reason).contains("refused a Send", "queue pair " + number + " of host0");
+        assertThat(host.reason).contains("refused " + request, "queue pair " + number + " of host0");
         assertThat(host.drained).isTrue();
         rig.closeAndCheck();
     }
@@ -127,23 +127,25 @@ class DeviceAnswerTest {
     }
 
     @Test
-    void completionsBehindTheFlushEntriesOfOtherQueuesAreFound() throws IOException {
+    void aLastResponseIsFoundBehindAFlushEntryThatEndsAPoll() throws IOException {
         Rig rig = new Rig(DeviceProfile.MILD_ROCE.with(Behaviour.SHORT_POLLS));
-        HostSession session = rig.session();
-        List<TestHost> ending = IntStream.range(1, 9)
-                .mapToObj(id -> rig.connect(session, id, 2))
-                .toList();
-        rig.hostDevice.queuePairs().forEach(pair -> pair.holdFlush(true));
-        List<SimQueuePair> pairs = rig.hostDevice.queuePairs();
-        rig.on(rig.hostReactor, () -> ending.forEach(host -> host.queue.disconnect()));
+        HostSession session = rig.connect(4).session;
+        SimQueuePair idle = rig.hostPair();
+        TestHost host = rig.connect(session, 2, 4);
+        rig.target().afterResponse = rig.target().queue::disconnect;
+        rig.platform.pause(rig.targetReactor, true);
+        host.submit(0, Opcode.FLUSH, 0);
         rig.platform.pause(rig.hostReactor, true);
-        pairs.forEach(pair -> pair.holdFlush(false));
+        idle.moveToError();
+        rig.platform.settle();
+        rig.platform.pause(rig.targetReactor, false);
         rig.platform.settle();
 
         rig.platform.pause(rig.hostReactor, false);
         rig.platform.settle();
 
-        assertThat(ending).allMatch(host -> host.drained);
+        assertThat(host.statuses).containsExactly(Status.SUCCESS);
+        assertThat(host.drained).isTrue();
         rig.closeAndCheck();
     }
 
