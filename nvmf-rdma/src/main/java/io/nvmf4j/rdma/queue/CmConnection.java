@@ -147,7 +147,7 @@ public final class CmConnection {
         CompletionPoller poller = shared.completionQueues.reserve(owner, layout, receives, this, budget);
         RcQueuePair created;
         try {
-            created = createWithInlineIfPossible(domain, poller, receives, layout);
+            created = createWithFirstThatFits(domain, poller, receives, layout.sizesToTry(device.limits()));
         } catch (IOException e) {
             throw RdmaErrors.resourceFailure("create a queue pair on " + device.name(), e, budget);
         }
@@ -259,20 +259,20 @@ public final class CmConnection {
         }
     }
 
-    /** No device attribute gives the limit for inline data, so this tries again without it. */
-    private RcQueuePair createWithInlineIfPossible(
+    private RcQueuePair createWithFirstThatFits(
             ProtectionDomain domain,
             CompletionPoller poller,
             @Nullable SharedReceiveQueue receives,
-            QueuePairLayout layout)
+            List<RcQueuePair.Sizes> choices)
             throws IOException {
-        try {
-            return id().createQueuePair(domain, poller.completions, receives, layout.queuePairSizes(true));
-        } catch (ErrnoException e) {
-            if (e.errno() != Errno.EINVAL) {
-                throw e;
+        for (int i = 0; ; i++) {
+            try {
+                return id().createQueuePair(domain, poller.completions, receives, choices.get(i));
+            } catch (ErrnoException e) {
+                if (e.errno() != Errno.EINVAL || i == choices.size() - 1) {
+                    throw e;
+                }
             }
-            return id().createQueuePair(domain, poller.completions, receives, layout.queuePairSizes(false));
         }
     }
 

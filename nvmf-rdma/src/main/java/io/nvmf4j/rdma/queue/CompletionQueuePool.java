@@ -20,8 +20,13 @@ import org.jspecify.annotations.Nullable;
  * methods may block.
  */
 final class CompletionQueuePool {
-    private static final int SMALLEST_ENTRIES = 1023;
+    private static final int SMALLEST_AT_TARGET = 1023;
+
+    /** So many fit in one page. */
+    private static final int SMALLEST_AT_HOST = 63;
+
     private static final int LARGEST_ENTRIES = 32767;
+    private static final int PLENTY = 256;
 
     private static final class SharedQueue {
         final Reactor owner;
@@ -48,7 +53,7 @@ final class CompletionQueuePool {
 
         /** The entries that a queue pair takes beside those that are here. */
         int entriesFor(QueuePairLayout layout, @Nullable SharedReceiveQueue receives) {
-            return worstCase(layout) - (queuePairCounts.containsKey(receives) ? layout.sharedReceives() : 0);
+            return layout.completions() - (queuePairCounts.containsKey(receives) ? layout.sharedReceives() : 0);
         }
     }
 
@@ -88,8 +93,8 @@ final class CompletionQueuePool {
                 total += queue.entries;
             }
         }
-        int entries = worstCase(layout);
-        int wanted = Math.max(Math.clamp(total, SMALLEST_ENTRIES, LARGEST_ENTRIES), entries);
+        int entries = layout.completions();
+        int wanted = Math.max(roomToGrow(total, layout, budget), entries);
         // Drivers add an entry and round up to a power of two, so the room up to there is free.
         int rounded =
                 Math.min(2 * Integer.highestOneBit(wanted) - 1, device.limits().completions());
@@ -98,8 +103,17 @@ final class CompletionQueuePool {
         return queue;
     }
 
-    private static int worstCase(QueuePairLayout layout) {
-        return layout.sends() + layout.ownReceives() + layout.sharedReceives();
+    /**
+     * A target's reactor expects many queues. A host's may only ever have one, and a host keeps room to reconnect for
+     * no more than each queue needs. So it doubles only where memory is plentiful.
+     */
+    private int roomToGrow(long total, QueuePairLayout layout, LockedMemory budget) {
+        if (!layout.isHost()) {
+            return Math.clamp(total, SMALLEST_AT_TARGET, LARGEST_ENTRIES);
+        }
+        int entries = Math.clamp(total, 1, LARGEST_ENTRIES);
+        long bytes = RingMemory.of(device.limits(), budget).completionQueueBytes(entries);
+        return Math.max(bytes <= budget.availableBytes() / PLENTY ? entries : 0, SMALLEST_AT_HOST);
     }
 
     private synchronized void release(SharedQueue queue, QueuePairLayout layout, @Nullable SharedReceiveQueue receives)

@@ -1,12 +1,15 @@
 package io.nvmf4j.rdma.queue;
 
 import io.nvmf4j.core.diagnosis.FailureCause;
+import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.Completion;
 import io.nvmf4j.rdma.verbs.RcQueuePair;
 import io.nvmf4j.rdma.verbs.RdmaDevice;
 import java.io.IOException;
+import java.util.List;
+import java.util.stream.Stream;
 
 /**
  * The sizes of one queue pair, and the layout of its registered region. In-capsule data comes first, so that it is
@@ -58,7 +61,7 @@ public record QueuePairLayout(
         return sharedReceives > 0 ? 0 : receives;
     }
 
-    /** Fits the sizes to the device. The send queue and its SGEs may shrink, because that only costs speed. */
+    /** Fits the sizes to the device. The send queue may shrink, because that only costs speed. */
     QueuePairLayout fitTo(RdmaDevice device) throws IOException {
         RdmaDevice.Limits limits = device.limits();
         int most = limits.maxQueueEntries();
@@ -72,7 +75,27 @@ public record QueuePairLayout(
                     device.name() + " cannot receive a command and its data apart", "turn in-capsule data off");
         }
         int completionsLeft = limits.completions() - ownReceives() - sharedReceives;
-        return withSendsAtMost(Math.min(limits.workRequests(), completionsLeft), limits.maxSges());
+        return withSendsAtMost(Math.min(limits.workRequests(), completionsLeft), sendSges);
+    }
+
+    /**
+     * The sizes to ask a device for, best first. No attribute gives its limit for inline data. And where receives take
+     * fewer SGEs than sends, as on erdma, it reports only the smaller limit.
+     */
+    List<RcQueuePair.Sizes> sizesToTry(RdmaDevice.Limits limits) {
+        return Stream.of(this, withSendsAtMost(sends, limits.maxSges()))
+                .distinct()
+                .flatMap(layout -> Stream.of(layout.queuePairSizes(true), layout.queuePairSizes(false)))
+                .toList();
+    }
+
+    boolean isHost() {
+        return sendEntryBytes == Command.BYTES;
+    }
+
+    /** The most completions that it can have waiting. */
+    int completions() {
+        return sends + ownReceives() + sharedReceives;
     }
 
     RcQueuePair.Sizes queuePairSizes(boolean inline) {
@@ -99,5 +122,13 @@ public record QueuePairLayout(
 
     public long pinnedBytes() {
         return Region.wholePages(sendEntriesOffset() + (long) ringEntries() * sendEntryBytes);
+    }
+
+    /** The most that a host's queue takes of the budget on any device, with a completion queue of its own. */
+    public long mostLockedBytes(LockedMemory budget) {
+        RingMemory rings = RingMemory.ofAnyDevice(budget);
+        return budget.wholePages(pinnedBytes())
+                + rings.queuePairBytes(queuePairSizes(true))
+                + rings.completionQueueBytes(completions());
     }
 }
