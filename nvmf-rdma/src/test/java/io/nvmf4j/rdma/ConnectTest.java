@@ -200,15 +200,17 @@ class ConnectTest {
     }
 
     @ParameterizedTest
-    @CsvSource({"ibv_query_device, 1", "ibv_alloc_pd, 1", "ibv_reg_mr, 1", "ibv_create_cq, 1", "rdma_create_qp, 2"})
+    @CsvSource({"ibv_query_device, 1", "ibv_alloc_pd, 1", "ibv_reg_mr, 1", "ibv_create_cq, 1", "rdma_create_qp, 4"})
     void aFailedCallAtEitherEndCostsOnlyThatAttempt(String function, int count) throws IOException {
         HostSession session = rig.session();
         rig.hostDevice.failCalls(function, Errno.EINVAL, count);
         assertThat(rig.failureOf(session, 4)).contains(function);
+        rig.hostDevice.failCalls(function, Errno.EINVAL, 0); // How many sizes it tries depends on the device.
         rig.targetDevice.failCalls(function, Errno.EINVAL, count);
         assertThat(rig.failureOf(session, 4)).contains("no resources");
         assertThat(rig.targets.isEmpty() ? rig.notices.getLast() : rig.target().openFailure)
                 .contains(function);
+        rig.targetDevice.failCalls(function, Errno.EINVAL, 0);
         rig.connect(session, 1, 4);
     }
 
