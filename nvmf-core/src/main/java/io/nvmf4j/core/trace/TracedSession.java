@@ -11,6 +11,7 @@ import io.nvmf4j.proto.fabrics.TransportType;
 import java.net.Inet4Address;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
 
@@ -58,6 +59,11 @@ record TracedSession(HostSession delegate, TraceRing ring, TransportType transpo
     @Override
     public CompletableFuture<Void> close() {
         return delegate.close();
+    }
+
+    @Override
+    public Optional<RdmaPort> rdmaPort() {
+        return delegate.rdmaPort();
     }
 
     private InetSocketAddress nextSource() {

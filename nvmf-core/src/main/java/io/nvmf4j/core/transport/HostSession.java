@@ -5,6 +5,7 @@ import io.nvmf4j.core.reactor.Reactor;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.time.Duration;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
@@ -46,6 +47,14 @@ public interface HostSession {
     interface PortListener {
         void onPortChanged(boolean up, String reason);
     }
+
+    /** The port that carries the admin queue, once that is connected. Empty if the transport is not RDMA. */
+    default Optional<RdmaPort> rdmaPort() {
+        return Optional.empty();
+    }
+
+    /** A port of an RDMA device of this machine. */
+    record RdmaPort(String device, int number) {}
 
     /**
      * How to reach the target.

@@ -244,6 +244,10 @@ final class ActiveConnection {
 
     private void request(CmConnection attempt) throws IOException {
         RdmaDevice device = attempt.id().device();
+        if (settings.queueId() == 0) {
+            session.adminPort =
+                    new HostSession.RdmaPort(device.name(), attempt.id().port());
+        }
         attempt.observe(new DeviceObserver(attempt));
         resources = attempt.createQueuePair(
                 device, session.memory.domain(device, attempt), QueuePairLayout.ofHost(settings.entries()), owner);

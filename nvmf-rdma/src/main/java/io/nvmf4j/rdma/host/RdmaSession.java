@@ -16,6 +16,7 @@ import io.nvmf4j.rdma.verbs.CmId;
 import java.io.IOException;
 import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
@@ -31,6 +32,9 @@ public final class RdmaSession implements HostSession {
     final Settings settings;
     final HostMemory memory;
     PortListener portListener = (_, _) -> {};
+
+    /** Set on a set-up thread, before the admin queue's request is sent. */
+    volatile @Nullable RdmaPort adminPort;
 
     private final SerialExecutor steps;
     private final Set<ActiveConnection> connections = new LinkedHashSet<>();
@@ -79,6 +83,11 @@ public final class RdmaSession implements HostSession {
     @Override
     public void watchPort(PortListener listener) {
         portListener = listener;
+    }
+
+    @Override
+    public Optional<RdmaPort> rdmaPort() {
+        return Optional.ofNullable(adminPort);
     }
 
     @Override

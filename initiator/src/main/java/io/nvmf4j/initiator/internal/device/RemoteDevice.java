@@ -2,9 +2,12 @@ package io.nvmf4j.initiator.internal.device;
 
 import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.core.transport.HostSession.RdmaPort;
+import io.nvmf4j.initiator.ControllerInfo;
 import io.nvmf4j.initiator.DeviceListener;
 import io.nvmf4j.initiator.IoBuffer;
 import io.nvmf4j.initiator.IoQueue;
+import io.nvmf4j.initiator.NamespaceInfo;
 import io.nvmf4j.initiator.PathStatus;
 import io.nvmf4j.initiator.internal.io.IoRequest;
 import io.nvmf4j.initiator.internal.model.DeviceGeometry;
@@ -20,6 +23,7 @@ import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
@@ -72,6 +76,36 @@ public final class RemoteDevice extends AbstractDevice {
     /** How many I/O queues the blocking and future APIs now use on each path. */
     public int sharedQueueCount() {
         return multipath.channels.connectedSharedCount();
+    }
+
+    /**
+     * What a connected path reached, and by which way.
+     *
+     * @param grantedQueues no more than were asked for
+     */
+    public record Connection(
+            ControllerInfo controller, NamespaceInfo namespace, int grantedQueues, Optional<RdmaPort> rdmaPort) {}
+
+    /** Describes the first connected path, and fails if there is none. */
+    public Connection connection() throws IOException {
+        Callable<CompletableFuture<Connection>> describe =
+                () -> CompletableFuture.completedFuture(multipath.associations().stream()
+                        .map(live -> new Connection(
+                                live.info,
+                                live.namespace,
+                                live.queueCount,
+                                live.controller.session().rdmaPort()))
+                        .findFirst()
+                        .orElseThrow(() -> new IOException("no path is connected: " + paths())));
+        return Futures.await(whileOpen(describe), "describe the connection", _ -> {});
+    }
+
+    /** Gives up each controller as if one of its I/O queues had failed, so that the device fences it and reconnects. */
+    public CompletableFuture<Void> dropConnections(String reason) {
+        return whileOpen(() -> {
+            multipath.associations().forEach(live -> live.listener.onLost(live, reason, true));
+            return Futures.done();
+        });
     }
 
     @Override

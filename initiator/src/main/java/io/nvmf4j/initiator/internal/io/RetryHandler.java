@@ -37,6 +37,11 @@ final class RetryHandler {
             channel.putFirst(retryOf(tracker, request, tracker.attempts));
             return;
         }
+        if (code == Status.COMMAND_SEQUENCE_ERROR && queuePair.association.isLost()) {
+            // The fence has reset the controller, which then refuses whatever its other queues still carry.
+            onUnanswered(queuePair, tracker, request);
+            return;
+        }
         boolean atMostOnce = !request.type.isRepeatable();
         boolean harmless = leavesDataAlone(code) || atMostOnce && wasNotRun(code);
         request.mayHaveWritten |= request.type.mutates && !harmless;

@@ -147,6 +147,11 @@ public final class MultipathNamespace {
         return channels.connectNew(connector, liveIn(State.values()));
     }
 
+    /** The controllers of the connected paths. */
+    public List<Association> associations() {
+        return liveIn(State.values());
+    }
+
     /** From now on, I/O that has no path fails instead of waiting for one. Any thread may call it. */
     public void stopWaiting() {
         control.execute(() -> {

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.nvmf4j.initiator.CommandFailedException;
 import io.nvmf4j.initiator.ConnectionLostException;
+import io.nvmf4j.initiator.IoStatus;
 import io.nvmf4j.initiator.Options;
 import io.nvmf4j.initiator.PathPolicy;
 import io.nvmf4j.initiator.PathStatus.State;
@@ -101,6 +102,22 @@ class ReconnectAndRetryTest extends OnFakeMachine {
         target.script = _ -> false;
         machine.run(Duration.ofSeconds(10));
         assertThat(state()).isEqualTo(doNotRetry ? State.FAILED : State.OPTIMIZED);
+    }
+
+    /** Linux and SPDK answer so once the controller is reset, and a queue may see that before it learns of the loss. */
+    @Test
+    void resendsAWriteThatALostControllerRefused() {
+        open();
+        RemoteQueue queue = machine.result(device.openQueueAsync(1));
+        CompletableFuture<FakeTarget.Call> held = target.holdNext(Opcode.WRITE);
+        queue.tryWrite(0, buffer(BLOCK, 'A'), 0, BLOCK, 0);
+        assertThat(queue.poll((_, _) -> {})).isZero();
+        machine.result(held).refuse(Status.COMMAND_SEQUENCE_ERROR | Status.DO_NOT_RETRY);
+        machine.result(device.dropConnections("another queue failed"));
+
+        assertThat(statusOf(queue)).isEqualTo(IoStatus.OK);
+        assertThat(disk[0]).isEqualTo((byte) 'A');
+        assertThat(target.sessions).hasSize(2);
     }
 
     @Test
