@@ -13,11 +13,13 @@ import io.nvmf4j.cli.io.StderrLog;
 import io.nvmf4j.cli.options.CommonOptions;
 import io.nvmf4j.cli.options.Subcommand;
 import io.nvmf4j.cli.perf.PerfCommand;
+import io.nvmf4j.cli.selftest.SelftestCommand;
 import io.nvmf4j.cli.target.ConfigCommand;
 import io.nvmf4j.cli.target.ReloadCommand;
 import io.nvmf4j.cli.target.ServeCommand;
 import io.nvmf4j.cli.target.StatusCommand;
 import io.nvmf4j.core.machine.RdmaSysfs;
+import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.core.os.Architecture;
 import io.nvmf4j.daemon.text.Failures;
 import io.nvmf4j.proto.Text;
@@ -43,8 +45,8 @@ import picocli.CommandLine.UnmatchedArgumentException;
         exitCodeListHeading = "%nExit status:%n",
         exitCodeList = {"0:Success.", "1:Failure.", "2:Bad usage or configuration."})
 public final class Main {
-    private static final List<String> COMMANDS =
-            List.of("serve", "status", "reload", "config", "discover", "info", "copy", "perf", "doctor", "demo");
+    private static final List<String> COMMANDS = List.of(
+            "serve", "status", "reload", "config", "discover", "info", "copy", "perf", "doctor", "selftest", "demo");
 
     @Mixin
     CommonOptions common = new CommonOptions();
@@ -136,6 +138,8 @@ public final class Main {
                         case "copy" -> new CopyCommand();
                         case "perf" -> new PerfCommand();
                         case "doctor" -> new DoctorCommand();
+                        case "selftest" ->
+                            new SelftestCommand(versionNumber(), DoctorCommand.thisMachine(), LockedMemory::ofProcess);
                         case "demo" -> new DemoCommand(RdmaSysfs.SYSTEM);
                         default -> throw new IllegalStateException(name);
                     });
@@ -151,8 +155,12 @@ public final class Main {
     }
 
     private static String version() {
+        return "nvmf4j ".concat(versionNumber());
+    }
+
+    private static String versionNumber() {
         try (InputStream in = Objects.requireNonNull(Main.class.getResourceAsStream("version.txt"))) {
-            return "nvmf4j ".concat(new String(in.readAllBytes(), UTF_8).strip());
+            return new String(in.readAllBytes(), UTF_8).strip();
         } catch (IOException e) {
             throw new UncheckedIOException(e);
         }

@@ -6,6 +6,7 @@ import static io.nvmf4j.cli.Running.subsystem;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.nvmf4j.cli.doctor.DoctorCommand;
+import io.nvmf4j.cli.selftest.SelftestCommand;
 import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.diagnosis.FailureCause;
 import io.nvmf4j.core.machine.RdmaSetup;
@@ -86,6 +87,20 @@ class CommandSurfaceTest {
             collect("info", Cli.of("info", uri, "--json"));
             collect("copy", Cli.of("copy", uri, directory.resolve("copy"), "--json"));
             collect("perf", Cli.of("perf", uri, "--time", "0.05", "--warmup", "0", "--json"));
+            collect(
+                    "selftest",
+                    Cli.of(
+                            "selftest",
+                            uri,
+                            "--overwrite",
+                            "--time",
+                            "0.01",
+                            "-i",
+                            "2",
+                            "--report",
+                            directory,
+                            "--json"));
+            collect("selftest", testedOverRdma(target.listener()));
             Path warned = Files.writeString(
                     directory.resolve("warned.toml"), LISTENER + subsystem("vol") + namespace(1, "missing"));
             collect("config check", Cli.of("config", "check", warned, "--json"));
@@ -122,6 +137,18 @@ class CommandSurfaceTest {
         RdmaSetup setup = new MadeUpMachine(directory).device("mlx5_0", "lo").setup();
         Cli cli = new Cli();
         CommandLine.populateCommand(new DoctorCommand(setup, () -> new LockedMemory(0)), "--json")
+                .run(cli.console());
+        return cli;
+    }
+
+    /** The connect fails, since the target listens only on TCP, so the report has the device that is on the route. */
+    private Cli testedOverRdma(String listener) throws Exception {
+        RdmaSetup setup = new MadeUpMachine(directory).device("mlx5_0", "lo").setup();
+        String[] args = {
+            listener.replace("tcp", "rdma"), "--overwrite", "--connect-timeout=1", "--report=" + directory, "--json"
+        };
+        Cli cli = new Cli();
+        CommandLine.populateCommand(new SelftestCommand("0", setup, LockedMemory::ofProcess), args)
                 .run(cli.console());
         return cli;
     }

@@ -60,16 +60,19 @@ public final class DoctorCommand extends Subcommand {
     private final Supplier<LockedMemory> memory;
 
     public DoctorCommand() {
-        this(
-                new RdmaSetup(
-                        RdmaSysfs.SYSTEM,
-                        () -> Platform.system().transport(TransportType.RDMA).adapters()),
-                LockedMemory::ofProcess);
+        this(thisMachine(), LockedMemory::ofProcess);
     }
 
     public DoctorCommand(RdmaSetup setup, Supplier<LockedMemory> memory) {
         this.setup = setup;
         this.memory = memory;
+    }
+
+    /** This machine's RDMA devices. Nothing is read or loaded until they are asked for. */
+    public static RdmaSetup thisMachine() {
+        return new RdmaSetup(
+                RdmaSysfs.SYSTEM,
+                () -> Platform.system().transport(TransportType.RDMA).adapters());
     }
 
     @Override

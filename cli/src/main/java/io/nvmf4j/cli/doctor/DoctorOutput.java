@@ -43,18 +43,7 @@ record DoctorOutput(PrintStream out, RdmaSysfs machine) {
 
     private record FindingJson(String id, Severity severity, String seen, String cause, String remedy) {}
 
-    /** The limits are those of {@code ibv_device_attr}, and are empty if the device cannot be opened. */
-    private record DeviceJson(
-            String name,
-            Optional<Integer> maxQp,
-            Optional<Integer> maxCq,
-            Optional<Integer> maxCqe,
-            Optional<Integer> maxMr,
-            Optional<Integer> maxSge,
-            Optional<Integer> maxQpInitRdAtom,
-            Optional<Integer> maxQueueEntries,
-            Optional<List<String>> lacks,
-            List<PortJson> ports) {}
+    private record DeviceJson(String name, @Json.Inline DeviceLimits limits, List<PortJson> ports) {}
 
     private record PortJson(
             int port,
@@ -89,14 +78,7 @@ record DoctorOutput(PrintStream out, RdmaSysfs machine) {
         Optional<RdmaDeviceInfo> info = device.info();
         return new DeviceJson(
                 device.name(),
-                info.map(RdmaDeviceInfo::queuePairs),
-                info.map(RdmaDeviceInfo::completionQueues),
-                info.map(RdmaDeviceInfo::completionEntries),
-                info.map(RdmaDeviceInfo::regions),
-                info.map(RdmaDeviceInfo::gatherEntries),
-                info.map(RdmaDeviceInfo::readsInFlight),
-                info.map(RdmaDeviceInfo::queueEntries),
-                info.map(RdmaDeviceInfo::lacks),
+                DeviceLimits.of(info),
                 device.ports().stream().map(port -> toJson(port, info)).toList());
     }
 

@@ -15,7 +15,7 @@ import java.util.TreeMap;
 
 /** Reads the counters that rise when packets are lost. The map is empty if the system has none. */
 @FunctionalInterface
-interface LossCounters {
+public interface LossCounters {
     /** The names that the SoftRoCE, NVIDIA, Broadcom and Intel drivers use, then InfiniBand's standard ones. */
     List<String> DEVICE_COUNTERS = List.of(
             "out_of_seq_request",
@@ -43,8 +43,8 @@ interface LossCounters {
     static LossCounters ofPorts(RdmaSysfs machine, List<Port> ports) {
         return () -> {
             Map<String, Long> counters = new TreeMap<>();
-            ports.forEach(port ->
-                    machine.counters(port, DEVICE_COUNTERS).forEach((name, n) -> counters.merge(name, n, Long::sum)));
+            ports.forEach(port -> machine.counters(port, DEVICE_COUNTERS::contains)
+                    .forEach((name, n) -> counters.merge(name, n, Long::sum)));
             return counters;
         };
     }

@@ -7,6 +7,7 @@ import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
 import java.text.MessageFormat;
 import java.util.ResourceBundle;
+import java.util.function.BiConsumer;
 import org.jspecify.annotations.Nullable;
 
 /** Sends every {@link System.Logger} message to standard error, as one plain line. Thread-safe. */
@@ -14,6 +15,7 @@ public final class StderrLog extends System.LoggerFinder {
     private static volatile PrintStream stream = System.err;
     private static volatile boolean verbose;
     private static volatile Level threshold = Level.INFO;
+    private static volatile @Nullable BiConsumer<String, @Nullable Throwable> collector;
 
     /** For the service loader. */
     public StderrLog() {}
@@ -27,6 +29,14 @@ public final class StderrLog extends System.LoggerFinder {
     /** Hides our messages below this level, unless {@code --verbose} was given. */
     public static void showFrom(Level lowest) {
         threshold = verbose ? Level.DEBUG : lowest;
+    }
+
+    /**
+     * Hands each line but the debug ones, with its exception, to a thread-safe collector. They then reach standard error
+     * only with {@code --verbose}. Null ends this.
+     */
+    public static void collect(@Nullable BiConsumer<String, @Nullable Throwable> with) {
+        collector = with;
     }
 
     @Override
@@ -62,7 +72,14 @@ public final class StderrLog extends System.LoggerFinder {
             if (thrown != null && (thrown.getMessage() == null || !line.contains(thrown.getMessage()))) {
                 line += ": " + Failures.describe(thrown);
             }
-            stream.println(prefix + Text.printable(line));
+            line = prefix + Text.printable(line);
+            BiConsumer<String, @Nullable Throwable> collecting = collector;
+            if (collecting != null && level.getSeverity() >= Level.INFO.getSeverity()) {
+                collecting.accept(line, thrown);
+            }
+            if (collecting == null || verbose) {
+                stream.println(line);
+            }
             if (thrown != null && verbose) {
                 Failures.printTrace(thrown, stream);
             }

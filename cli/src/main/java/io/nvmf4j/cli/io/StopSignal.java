@@ -55,6 +55,11 @@ public final class StopSignal {
         request.complete(true);
     }
 
+    /** Completes when a stop is requested. */
+    public CompletableFuture<?> requested() {
+        return request.copy();
+    }
+
     public void await() {
         request.join();
     }

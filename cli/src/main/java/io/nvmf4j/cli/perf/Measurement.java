@@ -4,31 +4,56 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import io.nvmf4j.cli.perf.VerifyingTask.Stage;
 import io.nvmf4j.cli.perf.Workload.Api;
+import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.initiator.BlockDevice;
 import io.nvmf4j.initiator.Geometry;
 import io.nvmf4j.initiator.IoBuffer;
 import io.nvmf4j.initiator.Options;
 import io.nvmf4j.initiator.internal.device.RemoteDevice;
 import java.io.IOException;
+import java.io.InterruptedIOException;
 import java.lang.foreign.MemorySegment;
 import java.net.URI;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.SplittableRandom;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.BooleanSupplier;
+import org.jspecify.annotations.Nullable;
 
 /** One run of a workload, from connecting to the last flush. It owns the devices that it opens. */
 public final class Measurement {
     private static final long NO_LIMIT_NANOS = Long.MAX_VALUE / 4;
+    private static final Duration CHECK_PERIOD = Duration.ofMillis(2);
 
     private final Workload workload;
+    private final long unitsPerTask;
+    private final DataPattern pattern = DataPattern.ofNewRun();
     private final PerfErrors errors = new PerfErrors();
     private final SplittableRandom random = new SplittableRandom();
     private final List<BlockDevice> devices = new ArrayList<>();
     private final List<VerifyingTask> verifiers = new ArrayList<>();
 
-    private Measurement(Workload workload) {
+    /**
+     * @param unitsPerTask in how many places each verifying task writes at most. With few, even a short run on a large
+     *     device writes over its own data.
+     */
+    public Measurement(Workload workload, long unitsPerTask) {
         this.workload = workload;
+        this.unitsPerTask = unitsPerTask;
+    }
+
+    /** Opens one of the run's connections. */
+    @FunctionalInterface
+    public interface Opener {
+        BlockDevice open() throws IOException;
+    }
+
+    /** Acts on the devices of a verifying run, which goes on until this returns, whatever its time. */
+    @FunctionalInterface
+    public interface Disturbance {
+        void run(List<BlockDevice> devices) throws IOException, InterruptedException;
     }
 
     /**
@@ -41,19 +66,42 @@ public final class Measurement {
 
     /** Throws if the run cannot start. Later errors are in the result. */
     public static Result run(Workload workload, URI uri, Options options) throws IOException, InterruptedException {
-        Measurement measurement = new Measurement(workload);
+        return new Measurement(workload, Long.MAX_VALUE).run(() -> BlockDevice.open(uri, options), null);
+    }
+
+    /** As the other {@code run}. Call it once. */
+    public Result run(Opener opener, @Nullable Disturbance disturbance) throws IOException, InterruptedException {
         try {
-            return measurement.measure(measurement.connect(uri, options));
+            return measure(connect(opener), disturbance);
         } finally {
-            measurement.closeDevices();
+            closeDevices();
         }
     }
 
-    private TaskRunner connect(URI uri, Options options) throws IOException {
+    /** Ends the run as an error does. Any thread may call it. */
+    public void cancel() {
+        errors.add(new InterruptedIOException("interrupted"));
+    }
+
+    /** For a disturbance: waits for a condition, and returns false if an error ends the run first. */
+    public boolean await(BooleanSupplier condition) throws InterruptedException {
+        while (!errors.any() && !condition.getAsBoolean()) {
+            Thread.sleep(CHECK_PERIOD);
+        }
+        return !errors.any();
+    }
+
+    /** As {@link #await}, until each task has completed a further operation. */
+    public boolean awaitProgress() throws InterruptedException {
+        verifiers.forEach(task -> task.progressed = false);
+        return await(() -> verifiers.stream().allMatch(task -> task.progressed));
+    }
+
+    private TaskRunner connect(Opener opener) throws IOException {
         List<QueueTasks> queueTasks = new ArrayList<>();
         long unitCount = 0;
         for (int connection = 0; connection < workload.connections(); connection++) {
-            BlockDevice device = BlockDevice.open(uri, options);
+            BlockDevice device = opener.open();
             devices.add(device);
             if (connection == 0) {
                 unitCount = unitCount(device.geometry());
@@ -98,7 +146,15 @@ public final class Measurement {
             long offsetBytes = (long) i * workload.ioBytes();
             if (workload.verify()) {
                 VerifyingTask task = new VerifyingTask(
-                        workload, memory, offsetBytes, verifiers.size(), unitCount, random.nextLong(), errors);
+                        workload,
+                        memory,
+                        offsetBytes,
+                        verifiers.size(),
+                        unitCount,
+                        unitsPerTask,
+                        pattern,
+                        random.nextLong(),
+                        errors);
                 verifiers.add(task);
                 tasks.add(task);
             } else {
@@ -108,13 +164,15 @@ public final class Measurement {
         return new QueueTasks(device, buffer, tasks);
     }
 
-    private Result measure(TaskRunner runner) throws InterruptedException {
+    private Result measure(TaskRunner runner, @Nullable Disturbance disturbance) throws InterruptedException {
         int queues = devices.stream().mapToInt(this::queuesInUse).min().orElseThrow();
         long timeNanos = workload.time().toNanos();
         if (workload.verify() && !workload.access().writes) {
             runStage(runner, Stage.FILL, 0, timeNanos);
         }
-        PerfStats stats = runStage(runner, Stage.MEASURE, workload.warmup().toNanos(), timeNanos);
+        PerfStats stats = disturbance == null
+                ? runStage(runner, Stage.MEASURE, workload.warmup().toNanos(), timeNanos)
+                : runDisturbed(runner, disturbance);
         if (workload.verify()) {
             runStage(runner, Stage.READ_BACK, 0, NO_LIMIT_NANOS);
         }
@@ -136,6 +194,22 @@ public final class Measurement {
             throws InterruptedException {
         verifiers.forEach(task -> task.begin(stage));
         return errors.any() ? new PerfStats() : runner.run(warmupNanos, timeNanos);
+    }
+
+    private PerfStats runDisturbed(TaskRunner runner, Disturbance disturbance) throws InterruptedException {
+        verifiers.forEach(task -> task.begin(Stage.MEASURE));
+        Futures.when(
+                Futures.background(() -> {
+                    disturbance.run(List.copyOf(devices));
+                    return true;
+                }),
+                failure -> {
+                    if (failure != null) {
+                        errors.add(Futures.cause(failure));
+                    }
+                    verifiers.forEach(VerifyingTask::pause);
+                });
+        return runner.run(0, NO_LIMIT_NANOS);
     }
 
     /** Closing flushes, and a failed flush is an error of the run. */

@@ -1,7 +1,5 @@
 package io.nvmf4j.cli.perf;
 
-import static java.lang.foreign.ValueLayout.JAVA_LONG;
-
 import io.nvmf4j.cli.perf.Workload.Access;
 import java.lang.foreign.MemorySegment;
 import java.math.BigInteger;
@@ -19,40 +17,54 @@ final class VerifyingTask extends PerfTask {
         FILL,
         MEASURE,
         /** Reads each written unit once. */
-        READ_BACK
+        READ_BACK,
+        /** Starts nothing more. */
+        PAUSE
     }
 
     private final Access access;
     private final MemorySegment data;
     private final PerfErrors errors;
+    private final DataPattern pattern;
     private final long seed;
     private final int index;
     private final int taskCount;
     private final long unitCount;
+    private final long usedUnits;
     private final long stride;
-    private Stage stage = Stage.MEASURE;
+    private volatile Stage stage = Stage.MEASURE;
     private long writeCount;
     private long readCursor;
-    private long patternSeed;
+    private int pass;
     private long verifiedCount;
 
-    /** {@code deviceUnits} must be at least the number of tasks. */
+    /** Set by each operation that succeeds. Another thread may clear it, to learn of the next one. */
+    volatile boolean progressed;
+
+    /**
+     * @param deviceUnits at least the number of tasks
+     * @param maxUnits how many of its units the task uses at most
+     */
     VerifyingTask(
             Workload workload,
             MemorySegment buffer,
             long bufferOffsetBytes,
             int index,
             long deviceUnits,
+            long maxUnits,
+            DataPattern pattern,
             long seed,
             PerfErrors errors) {
         super(bufferOffsetBytes, workload.ioBytes(), seed);
         this.access = workload.access();
         this.data = buffer.asSlice(bufferOffsetBytes, workload.ioBytes());
         this.errors = errors;
+        this.pattern = pattern;
         this.seed = seed;
         this.index = index;
         this.taskCount = workload.taskCount();
         this.unitCount = Math.ceilDiv(deviceUnits - index, taskCount);
+        this.usedUnits = Math.min(unitCount, maxUnits);
         this.stride = access.random ? scatteringStride(unitCount) : 1;
     }
 
@@ -72,20 +84,32 @@ final class VerifyingTask extends PerfTask {
         readCursor = 0;
     }
 
+    /** Any thread may call it. */
+    void pause() {
+        stage = Stage.PAUSE;
+    }
+
     long verifiedCount() {
         return verifiedCount;
     }
 
     @Override
     boolean advance() {
-        long writtenUnits = Math.min(writeCount, unitCount);
-        if (stage == Stage.FILL ? writeCount == unitCount : stage == Stage.READ_BACK && readCursor == writtenUnits) {
+        long writtenUnits = Math.min(writeCount, usedUnits);
+        Stage now = stage;
+        boolean done = switch (now) {
+            case FILL -> writeCount == usedUnits;
+            case MEASURE -> false;
+            case READ_BACK -> readCursor == writtenUnits;
+            case PAUSE -> true;
+        };
+        if (done) {
             return false;
         }
         long bits = nextRandom();
-        if (stage == Stage.READ_BACK) {
+        if (now == Stage.READ_BACK) {
             prepareRead(readCursor++);
-        } else if (stage == Stage.FILL || writtenUnits == 0 || !access.reads || access.writes && (bits & 1) != 0) {
+        } else if (now == Stage.FILL || writtenUnits == 0 || !access.reads || access.writes && (bits & 1) != 0) {
             prepareWrite();
         } else {
             prepareRead(access.random ? below(writtenUnits, bits) : readCursor++ % writtenUnits);
@@ -95,46 +119,36 @@ final class VerifyingTask extends PerfTask {
 
     @Override
     void succeeded() {
-        if (write) {
+        String difference = write ? null : pattern.difference(data, offsetBytes, pass);
+        if (difference != null) {
+            errors.mismatch(this + " did not return what was last written there: " + difference);
+        } else if (write) {
             writeCount++;
-            return;
+        } else {
+            verifiedCount++;
         }
-        for (int at = 0; at < lengthBytes; at += Long.BYTES) {
-            long found = data.get(JAVA_LONG, at);
-            if (found != expectedWord(at)) {
-                errors.mismatch(this + " did not return what was last written there: at offset " + (offsetBytes + at)
-                        + " it has 0x" + Long.toHexString(found) + " for 0x" + Long.toHexString(expectedWord(at)));
-                return;
-            }
+        if (!progressed) {
+            progressed = true;
         }
-        verifiedCount++;
     }
 
     private void prepareWrite() {
         selectWrite(writeCount);
         write = true;
-        for (int at = 0; at < lengthBytes; at += Long.BYTES) {
-            data.set(JAVA_LONG, at, expectedWord(at));
-        }
+        pattern.fill(data, offsetBytes, pass);
     }
 
     private void prepareRead(long position) {
-        selectWrite(position + (writeCount - 1 - position) / unitCount * unitCount);
+        selectWrite(position + (writeCount - 1 - position) / usedUnits * usedUnits);
         write = false;
-        // The buffer may still hold the expected data, which would hide a read that transferred nothing.
-        data.fill((byte) 0xA5);
+        DataPattern.clear(data);
     }
 
-    /** Sets the offset and the data pattern to those of the write with this number. */
+    /** Sets the offset and the pass to those of the write with this number. */
     private void selectWrite(long writeNumber) {
         long first = access.random ? below(unitCount, seed) : 0;
-        long unit = (first + writeNumber % unitCount * stride) % unitCount;
+        long unit = (first + writeNumber % usedUnits * stride) % unitCount;
         offsetBytes = (unit * taskCount + index) * lengthBytes;
-        patternSeed = mix(~seed + writeNumber * GOLDEN);
-    }
-
-    /** The expected 8 bytes at this position. They differ for each run, task, write and position. */
-    private long expectedWord(int atBytes) {
-        return patternSeed + atBytes * GOLDEN;
+        pass = (int) (writeNumber / usedUnits + 1);
     }
 }

@@ -41,6 +41,8 @@ class PerfTaskTest {
                 0,
                 index,
                 unitCount,
+                Long.MAX_VALUE,
+                new DataPattern(7),
                 PerfTask.mix(index + 1),
                 errors);
     }

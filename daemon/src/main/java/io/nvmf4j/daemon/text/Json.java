@@ -50,6 +50,11 @@ public final class Json {
         to.println(JACKSON.asString(members((Record) document)));
     }
 
+    /** The same on many lines, for a file that people read. */
+    public static String indented(Document document) throws IOException {
+        return JACKSON.with(JSON.Feature.PRETTY_PRINT_OUTPUT).asString(members((Record) document)) + "\n";
+    }
+
     public static String memberName(RecordComponent component) {
         // A trailing underscore lets a component have a Java keyword as its name.
         return component

@@ -21,6 +21,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.function.Predicate;
 import java.util.stream.Stream;
 
 /**
@@ -112,15 +113,30 @@ public record RdmaSysfs(Path root) {
     }
 
     /** Reads the wanted counters that the port has, both standard and driver-specific. */
-    public Map<String, Long> counters(Port port, List<String> wanted) {
+    public Map<String, Long> counters(Port port, Predicate<String> wanted) {
         Map<String, Long> counters = new TreeMap<>();
         for (String group : List.of("counters", "hw_counters")) {
             Path directory = directory(port.device()).resolve("ports/" + port.number() + "/" + group);
-            for (String name : wanted) {
-                number(directory.resolve(name)).ifPresent(value -> counters.put(name, value));
-            }
+            names(directory).stream()
+                    .filter(wanted)
+                    .forEach(name -> number(directory.resolve(name)).ifPresent(value -> counters.put(name, value)));
         }
         return counters;
+    }
+
+    /** A file in the device's directory, such as {@code fw_ver} or {@code device/vendor}. */
+    public Optional<String> attribute(String device, String file) {
+        return Optional.of(read(directory(device).resolve(file))).filter(text -> !text.isEmpty());
+    }
+
+    /** The kernel driver of the device's PCI function. A software device has none. */
+    public Optional<String> driver(String device) {
+        try {
+            Path driver = Files.readSymbolicLink(directory(device).resolve("device/driver"));
+            return Optional.ofNullable(driver.getFileName()).map(Path::toString);
+        } catch (IOException absent) {
+            return Optional.empty();
+        }
     }
 
     /** The GID type that an administrator chose in configfs for the port's connections, or an empty string. */
