@@ -4,6 +4,9 @@ import java.net.URI;
 
 /** A subsystem of Linux's target with one file-backed namespace, open to any host. The test's thread owns it. */
 public final class Nvmet implements AutoCloseable {
+    /** For our commands. Linux's keep-alive timer runs on while the guest's JVM loads classes, or gets no processor. */
+    public static final String LONG_KEEP_ALIVE = " --keep-alive-tmo 120";
+
     private static final String CONFIGFS = "/sys/kernel/config/nvmet";
 
     private final Shell shell;

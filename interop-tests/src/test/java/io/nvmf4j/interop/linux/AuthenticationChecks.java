@@ -147,7 +147,7 @@ abstract class AuthenticationChecks {
             if (SETTINGS.indexOf(setting) < 3) {
                 String file = lab.scratch() + "/sent";
                 lab.output("head -c 64k /dev/urandom > sent");
-                nvmf4j.run("copy %s %s %s".formatted(file, nvmet.uri(), setting.flags()) + CommandJvm.LONG_TIMEOUTS);
+                nvmf4j.run("copy %s %s %s".formatted(file, nvmet.uri(), setting.flags()) + Nvmet.LONG_KEEP_ALIVE);
                 lab.output(
                         "dd if=%s bs=64k count=1 iflag=direct status=none | cmp - sent".formatted(nvmet.backingFile()));
             } else {
@@ -220,7 +220,7 @@ abstract class AuthenticationChecks {
     }
 
     private Result info(Nvmet nvmet, String flags) {
-        return nvmf4j.attempt("info " + nvmet.uri() + " " + flags + CommandJvm.LONG_TIMEOUTS);
+        return nvmf4j.attempt("info " + nvmet.uri() + " " + flags + Nvmet.LONG_KEEP_ALIVE);
     }
 
     private static void assertFails(Result result, String words) {

@@ -93,7 +93,7 @@ class DoctorTest {
     void aMemlockLimitTooLow(Lab lab) {
         Result result = lab.unprivileged()
                 .run("prlimit --memlock=16384 nvmf4j doctor --json "
-                        + lab.nvmet(1 << 20).uri() + CommandJvm.LONG_TIMEOUTS);
+                        + lab.nvmet(1 << 20).uri() + Nvmet.LONG_KEEP_ALIVE);
         assertThat(findings(result)).containsExactly("fault memlock");
         assertThat(result.status()).isEqualTo(1);
         assertThat(result.stdout()).contains("the memlock limit is 16 KiB", "LimitMEMLOCK");
@@ -157,7 +157,7 @@ class DoctorTest {
     @Test
     void aWrongNqn(Lab lab) {
         Nvmet nvmet = lab.nvmet(1 << 20);
-        String target = nvmet.uri() + "x" + CommandJvm.LONG_TIMEOUTS;
+        String target = nvmet.uri() + "x" + Nvmet.LONG_KEEP_ALIVE;
         JsonNode finding = assertFault("wrong-nqn", target);
         assertThat(finding.required("remedy").asText()).endsWith(nvmet.nqn());
         assertThat(nvmf4j.attempt("info " + target).stderr())
@@ -182,7 +182,7 @@ class DoctorTest {
                 echo 0 > %3$s/attr_allow_any_host
                 ln -s %1$s %3$s/allowed_hosts/
                 """.formatted(host, KEY, nvmet.subsystemDirectory()));
-        String target = nvmet.uri() + " --dhchap-secret " + OTHER_KEY + CommandJvm.LONG_TIMEOUTS;
+        String target = nvmet.uri() + " --dhchap-secret " + OTHER_KEY + Nvmet.LONG_KEEP_ALIVE;
         assertFault("wrong-key", target);
         assertThat(nvmf4j.attempt("info " + target).stderr()).contains("rejects the secret");
     }
@@ -210,9 +210,9 @@ class DoctorTest {
     }
 
     private void assertDoctorAndInfoReport(String id, Object target, String remedy) {
-        JsonNode finding = assertFault(id, target + CommandJvm.LONG_TIMEOUTS);
+        JsonNode finding = assertFault(id, target + Nvmet.LONG_KEEP_ALIVE);
         assertThat(finding.required("remedy").asText()).contains(remedy);
-        Result info = nvmf4j.attempt("info " + target + CommandJvm.LONG_TIMEOUTS);
+        Result info = nvmf4j.attempt("info " + target + Nvmet.LONG_KEEP_ALIVE);
         assertThat(info.status()).isEqualTo(1);
         assertThat(info.stderr()).contains(finding.required("seen").asText(), remedy);
     }

@@ -104,7 +104,7 @@ abstract class OurHostTest {
 
             for (String ends : List.of(file + " %s", "%s " + file, device + " %s", "%s " + device)) {
                 Result result = nvmf4j.attempt(
-                        "copy " + ends.formatted(nvmet.uri()) + " --offset 1M --length 2M" + CommandJvm.LONG_TIMEOUTS);
+                        "copy " + ends.formatted(nvmet.uri()) + " --offset 1M --length 2M" + Nvmet.LONG_KEEP_ALIVE);
                 assertThat(result.stderr()).as(ends).contains("the same storage");
             }
             LinuxChecks.assertSameBytes(lab, file, "in");
@@ -120,7 +120,7 @@ abstract class OurHostTest {
                     echo 127 > %2$s/namespaces/1/ana_grpid
                     """.formatted(nvmet.portDirectory(), nvmet.subsystemDirectory()));
 
-            Result info = nvmf4j.run("info " + nvmet.uri() + CommandJvm.LONG_TIMEOUTS + " --json");
+            Result info = nvmf4j.run("info " + nvmet.uri() + Nvmet.LONG_KEEP_ALIVE + " --json");
             assertThat(Json.parse(info.stdout())
                             .requiredAt("/namespaces/0/ana_state")
                             .asText())
