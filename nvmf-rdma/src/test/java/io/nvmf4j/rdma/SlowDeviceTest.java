@@ -21,16 +21,21 @@ class SlowDeviceTest {
     private static final InetAddress OTHER = InetAddress.ofLiteral("198.51.100.1");
 
     @Test
-    void queuesThatEndTogetherMakeFewCallsAtATimeAndAreAllCutBeforeAnyIsReleased() throws IOException {
+    void queuesThatEndTogetherMakeFewCallsAtATimeAndCutsOvertakeReleases() throws IOException {
         Rig rig = new Rig(DeviceProfile.MLX5);
         connect(rig, rig.session(), 60);
+        List<TestTarget> earlier = rig.targets.subList(0, 30);
         rig.targetDevice.calls.take(SLOW, "ibv_modify_qp", "ibv_destroy_qp");
+        rig.on(rig.targetReactor, () -> earlier.forEach(end -> end.queue.disconnect()));
+        rig.platform.pass(SLOW.multipliedBy(5).dividedBy(2));
 
-        rig.on(rig.targetReactor, () -> rig.targets.forEach(end -> end.queue.disconnect()));
+        rig.on(rig.targetReactor, () -> rig.targets.subList(30, 60).forEach(end -> end.queue.disconnect()));
+        rig.platform.pass(SLOW.multipliedBy(3));
+
+        assertThat(rig.targetDevice.queuePairs()).allMatch(SimQueuePair::isFailed);
+        assertThat(earlier).anyMatch(end -> !end.destroyed.isDone());
         rig.platform.pass(Duration.ofMinutes(1));
-
         assertThat(rig.targetDevice.calls.mostWaiting()).isBetween(8, 16);
-        assertThat(rig.targetDevice.calls.slowCalls().subList(0, 60)).containsOnly("ibv_modify_qp");
         assertThat(rig.targets).allMatch(end -> end.destroyed.isDone());
         finish(rig);
     }
