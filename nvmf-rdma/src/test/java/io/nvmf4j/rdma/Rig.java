@@ -48,7 +48,7 @@ final class Rig implements Acceptor {
     final SimMachine hostMachine;
     final RdmaTransport targetTransport;
     final RdmaTransport hostTransport;
-    final LockedMemory budget = new LockedMemory(1L << 30);
+    final LockedMemory budget;
     final SimDevice targetDevice;
     final SimDevice hostDevice;
     final SimPlatform platform;
@@ -67,12 +67,11 @@ final class Rig implements Acceptor {
     /** For listeners that are opened later. */
     RdmaSettings targetSettings = RdmaSettings.DEFAULTS;
 
+    /** The most entries that a queue is admitted with. The pool has buffers for only {@link #MAX_ENTRIES}. */
+    int mostEntries = MAX_ENTRIES;
+
     private final List<TestHost> hosts = new ArrayList<>();
     private final List<Region> regions = new ArrayList<>();
-
-    Rig(boolean iwarp) {
-        this(iwarp ? SimDevice.IWARP : SimDevice.ROCE, 1);
-    }
 
     Rig(DeviceProfile profile) {
         this(profile, 1);
@@ -83,9 +82,15 @@ final class Rig implements Acceptor {
     }
 
     Rig(DeviceProfile atTarget, DeviceProfile atHost, long seed) {
+        this(atTarget, atHost, seed, 4096);
+    }
+
+    Rig(DeviceProfile atTarget, DeviceProfile atHost, long seed, int pageBytes) {
+        budget = new LockedMemory(1L << 30, pageBytes);
         fabric = new SimFabric(seed);
         targetMachine = fabric.addMachine();
         hostMachine = fabric.addMachine();
+        List.of(targetMachine, hostMachine).forEach(machine -> machine.memlock.pageBytes(pageBytes));
         targetTransport = new RdmaTransport(targetMachine);
         hostTransport = new RdmaTransport(hostMachine);
         targetDevice = targetMachine.addDevice("target0", atTarget, TARGET, TARGET_V6);
@@ -227,7 +232,7 @@ final class Rig implements Acceptor {
         TestTarget end = new TestTarget(pool, targets.size() % 4 * (long) MAX_ENTRIES * BUFFER_BYTES);
         targets.add(end);
         return new Admitted(
-                targetReactor, pool, Math.min(request.entries(), MAX_ENTRIES), inCapsuleBytes(), counters, end);
+                targetReactor, pool, Math.min(request.entries(), mostEntries), inCapsuleBytes(), counters, end);
     }
 
     @Override

@@ -12,6 +12,7 @@ import io.nvmf4j.proto.chap.Secret;
 import io.nvmf4j.proto.fabrics.Endpoint;
 import io.nvmf4j.proto.fabrics.TransportType;
 import io.nvmf4j.rdma.RdmaTransport;
+import io.nvmf4j.rdma.sim.DeviceProfile;
 import io.nvmf4j.rdma.sim.SimDevice;
 import io.nvmf4j.rdma.sim.SimMachine;
 import io.nvmf4j.target.internal.engine.TargetEngine;
@@ -93,7 +94,7 @@ final class TargetFixture implements LogTap.Listener, AutoCloseable {
         world.network.bufferBytes(48 * 1024).fragmentBytes(variant ? 4096 : 0);
         hostMachine = world.fabric.addMachine();
         targetMachine = world.fabric.addMachine();
-        var limits = variant ? SimDevice.IWARP : SimDevice.ROCE;
+        var limits = variant ? DeviceProfile.MILD_IWARP : DeviceProfile.MILD_ROCE;
         hostMachine.addDevice("host", limits, InetAddress.ofLiteral("192.0.2.100"));
         targetDevice = targetMachine.addDevice("target", limits, ADDRESS.getAddress());
         if (!(System.LoggerFinder.getLoggerFinder() instanceof LogTap)) {

@@ -3,7 +3,7 @@ package io.nvmf4j.rdma.queue;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.nvmf4j.core.memory.LockedMemory;
-import io.nvmf4j.rdma.sim.SimDevice;
+import io.nvmf4j.rdma.sim.DeviceProfile;
 import io.nvmf4j.rdma.verbs.RcQueuePair.Sizes;
 import java.util.List;
 import java.util.stream.LongStream;
@@ -41,7 +41,7 @@ class RingMemoryTest {
 
     @Test
     void softwareDevicesPinNoRings() {
-        RingMemory rings = RingMemory.of(SimDevice.IWARP.limits(), new LockedMemory(8 << 20));
+        RingMemory rings = RingMemory.of(DeviceProfile.MILD_IWARP.limits(), new LockedMemory(8 << 20));
 
         assertThat(rings.queuePairBytes(new Sizes(384, 128, 1, 2, 16))).isZero();
         assertThat(rings.completionQueueBytes(1023)).isZero();

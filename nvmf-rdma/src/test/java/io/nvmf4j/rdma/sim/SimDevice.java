@@ -25,9 +25,6 @@ public final class SimDevice implements RdmaDevice {
     /** The vendor_err of every error completion. */
     public static final int VENDOR_ERROR = 0x87;
 
-    public static final DeviceProfile ROCE = DeviceProfile.MILD_ROCE;
-    public static final DeviceProfile IWARP = DeviceProfile.MILD_IWARP;
-
     private static final int PORT = 1;
 
     /** What InfiniBand's connection manager knows a connection by. */
@@ -83,15 +80,6 @@ public final class SimDevice implements RdmaDevice {
         this.lastQueuePairNumber = numberRange << 20 | 16;
         this.calls = new ControlCalls(fabric.threads, has(Behaviour.CONTROL_CALLS_BLOCK));
         this.asyncEventFd = fabric.openDescriptor(() -> !asyncEvents.isEmpty() || eventsEnded);
-    }
-
-    /** A mild profile with other sizes. */
-    public static DeviceProfile limits(
-            boolean iwarp, int workRequests, int maxSges, int completions, int initiatorDepth, int responderResources) {
-        return (iwarp ? IWARP : ROCE)
-                .withQueueSizes(workRequests, completions)
-                .withSges(maxSges, maxSges)
-                .withReadDepths(responderResources, initiatorDepth);
     }
 
     /** Reports an asynchronous event, and changes nothing else. */

@@ -31,7 +31,7 @@ public final class Topology {
     public Topology(World world, List<Endpoint> paths, boolean iwarp) {
         this.world = world;
         this.targetMachine = world.fabric.addMachine();
-        this.limits = iwarp ? SimDevice.IWARP : SimDevice.ROCE;
+        this.limits = iwarp ? DeviceProfile.MILD_IWARP : DeviceProfile.MILD_ROCE;
         paths.forEach(this::plugIn);
         world.network.bufferBytes(world.pick(4096, 16_384, 32_768)).fragmentBytes(world.oneIn(4) ? 8192 : 0);
     }
