@@ -3,6 +3,7 @@ package io.nvmf4j.rdma;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.nvmf4j.core.os.Errno;
+import io.nvmf4j.core.transport.DisconnectKind;
 import io.nvmf4j.core.transport.HostSession;
 import io.nvmf4j.core.transport.RdmaSettings;
 import io.nvmf4j.core.transport.TransportListener;
@@ -146,6 +147,17 @@ class DeviceAnswerTest {
 
         assertThat(host.statuses).containsExactly(Status.SUCCESS);
         assertThat(host.drained).isTrue();
+        rig.closeAndCheck();
+    }
+
+    @Test
+    void onIwarpAFlushThatOvertakesItsDisconnectIsAnOrdinaryEnd() throws IOException {
+        Rig rig = new Rig(DeviceProfile.SIW);
+        TestHost host = rig.connect(4);
+        rig.platform.pause(rig.control, true);
+        rig.on(rig.hostReactor, host.queue::disconnect);
+        assertThat(rig.target().kind).isEqualTo(DisconnectKind.CLOSED_BY_PEER);
+        rig.platform.pause(rig.control, false);
         rig.closeAndCheck();
     }
 

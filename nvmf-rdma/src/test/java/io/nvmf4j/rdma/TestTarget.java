@@ -17,6 +17,7 @@ final class TestTarget implements TargetQueue.Handler {
     String openFailure;
     String reason;
     boolean broken;
+    DisconnectKind kind;
     boolean drained;
     CompletableFuture<Void> destroyed;
     int commands;
@@ -103,6 +104,7 @@ final class TestTarget implements TargetQueue.Handler {
         assertThat(reason).isNull();
         assertThat(why).doesNotContain("internal error");
         reason = why;
+        this.kind = kind;
         broken = kind == DisconnectKind.ERROR;
     }
 

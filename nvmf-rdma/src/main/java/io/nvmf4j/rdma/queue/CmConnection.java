@@ -8,11 +8,9 @@ import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.os.ErrnoException;
 import io.nvmf4j.core.reactor.Reactor;
-import io.nvmf4j.core.transport.DisconnectKind;
 import io.nvmf4j.core.transport.RdmaSettings;
 import io.nvmf4j.rdma.diagnosis.RdmaErrors;
 import io.nvmf4j.rdma.queue.DeviceCommands.Priority;
-import io.nvmf4j.rdma.verbs.AsyncEvent;
 import io.nvmf4j.rdma.verbs.CmId;
 import io.nvmf4j.rdma.verbs.ProtectionDomain;
 import io.nvmf4j.rdma.verbs.RcQueuePair;
@@ -22,21 +20,17 @@ import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.time.Duration;
 import java.util.ArrayDeque;
-import java.util.ArrayList;
 import java.util.Deque;
 import java.util.List;
-import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Executor;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Owns an {@code rdma_cm_id} and the resources that are created for it. It releases them in the same order, whatever
- * ended the connection. Its methods block, so callers run them on {@link #steps}, which also puts them in order. It
- * also passes the device's asynchronous events to the connection's queue.
+ * ended the connection. Its methods block, so callers run them on {@link #steps}, which also puts them in order.
  */
 public final class CmConnection {
     private static final System.Logger LOG = System.getLogger(CmConnection.class.getName());
@@ -54,24 +48,20 @@ public final class CmConnection {
 
     private final TransportContext context;
     private final Deque<Step> releases = new ArrayDeque<>();
-    private final Map<Object, Runnable> dependencies = new ConcurrentHashMap<>();
+    private final ConnectionEvents events;
     private volatile @Nullable RefCounted<CmId> id;
     private @Nullable RcQueuePair queuePair;
     private @Nullable IOException destroyFailure;
     private boolean disconnected;
-    private volatile @Nullable Observer observer;
+    private volatile boolean iwarp;
     private volatile String name = "a queue pair";
 
     /** Whether an iWARP connect is under way. Until it ends, calls on the id can wait for the network. */
     private volatile boolean connecting;
 
-    /** Only the owner's thread touches these two. They hold an event until there is a queue for it. */
-    private @Nullable RdmaQueue queue;
-
-    private final List<Consumer<RdmaQueue>> earlyEvents = new ArrayList<>();
-
     public CmConnection(TransportContext context) {
         this.context = context;
+        this.events = new ConnectionEvents(this, context.control());
         this.steps = context.newSteps(() -> {
             RefCounted<CmId> adopted = id;
             return adopted == null || connecting ? null : adopted.get().deviceName();
@@ -99,7 +89,7 @@ public final class CmConnection {
 
     /** Call it before {@link #createQueuePair}. It does not block. */
     public void observe(Observer added) {
-        observer = added;
+        events.observe(added);
     }
 
     /**
@@ -107,7 +97,7 @@ public final class CmConnection {
      * before, the action runs on the queue's owner. It does not block.
      */
     public void dependOn(Object element, Runnable onFailed) {
-        dependencies.put(element, onFailed);
+        events.dependOn(element, onFailed);
     }
 
     /** Creates the queue pair and its buffers. After a failure, {@link #release} frees whatever was created. */
@@ -152,10 +142,11 @@ public final class CmConnection {
             throw RdmaErrors.resourceFailure("create a queue pair on " + device.name(), e, budget);
         }
         queuePair = created;
+        iwarp = device.limits().iwarp();
         name = "queue pair " + created.number() + " of " + device.name();
         int port = id().port();
         onRelease(shared.events.subscribe(
-                context, created, (event, description) -> onEvent(event, description, owner, poller, port)));
+                context, created, (event, description) -> events.onEvent(event, description, owner, poller, port)));
         RcQueuePair.Sizes granted = created.granted();
         return new QueuePairResources(
                 shrinkTo(granted, layout),
@@ -175,7 +166,7 @@ public final class CmConnection {
 
     /** Requests a connection, as {@link CmId#connect} does. */
     public void connect(byte[] privateData, int responderResources) throws IOException {
-        if (id().device().limits().iwarp()) {
+        if (iwarp) {
             connecting = true;
             steps.stopCounting();
         }
@@ -197,9 +188,21 @@ public final class CmConnection {
     /** Called on the queue's owner, which gets the queue pair's events from now on. It does not block. */
     void attach(RdmaQueue attached) {
         connecting = false;
-        queue = attached;
-        earlyEvents.forEach(event -> event.accept(attached));
-        earlyEvents.clear();
+        events.attach(attached);
+    }
+
+    /** Tells the connection manager that a message has arrived. Any thread may call it, and it does not block. */
+    void notifyEstablished() {
+        steps.run(() -> {
+            if (isUsable()) {
+                id().notifyEstablished();
+            }
+        });
+    }
+
+    /** Known once the queue pair exists. It does not block. */
+    boolean isIwarp() {
+        return iwarp;
     }
 
     /** Such as "queue pair 17 of mlx5_0". It does not block. */
@@ -289,65 +292,5 @@ public final class CmConnection {
                     name + " cannot receive a command and its data apart", "turn in-capsule data off");
         }
         return layout.withSendsAtMost(granted.sends(), granted.sendSges());
-    }
-
-    /** Runs on the thread that fetched the event. */
-    private void onEvent(AsyncEvent event, String description, Reactor owner, CompletionPoller poller, int port) {
-        switch (event.type()) {
-            case QP_REQ_ERR, QP_ACCESS_ERR -> fail(description, DisconnectKind.ERROR, owner);
-            case QP_FATAL -> fail(description, DisconnectKind.LINK_LOST, owner);
-            case CQ_ERR, SRQ_ERR, DEVICE_FATAL -> {
-                Object element = event.element(); // Null for the whole device.
-                boolean failed = element == null || element.equals(poller.completions);
-                if (failed) {
-                    poller.markBroken();
-                }
-                for (Map.Entry<Object, Runnable> dependency : dependencies.entrySet()) {
-                    if (element == null || element.equals(dependency.getKey())) {
-                        owner.execute(dependency.getValue());
-                        failed = true;
-                    }
-                }
-                if (failed) {
-                    fail(description, DisconnectKind.LINK_LOST, owner);
-                }
-            }
-            case QP_LAST_WQE_REACHED -> tellQueue(owner, RdmaQueue::onLastWqeReached);
-            case COMM_EST ->
-                steps.run(() -> {
-                    if (isUsable()) {
-                        id().notifyEstablished();
-                    }
-                });
-            case PORT_ERR, PORT_ACTIVE -> {
-                if (event.port() == port) {
-                    tellObserver(told -> told.onPortChanged(event.type() == AsyncEvent.Type.PORT_ACTIVE, description));
-                }
-            }
-            case LID_CHANGE, PKEY_CHANGE, SM_CHANGE, GID_CHANGE -> {}
-        }
-    }
-
-    private void fail(String description, DisconnectKind kind, Reactor owner) {
-        String reason = description + ", which ended " + name;
-        tellQueue(owner, told -> told.onLost(reason, kind));
-        tellObserver(told -> told.onFailed(reason));
-    }
-
-    private void tellQueue(Reactor owner, Consumer<RdmaQueue> event) {
-        owner.execute(() -> {
-            if (queue == null) {
-                earlyEvents.add(event);
-            } else {
-                event.accept(queue);
-            }
-        });
-    }
-
-    private void tellObserver(Consumer<Observer> event) {
-        Observer told = observer;
-        if (told != null) {
-            context.control().execute(() -> event.accept(told));
-        }
     }
 }

@@ -68,10 +68,12 @@ public abstract class RdmaQueue {
     /** What to report when a request is flushed. A flush has no cause of its own, but an event may have given one. */
     private String flushReason = DeviceErrors.CLOSED;
 
-    private DisconnectKind flushKind = DisconnectKind.LINK_LOST;
+    private DisconnectKind flushKind;
 
     protected RdmaQueue(CmConnection connection, QueuePairResources resources, Reactor owner, TeardownHandler handler) {
         this.connection = connection;
+        // On iWARP an ordinary disconnect flushes the queue pair, often before its event has been read.
+        this.flushKind = connection.isIwarp() ? DisconnectKind.CLOSED_BY_PEER : DisconnectKind.LINK_LOST;
         this.owner = owner;
         this.handler = handler;
         this.poller = resources.poller();
