@@ -25,8 +25,22 @@ public final class MadeUpMachine {
     /** A healthy RoCE device, whose GID is loopback's address and follows a gap in the table. */
     public MadeUpMachine device(String name, String link) throws IOException {
         String node = "uverbs" + adapters.size();
-        adapters.add(
-                new RdmaDeviceInfo(name, 1 << 17, 1 << 17, 1 << 20, 1 << 20, 8192, 30, 16, Map.of(1, 1024), List.of()));
+        adapters.add(new RdmaDeviceInfo(
+                name,
+                1 << 17,
+                1 << 17,
+                1 << 20,
+                1 << 20,
+                8192,
+                30,
+                16,
+                false,
+                0x02c9,
+                1 << 20,
+                32767,
+                31,
+                Map.of(1, 1024),
+                List.of()));
         return write("sys/class/infiniband/" + name + "/node_type", "1: CA")
                 .write("sys/class/infiniband_verbs/" + node + "/ibdev", name)
                 .write("dev/infiniband/" + node, "")

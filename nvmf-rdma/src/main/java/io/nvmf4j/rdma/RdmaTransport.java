@@ -2,26 +2,28 @@ package io.nvmf4j.rdma;
 
 import io.nvmf4j.core.machine.RdmaDeviceInfo;
 import io.nvmf4j.core.machine.RdmaSysfs;
+import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.transport.Acceptor;
 import io.nvmf4j.core.transport.HostSession;
 import io.nvmf4j.core.transport.Platform;
+import io.nvmf4j.core.transport.RdmaSettings;
+import io.nvmf4j.core.transport.TargetCosts;
 import io.nvmf4j.core.transport.Transport;
 import io.nvmf4j.core.transport.TransportListener;
 import io.nvmf4j.proto.fabrics.TransportType;
 import io.nvmf4j.rdma.host.RdmaSession;
 import io.nvmf4j.rdma.queue.OpenDevices;
-import io.nvmf4j.rdma.queue.QueuePairLayout;
-import io.nvmf4j.rdma.queue.ReceiveQueue;
-import io.nvmf4j.rdma.queue.SendQueue;
 import io.nvmf4j.rdma.queue.TransportContext;
 import io.nvmf4j.rdma.target.RdmaListener;
+import io.nvmf4j.rdma.target.RdmaTargetCosts;
 import io.nvmf4j.rdma.target.TargetMemory;
 import io.nvmf4j.rdma.verbs.NativeVerbs;
 import io.nvmf4j.rdma.verbs.Verbs;
 import java.io.IOException;
 import java.util.List;
 import java.util.Optional;
+import org.jspecify.annotations.Nullable;
 
 /** NVMe/RDMA, with one reliable-connected queue pair for each NVMe queue. Thread-safe. */
 public final class RdmaTransport implements Transport {
@@ -49,15 +51,8 @@ public final class RdmaTransport implements Transport {
     }
 
     @Override
-    public long pinnedBytesPerTargetQueue(int entries, int inCapsuleBytes) {
-        return QueuePairLayout.ofTarget(entries, inCapsuleBytes).pinnedBytes();
-    }
-
-    /** The work requests count twice, since the driver keeps its own ring of them. */
-    @Override
-    public long nativeBytesPerTargetQueue(int entries, int inCapsuleBytes) {
-        QueuePairLayout layout = QueuePairLayout.ofTarget(entries, inCapsuleBytes);
-        return layout.pinnedBytes() + 2 * (SendQueue.requestBytes(layout) + ReceiveQueue.requestBytes(layout));
+    public TargetCosts targetCosts(@Nullable RdmaDeviceInfo device, RdmaSettings settings, LockedMemory budget) {
+        return RdmaTargetCosts.of(device, settings, budget);
     }
 
     @Override

@@ -1,10 +1,14 @@
 package io.nvmf4j.tcp;
 
+import io.nvmf4j.core.machine.RdmaDeviceInfo;
+import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.core.os.ErrnoException;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.transport.Acceptor;
 import io.nvmf4j.core.transport.HostSession;
 import io.nvmf4j.core.transport.Platform;
+import io.nvmf4j.core.transport.RdmaSettings;
+import io.nvmf4j.core.transport.TargetCosts;
 import io.nvmf4j.core.transport.Transport;
 import io.nvmf4j.core.transport.TransportListener;
 import io.nvmf4j.proto.fabrics.TransportType;
@@ -12,6 +16,7 @@ import io.nvmf4j.tcp.socket.KernelSockets;
 import io.nvmf4j.tcp.socket.Sockets;
 import java.io.IOException;
 import java.net.InetSocketAddress;
+import org.jspecify.annotations.Nullable;
 
 /** NVMe/TCP. It starts no thread and reads no clock: all its work runs on the reactors that it is given. */
 public final class TcpTransport implements Transport {
@@ -37,13 +42,9 @@ public final class TcpTransport implements Transport {
     }
 
     @Override
-    public long pinnedBytesPerTargetQueue(int entries, int inCapsuleBytes) {
-        return 0;
-    }
-
-    @Override
-    public long nativeBytesPerTargetQueue(int entries, int inCapsuleBytes) {
-        return (long) entries * TcpTargetQueue.bufferBytes(inCapsuleBytes) + PduSender.regionBytes(entries);
+    public TargetCosts targetCosts(@Nullable RdmaDeviceInfo device, RdmaSettings settings, LockedMemory budget) {
+        return (entries, _, inCapsuleBytes) -> new TargetCosts.Memory(
+                0, (long) entries * TcpTargetQueue.bufferBytes(inCapsuleBytes) + PduSender.regionBytes(entries));
     }
 
     @Override

@@ -12,6 +12,7 @@ import io.nvmf4j.core.machine.RdmaDeviceInfo;
 import io.nvmf4j.core.machine.RdmaSetup;
 import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.core.transport.Platform;
+import io.nvmf4j.core.transport.Transport;
 import io.nvmf4j.daemon.config.Config;
 import io.nvmf4j.daemon.config.IpAddresses;
 import io.nvmf4j.daemon.config.ListenerConfig;
@@ -23,7 +24,7 @@ import io.nvmf4j.proto.Text;
 import io.nvmf4j.proto.fabrics.Endpoint;
 import io.nvmf4j.proto.fabrics.TransportType;
 import io.nvmf4j.target.internal.sizing.TargetCapacity;
-import io.nvmf4j.target.internal.spec.ReactorSpec;
+import io.nvmf4j.target.internal.sizing.TargetSizing;
 import io.nvmf4j.target.internal.spec.TargetLimits;
 import io.nvmf4j.target.internal.spec.TransportSpec;
 import java.io.IOException;
@@ -41,11 +42,7 @@ record ConfigCheck(DoctorReport report, RdmaSetup setup, LockedMemory memory) {
 
     /** Checks whether a target with the default settings could start on RDMA. */
     void defaults() {
-        capacity(
-                ReactorSpec.DEFAULT,
-                TargetLimits.DEFAULT_MAX_QUEUES,
-                TargetLimits.DEFAULT_TRANSFER_BYTES,
-                TransportSpec.DEFAULTS);
+        capacity(Config.Settings.DEFAULTS, 1);
     }
 
     /** {@code rdma} is true if the configuration has RDMA listeners and this machine has a working port. */
@@ -65,15 +62,12 @@ record ConfigCheck(DoctorReport report, RdmaSetup setup, LockedMemory memory) {
                 .forEach(clash -> report.found("listeners", Severity.FAULT, clash));
         report.unchecked("listeners", "whether each port is free, since a target may be running");
         if (rdma) {
-            Config.Settings settings = config.settings();
-            capacity(
-                            settings.reactorSpec(),
-                            settings.maxQueues().orElse(TargetLimits.DEFAULT_MAX_QUEUES),
-                            settings.maxTransferBytes().orElse(TargetLimits.DEFAULT_TRANSFER_BYTES),
-                            settings.transport().spec())
-                    .ifPresent(capacity -> report.devices.stream()
-                            .flatMap(device -> device.info().stream())
-                            .forEach(info -> limits(info, capacity)));
+            List<String> hosts = config.listeners().stream()
+                    .map(ListenerConfig::endpoint)
+                    .filter(endpoint -> endpoint.transport() == TransportType.RDMA)
+                    .map(Endpoint::host)
+                    .toList();
+            capacity(config.settings(), TargetSizing.devicesOf(hosts, adapters().size()));
         }
         config.settings().cpus().ifPresent(this::cpus);
         storage(config);
@@ -114,47 +108,31 @@ record ConfigCheck(DoctorReport report, RdmaSetup setup, LockedMemory memory) {
         }
     }
 
-    private Optional<TargetCapacity> capacity(
-            ReactorSpec reactors, int maxQueues, int transferBytes, TransportSpec settings) {
+    private void capacity(Config.Settings settings, int devices) {
         try {
+            TransportSpec spec = settings.transport().spec();
             TargetCapacity capacity = TargetCapacity.of(
                     memory,
-                    Platform.system().transport(TransportType.RDMA),
-                    reactors,
-                    maxQueues,
-                    transferBytes,
-                    settings);
-            report.ok("capacity", "a target has, on RDMA, " + capacity.description());
-            return Optional.of(capacity);
+                    devices,
+                    settings.reactorSpec(),
+                    settings.maxQueues().orElse(TargetLimits.DEFAULT_MAX_QUEUES),
+                    settings.maxTransferBytes().orElse(TargetLimits.DEFAULT_TRANSFER_BYTES),
+                    spec);
+            report.ok("capacity", "a target has, on RDMA, " + capacity.sizing().describe());
+            Transport rdma = Platform.system().transport(TransportType.RDMA);
+            for (RdmaDeviceInfo device : adapters()) {
+                report.ok(
+                        "capacity",
+                        capacity.describe(device.name(), rdma.targetCosts(device, spec.rdma(null), memory)));
+            }
         } catch (IOException e) {
             report.found(
                     "capacity", Severity.FAULT, DoctorReport.diagnose(e, FailureCause.NO_LIBRARY, "reinstall nvmf4j"));
-            return Optional.empty();
         }
     }
 
-    /**
-     * Each queue needs a queue pair, a memory region and at most one completion queue. Each buffer pool needs a region.
-     */
-    private void limits(RdmaDeviceInfo info, TargetCapacity capacity) {
-        int room = Math.min(
-                Math.min(info.queuePairs(), info.completionQueues()), info.regions() - capacity.reactors() - 1);
-        if (room < capacity.queues()) {
-            report.warning(
-                    "capacity",
-                    FailureCause.DEVICE_LIMIT,
-                    "the target would promise " + capacity.queues() + " queues, and " + info.name() + " has room for "
-                            + room + ", so later hosts would fail",
-                    "set max_queues = " + room + " or less");
-        }
-        if (info.queueEntries() < capacity.queueEntries()) {
-            report.warning(
-                    "capacity",
-                    FailureCause.DEVICE_LIMIT,
-                    "the target would offer queues of " + capacity.queueEntries() + " entries, and " + info.name()
-                            + " takes " + info.queueEntries(),
-                    "have hosts connect with --queue-size " + info.queueEntries());
-        }
+    private List<RdmaDeviceInfo> adapters() {
+        return report.devices.stream().flatMap(device -> device.info().stream()).toList();
     }
 
     /** Checks the storage on other threads, because it may hang. */

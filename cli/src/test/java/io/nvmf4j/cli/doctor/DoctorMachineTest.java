@@ -266,15 +266,19 @@ class DoctorMachineTest {
     }
 
     @Test
-    void aSmallDeviceIsHeldAgainstTheConfiguration() throws Exception {
+    void eachDeviceShowsWhatATargetWouldOfferOnIt() throws Exception {
         memlockBytes = LockedMemory.UNLIMITED;
-        machine.device("small0", "lo")
-                .adapters
-                .set(0, new RdmaDeviceInfo("small0", 100, 500, 4096, 500, 1024, 2, 4, Map.of(), List.of()));
+        RdmaDeviceInfo small =
+                new RdmaDeviceInfo("small0", 100, 500, 4096, 500, 64, 1, 4, true, 1, 500, 0, 0, Map.of(), List.of());
+        machine.device("small0", "lo").adapters.set(0, small);
         Cli cli = withConfig(RDMA_LISTENER + SUBSYSTEM);
-        assertFinds(cli, 0, "warning device-limit");
-        assertThat(cli.json()).containsValue("set max_queues = 100 or less");
-        assertFinds(withConfig("[target]\nmax_queues = 100\n" + RDMA_LISTENER + SUBSYSTEM), 0);
+        assertFinds(cli, 0);
+        assertThat(cli.out())
+                .contains(
+                        "small0 takes up to 92 queues of 64 entries, within its own limit of 100, and no in-capsule data");
+        assertThat(withConfig("[target]\nmax_queues = 50\n" + RDMA_LISTENER + SUBSYSTEM)
+                        .out())
+                .contains("up to 50 queues of 64 entries, within max_queues");
     }
 
     @Test

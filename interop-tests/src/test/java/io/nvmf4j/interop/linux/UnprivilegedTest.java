@@ -30,7 +30,7 @@ class UnprivilegedTest {
     void bothEndsFitTheMemlockLimitAndLogIt(Lab lab) {
         Shell user = lab.unprivileged();
         ServeProcess target = ServeProcess.start(user, lab.newEndpoint(), DISK);
-        assertThat(target.log()).containsPattern("sized to the memlock limit of 8 MiB: up to \\d+ queues");
+        assertThat(target.log()).contains("sized to the memlock limit of 8 MiB: transfers of");
 
         user.output("head -c 8M /dev/urandom > in");
         nvmf4j.run("copy " + lab.scratch() + "/in " + target.uri() + CommandJvm.LONG_TIMEOUTS);

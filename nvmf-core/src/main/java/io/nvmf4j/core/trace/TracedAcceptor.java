@@ -40,6 +40,11 @@ record TracedAcceptor(Acceptor delegate, TraceRing ring, TransportType transport
     }
 
     @Override
+    public void onDeviceFull(Request request) {
+        delegate.onDeviceFull(request);
+    }
+
+    @Override
     public void onListenerLost(String reason) {
         new QueueTrace(ring, transport, address, address, 0, 0).note("lost the listener: " + reason);
         delegate.onListenerLost(reason);

@@ -10,6 +10,8 @@ import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.transport.Acceptor;
 import io.nvmf4j.core.transport.HostSession;
 import io.nvmf4j.core.transport.Platform;
+import io.nvmf4j.core.transport.RdmaSettings;
+import io.nvmf4j.core.transport.TargetCosts;
 import io.nvmf4j.core.transport.Transport;
 import io.nvmf4j.core.transport.TransportListener;
 import io.nvmf4j.proto.fabrics.TransportType;
@@ -19,6 +21,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.Executor;
 import java.util.random.RandomGenerator;
+import org.jspecify.annotations.Nullable;
 
 /** A platform whose transports record every command and response. When tracing is off, nothing is wrapped. */
 record TracedPlatform(Platform delegate, TraceRing ring) implements Platform {
@@ -89,13 +92,8 @@ record TracedPlatform(Platform delegate, TraceRing ring) implements Platform {
         }
 
         @Override
-        public long pinnedBytesPerTargetQueue(int entries, int inCapsuleBytes) {
-            return delegate.pinnedBytesPerTargetQueue(entries, inCapsuleBytes);
-        }
-
-        @Override
-        public long nativeBytesPerTargetQueue(int entries, int inCapsuleBytes) {
-            return delegate.nativeBytesPerTargetQueue(entries, inCapsuleBytes);
+        public TargetCosts targetCosts(@Nullable RdmaDeviceInfo device, RdmaSettings settings, LockedMemory budget) {
+            return delegate.targetCosts(device, settings, budget);
         }
 
         @Override

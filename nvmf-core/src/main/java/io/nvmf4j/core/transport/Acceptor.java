@@ -13,6 +13,9 @@ public interface Acceptor {
     /** Reports a connection that ended before {@link #admit}, such as one with a broken or overdue handshake. */
     void onRejected(InetSocketAddress remote, String reason);
 
+    /** The device had no more of something that this admitted request needed. Its handler then gets onOpenFailed. */
+    default void onDeviceFull(Request request) {}
+
     /** The listener has failed, as when its device is removed. The target closes it and listens again. */
     void onListenerLost(String reason);
 

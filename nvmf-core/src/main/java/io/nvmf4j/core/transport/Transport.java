@@ -2,6 +2,7 @@ package io.nvmf4j.core.transport;
 
 import io.nvmf4j.core.machine.RdmaDeviceInfo;
 import io.nvmf4j.core.machine.RdmaSysfs;
+import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.proto.fabrics.TransportType;
@@ -9,6 +10,7 @@ import java.io.IOException;
 import java.net.BindException;
 import java.util.List;
 import java.util.Optional;
+import org.jspecify.annotations.Nullable;
 
 /**
  * An NVMe transport, for both the host and the target. It moves commands and their data, and handles SGLs, memory keys,
@@ -20,13 +22,8 @@ public interface Transport {
     /** Whether regions are pinned, and so count against the locked-memory budget. */
     boolean pinsMemory();
 
-    /** The memory that one target queue pins, not counting the pool. 0 if the transport pins no memory. */
-    long pinnedBytesPerTargetQueue(int entries, int inCapsuleBytes);
-
-    /** The most native memory that one target queue uses, pinned or not, not counting the pool. */
-    default long nativeBytesPerTargetQueue(int entries, int inCapsuleBytes) {
-        return pinnedBytesPerTargetQueue(entries, inCapsuleBytes);
-    }
+    /** What a target's queues would cost on one of the {@link #adapters}, or with null where no device is known. */
+    TargetCosts targetCosts(@Nullable RdmaDeviceInfo device, RdmaSettings settings, LockedMemory budget);
 
     /** The RDMA devices that the transport can open. It may block, and fails if the libraries are missing. */
     default List<RdmaDeviceInfo> adapters() throws IOException {

@@ -5,4 +5,4 @@ package io.nvmf4j.core.transport;
  *
  * @param numaNode -1 if it is not known
  */
-public record TransportDevice(String name, int numaNode) {}
+public record TransportDevice(String name, int numaNode, TargetCosts costs) {}

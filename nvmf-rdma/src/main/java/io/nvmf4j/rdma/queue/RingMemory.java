@@ -62,6 +62,11 @@ public final class RingMemory {
         return price(powerOfTwo(entries + 1L) * COMPLETION_BYTES);
     }
 
+    /** What so many entries add to a larger completion queue. */
+    public long completionBytes(int entries) {
+        return pinned ? (long) entries * COMPLETION_BYTES : 0;
+    }
+
     /** mlx5's shared receive queue costs the same: it has twice as many requests, of half the size. */
     private static long receiveBytes(int entries) {
         return entries == 0 ? 0 : powerOfTwo(entries + 1L) * BNXT_REQUEST_BYTES;

@@ -53,8 +53,11 @@ final class PassiveConnection {
         connection.steps.run(() -> rejectAndRelease(status));
     }
 
-    void open(Acceptor.Admitted admitted) {
+    void open(Acceptor.Admitted admitted, Runnable onDeviceFull) {
         connection.steps.run(() -> prepare(admitted), context.control(), failure -> {
+            if (failure != null && RdmaErrors.isDeviceFull(failure)) {
+                onDeviceFull.run();
+            }
             String reason = lostReason == null && failure != null ? RdmaErrors.setUpFailure(failure) : lostReason;
             if (reason == null) {
                 owner = admitted.owner();

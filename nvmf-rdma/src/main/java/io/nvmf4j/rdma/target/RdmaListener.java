@@ -4,6 +4,7 @@ import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.concurrent.Step;
 import io.nvmf4j.core.os.ErrnoException;
 import io.nvmf4j.core.transport.Acceptor;
+import io.nvmf4j.core.transport.TargetCosts;
 import io.nvmf4j.core.transport.Transport;
 import io.nvmf4j.core.transport.TransportDevice;
 import io.nvmf4j.core.transport.TransportListener;
@@ -185,19 +186,24 @@ public final class RdmaListener implements TransportListener {
 
     private void admit(PassiveConnection connection, CmEvent event, RdmaDevice device) {
         RdmaPrivateData.Request request = RdmaPrivateData.Request.decode(event.privateData());
+        TargetCosts costs = new RdmaTargetCosts(
+                device.limits(),
+                context.settings().sharedReceiveQueues(),
+                context.platform().lockedMemory());
+        Acceptor.Request asked = new Acceptor.Request(
+                event.id().localAddress(),
+                event.id().remoteAddress(),
+                request.queueId(),
+                request.sendEntries(),
+                new TransportDevice(device.name(), device.numaNode(), costs));
         Acceptor.Decision decision = null;
         try {
             if (accepting) {
-                decision = acceptor.admit(new Acceptor.Request(
-                        event.id().localAddress(),
-                        event.id().remoteAddress(),
-                        request.queueId(),
-                        request.sendEntries(),
-                        new TransportDevice(device.name(), device.numaNode())));
+                decision = acceptor.admit(asked);
             }
         } finally {
             if (decision instanceof Acceptor.Admitted admitted) {
-                connection.open(admitted);
+                connection.open(admitted, () -> acceptor.onDeviceFull(asked));
             } else {
                 connection.reject(RdmaPrivateData.NO_RESOURCES);
             }

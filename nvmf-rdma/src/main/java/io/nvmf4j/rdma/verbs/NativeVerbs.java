@@ -80,6 +80,11 @@ public final class NativeVerbs implements Verbs {
                 limits.maxQueueEntries(),
                 limits.maxSges(),
                 limits.initiatorDepth(),
+                limits.iwarp(),
+                limits.vendorId(),
+                limits.domains(),
+                limits.sharedReceives(),
+                limits.sharedReceiveSges(),
                 mtuBytes,
                 lacks(limits));
     }
@@ -87,7 +92,7 @@ public final class NativeVerbs implements Verbs {
     private static List<String> lacks(RdmaDevice.Limits limits) {
         List<String> lacks = new ArrayList<>();
         if (limits.maxSges() < 2) {
-            lacks.add("scatter and gather, so a host sends no data in capsules, and a target cannot use it");
+            lacks.add("scattering a receive, so a target takes no data in capsules");
         }
         if (limits.initiatorDepth() == 0) {
             lacks.add("issuing RDMA READs, so a target cannot use it");

@@ -154,6 +154,10 @@ public final class FakeQueue implements TargetQueue {
         }
     }
 
+    public int inCapsuleBytes() {
+        return admitted.inCapsuleBytes();
+    }
+
     public boolean isTransferring() {
         return !unfinished.isEmpty();
     }

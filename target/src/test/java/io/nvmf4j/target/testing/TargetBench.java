@@ -3,6 +3,7 @@ package io.nvmf4j.target.testing;
 import io.nvmf4j.backends.Backend;
 import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.machine.CpuTopology;
+import io.nvmf4j.core.machine.RdmaDeviceInfo;
 import io.nvmf4j.core.machine.RdmaSysfs;
 import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.core.memory.MemoryLimits;
@@ -11,6 +12,8 @@ import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.transport.Acceptor;
 import io.nvmf4j.core.transport.HostSession;
 import io.nvmf4j.core.transport.Platform;
+import io.nvmf4j.core.transport.RdmaSettings;
+import io.nvmf4j.core.transport.TargetCosts;
 import io.nvmf4j.core.transport.Transport;
 import io.nvmf4j.core.transport.TransportDevice;
 import io.nvmf4j.core.transport.TransportListener;
@@ -63,7 +66,7 @@ public final class TargetBench implements Platform, Transport, AutoCloseable {
     public int maxQueues = TargetLimits.DEFAULT_MAX_QUEUES;
     public MemoryLimits memory = new MemoryLimits(4L << 30, 16L << 30);
     public boolean pinsMemory = true;
-    public int bytesPerEntry = 4096 + 128;
+    public int bytesPerEntry = FakeCosts.BYTES_PER_ENTRY;
     public TransportSpec transport = TransportSpec.DEFAULTS;
     public int reactorCount = 2;
     public CpuTopology cpus = Platform.super.cpus();
@@ -251,8 +254,8 @@ public final class TargetBench implements Platform, Transport, AutoCloseable {
     }
 
     @Override
-    public long pinnedBytesPerTargetQueue(int entries, int inCapsuleBytes) {
-        return (long) entries * bytesPerEntry;
+    public TargetCosts targetCosts(RdmaDeviceInfo device, RdmaSettings settings, LockedMemory budget) {
+        return new FakeCosts(bytesPerEntry, Integer.MAX_VALUE, Integer.MAX_VALUE, true);
     }
 
     @Override

@@ -2,12 +2,15 @@ package io.nvmf4j.initiator.internal.fake;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.nvmf4j.core.machine.RdmaDeviceInfo;
 import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Selector;
 import io.nvmf4j.core.transport.Acceptor;
 import io.nvmf4j.core.transport.HostSession;
 import io.nvmf4j.core.transport.Platform;
+import io.nvmf4j.core.transport.RdmaSettings;
+import io.nvmf4j.core.transport.TargetCosts;
 import io.nvmf4j.core.transport.Transport;
 import io.nvmf4j.core.transport.TransportListener;
 import io.nvmf4j.initiator.internal.device.InitiatorRuntime;
@@ -189,7 +192,7 @@ public final class FakeMachine implements Platform {
             }
 
             @Override
-            public long pinnedBytesPerTargetQueue(int entries, int inCapsuleBytes) {
+            public TargetCosts targetCosts(RdmaDeviceInfo device, RdmaSettings settings, LockedMemory budget) {
                 throw new AssertionError("a host does not listen");
             }
 

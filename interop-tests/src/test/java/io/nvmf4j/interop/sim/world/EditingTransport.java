@@ -1,5 +1,7 @@
 package io.nvmf4j.interop.sim.world;
 
+import io.nvmf4j.core.machine.RdmaDeviceInfo;
+import io.nvmf4j.core.memory.LockedMemory;
 import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.transport.Acceptor;
@@ -7,7 +9,9 @@ import io.nvmf4j.core.transport.DisconnectKind;
 import io.nvmf4j.core.transport.HostQueue;
 import io.nvmf4j.core.transport.HostSession;
 import io.nvmf4j.core.transport.Platform;
+import io.nvmf4j.core.transport.RdmaSettings;
 import io.nvmf4j.core.transport.Slot;
+import io.nvmf4j.core.transport.TargetCosts;
 import io.nvmf4j.core.transport.Transport;
 import io.nvmf4j.core.transport.TransportListener;
 import io.nvmf4j.proto.Opcode;
@@ -62,8 +66,8 @@ public record EditingTransport(Transport real, Edit edit, Runnable onSession) im
     }
 
     @Override
-    public long pinnedBytesPerTargetQueue(int entries, int inCapsuleBytes) {
-        return real.pinnedBytesPerTargetQueue(entries, inCapsuleBytes);
+    public TargetCosts targetCosts(RdmaDeviceInfo device, RdmaSettings settings, LockedMemory budget) {
+        return real.targetCosts(device, settings, budget);
     }
 
     @Override

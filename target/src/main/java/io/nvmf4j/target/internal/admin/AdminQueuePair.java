@@ -144,7 +144,7 @@ public final class AdminQueuePair extends QueuePair<TargetRequest> {
             return Reply.OK;
         }
         return switch (offset) {
-            case Property.CAP -> Reply.of(Property.capabilities(controller.listener.budget.maxEntries, READY_TIMEOUT));
+            case Property.CAP -> Reply.of(Property.capabilities(controller.budget.maxEntries, READY_TIMEOUT));
             case Property.VS -> Reply.of(Identify.VERSION);
             case Property.CC -> Reply.of(Integer.toUnsignedLong(controller.properties.configuration()));
             case Property.CSTS -> Reply.of(controller.properties.status());

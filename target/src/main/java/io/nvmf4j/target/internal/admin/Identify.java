@@ -57,7 +57,7 @@ final class Identify {
     private static void describeController(MemorySegment page, Controller controller, Registry registry) {
         SubsystemSpec subsystem = controller.subsystem.spec();
         boolean rdma = controller.listener.endpoint().transport() == TransportType.RDMA;
-        int inCapsuleBytes = registry.sizing.settings().inCapsuleBytes();
+        int inCapsuleBytes = controller.budget.inCapsuleBytes;
         IdentifyController.SN.setSpacedText(page, subsystem.serial());
         IdentifyController.MN.setSpacedText(page, subsystem.model());
         IdentifyController.FR.setSpacedText(page, subsystem.firmware());
@@ -67,7 +67,7 @@ final class Identify {
         IdentifyController.VER.set(page, VERSION);
         IdentifyController.AERL.set(page, TargetLimits.MAX_EVENT_REQUESTS - 1);
         IdentifyController.KAS.set(page, 1);
-        IdentifyController.MAXCMD.set(page, controller.listener.budget.maxEntries);
+        IdentifyController.MAXCMD.set(page, controller.budget.maxEntries);
         IdentifyController.SGLS.set(
                 page,
                 IdentifyController.SGLS_SUPPORTED

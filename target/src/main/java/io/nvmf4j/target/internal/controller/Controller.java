@@ -21,6 +21,7 @@ import io.nvmf4j.target.internal.queue.BufferAccount;
 import io.nvmf4j.target.internal.queue.DisconnectReason;
 import io.nvmf4j.target.internal.queue.PollGroup;
 import io.nvmf4j.target.internal.queue.QueuePair;
+import io.nvmf4j.target.internal.sizing.QueueBudget;
 import io.nvmf4j.target.internal.spec.Credentials;
 import io.nvmf4j.target.internal.spec.TargetLimits;
 import io.nvmf4j.target.internal.stats.IoCounters;
@@ -61,6 +62,10 @@ public final class Controller implements NvmController {
     public final UUID hostId;
     final QueuePair<?> adminQueue;
     public final TargetListener listener;
+
+    /** The budget of its admin queue's device, which also gives its MQES and its in-capsule size. */
+    public final QueueBudget budget;
+
     public final AsyncEvents events = new AsyncEvents();
     public final ActiveNamespaces namespaces;
     public final ControllerProperties properties = new ControllerProperties(this);
@@ -116,6 +121,7 @@ public final class Controller implements NvmController {
         this.hostId = data.hostId();
         this.adminQueue = adminQueue;
         this.listener = listener;
+        this.budget = listener.budgets.of(adminQueue.origin.device());
         this.hostHistory = hostHistory;
         this.control = adminQueue.control;
         this.keepAliveTimer = control.timer(() -> fail(DisconnectReason.KEEP_ALIVE, KEEP_ALIVE_EXPIRED));
@@ -141,8 +147,8 @@ public final class Controller implements NvmController {
     private void admit(String event) {
         admitted = true;
         if (!subsystem.isDiscovery()) {
-            listener.budget.addController(hostNqn);
-            listener.budget.evictable.remove(adminQueue);
+            budget.addController(hostNqn);
+            budget.evictable.remove(adminQueue);
         }
         hostHistory.onConnected(this);
         setKeepAlive(keepAliveMillis);
@@ -273,8 +279,8 @@ public final class Controller implements NvmController {
     public int grantQueues(int wanted) {
         if (!queuesGranted) {
             queuesGranted = true;
-            extraQueuesGranted = listener.budget.grant(
-                    peer(), hostNqn, Math.min(wanted, TargetLimits.MAX_IO_QUEUES_PER_CONTROLLER) - 1);
+            extraQueuesGranted =
+                    budget.grant(peer(), hostNqn, Math.min(wanted, TargetLimits.MAX_IO_QUEUES_PER_CONTROLLER) - 1);
         }
         return grantedQueues();
     }
@@ -285,7 +291,7 @@ public final class Controller implements NvmController {
     }
 
     void revokeQueues() {
-        listener.budget.revoke(peer(), hostNqn, extraQueuesGranted);
+        budget.revoke(peer(), hostNqn, extraQueuesGranted);
         extraQueuesGranted = 0;
         queuesGranted = false;
     }
@@ -321,7 +327,7 @@ public final class Controller implements NvmController {
         if (ioQueues.putIfAbsent(queueId, queue) != null) {
             return false;
         }
-        listener.budget.evictable.remove(queue);
+        listener.budgets.of(queue.origin.device()).evictable.remove(queue);
         if (!usedIoQueues) {
             waitForPredecessors();
         }
@@ -367,7 +373,7 @@ public final class Controller implements NvmController {
             Futures.always(endIoQueues(reason), control, () -> {
                 revokeQueues();
                 if (admitted && !subsystem.isDiscovery()) {
-                    listener.budget.removeController(hostNqn);
+                    budget.removeController(hostNqn);
                 }
                 listener.past.add(total());
                 subsystem.remove(this);

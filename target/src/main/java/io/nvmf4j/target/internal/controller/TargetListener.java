@@ -10,7 +10,7 @@ import io.nvmf4j.proto.fabrics.DiscoveryLog;
 import io.nvmf4j.proto.fabrics.Endpoint;
 import io.nvmf4j.proto.fabrics.Nqn;
 import io.nvmf4j.proto.fabrics.NvmeUri;
-import io.nvmf4j.target.internal.sizing.QueueBudget;
+import io.nvmf4j.target.internal.sizing.TransportBudget;
 import io.nvmf4j.target.internal.spec.ListenerSpec;
 import io.nvmf4j.target.internal.spec.SubsystemSpec;
 import io.nvmf4j.target.internal.spec.TargetLimits;
@@ -31,7 +31,7 @@ public final class TargetListener {
     private static final System.Logger LOG = System.getLogger(TargetListener.class.getPackageName());
     private static final int HOST_LINES_PER_MINUTE = 200;
 
-    public final QueueBudget budget;
+    public final TransportBudget budgets;
 
     /** A rate-limited log for hosts that connect and disconnect. */
     final QuietLog hostLog;
@@ -55,11 +55,11 @@ public final class TargetListener {
     private long refusalCount;
     private @Nullable String lastRefusal;
 
-    public TargetListener(int defaultId, ListenerSpec spec, QueueBudget budget, Clock clock) {
+    public TargetListener(int defaultId, ListenerSpec spec, TransportBudget budgets, Clock clock) {
         this.defaultId = defaultId;
         this.spec = spec;
         this.endpoint = spec.endpoint();
-        this.budget = budget;
+        this.budgets = budgets;
         this.hostLog = new QuietLog(LOG::log, clock, HOST_LINES_PER_MINUTE);
         this.refusals = new QuietLog(LOG::log, clock);
         this.anaStates = anaStatesOf(spec);

@@ -2,6 +2,7 @@ package io.nvmf4j.target.internal.engine;
 
 import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.core.reactor.Reactor;
+import io.nvmf4j.core.transport.TargetCosts;
 import io.nvmf4j.core.transport.Transport;
 import io.nvmf4j.proto.admin.AsyncEvent;
 import io.nvmf4j.proto.fabrics.Endpoint;
@@ -12,11 +13,11 @@ import io.nvmf4j.target.internal.controller.TargetListener;
 import io.nvmf4j.target.internal.fabrics.ConnectHandler;
 import io.nvmf4j.target.internal.fabrics.ListenerAcceptor;
 import io.nvmf4j.target.internal.queue.DisconnectReason;
-import io.nvmf4j.target.internal.sizing.QueueBudget;
+import io.nvmf4j.target.internal.sizing.QueueMemory;
+import io.nvmf4j.target.internal.sizing.TransportBudget;
 import io.nvmf4j.target.internal.spec.ListenerSpec;
 import io.nvmf4j.target.internal.spec.TargetSpec;
 import java.io.IOException;
-import java.lang.System.Logger.Level;
 import java.net.BindException;
 import java.util.EnumMap;
 import java.util.HashMap;
@@ -30,17 +31,17 @@ import java.util.stream.Stream;
 
 /** Adds, changes and removes listeners, one change at a time. The control reactor owns it. */
 final class ListenerManager {
-    private static final System.Logger LOG = System.getLogger(ListenerManager.class.getPackageName());
-
     private final Registry registry;
     private final TargetSpec target;
     private final ConnectHandler connectHandler;
     private final Map<TargetListener, ListenerAcceptor> acceptors = new HashMap<>();
-    private final Map<TransportType, QueueBudget> budgets = new EnumMap<>(TransportType.class);
+    private final Map<TransportType, TransportBudget> budgets = new EnumMap<>(TransportType.class);
+    private final QueueMemory queueMemory;
 
     ListenerManager(Registry registry, TargetSpec target) {
         this.registry = registry;
         this.target = target;
+        this.queueMemory = new QueueMemory(registry.sizing);
         this.connectHandler = new ConnectHandler(registry);
     }
 
@@ -50,7 +51,7 @@ final class ListenerManager {
      */
     CompletableFuture<Void> add(ListenerSpec spec, boolean starting) throws IOException {
         Transport transport = registry.platform.transport(spec.endpoint().transport());
-        QueueBudget budget = budgets.computeIfAbsent(spec.endpoint().transport(), _ -> newBudget(transport));
+        TransportBudget budget = budgets.computeIfAbsent(spec.endpoint().transport(), _ -> newBudget(transport));
         Reactor control = registry.controlGroup.reactor;
         TargetListener listener = new TargetListener(freeId(), spec, budget, control.clock());
         ListenerAcceptor acceptor = new ListenerAcceptor(listener, transport, registry, connectHandler);
@@ -155,16 +156,16 @@ final class ListenerManager {
         return Stream.iterate(failure, Objects::nonNull, Throwable::getCause).anyMatch(BindException.class::isInstance);
     }
 
-    private QueueBudget newBudget(Transport transport) {
+    private TransportBudget newBudget(Transport transport) {
         if (transport.pinsMemory()) {
             Stream.concat(registry.pollGroups.stream(), Stream.of(registry.controlGroup))
                     .forEach(pollGroup -> pollGroup.reactor.execute(pollGroup.memory::reserveMainForRdma));
         }
-        QueueBudget budget = registry.sizing.queues(transport, target.maxQueues());
-        budget.shareMemoryWith(budgets.values());
-        registry.sizing
-                .reducedBy(transport, budget)
-                .ifPresent(limit -> LOG.log(Level.INFO, "sized to " + limit + ": " + registry.sizing.describe(budget)));
+        TargetCosts costs =
+                transport.targetCosts(null, target.transport().rdma(null), registry.platform.lockedMemory());
+        TransportBudget budget = new TransportBudget(
+                queueMemory, transport.pinsMemory(), costs, target.maxQueues(), registry.controlGroup.reactor.clock());
+        budget.logSizes();
         return budget;
     }
 }

@@ -7,6 +7,7 @@ import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Timer;
 import io.nvmf4j.core.transport.Platform;
+import io.nvmf4j.core.transport.Transport;
 import io.nvmf4j.proto.fabrics.Endpoint;
 import io.nvmf4j.proto.fabrics.NvmeUri;
 import io.nvmf4j.target.internal.controller.Registry;
@@ -96,14 +97,32 @@ public final class TargetEngine {
     }
 
     private static ReactorPlan.Sizer sizer(Platform platform, TargetSpec spec) throws IOException {
-        boolean anyPins = false;
-        for (ListenerSpec listener : spec.listeners()) {
-            anyPins |= platform.transport(listener.endpoint().transport()).pinsMemory();
-        }
-        boolean pinned = anyPins;
+        int devices = rdmaDevices(platform, spec.listeners());
         MemoryLimits limits = platform.memory();
         return reactors -> TargetSizing.fit(
-                platform.lockedMemory(), limits, pinned, reactors, spec.maxTransferBytes(), spec.transport());
+                platform.lockedMemory(), limits, devices, reactors, spec.maxTransferBytes(), spec.transport());
+    }
+
+    /** The pools are pinned again on each device, so they are sized for all that the listeners can use. */
+    private static int rdmaDevices(Platform platform, List<ListenerSpec> listeners) throws IOException {
+        List<String> hosts = new ArrayList<>();
+        Transport rdma = null;
+        for (ListenerSpec listener : listeners) {
+            Transport transport = platform.transport(listener.endpoint().transport());
+            if (transport.pinsMemory()) {
+                rdma = transport;
+                hosts.add(listener.endpoint().host());
+            }
+        }
+        int most = TargetSizing.devicesOf(hosts, Integer.MAX_VALUE);
+        if (rdma == null || most == 1) {
+            return most;
+        }
+        try {
+            return TargetSizing.devicesOf(hosts, rdma.adapters().size());
+        } catch (IOException _) {
+            return TargetSizing.devicesOf(hosts, 0); // The listeners report why RDMA does not work.
+        }
     }
 
     private static PollGroup startPollGroup(Platform platform, int index, CpuPlacement placement, TargetSizing sizing)

@@ -1,6 +1,8 @@
 package io.nvmf4j.target.internal.fabrics;
 
 import io.nvmf4j.core.concurrent.BoundedExecutor;
+import io.nvmf4j.core.concurrent.Futures;
+import io.nvmf4j.core.transport.TransportDevice;
 import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.Status;
 import io.nvmf4j.proto.Text;
@@ -13,6 +15,7 @@ import io.nvmf4j.target.internal.controller.TargetSubsystem;
 import io.nvmf4j.target.internal.nvm.NvmQueuePair;
 import io.nvmf4j.target.internal.queue.QueuePair;
 import io.nvmf4j.target.internal.queue.Reply;
+import io.nvmf4j.target.internal.sizing.QueueBudget;
 import java.util.List;
 import java.util.concurrent.Executor;
 import java.util.random.RandomGenerator;
@@ -77,7 +80,8 @@ public final class ConnectHandler {
         } else if (entries < 2 || entries > queue.capacity) {
             return invalid(
                     Fabrics.BAD_QUEUE_SIZE,
-                    "it asked for " + entries + " entries, not 2 to " + queue.capacity + ": change its --queue-size");
+                    "it asked for " + entries + " entries, not 2 to " + queue.capacity + onDevice(queue)
+                            + ": change its --queue-size");
         } else if ((Fabrics.queueId(command) == 0) != queue.isAdmin()) {
             return invalid(Fabrics.BAD_QUEUE_ID, "its Connect is for another queue than its connection");
         }
@@ -109,8 +113,9 @@ public final class ConnectHandler {
         if (data.controllerId() != ConnectData.ANY_CONTROLLER) {
             return invalid(Fabrics.BAD_CONTROLLER_ID, "it asked for a fixed controller id");
         }
-        if (!subsystem.isDiscovery() && !listener.budget.hasRoomFor(data.hostNqn())) {
-            return refuse(Reply.tryLater(Status.CONNECT_CONTROLLER_BUSY), listener.budget.hostShortage());
+        QueueBudget budget = listener.budgets.of(queue.origin.device());
+        if (!subsystem.isDiscovery() && !budget.hasRoomFor(data.hostNqn())) {
+            return refuse(Reply.tryLater(Status.CONNECT_CONTROLLER_BUSY), budget.hostShortage());
         }
         int id = subsystem.nextControllerId();
         if (id == 0) {
@@ -137,11 +142,32 @@ public final class ConnectHandler {
         } else if (subsystem.isDiscovery()
                 || queueId > controller.grantQueues(subsystem.spec().maxIoQueues())) {
             return invalid(Fabrics.BAD_QUEUE_ID, "it was not granted queue " + queueId + ": lower its --nr-io-queues");
-        } else if (!controller.addIoQueue(queueId, queue)) {
+        }
+        QueueBudget budget = listener.budgets.of(queue.origin.device());
+        if (budget.inCapsuleBytes < controller.budget.inCapsuleBytes) {
+            return invalid(
+                    Fabrics.BAD_QUEUE_ID,
+                    "its controller takes " + controller.budget.inCapsuleBytes + " bytes in a capsule, which a queue"
+                            + onDevice(queue) + " cannot: connect all its queues through one device, or set"
+                            + " in_capsule_data_size = 0");
+        } else if (budget != controller.budget) {
+            if (!budget.tryAdopt()) {
+                return refuse(
+                        Reply.tryLater(Status.CONNECT_CONTROLLER_BUSY),
+                        "its controller is on another device, and there is no room for its queue" + onDevice(queue));
+            }
+            Futures.always(queue.closed, Runnable::run, budget::releaseAdopted);
+        }
+        if (!controller.addIoQueue(queueId, queue)) {
             // The queue's last connection may still be draining.
             return new Outcome(Reply.tryLater(Status.COMMAND_SEQUENCE_ERROR), null, null);
         }
         return accept(controller);
+    }
+
+    private static String onDevice(QueuePair<?> queue) {
+        TransportDevice device = queue.origin.device();
+        return device == null ? "" : " on " + device.name();
     }
 
     private static Outcome accept(Controller controller) {

@@ -28,6 +28,7 @@ import java.lang.System.Logger.Level;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.time.Duration;
+import java.util.HashSet;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Optional;
@@ -48,9 +49,12 @@ public final class ListenerAcceptor implements Acceptor {
 
     private final Registry registry;
     private final Transport transport;
-    private final QueueBudget budget;
     private final Reactor control;
     private final Set<QueuePair<?>> queues = new LinkedHashSet<>();
+
+    /** The admitted requests for which the device had no room, until their queues have closed. */
+    private final Set<Request> metFullDevice = new HashSet<>();
+
     private final Timer retry;
     private @Nullable TransportListener bound;
 
@@ -66,7 +70,6 @@ public final class ListenerAcceptor implements Acceptor {
         this.transport = transport;
         this.registry = registry;
         this.connectHandler = connectHandler;
-        this.budget = listener.budget;
         this.control = registry.controlGroup.reactor;
         this.retry = control.timer(this::listenAgain);
     }
@@ -81,7 +84,7 @@ public final class ListenerAcceptor implements Acceptor {
         Platform platform = registry.platform;
         CompletableFuture<Void> listening = Futures.call(platform.blocking(), () -> {
                     if (transport.pinsMemory()) {
-                        registry.sizing.requirePinnable(platform.lockedMemory(), registry.pollGroups.size());
+                        registry.sizing.requirePinnable();
                     }
                     return platform.resolve(wanted.host());
                 })
@@ -155,7 +158,8 @@ public final class ListenerAcceptor implements Acceptor {
             return new Refused("the target is stopping");
         }
         InetAddress peer = request.remote().getAddress();
-        if (!takeRoom(peer, admin)) {
+        QueueBudget budget = listener.budgets.of(request.device());
+        if (!budget.tryOpen(peer, admin)) {
             String reason = budget.shortage(peer);
             onRejected(request.remote(), reason);
             return new Refused(reason);
@@ -185,24 +189,22 @@ public final class ListenerAcceptor implements Acceptor {
             pollGroup.queueCount--;
             budget.evictable.remove(queue);
             roomIsFree.complete(null);
+            if (metFullDevice.remove(request)) {
+                budget.onDeviceFull();
+            }
         });
         return new Admitted(
                 pollGroup.reactor,
                 pollGroup.memory.main,
                 entries,
-                registry.sizing.settings().inCapsuleBytes(),
+                budget.inCapsuleBytes,
                 pollGroup.rdmaCounters,
                 queue);
     }
 
-    private boolean takeRoom(InetAddress peer, boolean admin) {
-        while (!budget.tryOpen(peer, admin)) {
-            if (budget.isAtQuota(peer, admin)
-                    || !budget.evictable.evictOldest(admin && budget.isFullyPromised(), control.nowNanos())) {
-                return false;
-            }
-        }
-        return true;
+    @Override
+    public void onDeviceFull(Request request) {
+        metFullDevice.add(request);
     }
 
     @Override

@@ -4,7 +4,7 @@ import io.nvmf4j.target.internal.queue.QueuePair;
 import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.Map;
-import java.util.Objects;
+import java.util.SequencedMap;
 
 /**
  * The queues that anybody can open: discovery queues, and those that have yet to connect or authenticate. When queues
@@ -17,29 +17,34 @@ public final class EvictableQueues {
 
     private record Entry(long openedNanos, Runnable releaseBudget) {}
 
-    private final Map<QueuePair<?>, Entry> queues = new LinkedHashMap<>();
+    private final SequencedMap<QueuePair<?>, Entry> adminQueues = new LinkedHashMap<>();
+    private final SequencedMap<QueuePair<?>, Entry> ioQueues = new LinkedHashMap<>();
 
     public void add(QueuePair<?> queue, long nowNanos, Runnable releaseBudget) {
-        queues.put(queue, new Entry(nowNanos, releaseBudget));
+        queuesLike(queue).put(queue, new Entry(nowNanos, releaseBudget));
     }
 
     public void remove(QueuePair<?> queue) {
-        queues.remove(queue);
+        queuesLike(queue).remove(queue);
     }
 
     /** Returns false if no queue is older than the grace period. */
     public boolean evictOldest(boolean adminOnly, long nowNanos) {
-        QueuePair<?> oldest = queues.entrySet().stream()
-                .takeWhile(entry -> nowNanos - entry.getValue().openedNanos > GRACE.toNanos())
-                .map(Map.Entry::getKey)
-                .filter(queue -> !adminOnly || queue.isAdmin())
-                .findFirst()
-                .orElse(null);
-        if (oldest == null) {
+        Map.Entry<QueuePair<?>, Entry> oldest = adminQueues.firstEntry();
+        Map.Entry<QueuePair<?>, Entry> io = adminOnly ? null : ioQueues.firstEntry();
+        if (oldest == null || io != null && io.getValue().openedNanos - oldest.getValue().openedNanos < 0) {
+            oldest = io;
+        }
+        if (oldest == null || nowNanos - oldest.getValue().openedNanos <= GRACE.toNanos()) {
             return false;
         }
-        Objects.requireNonNull(queues.remove(oldest)).releaseBudget.run();
-        oldest.end("a new connection needed its queue");
+        remove(oldest.getKey());
+        oldest.getValue().releaseBudget.run();
+        oldest.getKey().end("a new connection needed its queue");
         return true;
+    }
+
+    private Map<QueuePair<?>, Entry> queuesLike(QueuePair<?> queue) {
+        return queue.isAdmin() ? adminQueues : ioQueues;
     }
 }

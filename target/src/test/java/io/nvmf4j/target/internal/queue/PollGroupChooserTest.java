@@ -7,6 +7,7 @@ import io.nvmf4j.core.machine.CpuTopology;
 import io.nvmf4j.core.transport.TransportDevice;
 import io.nvmf4j.target.TargetStatus.ReactorStatus;
 import io.nvmf4j.target.testing.Disk;
+import io.nvmf4j.target.testing.FakeCosts;
 import io.nvmf4j.target.testing.FakeQueue;
 import io.nvmf4j.target.testing.TargetBench;
 import java.io.IOException;
@@ -41,7 +42,7 @@ class PollGroupChooserTest {
 
     @Test
     void queuesGoNearTheirNicFirstButLeaveNoReactorIdle() {
-        bench.device = new TransportDevice("mlx5_0", 1);
+        bench.device = new TransportDevice("mlx5_0", 1, FakeCosts.UNLIMITED);
         assertThat(afterOpening(2)).containsExactly(0, 1, 0, 1);
         assertThat(afterOpening(2)).containsExactly(1, 1, 1, 1);
         assertThat(afterOpening(16)).containsExactly(4, 6, 4, 6);
@@ -50,7 +51,7 @@ class PollGroupChooserTest {
     @Test
     void withoutANodeEachReactorGetsTheSame() {
         assertThat(afterOpening(8)).containsOnly(2);
-        bench.device = new TransportDevice("rxe0", -1);
+        bench.device = new TransportDevice("rxe0", -1, FakeCosts.UNLIMITED);
         assertThat(afterOpening(12)).containsOnly(5);
     }
 

@@ -30,7 +30,7 @@ class ReactorPlanTest {
               128, 65536, 8,     true,   4, 64
               128, 65536, 2,     true,   2, 32
               128, 65536, 2048,  true,  13, 1024
-              128, 2048,  65536, true,   8, 1024
+              128, 2048,  65536, true,   5, 1024
               128, 256,   65536, false,  4, 1024
             """)
     void theDefaultGrowsAsFarAsTheLimitsAllow(
@@ -64,7 +64,7 @@ class ReactorPlanTest {
         return reactors -> TargetSizing.fit(
                 new LockedMemory(memlockMib << 20),
                 new MemoryLimits(memoryMib << 18, memoryMib << 20),
-                rdma,
+                rdma ? 1 : 0,
                 reactors,
                 TargetLimits.DEFAULT_TRANSFER_BYTES,
                 TransportSpec.DEFAULTS);
