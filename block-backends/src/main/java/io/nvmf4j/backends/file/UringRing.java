@@ -13,7 +13,10 @@ import io.nvmf4j.backends.generated.io_uring_cq;
 import io.nvmf4j.backends.generated.io_uring_cqe;
 import io.nvmf4j.backends.generated.io_uring_sq;
 import io.nvmf4j.backends.generated.io_uring_sqe;
+import io.nvmf4j.core.machine.CpuAffinity;
+import io.nvmf4j.core.machine.CpuList;
 import io.nvmf4j.core.os.Errno;
+import io.nvmf4j.core.os.Libc;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.lang.foreign.Arena;
@@ -27,6 +30,8 @@ final class UringRing extends Ring {
     private static final long SQE_BYTES = io_uring_sqe.sizeof();
     private static final long CQE_BYTES = io_uring_cqe.sizeof();
     private static final long SQE_TAIL = io_uring.sq$offset() + io_uring_sq.sqe_tail$offset();
+    private static final int SYS_IO_URING_REGISTER = 427; // On both architectures.
+    private static final int IORING_REGISTER_IOWQ_AFF = 17;
 
     private final MemorySegment ring = io_uring.allocate(Arena.ofAuto());
     final FixedResources fixed;
@@ -56,6 +61,7 @@ final class UringRing extends Ring {
             Liburing.io_uring_queue_exit(ring);
             throw new IOException("the kernel's io_uring is too old. It takes Linux 5.6 or later");
         }
+        keepWorkersOffPinnedCpu();
         fixed = new FixedResources(ring, (features & Liburing.IORING_FEAT_RSRC_TAGS()) != 0);
         MemorySegment sq = io_uring.sq(ring);
         MemorySegment cq = io_uring.cq(ring);
@@ -66,6 +72,21 @@ final class UringRing extends Ring {
         // The plain ring_mask fields are not set before liburing 2.3.
         sqMask = MEMORY.get(JAVA_INT, io_uring_sq.kring_mask(sq).address());
         cqMask = MEMORY.get(JAVA_INT, io_uring_cq.kring_mask(cq).address());
+    }
+
+    /**
+     * Since Linux 6.2 the kernel's workers inherit the CPU of a pinned reactor, unless their own mask leaves it out. Older
+     * versions of liburing lack this call. Kernels that lack it do not pass the CPU on, so a failure does no harm.
+     */
+    private void keepWorkersOffPinnedCpu() {
+        CpuList own = CpuAffinity.ofThisThread();
+        CpuList others = CpuAffinity.ofProcess().without(own);
+        if (own.size() == 1 && !others.isEmpty()) {
+            try (Arena arena = Arena.ofConfined()) {
+                MemorySegment mask = arena.allocateFrom(JAVA_LONG, others.mask());
+                Libc.callLong("syscall", SYS_IO_URING_REGISTER, io_uring.ring_fd(ring), IORING_REGISTER_IOWQ_AFF, mask.address(), mask.byteSize());
+            }
+        }
     }
 
     private static String explain(int errno) {

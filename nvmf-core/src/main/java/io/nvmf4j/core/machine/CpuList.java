@@ -60,7 +60,8 @@ public final class CpuList {
         return new CpuList(BitSet.valueOf(words));
     }
 
-    long[] mask() {
+    /** As the kernel takes it. */
+    public long[] mask() {
         return cpus.toLongArray();
     }
 
@@ -87,7 +88,7 @@ public final class CpuList {
         return new CpuList(both);
     }
 
-    CpuList without(CpuList other) {
+    public CpuList without(CpuList other) {
         BitSet rest = (BitSet) cpus.clone();
         rest.andNot(other.cpus);
         return new CpuList(rest);
