@@ -24,7 +24,7 @@ public final class Failures {
             case UncheckedIOException e when e.getCause() != null -> describe(e.getCause());
             case OutOfMemoryError _ ->
                 "out of memory (" + message + "): ask for less, or set NVMF4J_JAVA_OPTS=-XmxSIZE";
-            case IOException _, IllegalArgumentException _ -> message;
+            case IOException _, IllegalArgumentException _, UnsupportedOperationException _ -> message;
             default -> failure + " (--verbose shows where)";
         };
     }
