@@ -34,7 +34,8 @@ class UnknownArchitectureTest {
                 .redirectErrorStream(true)
                 .start();
         assertThat(process.inputReader().lines())
-                .containsExactly(REFUSAL, REFUSAL, REFUSAL, REFUSAL, REFUSAL, REFUSAL, "nvmf4j: " + REFUSAL, "1", "512");
+                .containsExactly(
+                        REFUSAL, REFUSAL, REFUSAL, REFUSAL, REFUSAL, REFUSAL, "nvmf4j: " + REFUSAL, "1", "512");
         assertThat(process.waitFor()).isZero();
         assertThat(directory).isEmptyDirectory();
     }

@@ -84,7 +84,13 @@ final class UringRing extends Ring {
         if (own.size() == 1 && !others.isEmpty()) {
             try (Arena arena = Arena.ofConfined()) {
                 MemorySegment mask = arena.allocateFrom(JAVA_LONG, others.mask());
-                Libc.callLong("syscall", SYS_IO_URING_REGISTER, io_uring.ring_fd(ring), IORING_REGISTER_IOWQ_AFF, mask.address(), mask.byteSize());
+                Libc.callLong(
+                        "syscall",
+                        SYS_IO_URING_REGISTER,
+                        io_uring.ring_fd(ring),
+                        IORING_REGISTER_IOWQ_AFF,
+                        mask.address(),
+                        mask.byteSize());
             }
         }
     }
