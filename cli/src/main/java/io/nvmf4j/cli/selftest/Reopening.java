@@ -16,8 +16,8 @@ import java.util.concurrent.CompletableFuture;
 record Reopening(ScratchNamespace namespace, int lengthBytes) implements Step.Action {
     private static final int MIN_OPENS = 3;
 
-    /** A closed connection holds its port for a while, and most targets log each one. */
-    private static final int MAX_OPENS = 200;
+    /** Many more would push the earlier steps' departures out of a target's status. */
+    private static final int MAX_OPENS = 100;
 
     @Override
     public Done run(Duration time, CompletableFuture<?> stop) throws IOException {

@@ -16,6 +16,7 @@ import java.net.URI;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -66,7 +67,7 @@ final class Selftest {
         StderrLog.collect(log::add);
         try {
             output.printStart(uri, time);
-            boolean connected = run(new Step("connect", "connect", 0, (_, _) -> connect()), "", Duration.ZERO);
+            boolean connected = run(new Step("connect", "connect", 0, (_, _) -> connect()), "1", Duration.ZERO);
             ScratchNamespace found = namespace;
             if (connected && found != null) {
                 runAll(found, Plan.of(found, machine.budgetFor(uri)), time);
@@ -84,26 +85,38 @@ final class Selftest {
         ScratchNamespace found = ScratchNamespace.find(uri, options);
         found.first().rdmaPort().ifPresent(machine::use);
         namespace = found;
-        return Done.passed(found.toString());
+        return Done.passed(found.uri() + ", " + Text.bytes(found.geometry().sizeBytes()));
     }
 
     private void runAll(ScratchNamespace found, List<Step> steps, Duration time) {
-        int weights = steps.stream().mapToInt(Step::weight).sum();
         Map<String, Integer> failures = new HashMap<>();
         boolean reachable = true;
         for (int i = 0; i < steps.size(); i++) {
             Step step = steps.get(i);
-            String position = (i + 1) + "/" + steps.size();
+            String position = (i + 2) + "/" + (steps.size() + 1);
             if (stop.isDone() || !reachable) {
                 String why = stop.isDone() ? "the test was interrupted" : "the namespace can no longer be opened";
                 results.add(StepResult.notRun(step.name(), Outcome.SKIPPED, why));
             } else if (failures.getOrDefault(step.group(), 0) == MAX_FAILURES_IN_GROUP) {
                 run(Step.skipped(step.name(), MAX_FAILURES_IN_GROUP + " steps like it failed"), position, time);
-            } else if (!run(step, position, time.multipliedBy(step.weight()).dividedBy(weights)) && !stop.isDone()) {
+            } else if (!run(step, position, timeOf(steps, i, time)) && !stop.isDone()) {
                 failures.merge(step.group(), 1, Integer::sum);
                 reachable = isReachable(found);
             }
         }
+    }
+
+    /** Connecting and reading back take time too, so a step gets its share of what is left, or a quarter of its due. */
+    private Duration timeOf(List<Step> steps, int index, Duration total) {
+        Duration left = total.minusNanos(System.nanoTime() - startNanos);
+        return Collections.max(List.of(
+                left.dividedBy(weights(steps.subList(index, steps.size()))),
+                total.dividedBy(4 * weights(steps))))
+                .multipliedBy(steps.get(index).weight());
+    }
+
+    private static long weights(List<Step> steps) {
+        return Math.max(1, steps.stream().mapToInt(Step::weight).sum());
     }
 
     /** The report gets a step for this only if it fails, to say why the rest were skipped. */
