@@ -34,7 +34,7 @@ final class Plan {
     private final Api fastest;
 
     /** By name, since steps that differ may be alike once they are fitted. */
-    private final Map<String, Step> steps = new LinkedHashMap<>();
+    private final Map<String, SelftestStep> steps = new LinkedHashMap<>();
 
     private Plan(ScratchNamespace namespace, LockedMemory memory) {
         this.namespace = namespace;
@@ -48,7 +48,7 @@ final class Plan {
     }
 
     /** {@code memory} is the budget for what the transport pins. */
-    static List<Step> of(ScratchNamespace namespace, LockedMemory memory) {
+    static List<SelftestStep> of(ScratchNamespace namespace, LockedMemory memory) {
         Plan plan = new Plan(namespace, memory);
         plan.sizes();
         plan.depths();
@@ -77,9 +77,9 @@ final class Plan {
                 .sorted()
                 .forEach(bytes -> {
                     if (bytes > geometry.sizeBytes()) {
-                        add(Step.skipped(verb() + size(bytes), "the namespace is smaller"));
+                        add(SelftestStep.skipped(verb() + size(bytes), "the namespace is smaller"));
                     } else if (bytes > bufferBytes) {
-                        add(Step.skipped(verb() + size(bytes), "it does not fit the memlock limit"));
+                        add(SelftestStep.skipped(verb() + size(bytes), "it does not fit the memlock limit"));
                     } else {
                         verify("sizes", 3, load(Access.RANDRW, fastest, bytes, 1, 1));
                         verify("sizes", 3, load(Access.RANDRW, fastest, bytes, 32, 1));
@@ -115,14 +115,14 @@ final class Plan {
     private void reconnects() {
         String underLoad = "reconnect under load";
         if (geometry.readOnly()) {
-            add(Step.skipped(underLoad, "the namespace is read-only"));
+            add(SelftestStep.skipped(underLoad, "the namespace is read-only"));
         } else if (namespace.given().controllerLossTimeout().isZero()) {
-            add(Step.skipped(underLoad, "--ctrl-loss-tmo 0 forbids it"));
+            add(SelftestStep.skipped(underLoad, "--ctrl-loss-tmo 0 forbids it"));
         } else {
-            Load load = new Load(namespace, load(Access.RANDRW, Api.ASYNC, atMost(32 << 10), 16, 2));
-            add(new Step("reconnects", underLoad, 16, load::reconnect));
+            WorkloadSteps load = new WorkloadSteps(namespace, load(Access.RANDRW, Api.ASYNC, atMost(32 << 10), 16, 2));
+            add(new SelftestStep("reconnects", underLoad, 16, load::reconnect));
         }
-        add(new Step("reconnects", "open and close", 8, new Reopening(namespace, atMost(64 << 10))));
+        add(new SelftestStep("reconnects", "open and close", 8, new Reopening(namespace, atMost(64 << 10))));
     }
 
     private void measurements() {
@@ -136,16 +136,16 @@ final class Plan {
     }
 
     private void verify(String group, int weight, Workload shape) {
-        add(new Step(group, verb() + describe(shape), weight, new Load(namespace, shape)::verify));
+        add(new SelftestStep(group, verb() + describe(shape), weight, new WorkloadSteps(namespace, shape)::verify));
     }
 
     private void measure(Access access, int ioBytes, int depth) {
         Workload shape = load(access, fastest, ioBytes, depth, 1);
         String name = "measure " + label(access) + " " + describe(shape);
-        add(new Step("measurements", name, 6, new Load(namespace, shape)::measure));
+        add(new SelftestStep("measurements", name, 6, new WorkloadSteps(namespace, shape)::measure));
     }
 
-    private void add(Step step) {
+    private void add(SelftestStep step) {
         steps.putIfAbsent(step.name(), step);
     }
 

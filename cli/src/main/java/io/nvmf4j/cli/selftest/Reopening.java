@@ -1,7 +1,7 @@
 package io.nvmf4j.cli.selftest;
 
 import io.nvmf4j.cli.perf.DataPattern;
-import io.nvmf4j.cli.selftest.Step.Done;
+import io.nvmf4j.cli.selftest.SelftestStep.Done;
 import io.nvmf4j.initiator.BlockDevice;
 import java.io.IOException;
 import java.io.InterruptedIOException;
@@ -13,7 +13,7 @@ import java.util.concurrent.CompletableFuture;
  * The step that opens and closes the namespace many times. Each connection must find in the last blocks what the one
  * before left there.
  */
-record Reopening(ScratchNamespace namespace, int lengthBytes) implements Step.Action {
+record Reopening(ScratchNamespace namespace, int lengthBytes) implements SelftestStep.Action {
     private static final int MIN_OPENS = 3;
 
     /** Many more would push the earlier steps' departures out of a target's status. */

@@ -5,7 +5,7 @@ import static java.time.temporal.ChronoUnit.SECONDS;
 import io.nvmf4j.cli.io.StderrLog;
 import io.nvmf4j.cli.selftest.SelftestReport.Outcome;
 import io.nvmf4j.cli.selftest.SelftestReport.StepResult;
-import io.nvmf4j.cli.selftest.Step.Done;
+import io.nvmf4j.cli.selftest.SelftestStep.Done;
 import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.daemon.text.Failures;
 import io.nvmf4j.initiator.Options;
@@ -67,7 +67,7 @@ final class Selftest {
         StderrLog.collect(log::add);
         try {
             output.printStart(uri, time);
-            boolean connected = run(new Step("connect", "connect", 0, (_, _) -> connect()), "1", Duration.ZERO);
+            boolean connected = run(new SelftestStep("connect", "connect", 0, (_, _) -> connect()), "1", Duration.ZERO);
             ScratchNamespace found = namespace;
             if (connected && found != null) {
                 runAll(found, Plan.of(found, machine.budgetFor(uri)), time);
@@ -88,17 +88,17 @@ final class Selftest {
         return Done.passed(found.uri() + ", " + Text.bytes(found.geometry().sizeBytes()));
     }
 
-    private void runAll(ScratchNamespace found, List<Step> steps, Duration time) {
+    private void runAll(ScratchNamespace found, List<SelftestStep> steps, Duration time) {
         Map<String, Integer> failures = new HashMap<>();
         boolean reachable = true;
         for (int i = 0; i < steps.size(); i++) {
-            Step step = steps.get(i);
+            SelftestStep step = steps.get(i);
             String position = (i + 2) + "/" + (steps.size() + 1);
             if (stop.isDone() || !reachable) {
                 String why = stop.isDone() ? "the test was interrupted" : "the namespace can no longer be opened";
                 results.add(StepResult.notRun(step.name(), Outcome.SKIPPED, why));
             } else if (failures.getOrDefault(step.group(), 0) == MAX_FAILURES_IN_GROUP) {
-                run(Step.skipped(step.name(), MAX_FAILURES_IN_GROUP + " steps like it failed"), position, time);
+                run(SelftestStep.skipped(step.name(), MAX_FAILURES_IN_GROUP + " steps like it failed"), position, time);
             } else if (!run(step, position, timeOf(steps, i, time)) && !stop.isDone()) {
                 failures.merge(step.group(), 1, Integer::sum);
                 reachable = isReachable(found);
@@ -107,7 +107,7 @@ final class Selftest {
     }
 
     /** Connecting and reading back take time too, so a step gets its share of what is left, or a quarter of its due. */
-    private Duration timeOf(List<Step> steps, int index, Duration total) {
+    private Duration timeOf(List<SelftestStep> steps, int index, Duration total) {
         Duration left = total.minusNanos(System.nanoTime() - startNanos);
         return Collections.max(List.of(
                 left.dividedBy(weights(steps.subList(index, steps.size()))),
@@ -115,14 +115,14 @@ final class Selftest {
                 .multipliedBy(steps.get(index).weight());
     }
 
-    private static long weights(List<Step> steps) {
-        return Math.max(1, steps.stream().mapToInt(Step::weight).sum());
+    private static long weights(List<SelftestStep> steps) {
+        return Math.max(1, steps.stream().mapToInt(SelftestStep::weight).sum());
     }
 
     /** The report gets a step for this only if it fails, to say why the rest were skipped. */
     private boolean isReachable(ScratchNamespace found) {
         StepResult result = execute(
-                new Step("connect", "connect again", 0, (_, _) -> {
+                new SelftestStep("connect", "connect again", 0, (_, _) -> {
                     found.open(found.options().build()).close();
                     return Done.passed("");
                 }),
@@ -136,7 +136,7 @@ final class Selftest {
     }
 
     /** Returns whether the step passed or was skipped. */
-    private boolean run(Step step, String position, Duration time) {
+    private boolean run(SelftestStep step, String position, Duration time) {
         output.printBegin(position, step.name());
         results.add(StepResult.notRun(step.name(), Outcome.RUNNING, ""));
         file.write(report());
@@ -146,7 +146,7 @@ final class Selftest {
         return result.result() == Outcome.PASSED || result.result() == Outcome.SKIPPED;
     }
 
-    private StepResult execute(Step step, Duration time) {
+    private StepResult execute(SelftestStep step, Duration time) {
         long beginNanos = System.nanoTime();
         CompletableFuture<Void> stopping = new CompletableFuture<>();
         CompletableFuture<Done> running = Futures.background(() -> step.action().run(time, stopping));

@@ -37,7 +37,7 @@ record SelftestOutput(PrintStream out) {
                         : word(step.result()) + (step.detail().isEmpty() ? "" : ": " + step.detail()));
         step.log().stream()
                 .filter(line -> line.startsWith("warning: ") || line.startsWith("error: "))
-                .filter(line -> !line.contains(Load.ON_PURPOSE))
+                .filter(line -> !line.contains(WorkloadSteps.ON_PURPOSE))
                 .forEach(line -> out.println(INDENT + line));
         if (!step.errorCounters().isEmpty()) {
             out.println(INDENT + "the port counted " + list(step.errorCounters()));

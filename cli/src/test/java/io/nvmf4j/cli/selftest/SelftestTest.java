@@ -124,9 +124,9 @@ class SelftestTest {
         assertThat(cli.number("/steps/" + (steps().size() - 1) + "/measurement/iops"))
                 .isPositive();
         assertThat(report()).isEqualTo(JSON.std.mapFrom(cli.out()));
-        assertThat(file()).content().contains("addresses and NQNs", Load.ON_PURPOSE);
+        assertThat(file()).content().contains("addresses and NQNs", WorkloadSteps.ON_PURPOSE);
         assertThat(Files.readString(file()) + cli.err()).doesNotContain(KEY.substring(10, 30));
-        assertThat(cli.err()).contains("open and close", "result  passed").doesNotContain(Load.ON_PURPOSE);
+        assertThat(cli.err()).contains("open and close", "result  passed").doesNotContain(WorkloadSteps.ON_PURPOSE);
     }
 
     @Test
@@ -215,7 +215,7 @@ class SelftestTest {
                 }
             }
         }));
-        Step reconnect = plan(uri, LockedMemory.UNLIMITED).stream()
+        SelftestStep reconnect = plan(uri, LockedMemory.UNLIMITED).stream()
                 .filter(step -> step.name().equals("reconnect under load"))
                 .findFirst()
                 .orElseThrow();
@@ -246,7 +246,7 @@ class SelftestTest {
     void theStepsFitTheMemlockLimit() throws IOException {
         URI uri = serve(with(Backends.nullDevice(1L << 30)).maxIoQueues(128));
         assertThat(plan(uri, 8 << 20))
-                .extracting(Step::name)
+                .extracting(SelftestStep::name)
                 .contains(
                         "verify 1 MiB, depth 3",
                         "verify 2 MiB + 4 KiB, depth 1",
@@ -267,7 +267,7 @@ class SelftestTest {
     @Test
     void anotherDiskAtTheAddressIsLeftAlone() throws Exception {
         URI uri = serve(with(Backends.memory(1 << 20)));
-        Step first = plan(uri, LockedMemory.UNLIMITED).getFirst();
+        SelftestStep first = plan(uri, LockedMemory.UNLIMITED).getFirst();
         ArrayBackend other = new ArrayBackend(1 << 20, 4096);
         target.removeSubsystem(Cli.NQN);
         target.putSubsystem(with(other).build());
@@ -325,12 +325,12 @@ class SelftestTest {
     }
 
     /** On a machine with pages of 64 KiB. */
-    private static List<Step> plan(URI uri, long memlockBytes) throws IOException {
+    private static List<SelftestStep> plan(URI uri, long memlockBytes) throws IOException {
         Options options = Options.builder().ioQueues(64).build();
         return Plan.of(ScratchNamespace.find(uri, options), new LockedMemory(memlockBytes, 64 << 10));
     }
 
-    private static void run(Step step) throws IOException, InterruptedException {
+    private static void run(SelftestStep step) throws IOException, InterruptedException {
         step.action().run(Duration.ofMillis(1), new CompletableFuture<>());
     }
 

@@ -80,6 +80,25 @@ class UnprivilegedTest {
     }
 
     @Test
+    void selftestPassesAgainstNvmetAndNamesTheDevice(Lab lab) {
+        String file = lab.scratch() + "/report.json";
+
+        nvmf4j.run("selftest " + lab.nvmet(lab.newEndpoint(), 4 << 20).uri()
+                + " --overwrite --time 1 --nr-io-queues 4 --report " + file + CommandJvm.LONG_TIMEOUTS);
+
+        JsonNode report = Json.from(lab, "cat " + file);
+        assertThat(report.required("steps").findValuesAsText("result")).containsOnly("passed");
+        assertThat(report.requiredAt("/target/model").asText()).isEqualTo("Linux");
+        assertThat(report.requiredAt("/versions/rdma_core").asText()).matches("\\d+\\.\\d+");
+        JsonNode device = report.required("device");
+        assertThat(device.required("name").asText()).isEqualTo("rxe0");
+        assertThat(device.required("connected").asBoolean()).isTrue();
+        assertThat(device.required("error_counters").has("retry_exceeded_err")).isTrue();
+        assertThat(device.requiredAt("/other_counters/sent_pkts").asLong()).isPositive();
+        assertThat(lab.kernelLog().lines()).noneMatch(line -> line.startsWith("WARNING:"));
+    }
+
+    @Test
     void theDemoUsesRdmaAndReportsIt(Lab lab) {
         String output = lab.unprivileged().output("nvmf4j demo");
 

@@ -12,7 +12,7 @@ import java.util.concurrent.CompletableFuture;
  * @param group steps that are so alike that, after a few failures, the rest would show nothing new
  * @param weight its share of the test's time, relative to the other steps'
  */
-record Step(String group, String name, int weight, Action action) {
+record SelftestStep(String group, String name, int weight, Action action) {
     @FunctionalInterface
     interface Action {
         /** Throws if the step fails. Once {@code stop} completes, it ends soon with an InterruptedIOException. */
@@ -26,7 +26,7 @@ record Step(String group, String name, int weight, Action action) {
         }
     }
 
-    static Step skipped(String name, String why) {
-        return new Step(name, name, 0, (_, _) -> new Done(true, why, Optional.empty()));
+    static SelftestStep skipped(String name, String why) {
+        return new SelftestStep(name, name, 0, (_, _) -> new Done(true, why, Optional.empty()));
     }
 }

@@ -8,7 +8,7 @@ import io.nvmf4j.cli.perf.Workload;
 import io.nvmf4j.cli.perf.Workload.Access;
 import io.nvmf4j.cli.perf.Workload.Api;
 import io.nvmf4j.cli.selftest.SelftestReport.Speed;
-import io.nvmf4j.cli.selftest.Step.Done;
+import io.nvmf4j.cli.selftest.SelftestStep.Done;
 import io.nvmf4j.core.concurrent.Futures;
 import io.nvmf4j.initiator.DeviceListener;
 import io.nvmf4j.initiator.Options;
@@ -29,7 +29,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param shape the workload, apart from its times and whether it verifies
  */
-record Load(ScratchNamespace namespace, Workload shape) {
+record WorkloadSteps(ScratchNamespace namespace, Workload shape) {
     /** The reason that the library logs when the test drops a connection. */
     static final String ON_PURPOSE = "selftest dropped the connection on purpose";
 
