@@ -110,8 +110,8 @@ final class Selftest {
     private Duration timeOf(List<SelftestStep> steps, int index, Duration total) {
         Duration left = total.minusNanos(System.nanoTime() - startNanos);
         return Collections.max(List.of(
-                left.dividedBy(weights(steps.subList(index, steps.size()))),
-                total.dividedBy(4 * weights(steps))))
+                        left.dividedBy(weights(steps.subList(index, steps.size()))),
+                        total.dividedBy(4 * weights(steps))))
                 .multipliedBy(steps.get(index).weight());
     }
 
