@@ -395,8 +395,8 @@ public final class Controller implements NvmController {
      * merely wait for a few of its writes.
      */
     private void waitForPredecessors() {
-        List<NvmQueuePair> queues = subsystem.controllers().stream()
-                .filter(other -> other != this && other.hostNqn.equals(hostNqn))
+        List<NvmQueuePair> queues = hostHistory.controllersLike(this).stream()
+                .filter(other -> other != this && other.subsystem == subsystem)
                 .flatMap(other -> other.ioQueues.values().stream())
                 .toList();
         searchForOrphans(queues, NvmQueuePair::orphanWrites);

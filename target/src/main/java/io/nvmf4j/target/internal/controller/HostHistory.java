@@ -75,6 +75,12 @@ public final class HostHistory {
         }
     }
 
+    /** The admitted controllers that this one's host has under this subsystem NQN, until they have ended. */
+    List<Controller> controllersLike(Controller controller) {
+        Host host = hosts.get(nameOf(controller));
+        return host == null ? List.of() : List.copyOf(host.controllers);
+    }
+
     public List<Host> hosts() {
         return List.copyOf(hosts.values());
     }
