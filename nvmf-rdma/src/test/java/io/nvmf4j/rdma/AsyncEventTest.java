@@ -13,7 +13,7 @@ import io.nvmf4j.rdma.sim.SimCompletionQueue;
 import io.nvmf4j.rdma.sim.SimDevice;
 import io.nvmf4j.rdma.sim.SimId;
 import io.nvmf4j.rdma.sim.SimQueuePair;
-import io.nvmf4j.rdma.verbs.AsyncEvent;
+import io.nvmf4j.rdma.verbs.DeviceEvent;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -30,7 +30,7 @@ class AsyncEventTest {
 
     @ParameterizedTest
     @EnumSource(names = {"QP_FATAL", "QP_REQ_ERR", "QP_ACCESS_ERR"})
-    void aFatalEventEndsItsQueueAloneWhereTheFlushWaitsForIt(AsyncEvent.Type type) throws IOException {
+    void aFatalEventEndsItsQueueAloneWhereTheFlushWaitsForIt(DeviceEvent.Type type) throws IOException {
         Rig rig = new Rig(DeviceProfile.BNXT_RE);
         TestHost other = rig.connect(4);
         TestHost host = rig.connect(other.session, 2, 4);
@@ -56,7 +56,7 @@ class AsyncEventTest {
         }
         rig.platform.pause(rig.hostReactor, false);
         rig.platform.settle();
-        rig.hostDevice.report(new AsyncEvent(AsyncEvent.Type.QP_FATAL, rig.hostPair(), 0));
+        rig.hostDevice.report(new DeviceEvent(DeviceEvent.Type.QP_FATAL, rig.hostPair(), 0));
         rig.platform.settle();
         rig.platform.pause(rig.targetReactor, false);
         rig.platform.settle();
@@ -112,7 +112,7 @@ class AsyncEventTest {
         rig.connect(4);
         rig.targetDevice.failCalls("ibv_get_async_event", Errno.EIO, Integer.MAX_VALUE);
 
-        rig.targetDevice.report(new AsyncEvent(AsyncEvent.Type.SM_CHANGE, null, 1));
+        rig.targetDevice.report(new DeviceEvent(DeviceEvent.Type.SM_CHANGE, null, 1));
         rig.platform.settle(); // The descriptor stays readable, so watching it would never come to rest.
 
         assertThat(rig.target().reason).contains("target0 was removed");
@@ -125,9 +125,9 @@ class AsyncEventTest {
         Rig rig = new Rig(DeviceProfile.MLX5);
         TestHost host = rig.connect(4);
 
-        for (AsyncEvent.Type type : AsyncEvent.Type.values()) {
-            if (type != AsyncEvent.Type.DEVICE_FATAL) {
-                rig.targetDevice.report(new AsyncEvent(type, null, 1));
+        for (DeviceEvent.Type type : DeviceEvent.Type.values()) {
+            if (type != DeviceEvent.Type.DEVICE_FATAL) {
+                rig.targetDevice.report(new DeviceEvent(type, null, 1));
             }
         }
         rig.platform.settle();
@@ -170,7 +170,7 @@ class AsyncEventTest {
         rig.platform.settle();
         assertThat(passive.isEstablished()).isFalse();
 
-        rig.targetDevice.report(new AsyncEvent(AsyncEvent.Type.COMM_EST, rig.targetPair(), 0));
+        rig.targetDevice.report(new DeviceEvent(DeviceEvent.Type.COMM_EST, rig.targetPair(), 0));
         rig.platform.settle();
 
         assertThat(passive.isEstablished()).isTrue();
@@ -185,7 +185,7 @@ class AsyncEventTest {
         rig.listen(Rig.TARGET, 4420);
 
         rig.targetDevice.moveAddress(Rig.TARGET, away);
-        rig.targetDevice.report(new AsyncEvent(AsyncEvent.Type.GID_CHANGE, null, 1));
+        rig.targetDevice.report(new DeviceEvent(DeviceEvent.Type.GID_CHANGE, null, 1));
         rig.platform.pass(Duration.ofSeconds(5));
         assertThat(rig.notices).as("the address may come back").isEmpty();
         away.moveAddress(Rig.TARGET, other);

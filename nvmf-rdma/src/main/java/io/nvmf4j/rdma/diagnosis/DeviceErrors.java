@@ -2,7 +2,7 @@ package io.nvmf4j.rdma.diagnosis;
 
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.os.ErrnoException;
-import io.nvmf4j.rdma.verbs.AsyncEvent;
+import io.nvmf4j.rdma.verbs.DeviceEvent;
 import java.io.IOException;
 import java.util.List;
 
@@ -68,7 +68,7 @@ public final class DeviceErrors {
                 + "), as some devices do once a connection has ended";
     }
 
-    public static String describe(AsyncEvent event, String device) {
+    public static String describe(DeviceEvent event, String device) {
         String port = "port " + event.port();
         String meaning = switch (event.type()) {
             case QP_FATAL -> "a queue pair failed";

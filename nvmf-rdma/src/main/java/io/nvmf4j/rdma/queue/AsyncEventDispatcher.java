@@ -5,7 +5,7 @@ import io.nvmf4j.core.log.QuietLog;
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.reactor.Selector;
 import io.nvmf4j.rdma.diagnosis.DeviceErrors;
-import io.nvmf4j.rdma.verbs.AsyncEvent;
+import io.nvmf4j.rdma.verbs.DeviceEvent;
 import io.nvmf4j.rdma.verbs.RcQueuePair;
 import io.nvmf4j.rdma.verbs.RdmaDevice;
 import java.io.IOException;
@@ -30,7 +30,7 @@ public final class AsyncEventDispatcher {
     @FunctionalInterface
     public interface Handler {
         /** The description names the device and the event. */
-        void onEvent(AsyncEvent event, String description);
+        void onEvent(DeviceEvent event, String description);
     }
 
     private final RdmaDevice device;
@@ -104,7 +104,7 @@ public final class AsyncEventDispatcher {
     private void fetch() throws IOException {
         for (int i = 0; i < MAX_EVENTS_PER_FETCH; i++) {
             synchronized (fetchLock) { // It also keeps the events in order.
-                AsyncEvent event = hasSubscribers() ? device.nextAsyncEvent() : null;
+                DeviceEvent event = hasSubscribers() ? device.nextAsyncEvent() : null;
                 if (event == null) {
                     return;
                 }
@@ -117,7 +117,7 @@ public final class AsyncEventDispatcher {
         return !handlers.isEmpty();
     }
 
-    private void dispatch(AsyncEvent event) {
+    private void dispatch(DeviceEvent event) {
         String description = DeviceErrors.describe(event, device.name());
         String detail = event.element() instanceof RcQueuePair queuePair ? "queue pair " + queuePair.number() : "";
         // A fatal event is logged too, because its queue may already have ended with a flush, which has no cause.
@@ -137,7 +137,7 @@ public final class AsyncEventDispatcher {
         handlersOf(event).forEach(handler -> handler.onEvent(event, description));
     }
 
-    private synchronized List<Handler> handlersOf(AsyncEvent event) {
+    private synchronized List<Handler> handlersOf(DeviceEvent event) {
         return switch (event.type()) {
             case QP_FATAL, QP_REQ_ERR, QP_ACCESS_ERR, QP_LAST_WQE_REACHED, COMM_EST -> {
                 Handler handler = handlers.get(event.element());
@@ -152,7 +152,7 @@ public final class AsyncEventDispatcher {
         synchronized (this) {
             unreadable = true;
         }
-        AsyncEvent fatal = new AsyncEvent(AsyncEvent.Type.DEVICE_FATAL, null, 0);
+        DeviceEvent fatal = new DeviceEvent(DeviceEvent.Type.DEVICE_FATAL, null, 0);
         String description = DeviceErrors.unreadableEvents(device.name(), cause);
         log.problem(description);
         handlersOf(fatal).forEach(handler -> handler.onEvent(fatal, description));

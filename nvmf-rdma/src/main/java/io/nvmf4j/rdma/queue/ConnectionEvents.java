@@ -2,7 +2,7 @@ package io.nvmf4j.rdma.queue;
 
 import io.nvmf4j.core.reactor.Reactor;
 import io.nvmf4j.core.transport.DisconnectKind;
-import io.nvmf4j.rdma.verbs.AsyncEvent;
+import io.nvmf4j.rdma.verbs.DeviceEvent;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -47,7 +47,7 @@ final class ConnectionEvents {
     }
 
     /** Runs on the thread that fetched the event. */
-    void onEvent(AsyncEvent event, String description, Reactor owner, CompletionPoller poller, int port) {
+    void onEvent(DeviceEvent event, String description, Reactor owner, CompletionPoller poller, int port) {
         switch (event.type()) {
             case QP_REQ_ERR, QP_ACCESS_ERR -> fail(description, DisconnectKind.ERROR, owner);
             case QP_FATAL -> fail(description, DisconnectKind.LINK_LOST, owner);
@@ -71,7 +71,7 @@ final class ConnectionEvents {
             case COMM_EST -> connection.notifyEstablished();
             case PORT_ERR, PORT_ACTIVE -> {
                 if (event.port() == port) {
-                    tellObserver(told -> told.onPortChanged(event.type() == AsyncEvent.Type.PORT_ACTIVE, description));
+                    tellObserver(told -> told.onPortChanged(event.type() == DeviceEvent.Type.PORT_ACTIVE, description));
                 }
             }
             case LID_CHANGE, PKEY_CHANGE, SM_CHANGE, GID_CHANGE -> {}

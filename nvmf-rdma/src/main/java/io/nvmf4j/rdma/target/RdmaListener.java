@@ -15,9 +15,9 @@ import io.nvmf4j.rdma.queue.CmEventDispatcher;
 import io.nvmf4j.rdma.queue.RefCounted;
 import io.nvmf4j.rdma.queue.SerialExecutor;
 import io.nvmf4j.rdma.queue.TransportContext;
-import io.nvmf4j.rdma.verbs.AsyncEvent;
 import io.nvmf4j.rdma.verbs.CmEvent;
 import io.nvmf4j.rdma.verbs.CmId;
+import io.nvmf4j.rdma.verbs.DeviceEvent;
 import io.nvmf4j.rdma.verbs.RdmaDevice;
 import java.io.IOException;
 import java.net.BindException;
@@ -136,10 +136,10 @@ public final class RdmaListener implements TransportListener {
     }
 
     /** Runs on a set-up thread. */
-    private void onDeviceEvent(AsyncEvent event, String description) {
-        if (event.type() == AsyncEvent.Type.DEVICE_FATAL) {
+    private void onDeviceEvent(DeviceEvent event, String description) {
+        if (event.type() == DeviceEvent.Type.DEVICE_FATAL) {
             context.control().execute(() -> fail(description));
-        } else if (event.type() == AsyncEvent.Type.GID_CHANGE || event.type() == AsyncEvent.Type.PORT_ERR) {
+        } else if (event.type() == DeviceEvent.Type.GID_CHANGE || event.type() == DeviceEvent.Type.PORT_ERR) {
             context.control().execute(monitor::check);
         }
     }

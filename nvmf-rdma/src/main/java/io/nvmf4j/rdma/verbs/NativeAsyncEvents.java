@@ -18,21 +18,21 @@ import org.jspecify.annotations.Nullable;
  * object is looked up before the event is acknowledged, since it cannot be destroyed until then. Thread-safe.
  */
 final class NativeAsyncEvents {
-    private static final Map<Integer, AsyncEvent.Type> TYPES = Map.ofEntries(
-            Map.entry(rdma_h.IBV_EVENT_QP_FATAL(), AsyncEvent.Type.QP_FATAL),
-            Map.entry(rdma_h.IBV_EVENT_QP_REQ_ERR(), AsyncEvent.Type.QP_REQ_ERR),
-            Map.entry(rdma_h.IBV_EVENT_QP_ACCESS_ERR(), AsyncEvent.Type.QP_ACCESS_ERR),
-            Map.entry(rdma_h.IBV_EVENT_QP_LAST_WQE_REACHED(), AsyncEvent.Type.QP_LAST_WQE_REACHED),
-            Map.entry(rdma_h.IBV_EVENT_COMM_EST(), AsyncEvent.Type.COMM_EST),
-            Map.entry(rdma_h.IBV_EVENT_CQ_ERR(), AsyncEvent.Type.CQ_ERR),
-            Map.entry(rdma_h.IBV_EVENT_SRQ_ERR(), AsyncEvent.Type.SRQ_ERR),
-            Map.entry(rdma_h.IBV_EVENT_DEVICE_FATAL(), AsyncEvent.Type.DEVICE_FATAL),
-            Map.entry(rdma_h.IBV_EVENT_PORT_ACTIVE(), AsyncEvent.Type.PORT_ACTIVE),
-            Map.entry(rdma_h.IBV_EVENT_PORT_ERR(), AsyncEvent.Type.PORT_ERR),
-            Map.entry(rdma_h.IBV_EVENT_LID_CHANGE(), AsyncEvent.Type.LID_CHANGE),
-            Map.entry(rdma_h.IBV_EVENT_PKEY_CHANGE(), AsyncEvent.Type.PKEY_CHANGE),
-            Map.entry(rdma_h.IBV_EVENT_SM_CHANGE(), AsyncEvent.Type.SM_CHANGE),
-            Map.entry(rdma_h.IBV_EVENT_GID_CHANGE(), AsyncEvent.Type.GID_CHANGE));
+    private static final Map<Integer, DeviceEvent.Type> TYPES = Map.ofEntries(
+            Map.entry(rdma_h.IBV_EVENT_QP_FATAL(), DeviceEvent.Type.QP_FATAL),
+            Map.entry(rdma_h.IBV_EVENT_QP_REQ_ERR(), DeviceEvent.Type.QP_REQ_ERR),
+            Map.entry(rdma_h.IBV_EVENT_QP_ACCESS_ERR(), DeviceEvent.Type.QP_ACCESS_ERR),
+            Map.entry(rdma_h.IBV_EVENT_QP_LAST_WQE_REACHED(), DeviceEvent.Type.QP_LAST_WQE_REACHED),
+            Map.entry(rdma_h.IBV_EVENT_COMM_EST(), DeviceEvent.Type.COMM_EST),
+            Map.entry(rdma_h.IBV_EVENT_CQ_ERR(), DeviceEvent.Type.CQ_ERR),
+            Map.entry(rdma_h.IBV_EVENT_SRQ_ERR(), DeviceEvent.Type.SRQ_ERR),
+            Map.entry(rdma_h.IBV_EVENT_DEVICE_FATAL(), DeviceEvent.Type.DEVICE_FATAL),
+            Map.entry(rdma_h.IBV_EVENT_PORT_ACTIVE(), DeviceEvent.Type.PORT_ACTIVE),
+            Map.entry(rdma_h.IBV_EVENT_PORT_ERR(), DeviceEvent.Type.PORT_ERR),
+            Map.entry(rdma_h.IBV_EVENT_LID_CHANGE(), DeviceEvent.Type.LID_CHANGE),
+            Map.entry(rdma_h.IBV_EVENT_PKEY_CHANGE(), DeviceEvent.Type.PKEY_CHANGE),
+            Map.entry(rdma_h.IBV_EVENT_SM_CHANGE(), DeviceEvent.Type.SM_CHANGE),
+            Map.entry(rdma_h.IBV_EVENT_GID_CHANGE(), DeviceEvent.Type.GID_CHANGE));
 
     private static final Map<Long, Object> OBJECTS = new ConcurrentHashMap<>();
 
@@ -47,14 +47,14 @@ final class NativeAsyncEvents {
         OBJECTS.remove(address);
     }
 
-    static @Nullable AsyncEvent next(MemorySegment context) throws IOException {
+    static @Nullable DeviceEvent next(MemorySegment context) throws IOException {
         RdmaLibraries.makeNonBlocking(ibv_context.async_fd(context));
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment event = ibv_async_event.allocate(arena);
             while (true) {
                 RdmaLibraries.call("ibv_get_async_event", context, event);
                 try {
-                    AsyncEvent.Type type = TYPES.get(ibv_async_event.event_type(event));
+                    DeviceEvent.Type type = TYPES.get(ibv_async_event.event_type(event));
                     if (type != null) {
                         return copy(type, ibv_async_event.element(event));
                     }
@@ -70,14 +70,14 @@ final class NativeAsyncEvents {
         }
     }
 
-    private static AsyncEvent copy(AsyncEvent.Type type, MemorySegment element) {
+    private static DeviceEvent copy(DeviceEvent.Type type, MemorySegment element) {
         return switch (type) {
             case QP_FATAL, QP_REQ_ERR, QP_ACCESS_ERR, QP_LAST_WQE_REACHED, COMM_EST, CQ_ERR, SRQ_ERR ->
-                new AsyncEvent(
+                new DeviceEvent(
                         type, OBJECTS.get(ibv_async_event.element.qp(element).address()), 0);
             case PORT_ACTIVE, PORT_ERR, LID_CHANGE, PKEY_CHANGE, SM_CHANGE, GID_CHANGE ->
-                new AsyncEvent(type, null, ibv_async_event.element.port_num(element));
-            case DEVICE_FATAL -> new AsyncEvent(type, null, 0);
+                new DeviceEvent(type, null, ibv_async_event.element.port_num(element));
+            case DEVICE_FATAL -> new DeviceEvent(type, null, 0);
         };
     }
 }

@@ -104,7 +104,7 @@ record NativeDevice(MemorySegment context, String name, Limits limits, int numaN
     }
 
     @Override
-    public @Nullable AsyncEvent nextAsyncEvent() throws IOException {
+    public @Nullable DeviceEvent nextAsyncEvent() throws IOException {
         return NativeAsyncEvents.next(context);
     }
 }

@@ -24,7 +24,7 @@ public interface RdmaDevice {
 
     /** The next asynchronous event, copied and acknowledged, or null. It does not wait for one. */
     @Nullable
-    AsyncEvent nextAsyncEvent() throws IOException;
+    DeviceEvent nextAsyncEvent() throws IOException;
 
     /**
      * The device's attributes, from {@code ibv_query_device}. All processes on the machine share its objects.

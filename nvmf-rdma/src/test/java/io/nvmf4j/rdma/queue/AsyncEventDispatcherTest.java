@@ -11,7 +11,7 @@ import io.nvmf4j.rdma.sim.SimDevice;
 import io.nvmf4j.rdma.sim.SimFabric;
 import io.nvmf4j.rdma.sim.SimMachine;
 import io.nvmf4j.rdma.sim.SimPlatform;
-import io.nvmf4j.rdma.verbs.AsyncEvent;
+import io.nvmf4j.rdma.verbs.DeviceEvent;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.util.ArrayList;
@@ -26,7 +26,7 @@ class AsyncEventDispatcherTest {
     private final TransportContext context = new TransportContext(
             machine, platform, platform.startControlReactor("control"), RdmaSettings.DEFAULTS, new OpenDevices());
     private final List<String> logged = new ArrayList<>();
-    private final List<AsyncEvent> heard = new ArrayList<>();
+    private final List<DeviceEvent> heard = new ArrayList<>();
     private final AsyncEventDispatcher events = new AsyncEventDispatcher(device, new QuietLog(this::log, () -> 0));
 
     private void log(Level level, String line) {
@@ -38,11 +38,11 @@ class AsyncEventDispatcherTest {
     @Test
     void aStormOfEventsIsDeliveredInOrderAndLoggedInAFewLines() {
         events.subscribe(context, null, (event, _) -> heard.add(event));
-        List<AsyncEvent> storm = new ArrayList<>();
+        List<DeviceEvent> storm = new ArrayList<>();
         for (int i = 0; i < 1000; i++) {
-            storm.add(new AsyncEvent(AsyncEvent.Type.PORT_ERR, null, 1));
-            storm.add(new AsyncEvent(AsyncEvent.Type.GID_CHANGE, null, 1));
-            storm.add(new AsyncEvent(AsyncEvent.Type.PORT_ACTIVE, null, 1));
+            storm.add(new DeviceEvent(DeviceEvent.Type.PORT_ERR, null, 1));
+            storm.add(new DeviceEvent(DeviceEvent.Type.GID_CHANGE, null, 1));
+            storm.add(new DeviceEvent(DeviceEvent.Type.PORT_ACTIVE, null, 1));
         }
 
         storm.forEach(device::report);
@@ -54,7 +54,7 @@ class AsyncEventDispatcherTest {
 
     @Test
     void theDeviceIsNotReadOnceItsLastUserHasLeft() throws IOException {
-        AsyncEvent event = new AsyncEvent(AsyncEvent.Type.PORT_ERR, null, 1);
+        DeviceEvent event = new DeviceEvent(DeviceEvent.Type.PORT_ERR, null, 1);
         for (int steps = 0; steps < 6; steps++) {
             Step unsubscribe = events.subscribe(context, null, (seen, _) -> heard.add(seen));
             platform.settle();
@@ -63,11 +63,11 @@ class AsyncEventDispatcherTest {
                 platform.step();
             }
             unsubscribe.run();
-            AsyncEvent later = new AsyncEvent(AsyncEvent.Type.SM_CHANGE, null, 1);
+            DeviceEvent later = new DeviceEvent(DeviceEvent.Type.SM_CHANGE, null, 1);
             device.report(later);
             platform.settle();
 
-            AsyncEvent unread = device.nextAsyncEvent();
+            DeviceEvent unread = device.nextAsyncEvent();
             assertThat(event.equals(unread) ? device.nextAsyncEvent() : unread).isEqualTo(later);
         }
     }

@@ -1,6 +1,6 @@
 package io.nvmf4j.rdma.sim;
 
-import io.nvmf4j.rdma.verbs.AsyncEvent;
+import io.nvmf4j.rdma.verbs.DeviceEvent;
 import io.nvmf4j.rdma.verbs.ProtectionDomain;
 import io.nvmf4j.rdma.verbs.WorkRequests;
 import java.util.ArrayDeque;
@@ -67,7 +67,7 @@ final class Responder {
         Receive receive = taken != null ? taken : shared != null ? shared.take() : receives.poll();
         taken = null;
         if (receive == null) {
-            return refuse(WorkRequests.RECEIVER_NOT_READY, AsyncEvent.Type.QP_FATAL);
+            return refuse(WorkRequests.RECEIVER_NOT_READY, DeviceEvent.Type.QP_FATAL);
         }
         requireRegistered(receive);
         if (message.length > Sge.length(receive.sges())) {
@@ -79,7 +79,7 @@ final class Responder {
             queuePair.linuxKeys.onResponse(message, invalidatedKey);
         } else if (invalidatedKey != null) {
             complete(receive, WorkRequests.FLUSHED, 0);
-            return refuse(WorkRequests.REMOTE_ACCESS, AsyncEvent.Type.QP_ACCESS_ERR);
+            return refuse(WorkRequests.REMOTE_ACCESS, DeviceEvent.Type.QP_ACCESS_ERR);
         }
         Sge.scatter(message, receive.sges());
         complete(receive, WorkRequests.SUCCESS, message.length);
@@ -90,7 +90,7 @@ final class Responder {
         landWrites();
         if (from.lengthBytes() > 0 && !sendsNoReadData) {
             if (reach(from, ProtectionDomain.REMOTE_READ) == null) {
-                return refuse(WorkRequests.REMOTE_ACCESS, AsyncEvent.Type.QP_ACCESS_ERR);
+                return refuse(WorkRequests.REMOTE_ACCESS, DeviceEvent.Type.QP_ACCESS_ERR);
             }
             Sge.scatter(Sge.gather(List.of(from)), to);
         }
@@ -105,7 +105,7 @@ final class Responder {
         if (bytes.length > 0) {
             SimRegion region = reach(to, ProtectionDomain.REMOTE_WRITE);
             if (region == null) {
-                return refuse(WorkRequests.REMOTE_ACCESS, AsyncEvent.Type.QP_ACCESS_ERR);
+                return refuse(WorkRequests.REMOTE_ACCESS, DeviceEvent.Type.QP_ACCESS_ERR);
             }
             lateWrites.add(new LateWrite(region, to, bytes));
             if (!device.has(Behaviour.RELAXES_ORDER) || (region.access & ProtectionDomain.RELAXED_ORDERING) == 0) {
@@ -152,7 +152,7 @@ final class Responder {
         return region != null && region.permits(range.address(), range.lengthBytes(), access) ? region : null;
     }
 
-    private int refuse(int status, AsyncEvent.Type event) {
+    private int refuse(int status, DeviceEvent.Type event) {
         if (device.has(Behaviour.REPORTS_RESPONDER_ERRORS)) {
             queuePair.fail(event);
         } else {

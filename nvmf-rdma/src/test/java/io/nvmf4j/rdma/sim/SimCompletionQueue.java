@@ -1,8 +1,8 @@
 package io.nvmf4j.rdma.sim;
 
 import io.nvmf4j.core.os.ErrnoException;
-import io.nvmf4j.rdma.verbs.AsyncEvent;
 import io.nvmf4j.rdma.verbs.CompletionQueue;
+import io.nvmf4j.rdma.verbs.DeviceEvent;
 import io.nvmf4j.rdma.verbs.WorkRequests;
 import java.io.IOException;
 import java.util.ArrayDeque;
@@ -45,7 +45,7 @@ public final class SimCompletionQueue implements CompletionQueue {
     /** Reports CQ_ERR, and nothing else ever again. Its queue pairs go to the error state. */
     public void fail() {
         silent = true;
-        device.report(new AsyncEvent(AsyncEvent.Type.CQ_ERR, this, 0));
+        device.report(new DeviceEvent(DeviceEvent.Type.CQ_ERR, this, 0));
         device.queuePairs.stream()
                 .filter(queuePair -> queuePair.completions == this)
                 .forEach(SimQueuePair::enterError);

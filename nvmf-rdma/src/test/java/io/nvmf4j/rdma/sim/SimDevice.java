@@ -2,8 +2,8 @@ package io.nvmf4j.rdma.sim;
 
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.os.ErrnoException;
-import io.nvmf4j.rdma.verbs.AsyncEvent;
 import io.nvmf4j.rdma.verbs.CompletionQueue;
+import io.nvmf4j.rdma.verbs.DeviceEvent;
 import io.nvmf4j.rdma.verbs.ProtectionDomain;
 import io.nvmf4j.rdma.verbs.RdmaDevice;
 import java.io.IOException;
@@ -59,7 +59,7 @@ public final class SimDevice implements RdmaDevice {
 
     private final String name;
     private final Limits limits;
-    private final Queue<AsyncEvent> asyncEvents = new ArrayDeque<>();
+    private final Queue<DeviceEvent> asyncEvents = new ArrayDeque<>();
     private final Deque<Integer> freedNumbers = new ArrayDeque<>();
     private final int asyncEventFd;
     private int lastQueuePairNumber;
@@ -83,7 +83,7 @@ public final class SimDevice implements RdmaDevice {
     }
 
     /** Reports an asynchronous event, and changes nothing else. */
-    public void report(AsyncEvent event) {
+    public void report(DeviceEvent event) {
         asyncEvents.add(event);
     }
 
@@ -128,7 +128,7 @@ public final class SimDevice implements RdmaDevice {
     /** Like a black hole, but the device reports PORT_ERR and PORT_ACTIVE, and resolves no address in between. */
     public void portDown(boolean down) {
         if (portDown != down && !dead) {
-            report(new AsyncEvent(down ? AsyncEvent.Type.PORT_ERR : AsyncEvent.Type.PORT_ACTIVE, null, PORT));
+            report(new DeviceEvent(down ? DeviceEvent.Type.PORT_ERR : DeviceEvent.Type.PORT_ACTIVE, null, PORT));
         }
         portDown = down;
     }
@@ -142,7 +142,7 @@ public final class SimDevice implements RdmaDevice {
     public void fail() {
         if (!dead) {
             dead = true;
-            report(new AsyncEvent(AsyncEvent.Type.DEVICE_FATAL, null, 0));
+            report(new DeviceEvent(DeviceEvent.Type.DEVICE_FATAL, null, 0));
         }
     }
 
@@ -215,9 +215,9 @@ public final class SimDevice implements RdmaDevice {
     }
 
     @Override
-    public AsyncEvent nextAsyncEvent() throws IOException {
+    public DeviceEvent nextAsyncEvent() throws IOException {
         calls.injectFault("ibv_get_async_event");
-        AsyncEvent event = asyncEvents.poll();
+        DeviceEvent event = asyncEvents.poll();
         if (event == null && eventsEnded) {
             throw new ErrnoException("ibv_get_async_event", Errno.EIO);
         } else if (event != null && event.element() instanceof SimQueuePair queuePair) {

@@ -2,7 +2,7 @@ package io.nvmf4j.rdma.sim;
 
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.os.ErrnoException;
-import io.nvmf4j.rdma.verbs.AsyncEvent;
+import io.nvmf4j.rdma.verbs.DeviceEvent;
 import io.nvmf4j.rdma.verbs.RcQueuePair;
 import io.nvmf4j.rdma.verbs.WorkRequests;
 import java.io.IOException;
@@ -149,14 +149,14 @@ public final class SimQueuePair extends SimFabric.Actor implements RcQueuePair {
 
     /** Goes to the error state, and reports QP_FATAL. */
     public void fail() {
-        fail(AsyncEvent.Type.QP_FATAL);
+        fail(DeviceEvent.Type.QP_FATAL);
     }
 
     /** Goes to the error state, and reports the event. */
-    public void fail(AsyncEvent.Type event) {
+    public void fail(DeviceEvent.Type event) {
         if (!failed && !closed) {
             flushWaitsForEvent = device.has(Behaviour.FLUSH_WAITS_FOR_EVENT);
-            device.report(new AsyncEvent(event, this, 0));
+            device.report(new DeviceEvent(event, this, 0));
             enterError();
         }
     }
@@ -379,7 +379,7 @@ public final class SimQueuePair extends SimFabric.Actor implements RcQueuePair {
         }
         responder.flush();
         if (!flushed && shared != null && device.has(Behaviour.REPORTS_LAST_WQE)) {
-            device.report(new AsyncEvent(AsyncEvent.Type.QP_LAST_WQE_REACHED, this, 0));
+            device.report(new DeviceEvent(DeviceEvent.Type.QP_LAST_WQE_REACHED, this, 0));
         }
         flushed = true;
     }

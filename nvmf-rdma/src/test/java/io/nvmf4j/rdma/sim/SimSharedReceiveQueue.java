@@ -2,7 +2,7 @@ package io.nvmf4j.rdma.sim;
 
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.os.ErrnoException;
-import io.nvmf4j.rdma.verbs.AsyncEvent;
+import io.nvmf4j.rdma.verbs.DeviceEvent;
 import io.nvmf4j.rdma.verbs.SharedReceiveQueue;
 import io.nvmf4j.rdma.verbs.WorkRequests;
 import java.io.IOException;
@@ -53,7 +53,7 @@ public final class SimSharedReceiveQueue implements SharedReceiveQueue {
     /** Reports SRQ_ERR, and moves its queue pairs to the error state. No message finds a buffer again. */
     public void fail() {
         failed = true;
-        device.report(new AsyncEvent(AsyncEvent.Type.SRQ_ERR, this, 0));
+        device.report(new DeviceEvent(DeviceEvent.Type.SRQ_ERR, this, 0));
         queuePairs.forEach(SimQueuePair::fail);
     }
 

@@ -9,7 +9,7 @@ import org.jspecify.annotations.Nullable;
  *     null for an event of a port or of the device, and for an object of another library in this process.
  * @param port the port that it is about, or 0
  */
-public record AsyncEvent(Type type, @Nullable Object element, int port) {
+public record DeviceEvent(Type type, @Nullable Object element, int port) {
     /** Named as in libibverbs, without {@code IBV_EVENT_}. */
     public enum Type {
         QP_FATAL,
