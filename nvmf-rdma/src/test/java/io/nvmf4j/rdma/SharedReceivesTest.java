@@ -241,6 +241,22 @@ class SharedReceivesTest {
         assertThat(next.statuses).containsExactly(Status.SUCCESS);
     }
 
+    @Test
+    void aConnectionIsNotAcceptedWhileADestroyKeepsOldCompletionsUnpolled() throws IOException {
+        rig = new Rig(DeviceProfile.RXE.without(Behaviour.REPORTS_LAST_WQE));
+        rig.connect(4);
+        rig.targetDevice.calls.take(TEARDOWN.multipliedBy(2), "ibv_destroy_qp");
+        leave(rig.connect(4));
+        TestHost next = rig.dial(rig.session(), 1, 4);
+        rig.platform.settle();
+        assertThat(rig.target().queue).isNotNull();
+        assertThat(next.connected).isNotDone();
+        rig.targetDevice.calls.take(Duration.ZERO);
+        rig.platform.pass(TEARDOWN.multipliedBy(2));
+        next.submit(0, Opcode.FLUSH, 0);
+        assertThat(next.statuses).containsExactly(Status.SUCCESS);
+    }
+
     @ParameterizedTest
     @ValueSource(booleans = {false, true})
     void aBrokenOneEndsItsQueuesAndTheNextConnectionGetsAnother(boolean refusesReceives) throws IOException {
