@@ -14,6 +14,7 @@ import io.nvmf4j.core.transport.TransportListener;
 import io.nvmf4j.proto.fabrics.TransportType;
 import io.nvmf4j.rdma.host.RdmaSession;
 import io.nvmf4j.rdma.queue.OpenDevices;
+import io.nvmf4j.rdma.queue.QueuePairLayout;
 import io.nvmf4j.rdma.queue.TransportContext;
 import io.nvmf4j.rdma.target.RdmaListener;
 import io.nvmf4j.rdma.target.RdmaTargetCosts;
@@ -63,6 +64,11 @@ public final class RdmaTransport implements Transport {
     @Override
     public Optional<RdmaSysfs> sysfs() {
         return verbs.sysfs();
+    }
+
+    @Override
+    public long pinnedBytesPerHostQueue(int entries, LockedMemory budget) {
+        return QueuePairLayout.ofHost(entries).mostLockedBytes(budget);
     }
 
     @Override

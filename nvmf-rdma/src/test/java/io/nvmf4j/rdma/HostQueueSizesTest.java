@@ -5,7 +5,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.nvmf4j.core.transport.HostSession;
 import io.nvmf4j.proto.Opcode;
 import io.nvmf4j.proto.Status;
-import io.nvmf4j.rdma.queue.QueuePairLayout;
 import io.nvmf4j.rdma.sim.DeviceProfile;
 import java.io.IOException;
 import org.junit.jupiter.api.AfterEach;
@@ -42,7 +41,7 @@ class HostQueueSizesTest {
             assertThat(host.connected).isCompleted();
             assertThat(rig.hostMachine.memlock.pinnedBytes())
                     .isPositive()
-                    .isLessThanOrEqualTo(QueuePairLayout.ofHost(entries).mostLockedBytes(rig.budget));
+                    .isLessThanOrEqualTo(rig.hostTransport.pinnedBytesPerHostQueue(entries, rig.budget));
             assertThat(rig.call(session::close)).isCompleted();
             rig.platform.pass(Rig.TIMEOUT);
         }

@@ -48,6 +48,11 @@ public final class TcpTransport implements Transport {
     }
 
     @Override
+    public long pinnedBytesPerHostQueue(int entries, LockedMemory budget) {
+        return 0;
+    }
+
+    @Override
     public TransportListener listen(
             Platform platform, Reactor control, TransportListener.Settings settings, Acceptor acceptor)
             throws IOException {

@@ -1,5 +1,6 @@
 package io.nvmf4j.target;
 
+import io.nvmf4j.core.transport.RdmaSettings;
 import io.nvmf4j.proto.Text;
 import io.nvmf4j.proto.fabrics.DiscoveryLog;
 import io.nvmf4j.proto.fabrics.Endpoint;
@@ -42,9 +43,6 @@ public final class Listener {
 
     /** Builds a {@link Listener}. A value that cannot work throws {@link IllegalArgumentException}. Not thread-safe. */
     public static final class Builder {
-        private static final Duration SHORTEST_ACK_TIMEOUT = Duration.ofNanos(8000);
-        private static final Duration LONGEST_ACK_TIMEOUT = Duration.ofMinutes(1);
-
         private final Endpoint endpoint;
         private final Map<Integer, Integer> anaStates = new HashMap<>();
         private final Set<DiscoveryLog.Entry> referrals = new LinkedHashSet<>();
@@ -106,10 +104,7 @@ public final class Listener {
                 throw new IllegalArgumentException(
                         "only an RDMA listener has an acknowledgement timeout: leave it out for " + endpoint);
             }
-            if (timeout.compareTo(SHORTEST_ACK_TIMEOUT) < 0 || timeout.compareTo(LONGEST_ACK_TIMEOUT) > 0) {
-                throw new IllegalArgumentException("the acknowledgement timeout must be from 8us to 60s");
-            }
-            ackTimeout = timeout;
+            ackTimeout = RdmaSettings.requireAckTimeout(timeout);
             return this;
         }
 

@@ -107,6 +107,11 @@ record TracedPlatform(Platform delegate, TraceRing ring) implements Platform {
         }
 
         @Override
+        public long pinnedBytesPerHostQueue(int entries, LockedMemory budget) {
+            return delegate.pinnedBytesPerHostQueue(entries, budget);
+        }
+
+        @Override
         public TransportListener listen(
                 Platform platform, Reactor control, TransportListener.Settings settings, Acceptor acceptor)
                 throws IOException {

@@ -25,6 +25,9 @@ public interface Transport {
     /** What a target's queues would cost on one of the {@link #adapters}, or with null where no device is known. */
     TargetCosts targetCosts(@Nullable RdmaDeviceInfo device, RdmaSettings settings, LockedMemory budget);
 
+    /** The most that one host queue takes of this budget, on any device and on a reactor that has no other queue. */
+    long pinnedBytesPerHostQueue(int entries, LockedMemory budget);
+
     /** The RDMA devices that the transport can open. It may block, and fails if the libraries are missing. */
     default List<RdmaDeviceInfo> adapters() throws IOException {
         return List.of();

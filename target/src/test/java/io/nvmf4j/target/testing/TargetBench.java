@@ -292,6 +292,11 @@ public final class TargetBench implements Platform, Transport, AutoCloseable {
     }
 
     @Override
+    public long pinnedBytesPerHostQueue(int entries, LockedMemory budget) {
+        throw new AssertionError("a target has no host queues");
+    }
+
+    @Override
     public HostSession openSession(Platform platform, Reactor control, HostSession.Settings settings) {
         throw new UnsupportedOperationException("the tests play the host");
     }

@@ -28,7 +28,7 @@ public final class HostAdminQueue implements HostQueue.Handler, HostAuthenticato
     static final int MAX_READ_BYTES = 16 * 1024;
 
     /** The region has a page for the data of Connect commands, and then the one buffer for all other commands. */
-    static final int REGION_BYTES = Region.PAGE_BYTES + MAX_READ_BYTES;
+    public static final int REGION_BYTES = Region.PAGE_BYTES + MAX_READ_BYTES;
 
     private record Exchange(Consumer<Slot> prepare, CompletableFuture<Completion> answer) {}
 

@@ -1,13 +1,17 @@
 package io.nvmf4j.initiator.internal.device;
 
 import io.nvmf4j.core.memory.LockedMemory;
-import io.nvmf4j.core.memory.Region;
+import io.nvmf4j.core.transport.Transport;
 import io.nvmf4j.initiator.Options;
+import io.nvmf4j.initiator.internal.io.IoChannel;
 import io.nvmf4j.initiator.internal.multipath.MultipathNamespace;
 import io.nvmf4j.proto.Text;
 import io.nvmf4j.proto.fabrics.NvmeUri;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.IntToLongFunction;
 
 /**
  * How many queues and how much bounce memory a device uses. Each path that pins memory pins all of it again. Under a
@@ -17,20 +21,16 @@ record DeviceSizing(int queueCount, int queueEntries, int bounceBytes) {
     private static final int MAX_BOUNCE_BYTES = 8 << 20;
     private static final int MIN_ENTRIES = 16;
 
-    /** About what a queue pins for each entry: a capsule, a response and the device's work requests. */
-    private static final int PINNED_BYTES_PER_ENTRY = 512;
-
     static DeviceSizing choose(MultipathNamespace multipath) throws IOException {
-        int pinningPaths = 0;
+        List<Transport> pinning = new ArrayList<>();
         for (NvmeUri address : multipath.addresses) {
-            if (multipath.platform.transport(address.endpoint().transport()).pinsMemory()) {
-                pinningPaths++;
-            }
+            pinning.add(multipath.platform.transport(address.endpoint().transport()));
         }
+        pinning.removeIf(transport -> !transport.pinsMemory());
         Options options = multipath.options;
         LockedMemory budget = multipath.platform.lockedMemory();
         DeviceSizing wanted = new DeviceSizing(options.ioQueues(), options.queueSize(), MAX_BOUNCE_BYTES);
-        DeviceSizing sizing = pinningPaths == 0 ? wanted : fit(options, pinningPaths, budget);
+        DeviceSizing sizing = pinning.isEmpty() ? wanted : fit(multipath, pinning, budget);
         boolean reduced = !sizing.equals(wanted);
         String reason = reduced ? ", to fit the memlock limit of " + Text.bytes(budget.limitBytes()) : "";
         MultipathNamespace.LOG.log(
@@ -38,14 +38,26 @@ record DeviceSizing(int queueCount, int queueEntries, int bounceBytes) {
         return sizing;
     }
 
-    private static DeviceSizing fit(Options options, int pinningPaths, LockedMemory budget) {
-
-        long shareBytes = budget.availableBytes() / 8 / pinningPaths;
-        long fittingEntries = shareBytes / options.ioQueues() / PINNED_BYTES_PER_ENTRY;
-        int entries = Math.clamp(fittingEntries, Math.min(MIN_ENTRIES, options.queueSize()), options.queueSize());
-        long queueBytes = Region.wholePages((long) entries * PINNED_BYTES_PER_ENTRY);
-        int queueCount = Math.clamp(shareBytes / queueBytes, 1, options.ioQueues());
-        int bounceBytes = Math.clamp(shareBytes, BounceBufferPool.UNIT_BYTES, MAX_BOUNCE_BYTES);
+    /** The queues get a quarter of the budget, and the bounce memory an eighth. Queues get shorter before they get fewer. */
+    private static DeviceSizing fit(MultipathNamespace multipath, List<Transport> pinning, LockedMemory budget) {
+        Options options = multipath.options;
+        long availableBytes = budget.availableBytes();
+        IntToLongFunction fitting = entries -> {
+            long payloadBytes = budget.wholePages(IoChannel.payloadBytes(multipath.addresses.size(), entries));
+            return availableBytes
+                    / 4
+                    / pinning.stream()
+                            .mapToLong(transport -> payloadBytes + transport.pinnedBytesPerHostQueue(entries, budget))
+                            .sum();
+        };
+        int fewestEntries = Math.min(MIN_ENTRIES, options.queueSize());
+        int queueCount = Math.clamp(fitting.applyAsLong(fewestEntries), 1, options.ioQueues());
+        int entries = options.queueSize();
+        while (entries > fewestEntries && fitting.applyAsLong(entries) < queueCount) {
+            entries = Math.max(Integer.highestOneBit(entries - 1), fewestEntries);
+        }
+        int bounceBytes =
+                Math.clamp(availableBytes / 8 / pinning.size(), BounceBufferPool.UNIT_BYTES, MAX_BOUNCE_BYTES);
         return new DeviceSizing(queueCount, entries, bounceBytes - bounceBytes % BounceBufferPool.UNIT_BYTES);
     }
 

@@ -13,7 +13,6 @@ import io.nvmf4j.initiator.internal.io.IoRequest;
 import io.nvmf4j.initiator.internal.model.DeviceGeometry;
 import io.nvmf4j.initiator.internal.model.IoType;
 import io.nvmf4j.initiator.internal.model.Outcome;
-import io.nvmf4j.initiator.internal.multipath.DeviceMemory.Access;
 import io.nvmf4j.initiator.internal.multipath.MultipathNamespace;
 import java.io.IOException;
 import java.lang.foreign.Arena;
@@ -132,14 +131,10 @@ public final class RemoteDevice extends AbstractDevice {
     @SuppressWarnings("MustBeClosedChecker") // The buffer closes its arena.
     public CompletableFuture<DeviceBuffer> allocateAsync(long sizeBytes) {
         checkBufferSize(sizeBytes);
-        return whileOpen(() -> multipath
-                .memory
-                .allocate(sizeBytes, Access.READ_WRITE)
-                .thenApply(region -> {
-                    Arena arena = Arena.ofShared();
-                    return track(new DeviceBuffer(
-                            this, region, arena, region.segment().reinterpret(sizeBytes, arena, null)));
-                }));
+        return whileOpen(() -> multipath.memory.allocate(sizeBytes).thenApply(region -> {
+            Arena arena = Arena.ofShared();
+            return track(new DeviceBuffer(this, region, arena, region.segment().reinterpret(sizeBytes, arena, null)));
+        }));
     }
 
     @Override

@@ -10,7 +10,6 @@ import io.nvmf4j.core.reactor.Timer;
 import io.nvmf4j.core.transport.HostSlot;
 import io.nvmf4j.initiator.internal.io.IoChannel;
 import io.nvmf4j.initiator.internal.io.QueuePairConnector;
-import io.nvmf4j.initiator.internal.multipath.DeviceMemory.Access;
 import io.nvmf4j.initiator.internal.multipath.MultipathNamespace;
 import java.io.IOException;
 import java.io.InterruptedIOException;
@@ -76,7 +75,7 @@ public final class RemoteQueue extends PolledQueue {
             RemoteDevice device, MultipathNamespace multipath, IoChannel.Fallback fallback, int depth)
             throws IOException {
         long payloadBytes = IoChannel.payloadBytes(multipath.addresses.size(), entries(depth));
-        return multipath.memory.allocate(payloadBytes, Access.READ_ONLY).thenCompose(payloads -> {
+        return multipath.memory.allocatePayloads(payloadBytes, entries(depth)).thenCompose(payloads -> {
             try {
                 RemoteQueue queue = new RemoteQueue(device, multipath, fallback, depth, payloads);
                 return Futures.orUndo(multipath.addPolled(queue.connector).thenApply(_ -> queue), queue::closeAsync);

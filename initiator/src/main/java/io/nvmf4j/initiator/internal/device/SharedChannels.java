@@ -4,7 +4,6 @@ import io.nvmf4j.core.memory.Region;
 import io.nvmf4j.initiator.internal.device.InitiatorRuntime.SharedReactors;
 import io.nvmf4j.initiator.internal.io.IoChannel;
 import io.nvmf4j.initiator.internal.io.IoRequest;
-import io.nvmf4j.initiator.internal.multipath.DeviceMemory.Access;
 import io.nvmf4j.initiator.internal.multipath.MultipathNamespace;
 import java.io.IOException;
 import java.util.Arrays;
@@ -37,12 +36,12 @@ final class SharedChannels implements MultipathNamespace.ChannelFactory, IoChann
     public void create(int grantedQueues) throws IOException {
         DeviceSizing sizing = DeviceSizing.choose(multipath);
         int entries = sizing.queueEntries();
-        bounceRegion = multipath.memory.reserve(sizing.bounceBytes(), Access.READ_WRITE);
+        bounceRegion = multipath.memory.reserve(sizing.bounceBytes());
         IoChannel.Common common = multipath.commonToChannels();
         for (int rank = members.length; rank < Math.min(sizing.queueCount(), grantedQueues); rank++) {
             IoReactor owner = reactors.nextIoReactor();
-            Region payloads = multipath.memory.reserve(
-                    IoChannel.payloadBytes(multipath.addresses.size(), entries), Access.READ_ONLY);
+            Region payloads = multipath.memory.reservePayloads(
+                    IoChannel.payloadBytes(multipath.addresses.size(), entries), entries);
             var channel = new IoChannel(common, owner.reactor, owner, entries, payloads, rank, rank == 0 ? null : this);
             members = Arrays.copyOf(members, rank + 1);
             members[rank] = new Member(channel, owner);

@@ -185,7 +185,8 @@ public final class MultipathNamespace {
                 .ownStage("allocating memory", () -> createChannelsIfFirst(association))
                 .thenCompose(_ -> controller.stage("fencing the previous controller", () -> fencer.admit(association)))
                 .thenCompose(_ -> controller.ownStage("registering memory", () -> memory.attach(controller)))
-                .thenCompose(_ -> channels.connectShared(association));
+                .thenCompose(_ -> channels.connectShared(association))
+                .thenRun(() -> memory.endConnecting(controller));
     }
 
     /** An inaccessible path may not know the size, so its geometry is used only while there is no other. */

@@ -197,6 +197,11 @@ public final class FakeMachine implements Platform {
             }
 
             @Override
+            public long pinnedBytesPerHostQueue(int entries, LockedMemory budget) {
+                return pinsMemory() ? FakeSession.pinnedBytes(entries, budget) : 0;
+            }
+
+            @Override
             public TransportListener listen(
                     Platform platform, Reactor control, TransportListener.Settings settings, Acceptor acceptor) {
                 throw new AssertionError("a host does not listen");

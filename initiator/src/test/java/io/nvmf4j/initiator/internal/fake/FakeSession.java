@@ -53,6 +53,7 @@ public final class FakeSession implements HostSession {
             if (closed || !target.listening || (settings.queueId() > 0 && !target.takesIoQueues)) {
                 throw new IOException("nothing listens there");
             }
+            budget.reserve(pinnedBytes(settings.entries(), budget), "a queue");
             FakeQueue queue = new FakeQueue(settings, owner, handler);
             queues.add(queue);
             owner.execute(() -> handler.onOpened(queue));
@@ -100,6 +101,11 @@ public final class FakeSession implements HostSession {
             regions.clear();
             return null;
         });
+    }
+
+    /** About what a NIC pins for a queue: its capsules, its rings with a doorbell, and a completion queue with one. */
+    static long pinnedBytes(int entries, LockedMemory budget) {
+        return 5L * budget.pageBytes() + budget.wholePages((32 << 10) + entries * 768L);
     }
 
     void abort() {
@@ -186,6 +192,7 @@ public final class FakeSession implements HostSession {
         public void destroy() {
             target.require(down && !destroyed, "a queue is destroyed once, after its drain");
             destroyed = true;
+            budget.release(pinnedBytes(settings.entries(), budget));
         }
     }
 }

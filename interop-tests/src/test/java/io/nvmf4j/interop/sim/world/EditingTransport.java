@@ -71,6 +71,11 @@ public record EditingTransport(Transport real, Edit edit, Runnable onSession) im
     }
 
     @Override
+    public long pinnedBytesPerHostQueue(int entries, LockedMemory budget) {
+        return real.pinnedBytesPerHostQueue(entries, budget);
+    }
+
+    @Override
     public TransportListener listen(
             Platform platform, Reactor control, TransportListener.Settings settings, Acceptor acceptor)
             throws IOException {
