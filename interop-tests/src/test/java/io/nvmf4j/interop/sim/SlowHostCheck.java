@@ -27,6 +27,7 @@ final class SlowHostCheck {
     private final Run run;
     private final World world;
     private final boolean hangs;
+    private final boolean werePrompt;
     private final long pauseNanos;
 
     /** Each subsystem has one large disk. The first has the small disks too. */
@@ -43,6 +44,7 @@ final class SlowHostCheck {
         this.run = run;
         this.world = run.world;
         this.hangs = world.oneIn(4);
+        this.werePrompt = !hangs && world.oneIn(3);
         this.pauseNanos = world.pick(1, 10) * MILLISECOND;
         if (world.oneIn(2)) {
             subsystems.add(Configuration.subsystemNqn(3));
@@ -63,7 +65,6 @@ final class SlowHostCheck {
         int transferBytes = run.scenario.smallMemlock() ? world.pick(32 << 10, 128 << 10) : 1 << 20;
         slowHosts.forEach(host -> host.open(depth, transferBytes));
         neighbour.open(1, BulkHost.SMALL_BYTES);
-        boolean werePrompt = !hangs && world.oneIn(3);
         if (werePrompt) {
             world.counts.count("crowd: hosts that were prompt");
             slowHosts.forEach(host ->
