@@ -4,7 +4,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.nvmf4j.initiator.CommandFailedException;
 import io.nvmf4j.initiator.ConnectionLostException;
-import io.nvmf4j.initiator.IoStatus;
 import io.nvmf4j.initiator.Options;
 import io.nvmf4j.initiator.PathPolicy;
 import io.nvmf4j.initiator.PathStatus.State;
@@ -108,14 +107,14 @@ class ReconnectAndRetryTest extends OnFakeMachine {
     @Test
     void resendsAWriteThatALostControllerRefused() {
         open();
-        RemoteQueue queue = machine.result(device.openQueueAsync(1));
         CompletableFuture<FakeTarget.Call> held = target.holdNext(Opcode.WRITE);
-        queue.tryWrite(0, buffer(BLOCK, 'A'), 0, BLOCK, 0);
-        assertThat(queue.poll((_, _) -> {})).isZero();
+        CompletableFuture<Void> write = write('A');
         machine.result(held).refuse(Status.COMMAND_SEQUENCE_ERROR | Status.DO_NOT_RETRY);
+        target.script = call -> call.command.isFabrics(); // The reset's answer is still on its way.
         machine.result(device.dropConnections("another queue failed"));
+        target.script = _ -> false;
 
-        assertThat(statusOf(queue)).isEqualTo(IoStatus.OK);
+        machine.result(write);
         assertThat(disk[0]).isEqualTo((byte) 'A');
         assertThat(target.sessions).hasSize(2);
     }
