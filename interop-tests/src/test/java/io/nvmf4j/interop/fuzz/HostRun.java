@@ -85,7 +85,8 @@ final class HostRun {
         for (int transport : new int[] {0, TargetFixture.RDMA}) {
             Set<Integer> seen = new HashSet<>();
             for (Job job : Job.values()) {
-                seeds.add(start(transport | TargetFixture.IWARP_OR_FRAGMENTS, job.ordinal() | DIGESTS)
+                int device = transport * job.ordinal() * TargetFixture.NEXT_DEVICE;
+                seeds.add(start(device | transport | TargetFixture.IWARP_OR_FRAGMENTS, job.ordinal() | DIGESTS)
                         .toBytes());
                 record(transport, job).forEach((kind, message) -> {
                     // Responses are the same on both transports, so each transport gets half of them.

@@ -50,6 +50,9 @@ final class TargetFixture implements LogTap.Listener, AutoCloseable {
     static final int KEYS = 8;
     static final int DIFFIE_HELLMAN = 16;
 
+    /** The three highest bits choose the target's RDMA device. The host has the next one on the same wire. */
+    static final int NEXT_DEVICE = 32;
+
     static final String NQN = "nqn.2026-12.org.example:fuzz";
     static final String HOST_NQN = "nqn.2026-12.org.example:host";
     static final String KEY = "DHHC-1:01:fvE091cndsOmf0aywDNoe2JjM8qjVoealEsrkvdDjJbnSJKS:";
@@ -60,6 +63,9 @@ final class TargetFixture implements LogTap.Listener, AutoCloseable {
     static final long TIMEOUT_NANOS = 100 * World.SECOND;
 
     private static final int ANA_GROUP = 1;
+
+    /** With the rings of a hardware device, this just has room for the six queues of a run. */
+    private static final long SMALL_MEMLOCK_BYTES = 4 << 20;
 
     final World world;
     final boolean rdma;
@@ -89,18 +95,23 @@ final class TargetFixture implements LogTap.Listener, AutoCloseable {
                         new Credentials(
                                 Secret.parse("a key", KEY), Secret.parse("a key", CONTROLLER_KEY), Hash.SHA256, group));
         storage = new CheckingBackend(world, 512, false);
-        memlockBytes = (setup & SMALL_MEMLOCK) != 0 ? 2 << 20 : LockedMemory.UNLIMITED;
+        memlockBytes = (setup & SMALL_MEMLOCK) != 0 ? SMALL_MEMLOCK_BYTES : LockedMemory.UNLIMITED;
         boolean variant = (setup & IWARP_OR_FRAGMENTS) != 0;
         world.network.bufferBytes(48 * 1024).fragmentBytes(variant ? 4096 : 0);
         hostMachine = world.fabric.addMachine();
         targetMachine = world.fabric.addMachine();
-        var limits = variant ? DeviceProfile.MILD_IWARP : DeviceProfile.MILD_ROCE;
-        hostMachine.addDevice("host", limits, InetAddress.ofLiteral("192.0.2.100"));
-        targetDevice = targetMachine.addDevice("target", limits, ADDRESS.getAddress());
+        targetMachine.memlock.limitBytes(memlockBytes);
+        hostMachine.addDevice("host", device(setup + NEXT_DEVICE), InetAddress.ofLiteral("192.0.2.100"));
+        targetDevice = targetMachine.addDevice("target", device(setup), ADDRESS.getAddress());
         if (!(System.LoggerFinder.getLoggerFinder() instanceof LogTap)) {
             throw new IllegalStateException("the log is not tapped: put the test classes first on the class path");
         }
         LogTap.LISTENER.set(this);
+    }
+
+    static DeviceProfile device(int setup) {
+        List<DeviceProfile> devices = DeviceProfile.onWire((setup & IWARP_OR_FRAGMENTS) != 0);
+        return devices.get(setup / NEXT_DEVICE % devices.size());
     }
 
     void start(Sockets sockets) {
@@ -150,6 +161,9 @@ final class TargetFixture implements LogTap.Listener, AutoCloseable {
         process.exit();
         world.pass(1);
         world.checkNoLeaks();
+        if (targetMachine.memlock.refusals() > 0) {
+            throw new AssertionError("the target's budget let it pin more than its memlock limit");
+        }
     }
 
     <T> T result(String what, CompletableFuture<T> future) {

@@ -42,11 +42,13 @@ final class TargetSeeds {
     private final Input.Writer out = new Input.Writer();
     private final boolean rdma;
     private final int digests;
+    private final boolean hasInCapsuleData;
     private int lastId;
 
     private TargetSeeds(boolean rdma, int setup, int digests) {
         this.rdma = rdma;
         this.digests = digests;
+        this.hasInCapsuleData = !rdma || TargetFixture.device(setup).limits().maxSges() > 1;
         out.u8(setup);
     }
 
@@ -115,9 +117,11 @@ final class TargetSeeds {
     private static List<byte[]> write(boolean rdma, List<Consumer<TargetSeeds>> conversations) {
         List<byte[]> seeds = new ArrayList<>();
         for (Consumer<TargetSeeds> conversation : conversations) {
+            int device = rdma ? seeds.size() / 2 % 8 * TargetFixture.NEXT_DEVICE : 0;
             for (TargetSeeds seed : List.of(
-                    new TargetSeeds(rdma, 0, 0),
-                    new TargetSeeds(rdma, TargetFixture.IWARP_OR_FRAGMENTS | TargetFixture.SMALL_MEMLOCK, 3))) {
+                    new TargetSeeds(rdma, device, 0),
+                    new TargetSeeds(
+                            rdma, device | TargetFixture.IWARP_OR_FRAGMENTS | TargetFixture.SMALL_MEMLOCK, 3))) {
                 conversation.accept(seed);
                 seeds.add(seed.toBytes());
             }
@@ -306,7 +310,9 @@ final class TargetSeeds {
     }
 
     private void sendInCapsule(Command command, byte[] data) {
-        send(1, new Capsule(command.sgl(Sgl.IN_CAPSULE, data.length), data));
+        Command described =
+                hasInCapsuleData ? command.sgl(Sgl.IN_CAPSULE, data.length) : fetched(rdma, command, data.length);
+        send(1, new Capsule(described, data));
     }
 
     private void send(int connection, Command command, int lengthBytes) {

@@ -17,6 +17,13 @@ enum Fault {
     LATE_DMA,
     FLIPPED_BIT,
     DEVICE_REMOVAL,
+    /** A device reports DEVICE_FATAL, and is reset later. */
+    FATAL_DEVICE,
+    /** A queue pair, a completion queue or a shared receive queue fails. */
+    FATAL_QUEUE,
+    PORT_DOWN,
+    SLOW_CONTROL_CALLS,
+    EMPTY_SHARED_RECEIVE_QUEUE,
     PAUSE_HOST,
     PAUSE_TARGET,
     PAUSE_ONE_THREAD,
@@ -44,6 +51,8 @@ enum Fault {
     REQUIRED_KEY,
     REMOVED_LISTENER,
     OTHER_ANA_GROUP,
+    /** An iWARP peer writes with every key of the target's device. */
+    ROGUE_PEER,
     RATE_LIMIT;
 
     /** The faults that must not make a call fail, unless they remove the call's own disk. */
@@ -52,13 +61,20 @@ enum Fault {
             .toList();
 
     /**
-     * Some are listed twice to be more likely: those that lose data or leave writes in flight, and the flipped bit,
-     * which seldom finds a connection with digests.
+     * Some are listed twice to be more likely: those that lose data or leave writes in flight, and those that
+     * seldom find something to break, such as a connection with digests or a shared receive queue.
      */
-    static final List<Fault> ANY = Stream.concat(
+    static final List<Fault> ANY = Stream.of(
                     Stream.of(values()),
-                    Stream.of(LATE_DELIVERY, FLIPPED_BIT, SLOW_DISK, FAILED_SYNC, REBOOT, KILL, KILLED_CLIENT))
+                    Stream.of(LATE_DELIVERY, SLOW_DISK, FAILED_SYNC, REBOOT, KILL, KILLED_CLIENT),
+                    Stream.of(FLIPPED_BIT, FATAL_QUEUE, EMPTY_SHARED_RECEIVE_QUEUE))
+            .flatMap(some -> some)
             .toList();
+
+    boolean needsRdma() {
+        return this == ROGUE_PEER
+                || EnumSet.range(DEVICE_REMOVAL, EMPTY_SHARED_RECEIVE_QUEUE).contains(this);
+    }
 
     String label() {
         return "fault: " + name().toLowerCase(Locale.ROOT).replace('_', ' ');

@@ -5,6 +5,7 @@ import static io.nvmf4j.interop.sim.world.World.MILLISECOND;
 import static io.nvmf4j.interop.sim.world.World.SECOND;
 
 import io.nvmf4j.interop.sim.host.Client;
+import io.nvmf4j.interop.sim.host.RogueHost;
 import io.nvmf4j.interop.sim.storage.Disk;
 import io.nvmf4j.interop.sim.target.ConfigChanges;
 import io.nvmf4j.interop.sim.target.Operator;
@@ -14,6 +15,8 @@ import io.nvmf4j.interop.sim.world.SimProcess;
 import io.nvmf4j.interop.sim.world.SimThread;
 import io.nvmf4j.interop.sim.world.World;
 import io.nvmf4j.proto.fabrics.Endpoint;
+import io.nvmf4j.proto.fabrics.TransportType;
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
 
 /** Injects faults, and ends them later. docs/testing.md lists the assumptions that they stay within. */
@@ -25,9 +28,11 @@ final class FaultInjector {
     private final Operator operator;
     private final ActiveFaults active;
     private final NetworkFaults links;
+    private final DeviceFaults devices;
     private final ConfigChanges changes;
     private int left;
     private boolean sparesClients;
+    private boolean hasRogue;
 
     FaultInjector(Run run) {
         this.run = run;
@@ -35,6 +40,7 @@ final class FaultInjector {
         this.operator = run.operator;
         this.active = new ActiveFaults(world);
         this.links = new NetworkFaults(run, active);
+        this.devices = new DeviceFaults(run, active);
         this.changes = new ConfigChanges(world, operator);
     }
 
@@ -65,7 +71,13 @@ final class FaultInjector {
     }
 
     void inject(Fault fault) {
-        Endpoint path = world.pick(run.scenario.paths());
+        List<Endpoint> paths = run.scenario.paths().stream()
+                .filter(each -> !fault.needsRdma() || each.transport() == TransportType.RDMA)
+                .toList();
+        if (paths.isEmpty()) {
+            return;
+        }
+        Endpoint path = world.pick(paths);
         Client client = world.pick(run.clients);
         SimNamespace namespace = world.pick(client.namespaces);
         Disk disk = namespace.disk();
@@ -84,7 +96,13 @@ final class FaultInjector {
             case LASTING_OUTAGE -> links.blackHoleUntilCallsFail();
             case LATE_DMA -> links.holdQueuePair(nanos);
             case FLIPPED_BIT -> links.flipBit();
-            case DEVICE_REMOVAL -> links.unplug(path, client, nanos);
+            case DEVICE_REMOVAL -> devices.unplug(path, client, nanos, false);
+            case FATAL_DEVICE -> devices.unplug(path, client, nanos, true);
+            case FATAL_QUEUE -> devices.failQueue(path, client);
+            case PORT_DOWN -> devices.takePortDown(path, client, nanos);
+            case SLOW_CONTROL_CALLS -> devices.slowControlCalls(path, client, nanos);
+            case EMPTY_SHARED_RECEIVE_QUEUE -> devices.emptySharedReceiveQueue(path, nanos);
+            case ROGUE_PEER -> startRogue(path, namespace);
             case PAUSE_HOST -> pauseHost(client, nanos);
             case PAUSE_TARGET -> pause(operator.daemon().process, nanos);
             case PAUSE_ONE_THREAD -> pauseThread(client, nanos);
@@ -113,6 +131,15 @@ final class FaultInjector {
             world.counts.count(fault.label());
             run.maybeChurn();
         }
+    }
+
+    private boolean startRogue(Endpoint path, SimNamespace namespace) {
+        if (hasRogue || run.rogueNqn == null) {
+            return false;
+        }
+        hasRogue = true;
+        return active.until(
+                new RogueHost(run.env, run.rogueNqn, path, namespace).run().thenRun(() -> hasRogue = false));
     }
 
     private boolean pause(SimProcess process, long nanos) {
@@ -224,6 +251,6 @@ final class FaultInjector {
 
     /** A daemon does not start without its devices. */
     private CompletableFuture<Void> start() {
-        return links.isUnplugged() ? world.delay(SECOND).thenCompose(_ -> start()) : operator.start();
+        return devices.isUnplugged() ? world.delay(SECOND).thenCompose(_ -> start()) : operator.start();
     }
 }

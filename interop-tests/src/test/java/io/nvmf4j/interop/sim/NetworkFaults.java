@@ -11,7 +11,6 @@ import io.nvmf4j.interop.sim.world.Topology;
 import io.nvmf4j.interop.sim.world.World;
 import io.nvmf4j.proto.fabrics.Endpoint;
 import io.nvmf4j.proto.fabrics.TcpPdu;
-import io.nvmf4j.proto.fabrics.TransportType;
 import io.nvmf4j.rdma.sim.SimQueuePair;
 import io.nvmf4j.tcp.sim.SimLink;
 import io.nvmf4j.tcp.sim.SimPipe;
@@ -26,17 +25,12 @@ final class NetworkFaults {
     private final Topology topology;
     private final ActiveFaults active;
     private boolean hadLastingOutage;
-    private boolean unplugged;
 
     NetworkFaults(Run run, ActiveFaults active) {
         this.run = run;
         this.world = run.world;
         this.topology = run.topology;
         this.active = active;
-    }
-
-    boolean isUnplugged() {
-        return unplugged;
     }
 
     boolean cut(Endpoint path, boolean onlyOne) {
@@ -106,22 +100,6 @@ final class NetworkFaults {
         SimPipe pipe = world.pick(pipes);
         return active.during(
                 SECOND, step -> pipe.flipBit(step > 0 ? world.randomNanos(8, 32_768) : Long.MAX_VALUE / 2));
-    }
-
-    /** Removes the target's device on the path, or a host's. */
-    boolean unplug(Endpoint path, Client client, long nanos) {
-        if (unplugged
-                || path.transport() != TransportType.RDMA
-                || !run.operator.daemon().isServing()) {
-            return false;
-        }
-        boolean atTarget = world.oneIn(2);
-        Runnable remove = atTarget ? () -> topology.unplug(path) : client.adapter::unplug;
-        Runnable add = atTarget ? () -> topology.plugIn(path) : client.adapter::plugIn;
-        return active.during(nanos, step -> {
-            unplugged = step > 0;
-            (unplugged ? remove : add).run();
-        });
     }
 
     private CompletableFuture<Void> callsEnd(Client client) {

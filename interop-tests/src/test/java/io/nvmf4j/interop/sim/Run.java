@@ -9,6 +9,7 @@ import io.nvmf4j.interop.sim.host.Client;
 import io.nvmf4j.interop.sim.host.HostEnvironment;
 import io.nvmf4j.interop.sim.host.HostProfile;
 import io.nvmf4j.interop.sim.host.KernelHost;
+import io.nvmf4j.interop.sim.host.RogueHost;
 import io.nvmf4j.interop.sim.host.Workload;
 import io.nvmf4j.interop.sim.storage.Disks;
 import io.nvmf4j.interop.sim.target.Configuration;
@@ -43,13 +44,16 @@ final class Run {
     /** The host that behaves like Linux, or null. */
     final KernelHost kernel;
 
+    /** The NQN of the misbehaving iWARP peer, or null if the target has no iWARP or no room for it. */
+    final String rogueNqn;
+
     private boolean churns;
     private boolean closing;
 
     Run(World world, Scenario scenario, StateDirectory state, boolean fencing) {
         this.world = world;
         this.scenario = scenario;
-        this.topology = new Topology(world, scenario.paths(), scenario.iwarp());
+        this.topology = new Topology(world, scenario.paths(), scenario.device());
         long slowestNanos = scenario.foreign() ? SLOWEST_FOREIGN_DISK_NANOS : SLOWEST_DISK_NANOS;
         this.configuration = new Configuration(scenario.paths(), new Disks(world, scenario.blockSize(), slowestNanos));
         List<SimNamespace> namespaces = drawNamespaces();
@@ -64,6 +68,7 @@ final class Run {
         // makes the queues longer, not more numerous.
         long devices = uses.stream().mapToLong(List::size).sum() + (hasKernel && !slowHosts ? 1 : 0);
         long memlockBytes = scenario.smallMemlock() && devices <= 2 ? devices * (8 << 20) : LockedMemory.UNLIMITED;
+        topology.targetMemlock().limitBytes(memlockBytes);
         this.operator = new Operator(
                 world, new TargetProcess.Machine(topology, memlockBytes, scenario.reactors(), state), configuration);
         this.env = new HostEnvironment(world, topology, operator, fencing, scenario.foreign(), scenario.isGentle());
@@ -71,6 +76,10 @@ final class Run {
         // The library identifies itself only to a target that it recognises, so a foreign one would confuse the two.
         int kernelNumber = !scenario.foreign() && world.oneIn(3) ? 1 : clients.size() + 1;
         this.kernel = hasKernel ? new KernelHost(env, kernelNumber, namespaces.getFirst().nqn) : null;
+        boolean hasRoom = memlockBytes == LockedMemory.UNLIMITED;
+        this.rogueNqn = scenario.device().iwarp() && scenario.hasRdma() && hasRoom
+                ? configuration.addHost(RogueHost.NUMBER, false)
+                : null;
         this.faults = new FaultInjector(this);
         env.onCall = () -> faults.maybeStart(8, 300 * MICROSECOND);
         env.onSession = () -> {
@@ -85,6 +94,9 @@ final class Run {
             clients.forEach(client -> world.show(client.profile.toString()));
         }
         world.counts.count("paths: " + scenario.fabrics());
+        if (scenario.hasRdma()) {
+            world.counts.count("device: " + scenario.device());
+        }
         world.counts.count(scenario.foreign() ? "target: foreign" : "target: ours");
         world.counts.count("hosts: " + clients.size() + (kernel == null ? "" : " and a kernel"));
         world.finish("the target to start", operator.start()).join();
@@ -165,6 +177,7 @@ final class Run {
         operator.daemon().stop(() -> {});
         world.await("every process to end", HostEnvironment.RECOVERY_NANOS, world::isEmpty);
         configuration.disks.verify();
+        topology.checkMemlock();
         world.checkNoLeaks();
     }
 

@@ -1,21 +1,24 @@
 package io.nvmf4j.interop.sim;
 
+import io.nvmf4j.interop.sim.world.Topology;
 import io.nvmf4j.interop.sim.world.World;
 import io.nvmf4j.proto.fabrics.Endpoint;
 import io.nvmf4j.proto.fabrics.TransportType;
+import io.nvmf4j.rdma.sim.DeviceProfile;
 import java.util.ArrayList;
 import java.util.List;
 
 /**
  * What a seed decides about the target before anything runs. Immutable.
  *
+ * @param device the target's RDMA device on each path
  * @param foreign whether the library is kept from recognising the target, so that only a controller reset or the
  *     keep-alive timeout can fence
  */
 record Scenario(
         Mode mode,
         List<Endpoint> paths,
-        boolean iwarp,
+        DeviceProfile device,
         boolean foreign,
         boolean smallMemlock,
         int blockSize,
@@ -42,7 +45,7 @@ record Scenario(
         return new Scenario(
                 mode,
                 List.copyOf(paths),
-                world.oneIn(2),
+                Topology.drawDevice(world, world.oneIn(2)),
                 mode == Mode.ANY_FAULTS && world.oneIn(3),
                 world.oneIn(2),
                 world.pick(512, 512, 4096),
@@ -53,12 +56,16 @@ record Scenario(
         return mode != Mode.ANY_FAULTS;
     }
 
+    boolean hasRdma() {
+        return paths.stream().anyMatch(path -> path.transport() == TransportType.RDMA);
+    }
+
     /** The transports of the paths, in order. */
     String fabrics() {
         return String.join(
                 " and ",
                 paths.stream()
-                        .map(path -> path.transport() == TransportType.TCP ? "TCP" : iwarp ? "iWARP" : "RoCE")
+                        .map(path -> path.transport() == TransportType.TCP ? "TCP" : device.iwarp() ? "iWARP" : "RoCE")
                         .sorted()
                         .toList());
     }

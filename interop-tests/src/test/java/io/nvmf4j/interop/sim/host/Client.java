@@ -53,6 +53,7 @@ public final class Client {
                 adapter.transports()
                         .map(real -> new EditingTransport(real, env.foreign, () -> env.onSession.run()))
                         .toArray(Transport[]::new));
+        adapter.memlock().limitBytes(process.lockedMemory().limitBytes());
         this.host =
                 new InitiatorRuntime(process, new InitiatorRuntime.Tuning(env.fencing, false, 2, process.blocking()));
         this.churn = new ResourceChurn(env);

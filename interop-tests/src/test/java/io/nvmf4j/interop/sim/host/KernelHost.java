@@ -19,6 +19,7 @@ import io.nvmf4j.interop.sim.storage.Disk;
 import io.nvmf4j.interop.sim.storage.DiskHandle;
 import io.nvmf4j.interop.sim.target.Configuration;
 import io.nvmf4j.interop.sim.target.SimNamespace;
+import io.nvmf4j.interop.sim.world.HostAdapter;
 import io.nvmf4j.interop.sim.world.SimProcess;
 import io.nvmf4j.interop.sim.world.Topology;
 import io.nvmf4j.interop.sim.world.World;
@@ -30,6 +31,7 @@ import io.nvmf4j.proto.admin.NamespaceIds;
 import io.nvmf4j.proto.fabrics.ConnectData;
 import io.nvmf4j.proto.fabrics.Endpoint;
 import io.nvmf4j.proto.nvm.Io;
+import io.nvmf4j.rdma.sim.LinuxKeys;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.lang.foreign.MemorySegment;
@@ -48,7 +50,8 @@ import java.util.function.Consumer;
 /**
  * A host that treats namespaces as Linux does, and so relies on the target to keep its commands from reaching another
  * disk. It uses every namespace of one subsystem through one controller. After a reconnect it resumes I/O before it
- * rescans the namespaces, and it goes on sending I/O during a rescan. It retries nothing and fences nothing.
+ * rescans the namespaces, and it goes on sending I/O during a rescan. It retries nothing and fences nothing. On RDMA,
+ * each command has a key of its own, which the target may invalidate.
  */
 public final class KernelHost {
     private static final int MAX_CALLS = 4;
@@ -66,6 +69,7 @@ public final class KernelHost {
     private final CompletableFuture<Void> stopped = new CompletableFuture<>();
     private final Set<Endpoint> usedPaths = new LinkedHashSet<>();
     private final Timer reconnectTimer;
+    private final List<LinuxKeys> keys;
     private Endpoint path;
     private boolean changesPaths;
     private KernelController controller;
@@ -86,11 +90,10 @@ public final class KernelHost {
         this.path = world.pick(env.configuration.paths);
         this.identity = new ConnectData(
                 new UUID(1, number), ConnectData.ANY_CONTROLLER, nqn, env.configuration.addHost(number, false));
+        HostAdapter adapter = env.topology.attach(number);
+        this.keys = adapter.useLinuxKeys();
         this.process = new SimProcess(
-                world,
-                name,
-                LockedMemory.UNLIMITED,
-                env.topology.attach(number).transports().toArray(Transport[]::new));
+                world, name, LockedMemory.UNLIMITED, adapter.transports().toArray(Transport[]::new));
         this.reactor = process.startControlReactor("kernel");
         this.changesPaths = !env.gentle;
         this.reconnectTimer = reactor.timer(this::connect);
@@ -171,6 +174,7 @@ public final class KernelHost {
         reactor.stop();
         world.await("the thread of " + name + " to end", HostEnvironment.RECOVERY_NANOS, process::hasEnded);
         process.exit();
+        keys.forEach(each -> world.counts.add("kernel: the target invalidated a key", each.remoteInvalidations()));
     }
 
     private boolean probe() {

@@ -4,6 +4,9 @@ import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.os.ErrnoException;
 import io.nvmf4j.core.transport.Transport;
 import io.nvmf4j.rdma.RdmaTransport;
+import io.nvmf4j.rdma.sim.DeviceProfile;
+import io.nvmf4j.rdma.sim.LinuxKeys;
+import io.nvmf4j.rdma.sim.Memlock;
 import io.nvmf4j.rdma.sim.SimDevice;
 import io.nvmf4j.rdma.sim.SimMachine;
 import io.nvmf4j.rdma.sim.SimQueuePair;
@@ -14,6 +17,7 @@ import io.nvmf4j.tcp.socket.Sockets;
 import io.nvmf4j.tcp.socket.TcpSocket;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
@@ -25,11 +29,13 @@ public final class HostAdapter implements Sockets {
     private final InetAddress address;
     private final SimMachine machine;
     private final Set<SimLink> links = new HashSet<>();
+    private final DeviceProfile profile;
     private SimDevice device;
     private boolean plugged;
     private boolean cutOff;
 
-    HostAdapter(Topology topology, InetAddress address) {
+    HostAdapter(Topology topology, InetAddress address, DeviceProfile profile) {
+        this.profile = profile;
         this.topology = topology;
         this.address = address;
         this.machine = topology.world.fabric.addMachine();
@@ -48,9 +54,25 @@ public final class HostAdapter implements Sockets {
         return device.queuePairs();
     }
 
+    /** The one that was plugged in last. */
+    public SimDevice device() {
+        return device;
+    }
+
+    public Memlock memlock() {
+        return machine.memlock;
+    }
+
+    /** Has each queue pair of the present device use keys as Linux's host does. The list grows with them. */
+    public List<LinuxKeys> useLinuxKeys() {
+        List<LinuxKeys> keys = new ArrayList<>();
+        device.onQueuePair(queuePair -> keys.add(queuePair.useLinuxKeys()));
+        return keys;
+    }
+
     public void plugIn() {
         if (!cutOff) {
-            device = machine.addDevice("host", topology.limits, address);
+            device = machine.addDevice("host", profile, address);
             plugged = true;
         }
     }

@@ -153,7 +153,12 @@ public final class SimProcess implements Platform {
         if (task instanceof Resume) {
             task.run();
         } else {
-            world.fabric.threads.onSetUpThread(task, this::resumeAfter);
+            LogTap.Listener log = LogTap.LISTENER.get();
+            Runnable logged = () -> {
+                LogTap.LISTENER.set(log); // While a device is slow, a task has a thread of its own.
+                task.run();
+            };
+            world.fabric.threads.onSetUpThread(logged, this::resumeAfter);
         }
     }
 

@@ -3,7 +3,9 @@ package io.nvmf4j.interop.sim.world;
 import io.nvmf4j.core.transport.Transport;
 import io.nvmf4j.proto.fabrics.Endpoint;
 import io.nvmf4j.rdma.RdmaTransport;
+import io.nvmf4j.rdma.sim.Behaviour;
 import io.nvmf4j.rdma.sim.DeviceProfile;
+import io.nvmf4j.rdma.sim.Memlock;
 import io.nvmf4j.rdma.sim.SimDevice;
 import io.nvmf4j.rdma.sim.SimMachine;
 import io.nvmf4j.rdma.sim.SimQueuePair;
@@ -21,19 +23,39 @@ import java.util.Map;
 /** The networks between the hosts and the target. The target has a separate RDMA device for each path. */
 public final class Topology {
     final World world;
-    final DeviceProfile limits;
 
+    private final DeviceProfile targetProfile;
+    private final Map<Integer, DeviceProfile> hostProfiles = new HashMap<>();
     private final SimMachine targetMachine;
     private final Map<Endpoint, SimDevice> targetDevices = new LinkedHashMap<>();
     private final Map<Endpoint, Integer> holes = new HashMap<>();
     private final List<HostAdapter> adapters = new ArrayList<>();
 
-    public Topology(World world, List<Endpoint> paths, boolean iwarp) {
+    public Topology(World world, List<Endpoint> paths, DeviceProfile targetProfile) {
         this.world = world;
         this.targetMachine = world.fabric.addMachine();
-        this.limits = iwarp ? DeviceProfile.MILD_IWARP : DeviceProfile.MILD_ROCE;
+        this.targetProfile = targetProfile;
         paths.forEach(this::plugIn);
         world.network.bufferBytes(world.pick(4096, 16_384, 32_768)).fragmentBytes(world.oneIn(4) ? 8192 : 0);
+    }
+
+    /** Draws a real device, which now and then also grants less inline room than it is asked for, as hns does. */
+    public static DeviceProfile drawDevice(World world, boolean iwarp) {
+        DeviceProfile profile = world.pick(DeviceProfile.onWire(iwarp));
+        return world.oneIn(16) ? profile.withInlineBytes(8).with(Behaviour.LOWERS_INLINE) : profile;
+    }
+
+    public Memlock targetMemlock() {
+        return targetMachine.memlock;
+    }
+
+    /** The product's own budget must refuse memory before the kernel does. */
+    public void checkMemlock() {
+        if (targetMemlock().refusals() > 0) {
+            throw new AssertionError("the target's budget let it pin more than its memlock limit");
+        } else if (adapters.stream().anyMatch(adapter -> adapter.memlock().refusals() > 0)) {
+            throw new AssertionError("a host's budget let it pin more than its memlock limit");
+        }
     }
 
     public Transport[] targetTransports() {
@@ -42,7 +64,9 @@ public final class Topology {
 
     /** Connects a new process of the host with this number. */
     public HostAdapter attach(int host) {
-        adapters.add(new HostAdapter(this, InetAddress.ofLiteral("192.0.2." + (100 + host))));
+        DeviceProfile profile = hostProfiles.computeIfAbsent(host, _ -> drawDevice(world, targetProfile.iwarp()));
+        world.show("host " + host + " has the device " + profile);
+        adapters.add(new HostAdapter(this, InetAddress.ofLiteral("192.0.2." + (100 + host)), profile));
         return adapters.getLast();
     }
 
@@ -51,6 +75,11 @@ public final class Topology {
         return world.network.links().stream()
                 .filter(link -> link.target().equals(address))
                 .toList();
+    }
+
+    /** The target's device on a path, or the last one if it was removed. */
+    public SimDevice device(Endpoint path) {
+        return targetDevices.get(path);
     }
 
     /** The target's queue pairs on a path. */
@@ -68,7 +97,8 @@ public final class Topology {
 
     /** Adds the target's device on a path. */
     public void plugIn(Endpoint path) {
-        targetDevices.put(path, targetMachine.addDevice(path.host(), limits, InetAddress.ofLiteral(path.host())));
+        targetDevices.put(
+                path, targetMachine.addDevice(path.host(), targetProfile, InetAddress.ofLiteral(path.host())));
         blackHole(path, 0);
     }
 
