@@ -8,6 +8,7 @@ import io.nvmf4j.core.transport.HostSession;
 import io.nvmf4j.core.transport.TransportListener;
 import io.nvmf4j.proto.Opcode;
 import io.nvmf4j.proto.Status;
+import io.nvmf4j.rdma.sim.Behaviour;
 import io.nvmf4j.rdma.sim.DeviceProfile;
 import io.nvmf4j.rdma.sim.SimCompletionQueue;
 import io.nvmf4j.rdma.sim.SimDevice;
@@ -20,18 +21,26 @@ import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.Parameter;
+import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.FieldSource;
 
 /** What a device's asynchronous events do to queues and listeners. Unless a test lets time pass, no timer helps. */
+@ParameterizedClass(name = "{0}")
+@FieldSource(OnEveryDevice.PROFILES)
 class AsyncEventTest {
     private static final InetAddress OTHER = InetAddress.ofLiteral("198.51.100.1");
     private static final InetAddress ANY = InetAddress.ofLiteral("0.0.0.0");
 
+    @Parameter
+    DeviceProfile profile;
+
     @ParameterizedTest
     @EnumSource(names = {"QP_FATAL", "QP_REQ_ERR", "QP_ACCESS_ERR"})
     void aFatalEventEndsItsQueueAloneWhereTheFlushWaitsForIt(DeviceEvent.Type type) throws IOException {
-        Rig rig = new Rig(DeviceProfile.BNXT_RE);
+        Rig rig = new Rig(flushingAfterTheEvent());
         TestHost other = rig.connect(4);
         TestHost host = rig.connect(other.session, 2, 4);
         SimQueuePair pair = rig.hostPair();
@@ -47,7 +56,7 @@ class AsyncEventTest {
 
     @Test
     void anEventThatComesBeforeTheQueueIsAttachedIsKept() throws IOException {
-        Rig rig = new Rig(DeviceProfile.BNXT_RE);
+        Rig rig = new Rig(profile);
         rig.platform.pause(rig.hostReactor, true);
         TestHost host = rig.dial(rig.session(), 1, 4);
         while (rig.hostDevice.queuePairs().isEmpty()) {
@@ -71,7 +80,7 @@ class AsyncEventTest {
 
     @Test
     void aSilentCompletionQueueEndsItsQueuesAndGetsNoNewOnes() throws IOException {
-        Rig rig = new Rig(DeviceProfile.MLX5);
+        Rig rig = new Rig(profile);
         TestHost first = rig.connect(4);
         TestHost second = rig.connect(first.session, 2, 4);
         SimCompletionQueue broken = rig.hostPair().completions;
@@ -89,8 +98,8 @@ class AsyncEventTest {
 
     @Test
     void aFailedDeviceEndsItsQueuesAndItsListenerButNotAWildcardListener() throws IOException {
-        Rig rig = new Rig(DeviceProfile.MLX5);
-        rig.targetMachine.addDevice("target1", DeviceProfile.MLX5, OTHER);
+        Rig rig = new Rig(profile);
+        rig.targetMachine.addDevice("target1", profile, OTHER);
         rig.connect(4);
         rig.listen(ANY, 4421);
         rig.connect(rig.session(Rig.TARGET, 4421, null, -1), 1, 4);
@@ -108,7 +117,7 @@ class AsyncEventTest {
 
     @Test
     void aDeviceWhoseEventsCannotBeReadEndsItsQueuesAndIsLeftAlone() throws IOException {
-        Rig rig = new Rig(DeviceProfile.MLX5);
+        Rig rig = new Rig(profile);
         rig.connect(4);
         rig.targetDevice.failCalls("ibv_get_async_event", Errno.EIO, Integer.MAX_VALUE);
 
@@ -122,7 +131,7 @@ class AsyncEventTest {
 
     @Test
     void eventsOfOtherLibrariesAndOfThePortEndNothing() throws IOException {
-        Rig rig = new Rig(DeviceProfile.MLX5);
+        Rig rig = new Rig(profile);
         TestHost host = rig.connect(4);
 
         for (DeviceEvent.Type type : DeviceEvent.Type.values()) {
@@ -139,7 +148,7 @@ class AsyncEventTest {
 
     @Test
     void eventsAreStillReadAfterTheFirstControlReactorHasStopped() throws IOException {
-        Rig rig = new Rig(DeviceProfile.BNXT_RE);
+        Rig rig = new Rig(flushingAfterTheEvent());
         Reactor first = rig.platform.startControlReactor("first");
         TransportListener listener = rig.targetTransport.listen(
                 rig.platform, first, TransportListener.Settings.of(new InetSocketAddress(Rig.TARGET, 4421)), rig);
@@ -159,7 +168,7 @@ class AsyncEventTest {
 
     @Test
     void aMessageBeforeTheEndOfTheHandshakeEstablishesTheConnection() throws IOException {
-        Rig rig = new Rig(DeviceProfile.MLX5);
+        Rig rig = new Rig(profile);
         HostSession session = rig.session();
         rig.dial(session, 1, 4);
         while (rig.targetDevice.queuePairs().isEmpty()) {
@@ -179,9 +188,9 @@ class AsyncEventTest {
 
     @Test
     void aListenerIsLostWhenItsAddressIsOnAnotherDevice() throws IOException {
-        Rig rig = new Rig(DeviceProfile.MLX5);
-        SimDevice other = rig.targetMachine.addDevice("target1", DeviceProfile.MLX5, OTHER);
-        SimDevice away = rig.fabric.addMachine().addDevice("away", DeviceProfile.MLX5);
+        Rig rig = new Rig(profile);
+        SimDevice other = rig.targetMachine.addDevice("target1", profile, OTHER);
+        SimDevice away = rig.fabric.addMachine().addDevice("away", profile);
         rig.listen(Rig.TARGET, 4420);
 
         rig.targetDevice.moveAddress(Rig.TARGET, away);
@@ -193,6 +202,11 @@ class AsyncEventTest {
 
         assertThat(rig.notices).containsExactly("the address moved from target0 to target1");
         rig.closeAndCheck();
+    }
+
+    /** A flush that comes first ends the queue by itself, and the event then only reaches the log. */
+    private DeviceProfile flushingAfterTheEvent() {
+        return profile.with(Behaviour.FLUSH_WAITS_FOR_EVENT).without(Behaviour.MAY_NEVER_FLUSH);
     }
 
     private static void assertServes(TestHost host) {

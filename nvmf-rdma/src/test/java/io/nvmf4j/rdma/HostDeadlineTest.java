@@ -17,12 +17,20 @@ import java.util.List;
 import java.util.concurrent.Executor;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedClass;
+import org.junit.jupiter.params.provider.FieldSource;
 
 /** The deadline of a host's connect counts only the time that the target takes. */
+@ParameterizedClass(name = "{0}")
+@FieldSource(OnEveryDevice.PROFILES)
 class HostDeadlineTest {
-    private final Rig rig = new Rig(DeviceProfile.MLX5);
+    private final Rig rig;
     private final List<Runnable> held = new ArrayList<>();
     private boolean holding = true;
+
+    HostDeadlineTest(DeviceProfile profile) {
+        rig = new Rig(profile);
+    }
 
     @AfterEach
     void nothingLeaks() {
@@ -49,9 +57,11 @@ class HostDeadlineTest {
     @Test
     void aSlowDeviceDoesNotCount() throws IOException {
         HostSession session = rig.session();
-        rig.hostDevice.calls.take(Rig.TIMEOUT.plusSeconds(1), "ibv_reg_mr", "rdma_create_qp", "rdma_connect");
+        // siw opens its TCP connection inside rdma_connect, so there that call does wait for the target.
+        String last = rig.hostDevice.profile == DeviceProfile.SIW ? "ibv_alloc_pd" : "rdma_connect";
+        rig.hostDevice.calls.take(Rig.TIMEOUT.plusSeconds(1), "ibv_reg_mr", "rdma_create_qp", last);
         TestHost host = rig.dial(session, 1, 4);
-        rig.platform.pass(Duration.ofSeconds(40));
+        rig.platform.pass(Duration.ofSeconds(50));
         assertThat(host.connected).isCompleted();
         rig.hostDevice.calls.take(Duration.ZERO);
     }
