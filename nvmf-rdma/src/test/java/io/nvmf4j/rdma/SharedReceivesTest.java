@@ -243,7 +243,8 @@ class SharedReceivesTest {
 
     @Test
     void aConnectionIsNotAcceptedWhileADestroyKeepsOldCompletionsUnpolled() throws IOException {
-        rig = new Rig(DeviceProfile.RXE.without(Behaviour.REPORTS_LAST_WQE));
+        int unknownVendor = 0x1234;
+        rig = new Rig(DeviceProfile.MLX5.withVendorId(unknownVendor).without(Behaviour.REPORTS_LAST_WQE));
         rig.connect(4);
         rig.targetDevice.calls.take(TEARDOWN.multipliedBy(2), "ibv_destroy_qp");
         leave(rig.connect(4));

@@ -12,7 +12,10 @@ import java.net.InetAddress;
 import java.time.Duration;
 import java.util.List;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
 
 /** Control calls that take simulated time, as commands to a device's firmware do. */
 class SlowDeviceTest {
@@ -113,6 +116,55 @@ class SlowDeviceTest {
 
         assertThat(healthy.statuses).containsExactly(Status.SUCCESS);
         assertThat(ending).anyMatch(host -> !host.drained);
+        finish(rig);
+    }
+
+    /** SoftRoCE waits up to 50 s for the last reference to a queue pair. */
+    @ParameterizedTest
+    @MethodSource
+    void aStuckDestroyHoldsUpNoOtherQueue(DeviceProfile device) throws IOException {
+        Rig rig = new Rig(device);
+        TestHost ending = rig.connect(4);
+        SimQueuePair stuck = rig.hostPair();
+        TestHost healthy = rig.connect(ending.session, 2, 4);
+        assertThat(rig.hostPair().completions).isSameAs(stuck.completions);
+        stuck.holdFlush(true);
+        rig.hostDevice.calls.take(STUCK, "ibv_destroy_qp");
+        rig.on(rig.hostReactor, ending.queue::disconnect);
+        rig.platform.pass(SLOW);
+
+        healthy.submit(0, Opcode.READ, 512);
+
+        assertThat(healthy.statuses).containsExactly(Status.SUCCESS);
+        assertThat(rig.hostDevice.calls.waiting()).isOne();
+        assertThat(ending.drained).isFalse();
+        finish(rig);
+    }
+
+    static Stream<DeviceProfile> aStuckDestroyHoldsUpNoOtherQueue() {
+        return Stream.of(
+                DeviceProfile.MLX5,
+                DeviceProfile.E810_ROCE,
+                DeviceProfile.BNXT_RE,
+                DeviceProfile.RXE,
+                DeviceProfile.SIW);
+    }
+
+    @Test
+    void aReactorThatWasHeldUpReadsTheFlushBeforeItGivesUpOnIt() throws IOException {
+        Rig rig = new Rig(DeviceProfile.CXGB4);
+        TestHost ending = rig.connect(128);
+        rig.hostPair().holdFlush(true);
+        rig.on(rig.hostReactor, ending.queue::disconnect);
+        rig.platform.pause(rig.hostReactor, true);
+        rig.hostPair().holdFlush(false);
+        rig.hostDevice.calls.take(STUCK, "ibv_destroy_qp");
+        rig.platform.pass(SLOW);
+
+        rig.platform.pause(rig.hostReactor, false);
+        rig.platform.settle();
+
+        assertThat(ending.drained).isTrue();
         finish(rig);
     }
 

@@ -49,6 +49,7 @@ final class CompletionPoller implements Poller {
     RdmaCounters counters = new RdmaCounters();
 
     private final Reactor reactor;
+    private final boolean pausesToDestroy;
     private final MemorySegment batch = Arena.ofAuto().allocate(BATCH * WorkRequests.COMPLETION_BYTES, 64);
     private final long batchAddress = batch.address();
     private @Nullable RdmaQueue[] queues = new RdmaQueue[4];
@@ -63,13 +64,14 @@ final class CompletionPoller implements Poller {
     private int runningDestroys;
     private int endingCount;
 
-    /** Whether a queue is attached, and no queue pair is being destroyed. */
+    /** Whether a queue is attached, and the poller has not paused for a destroy. */
     private boolean polling;
 
     private volatile boolean broken;
 
-    CompletionPoller(Reactor reactor, CompletionQueue completions) {
+    CompletionPoller(Reactor reactor, CompletionQueue completions, boolean pausesToDestroy) {
         this.reactor = reactor;
+        this.pausesToDestroy = pausesToDestroy;
         this.completions = completions;
     }
 
@@ -133,18 +135,26 @@ final class CompletionPoller implements Poller {
     }
 
     /**
-     * Starts to destroy a queue pair that may have unpolled completions, and polls nothing until {@link #onDestroyed}.
-     * cxgb4 and erdma free a queue pair without the lock that a poll holds while it uses one.
+     * Starts to destroy a queue pair that may have unpolled completions. Where a poll could use the freed queue pair,
+     * nothing is polled until {@link #onDestroyed}. Other devices do not pause, because a destroy can take seconds.
      */
-    void pauseToDestroy(Runnable startDestroy) {
+    void whenSafeToDestroy(Runnable startDestroy) {
+        if (!pausesToDestroy) {
+            startDestroy.run();
+            return;
+        }
         waitingDestroys.add(startDestroy);
         if (runningDestroys == 0) {
             startDestroys();
         }
     }
 
-    /** A destroy has returned. The action runs once the pause is over, and that queue pair's completions are gone. */
+    /** A destroy has returned. The action runs once any pause is over, and that queue pair's completions are gone. */
     void onDestroyed(Runnable action) {
+        if (!pausesToDestroy) {
+            afterEmptying(action);
+            return;
+        }
         afterPause.add(action);
         if (--runningDestroys == 0) {
             polling = true;

@@ -15,7 +15,7 @@ import org.jspecify.annotations.Nullable;
 public final class DeviceCommands {
     /** The most urgent comes first. Each leaves some threads to those before it, which stuck calls then cannot take. */
     public enum Priority {
-        /** Destroying a queue pair that did not flush. Its completion queue is not polled meanwhile. */
+        /** Destroying a queue pair that did not flush. On some devices, its completion queue is not polled meanwhile. */
         DESTROY(16),
         /** Ending a peer's access to memory, for which fencing waits. */
         CUT(14),

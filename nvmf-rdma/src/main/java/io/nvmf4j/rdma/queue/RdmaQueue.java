@@ -335,10 +335,18 @@ public abstract class RdmaQueue {
     private void onTimer() {
         if (state == State.LINGERING) {
             beginDisconnect();
+        } else {
+            // A reactor that was held up has not read the flush yet, and a destroy could drop shared receives with it.
+            poller.afterEmptying(this::destroyUnlessFlushed);
+        }
+    }
+
+    private void destroyUnlessFlushed() {
+        if (state != State.FLUSHING) {
             return;
         }
         state = State.ENDING;
-        poller.pauseToDestroy(() -> connection.steps.run(
+        poller.whenSafeToDestroy(() -> connection.steps.run(
                 Priority.DESTROY,
                 connection::destroyQueuePair,
                 owner,

@@ -68,8 +68,20 @@ public interface RdmaDevice {
          */
         private static final Set<Integer> VENDORS_WITHOUT_INVALIDATE = Set.of(0x1414, 0x10df, 0x15ad, 0);
 
+        /**
+         * Mellanox (which has two ids), Intel and Broadcom drop a queue pair's completions under the lock that a poll
+         * holds. A poll of a software device only copies completions. cxgb4 and erdma do neither.
+         */
+        private static final Set<Integer> VENDORS_WITH_SAFE_DESTROY =
+                Set.of(0x02c9, 0x15b3, 0x8086, 0x14e4, SOFT_ROCE_VENDOR, SOFT_IWARP_VENDOR);
+
         public boolean sendsWithInvalidate() {
             return memoryExtensions && !VENDORS_WITHOUT_INVALIDATE.contains(vendorId);
+        }
+
+        /** Whether it is known to be safe to poll while a queue pair with unpolled completions is destroyed. */
+        public boolean allowsPollDuringDestroy() {
+            return VENDORS_WITH_SAFE_DESTROY.contains(vendorId);
         }
 
         /** The largest NVMe queue. Each entry needs at least a receive and a send, and each of those a completion. */
