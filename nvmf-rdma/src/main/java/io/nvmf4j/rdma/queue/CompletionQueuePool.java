@@ -44,7 +44,10 @@ final class CompletionQueuePool {
             this.budget = budget;
             budget.reserve(pinnedBytes, "a completion queue of " + entries + " entries");
             try {
-                this.poller = new CompletionPoller(owner, device.createCompletionQueue(entries), !device.limits().allowsPollDuringDestroy());
+                this.poller = new CompletionPoller(
+                        owner,
+                        device.createCompletionQueue(entries),
+                        !device.limits().allowsPollDuringDestroy());
             } catch (IOException e) {
                 budget.release(pinnedBytes);
                 throw RdmaErrors.resourceFailure("create a completion queue on " + device.name(), e, budget);
