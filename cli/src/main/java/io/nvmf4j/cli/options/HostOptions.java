@@ -50,8 +50,8 @@ public final class HostOptions {
             names = {"-l", "--ctrl-loss-tmo"},
             paramLabel = "SECONDS",
             converter = Seconds.OrForever.class,
-            description = "How long to keep trying a lost path. The default is 600; 0 never reconnects, and -1 never"
-                    + " gives up.")
+            description = "How long to keep trying a lost path. The default is 600, and 30 for selftest; 0 never"
+                    + " reconnects, and -1 never gives up.")
     private Optional<Duration> controllerLossTimeout = Optional.empty();
 
     @Option(
@@ -65,8 +65,8 @@ public final class HostOptions {
     @Option(
             names = {"-i", "--nr-io-queues"},
             paramLabel = "N",
-            description = "The number of I/O queues for blocking and asynchronous calls. The default is 1, or perf's"
-                    + " --queues.")
+            description = "The number of I/O queues for blocking and asynchronous calls. The default is 1, perf's"
+                    + " --queues, or 64 in selftest's step with many queues.")
     public Optional<Integer> ioQueues = Optional.empty();
 
     @Option(

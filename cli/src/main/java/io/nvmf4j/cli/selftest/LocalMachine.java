@@ -40,7 +40,7 @@ import org.jspecify.annotations.Nullable;
 final class LocalMachine {
     /** Drivers name their counters as they like. These words mark errors beyond those that {@code doctor} knows. */
     private static final Pattern ERROR_COUNTER = Pattern.compile(
-            "err|fail|drop|discard|nak|out_of|overrun|downed|retrans|timeout", Pattern.CASE_INSENSITIVE);
+            "(?<!def)err|fail|drop|discard|nak|out_of|overrun|downed|retrans|timeout", Pattern.CASE_INSENSITIVE);
 
     /** rdma-core names the file libibverbs.so.1.ABI.RELEASE. */
     private static final Pattern LIBIBVERBS = Pattern.compile("/libibverbs\\.so\\.1(?:\\.\\d+\\.(\\S+))?");
@@ -171,7 +171,7 @@ final class LocalMachine {
                 Text.printable(name),
                 used.id.number(),
                 used.connected,
-                sysfs.driver(name).map(Text::printable),
+                driver(name),
                 attribute(name, "device/driver/module/version"),
                 attribute(name, "fw_ver"),
                 attribute(name, "board_id"),
@@ -188,6 +188,13 @@ final class LocalMachine {
                 DeviceLimits.of(used.info),
                 errors,
                 others);
+    }
+
+    /** A software device has no PCI driver, but describes itself. A NIC's description would hold the host's name. */
+    private Optional<String> driver(String device) {
+        return sysfs.driver(device)
+                .map(Text::printable)
+                .or(() -> attribute(device, "parent").flatMap(_ -> attribute(device, "node_desc")));
     }
 
     private Optional<String> attribute(String device, String file) {

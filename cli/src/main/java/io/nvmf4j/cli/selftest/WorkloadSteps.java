@@ -138,6 +138,7 @@ record WorkloadSteps(ScratchNamespace namespace, Workload shape) {
     }
 
     private static String checked(Result result) {
-        return String.format(Locale.ROOT, "%,d reads matched", result.verified());
+        return String.format(
+                Locale.ROOT, "%,d %s matched", result.verified(), result.verified() == 1 ? "read" : "reads");
     }
 }

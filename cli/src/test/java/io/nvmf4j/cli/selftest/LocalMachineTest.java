@@ -43,7 +43,7 @@ class LocalMachineTest {
                 .write("proc/self/maps", "7f00-7f10 r-xp 0 08:01 42  /usr/lib64/libibverbs.so.1.14.44.0")
                 .port("mlx5_0", "hw_counters/out_of_buffer", "5")
                 .port("mlx5_0", "hw_counters/duplicate_request", "1")
-                .port("mlx5_0", "hw_counters/lifespan", "10")
+                .port("mlx5_0", "hw_counters/ack_deferred", "10")
                 .port("mlx5_0", "counters/port_xmit_data", "100");
         Files.createSymbolicLink(root.resolve(FIRST + "device/driver"), root.resolve("drivers/mlx5_core"));
         machine = new LocalMachine("1.2.3", made.setup(), new LockedMemory(8 << 20));
@@ -81,6 +81,13 @@ class LocalMachineTest {
                 .returns(true, Device::connected)
                 .returns(Optional.of("16.35.2000"), Device::firmware)
                 .returns(Optional.empty(), Device::driver);
+    }
+
+    @Test
+    void aSoftwareDeviceIsItsOwnDriver() throws IOException {
+        made.write("sys/class/infiniband/mlx5_1/parent", "eth1").write("sys/class/infiniband/mlx5_1/node_desc", "rxe");
+        machine.use(new RdmaPort("mlx5_1", 1));
+        assertThat(machine.device().orElseThrow().driver()).hasValue("rxe");
     }
 
     @Test

@@ -52,7 +52,7 @@ class RdmaCountersTest {
         Json.print(report, out);
         assertThat(bytes.toString(UTF_8))
                 .containsPattern("RDMA COUNTER +TOTAL\nreads +43\n")
-                .containsPattern("(?m)^control +1 .*25.0% +12.5% +62.5%$")
+                .containsPattern("(?m)^control .* 1 +25.0% +12.5% +62.5%$")
                 .contains("\"rdma\":{\"reads\":40}}],\"rdma\":{\"reads\":43}");
     }
 
