@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.nvmf4j.core.os.Errno;
 import io.nvmf4j.core.transport.HostSession;
+import io.nvmf4j.core.transport.RdmaCounters.Counter;
 import io.nvmf4j.core.transport.Slot;
 import io.nvmf4j.proto.Opcode;
 import io.nvmf4j.proto.Status;
@@ -25,6 +26,7 @@ import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** The memory of its own through which an iWARP queue moves its data. */
 class IwarpStagingTest {
@@ -104,6 +106,18 @@ class IwarpStagingTest {
         rig.platform.pass(Duration.ofSeconds(11));
         assertThat(pinnedBytes()).isEqualTo(idle);
         load(host, 100);
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {1, 2})
+    void largeWritesGetMoreMemoryEvenIfTooFewReadsAreAllowedToFillIt(int depth) throws IOException {
+        rig = new Rig(DeviceProfile.SIW.withReadDepths(depth, depth));
+        TestHost host = rig.connect(4);
+        host.submit(0, Opcode.WRITE, Rig.BUFFER_BYTES);
+        long reads = rig.counters.get(Counter.READS);
+        host.submit(0, Opcode.WRITE, Rig.BUFFER_BYTES);
+        assertThat(host.statuses).containsExactly(Status.SUCCESS, Status.SUCCESS);
+        assertThat(rig.counters.get(Counter.READS) - reads).isOne();
     }
 
     @Test

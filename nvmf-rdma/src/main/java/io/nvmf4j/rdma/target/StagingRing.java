@@ -9,7 +9,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Hands out one direction of an iWARP queue's {@link StagingMemory}, in pieces that are freed oldest first. The queue's
- * reactor owns it. It moves to a larger area when it runs full, and back to its first one when traffic has fallen. If
+ * reactor owns it. It moves to a larger area when it is too small, and back to its first one when traffic has fallen. If
  * it gets no larger area, it goes on with the one it has.
  */
 final class StagingRing {
@@ -64,10 +64,12 @@ final class StagingRing {
         int capacity = area.sizeBytes();
         int offset = oldestOffset + usedBytes & capacity - 1;
         int length = Math.min(wantedBytes, Math.min(capacity / 2, capacity - offset));
-        if (length > capacity - usedBytes) {
-            if (mayGrow && !registering && !refused) {
-                grow();
-            }
+        boolean full = length > capacity - usedBytes;
+        // At a READ depth of one or two, even a large transfer never fills the ring.
+        if ((full || wantedBytes > capacity) && mayGrow && !registering && !refused) {
+            grow();
+        }
+        if (full) {
             return NO_ROOM;
         }
         newestOffset = offset;
