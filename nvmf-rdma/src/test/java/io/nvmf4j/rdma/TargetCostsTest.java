@@ -43,6 +43,15 @@ class TargetCostsTest {
         }
     }
 
+    /** Queues are priced with an I/O reactor's pool, but admin queues are on the control reactor, whose pool is smaller. */
+    @Test
+    void aQueueCostsTheSameWhateverItsReactorsPool() {
+        rig = new Rig(DeviceProfile.RXE);
+        TargetCosts costs = costs(DeviceProfile.RXE);
+
+        assertThat(costs.ofQueue(32, 128 << 10, 32 << 10)).isEqualTo(costs.ofQueue(32, 32 << 20, 32 << 10));
+    }
+
     @Test
     void theScarcestObjectLimitsTheQueues() {
         rig = new Rig(DeviceProfile.MLX5);

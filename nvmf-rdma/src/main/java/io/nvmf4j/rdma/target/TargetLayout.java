@@ -21,8 +21,9 @@ public record TargetLayout(RdmaDevice.Limits limits, RdmaSettings settings, long
     private static final int LEAST_SHARED_RECEIVES = 16;
 
     /**
-     * The buffers of one shared receive queue, which pins no more than the pool, or 0 if each queue has receives of its
-     * own. iWARP has none, since its queues share no domain, and a message that finds no receive ends its connection.
+     * The buffers of one shared receive queue, or 0 if each queue has receives of its own. iWARP has none, since its queues
+     * share no domain, and a message that finds no receive ends its connection. They pin no more than the pool, unless that
+     * would be too few. A small pool must not turn sharing off, since admin queues are priced as I/O queues are.
      */
     public int sharedReceives() {
         if (!settings.sharedReceiveQueues()
@@ -31,8 +32,9 @@ public record TargetLayout(RdmaDevice.Limits limits, RdmaSettings settings, long
             return 0;
         }
         int most = Math.min(MOST_SHARED_RECEIVES, Math.min(limits.sharedReceives(), limits.completions() / 2));
-        int count = (int) Math.min(most, poolBytes / CapsuleBuffers.sizeBytes(1, inCapsuleBytes));
-        return count < LEAST_SHARED_RECEIVES ? 0 : count;
+        return most < LEAST_SHARED_RECEIVES
+                ? 0
+                : Math.clamp(poolBytes / CapsuleBuffers.sizeBytes(1, inCapsuleBytes), LEAST_SHARED_RECEIVES, most);
     }
 
     public QueuePairLayout queuePair(int entries) {
