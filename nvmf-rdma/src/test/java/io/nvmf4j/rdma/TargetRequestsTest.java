@@ -4,9 +4,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.nvmf4j.core.transport.RdmaCounters.Counter;
 import io.nvmf4j.core.transport.RdmaSettings;
+import io.nvmf4j.proto.Command;
 import io.nvmf4j.proto.Opcode;
 import io.nvmf4j.proto.Sgl;
 import io.nvmf4j.proto.Status;
+import io.nvmf4j.rdma.sim.Behaviour;
 import io.nvmf4j.rdma.sim.DeviceProfile;
 import io.nvmf4j.rdma.sim.LinuxKeys;
 import io.nvmf4j.rdma.verbs.ProtectionDomain;
@@ -39,8 +41,22 @@ class TargetRequestsTest {
         host.submit(0, Opcode.FLUSH, 0);
         sendAtOnce(host, 15, Opcode.WRITE, 512);
         assertThat(host.statuses).hasSize(16).containsOnly(Status.SUCCESS);
-        assertThat(rig.targetPair().mostReads()).isEqualTo(3);
-        assertThat(rig.counters.get(Counter.READ_WAITS)).isEqualTo(12);
+        int depth = profile.has(Behaviour.IGNORES_READ_DEPTH)
+                ? Math.min(15, profile.limits().initiatorDepth())
+                : 3;
+        assertThat(rig.targetPair().mostReads()).isEqualTo(depth);
+        assertThat(rig.counters.get(Counter.READ_WAITS)).isEqualTo(15 - depth);
+    }
+
+    @Test
+    void aRequestThatReportsADepthOfOneOnIrdmaIsNotBelieved() throws IOException {
+        rig = new Rig(DeviceProfile.E810_IWARP);
+        for (int queue = 0; queue < 8; queue++) {
+            TestHost host = rig.connect(16);
+            host.submit(0, Opcode.FLUSH, 0);
+            sendAtOnce(host, 15, Opcode.WRITE, 4097);
+            assertThat(rig.targetPair().mostReads()).isGreaterThan(1);
+        }
     }
 
     @Test
@@ -77,6 +93,27 @@ class TargetRequestsTest {
         host.submit(0, Opcode.READ, 8192);
         assertThat(host.statuses).containsExactly(Status.INVALID_FIELD);
         assertThat(keys.remoteInvalidations()).isOne();
+    }
+
+    @OnEveryDevice
+    void eachCommandOfAFusedPairHasItsOwnKeyInvalidated(DeviceProfile profile) throws IOException {
+        rig = new Rig(profile);
+        TestHost host = rig.connect(4);
+        LinuxKeys keys = rig.hostPair().useLinuxKeys();
+        rig.hostPair().tamper(capsule -> {
+            capsule[FLAGS] |= (byte) (capsule[0] == Opcode.COMPARE ? Command.FUSE_FIRST : Command.FUSE_SECOND);
+            return capsule;
+        });
+        rig.target().parking = true;
+        host.submit(0, Opcode.COMPARE, 8192);
+        host.submit(1, Opcode.WRITE, 8192);
+        assertThat(rig.target().parked)
+                .extracting(slot -> slot.command.fuse())
+                .containsExactly(Command.FUSE_FIRST, Command.FUSE_SECOND);
+        assertThat(keys.remoteInvalidations()).isZero();
+        rig.on(rig.targetReactor, rig.target()::answerParked);
+        assertThat(host.statuses).containsExactly(Status.SUCCESS, Status.SUCCESS);
+        assertThat(keys.remoteInvalidations()).isEqualTo(2);
     }
 
     @Test

@@ -1302,69 +1302,6 @@ public class rdma_functions extends rdma_functions$shared {
         }
     }
 
-    private static class ibv_query_qp {
-        public static final FunctionDescriptor DESC = FunctionDescriptor.of(
-            rdma_functions.C_INT,
-            rdma_functions.C_POINTER,
-            rdma_functions.C_POINTER,
-            rdma_functions.C_INT,
-            rdma_functions.C_POINTER
-        );
-
-        public static final MemorySegment ADDR = SYMBOL_LOOKUP.findOrThrow("ibv_query_qp");
-
-        public static final MethodHandle HANDLE = Linker.nativeLinker().downcallHandle(ADDR, DESC);
-    }
-
-    /**
-     * Function descriptor for:
-     * {@snippet lang=c :
-     * int ibv_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask, struct ibv_qp_init_attr *init_attr)
-     * }
-     */
-    public static FunctionDescriptor ibv_query_qp$descriptor() {
-        return ibv_query_qp.DESC;
-    }
-
-    /**
-     * Downcall method handle for:
-     * {@snippet lang=c :
-     * int ibv_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask, struct ibv_qp_init_attr *init_attr)
-     * }
-     */
-    public static MethodHandle ibv_query_qp$handle() {
-        return ibv_query_qp.HANDLE;
-    }
-
-    /**
-     * Address for:
-     * {@snippet lang=c :
-     * int ibv_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask, struct ibv_qp_init_attr *init_attr)
-     * }
-     */
-    public static MemorySegment ibv_query_qp$address() {
-        return ibv_query_qp.ADDR;
-    }
-
-    /**
-     * {@snippet lang=c :
-     * int ibv_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask, struct ibv_qp_init_attr *init_attr)
-     * }
-     */
-    public static int ibv_query_qp(MemorySegment qp, MemorySegment attr, int attr_mask, MemorySegment init_attr) {
-        var mh$ = ibv_query_qp.HANDLE;
-        try {
-            if (TRACE_DOWNCALLS) {
-                traceDowncall("ibv_query_qp", qp, attr, attr_mask, init_attr);
-            }
-            return (int)mh$.invokeExact(qp, attr, attr_mask, init_attr);
-        } catch (Error | RuntimeException ex) {
-           throw ex;
-        } catch (Throwable ex$) {
-           throw new AssertionError("should not reach here", ex$);
-        }
-    }
-
     private static class ibv_destroy_qp {
         public static final FunctionDescriptor DESC = FunctionDescriptor.of(
             rdma_functions.C_INT,

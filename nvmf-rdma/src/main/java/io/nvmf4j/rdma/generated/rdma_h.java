@@ -303,15 +303,6 @@ public class rdma_h extends rdma_h$shared {
     public static int IBV_QP_STATE() {
         return IBV_QP_STATE;
     }
-    private static final int IBV_QP_MAX_QP_RD_ATOMIC = (int)8192L;
-    /**
-     * {@snippet lang=c :
-     * enum ibv_qp_attr_mask.IBV_QP_MAX_QP_RD_ATOMIC = 8192
-     * }
-     */
-    public static int IBV_QP_MAX_QP_RD_ATOMIC() {
-        return IBV_QP_MAX_QP_RD_ATOMIC;
-    }
     private static final int IBV_QP_MIN_RNR_TIMER = (int)32768L;
     /**
      * {@snippet lang=c :

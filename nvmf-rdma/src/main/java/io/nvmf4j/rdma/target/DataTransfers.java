@@ -22,9 +22,6 @@ sealed interface DataTransfers permits DirectTransfers, StagedTransfers {
     /** Requests have completed. Returns whether it may have added others to the send queue. */
     boolean resume();
 
-    /** Sets how many READs may be outstanding. Call {@link #resume} next. */
-    void setReadDepth(int depth);
-
     /** The queue has drained. */
     default void close() {}
 }

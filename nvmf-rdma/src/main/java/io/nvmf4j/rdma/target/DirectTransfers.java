@@ -18,14 +18,15 @@ final class DirectTransfers implements DataTransfers {
     private final RdmaCounters counters;
     private final int poolKey;
     private final ArrayDeque<TargetSlot> waitingFetches;
-    private int readDepth = 1;
+    private final int readDepth;
     private int unsignalledBytes;
 
-    DirectTransfers(RdmaTargetQueue queue, SendQueue sends, RdmaCounters counters, int poolKey) {
+    DirectTransfers(RdmaTargetQueue queue, SendQueue sends, RdmaCounters counters, int poolKey, int readDepth) {
         this.queue = queue;
         this.sends = sends;
         this.counters = counters;
         this.poolKey = poolKey;
+        this.readDepth = readDepth;
         this.waitingFetches = new ArrayDeque<>(queue.slotCount());
     }
 
@@ -67,11 +68,6 @@ final class DirectTransfers implements DataTransfers {
             added = true;
         }
         return added;
-    }
-
-    @Override
-    public void setReadDepth(int depth) {
-        readDepth = depth;
     }
 
     private void read(TargetSlot slot) {

@@ -15,7 +15,6 @@ import io.nvmf4j.rdma.verbs.RdmaDevice;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.util.Objects;
-import java.util.concurrent.atomic.AtomicInteger;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -26,6 +25,7 @@ import org.jspecify.annotations.Nullable;
 final class PassiveConnection {
     private static final System.Logger LOG = System.getLogger(PassiveConnection.class.getName());
     private static final int RNR_TIMER_640_MICROSECONDS = 12;
+    private static final int INTEL_VENDOR = 0x8086;
 
     private final TransportContext context;
     private final TargetMemory memory;
@@ -98,13 +98,10 @@ final class PassiveConnection {
 
     /** Runs on the queue's owner. */
     private void attach(Acceptor.Admitted admitted, TargetQueueSetup setup) {
-        Runnable onFirstCommand = () -> onFirstCommand(setup);
+        int readDepth = readDepth(setup);
         RdmaTargetQueue opened = setup.group() == null
-                ? new RdmaTargetQueue(connection, setup, onFirstCommand)
-                : new SharedReceiveTargetQueue(connection, setup, setup.group(), onFirstCommand);
-        if (!setup.limits().iwarp()) {
-            opened.setReadDepth(offeredReadDepth(setup));
-        }
+                ? new RdmaTargetQueue(connection, setup, readDepth, this::onFirstCommand)
+                : new SharedReceiveTargetQueue(connection, setup, setup.group(), readDepth, this::onFirstCommand);
         queue = opened;
         admitted.handler().onOpened(opened);
         opened.start();
@@ -131,10 +128,7 @@ final class PassiveConnection {
     }
 
     /** Runs on the queue's owner. If the last handshake packet was lost, the connection would otherwise time out. */
-    private void onFirstCommand(TargetQueueSetup setup) {
-        if (setup.limits().iwarp()) {
-            askReadDepth(setup);
-        }
+    private void onFirstCommand() {
         if (!established) {
             connection.steps.run(() -> {
                 if (!established && connection.isUsable()) {
@@ -158,21 +152,13 @@ final class PassiveConnection {
     }
 
     /**
-     * On iWARP the driver settles the depth, and irdma's request does not carry the host's. So the connected queue pair
-     * is asked. If it does not say, as on cxgb4, the depth is the one that was offered.
+     * How many RDMA READs the queue may post at once. On iWARP, irdma's request carries the wrong direction's depth, which
+     * is 1 for a host that issues no READs, and its queue pair reports none. So its own limit is used, and the device holds
+     * back what the host cannot serve.
      */
-    private void askReadDepth(TargetQueueSetup setup) {
-        AtomicInteger reported = new AtomicInteger();
-        Step ask = () -> {
-            if (connection.isUsable()) {
-                reported.set(setup.resources().queuePair().readDepth());
-            }
-        };
-        connection.steps.run(
-                ask,
-                setup.admitted().owner(),
-                _ -> Objects.requireNonNull(queue)
-                        .setReadDepth(reported.get() > 0 ? reported.get() : offeredReadDepth(setup)));
+    private int readDepth(TargetQueueSetup setup) {
+        RdmaDevice.Limits limits = setup.limits();
+        return limits.iwarp() && limits.vendorId() == INTEL_VENDOR ? limits.initiatorDepth() : offeredReadDepth(setup);
     }
 
     private void onEvent(CmEvent event) {

@@ -54,7 +54,7 @@ sealed class RdmaTargetQueue extends RdmaQueue implements TargetQueue permits Sh
     private int unansweredCount;
     private int waitingCount;
 
-    RdmaTargetQueue(CmConnection connection, TargetQueueSetup setup, Runnable onFirstCommand) {
+    RdmaTargetQueue(CmConnection connection, TargetQueueSetup setup, int readDepth, Runnable onFirstCommand) {
         Acceptor.Admitted admitted = setup.admitted();
         QueuePairResources resources = setup.resources();
         // Allocate the slots before super(), so that a full heap leaves no half-built queue attached to the poller.
@@ -71,16 +71,10 @@ sealed class RdmaTargetQueue extends RdmaQueue implements TargetQueue permits Sh
         this.waitingBuffers = new IntQueue(entries);
         this.arrivedBytes = new int[entries];
         this.transfers = setup.staging() == null
-                ? new DirectTransfers(this, sends, counters, setup.poolKey())
-                : new StagedTransfers(this, sends, setup, setup.staging());
+                ? new DirectTransfers(this, sends, counters, setup.poolKey(), readDepth)
+                : new StagedTransfers(this, sends, setup, setup.staging(), readDepth);
         sends.setUpForTarget(counters, setup.limits());
         countIn(counters);
-    }
-
-    /** Sets how many RDMA READs may be outstanding. Until then it is one. */
-    void setReadDepth(int depth) {
-        transfers.setReadDepth(depth);
-        onSendQueueSpace();
     }
 
     @Override

@@ -21,9 +21,9 @@ final class SharedReceiveTargetQueue extends RdmaTargetQueue {
     private final IntStack freeBuffers;
 
     SharedReceiveTargetQueue(
-            CmConnection connection, TargetQueueSetup setup, SharedReceiveGroup group, Runnable onFirstCommand) {
+            CmConnection connection, TargetQueueSetup setup, SharedReceiveGroup group, int readDepth, Runnable onFirstCommand) {
         this.freeBuffers = IntStack.ofIndexes(setup.capsules().count);
-        super(connection, setup, onFirstCommand);
+        super(connection, setup, readDepth, onFirstCommand);
         this.group = group;
         this.shared = group.receives;
         this.share = group.shares.open(setup.host());

@@ -27,7 +27,7 @@ final class StagedTransfers implements DataTransfers {
     private final boolean signalsEveryWrite;
     private final ArrayDeque<TargetSlot> fetches;
     private final ArrayDeque<TargetSlot> responses;
-    private int readDepth = 1;
+    private final int readDepth;
 
     /** How much of the first of {@link #fetches} has been asked for. */
     private int requestedBytes;
@@ -40,9 +40,10 @@ final class StagedTransfers implements DataTransfers {
 
     private int unsignalledBytes;
 
-    StagedTransfers(RdmaTargetQueue queue, SendQueue sends, TargetQueueSetup setup, StagingMemory memory) {
+    StagedTransfers(RdmaTargetQueue queue, SendQueue sends, TargetQueueSetup setup, StagingMemory memory, int readDepth) {
         this.queue = queue;
         this.sends = sends;
+        this.readDepth = readDepth;
         this.counters = setup.admitted().counters();
         this.share = memory.shares.open(setup.host());
         int mostPieces = setup.resources().layout().sends();
@@ -99,11 +100,6 @@ final class StagedTransfers implements DataTransfers {
         addResponses();
         addReads();
         return waiting;
-    }
-
-    @Override
-    public void setReadDepth(int depth) {
-        readDepth = depth;
     }
 
     @Override

@@ -59,21 +59,6 @@ final class NativeQueuePair implements RcQueuePair {
     }
 
     @Override
-    public int readDepth() throws IOException {
-        try (Arena arena = Arena.ofConfined()) {
-            MemorySegment attributes = ibv_qp_attr.allocate(arena);
-            RdmaLibraries.check(
-                    "ibv_query_qp",
-                    rdma_functions.ibv_query_qp(
-                            MemorySegment.ofAddress(live()),
-                            attributes,
-                            rdma_h.IBV_QP_MAX_QP_RD_ATOMIC(),
-                            ibv_qp_init_attr.allocate(arena)));
-            return Byte.toUnsignedInt(ibv_qp_attr.max_rd_atomic(attributes));
-        }
-    }
-
-    @Override
     public void minRnrTimer(int code) throws IOException {
         modify(rdma_h.IBV_QP_MIN_RNR_TIMER(), attributes -> ibv_qp_attr.min_rnr_timer(attributes, (byte) code));
     }

@@ -22,9 +22,6 @@ public interface RcQueuePair {
     /** After a post has failed, the address of the first request that was not taken. It does not block. */
     long refusedRequest();
 
-    /** How many RDMA READs it may have outstanding, as the device reports once it is connected. */
-    int readDepth() throws IOException;
-
     /** Sets how long a peer waits after it found no receive, in InfiniBand's code. It must be connected, and not iWARP. */
     void minRnrTimer(int code) throws IOException;
 

@@ -74,9 +74,6 @@ public enum Behaviour {
     /** WRITEs to memory with relaxed ordering land out of order, just before the next receive completes. */
     RELAXES_ORDER,
 
-    /** Querying a queue pair gives a READ depth of 0. */
-    HIDES_READ_DEPTH,
-
     /** A request's event carries 1 or this device's own READ depth, and accepting ignores the depth that it is given. */
     IGNORES_READ_DEPTH
 }

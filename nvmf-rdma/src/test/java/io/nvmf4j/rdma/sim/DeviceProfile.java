@@ -5,7 +5,6 @@ import static io.nvmf4j.rdma.sim.Behaviour.DESTROY_RACES_WITH_POLL;
 import static io.nvmf4j.rdma.sim.Behaviour.DROPS_COMPLETIONS_ON_DESTROY;
 import static io.nvmf4j.rdma.sim.Behaviour.FLUSH_WAITS_FOR_EVENT;
 import static io.nvmf4j.rdma.sim.Behaviour.GRANTS_MORE;
-import static io.nvmf4j.rdma.sim.Behaviour.HIDES_READ_DEPTH;
 import static io.nvmf4j.rdma.sim.Behaviour.IGNORES_READ_DEPTH;
 import static io.nvmf4j.rdma.sim.Behaviour.LEAKS_SHARED_ENTRIES;
 import static io.nvmf4j.rdma.sim.Behaviour.LOSES_CUT_RECEIVES;
@@ -89,7 +88,7 @@ public final class DeviceProfile {
             .withReadDepths(32, 32)
             .withSharedReceives(8190, 4)
             .with(REFUSES_LATE_POSTS_AS_INVALID, FLUSH_WAITS_FOR_EVENT, DESTROY_RACES_WITH_POLL)
-            .with(LEAKS_SHARED_ENTRIES, HIDES_READ_DEPTH);
+            .with(LEAKS_SHARED_ENTRIES);
 
     public static final DeviceProfile ERDMA = hardware("erdma", true, 0x1ded, Rings.ERDMA)
             .withObjects(8192, 16384, 131072)

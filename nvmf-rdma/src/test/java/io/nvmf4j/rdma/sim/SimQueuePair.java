@@ -212,12 +212,6 @@ public final class SimQueuePair extends SimFabric.Actor implements RcQueuePair {
     }
 
     @Override
-    public int readDepth() throws IOException {
-        call("ibv_query_qp");
-        return device.has(Behaviour.HIDES_READ_DEPTH) ? 0 : requester.readDepth;
-    }
-
-    @Override
     public void minRnrTimer(int code) throws IOException {
         SimFabric.require(!device.limits().iwarp(), "iWARP has no RNR timer");
         call("ibv_modify_qp");
