@@ -21,7 +21,11 @@ final class SharedReceiveTargetQueue extends RdmaTargetQueue {
     private final IntStack freeBuffers;
 
     SharedReceiveTargetQueue(
-            CmConnection connection, TargetQueueSetup setup, SharedReceiveGroup group, int readDepth, Runnable onFirstCommand) {
+            CmConnection connection,
+            TargetQueueSetup setup,
+            SharedReceiveGroup group,
+            int readDepth,
+            Runnable onFirstCommand) {
         this.freeBuffers = IntStack.ofIndexes(setup.capsules().count);
         super(connection, setup, readDepth, onFirstCommand);
         this.group = group;

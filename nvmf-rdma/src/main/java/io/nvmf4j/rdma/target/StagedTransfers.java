@@ -40,7 +40,8 @@ final class StagedTransfers implements DataTransfers {
 
     private int unsignalledBytes;
 
-    StagedTransfers(RdmaTargetQueue queue, SendQueue sends, TargetQueueSetup setup, StagingMemory memory, int readDepth) {
+    StagedTransfers(
+            RdmaTargetQueue queue, SendQueue sends, TargetQueueSetup setup, StagingMemory memory, int readDepth) {
         this.queue = queue;
         this.sends = sends;
         this.readDepth = readDepth;

@@ -5,7 +5,6 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import io.nvmf4j.rdma.generated.ibv_context_ops;
 import io.nvmf4j.rdma.generated.ibv_qp;
 import io.nvmf4j.rdma.generated.ibv_qp_attr;
-import io.nvmf4j.rdma.generated.ibv_qp_init_attr;
 import io.nvmf4j.rdma.generated.rdma_functions;
 import io.nvmf4j.rdma.generated.rdma_h;
 import java.io.IOException;
