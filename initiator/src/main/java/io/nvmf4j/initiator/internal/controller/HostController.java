@@ -73,6 +73,7 @@ public final class HostController {
     /** Completes when the target can no longer reach our memory. If it fails, that memory must never be freed. */
     public final CompletableFuture<Void> closed = new CompletableFuture<>();
 
+    private final Consumer<String> onLost;
     private final KeepAlive keepAlive;
     private @Nullable HostSession session;
     private HostSecrets secrets = HostSecrets.NONE;
@@ -96,13 +97,14 @@ public final class HostController {
         this.options = options;
         this.platform = platform;
         this.control = control;
+        this.onLost = onLost;
         this.region = Region.allocate(HostAdminQueue.REGION_BYTES);
-        this.admin = new HostAdminQueue(region, onLost);
+        this.admin = new HostAdminQueue(region, this::onAdminLost);
         this.keepAlive = new KeepAlive(
                 control,
                 admin,
                 options.keepAliveTimeout(),
-                failure -> onLost.accept("keep-alive failed: " + Futures.message(failure)));
+                failure -> onAdminLost("keep-alive failed: " + Futures.message(failure)));
     }
 
     /** Connects, enables and identifies the controller. The caller closes the connection, also after a failure. */
@@ -347,6 +349,11 @@ public final class HostController {
         if (--regionUsers == 0) {
             region.free();
         }
+    }
+
+    private void onAdminLost(String reason) {
+        keepAlive.onLost();
+        onLost.accept(reason);
     }
 
     /** Runs work that may block on a set-up thread. The future completes on the control reactor. */

@@ -73,15 +73,26 @@ final class KeepAlive {
         deadline.cancel();
     }
 
+    /** The admin queue has failed. A stage may go on waiting for the target, and that time is not the host's delay. */
+    void onLost() {
+        if (!isOverdue()) {
+            stop();
+        }
+    }
+
     /** Explains the loss of the controller, if the target had reason to end it. */
     Optional<Diagnosis> explainLoss(String reason) {
-        long delayNanos = nowNanos() - renewedNanos - (outstanding ? deadline.waitedNanos() : 0);
-        if (state == State.OFF || delayNanos < timeout.toNanos()) {
+        if (!isOverdue()) {
             return Optional.empty();
         }
         return Optional.of(FailureCause.HOST_STALLED.seen(
                 reason + ", after this host was too slow to send a Keep Alive within " + Text.duration(timeout),
                 "check this machine's load and the JVM's pauses, or raise --keep-alive-tmo"));
+    }
+
+    private boolean isOverdue() {
+        long delayNanos = nowNanos() - renewedNanos - (outstanding ? deadline.waitedNanos() : 0);
+        return state != State.OFF && delayNanos >= timeout.toNanos();
     }
 
     /** Keep Alive is sent after a third of the timeout, so this JVM may pause for more than half of it. */

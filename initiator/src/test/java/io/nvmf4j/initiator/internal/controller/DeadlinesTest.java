@@ -24,6 +24,8 @@ import java.util.concurrent.CompletableFuture;
 import java.util.function.Predicate;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** A deadline measures the target alone, and a slow or stuck host is not taken for a silent target. */
 class DeadlinesTest extends OnFakeMachine {
@@ -168,6 +170,20 @@ class DeadlinesTest extends OnFakeMachine {
         target.abort();
         assertThat(causeOf(machine.failure(opening, ConnectFailedException.class)))
                 .isEqualTo(FailureCause.LARGE_PACKETS);
+    }
+
+    /** The I/O queue's wait outlasts the admin queue by more than a keep-alive timeout. */
+    @ParameterizedTest(name = "after {0} s")
+    @ValueSource(ints = {1, 4, 8})
+    void aTargetThatDiesWhileAnIoQueueConnectsIsNotTheHostsFault(int secondsUntilTheAdminQueueEnds) {
+        options.connectTimeout(Duration.ofSeconds(20));
+        List<FakeTarget.Call> held = new ArrayList<>();
+        beforeEachCommand(call -> (call.queue.settings.queueId() > 0 || !held.isEmpty()) && held.add(call));
+        CompletableFuture<RemoteDevice> opening = opening();
+        machine.run(Duration.ofSeconds(secondsUntilTheAdminQueueEnds));
+        target.sessions.getLast().queues.getFirst().abort();
+        assertThat(causeOf(machine.failure(opening, ConnectFailedException.class)))
+                .isEqualTo(FailureCause.NO_ANSWER);
     }
 
     @Test
