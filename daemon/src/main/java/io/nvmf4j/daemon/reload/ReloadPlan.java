@@ -401,14 +401,20 @@ final class ReloadPlan {
         }
     }
 
-    /** Warns of what is still waiting, closing or failing after the change. */
+    /** Warns of what is still waiting, closing or failing after the change. A disk that hosts have lost is an error. */
     void warnOfUnfinished(TargetStatus status) {
         for (TargetStatus.ListenerStatus listener : status.listeners()) {
             listener.problem().ifPresent(why -> warnings.add("waiting for " + listener.uri() + ": " + why));
         }
         for (NamespaceStorage storage : storageByKey.values()) {
             String name = storage.config().name();
-            storage.problem().ifPresent(why -> warnings.add("waiting for " + name + ": " + why));
+            storage.problem().ifPresent(why -> {
+                if (takesServedNsid(storage.config()) && added.contains(storage)) {
+                    errors.add(name + " cannot be served from its new storage: " + why);
+                } else {
+                    warnings.add("waiting for " + name + ": " + why);
+                }
+            });
         }
         for (TargetStatus.NamespaceStatus namespace : status.namespaces()) {
             String name = NamespaceConfig.name(namespace.subsystemNqn(), namespace.nsid());

@@ -104,6 +104,18 @@ class ReconcilerTest extends ReloadFixture {
     }
 
     @Test
+    void aDiskThatIsGivenUpForOneWhoseStateIsDamagedIsAnError() throws Exception {
+        start(opener, EMPTY, namespace(1, file("old", 4096)));
+        Files.writeString(directory.resolve("state/" + UUID + ".reservations"), "damaged");
+
+        ReloadResult result = apply(EMPTY, namespace(1, file("new", 4096), IDS));
+
+        assertThat(servedNsids()).isEmpty();
+        assertThat(result.outcome()).isEqualTo(Outcome.PARTLY_APPLIED);
+        assertThat(result.errors()).singleElement().asString().contains("namespace 1 of vol", ".reservations");
+    }
+
+    @Test
     void aHostIsRevokedAlthoughTheNewDiskOfAnNsidCannotBeRecorded() throws Exception {
         String first = namespace(1, "mem:1M");
         start(opener, LISTENER, subsystem("vol", "allow_hosts = ['stays', 'goes']"), first, namespace(2, "mem:1M"));
@@ -125,7 +137,10 @@ class ReconcilerTest extends ReloadFixture {
                                 device, Options.builder().hostNqn("goes").build())
                         .close());
         BlockDevice.open(device, Options.builder().hostNqn("stays").build()).close();
-        assertThat(result.warnings()).anyMatch(line -> line.startsWith("waiting for namespace 2 of vol: cannot"));
+        assertThat(result.errors())
+                .singleElement()
+                .asString()
+                .startsWith("namespace 2 of vol cannot be served from its new storage: cannot");
         Files.delete(obstacle);
         Files.delete(history);
         await().until(() -> servedNsids().equals(List.of(1, 2)));
