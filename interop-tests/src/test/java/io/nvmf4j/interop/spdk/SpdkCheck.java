@@ -7,8 +7,11 @@ import static io.nvmf4j.initiator.ReservationCommand.register;
 
 import io.nvmf4j.backends.Backend;
 import io.nvmf4j.initiator.BlockDevice;
+import io.nvmf4j.initiator.CompletionHandler;
 import io.nvmf4j.initiator.DeviceListener;
 import io.nvmf4j.initiator.IoBuffer;
+import io.nvmf4j.initiator.IoQueue;
+import io.nvmf4j.initiator.IoStatus;
 import io.nvmf4j.initiator.NvmeException;
 import io.nvmf4j.initiator.Options;
 import io.nvmf4j.initiator.ReservationCommand;
@@ -25,9 +28,11 @@ import java.net.URI;
 import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Locale;
 import java.util.Optional;
 import java.util.Random;
 import java.util.UUID;
@@ -45,8 +50,16 @@ import java.util.concurrent.atomic.AtomicReference;
  */
 public final class SpdkCheck {
     private static final int BLOCK = 4096;
+    private static final int DISK_BYTES = 8 << 20;
+    private static final int[] LARGE_SIZES = {BLOCK, 2 * BLOCK, 9 * BLOCK, 32 * BLOCK, 256 * BLOCK};
+    private static final int QUEUES = 4;
+    private static final int QUEUE_DEPTH = 32;
     private static final String OURS = "nqn.2026-12.org.example:ours";
     private static final String THEIRS = "nqn.2026-12.org.example:spdk";
+
+    private interface Submit {
+        boolean to(IoQueue queue, long offset, int size);
+    }
 
     /** Memory, whose next read of block 0 can be held back. */
     private static final class Disk implements Backend {
@@ -55,7 +68,7 @@ public final class SpdkCheck {
 
         @Override
         public long sizeBytes() {
-            return 8 << 20;
+            return DISK_BYTES;
         }
 
         @Override
@@ -86,38 +99,143 @@ public final class SpdkCheck {
 
     private SpdkCheck() {}
 
+    /** One run's transport, and the settings of our target. */
+    private record Setup(String transport, boolean sharedReceiveQueues, int inCapsuleBytes) {
+        boolean isRdma() {
+            return transport.equals("rdma");
+        }
+
+        @Override
+        public String toString() {
+            return transport.toUpperCase(Locale.ROOT)
+                    + (sharedReceiveQueues ? "" : ", without shared receive queues")
+                    + (inCapsuleBytes > 0 ? "" : ", without data in capsules");
+        }
+    }
+
     /** The arguments are nvmf_tgt, and a directory for its configuration and log. */
     public static void main(String[] args) throws Exception {
-        Disk disk = new Disk();
-        try (Target target = Target.builder()
-                .listen(URI.create("nvme+tcp://127.0.0.1:0"))
-                .reactors(2)
-                .subsystem(Subsystem.builder(OURS).namespace(disk).build())
-                .start()) {
-            URI ours = target.devices().getFirst();
-            int port = freePort();
-            Process spdk = start(args[0], Path.of(args[1]), configuration(ours.getPort(), port));
-            String theirs = "nvme+tcp://127.0.0.1:" + port + "/" + THEIRS + "?nsid=";
-            try (BlockDevice one = open(URI.create(theirs + 1), 1);
-                    BlockDevice other = open(URI.create(theirs + 1), 2);
-                    BlockDevice throughSpdk = open(URI.create(theirs + 2), 3);
-                    BlockDevice direct = open(ours, 4)) {
-                System.out.println("Our host on SPDK's target");
-                checkCommands(one, other);
-                checkRace(one, other);
-                checkReservations(one, other);
-                System.out.println("SPDK's host on our target");
-                checkCommands(throughSpdk, direct);
-                checkThatItFuses(throughSpdk, direct, disk);
-                checkRace(throughSpdk, direct);
-            } finally {
-                spdk.destroyForcibly().waitFor();
-            }
+        for (Setup setup : List.of(
+                new Setup("tcp", true, BLOCK),
+                new Setup("rdma", true, BLOCK),
+                new Setup("rdma", false, BLOCK),
+                new Setup("rdma", true, 0))) {
+            run(setup, args[0], Path.of(args[1]));
         }
         System.out.println("All passed");
     }
 
+    private static void run(Setup setup, String program, Path directory) throws Exception {
+        Disk disk = new Disk();
+        String loopback = "nvme+" + setup.transport() + "://127.0.0.1:";
+        try (Target target = Target.builder()
+                .listen(URI.create(loopback + 0))
+                .reactors(2)
+                .sharedReceiveQueues(setup.sharedReceiveQueues())
+                .inCapsuleBytes(setup.inCapsuleBytes())
+                .subsystem(Subsystem.builder(OURS).namespace(disk).build())
+                .start()) {
+            URI ours = target.devices().getFirst();
+            int port = freePort();
+            Process spdk = start(program, directory, configuration(setup, ours.getPort(), port));
+            String theirs = loopback + port + "/" + THEIRS + "?nsid=";
+            try (BlockDevice one = open(URI.create(theirs + 1), 1);
+                    BlockDevice other = open(URI.create(theirs + 1), 2);
+                    BlockDevice throughSpdk = open(URI.create(theirs + 2), 3)) {
+                System.out.println("Our host on SPDK's target: " + setup);
+                checkData(one, other, BLOCK);
+                checkData(one, other, LARGE_SIZES);
+                checkCommands(one, other);
+                checkRace(one, other);
+                checkReservations(one, other);
+                System.out.println("SPDK's host on our target: " + setup);
+                checkOurTarget(setup, target, throughSpdk, disk);
+                // SPDK's RDMA host refuses to send a fused pair unless the capsule has room for an SGL descriptor.
+                if (setup.inCapsuleBytes() > 0) {
+                    try (BlockDevice direct = open(ours, 4)) {
+                        checkCommands(throughSpdk, direct);
+                        checkThatItFuses(throughSpdk, direct, disk);
+                        checkRace(throughSpdk, direct);
+                    }
+                }
+            } finally {
+                spdk.destroyForcibly().waitFor();
+            }
+        }
+    }
+
+    /** SPDK is our target's only host so far, so the counters show how its commands arrived. */
+    private static void checkOurTarget(Setup setup, Target target, BlockDevice throughSpdk, Disk disk)
+            throws Exception {
+        checkData(throughSpdk, disk.store, BLOCK);
+        long readsBefore = count(target, "reads");
+        throughSpdk.write(0, number(0));
+        boolean fetched = count(target, "reads") > readsBefore;
+        checkData(throughSpdk, disk.store, LARGE_SIZES);
+        if (setup.isRdma()) {
+            expect("a small write is fetched only if no capsule holds it", fetched == (setup.inCapsuleBytes() == 0));
+            expect(
+                    "both reactors served a queue",
+                    target.status().reactors().stream()
+                            .skip(1)
+                            .allMatch(reactor -> reactor.rdmaCounters().get("writes") > 0));
+            long shared = count(target, "shared_receives");
+            expect(shared + " commands came through shared receives", shared > 0 == setup.sharedReceiveQueues());
+            expect("no work request failed", count(target, "errors") == 0);
+        }
+    }
+
+    private static long count(Target target, String counter) throws IOException {
+        return target.status().reactors().stream()
+                .mapToLong(reactor -> reactor.rdmaCounters().get(counter))
+                .sum();
+    }
+
+    /** Writes random data over the whole disk from several queues, and reads it back by them and by the witness. */
+    private static void checkData(BlockDevice device, BlockDevice witness, int... sizes) throws IOException {
+        byte[] data = new byte[DISK_BYTES];
+        new Random(sizes.length).nextBytes(data);
+        byte[] seen = new byte[DISK_BYTES];
+        try (IoBuffer written = device.allocate(DISK_BYTES);
+                IoBuffer read = device.allocate(DISK_BYTES)) {
+            written.segment().copyFrom(MemorySegment.ofArray(data));
+            transfer(device, sizes, (queue, at, size) -> queue.tryWrite(at, written, at, size, at));
+            transfer(device, sizes, (queue, at, size) -> queue.tryRead(at, read, at, size, at));
+            witness.read(0, seen);
+            expect(
+                    "transfers of " + Arrays.toString(sizes) + " bytes on " + QUEUES + " queues keep their data",
+                    Arrays.equals(seen, data) && read.segment().mismatch(written.segment()) < 0);
+        }
+    }
+
+    private static void transfer(BlockDevice device, int[] sizes, Submit submit) throws IOException {
+        List<IoQueue> queues = new ArrayList<>();
+        List<Integer> statuses = new ArrayList<>();
+        CompletionHandler handler = (_, status) -> statuses.add(status);
+        while (queues.size() < QUEUES) {
+            queues.add(device.openQueue(QUEUE_DEPTH));
+        }
+        for (int n = 0, at = 0; at < DISK_BYTES; n++) {
+            int size = Math.min(sizes[n % sizes.length], DISK_BYTES - at);
+            IoQueue queue = queues.get(n % QUEUES);
+            while (!submit.to(queue, at, size)) {
+                queues.forEach(each -> each.poll(handler));
+            }
+            at += size;
+        }
+        for (IoQueue queue : queues) {
+            while (queue.pending() > 0) {
+                queue.await(handler, Duration.ofSeconds(1));
+            }
+            queue.close();
+        }
+        for (int status : statuses) {
+            IoStatus.check(status);
+        }
+    }
+
     private static void checkCommands(BlockDevice device, BlockDevice otherHost) throws IOException {
+        device.write(0, number(0));
         expect("a pair that matches writes", device.compareAndWrite(0, number(0), number(1)) && read(otherHost) == 1);
         expect(
                 "a pair that differs does not",
@@ -246,27 +364,31 @@ public final class SpdkCheck {
         }
     }
 
-    private static String configuration(int ourPort, int theirPort) {
+    /** SPDK's host waits only 500 ms for Connect by default, which a JVM's first answer can miss on a busy machine. */
+    private static String configuration(Setup setup, int ourPort, int theirPort) {
         return """
             {"subsystems": [
               {"subsystem": "bdev", "config": [
+                {"method": "bdev_nvme_set_options", "params": {"rdma_cm_event_timeout_ms": 30000}},
                 {"method": "bdev_malloc_create", "params": {"name": "memory", "num_blocks": 2048, "block_size": 4096}},
-                {"method": "bdev_nvme_attach_controller", "params": {"name": "ours", "trtype": "TCP", "adrfam": "IPv4",
-                  "traddr": "127.0.0.1", "trsvcid": "%d", "subnqn": "%s"}}]},
+                {"method": "bdev_nvme_attach_controller", "params": {"name": "ours", "trtype": "%5$s", "adrfam": "IPv4",
+                  "traddr": "127.0.0.1", "trsvcid": "%d", "subnqn": "%s", "fabrics_connect_timeout_us": 30000000}}]},
               {"subsystem": "nvmf", "config": [
-                {"method": "nvmf_create_transport", "params": {"trtype": "TCP"}},
+                {"method": "nvmf_create_transport", "params": {"trtype": "%5$s"}},
                 {"method": "nvmf_create_subsystem", "params": {"nqn": "%s", "allow_any_host": true}},
                 {"method": "nvmf_subsystem_add_ns", "params": {"nqn": "%3$s", "namespace": {"bdev_name": "memory"}}},
                 {"method": "nvmf_subsystem_add_ns", "params": {"nqn": "%3$s", "namespace": {"bdev_name": "oursn1"}}},
                 {"method": "nvmf_subsystem_add_listener", "params": {"nqn": "%3$s",
-                  "listen_address": {"trtype": "TCP", "adrfam": "IPv4", "traddr": "127.0.0.1", "trsvcid": "%d"}}}]}]}
-            """.formatted(ourPort, OURS, THEIRS, theirPort);
+                  "listen_address": {"trtype": "%5$s", "adrfam": "IPv4", "traddr": "127.0.0.1", "trsvcid": "%d"}}}]}]}
+            """.formatted(ourPort, OURS, THEIRS, theirPort, setup.transport().toUpperCase(Locale.ROOT));
     }
 
     private static Process start(String program, Path directory, String configuration) throws Exception {
         Path file = Files.writeString(directory.resolve("nvmf_tgt.json"), configuration);
         Path log = directory.resolve("nvmf_tgt.log");
         List<String> command = new ArrayList<>(List.of(program, "-c", file.toString()));
+        // With two cores, SPDK's host has two I/O queues.
+        command.addAll(List.of("-m", "0x3"));
         command.addAll(List.of("--no-huge", "-s", "1024", "--no-pci", "--no-rpc-server", "--disable-cpumask-locks"));
         Process spdk = new ProcessBuilder(command)
                 .redirectErrorStream(true)
