@@ -11,6 +11,7 @@ import java.io.InputStreamReader;
 /**
  * Runs each line of its input as an nvmf4j command, on the main thread. Starting a JVM in the emulated guest takes
  * longer than most commands do. After each command it prints a line of "end", the command's number and its exit status.
+ * Only {@code serve} goes on in the background, until the JVM ends.
  */
 public final class CommandLoop {
     /** Loads a shared library. libibverbs looks for providers only once, so one that was missing then needs this. */
@@ -28,6 +29,10 @@ public final class CommandLoop {
                 case AuthenticatingTarget.COMMAND -> authenticating.run(words);
                 case LOAD -> {
                     System.load(words[1]);
+                    yield 0;
+                }
+                case "serve" -> {
+                    Thread.ofPlatform().daemon().start(() -> Main.run(Console.ofProcess(), words));
                     yield 0;
                 }
                 default -> Main.run(Console.ofProcess(), words);

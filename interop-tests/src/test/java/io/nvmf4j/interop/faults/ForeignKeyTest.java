@@ -41,8 +41,8 @@ class ForeignKeyTest {
         program.ask("serve", lab.scratch() + "/state", lab.scratch() + "/small/disk.img", endpoint.uri());
         assertThat(program.ask("connect", endpoint.address(), endpoint.port())).isEqualTo("answered");
         String device = lab.connect(endpoint, TargetProgram.NQN).device();
-        GuestProcess capture = lab.start(
-                "exec tcpdump -i lo -Z root --immediate-mode -U -s 256 -w capture src port %d 2>&1"
+        GuestProcess capture =
+                lab.start("exec tcpdump -i lo -Z root --immediate-mode -U -s 256 -w capture src port %d 2>&1"
                         .formatted(endpoint.port()));
         capture.awaitLine("listening on");
 
@@ -51,9 +51,10 @@ class ForeignKeyTest {
         lab.output("fsfreeze --freeze small");
         GuestProcess write = lab.start(
                 "head -c 64K /dev/urandom > data; dd if=data of=%s oflag=direct bs=64K status=none".formatted(device));
-        lab.output("until grep -qs percpu_rwsem_wait /proc/%d/task/*/wchan; do sleep 0.1; done".formatted(program.process.pid()));
-        Matcher request = READ_REQUEST.matcher(lab.output(
-                "until od -An -v -tx1 capture | tr -d ' \\n' | grep -P '%s'; do sleep 0.1; done"
+        lab.output("until grep -qs percpu_rwsem_wait /proc/%d/task/*/wchan; do sleep 0.1; done"
+                .formatted(program.process.pid()));
+        Matcher request = READ_REQUEST.matcher(
+                lab.output("until od -An -v -tx1 capture | tr -d ' \\n' | grep -P '%s'; do sleep 0.1; done"
                         .formatted(READ_REQUEST.pattern())));
         assertThat(request.find()).isTrue();
         String outcome = program.ask("write-with", request.group("key"), request.group("address"));

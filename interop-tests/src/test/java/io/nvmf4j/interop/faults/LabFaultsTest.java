@@ -211,6 +211,11 @@ class LabFaultsTest {
         program.ask("await-paths", "OPTIMIZED", "OPTIMIZED");
         program.ask("await-progress");
         removal.await().orFail();
+
+        // The link stays down, because SoftRoCE's connection manager does not recover from a send that fails.
+        lab.output("ip link set plug0 down");
+        program.process.awaitLine("replugged reported that port 1 is down");
+        program.ask("await-progress");
         closeAndCompare("disk.img");
     }
 

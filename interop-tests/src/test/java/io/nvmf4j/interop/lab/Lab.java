@@ -115,6 +115,13 @@ public final class Lab implements Shell, AutoCloseable {
         return host;
     }
 
+    /** Makes a further controller at an endpoint, which nvme-cli refuses to do. The options are the kernel's. */
+    public LinuxHost connectAgain(Endpoint endpoint, String nqn, String... options) {
+        LinuxHost host = LinuxHost.connectAgain(this, endpoint, nqn, options);
+        cleanUps.push(host::close);
+        return host;
+    }
+
     /** Has a script run as root after the test, to undo what the test did by hand, such as a mount or a sysctl. */
     public void afterwards(String script) {
         cleanUps.push(() -> output(script));

@@ -27,6 +27,17 @@ public final class LinuxHost implements AutoCloseable {
         return new LinuxHost(shell, name);
     }
 
+    static LinuxHost connectAgain(Shell shell, Endpoint endpoint, String nqn, String... options) {
+        String request = "transport=%s,traddr=%s,trsvcid=%d,nqn=%s,keep_alive_tmo=120,duplicate_connect,%s"
+                .formatted(endpoint.transport(), endpoint.address(), endpoint.port(), nqn, String.join(",", options));
+        return new LinuxHost(shell, shell.output("""
+                exec 3<> /dev/nvme-fabrics
+                printf %%s %s >&3
+                IFS='=,' read -r _ instance _ <&3
+                echo "nvme$instance"
+                """.formatted(Shell.quote(request))));
+    }
+
     /** Returns the controller's character device, such as /dev/nvme0. */
     public String controller() {
         return "/dev/" + name;

@@ -9,7 +9,10 @@ import io.nvmf4j.interop.lab.Shell;
 
 /** Runs nvmf4j's commands in one JVM that lasts as long as its lab. The test's thread owns it. */
 final class CommandJvm {
-    /** Options for host commands. In the guest, a JVM's first connection can take longer than the default timeouts. */
+    /**
+     * Options for host commands that may reach our target, whose first connection in the guest can outlast the default
+     * timeouts.
+     */
     static final String LONG_TIMEOUTS = " --connect-timeout 120 --keep-alive-tmo 120";
 
     private final Lab lab;

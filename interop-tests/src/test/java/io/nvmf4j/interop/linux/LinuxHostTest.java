@@ -14,8 +14,11 @@ import java.util.Map;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.MethodOrderer;
+import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestInstance;
+import org.junit.jupiter.api.TestMethodOrder;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -26,6 +29,7 @@ abstract class LinuxHostTest {
     private static final long SIZE_BYTES = 24 << 20;
 
     @LabTest(Fabric.SOFT_ROCE)
+    @TestMethodOrder(MethodOrderer.OrderAnnotation.class)
     static class OnSoftRoce extends LinuxHostTest {
         @Test
         void compareCopyAndReservationsWork(Lab lab) {
@@ -34,6 +38,18 @@ abstract class LinuxHostTest {
 
             ClusterChecks.compareAndCopy(lab, device, file);
             ClusterChecks.oneHostFencesAnother(lab, target, host, device, state);
+        }
+
+        /** This runs first, because io_uring pins the buffer pool once more after some thousand transfers. */
+        @Test
+        @Order(1)
+        void withSharedReceivesAFurtherQueuePinsAtMost64KiB(Lab lab) {
+            SharedReceiveChecks.aFurtherQueuePinsAtMost64KiB(lab, target);
+        }
+
+        @Test
+        void theSharedReceivesOutliveResetsUnderLoad(Lab lab) {
+            SharedReceiveChecks.theyOutliveResetsUnderLoad(lab, target);
         }
     }
 
@@ -62,6 +78,7 @@ abstract class LinuxHostTest {
     ServeProcess target;
     String file;
     String state;
+    String control;
     final Map<String, Endpoint> listeners = new LinkedHashMap<>();
 
     List<String> transports() {
@@ -72,13 +89,17 @@ abstract class LinuxHostTest {
     void serve(Lab lab) {
         file = lab.scratch() + "/disk.img";
         state = lab.scratch() + "/state";
+        control = lab.scratch() + "/control";
         lab.output("truncate -s " + SIZE_BYTES + " " + file);
         transports()
                 .forEach(transport -> listeners.put(transport, lab.newEndpoint().over(transport)));
         String tcp = listeners.containsKey("tcp")
                 ? " --listen " + listeners.get("tcp").uri()
                 : "";
-        target = ServeProcess.start(lab, listeners.get("rdma"), file + " --allow-any-host --state-dir " + state + tcp);
+        target = ServeProcess.start(
+                lab,
+                listeners.get("rdma"),
+                file + " --allow-any-host --state-dir " + state + " --control " + control + tcp);
     }
 
     @AfterEach
@@ -118,9 +139,19 @@ abstract class LinuxHostTest {
         assertThat(lab.output("cat " + host.sysfsDirectory() + "/queue_count"))
                 .as("the admin queue, and one for each processor")
                 .isEqualTo("3");
+        RdmaCounts before = RdmaCounts.at(lab, control);
 
         LinuxChecks.writeAndVerify(lab, host.device(), SIZE_BYTES);
 
+        if (transport.equals("rdma")) {
+            RdmaCounts after = RdmaCounts.at(lab, control);
+            // On iWARP each queue has a protection domain of its own, so it can share no receives.
+            boolean shares = lab.fabric() == Fabric.SOFT_ROCE;
+            assertThat(after.since(before, "shared_receives") > 0).isEqualTo(shares);
+            assertThat(!SharedReceiveChecks.inUse(lab).isEmpty()).isEqualTo(shares);
+            assertThat(after.since(before, "invalidations")).isPositive();
+            assertThat(after.since(before, "errors")).isZero();
+        }
         LinuxChecks.assertSameBytes(lab, host.device(), file);
     }
 
