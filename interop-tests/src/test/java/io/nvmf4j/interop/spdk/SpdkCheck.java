@@ -389,6 +389,7 @@ public final class SpdkCheck {
         List<String> command = new ArrayList<>(List.of(program, "-c", file.toString()));
         // With two cores, SPDK's host has two I/O queues.
         command.addAll(List.of("-m", "0x3"));
+        command.addAll(List.of("--num-trace-entries", "0")); // Else each run leaves a file in /dev/shm.
         command.addAll(List.of("--no-huge", "-s", "1024", "--no-pci", "--no-rpc-server", "--disable-cpumask-locks"));
         Process spdk = new ProcessBuilder(command)
                 .redirectErrorStream(true)
