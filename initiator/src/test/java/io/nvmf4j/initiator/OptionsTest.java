@@ -64,6 +64,8 @@ class OptionsTest {
                 .isThrownBy(() -> builder.queueSize(1))
                 .withMessageContaining("from 2 to 4096");
         assertThatIllegalArgumentException().isThrownBy(() -> builder.typeOfService(256));
+        assertThat(Options.builder().typeOfService(8).typeOfService(-1).build().typeOfService())
+                .isEqualTo(-1);
         assertThatIllegalArgumentException().isThrownBy(() -> builder.commandTimeout(Duration.ZERO));
         assertThatIllegalArgumentException()
                 .isThrownBy(() -> builder.controllerLossTimeout(Duration.ofSeconds(-1)))

@@ -89,9 +89,9 @@ public final class Listener {
             return this;
         }
 
-        /** The IP type of service of its connections, from 0 to 255. The default, -1, is the system's. */
+        /** The IP type of service of its connections, from 0 to 255. The default is the system's. */
         public Builder typeOfService(int value) {
-            typeOfService = TargetLimits.require("the type of service", value, -1, 255);
+            typeOfService = TargetLimits.require("the type of service", value, 0, 255);
             return this;
         }
 

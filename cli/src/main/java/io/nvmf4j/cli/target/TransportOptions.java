@@ -29,7 +29,7 @@ final class TransportOptions {
     @Option(
             names = {"-T", "--tos"},
             paramLabel = "N",
-            description = "The IP type of service of each listener, from 0 to 255. The default, -1, is the system's.")
+            description = "The IP type of service of each listener, from 0 to 255. The default is the system's.")
     private Optional<Integer> typeOfService = Optional.empty();
 
     @Option(

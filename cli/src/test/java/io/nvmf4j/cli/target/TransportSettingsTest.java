@@ -68,7 +68,8 @@ class TransportSettingsTest {
             in_capsule_data_size = 512   |                     | a multiple of 4096 up to 32768 bytes, not 512
             in_capsule_data_size = '4G'  |                     | not 4294967296
             relaxed_ordering = 'perhaps' |                     | must be true or false
-                                         | tos = 256           | to 255, not 256
+                                         | tos = 256           | from 0 to 255, not 256
+                                         | tos = -1            | from 0 to 255, not -1
                                          | ack_timeout = 14    | give a number and its unit
                                          | ack_timeout = '0ms' | from 8us to 60s
             """)
@@ -85,7 +86,8 @@ class TransportSettingsTest {
 
     @Test
     void flagsAreCheckedAndApplied() throws Exception {
-        Cli.of("serve", "mem:1M", "--tos", "256").fails(2, "type of service");
+        Cli.of("serve", "mem:1M", "--tos", "256").fails(2, "type of service", "0 to 255");
+        Cli.of("serve", "mem:1M", "--tos=-1").fails(2, "type of service", "0 to 255");
         Cli.of("serve", "mem:1M", "--in-capsule-data-size", "1k").fails(2, "a multiple of 4096");
         try (Running target = new Running(directory)) {
             target.start(

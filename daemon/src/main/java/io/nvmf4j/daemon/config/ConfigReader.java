@@ -145,7 +145,7 @@ final class ConfigReader {
         id.ifPresent(number -> table.requireUnique("port_id", "port id " + number));
         Set<String> offered = table.list("subsystems", this::knownSubsystem).keySet();
         Listener.Builder validator = Listener.builder(address.orElse(URI.create("nvme+rdma://127.0.0.1")));
-        Optional<Integer> typeOfService = table.number("tos", -1, 255);
+        Optional<Integer> typeOfService = table.number("tos", 0, 255);
         Optional<Duration> ackTimeout =
                 table.get("ack_timeout", text -> validated(Durations.parse(text), validator::ackTimeout));
         Set<URI> referrals = table.list("referrals", text -> validated(address(text), validator::referral))
@@ -163,7 +163,7 @@ final class ConfigReader {
                 table.has("subsystems") ? Optional.of(new TreeSet<>(offered)) : Optional.empty(),
                 states,
                 List.copyOf(referrals),
-                typeOfService.filter(value -> value >= 0),
+                typeOfService,
                 ackTimeout,
                 true));
     }
