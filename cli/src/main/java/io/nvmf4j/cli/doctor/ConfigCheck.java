@@ -73,17 +73,19 @@ record ConfigCheck(DoctorReport report, RdmaSetup setup, LockedMemory memory) {
         storage(config);
     }
 
-    /** Only a warning, because a service may be allowed other CPUs than this command is. */
+    /** A CPU that is only forbidden is a warning, because a service may be allowed other CPUs than this command is. */
     private void cpus(CpuList cpus) {
+        CpuTopology topology = CpuTopology.ofProcess();
         try {
-            var _ = CpuTopology.ofProcess().pin(cpus);
+            var _ = topology.pin(cpus);
             report.ok("cpus", "reactors can be pinned to " + cpus);
         } catch (IllegalArgumentException e) {
-            report.warning(
+            report.found(
                     "cpus",
-                    FailureCause.CONFIGURATION,
-                    "a target started like this command would refuse its cpus",
-                    String.valueOf(e.getMessage()));
+                    cpus.without(topology.online()).isEmpty() ? Severity.WARNING : Severity.FAULT,
+                    FailureCause.CONFIGURATION.seen(
+                            "a target started like this command would refuse its cpus",
+                            String.valueOf(e.getMessage())));
         }
     }
 

@@ -258,10 +258,10 @@ class DoctorMachineTest {
     }
 
     @Test
-    void cpusThatThisMachineLacksAreAWarning() throws Exception {
+    void cpusThatThisMachineLacksAreAFault() throws Exception {
         machine.device("mlx5_0", "lo");
         Cli cli = withConfig("[target]\ncpus = 8191\n" + RDMA_LISTENER + SUBSYSTEM);
-        assertFinds(cli, 0, "warning configuration");
+        assertFinds(cli, 1, "fault configuration");
         assertThat(cli.out()).contains("no online CPU 8191");
     }
 
