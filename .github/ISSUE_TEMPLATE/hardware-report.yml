@@ -11,7 +11,7 @@ body:
         nvmf4j selftest nvme+rdma://ADDRESS/NQN --overwrite
         ```
 
-        The report and the status hold addresses and NQNs, and the status also holds paths. Neither holds a key.
+        The report, the status and the log hold addresses and NQNs, and the last two also hold paths. None holds a key.
         Issues are public, so replace what you would rather not show.
   - type: textarea
     id: report
@@ -27,10 +27,20 @@ body:
       description: If the target is nvmf4j, paste what `nvmf4j status --json` prints there after the test.
       render: json
   - type: textarea
+    id: doctor
+    attributes:
+      label: The target's machine
+      description: >-
+        If the target is nvmf4j, paste what `nvmf4j doctor --json` prints there, with the target's user and limits.
+        It gives the devices, their limits and the memlock limit.
+      render: json
+  - type: textarea
     id: setup
     attributes:
       label: The target and the network
-      description: The report describes only the host's NIC. Name the target's software, NIC and firmware, and what connects the two.
+      description: >-
+        The report describes only the host's NIC. Name the target's software, kernel (`uname -r`), NIC and firmware
+        (`ibv_devinfo`), and what connects the two.
       placeholder: Linux 6.12 nvmet on a ConnectX-6 Dx (22.39.1002), one switch, PFC on priority 3
     validations:
       required: true
@@ -38,5 +48,7 @@ body:
     id: logs
     attributes:
       label: Logs
-      description: If a step failed, paste the target's log, and what `dmesg` printed meanwhile at both ends.
+      description: Paste the target's log, also if the test passed. If a step failed, add what `dmesg` printed meanwhile at both ends.
       render: text
+    validations:
+      required: true

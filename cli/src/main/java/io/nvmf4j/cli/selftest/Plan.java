@@ -106,9 +106,16 @@ final class Plan {
                         4,
                         namespace.given().ioQueues()));
         // The target may not yet have freed the queues of the step before, so this uses half of those that it granted.
-        long polled = Math.min(namespace.first().grantedQueues() / 2, bufferBytes / POLLED_QUEUE_BYTES);
+        int granted = namespace.first().grantedQueues();
+        long polled = Math.min(granted / 2, bufferBytes / POLLED_QUEUE_BYTES);
         if (polled > 1) {
             verify("queues", 4, load(Access.RANDRW, Api.POLLED, atMost(8 << 10), 8, (int) Math.min(polled, 8)));
+        } else {
+            String why = granted < 4
+                    ? "it needs 4 I/O queues and got " + granted
+                            + ": see the target's queue and memlock limits"
+                    : "they do not fit the memlock limit";
+            add(SelftestStep.skipped(verb() + "on several polled queues", why));
         }
     }
 

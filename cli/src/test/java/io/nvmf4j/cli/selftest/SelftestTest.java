@@ -228,6 +228,9 @@ class SelftestTest {
         assertThat(steps())
                 .containsEntry("verify 1 MiB", "skipped: the namespace is smaller")
                 .hasEntrySatisfying(
+                        "verify on several polled queues",
+                        step -> assertThat(step).startsWith("skipped: it needs 4 I/O queues and got 1"))
+                .hasEntrySatisfying(
                         "verify 4 KiB, depth 1", step -> assertThat(step).startsWith("passed"))
                 .hasEntrySatisfying(
                         "reconnect under load", step -> assertThat(step).startsWith("passed"));
@@ -252,6 +255,17 @@ class SelftestTest {
                         "verify 2 MiB + 4 KiB, depth 1",
                         "verify 8 KiB, depth 4, 56 queues, async",
                         "verify 8 KiB, depth 8, 7 queues");
+    }
+
+    @Test
+    void polledQueuesThatDoNotFitTheMemlockLimitAreSkippedWithTheReason() throws Exception {
+        SelftestStep step = plan(serve(with(Backends.nullDevice(1L << 30))), 1 << 20).stream()
+                .filter(each -> each.name().equals("verify on several polled queues"))
+                .findFirst()
+                .orElseThrow();
+        assertThat(step.action().run(Duration.ZERO, new CompletableFuture<>()))
+                .returns(true, SelftestStep.Done::skipped)
+                .returns("they do not fit the memlock limit", SelftestStep.Done::detail);
     }
 
     @Test
