@@ -50,6 +50,16 @@ class StaleConnectionTest {
     }
 
     @Test
+    void aTargetThatIsSilentAfterItsRefusalsIsReportedAsSilent() throws IOException {
+        long before = rig.hostDevice.calls.count("rdma_connect");
+        rig.platform.pause(rig.targetReactor, true);
+        assertThat(rig.failureOf(rig.session(), 4)).contains("timed out", "waiting for the target to accept");
+        assertThat(rig.hostDevice.calls.count("rdma_connect") - before).isEqualTo(STALE + 1);
+        rig.platform.pause(rig.targetReactor, false);
+        rig.platform.pass(Duration.ofSeconds(1));
+    }
+
+    @Test
     void withNoMemoryToSpareItTriesUntilTheDeadline() throws IOException {
         long taken = rig.budget.availableBytes() - (768 << 10);
         rig.budget.reserve(taken, "the test");

@@ -28,6 +28,7 @@ public final class Deadline {
     private static final Duration MIN_OWN_LIMIT = Duration.ofMinutes(1);
 
     private final Reactor reactor;
+    private final String option;
     private final Supplier<@Nullable String> ownWork;
     private final Runnable onSilence;
     private final Consumer<IOException> onStuck;
@@ -38,16 +39,28 @@ public final class Deadline {
     private long periodStartNanos;
     private long periodEndNanos;
 
+    /** Makes a deadline for a part of connecting. */
+    public Deadline(
+            Reactor reactor, Supplier<@Nullable String> ownWork, Runnable onSilence, Consumer<IOException> onStuck) {
+        this(reactor, "--connect-timeout", ownWork, onSilence, onStuck);
+    }
+
     /**
      * Makes a deadline that is not running.
      *
+     * @param option the option that sets its timeout
      * @param ownWork says what the host is doing, such as "registering memory", or null if it only waits for the target
      * @param onSilence is called when the target has used up the timeout
      * @param onStuck is called instead, with the failure to report, when the host has used up {@link #ownLimit}
      */
     public Deadline(
-            Reactor reactor, Supplier<@Nullable String> ownWork, Runnable onSilence, Consumer<IOException> onStuck) {
+            Reactor reactor,
+            String option,
+            Supplier<@Nullable String> ownWork,
+            Runnable onSilence,
+            Consumer<IOException> onStuck) {
         this.reactor = reactor;
+        this.option = option;
         this.ownWork = ownWork;
         this.onSilence = onSilence;
         this.onStuck = onStuck;
@@ -101,7 +114,7 @@ public final class Deadline {
             onStuck.accept(FailureCause.HOST_STALLED.failure(
                     "this host, not the target, is stuck: after " + Text.duration(ownLimit(timeout)) + " it is still "
                             + work,
-                    "Check this machine's load, memory and kernel log. If it is only slow, raise --connect-timeout"));
+                    "Check this machine's load, memory and kernel log. If it is only slow, raise " + option));
         } else {
             startPeriod(nowNanos);
         }

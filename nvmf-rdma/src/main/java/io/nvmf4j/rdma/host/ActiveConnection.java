@@ -73,7 +73,9 @@ final class ActiveConnection {
     private CmConnection connection;
 
     private Stage stage = Stage.ADDRESS;
-    private boolean wasStale;
+
+    /** How much of the timeout had passed at the last refusal as stale, or -1 if there was none. */
+    private long lastStaleNanos = -1;
 
     /** The steps that the set-up threads have yet to finish, oldest first. */
     private final Queue<String> ownWork = new ArrayDeque<>();
@@ -148,8 +150,9 @@ final class ActiveConnection {
         return stepWaitsForTarget ? null : ownWork.peek();
     }
 
+    /** Refusals as stale are the cause only if they went on into the last quarter of the timeout. */
     private void onTimeout() {
-        if (wasStale) {
+        if (stage == Stage.STALE || lastStaleNanos >= settings.timeout().toNanos() / 4 * 3) {
             fail(RdmaErrors.rejection(CmEvent.REJECTED_STALE, new byte[0]).failure());
             return;
         }
@@ -279,7 +282,7 @@ final class ActiveConnection {
      */
     private void retryAfterStale() {
         stage = Stage.STALE;
-        wasStale = true;
+        lastStaleNanos = deadline.waitedNanos();
         refused.add(connection);
         connection = new CmConnection(session.context);
         long lockableBytes = session.context.platform().lockedMemory().availableBytes();

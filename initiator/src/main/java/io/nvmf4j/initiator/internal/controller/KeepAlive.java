@@ -45,7 +45,11 @@ final class KeepAlive {
         this.onFailure = onFailure;
         this.timer = control.timer(this::send);
         this.deadline = new Deadline(
-                control, () -> null, () -> onFailure.accept(HostController.noAnswer(timeout)), onFailure::accept);
+                control,
+                "--keep-alive-tmo",
+                () -> null,
+                () -> onFailure.accept(HostController.noAnswer(timeout)),
+                onFailure::accept);
     }
 
     void onConnectSent() {

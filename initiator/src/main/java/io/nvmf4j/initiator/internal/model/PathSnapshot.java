@@ -8,8 +8,12 @@ import java.util.Locale;
 public record PathSnapshot(URI uri, PathStatus.State state, String detail) implements PathStatus {
     @Override
     public String toString() {
-        return uri + " is "
-                + state.name().toLowerCase(Locale.ROOT).replace('_', '-').replace("failed", "given up")
+        return uri + " is " + condition();
+    }
+
+    /** The state and its detail, in words that follow "is". */
+    public String condition() {
+        return state.name().toLowerCase(Locale.ROOT).replace('_', '-').replace("failed", "given up")
                 + (detail.isEmpty() ? "" : ": " + detail);
     }
 }

@@ -49,6 +49,8 @@ final class ControllerPath implements Association.Listener {
     private final Timer fastFailTimer;
     private final QuietLog failures;
     private State state = State.RECONNECTING;
+    private State previousState = State.RECONNECTING;
+    private boolean reconnected;
     private String detail = "not connected yet";
     private Duration pause = FIRST_PAUSE;
 
@@ -84,6 +86,14 @@ final class ControllerPath implements Association.Listener {
 
     PathSnapshot snapshot() {
         return new PathSnapshot(multipath.expected.complete(address).toUri(), state, detail);
+    }
+
+    /** The log's line for the last change of state. */
+    String describeChange() {
+        PathSnapshot now = snapshot();
+        return previousState == State.RECONNECTING && live != null
+                ? now.uri() + " is connected" + (reconnected ? " again" : "") + ", and is " + now.condition()
+                : now.toString();
     }
 
     State state() {
@@ -249,6 +259,7 @@ final class ControllerPath implements Association.Listener {
             String reason = earlyLoss != null ? earlyLoss : "the connection was closed";
             return failedFuture(association.controller.failure("connecting the I/O queues", new IOException(reason)));
         }
+        reconnected = latest != null;
         live = latest = association;
         eventHandler = events;
         pause = FIRST_PAUSE;
@@ -413,6 +424,7 @@ final class ControllerPath implements Association.Listener {
 
     private void enter(State next, String why) {
         boolean changed = next != state;
+        previousState = state;
         state = next;
         detail = why;
         multipath.onPathChange(this, changed);

@@ -281,7 +281,6 @@ public final class MultipathNamespace {
     }
 
     private void log(ControllerPath path) {
-        PathSnapshot snapshot = path.snapshot();
-        changes.event(snapshot.detail().isEmpty() ? Level.INFO : Level.WARNING, snapshot.toString());
+        changes.event(path.snapshot().detail().isEmpty() ? Level.INFO : Level.WARNING, path.describeChange());
     }
 }

@@ -22,6 +22,7 @@ import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Predicate;
+import java.util.logging.Logger;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -144,6 +145,25 @@ class DeadlinesTest extends OnFakeMachine {
                         "registering memory",
                         "authenticating",
                         "connecting an I/O queue");
+    }
+
+    @Test
+    void aHostThatIsStuckDuringAKeepAliveNamesThatTimeoutAndLogsItsReturn() {
+        open();
+        List<FakeTarget.Call> held = new ArrayList<>();
+        beforeEachCommand(call -> held.isEmpty() && call.isAdmin(Opcode.KEEP_ALIVE) && held.add(call));
+        List<String> lines = new ArrayList<>();
+        Logger log = Logger.getLogger("io.nvmf4j.initiator");
+        log.setFilter(line -> lines.add(line.getMessage()));
+        try {
+            machine.until(() -> !held.isEmpty());
+            machine.stall(Duration.ofSeconds(70));
+            machine.run(Duration.ofSeconds(10));
+        } finally {
+            log.setFilter(null);
+        }
+        assertThat(lines.getFirst()).contains("is stuck", "--keep-alive-tmo").doesNotContain("--connect-timeout");
+        assertThat(lines.getLast()).endsWith(" is connected again, and is optimized");
     }
 
     @Test
