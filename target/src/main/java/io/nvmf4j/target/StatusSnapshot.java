@@ -31,7 +31,8 @@ record StatusSnapshot(
         List<NamespaceStatus> namespaces,
         List<HostStatus> hosts,
         List<Departure> departures,
-        List<ReactorStatus> reactors)
+        List<ReactorStatus> reactors,
+        List<QueueBudgetStatus> queueBudgets)
         implements TargetStatus {
 
     /** Call it on the control reactor. It waits for no poll group, so it works even while storage hangs. */
@@ -51,7 +52,16 @@ record StatusSnapshot(
                         .toList(),
                 Stream.concat(Stream.of(registry.controlGroup), registry.pollGroups.stream())
                         .map(StatusSnapshot::of)
-                        .toList());
+                        .toList(),
+                queueBudgets(registry));
+    }
+
+    private static List<QueueBudgetStatus> queueBudgets(Registry registry) {
+        return registry.budgets.entrySet().stream()
+                .<QueueBudgetStatus>flatMap(transport -> transport.getValue().use().stream()
+                        .map(use ->
+                                new OfQueueBudget(transport.getKey().label(), use.device(), use.taken(), use.limit())))
+                .toList();
     }
 
     private static ReactorStatus of(PollGroup group) {
@@ -192,6 +202,9 @@ record StatusSnapshot(
             Duration sleeping,
             Map<String, Long> rdmaCounters)
             implements ReactorStatus {}
+
+    record OfQueueBudget(String transport, Optional<String> device, int taken, int limit)
+            implements QueueBudgetStatus {}
 
     record Counts(
             long reads,

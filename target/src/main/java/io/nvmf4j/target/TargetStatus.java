@@ -23,6 +23,9 @@ public sealed interface TargetStatus permits StatusSnapshot {
     /** The control reactor, which serves the admin queues, and then the data reactors. */
     List<ReactorStatus> reactors();
 
+    /** The queue budgets: that of TCP once it has had a listener, and one for each RDMA device that has had a connection. */
+    List<QueueBudgetStatus> queueBudgets();
+
     /** One listener. */
     sealed interface ListenerStatus permits StatusSnapshot.OfListener {
         URI uri();
@@ -146,6 +149,21 @@ public sealed interface TargetStatus permits StatusSnapshot {
 
         /** What the RDMA transport has done on it, by the names that {@code nvmf4j status} shows. */
         Map<String, Long> rdmaCounters();
+    }
+
+    /** How many queues TCP or one RDMA device has, and may have. */
+    sealed interface QueueBudgetStatus permits StatusSnapshot.OfQueueBudget {
+        /** {@code rdma} or {@code tcp}. */
+        String transport();
+
+        /** The RDMA device's name. Empty on TCP. */
+        Optional<String> device();
+
+        /** The admin and I/O queues that are granted or open. */
+        int taken();
+
+        /** How many it may have now. This falls as other budgets take of the memory that all share. */
+        int limit();
     }
 
     /** I/O commands that reached storage. No value ever falls. */

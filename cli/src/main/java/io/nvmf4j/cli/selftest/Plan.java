@@ -112,8 +112,7 @@ final class Plan {
             verify("queues", 4, load(Access.RANDRW, Api.POLLED, atMost(8 << 10), 8, (int) Math.min(polled, 8)));
         } else {
             String why = granted < 4
-                    ? "it needs 4 I/O queues and got " + granted
-                            + ": see the target's queue and memlock limits"
+                    ? "it needs 4 I/O queues and got " + granted + ": see the target's queue and memlock limits"
                     : "they do not fit the memlock limit";
             add(SelftestStep.skipped(verb() + "on several polled queues", why));
         }

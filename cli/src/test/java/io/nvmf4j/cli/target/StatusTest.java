@@ -127,6 +127,23 @@ class StatusTest {
     }
 
     @Test
+    void theQueueBudgetShowsWhatHostsHaveTaken() throws Exception {
+        assertThat(target.status().number("/queue_budgets/0/taken")).isZero();
+        target.open(target.listener() + "/vol", "host");
+
+        Cli status = target.status();
+        long taken = (long) status.number("/queue_budgets/0/taken");
+        long limit = (long) status.number("/queue_budgets/0/limit");
+        assertThat(taken).isBetween(2L, limit - 1);
+        assertThat(status.json()).containsEntry("/queue_budgets/0/transport", "tcp");
+        assertThat(target.run("status").succeeds().out()).containsPattern("(?m)^tcp +" + taken + " +" + limit + "$");
+        assertThat(target.scrape())
+                .contains(
+                        "nvmf4j_queue_budget_taken{device=\"\",transport=\"tcp\"} " + taken + ".0",
+                        "nvmf4j_queue_budget_limit{device=\"\",transport=\"tcp\"} " + limit + ".0");
+    }
+
+    @Test
     void watchingShowsRatesUnderLoad() throws Exception {
         BlockDevice device = target.open(target.listener() + "/vol", "host");
         Cli watch = new Cli();

@@ -4,6 +4,7 @@ import io.nvmf4j.core.transport.RdmaCounters;
 import io.nvmf4j.daemon.status.StatusReport.HostRow;
 import io.nvmf4j.daemon.status.StatusReport.ListenerRow;
 import io.nvmf4j.daemon.status.StatusReport.NamespaceRow;
+import io.nvmf4j.daemon.status.StatusReport.QueueBudgetRow;
 import io.nvmf4j.daemon.status.StatusReport.State;
 import io.nvmf4j.proto.Text;
 import io.prometheus.metrics.model.snapshots.ClassicHistogramBuckets;
@@ -65,6 +66,7 @@ public final class Metrics {
                 .filter(namespace -> namespace.state() != State.CLOSING)
                 .forEach(this::namespace);
         hosts(report.hosts());
+        report.queueBudgets().forEach(this::queueBudget);
         report.reactors().forEach(this::reactor);
         MetricSnapshots.Builder all = MetricSnapshots.builder();
         gauges.values().forEach(gauge -> all.metricSnapshot(gauge.build()));
@@ -147,6 +149,13 @@ public final class Metrics {
                         .sum())
                 .sum(seconds(host.traffic()))
                 .build());
+    }
+
+    private void queueBudget(QueueBudgetRow budget) {
+        Labels labels = Labels.of(
+                "transport", budget.transport(), "device", budget.device().orElse(""));
+        gauge("queue_budget_taken", "Queues that are granted or open.", labels, budget.taken());
+        gauge("queue_budget_limit", "Queues that TCP or the RDMA device may have now.", labels, budget.limit());
     }
 
     private void reactor(ReactorRow reactor) {

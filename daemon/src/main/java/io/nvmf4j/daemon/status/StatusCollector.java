@@ -10,6 +10,7 @@ import io.nvmf4j.daemon.status.StatusReport.DepartureRow;
 import io.nvmf4j.daemon.status.StatusReport.HostRow;
 import io.nvmf4j.daemon.status.StatusReport.ListenerRow;
 import io.nvmf4j.daemon.status.StatusReport.NamespaceRow;
+import io.nvmf4j.daemon.status.StatusReport.QueueBudgetRow;
 import io.nvmf4j.daemon.status.StatusReport.Served;
 import io.nvmf4j.daemon.status.StatusReport.State;
 import io.nvmf4j.daemon.storage.NamespaceStorage;
@@ -99,6 +100,7 @@ public final class StatusCollector {
                 namespaces,
                 status.hosts().stream().map(interval::row).toList(),
                 status.departures().stream().map(StatusCollector::row).toList(),
+                status.queueBudgets().stream().map(StatusCollector::row).toList(),
                 reactors,
                 ReactorRow.sumRdma(reactors));
     }
@@ -138,6 +140,10 @@ public final class StatusCollector {
         Instant time = left.time().truncatedTo(SECONDS);
         return new DepartureRow(
                 time, left.subsystemNqn(), left.hostNqn(), left.cause(), left.reason(), row(left.controller()));
+    }
+
+    private static QueueBudgetRow row(TargetStatus.QueueBudgetStatus budget) {
+        return new QueueBudgetRow(budget.transport(), budget.device(), budget.taken(), budget.limit());
     }
 
     private static ControllerRow row(TargetStatus.ControllerStatus controller) {

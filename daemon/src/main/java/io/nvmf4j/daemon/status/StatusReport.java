@@ -28,6 +28,7 @@ public record StatusReport(
         List<NamespaceRow> namespaces,
         List<HostRow> hosts,
         List<DepartureRow> departures,
+        List<QueueBudgetRow> queueBudgets,
         List<ReactorRow> reactors,
         Map<String, Long> rdma)
         implements Json.Document {
@@ -81,6 +82,8 @@ public record StatusReport(
             List<ControllerRow> controllers,
             Map<String, Long> departures,
             @Json.Inline Traffic traffic) {}
+
+    record QueueBudgetRow(String transport, Optional<String> device, int taken, int limit) {}
 
     record ControllerRow(int cntlid, String address, URI listener, int ioQueues, Instant connected) {}
 

@@ -49,6 +49,11 @@ public final class StatusTables {
         table(out, row(TRAFFIC, "HOST", "SUBSYSTEM", "CONNECTED FROM"), report.hosts(), StatusTables::host);
         table(
                 out,
+                List.of("QUEUES ON", "TAKEN", "LIMIT"),
+                report.queueBudgets(),
+                budget -> row(List.of(), budget.device().orElse(budget.transport()), budget.taken(), budget.limit()));
+        table(
+                out,
                 List.of("REACTOR", "CPUS", "NODE", "QUEUES", "WORKING", "SPINNING", "SLEEPING"),
                 report.reactors(),
                 StatusTables::reactor);

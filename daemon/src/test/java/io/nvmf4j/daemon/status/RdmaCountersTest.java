@@ -30,6 +30,7 @@ class RdmaCountersTest {
             List.of(),
             List.of(),
             List.of(),
+            List.of(new StatusReport.QueueBudgetRow("rdma", Optional.of("mlx5_0"), 12, 3837)),
             reactors,
             ReactorRow.sumRdma(reactors));
 
@@ -51,6 +52,7 @@ class RdmaCountersTest {
         StatusTables.print(report, out);
         Json.print(report, out);
         assertThat(bytes.toString(UTF_8))
+                .containsPattern("QUEUES ON +TAKEN +LIMIT\nmlx5_0 +12 +3837\n")
                 .containsPattern("RDMA COUNTER +TOTAL\nreads +43\n")
                 .containsPattern("(?m)^control .* 1 +25.0% +12.5% +62.5%$")
                 .contains("\"rdma\":{\"reads\":40}}],\"rdma\":{\"reads\":43}");

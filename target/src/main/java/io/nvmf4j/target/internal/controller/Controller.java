@@ -279,8 +279,11 @@ public final class Controller implements NvmController {
     public int grantQueues(int wanted) {
         if (!queuesGranted) {
             queuesGranted = true;
-            extraQueuesGranted =
-                    budget.grant(peer(), hostNqn, Math.min(wanted, TargetLimits.MAX_IO_QUEUES_PER_CONTROLLER) - 1);
+            int most = Math.min(wanted, TargetLimits.MAX_IO_QUEUES_PER_CONTROLLER);
+            extraQueuesGranted = budget.grant(peer(), hostNqn, most - 1);
+            if (grantedQueues() < most) {
+                budget.reportShortGrant().ifPresent(why -> listener.onShortGrant(peer(), grantedQueues(), wanted, why));
+            }
         }
         return grantedQueues();
     }

@@ -10,16 +10,19 @@ import io.nvmf4j.proto.fabrics.Endpoint;
 import io.nvmf4j.proto.fabrics.Fabrics;
 import io.nvmf4j.proto.fabrics.Nqn;
 import io.nvmf4j.proto.fabrics.NvmeUri;
+import io.nvmf4j.proto.fabrics.TransportType;
 import io.nvmf4j.target.internal.nvm.TargetNamespace;
 import io.nvmf4j.target.internal.queue.BufferPool;
 import io.nvmf4j.target.internal.queue.PollGroup;
 import io.nvmf4j.target.internal.queue.QueuePair;
 import io.nvmf4j.target.internal.sizing.TargetSizing;
+import io.nvmf4j.target.internal.sizing.TransportBudget;
 import io.nvmf4j.target.internal.spec.ListenerSpec;
 import io.nvmf4j.target.internal.spec.SubsystemSpec;
 import io.nvmf4j.target.internal.state.SubsystemState;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.EnumMap;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -46,6 +49,9 @@ public final class Registry {
     public final BufferPool.Share discoveryShare = new BufferPool.Share();
 
     public final HostHistory hostHistory = new HostHistory();
+
+    /** The budgets of each transport that has had a listener. */
+    public final Map<TransportType, TransportBudget> budgets = new EnumMap<>(TransportType.class);
 
     private final List<TargetListener> listeners = new ArrayList<>();
     private final Map<String, TargetSubsystem> subsystems = new LinkedHashMap<>();

@@ -15,6 +15,7 @@ import io.nvmf4j.target.internal.spec.ListenerSpec;
 import io.nvmf4j.target.internal.spec.SubsystemSpec;
 import io.nvmf4j.target.internal.spec.TargetLimits;
 import io.nvmf4j.target.internal.stats.IoCounters;
+import java.lang.System.Logger.Level;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.URI;
@@ -181,6 +182,14 @@ public final class TargetListener {
         lastRefusal = message;
         refusals.problem(message);
         FlightEvents.connect(End.TARGET, Endpoint.hostOf(remote.getAddress())).finish(null, null, 0, reason);
+    }
+
+    /** Logs the first grant that a budget cut. It bypasses the hosts' log, whose quota is used up just when many connect. */
+    void onShortGrant(InetAddress peer, int granted, int wanted, String why) {
+        LOG.log(
+                Level.INFO,
+                "hosts on " + endpoint + " begin to get fewer I/O queues than they ask for (" + peer.getHostAddress()
+                        + " got " + granted + " of " + wanted + "), since " + why);
     }
 
     public long refusalCount() {

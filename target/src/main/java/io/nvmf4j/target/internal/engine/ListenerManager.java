@@ -6,7 +6,6 @@ import io.nvmf4j.core.transport.TargetCosts;
 import io.nvmf4j.core.transport.Transport;
 import io.nvmf4j.proto.admin.AsyncEvent;
 import io.nvmf4j.proto.fabrics.Endpoint;
-import io.nvmf4j.proto.fabrics.TransportType;
 import io.nvmf4j.target.internal.controller.Controller;
 import io.nvmf4j.target.internal.controller.Registry;
 import io.nvmf4j.target.internal.controller.TargetListener;
@@ -19,7 +18,6 @@ import io.nvmf4j.target.internal.spec.ListenerSpec;
 import io.nvmf4j.target.internal.spec.TargetSpec;
 import java.io.IOException;
 import java.net.BindException;
-import java.util.EnumMap;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -35,7 +33,6 @@ final class ListenerManager {
     private final TargetSpec target;
     private final ConnectHandler connectHandler;
     private final Map<TargetListener, ListenerAcceptor> acceptors = new HashMap<>();
-    private final Map<TransportType, TransportBudget> budgets = new EnumMap<>(TransportType.class);
     private final QueueMemory queueMemory;
 
     ListenerManager(Registry registry, TargetSpec target) {
@@ -51,7 +48,8 @@ final class ListenerManager {
      */
     CompletableFuture<Void> add(ListenerSpec spec, boolean starting) throws IOException {
         Transport transport = registry.platform.transport(spec.endpoint().transport());
-        TransportBudget budget = budgets.computeIfAbsent(spec.endpoint().transport(), _ -> newBudget(transport));
+        TransportBudget budget =
+                registry.budgets.computeIfAbsent(spec.endpoint().transport(), _ -> newBudget(transport));
         Reactor control = registry.controlGroup.reactor;
         TargetListener listener = new TargetListener(freeId(), spec, budget, control.clock());
         ListenerAcceptor acceptor = new ListenerAcceptor(listener, transport, registry, connectHandler);

@@ -8,6 +8,7 @@ import java.time.Duration;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Optional;
 import java.util.function.ToIntFunction;
 import java.util.stream.Stream;
 
@@ -48,6 +49,7 @@ public final class QueueBudget {
     private Queues total = Queues.NONE;
     private int adminQueues;
     private int controllers;
+    private boolean reportedShortGrant;
 
     /** How many queues the device had when it last ran out, and when that was. */
     private int queuesWhenFull = Integer.MAX_VALUE;
@@ -140,6 +142,16 @@ public final class QueueBudget {
         return granted;
     }
 
+    /** Call it after a grant of fewer queues than were wanted. Only the first call returns the state and the remedy. */
+    public Optional<String> reportShortGrant() {
+        if (reportedShortGrant) {
+            return Optional.empty();
+        }
+        reportedShortGrant = true;
+        return Optional.of(
+                charged() + " of " + room() + " queues are taken, and some are kept for hosts to come: " + remedy());
+    }
+
     public void revoke(InetAddress peer, String hostNqn, int granted) {
         change(peer, -granted, 0);
         charge(hostNqn, -granted);
@@ -225,7 +237,7 @@ public final class QueueBudget {
     }
 
     /** The capacity, less what other budgets have taken. */
-    private int room() {
+    int room() {
         int room = Math.min(capacity, ceiling());
         for (Price price : prices) {
             room = Math.min(room, price.queuesNow(charged()));
@@ -238,7 +250,8 @@ public final class QueueBudget {
         return (int) Math.min((long) queuesWhenFull << doublings, Integer.MAX_VALUE);
     }
 
-    private int charged() {
+    /** The queues that are granted or open. */
+    int charged() {
         return Math.max(total.promised(), total.open());
     }
 

@@ -6,9 +6,10 @@ import io.nvmf4j.core.transport.TransportDevice;
 import io.nvmf4j.target.internal.sizing.Resource.Price;
 import java.lang.System.Logger.Level;
 import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -25,13 +26,16 @@ public final class TransportBudget {
 
     private record OnDevice(TargetCosts costs, QueueBudget budget) {}
 
+    /** How full one budget is. The limit is what other budgets and the device leave to it now. */
+    public record Use(Optional<String> device, int taken, int limit) {}
+
     private final QueueMemory memory;
     private final boolean pins;
     private final int maxQueues;
     private final Resource queues;
     private final Clock clock;
     private final PeerUse peers = new PeerUse();
-    private final Map<String, OnDevice> devices = new HashMap<>();
+    private final Map<String, OnDevice> devices = new TreeMap<>();
     private final QueueBudget withoutDevice;
 
     /** The costs are those of a connection that names no device. */
@@ -57,6 +61,16 @@ public final class TransportBudget {
             LOG.log(Level.INFO, describe(device.name(), known.budget));
         }
         return known.budget;
+    }
+
+    /** One for each device that has had a connection, or a single one if the transport has no devices. */
+    public List<Use> use() {
+        List<Use> all = new ArrayList<>();
+        if (!pins || !withoutDevice.isIdle()) {
+            all.add(new Use(Optional.empty(), withoutDevice.charged(), withoutDevice.room()));
+        }
+        devices.forEach((name, on) -> all.add(new Use(Optional.of(name), on.budget.charged(), on.budget.room())));
+        return all;
     }
 
     /** Logs the sizes if a limit has made them smaller than usual. Those of RDMA queues are logged for each device. */

@@ -11,6 +11,7 @@ import io.nvmf4j.proto.admin.Admin;
 import io.nvmf4j.proto.admin.IdentifyController;
 import io.nvmf4j.proto.fabrics.Fabrics;
 import io.nvmf4j.proto.fabrics.Property;
+import io.nvmf4j.target.internal.controller.TargetListener;
 import io.nvmf4j.target.testing.FakeCosts;
 import io.nvmf4j.target.testing.FakeHost;
 import io.nvmf4j.target.testing.FakeQueue;
@@ -22,6 +23,7 @@ import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.logging.Logger;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 
@@ -65,6 +67,32 @@ class DeviceAdmissionTest extends OnBench {
         assertThat(lastRefusal()).contains("all 32 queues are taken: small0 allows no more");
         bench.device = LARGE;
         assertThat(grant(newHost().enable(), 64)).isEqualTo(64);
+    }
+
+    @Test
+    void theStatusShowsEachBudgetAndTheFirstShortGrantIsLogged() throws IOException {
+        bench.serve(disk);
+        List<String> lines = new ArrayList<>();
+        Logger backing = Logger.getLogger(TargetListener.class.getPackageName());
+        backing.setFilter(line -> line.getMessage().contains("fewer I/O queues") && lines.add(line.getMessage()));
+        try {
+            bench.device = LARGE;
+            assertThat(grant(newHost().enable(), 64)).isEqualTo(64);
+            assertThat(lines).isEmpty();
+            bench.device = FakeCosts.device("small0", 40);
+            int granted = grant(newHost().enable(), 64) + grant(newHost().enable(), 64);
+
+            assertThat(bench.status().queueBudgets())
+                    .extracting(budget -> budget.device().orElseThrow() + " " + budget.taken())
+                    .containsExactly("large0 65", "small0 " + (2 + granted));
+            assertThat(bench.status().queueBudgets().getLast().limit()).isEqualTo(32);
+        } finally {
+            backing.setFilter(null);
+        }
+        assertThat(lines)
+                .singleElement()
+                .asString()
+                .contains(" of 64)", "of 32 queues are taken", "small0 allows no more");
     }
 
     @Test
