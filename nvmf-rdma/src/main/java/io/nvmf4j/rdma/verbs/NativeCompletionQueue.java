@@ -14,7 +14,6 @@ import java.util.concurrent.atomic.AtomicInteger;
 
 /** An {@code ibv_cq} with its {@code ibv_comp_channel}. One thread at a time calls it. */
 final class NativeCompletionQueue implements CompletionQueue {
-    /** Completion vectors are used in turn, which spreads the interrupts over the processors. */
     private static final AtomicInteger NEXT_VECTOR = new AtomicInteger();
 
     private final MemorySegment channel;
@@ -37,8 +36,7 @@ final class NativeCompletionQueue implements CompletionQueue {
         MemorySegment channel = RdmaLibraries.create("ibv_create_comp_channel", ibv_comp_channel.sizeof(), context);
         try {
             RdmaLibraries.makeNonBlocking(ibv_comp_channel.fd(channel));
-            int vector =
-                    Math.floorMod(NEXT_VECTOR.getAndIncrement(), Math.max(ibv_context.num_comp_vectors(context), 1));
+            int vector = nextVector(ibv_context.num_comp_vectors(context));
             MemorySegment queue =
                     RdmaLibraries.create("ibv_create_cq", 0, context, entries, MemorySegment.NULL, channel, vector);
             return new NativeCompletionQueue(channel, queue, NativeDevice.operations(context));
@@ -46,6 +44,11 @@ final class NativeCompletionQueue implements CompletionQueue {
             rdma_functions.ibv_destroy_comp_channel(channel);
             throw e;
         }
+    }
+
+    /** Completion vectors are used in turn, which spreads the interrupts over the processors. */
+    static int nextVector(int vectorCount) {
+        return Math.floorMod(NEXT_VECTOR.getAndIncrement(), Math.max(vectorCount, 1));
     }
 
     MemorySegment pointer() {
