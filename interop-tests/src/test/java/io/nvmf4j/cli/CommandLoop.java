@@ -7,15 +7,18 @@ import io.nvmf4j.interop.linux.AuthenticatingTarget;
 import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStreamReader;
+import java.util.Arrays;
 
 /**
  * Runs each line of its input as an nvmf4j command, on the main thread. Starting a JVM in the emulated guest takes
  * longer than most commands do. After each command it prints a line of "end", the command's number and its exit status.
- * Only {@code serve} goes on in the background, until the JVM ends.
  */
 public final class CommandLoop {
     /** Loads a shared library. libibverbs looks for providers only once, so one that was missing then needs this. */
     public static final String LOAD = "load";
+
+    /** Starts the command that follows it, which then runs until the JVM ends. */
+    public static final String BACKGROUND = "background";
 
     private CommandLoop() {}
 
@@ -31,8 +34,9 @@ public final class CommandLoop {
                     System.load(words[1]);
                     yield 0;
                 }
-                case "serve" -> {
-                    Thread.ofPlatform().daemon().start(() -> Main.run(Console.ofProcess(), words));
+                case BACKGROUND -> {
+                    String[] command = Arrays.copyOfRange(words, 1, words.length);
+                    Thread.ofPlatform().daemon().start(() -> Main.run(Console.ofProcess(), command));
                     yield 0;
                 }
                 default -> Main.run(Console.ofProcess(), words);

@@ -2,6 +2,7 @@ package io.nvmf4j.interop.linux;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.nvmf4j.cli.CommandLoop;
 import io.nvmf4j.interop.lab.Endpoint;
 import io.nvmf4j.interop.lab.Fabric;
 import io.nvmf4j.interop.lab.GuestProcess;
@@ -123,15 +124,16 @@ class RdmaSettingsTest {
     }
 
     private Endpoint serve(Endpoint endpoint, String options) {
-        commands.run("serve mem:%d --allow-any-host --nqn %s --listen %s --control %s --state-dir %s/state-%d %s"
-                .formatted(
-                        SIZE_BYTES,
-                        NQN + endpoint.port(),
-                        endpoint.uri(),
-                        controlSocket(endpoint),
-                        directory,
-                        endpoint.port(),
-                        options));
+        commands.run(CommandLoop.BACKGROUND
+                + " serve mem:%d --allow-any-host --nqn %s --listen %s --control %s --state-dir %s/state-%d %s"
+                        .formatted(
+                                SIZE_BYTES,
+                                NQN + endpoint.port(),
+                                endpoint.uri(),
+                                controlSocket(endpoint),
+                                directory,
+                                endpoint.port(),
+                                options));
         commands.process().awaitLine("^ready .*" + NQN + endpoint.port());
         return endpoint;
     }
