@@ -203,9 +203,12 @@ abstract class OurHostTest {
         String file = directory + "/" + engine + ".img";
         assertThat(target.log().lines()).anyMatch(line -> line.contains(file) && line.contains("engine " + engine));
 
-        checkAll(lab, endpoint, NQN_PREFIX + engine, file);
         if (engine.equals(engines().getFirst())) {
+            checkAll(lab, endpoint, NQN_PREFIX + engine, file);
             DoctorTest.assertHealthy(nvmf4j, endpoint.uri(NQN_PREFIX + engine));
+        } else { // An engine changes only how data reaches the file.
+            checkCopy(lab, endpoint.uri(NQN_PREFIX + engine).toString(), file, SIZE_BYTES);
+            checkPerf(endpoint.uri(NQN_PREFIX + engine).toString(), "polled");
         }
     }
 

@@ -16,7 +16,7 @@ import org.junit.jupiter.api.Test;
  * and the demo start through the launcher. The short commands share one JVM.
  */
 @LabTest(Fabric.SOFT_ROCE)
-class UnprivilegedTest {
+class AsOrdinaryUserTest {
     private static final String DISK = "disk.img --size 8M --allow-any-host";
 
     private static CommandJvm nvmf4j;
